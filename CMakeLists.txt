@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.0.1 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
+
+option(WEFT_SANITIZE "Build weft and its unit tests with ASan and UBSan" OFF)
+option(WEFT_TESTS "Build the unit tests" ON)
+
+include(cmake/Folders.cmake)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+foreach(folder error base trace layout symbols lang codegen patch process recording analysis export cli)
+  add_subdirectory(src/${folder})
+endforeach()
+
+if(WEFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,1 @@
+weft_folder(analysis PUBLIC weft_trace)

@@ -1,0 +1,1 @@
+weft_folder(base PUBLIC weft_error)

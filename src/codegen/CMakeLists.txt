@@ -1,0 +1,1 @@
+weft_folder(codegen PUBLIC weft_lang weft_layout)

@@ -1,0 +1,107 @@
+// IR to x86-64: the body that runs at a site, and the subroutines that bodies share.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "base/registers.h"
+#include "error/result.h"
+#include "lang/ir.h"
+#include "layout/plan.h"
+#include "layout/slot_readers.h"
+#include "symbols/module.h"
+
+namespace weft::codegen {
+
+// What the program overwrites after the site before it reads it, so that a body need not save it.
+struct DeadState {
+  RegisterSet registers;
+  bool flags = false;
+};
+
+// What one probe keeps about the calls of one function, from their entry on.
+struct CallFrame {
+  uint32_t id = 0;                               // unique in the process, from 1
+  std::shared_ptr<const ir::Program> on_entry;   // null if nothing is saved
+  std::shared_ptr<const ir::Program> on_return;  // null if the frame only serves entry values
+  // What compile_return_handler made of on_return. Needed if the function has a tail call.
+  std::optional<RuntimeAddress> return_handler;
+};
+
+// The operand of an indirect jump: base + index * scale + displacement, or what is stored there.
+struct JumpOperand {
+  std::optional<Register> base;
+  std::optional<Register> index;
+  uint8_t scale = 1;
+  uint64_t displacement = 0;  // for a RIP-relative operand, the whole address
+  bool in_memory = false;
+};
+
+// An instruction by which a call leaves its function.
+struct Exit {
+  enum class Kind : uint8_t { ret, tail_call, conditional_tail_call, indirect_jump };
+
+  Kind kind = Kind::ret;
+  uint8_t condition_code = 0;  // the low four bits of the jcc's opcode
+  // An indirect jump is a tail call if it lands outside `own_code`, or at the start of its first range.
+  JumpOperand operand;
+  std::vector<RuntimeRange> own_code;
+};
+
+struct SiteProbe {
+  std::shared_ptr<const ir::Program> program;
+  uint32_t frame = 0;  // the CallFrame that it reads entry values from, if any
+};
+
+// All that happens at one address, in this order.
+struct SiteWork {
+  // The site is a return address: run the return programs that tail calls left pending for it.
+  bool completes_tail_calls = false;
+  std::vector<std::shared_ptr<const CallFrame>> opens;  // the site is a function's entry
+  std::vector<SiteProbe> probes;
+  std::optional<Exit> exit;
+  std::vector<std::shared_ptr<const CallFrame>> closes;  // if `exit` is taken
+  // The site is the call before such a return address. Whatever is pending for the call that it is about
+  // to make was abandoned by an exception or a longjmp.
+  bool discards_tail_calls = false;
+};
+
+// Where the shared subroutines of a region are.
+struct Runtime;
+
+struct Environment {
+  layout::SlotGeometry geometry;
+  const layout::TableSpace* tables = nullptr;  // has a place for each aggregation of the programs
+  bool wait_when_full = false;
+  bool has_event_limit = false;
+  RuntimeAddress shared_header;            // within reach of the code, as is the runtime
+  std::shared_ptr<const Runtime> runtime;  // null only for compile_runtime
+};
+
+struct BodyCode {
+  Bytes bytes;
+  layout::Body body;
+};
+
+struct SubroutineCode {
+  Bytes bytes;
+  layout::Subroutines subroutines;
+  RuntimeAddress entry;                    // of a return handler
+  std::shared_ptr<const Runtime> runtime;  // from compile_runtime
+};
+
+// Each makes code that starts at `at`.
+Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAddress at);
+Result<SubroutineCode> compile_return_handler(const CallFrame& frame, const Environment& environment,
+                                              RuntimeAddress at);
+// `site` is the address of the program's instruction.
+Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadState dead,
+                              const Environment& environment, RuntimeAddress at);
+
+// The table that put_stack searches, for a module whose UnwindTableEntry::code_begin is `code_begin`.
+Bytes encode_unwind_table(std::span<const symbols::UnwindRow> rows, FileAddress code_begin);
+
+}  // namespace weft::codegen

@@ -1,0 +1,1 @@
+weft_folder(error PUBLIC fmt::fmt)

@@ -1,0 +1,6 @@
+{"49a44f5f-f523-45ef-a36f-f9cefb428aaf", "system.call_failed",
+ "{call} failed: {errno}."},
+{"bc5eb6a8-9754-4017-b1fb-6c987eb19eee", "file.cannot_open",
+ "cannot open {path}: {errno}.\nCheck the path and its permissions."},
+{"e34372f3-c81a-48a6-b46f-0e028519d052", "file.too_large",
+ "{path} is larger than the limit of {limit} bytes."},

@@ -1,0 +1,33 @@
+#include "error/error.h"
+
+#include <cerrno>
+#include <utility>
+
+namespace weft {
+
+ErrorField::ErrorField(std::string_view field_name, std::string_view text)
+    : name(field_name), value(std::string(text)) {}
+ErrorField::ErrorField(std::string_view field_name, std::vector<std::string> list)
+    : name(field_name), value(std::move(list)) {}
+ErrorField::ErrorField(std::string_view field_name, Errno number) : name(field_name), value(number) {}
+ErrorField::ErrorField(std::string_view field_name, Hex number) : name(field_name), value(number) {}
+ErrorField::ErrorField(std::string_view field_name, Excerpt excerpt)
+    : name(field_name), value(std::move(excerpt)) {}
+
+const ErrorField::Value* Error::find(std::string_view field_name) const {
+  for (const ErrorField& field : fields) {
+    if (field.name == field_name) return &field.value;
+  }
+  return nullptr;
+}
+
+Error error(std::string_view name, std::initializer_list<ErrorField> fields) {
+  return {std::string(name), fields};
+}
+
+Error system_error(std::string_view call) {
+  const Errno cause{errno};
+  return error("system.call_failed", {{"call", call}, {"errno", cause}});
+}
+
+}  // namespace weft

@@ -1,0 +1,1 @@
+weft_folder(export PUBLIC weft_analysis)

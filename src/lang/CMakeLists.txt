@@ -1,0 +1,1 @@
+weft_folder(lang PUBLIC weft_symbols)

@@ -1,0 +1,56 @@
+// Binds a probe to its sites: checks its types and lowers it to IR.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "lang/ir.h"
+#include "lang/probe.h"
+#include "symbols/scope.h"
+
+namespace weft::lang {
+
+struct Place {
+  const symbols::Scope* scope = nullptr;
+  const symbols::CodeSite* site = nullptr;  // for a return probe, the function's entry
+  RuntimeAddress address;                   // of `site`
+};
+
+struct CompiledSite {
+  // A return probe's program runs as if at the function's `ret`: rsp points to the return address.
+  ir::Program program;
+  // To run at Scope::function_entry(), if `program` reads entry values or the duration.
+  std::optional<ir::Program> on_entry;
+  bool needs_unwind_tables = false;
+};
+
+struct CompiledProbe {
+  std::vector<CompiledSite> sites;  // one for each place
+  // Those that no earlier call returned. Sites share a schema or an aggregation where they can.
+  std::vector<trace::Schema> new_schemas;
+  std::vector<trace::Aggregation> new_aggregations;
+};
+
+// One for a recording: it numbers schemas from 1, and the variables of `set`.
+class Compiler {
+ public:
+  // `probes` are all of the recording's, since one may read a variable that another sets. Their ids are
+  // their positions, from 1. Variables are numbered from `first_variable`.
+  static Result<Compiler> create(std::vector<Probe> probes, uint32_t first_variable, uint32_t variable_count);
+  Compiler(Compiler&& other) noexcept;
+  ~Compiler();
+
+  // A name that is unknown or optimised out at every place is an error. If that is so at only some, the
+  // value is missing there. May be called again for a probe, with the places in a library loaded later.
+  Result<CompiledProbe> compile(uint32_t probe_id, std::span<const Place> places);
+
+ private:
+  struct State;
+  explicit Compiler(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft::lang

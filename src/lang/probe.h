@@ -1,0 +1,51 @@
+// A probe as it was typed, parsed but not yet bound to any program.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+#include "error/result.h"
+
+namespace weft::lang {
+
+struct Location {
+  enum class Kind : uint8_t { function, function_return, line, address, usdt, kernel, tracepoint };
+
+  Kind kind = Kind::function;
+  std::string text;     // as typed
+  std::string module;   // empty if none was named
+  std::string name;     // the function, the source file, or the USDT's or tracepoint's name
+  bool quoted = false;  // `*` and `?` in the name stand for themselves
+  std::string provider;
+  std::optional<uint64_t> offset;
+  uint32_t line = 0;
+  FileAddress address;
+};
+
+// What a recording must provide before it knows the probe's sites.
+struct ProbeNeeds {
+  bool events = false;
+  bool keyed_tables = false;
+  bool stacks = false;
+  bool symbols = false;  // $stack or $caller
+};
+
+struct ProbeBody;
+
+struct Probe {
+  std::string text;
+  Location location;
+  ProbeNeeds needs;
+  std::shared_ptr<const ProbeBody> body;  // the condition and the actions
+};
+
+Result<Location> parse_location(std::string_view text);
+Result<Probe> parse_probe(std::string_view text);
+// `path` is for messages.
+Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path);
+
+}  // namespace weft::lang

@@ -1,0 +1,1 @@
+weft_folder(layout PUBLIC weft_base)

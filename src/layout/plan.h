@@ -1,0 +1,122 @@
+// A change to the target's code, with all that the keeper must know to run it and to undo it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/address.h"
+#include "base/bytes.h"
+#include "base/registers.h"
+
+namespace weft::layout {
+
+// A fault at `load` resumes at `resume`, with all registers as they were.
+struct Fixup {
+  RuntimeAddress load;
+  RuntimeAddress resume;
+};
+
+// The code that runs a site's probes. It never waits and calls nothing but Subroutines. No signal handler
+// runs on top of it: the keeper first lets the thread finish, so a body needs no guard against itself.
+//
+//   cold paths (any order)
+//   twin:      a copy of the epilogue, byte for byte
+//   doorbell:  int3
+//              jmp code.end
+//   entry:     save registers; test the gate; the probes
+//   check:     cmp byte gs:[attention], 0
+//              jne -> twin, unless the keeper is dead
+//   epilogue:  restore registers
+//   code.end:  the site's own instruction follows
+//
+// While the keeper lives, every path from `entry` leads through `check`. To stop a thread at the end of a
+// body, the keeper sets kKeeperWaits, and moves a thread that is past `check` back to it, or from the
+// epilogue to the same place in the twin. Once the keeper is dead, a body that is entered touches no GS.
+struct Body {
+  RuntimeRange code;
+  RuntimeAddress entry;
+  RuntimeAddress check;
+  RuntimeAddress epilogue;
+  RuntimeAddress twin;
+  RuntimeAddress doorbell;
+  std::vector<Fixup> fixups;
+};
+
+// Code that bodies call. It stays until weft detaches.
+struct Subroutines {
+  RuntimeRange code;
+  std::vector<Fixup> fixups;
+};
+
+// A point in the program's own code: the next instruction, and whether the probes there have run.
+struct ProgramPoint {
+  RuntimeAddress address;
+  bool probes_ran = false;
+};
+
+// What a thread at `code` is doing in the program's own terms. A detour has one for each instruction that
+// it adds, outside its bodies, and one for each body's entry. To turn the thread's registers into the
+// program's: load `saved_register` from [rsp], if there is one, then add `stack_adjustment` to rsp.
+struct Position {
+  RuntimeAddress code;
+  ProgramPoint point;
+  int32_t stack_adjustment = 0;
+  std::optional<Register> saved_register;
+};
+
+// Where a thread goes on that is at the program's instruction `address`, which a detour has moved or whose
+// probes it runs.
+struct Resumption {
+  RuntimeAddress address;
+  RuntimeAddress before_probes;
+  RuntimeAddress after_probes;
+  // The program's own copy can no longer be run. Otherwise a thread that is there stays there.
+  bool overwritten = false;
+};
+
+struct Edit {
+  RuntimeAddress address;
+  Bytes original;
+  Bytes patched;
+};
+
+// The keeper sends a thread that hits the int3 at `address` to `target`.
+struct Trap {
+  RuntimeAddress address;
+  RuntimeAddress target;
+};
+
+using DetourId = uint64_t;
+
+// Edits that belong together, and the generated code that they lead to.
+struct Detour {
+  DetourId id = 0;  // unique in the process
+  std::vector<Edit> edits;
+  std::vector<Trap> traps;
+  std::vector<Body> bodies;  // the Position at each one's `code.end` tells which site it serves
+  std::vector<Position> positions;
+  std::vector<Resumption> resumptions;
+};
+
+// Generated code or constant data, to be written inside a region.
+struct Content {
+  RuntimeAddress address;
+  Bytes bytes;
+};
+
+// Applied as a whole or not at all, while all threads are stopped.
+struct Plan {
+  // To map, readable and executable. Each gets a view of the SharedHeader in the kSharedHeaderSize bytes
+  // below it, and its first kRegionHeaderSize bytes are the keeper's.
+  std::vector<RuntimeRange> regions;
+  std::vector<Content> contents;
+  std::vector<Subroutines> subroutines;
+  std::vector<DetourId> removed;
+  std::vector<Detour> added;
+  std::vector<RuntimeAddress> semaphores;  // of USDT sites: 16-bit counters to raise by one
+  std::vector<RuntimeRange> unloaded;      // the code here is gone: forget what was done to it
+};
+
+constexpr uint64_t kRegionHeaderSize = 64;
+
+}  // namespace weft::layout

@@ -1,0 +1,55 @@
+// The start of the memory that a process shares with weft. Every code region has a view of it just below,
+// so that probes reach it RIP-relatively. The target can write to all of it: trust nothing read from it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/address.h"
+
+namespace weft::layout {
+
+constexpr uint32_t kVariableCount = 256;
+// The handlers that the program last gave the signals that probes can raise, kept by a hook.
+constexpr uint32_t kTrapHandlerVariable = 0;
+constexpr uint32_t kBusHandlerVariable = 1;
+constexpr uint32_t kSegvHandlerVariable = 2;
+constexpr uint32_t kFirstUserVariable = 8;
+
+// The unwind table of one module. An entry is filled before `unwind_table_count` covers it; an empty
+// range marks an unloaded module.
+struct UnwindTableEntry {
+  uint64_t code_begin;
+  uint64_t code_end;
+  uint64_t table;  // the address of what codegen::encode_unwind_table made
+};
+
+constexpr uint32_t kMaxUnwindTables = 1024;
+constexpr uint32_t kReturnSiteSlots = 1U << 16;
+
+struct SharedHeader {
+  // The keeper's thread id, held as a robust futex: at its death the kernel sets bit 30, in byte 3. So
+  // one 16-bit compare at kGateOffset tests for both a dead keeper and a pause.
+  uint32_t keeper;
+  uint8_t paused;
+  // Nobody answers requests now, so a tail call to an unknown return site does not ask.
+  uint8_t unattended;
+  uint32_t unwind_table_count;
+  uint64_t ns_per_tick;  // times 2^32
+
+  // With a limit, each event takes one; the last sets `paused` and asks to stop.
+  alignas(64) int64_t events_left;
+  alignas(64) std::array<uint64_t, kVariableCount> variables;
+  std::array<UnwindTableEntry, kMaxUnwindTables> unwind_tables;
+  // The return addresses that tail calls have asked about: see return_sites.h.
+  std::array<uint64_t, kReturnSiteSlots> return_sites;
+};
+
+constexpr size_t kKeeperDeadOffset = offsetof(SharedHeader, keeper) + 3;
+constexpr size_t kGateOffset = kKeeperDeadOffset;
+static_assert(offsetof(SharedHeader, paused) == kGateOffset + 1);
+
+constexpr uint64_t kSharedHeaderSize = round_up(sizeof(SharedHeader), kPageSize);
+
+}  // namespace weft::layout

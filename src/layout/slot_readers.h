@@ -1,0 +1,66 @@
+// The reading side of a thread's slot. Whatever the target has written there, these stay inside the slot
+// and end soon.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "base/bytes.h"
+#include "layout/thread_slot.h"
+
+namespace weft::layout {
+
+class RingReader {
+ public:
+  RingReader(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address);
+
+  // Appends to `records` what was published and not yet read, oldest first, and frees the blocks that it
+  // has emptied. It stops early, between records, once `records` holds about `limit` bytes.
+  struct Progress {
+    // False if more may follow that is older than this call: it stopped early, or the thread was caught
+    // between taking a time stamp and publishing its record.
+    bool caught_up = true;
+    bool more_to_read = false;  // it stopped early
+    bool corrupt = false;       // the ring's own state makes no sense; nothing more will come
+  };
+  Progress read(Bytes& records, size_t limit);
+};
+
+struct ProbeCounters {
+  uint64_t lost_ring_full;
+  uint64_t faults;
+};
+
+ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe);
+
+// Where an aggregation keeps its totals in every slot. Reserved once for a recording.
+struct TablePlace {
+  uint32_t schema = 0;
+  uint32_t offset = 0;
+  bool keyed = false;
+  bool histogram = false;
+};
+
+class TableSpace {
+ public:
+  // Fails once the slot has no room for another.
+  std::optional<TablePlace> reserve(uint32_t schema, bool keyed, bool histogram);
+  [[nodiscard]] const TablePlace* find(uint32_t schema) const;
+};
+
+struct TableRow {
+  uint32_t schema = 0;
+  ByteView key;  // a record; empty without `by`
+  uint64_t count = 0;
+  uint64_t value = 0;
+  std::span<const uint64_t> buckets;
+};
+
+// Visits each row that has been hit.
+void read_tables(std::span<const uint8_t> slot, const SlotGeometry& geometry, const TableSpace& tables,
+                 const std::function<void(const TableRow&)>& visit);
+// How many hits found no room for their key.
+uint64_t read_dropped(std::span<const uint8_t> slot, const TablePlace& table);
+
+}  // namespace weft::layout

@@ -1,0 +1,56 @@
+// A thread's share of the shared memory. Its GS base points to the start, which is a ThreadState.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/address.h"
+
+namespace weft::layout {
+
+// Why a thread stops for the keeper when it leaves a probe body. Bits of ThreadState::attention.
+enum Attention : uint8_t {
+  kKeeperWaits = 1,  // set by the keeper
+  kLibrariesChanged = 2,
+  // Asks for `wanted_return_site` to be patched. The body did nothing else, and is run again.
+  kReturnSiteWanted = 4,
+  kRingFull = 8,  // the next hit may not fit: hold the thread until ring_has_room()
+  kStopWanted = 16,
+};
+
+struct ThreadState {
+  uint8_t attention;
+  // A child that shares the target's memory and is not followed. Its records are thrown away; it must not
+  // write variables, take from the limit, stop the recording, or ask for anything.
+  uint8_t muted;
+  int32_t pid;
+  int32_t tid;
+  uint64_t self;  // the slot's address in the target
+  uint64_t signal_mask;
+  uint64_t wanted_return_site;
+};
+
+constexpr uint32_t kMaxProbes = 4096;
+constexpr uint64_t kMinRingSize = 16 << 10;
+constexpr uint64_t kMaxRingSize = 1 << 30;
+constexpr uint64_t kDefaultRingSize = 16 << 20;
+
+// What the slots of a recording hold. Only the pages that a thread touches cost memory.
+struct SlotGeometry {
+  uint64_t ring_size = 0;  // 0 if no probe records events
+  bool keyed_tables = false;
+  bool call_frames = false;  // for return probes and entry values
+
+  // A multiple of the page size. Slot N is at kSharedHeaderSize + N * slot_size() in the shared file.
+  [[nodiscard]] uint64_t slot_size() const;
+  // Of the ring's blocks in the slot; a multiple of the page size.
+  [[nodiscard]] uint64_t ring_offset() const;
+};
+
+// `slot` is all zero before, and is at `address` in the target.
+void initialise_slot(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address);
+
+// Whether a thread that asked with kRingFull can go on.
+bool ring_has_room(std::span<const uint8_t> slot, const SlotGeometry& geometry);
+
+}  // namespace weft::layout

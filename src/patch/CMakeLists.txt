@@ -1,0 +1,1 @@
+weft_folder(patch PUBLIC weft_codegen)

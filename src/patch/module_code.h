@@ -1,0 +1,43 @@
+// What the machine code of one module does, as far as patching it needs to know. It is read from the file,
+// on demand, and serves every process that has the module. Not thread-safe.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "codegen/body.h"
+#include "symbols/module.h"
+
+namespace weft::patch {
+
+struct FunctionExit {
+  FileAddress address;
+  codegen::Exit exit;
+};
+
+class ModuleCode {
+ public:
+  explicit ModuleCode(std::shared_ptr<symbols::Module> module);
+  ~ModuleCode();
+
+  // Fails, with the nearest instructions, unless one starts at `address`.
+  Result<void> check_instruction_start(FileAddress address);
+  // Every `ret` and tail call by which a call of the function can leave, those in its `.cold` parts and
+  // in code that it runs on into included. Fails if its code cannot be decoded, or is not entered by calls.
+  Result<std::vector<FunctionExit>> exits_of(FileAddress entry, LoadBias bias);
+  // The call instruction that returns to this address, if there is one.
+  std::optional<FileAddress> call_before(FileAddress return_address);
+  // The address after each `syscall` instruction that the code before it gives this number.
+  std::vector<FileAddress> after_system_calls(uint32_t number);
+  // The functions whose addresses the IFUNC resolver at `entry` takes.
+  std::vector<FileAddress> ifunc_candidates(FileAddress entry);
+
+  struct State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft::patch

@@ -1,0 +1,1 @@
+weft_folder(process PUBLIC weft_layout)

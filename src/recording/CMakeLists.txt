@@ -1,0 +1,1 @@
+weft_folder(recording PUBLIC weft_patch weft_process Threads::Threads)

@@ -1,0 +1,1 @@
+weft_folder(symbols PUBLIC weft_trace)

@@ -1,0 +1,1 @@
+weft_folder(trace PUBLIC weft_base)

@@ -1,0 +1,22 @@
+// Trace files. docs/trace-format.md describes the format.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "trace/items.h"
+
+namespace weft::trace {
+
+// Creates or empties the file.
+Result<std::unique_ptr<Sink>> create_trace_file(const std::string& path);
+
+struct Replay {
+  std::optional<Error> damage;  // the file is cut short or corrupt; all before that was replayed
+};
+
+// Gives each item to `sink`, in bounded memory, and then finishes it.
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink);
+
+}  // namespace weft::trace

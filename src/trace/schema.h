@@ -1,0 +1,91 @@
+// What the bytes of a record mean. The numbers of all enumerations here are stored in trace files.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/record.h"
+#include "trace/type.h"
+
+namespace weft::trace {
+
+enum class ValueStatus : uint8_t {
+  present = 0,
+  truncated = 1,  // present, but cut at a limit; for a stack, also where unwinding could not go on
+  unreadable = 2,
+  division_by_zero = 3,
+  optimised_out = 4,
+  entry_not_seen = 5,  // it needs the function's entry, which came before tracing or was not kept
+  tail_call = 6,       // the function left by a tail call whose return could not be probed
+  not_in_scope = 7,    // it exists at other sites of the probe only
+  unsupported = 8,     // the debug information describes it in a form that weft cannot evaluate
+};
+
+enum class Encoding : uint8_t {
+  bytes = 0,   // `size` bytes of the value, little-endian; fewer than its type has if it was cut
+  string = 1,  // a TailSpan of text, without a terminator
+  stack = 2,   // a TailSpan of 8-byte code addresses, innermost first: the site, then return addresses
+};
+
+// A place in a record's fixed part. Its bytes hold anything when the value is missing.
+struct Slot {
+  Encoding encoding = Encoding::bytes;
+  uint16_t offset = 0;
+  uint16_t size = 0;  // for a string or a stack, the most that its tail can take
+  // Where the record has this value's ValueStatus. Without it, every record has `status`.
+  std::optional<uint16_t> status_offset;
+  ValueStatus status = ValueStatus::present;
+
+  friend bool operator==(const Slot&, const Slot&) = default;
+};
+
+// The text behind a `char *` or a string object inside a collected struct or array.
+struct InnerString {
+  uint32_t value_offset = 0;
+  Slot slot;
+
+  friend bool operator==(const InnerString&, const InnerString&) = default;
+};
+
+struct BitRange {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+
+  friend bool operator==(const BitRange&, const BitRange&) = default;
+};
+
+struct Field {
+  std::string name;  // the expression as typed; for $args, $locals and $regs, each variable's name
+  TypeRef type;      // never null; void for a stack and for a value that is not in scope
+  Slot slot;
+  std::vector<InnerString> inner_strings;
+  std::vector<BitRange> optimised_out;  // parts of a struct that the compiler did not keep
+  bool is_duration = false;             // nanoseconds
+};
+
+// One kind of record: the events of a probe at some of its sites, or the keys of an aggregation.
+struct Schema {
+  uint32_t id = 0;
+  uint32_t probe = 0;
+  std::string function;     // where it is recorded, to tell the sites of a wildcard apart
+  uint16_t fixed_size = 0;  // the header and the slots, padded
+  std::vector<Field> fields;
+};
+
+enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4 };
+enum class NumberKind : uint8_t { signed_integer = 0, unsigned_integer = 1, floating = 2 };
+
+// One aggregating action, as compiled for some of its probe's sites.
+struct Aggregation {
+  uint32_t schema = 0;  // of its keys, and its own identity; without `by`, a schema with no fields
+  uint32_t probe = 0;
+  uint32_t action = 0;  // its place among the probe's actions: aggregations that share it are one table
+  AggregateKind kind = AggregateKind::count;
+  std::string expression;                          // as typed; empty for `count`
+  NumberKind number = NumberKind::signed_integer;  // floating: the bits of a double; never for `hist`
+  bool is_duration = false;
+};
+
+}  // namespace weft::trace

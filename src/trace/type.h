@@ -1,0 +1,75 @@
+// The types of the target's values, with typedefs and qualifiers folded into the name.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft::trace {
+
+struct Type;
+using TypeRef = std::shared_ptr<const Type>;
+
+// The numbers are stored in trace files.
+enum class TypeKind : uint8_t {
+  void_type = 0,
+  boolean = 1,
+  character = 2,  // one byte; arrays of it and pointers to it are strings
+  integer = 3,
+  floating = 4,
+  enumeration = 5,
+  pointer = 6,
+  reference = 7,
+  array = 8,
+  structure = 9,  // classes too
+  union_type = 10,
+  function = 11,
+  code_address = 12,  // a return address, shown as the name of its function
+};
+
+struct Member {
+  std::string name;  // empty for an anonymous struct or union; for a base class, that class's name
+  TypeRef type;
+  uint64_t bit_offset = 0;
+  uint32_t bit_size = 0;  // nonzero for a bit-field
+  bool is_base = false;
+  // Set for a virtual base, in place of bit_offset: its offset is stored this many bytes before the
+  // address that the object's vtable pointer holds.
+  uint64_t virtual_base_slot = 0;
+};
+
+struct Enumerator {
+  std::string name;
+  int64_t value = 0;
+};
+
+struct Type {
+  TypeKind kind = TypeKind::void_type;
+  std::string name;  // as the source spells it: "size_t", "const struct order *"
+  uint64_t size = 0;
+  bool is_signed = false;
+  bool is_incomplete = false;  // a struct that is only declared, or an array of unknown length
+  // libstdc++'s or libc++'s string, or Rust's &str: shown and compared as its text.
+  enum class Text : uint8_t { none = 0, pointer_then_length = 1, libcxx_string = 2 } text = Text::none;
+  TypeRef element;     // array
+  uint64_t count = 0;  // array
+  std::vector<Member> members;
+  std::vector<Enumerator> enumerators;
+  // Pointers and references. It is looked up on demand, because the graph behind a pointer can be the
+  // whole program's. A trace file does not keep it, and then it is empty.
+  std::function<TypeRef()> pointee;
+};
+
+// C's own types, as on x86-64.
+TypeRef void_type();
+TypeRef bool_type();
+TypeRef char_type();
+TypeRef integer_type(uint64_t size, bool is_signed);
+TypeRef floating_type(uint64_t size);
+TypeRef code_address_type();
+TypeRef pointer_to(const TypeRef& pointee);
+TypeRef array_of(const TypeRef& element, uint64_t count);
+
+}  // namespace weft::trace
