@@ -1,0 +1,38 @@
+"""Fixtures for every end-to-end test."""
+
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Nobody, Process  # noqa: E402
+
+# A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def end_started_processes() -> Iterator[None]:
+    yield
+    Process.end_all()
+
+
+@pytest.fixture(params=["jump", "trap"])
+def entry(request: pytest.FixtureRequest) -> list[str]:
+    """Runs a test twice: the options for the usual ways into a probe, then for traps only."""
+    return ["--entry", "trap"] if request.param == "trap" else []
+
+
+@pytest.fixture
+def nobody() -> Iterator[Nobody]:
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user")
+    folder = Path(tempfile.mkdtemp(prefix="weft-nobody-"))
+    yield Nobody(folder)
+    shutil.rmtree(folder)

@@ -1,0 +1,34 @@
+"""What the end-to-end tests share. `cases.py` shows the shortest way to add a test."""
+
+from .cases import Case, Tally, each_case, tallies
+from .processes import Finished, Nobody, Process, changed_code, run, start_target, wait_until
+from .programs import PROGRAMS, ROOT, Program, library, need, program
+from .tracing import WEFT, Recording, Trace, attach, launch, trace, trace_unharmed, weft
+
+__all__ = [
+    "PROGRAMS",
+    "ROOT",
+    "WEFT",
+    "Case",
+    "Finished",
+    "Nobody",
+    "Process",
+    "Program",
+    "Recording",
+    "Tally",
+    "Trace",
+    "attach",
+    "changed_code",
+    "each_case",
+    "launch",
+    "library",
+    "need",
+    "program",
+    "run",
+    "start_target",
+    "tallies",
+    "trace",
+    "trace_unharmed",
+    "wait_until",
+    "weft",
+]
