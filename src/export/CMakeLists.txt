@@ -1,1 +1,1 @@
-weft_folder(export PUBLIC weft_analysis)
+weft_folder(export PUBLIC weft_analysis PRIVATE fmt::fmt)

@@ -1,0 +1,129 @@
+#include "analysis/timeline.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "trace/records.h"
+
+namespace weft::analysis {
+namespace {
+
+// What a batch costs beside its records, roughly.
+constexpr size_t kBatchOverhead = 128;
+
+uint64_t scale(uint64_t ticks, double ns_per_tick) {
+  return static_cast<uint64_t>(std::min(static_cast<double>(ticks) * ns_per_tick + 0.5, 0x1p62));
+}
+
+}  // namespace
+
+void TickClock::start(ClockSample sample, double ticks_per_ns) {
+  samples_ = {sample};
+  estimated_ns_per_tick_ = ticks_per_ns > 1e-6 && ticks_per_ns < 1e6 ? 1 / ticks_per_ns : 1;
+  update_slope();
+}
+
+void TickClock::add(ClockSample sample) {
+  if (sample.ticks <= samples_.back().ticks || sample.nanoseconds < samples_.back().nanoseconds) return;
+  samples_.push_back(sample);
+  update_slope();
+}
+
+void TickClock::forget_before(uint64_t ticks) {
+  while (samples_.size() > 1 && samples_[1].ticks <= ticks) {
+    samples_.pop_front();
+    update_slope();
+  }
+}
+
+void TickClock::update_slope() {
+  ns_per_tick_ = samples_.size() == 1
+                     ? estimated_ns_per_tick_
+                     : static_cast<double>(samples_[1].nanoseconds - samples_[0].nanoseconds) /
+                           static_cast<double>(samples_[1].ticks - samples_[0].ticks);
+}
+
+uint64_t TickClock::nanoseconds_at(uint64_t ticks) {
+  forget_before(ticks);
+  const ClockSample base = samples_.front();
+  const uint64_t nanoseconds =
+      ticks >= base.ticks
+          ? base.nanoseconds + scale(ticks - base.ticks, ns_per_tick_)
+          : base.nanoseconds - std::min(base.nanoseconds, scale(base.ticks - ticks, ns_per_tick_));
+  return latest_ns_ = std::max(latest_ns_, nanoseconds);
+}
+
+void Timeline::add(const trace::Events& events) {
+  size_t size = 0;
+  while (const auto header = trace::first_record(events.records.subspan(size))) {
+    lost_order_ |= header->ticks < forced_ticks_;
+    size += header->size;
+  }
+  if (size == 0) return;
+  const ByteView records = events.records.first(size);
+  threads_[{events.pid, events.tid}].push_back({events.space, Bytes(records.begin(), records.end())});
+  watermarks_.note_events();
+  held_bytes_ += size + kBatchOverhead;
+  if (held_bytes_ <= max_held_bytes_) return;
+  release(UINT64_MAX, max_held_bytes_ / 2);
+  forced_ticks_ = released_ticks_;
+}
+
+void Timeline::advance(const trace::Watermark& watermark) {
+  if (!watermarks_.keep(watermark)) return;
+  clock_.add(watermark.clock);
+  release(watermark.ticks, 0);
+  if (threads_.empty()) clock_.forget_before(watermark.ticks);
+}
+
+void Timeline::finish(std::optional<ClockSample> end) {
+  if (end) clock_.add(*end);
+  release(UINT64_MAX, 0);
+}
+
+RecordHeader Timeline::next_header(const Threads::value_type& thread) {
+  const Batch& batch = thread.second.front();
+  return *read_at<RecordHeader>(batch.records, batch.offset);
+}
+
+void Timeline::release(uint64_t until_ticks, size_t bytes_to_keep) {
+  struct Head {
+    uint64_t ticks;
+    Threads::iterator thread;
+
+    bool operator>(const Head& other) const {
+      return ticks != other.ticks ? ticks > other.ticks : thread->first > other.thread->first;
+    }
+  };
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
+  for (auto thread = threads_.begin(); thread != threads_.end(); ++thread) {
+    heads.push({next_header(*thread).ticks, thread});
+  }
+  while (!heads.empty() && heads.top().ticks <= until_ticks && held_bytes_ > bytes_to_keep) {
+    const auto thread = heads.top().thread;
+    heads.pop();
+    release_next(*thread, next_header(*thread));
+    if (thread->second.empty()) {
+      threads_.erase(thread);
+    } else {
+      heads.push({next_header(*thread).ticks, thread});
+    }
+  }
+}
+
+void Timeline::release_next(Threads::value_type& thread, RecordHeader header) {
+  Batch& batch = thread.second.front();
+  released_ticks_ = header.ticks;
+  visit_({.time_ns = clock_.nanoseconds_at(header.ticks),
+          .pid = thread.first.first,
+          .tid = thread.first.second,
+          .space = batch.space,
+          .schema = header.schema,
+          .record = ByteView(batch.records).subspan(batch.offset, header.size)});
+  batch.offset += header.size;
+  if (batch.offset < batch.records.size()) return;
+  held_bytes_ -= batch.records.size() + kBatchOverhead;
+  thread.second.pop_front();
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,149 @@
+#include <map>
+#include <unordered_map>
+
+#include "export/line_output.h"
+#include "export/printers.h"
+#include "export/style.h"
+
+namespace weft::exporting {
+namespace {
+
+class Printer final : public trace::Sink {
+ public:
+  explicit Printer(const PrintOptions& options)
+      : options_(options),
+        results_(options.results),
+        notices_(options.notices),
+        style_(options.format == Format::json ? make_json_style() : make_text_style(results_.wants_colour())),
+        timeline_([this](const analysis::Event& event) { print(event); }) {}
+
+  Result<void> accept(const trace::Item& item) override {
+    if (!is_closed_) std::visit([this](const auto& content) { take(content); }, item);
+    return results_.status();
+  }
+
+  Result<void> finish() override {
+    if (!is_closed_) close_without_summary();
+    return results_.status();
+  }
+
+ private:
+  struct ProbeState {
+    std::string location;
+    std::map<uint32_t, uint64_t> hits_by_action;
+  };
+
+  [[nodiscard]] bool prints_results() const { return options_.print_results && results_.status(); }
+
+  void take(const trace::Run& run) {
+    timeline_.start(run);
+    style_->start(run);
+  }
+
+  void take(const trace::Probe& probe) { probes_[probe.id].location = probe.location; }
+
+  void take(const trace::Schema& schema) {
+    if (prints_results()) layouts_[schema.id] = style_->lay_out(schema, probes_[schema.probe].location);
+  }
+
+  void take(const trace::Symbol& symbol) {
+    if (prints_results()) symbols_.add(symbol);
+  }
+
+  void take(const trace::Events& events) {
+    if (prints_results()) timeline_.add(events);
+  }
+
+  void take(const trace::Watermark& watermark) {
+    if (!prints_results()) return;
+    timeline_.advance(watermark);
+    results_.flush();
+  }
+
+  void take(const trace::Aggregate& aggregate) {
+    uint64_t& hits = probes_[aggregate.aggregation.probe].hits_by_action[aggregate.aggregation.action];
+    for (const trace::AggregateRow& row : aggregate.rows) hits += row.count;
+    if (!prints_results()) return;
+    const trace::Schema& keys = layouts_[aggregate.aggregation.schema].schema;
+    tables_.add(aggregate, keys, [&](const trace::AggregateRow& row) {
+      analysis::Key key;
+      for (const trace::Field& field : keys.fields) {
+        key.push_back(style_->key_cell({field, row.key}, {symbols_, row.space}));
+      }
+      return key;
+    });
+  }
+
+  void take(const trace::Summary& summary) {
+    print_remaining_results(summary.end);
+    for (const trace::ProbeTotals& totals : summary.probes) print_outcome(totals, true);
+    close(summary.notices);
+  }
+
+  void close_without_summary() {
+    print_remaining_results(std::nullopt);
+    if (prints_results()) {
+      std::unordered_map<uint32_t, uint64_t> events;
+      for (const auto& [id, layout] : layouts_) events[layout.schema.probe] += layout.events;
+      for (const auto& [id, probe] : probes_) print_outcome({.probe = id, .events = events[id]}, false);
+    }
+    close({});
+  }
+
+  void print(const analysis::Event& event) {
+    const auto layout = layouts_.find(event.schema);
+    if (layout == layouts_.end() || !prints_results()) return;
+    layout->second.events++;
+    style_->append_event(results_.buffer(), layout->second, event, {symbols_, event.space});
+    results_.flush_if_full();
+  }
+
+  void print_remaining_results(std::optional<ClockSample> end) {
+    timeline_.finish(end);
+    for (const analysis::Table& table : tables_.take()) {
+      style_->append_table(results_.buffer(), table, probes_[table.aggregation.probe].location);
+      results_.flush_if_full();
+    }
+  }
+
+  void print_outcome(const trace::ProbeTotals& totals, bool has_summary) {
+    const ProbeState& probe = probes_[totals.probe];
+    ProbeOutcome outcome{.location = probe.location, .totals = totals, .has_summary = has_summary};
+    for (const auto& [action, hits] : probe.hits_by_action) {
+      outcome.aggregated_hits = std::max(outcome.aggregated_hits.value_or(0), hits);
+    }
+    style_->append_outcome((options_.format == Format::json ? results_ : notices_).buffer(), outcome);
+  }
+
+  // A failure to print notices is not reported: there is nowhere left to report it.
+  void close(std::vector<Error> notices) {
+    if (timeline_.lost_order()) {
+      notices.push_back(error("output.out_of_order", {{"limit", analysis::Timeline::kMaxHeldBytes}}));
+    }
+    for (const Error& notice : notices) {
+      notices_.buffer() += format_error(notice, options_.format, Severity::notice);
+    }
+    results_.flush();
+    notices_.flush();
+    is_closed_ = true;
+  }
+
+  PrintOptions options_;
+  LineOutput results_;
+  LineOutput notices_;
+  std::unique_ptr<Style> style_;
+  analysis::Timeline timeline_;
+  analysis::SymbolNames symbols_;
+  analysis::TableBuilder tables_;
+  std::map<uint32_t, ProbeState> probes_;
+  std::unordered_map<uint32_t, EventLayout> layouts_;
+  bool is_closed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<trace::Sink> make_printer(const PrintOptions& options) {
+  return std::make_unique<Printer>(options);
+}
+
+}  // namespace weft::exporting

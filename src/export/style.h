@@ -1,0 +1,48 @@
+// What differs between printing as text and as JSON Lines.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "analysis/symbol_names.h"
+#include "analysis/tables.h"
+#include "analysis/timeline.h"
+#include "export/values.h"
+
+namespace weft::exporting {
+
+// A schema, with the parts of its lines that are the same for every event.
+struct EventLayout {
+  trace::Schema schema;
+  std::string heading;
+  size_t heading_width = 0;
+  std::vector<std::string> field_prefixes;
+  uint64_t events = 0;
+};
+
+// How a probe did.
+struct ProbeOutcome {
+  std::string_view location;
+  const trace::ProbeTotals& totals;
+  bool has_summary = true;                  // without one, only `totals.events` is known
+  std::optional<uint64_t> aggregated_hits;  // if it aggregates
+};
+
+// Each `append` adds whole lines.
+class Style {
+ public:
+  virtual ~Style() = default;
+
+  virtual void start(const trace::Run& /*run*/) {}
+  virtual EventLayout lay_out(const trace::Schema& schema, std::string_view location) = 0;
+  virtual void append_event(std::string& out, const EventLayout& layout, const analysis::Event& event,
+                            CodeNames names) = 0;
+  [[nodiscard]] virtual std::string key_cell(const analysis::FieldValue& value, CodeNames names) const = 0;
+  virtual void append_table(std::string& out, const analysis::Table& table, std::string_view location) = 0;
+  virtual void append_outcome(std::string& out, const ProbeOutcome& outcome) const = 0;
+};
+
+std::unique_ptr<Style> make_text_style(bool colour);
+std::unique_ptr<Style> make_json_style();
+
+}  // namespace weft::exporting

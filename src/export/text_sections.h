@@ -1,0 +1,18 @@
+// What follows the events in text.
+#pragma once
+
+#include <string>
+
+#include "export/style.h"
+
+namespace weft::exporting {
+
+// "malloc: hist $arg0 by $caller"
+std::string table_title(const analysis::Table& table, std::string_view location);
+// Columns, or a bar chart for each row of a `hist`.
+void append_table_rows(std::string& out, const analysis::Table& table);
+
+// Lines that start with "weft: ".
+void append_closing_summary(std::string& out, const ProbeOutcome& outcome);
+
+}  // namespace weft::exporting

@@ -1,0 +1,137 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "export/escape.h"
+#include "export/spelling.h"
+#include "export/style.h"
+#include "export/text_sections.h"
+
+namespace weft::exporting {
+namespace {
+
+constexpr size_t kSecondsWidth = 4;
+constexpr size_t kFractionWidth = 9;
+constexpr size_t kTidWidth = 7;
+// One long name is not allowed to push every line's values aside.
+constexpr size_t kMaxProbeWidth = 40;
+constexpr uint64_t kNsPerSecond = 1'000'000'000;
+
+struct Palette {
+  std::string_view faint;
+  std::string_view strong;
+  std::string_view name;
+  std::string_view reset;
+};
+
+constexpr Palette kColours{"\033[2m", "\033[1m", "\033[36m", "\033[0m"};
+
+void append_right_aligned(std::string& out, auto number, size_t width, char fill) {
+  const fmt::format_int digits(number);
+  out.append(width - std::min(width, digits.size()), fill).append(digits.data(), digits.size());
+}
+
+// Whether the location is "[MODULE!]function", perhaps with ":return" or an offset.
+bool names_function(std::string_view location, std::string_view function) {
+  const size_t start = location.rfind(function);
+  if (start == std::string_view::npos) return false;
+  const std::string_view rest = location.substr(start + function.size());
+  return (start == 0 || location[start - 1] == '!' || location[start - 1] == '@') &&
+         (rest.empty() || rest == ":return" || rest.starts_with('+'));
+}
+
+class TextStyle final : public Style {
+ public:
+  explicit TextStyle(bool colour) : palette_(colour ? kColours : Palette{}) {}
+
+  void start(const trace::Run& run) override { start_ns_ = run.start.nanoseconds; }
+
+  EventLayout lay_out(const trace::Schema& schema, std::string_view location) override {
+    std::string label = escape_for_terminal(location);
+    if (!schema.function.empty() && !names_function(location, schema.function)) {
+      label += " (" + escape_for_terminal(schema.function) + ")";
+    }
+    EventLayout layout{.schema = schema,
+                       .heading = fmt::format("{}  {}", palette_.reset, painted(palette_.strong, label)),
+                       .heading_width = display_width(label)};
+    for (const trace::Field& field : schema.fields) {
+      layout.field_prefixes.push_back(painted(palette_.name, escape_for_terminal(field.name)) + " = ");
+    }
+    probe_width_ = std::max(probe_width_, std::min(layout.heading_width, kMaxProbeWidth));
+    return layout;
+  }
+
+  void append_event(std::string& out, const EventLayout& layout, const analysis::Event& event,
+                    CodeNames names) override {
+    if (!std::exchange(has_printed_, true)) append_column_titles(out);
+    const uint64_t elapsed = event.time_ns - std::min(event.time_ns, start_ns_);
+    out += palette_.faint;
+    append_right_aligned(out, elapsed / kNsPerSecond, kSecondsWidth, ' ');
+    out += '.';
+    append_right_aligned(out, elapsed % kNsPerSecond, kFractionWidth, '0');
+    append_right_aligned(out, event.tid, kTidWidth + 2, ' ');
+    out += layout.heading;
+    append_values(out, layout, event.record, names);
+    out += '\n';
+  }
+
+  [[nodiscard]] std::string key_cell(const analysis::FieldValue& value, CodeNames names) const override {
+    std::string cell;
+    append_text_value(cell, value, names);
+    return cell;
+  }
+
+  void append_table(std::string& out, const analysis::Table& table, std::string_view location) override {
+    if (std::exchange(has_printed_, true)) out += '\n';
+    out += painted(palette_.strong, table_title(table, location)) + '\n';
+    append_table_rows(out, table);
+  }
+
+  void append_outcome(std::string& out, const ProbeOutcome& outcome) const override {
+    append_closing_summary(out, outcome);
+  }
+
+ private:
+  [[nodiscard]] std::string painted(std::string_view colour, std::string_view text) const {
+    return fmt::format("{}{}{}", colour, text, palette_.reset);
+  }
+
+  void append_column_titles(std::string& out) const {
+    const std::string titles =
+        fmt::format("{:>{}}  {:>{}}  {:{}}  VALUES", "SECONDS", kSecondsWidth + 1 + kFractionWidth, "TID",
+                    kTidWidth, "PROBE", probe_width_);
+    out += painted(palette_.faint, titles) + '\n';
+  }
+
+  void append_values(std::string& out, const EventLayout& layout, ByteView record, CodeNames names) {
+    bool is_first = true;
+    stacks_.clear();
+    for (size_t index = 0; index < layout.schema.fields.size(); index++) {
+      const analysis::FieldValue value(layout.schema.fields[index], record);
+      if (takes_lines(value)) {
+        append_text_value(stacks_, value, names);
+        continue;
+      }
+      if (std::exchange(is_first, false)) {
+        out.append(probe_width_ - std::min(probe_width_, layout.heading_width) + 2, ' ');
+      } else {
+        out += ", ";
+      }
+      out += layout.field_prefixes[index];
+      append_text_value(out, value, names);
+    }
+    out += stacks_;
+  }
+
+  Palette palette_;
+  uint64_t start_ns_ = 0;
+  size_t probe_width_ = std::string_view("PROBE").size();
+  bool has_printed_ = false;
+  std::string stacks_;  // of the event at hand, to follow its line
+};
+
+}  // namespace
+
+std::unique_ptr<Style> make_text_style(bool colour) { return std::make_unique<TextStyle>(colour); }
+
+}  // namespace weft::exporting

@@ -1,0 +1,215 @@
+// The protobuf field numbers of all that a trace file holds, for its encoder and its decoder alike.
+// Files outlive programs: never change a number or its meaning, and never use one again.
+#pragma once
+
+#include <concepts>
+
+#include "trace/items.h"
+
+namespace weft::trace {
+
+// The encoder describes constant objects, the decoder mutable ones.
+template <typename T, typename Described>
+concept Is = std::same_as<std::remove_const_t<T>, Described>;
+
+template <typename T>
+constexpr bool kIsAddress = std::is_same_v<T, FileAddress> || std::is_same_v<T, RuntimeAddress>;
+
+// Beside the items of a chunk: defines the next type. Types are numbered from 0 and refer to earlier ones.
+constexpr uint32_t kTypeDefinitionField = 3;
+
+void describe(auto& field, Is<Item> auto& item) {
+  field.template one_of<Run>(1, item);
+  field.template one_of<Probe>(2, item);
+  field.template one_of<Schema>(4, item);
+  field.template one_of<Symbol>(5, item);
+  field.template one_of<Events>(6, item);
+  field.template one_of<Watermark>(7, item);
+  field.template one_of<Aggregate>(8, item);
+  field.template one_of<Summary>(9, item);
+}
+
+void describe(auto& field, Is<ClockSample> auto& sample) {
+  field(1, sample.ticks);
+  field(2, sample.nanoseconds);
+}
+
+void describe(auto& field, Is<Run> auto& run) {
+  field(1, run.subcommand);
+  field(2, run.command);
+  field(3, run.pid);
+  field(4, run.start);
+  field(5, run.start_unix_ns);
+  field(6, run.ticks_per_ns);
+}
+
+void describe(auto& field, Is<Probe> auto& probe) {
+  field(1, probe.id);
+  field(2, probe.location);
+  field(3, probe.text);
+}
+
+void describe(auto& field, Is<Member> auto& member) {
+  field(1, member.name);
+  field(2, member.type);
+  field(3, member.bit_offset);
+  field(4, member.bit_size);
+  field(5, member.is_base);
+  field(6, member.virtual_base_slot);
+}
+
+void describe(auto& field, Is<Enumerator> auto& enumerator) {
+  field(1, enumerator.name);
+  field(2, enumerator.value);
+}
+
+void describe(auto& field, Is<Type> auto& type) {
+  field(1, type.kind);
+  field(2, type.name);
+  field(3, type.size);
+  field(4, type.is_signed);
+  field(5, type.is_incomplete);
+  field(6, type.text);
+  field(7, type.element);
+  field(8, type.count);
+  field(9, type.members);
+  field(10, type.enumerators);
+}
+
+void describe(auto& field, Is<Slot> auto& slot) {
+  field(1, slot.encoding);
+  field(2, slot.offset);
+  field(3, slot.size);
+  field(4, slot.status_offset);
+  field(5, slot.status);
+}
+
+void describe(auto& field, Is<InnerString> auto& inner) {
+  field(1, inner.value_offset);
+  field(2, inner.slot);
+}
+
+void describe(auto& field, Is<BitRange> auto& range) {
+  field(1, range.offset);
+  field(2, range.size);
+}
+
+void describe(auto& field, Is<Field> auto& value) {
+  field(1, value.name);
+  field(2, value.type);
+  field(3, value.slot);
+  field(4, value.inner_strings);
+  field(5, value.optimised_out);
+  field(6, value.is_duration);
+}
+
+void describe(auto& field, Is<Schema> auto& schema) {
+  field(1, schema.id);
+  field(2, schema.probe);
+  field(3, schema.function);
+  field(4, schema.fixed_size);
+  field(5, schema.fields);
+}
+
+void describe(auto& field, Is<Symbol> auto& symbol) {
+  field(1, symbol.space);
+  field(2, symbol.address);
+  field(3, symbol.functions);
+  field(4, symbol.module);
+}
+
+void describe(auto& field, Is<Events> auto& events) {
+  field(1, events.pid);
+  field(2, events.tid);
+  field(3, events.space);
+  field(4, events.records);  // one packed block
+}
+
+void describe(auto& field, Is<Watermark> auto& watermark) {
+  field(1, watermark.ticks);
+  field(2, watermark.clock);
+}
+
+void describe(auto& field, Is<Aggregation> auto& aggregation) {
+  field(1, aggregation.schema);
+  field(2, aggregation.probe);
+  field(3, aggregation.action);
+  field(4, aggregation.kind);
+  field(5, aggregation.expression);
+  field(6, aggregation.number);
+  field(7, aggregation.is_duration);
+}
+
+void describe(auto& field, Is<AggregateRow> auto& row) {
+  field(1, row.space);
+  field(2, row.key);
+  field(3, row.count);
+  field(4, row.value);
+  field(5, row.buckets);
+}
+
+void describe(auto& field, Is<Aggregate> auto& aggregate) {
+  field(1, aggregate.aggregation);
+  field(2, aggregate.rows);
+  field(3, aggregate.dropped);
+}
+
+void describe(auto& field, Is<std::vector<std::string>> auto& list) { field(1, list); }
+void describe(auto& field, Is<Errno> auto& cause) { field(1, cause.number); }
+void describe(auto& field, Is<Hex> auto& number) { field(1, number.value); }
+
+void describe(auto& field, Is<Excerpt> auto& excerpt) {
+  field(1, excerpt.text);
+  field(2, excerpt.offset);
+  field(3, excerpt.length);
+}
+
+void describe(auto& field, Is<ErrorField> auto& detail) {
+  field(1, detail.name);
+  field.template one_of<int64_t>(2, detail.value);
+  field.template one_of<std::string>(3, detail.value);
+  field.template one_of<std::vector<std::string>>(4, detail.value);
+  field.template one_of<Errno>(5, detail.value);
+  field.template one_of<Hex>(6, detail.value);
+  field.template one_of<Excerpt>(7, detail.value);
+}
+
+void describe(auto& field, Is<Error> auto& record) {
+  field(1, record.name);
+  field(2, record.fields);
+}
+
+void describe(auto& field, Is<Site> auto& site) {
+  field(1, site.function);
+  field(2, site.module);
+  field(3, site.address);
+  field(4, site.method);
+  field(5, site.file);
+  field(6, site.line);
+  field(7, site.inlined);
+}
+
+void describe(auto& field, Is<SkippedSite> auto& site) {
+  field(1, site.function);
+  field(2, site.module);
+  field(3, site.address);
+  field(4, site.reason);
+}
+
+void describe(auto& field, Is<ProbeTotals> auto& totals) {
+  field(1, totals.probe);
+  field(2, totals.events);
+  field(3, totals.lost_ring_full);
+  field(4, totals.lost_table_full);
+  field(5, totals.faults);
+  field(6, totals.sites);
+  field(7, totals.skipped);
+}
+
+void describe(auto& field, Is<Summary> auto& summary) {
+  field(1, summary.end);
+  field(2, summary.probes);
+  field(3, summary.notices);
+}
+
+}  // namespace weft::trace

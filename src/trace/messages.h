@@ -1,0 +1,46 @@
+// Items as protobuf messages: the content of a chunk.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/items.h"
+
+namespace weft::trace {
+
+// Deeper types would overflow the stack of whatever walks or destroys them. No program's come near it.
+constexpr uint32_t kMaxTypeDepth = 1000;
+
+class ItemEncoder {
+ public:
+  // Appends the item to `chunk`, after the definitions of the types that no earlier item used.
+  void encode(const Item& item, std::string& chunk);
+
+ private:
+  class Fields;
+  uint32_t number_of(const TypeRef& type, std::string& chunk);
+
+  std::unordered_map<TypeRef, uint32_t> type_by_identity_;
+  std::unordered_map<std::string, uint32_t> type_by_content_;
+};
+
+class ItemDecoder {
+ public:
+  enum class Outcome : uint8_t { item, end, malformed };
+
+  // Takes the next item from the front of `chunk`, passing over those that later versions have added.
+  Outcome decode(ByteView& chunk, Item& item);
+
+ private:
+  class Fields;
+  struct DefinedType {
+    TypeRef type;
+    uint32_t depth = 0;
+  };
+
+  std::vector<DefinedType> types_;
+  size_t type_memory_ = 0;
+};
+
+}  // namespace weft::trace

@@ -1,0 +1,136 @@
+#include <fcntl.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/descriptor.h"
+#include "trace/file.h"
+#include "trace/framing.h"
+#include "trace/messages.h"
+#include "trace/packing.h"
+#include "trace/records.h"
+
+namespace weft::trace {
+namespace {
+
+class Reader {
+ public:
+  Reader(std::string path, Descriptor file, Sink& sink)
+      : path_(std::move(path)), file_(std::move(file)), sink_(sink) {}
+
+  Result<Replay> replay() {
+    State state = WEFT_TRY(read_header());
+    while (state == State::sound) state = WEFT_TRY(replay_chunk());
+    WEFT_TRY(sink_.finish());
+    if (state == State::corrupt)
+      return Replay{error("trace.corrupt", {{"path", path_}, {"offset", offset_}})};
+    if (state == State::ended && has_summary_) return Replay{};
+    return Replay{error("trace.cut_short", {{"path", path_}, {"offset", offset_}})};
+  }
+
+ private:
+  enum class State : uint8_t { sound, ended, cut, corrupt };
+
+  // Returns what there was of `size` bytes.
+  Result<ByteView> read(size_t size) {
+    stored_.resize(size);
+    const Result<size_t> count = read_fully(file_.get(), stored_);
+    if (count) return ByteView(stored_).first(*count);
+    const Errno cause = std::get<Errno>(*count.error().find("errno"));
+    return error("trace.cannot_read", {{"path", path_}, {"errno", cause}});
+  }
+
+  Result<State> read_header() {
+    const ByteView bytes = WEFT_TRY(read(sizeof(FileHeader)));
+    if (bytes.empty()) return error("trace.empty", {{"path", path_}});
+    const size_t compared = std::min(bytes.size(), kMagic.size());
+    if (!std::ranges::equal(bytes.first(compared), ByteView(kMagic).first(compared))) {
+      return error("trace.not_a_trace", {{"path", path_}});
+    }
+    const auto header = read_at<FileHeader>(bytes, 0);
+    if (!header) return State::cut;
+    if (header->version == 0) return State::corrupt;
+    if (header->version > kFormatVersion) {
+      return error("trace.newer_version",
+                   {{"path", path_}, {"version", header->version}, {"supported", kFormatVersion}});
+    }
+    offset_ = sizeof(FileHeader);
+    return State::sound;
+  }
+
+  Result<State> replay_chunk() {
+    const ByteView header_bytes = WEFT_TRY(read(sizeof(ChunkHeader)));
+    const auto header = read_at<ChunkHeader>(header_bytes, 0);
+    if (!header) return header_bytes.empty() ? State::ended : State::cut;
+    if (header->content_size > kMaxChunkSize ||
+        header->stored_size > ZSTD_compressBound(header->content_size)) {
+      return State::corrupt;
+    }
+    const ByteView stored = WEFT_TRY(read(header->stored_size));
+    if (stored.size() < header->stored_size) return State::cut;
+    if (chunk_checksum(stored, header->content_size) != header->checksum) return State::corrupt;
+
+    content_.resize(header->content_size);
+    const size_t size = ZSTD_decompressDCtx(decompressor_.get(), content_.data(), content_.size(),
+                                            stored.data(), stored.size());
+    if (size != content_.size()) return State::corrupt;
+    const State state = WEFT_TRY(replay_items(content_));
+    if (state == State::sound) offset_ += sizeof(ChunkHeader) + stored.size();
+    return state;
+  }
+
+  Result<State> replay_items(ByteView chunk) {
+    Item item;
+    while (true) {
+      const ItemDecoder::Outcome outcome = decoder_.decode(chunk, item);
+      if (outcome == ItemDecoder::Outcome::end) return State::sound;
+      if (outcome == ItemDecoder::Outcome::malformed || !prepare(item)) return State::corrupt;
+      WEFT_TRY(sink_.accept(item));
+    }
+  }
+
+  // Makes the item what a recording would have given the sink, if it can be.
+  bool prepare(Item& item) {
+    if (has_summary_) return false;
+    has_summary_ = std::holds_alternative<Summary>(item);
+    if (const auto* schema = std::get_if<Schema>(&item)) {
+      return fixed_sizes_.try_emplace(schema->id, schema->fixed_size).second;
+    }
+    auto* events = std::get_if<Events>(&item);
+    if (events == nullptr) return true;
+    const std::optional<ByteView> records = packer_.unpack(events->records);
+    events->records = records.value_or(ByteView{});
+    return records && fit_their_schemas(*records);
+  }
+
+  [[nodiscard]] bool fit_their_schemas(ByteView records) const {
+    while (const auto header = first_record(records)) {
+      const auto schema = fixed_sizes_.find(uint32_t{header->schema});
+      if (schema == fixed_sizes_.end() || header->size < schema->second) return false;
+      records = records.subspan(header->size);
+    }
+    return records.empty();
+  }
+
+  std::string path_;
+  Descriptor file_;
+  Sink& sink_;
+  uint64_t offset_ = 0;  // all before it is sound
+  bool has_summary_ = false;
+  ItemDecoder decoder_;
+  RecordPacker packer_;
+  std::unordered_map<uint32_t, uint16_t> fixed_sizes_;
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> decompressor_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+  Bytes stored_;
+  Bytes content_;
+};
+
+}  // namespace
+
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink) {
+  Descriptor file = WEFT_TRY(Descriptor::open(path, O_RDONLY));
+  return Reader(path, std::move(file), sink).replay();
+}
+
+}  // namespace weft::trace
