@@ -70,6 +70,9 @@ struct variant {
   void (*run)(void);
 };
 
+#define VARIANT(function) \
+  { #function, function }
+
 // The body of a `main` that runs the variant named by its first argument.
 #define RUN_VARIANT(argv, variants) run_variant((argv)[1], variants, sizeof(variants) / sizeof((variants)[0]))
 

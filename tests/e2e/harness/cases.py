@@ -42,7 +42,7 @@ class Case:
     options: Command = ()
     status: int = 0
     faults: dict[str, int] = field(default_factory=dict)  # by location; none elsewhere
-    may_trap: bool = False
+    without_traps: bool = False
 
     def check(self, entry: Command = ()) -> Trace:
         probes = [
@@ -58,7 +58,7 @@ class Case:
             assert (line["lost"], line["faults"]) == (0, self.faults.get(line["probe"], 0)), line["probe"]
         if entry:
             assert result.methods() == {"trap"}
-        elif not self.may_trap:
+        elif self.without_traps:
             assert "trap" not in result.methods(), [line["sites"] for line in totals]
         return result
 

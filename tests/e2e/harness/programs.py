@@ -49,10 +49,13 @@ class Program:
                     return f"{Path(source).name}:{number}"
         raise LookupError(f"no line of {self.sources} is marked {marker}")
 
+    def symbols(self) -> dict[str, int]:
+        """Link-time addresses, as nm gives them."""
+        listing = subprocess.check_output(["nm", "--defined-only", self.path], text=True)
+        return {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
+
     def address(self, symbol: str) -> int:
-        """The link-time address, as nm gives it."""
-        listing = subprocess.run(["nm", self.path], check=True, capture_output=True, text=True).stdout
-        return next(int(row.split()[0], 16) for row in listing.splitlines() if row.split()[-1] == symbol)
+        return self.symbols()[symbol]
 
     @cached_property
     def path(self) -> Path:
@@ -64,7 +67,8 @@ class Program:
     def _fingerprint(self) -> str:
         digest = hashlib.sha256(repr(self._command(Path(self.name))).encode())
         digest.update(str(os.stat(need(self.compiler)).st_mtime_ns).encode())
-        for file in [*(PROGRAMS / source for source in self.sources), *sorted(PROGRAMS.rglob("*.h"))]:
+        included = sorted(file for file in PROGRAMS.rglob("*") if file.suffix in (".h", ".inc", ".map"))
+        for file in [*(PROGRAMS / source for source in self.sources), *included]:
             digest.update(file.read_bytes())
         return digest.hexdigest()[:16]
 
@@ -75,7 +79,7 @@ class Program:
         if self.compiler == "rustc":
             return ["rustc", "-g", "-O", *self.flags.split(), "-o", str(output), *sources]
         links = [str(linked.path) for linked in self.links]
-        common = ["-O2", "-g", "-Wall", "-Werror", "-pthread", "-D_GNU_SOURCE=", f"-I{PROGRAMS}"]
+        common = ["-O2", "-g", "-Wall", "-Werror", "-pthread", "-D_GNU_SOURCE", f"-I{PROGRAMS}"]
         return [self.compiler, *common, "-o", str(output), *sources, *links, *self.flags.split()]
 
     def _build(self, built: Path) -> None:

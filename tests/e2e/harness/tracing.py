@@ -65,6 +65,11 @@ class Trace(Finished):
         assert self.of_type("probe", location), self.stderr
         return sum(self.rows(location, "count").values())
 
+    def hits(self, location: str | None = None) -> int:
+        """Of a probe that either collects or counts, whatever became of them."""
+        totals = self.probe(location)
+        return int(len(self.events(location)) + self.count(location) + totals["lost"] + totals["faults"])
+
     def methods(self, location: str | None = None) -> set[str]:
         return {site["method"] for probe in self.of_type("probe", location) for site in probe["sites"]}
 
