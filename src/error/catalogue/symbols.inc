@@ -1,0 +1,8 @@
+{"d51ad24f-5e73-4f95-85e6-57a66edf51ff", "target.not_elf",
+ "{path} is not an ELF program or library.\nIf it is a script, name its interpreter instead, as in: -- python3 SCRIPT."},
+{"014fa6fa-c48e-4e74-8dae-ca3f26146a4e", "target.not_x86_64",
+ "{path} is a {bits}-bit program for ELF machine {machine}, and weft traces only 64-bit x86-64 programs.\nUse an x86-64 build of it."},
+{"4760e44f-6063-4e5e-b4d1-bf2c74e590e1", "target.not_linked",
+ "{path} is an ELF file, but not a program or a shared library.\nName the linked program instead."},
+{"308408fd-6589-4684-abbc-c67c5448d75f", "target.damaged",
+ "{path} is cut short or damaged: it holds nothing to load.\nBuild or install it again."},

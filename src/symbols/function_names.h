@@ -1,0 +1,48 @@
+// From the names that linkers see to the names that people type.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::symbols {
+
+// What the compiler's suffix says about a function symbol.
+enum class SymbolRole : uint8_t {
+  function,
+  clone,       // takes its arguments as the compiler chose
+  split_part,  // called in the middle of a call to its function
+  cold_part,   // jumped to
+};
+
+SymbolRole role_of(std::string_view symbol);
+std::string_view without_compiler_suffix(std::string_view symbol);
+
+// Qualified and demangled, without parameters, ABI tags, Rust's hash or the compiler's suffix.
+std::string source_name(std::string_view symbol);
+
+// Splits at each `::` that is outside brackets.
+std::vector<std::string_view> name_components(std::string_view name);
+
+class NamePattern {
+ public:
+  NamePattern(std::string_view pattern, bool literal);
+
+  [[nodiscard]] bool has_wildcards() const { return has_wildcards_; }
+  // A quick test on a mangled or an unqualified name, which saves demangling nearly all of them.
+  [[nodiscard]] bool may_match(std::string_view raw_name) const;
+  // The pattern may leave out template arguments and, unless it starts with `::`, outer scopes.
+  [[nodiscard]] bool matches(std::string_view name) const;
+
+ private:
+  [[nodiscard]] bool matches_whole(std::string_view name) const;
+  [[nodiscard]] bool matches_whole_or_tail(std::string_view name) const;
+
+  std::string pattern_;
+  std::string identifier_;  // every match holds it; may be empty
+  size_t component_count_ = 1;
+  bool has_wildcards_ = false;
+  bool is_anchored_ = false;
+};
+
+}  // namespace weft::symbols

@@ -1,0 +1,106 @@
+#include "symbols/module.h"
+
+#include <fcntl.h>
+
+#include <tuple>
+
+#include "symbols/module_state.h"
+#include "symbols/sorted.h"
+
+namespace weft::symbols {
+namespace {
+
+void add_row(std::vector<UnwindRow>& table, const UnwindRow& row) {
+  const auto rules = [](const UnwindRow& of) {
+    return std::tie(of.base, of.offset, of.saved_rbp, of.saved_rbx);
+  };
+  if (!table.empty() && table.back().address == row.address) table.pop_back();
+  if (table.empty() || rules(table.back()) != rules(row)) table.push_back(row);
+}
+
+}  // namespace
+
+Module::Module(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Module::~Module() = default;
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+Result<std::shared_ptr<Module>> Module::open(Descriptor file, std::string path, std::string root) {
+  auto elf = WEFT_TRY(ElfFile::open(std::move(file), path));
+  if (elf->header().e_type != ET_EXEC && elf->header().e_type != ET_DYN) {
+    return error("target.not_linked", {{"path", path}});
+  }
+  if (elf->segments().empty() || elf->segments().front().bytes.empty()) {
+    return error("target.damaged", {{"path", path}});
+  }
+  return std::shared_ptr<Module>(new Module(std::make_unique<State>(std::move(elf), std::move(root))));
+}
+
+Result<std::shared_ptr<Module>> Module::open(const std::string& path) {
+  return open(WEFT_TRY(Descriptor::open(path, O_RDONLY | O_NONBLOCK)), path);
+}
+
+const std::string& Module::path() const { return state_->file().path(); }
+
+std::string_view Module::file_name() const { return std::string_view(path()).substr(path().rfind('/') + 1); }
+
+std::string_view Module::soname() const {
+  const auto offset = state_->file().dynamic_value(DT_SONAME);
+  return offset ? string_at(state_->file().dynamic_table(DT_STRTAB, DT_STRSZ), *offset) : "";
+}
+
+std::string_view Module::interpreter() const {
+  const Elf64_Phdr* header = state_->file().find_program_header(PT_INTERP);
+  return header != nullptr ? string_at(state_->file().bytes(), header->p_offset) : "";
+}
+
+FileAddress Module::entry_point() const { return FileAddress(state_->file().header().e_entry); }
+bool Module::is_position_independent() const { return state_->file().header().e_type == ET_DYN; }
+
+std::span<const Segment> Module::segments() const { return state_->file().segments(); }
+std::span<const Section> Module::sections() const { return state_->file().sections(); }
+const Section* Module::find_section(std::string_view name) const { return state_->file().find_section(name); }
+ByteView Module::bytes_at(FileAddress address) const { return state_->file().bytes_at(address); }
+std::span<const Relocation> Module::relocations() const { return state_->relocations(); }
+std::span<const CodeUnit> Module::code_units() const { return state_->code_units(); }
+std::span<const FileAddress> Module::landing_pads() const { return state_->landing_pads(); }
+
+std::optional<FileAddress> Module::find_symbol(std::string_view name) const {
+  const Symbol* symbol = state_->symbols().find(name);
+  if (symbol == nullptr || symbol->kind == Symbol::Kind::thread_local_object) return std::nullopt;
+  return symbol->address;
+}
+
+const CodeUnit* Module::code_unit_at(FileAddress address) const {
+  return find_by_range(state_->code_units(), address);
+}
+
+std::vector<FileRange> Module::function_ranges(FileAddress entry) const {
+  const CodeUnit* own = code_unit_at(entry);
+  if (own == nullptr) return {};
+  std::vector<FileRange> ranges = {own->range};
+  for (const FileAddress part : state_->symbols().cold_parts_of(own->range.begin)) {
+    if (const CodeUnit* unit = code_unit_at(part)) ranges.push_back(unit->range);
+  }
+  return ranges;
+}
+
+UnwindRow Module::unwind_row_at(FileAddress address) const {
+  const auto frame = state_->call_frame_at(address);
+  return frame ? frame->row() : UnwindRow{address};
+}
+
+std::vector<UnwindRow> Module::unwind_table() const {
+  std::vector<UnwindRow> table;
+  for (const CodeUnit& unit : code_units()) {
+    for (FileAddress address = unit.range.begin; address < unit.range.end;) {
+      const auto frame = state_->call_frame_at(address);
+      if (!frame) break;
+      add_row(table, frame->row());
+      address = std::min(frame->end(), unit.range.end);
+      add_row(table, {address});
+    }
+  }
+  return table;
+}
+
+}  // namespace weft::symbols
