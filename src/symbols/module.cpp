@@ -55,6 +55,7 @@ std::string_view Module::interpreter() const {
 
 FileAddress Module::entry_point() const { return FileAddress(state_->file().header().e_entry); }
 bool Module::is_position_independent() const { return state_->file().header().e_type == ET_DYN; }
+bool Module::has_debug_information() const { return state_->dwarf_file() != nullptr; }
 
 std::span<const Segment> Module::segments() const { return state_->file().segments(); }
 std::span<const Section> Module::sections() const { return state_->file().sections(); }
@@ -80,6 +81,10 @@ std::vector<FileRange> Module::function_ranges(FileAddress entry) const {
   std::vector<FileRange> ranges = {own->range};
   for (const FileAddress part : state_->symbols().cold_parts_of(own->range.begin)) {
     if (const CodeUnit* unit = code_unit_at(part)) ranges.push_back(unit->range);
+  }
+  const Function* function = state_->symbols().is_complete() ? nullptr : state_->function_at(entry);
+  if (function != nullptr && ranges.size() == 1 && function->entry() == entry) {
+    ranges.insert(ranges.end(), function->ranges().begin() + 1, function->ranges().end());
   }
   return ranges;
 }

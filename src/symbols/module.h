@@ -65,6 +65,12 @@ struct CodeSite {
   std::optional<uint32_t> view;
 };
 
+struct UsdtProbe {
+  std::string provider;
+  std::string name;
+  CodeSite site;
+};
+
 // How to find the caller from any address up to the next row's.
 struct UnwindRow {
   enum class Base : uint8_t {
@@ -103,7 +109,7 @@ class Module {
   [[nodiscard]] bool has_debug_information() const;
 
   [[nodiscard]] std::span<const Segment> segments() const;
-  [[nodiscard]] std::span<const Section> sections() const;
+  [[nodiscard]] std::span<const Section> sections() const;  // those that are loaded
   [[nodiscard]] const Section* find_section(std::string_view name) const;
   // From `address` to the end of its segment's bytes; empty if the file has none there.
   [[nodiscard]] ByteView bytes_at(FileAddress address) const;
@@ -129,8 +135,11 @@ class Module {
   [[nodiscard]] std::vector<CodeSite> find_functions(std::string_view pattern, bool literal = false) const;
   // The sites that GDB breaks at for the line. Fails if there are none.
   [[nodiscard]] Result<std::vector<CodeSite>> find_line(std::string_view file_tail, uint32_t line) const;
+  // Those of every line of the file, in order of lines.
+  [[nodiscard]] Result<std::vector<CodeSite>> find_all_lines(std::string_view file_tail) const;
   [[nodiscard]] bool has_source_file(std::string_view file_tail) const;
   [[nodiscard]] std::vector<CodeSite> find_usdt(std::string_view provider, std::string_view name) const;
+  [[nodiscard]] std::vector<UsdtProbe> usdt_probes() const;
   // A function_entry if a function starts there. Fails outside code.
   [[nodiscard]] Result<CodeSite> site_at(FileAddress address) const;
   // The source names of the functions at an address, innermost inlined one first.

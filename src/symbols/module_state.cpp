@@ -3,6 +3,8 @@
 #include "symbols/elf/code_units.h"
 #include "symbols/elf/debug_files.h"
 #include "symbols/elf/relocations.h"
+#include "symbols/function_names.h"
+#include "symbols/sorted.h"
 
 namespace weft::symbols {
 
@@ -35,7 +37,68 @@ const std::vector<FileAddress>& Module::State::landing_pads() const {
 std::optional<CallFrame> Module::State::call_frame_at(FileAddress address) const {
   const FrameInformation& loaded = frame_information_.get(
       [&] { return FrameInformation(dwarf_getcfi_elf(file_->handle()), &dwarf_cfi_end); });
-  return CallFrame::at(loaded.get(), address);
+  if (auto frame = CallFrame::at(loaded.get(), address)) return frame;
+  const bool has_debug_frame =
+      dwarf_file() != nullptr && dwarf_file()->find_section(".debug_frame") != nullptr;
+  return has_debug_frame && debug() != nullptr ? CallFrame::at(debug()->frame_information(), address)
+                                               : std::nullopt;
+}
+
+const std::vector<Relocation>& Module::State::thread_local_relocations() const {
+  return thread_local_relocations_.get([&] {
+    std::vector<Relocation> found;
+    std::ranges::copy_if(relocations(), std::back_inserter(found), [](const Relocation& relocation) {
+      return relocation.type == R_X86_64_TPOFF64 || relocation.type == R_X86_64_DTPMOD64 ||
+             relocation.type == R_X86_64_TLSDESC;
+    });
+    return found;
+  });
+}
+
+std::optional<FileAddress> Module::State::got_slot_of(std::string_view symbol) const {
+  const auto& slots = got_slots_.get([&] {
+    std::unordered_map<std::string_view, FileAddress> found;
+    for (const Relocation& relocation : relocations()) {
+      if (relocation.type == R_X86_64_GLOB_DAT) found.emplace(relocation.symbol, relocation.address);
+    }
+    return found;
+  });
+  const auto slot = slots.find(symbol);
+  return slot != slots.end() ? std::optional(slot->second) : std::nullopt;
+}
+
+const ElfFile* Module::State::dwarf_file() const {
+  const ElfFile* holder = separate_debug_file() != nullptr ? separate_debug_file() : file_.get();
+  return holder->has_dwarf() ? holder : nullptr;
+}
+
+DebugInformation* Module::State::debug() const {
+  return debug_
+      .get([&] {
+        return dwarf_file() != nullptr ? DebugInformation::open(*file_, *dwarf_file(), root_) : nullptr;
+      })
+      .get();
+}
+
+const Function* Module::State::function_at(FileAddress address) const {
+  return debug() != nullptr ? debug()->function_at(address) : nullptr;
+}
+
+std::optional<FileAddress> Module::State::function_entry_of(FileAddress address) const {
+  const CodeUnit* unit = find_by_range(code_units(), address);
+  if (unit != nullptr && !unit->name.empty()) {
+    if (role_of(unit->name) != SymbolRole::cold_part) return unit->range.begin;
+    if (const auto owner = symbols().owner_of_cold_part(unit->range.begin)) return owner;
+  }
+  if (const Function* function = function_at(address)) return function->entry();
+  return unit != nullptr && unit->name.empty() ? std::optional(unit->range.begin) : std::nullopt;
+}
+
+std::string Module::State::real_function_name(FileAddress address) const {
+  const CodeUnit* unit = find_by_range(code_units(), address);
+  if (unit != nullptr && !unit->name.empty()) return source_name(unit->name);
+  const Function* function = function_at(address);
+  return function != nullptr ? debug()->function_name(function->die()) : "";
 }
 
 }  // namespace weft::symbols

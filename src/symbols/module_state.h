@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "symbols/dwarf/debug_information.h"
 #include "symbols/elf/call_frames.h"
 #include "symbols/elf/exception_tables.h"
 #include "symbols/elf/symbol_table.h"
@@ -12,6 +13,12 @@
 #include "symbols/module.h"
 
 namespace weft::symbols {
+
+// CodeSite::scope_key names a block of the function at the site's address; 0 leaves it to the address.
+inline uint64_t scope_key_of(BlockIndex block) { return uint64_t{block} + 1; }
+inline std::optional<BlockIndex> block_of_scope_key(uint64_t key) {
+  return key == 0 ? std::nullopt : std::optional(static_cast<BlockIndex>(key - 1));
+}
 
 struct Module::State {
  public:
@@ -25,6 +32,17 @@ struct Module::State {
   [[nodiscard]] const std::vector<CodeUnit>& code_units() const;
   [[nodiscard]] const std::vector<FileAddress>& landing_pads() const;
   [[nodiscard]] std::optional<CallFrame> call_frame_at(FileAddress address) const;
+  [[nodiscard]] const std::vector<Relocation>& thread_local_relocations() const;
+  [[nodiscard]] std::optional<FileAddress> got_slot_of(std::string_view symbol) const;
+
+  // The file that has the DWARF, without reading it yet. These are null where there is none.
+  [[nodiscard]] const ElfFile* dwarf_file() const;
+  [[nodiscard]] DebugInformation* debug() const;
+  [[nodiscard]] const Function* function_at(FileAddress address) const;
+
+  // Of the real function that holds the address, from symbols if they can tell.
+  [[nodiscard]] std::optional<FileAddress> function_entry_of(FileAddress address) const;
+  [[nodiscard]] std::string real_function_name(FileAddress address) const;
 
  private:
   using FrameInformation = std::unique_ptr<Dwarf_CFI, decltype(&dwarf_cfi_end)>;
@@ -38,6 +56,9 @@ struct Module::State {
   Lazy<std::vector<CodeUnit>> code_units_;
   Lazy<std::vector<FileAddress>> landing_pads_;
   Lazy<FrameInformation> frame_information_;
+  Lazy<std::vector<Relocation>> thread_local_relocations_;
+  Lazy<std::unordered_map<std::string_view, FileAddress>> got_slots_;
+  Lazy<std::unique_ptr<DebugInformation>> debug_;
 };
 
 }  // namespace weft::symbols

@@ -45,6 +45,9 @@ class Scope {
   [[nodiscard]] virtual std::vector<uint32_t> nearest_lines_with(std::string_view variable) const = 0;
 };
 
+enum class Availability : uint8_t { none, part, whole };
+Availability availability_of(const Variable& variable);
+
 // `process` holds all images of the process, for the globals of other modules. It outlives the scope.
 std::unique_ptr<Scope> scope_at(const Image& image, const CodeSite& site, std::span<const Image> process);
 

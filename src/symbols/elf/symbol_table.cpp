@@ -142,13 +142,25 @@ const Symbol* SymbolTable::find(std::string_view name) const {
   return best;
 }
 
+std::vector<const Symbol*> SymbolTable::find_all(std::string_view name) const {
+  std::vector<const Symbol*> found;
+  for (auto [entry, last] = by_name().equal_range(name); entry != last; ++entry)
+    found.push_back(entry->second);
+  return found;
+}
+
 const Symbol* SymbolTable::find_by_source_name(std::string_view name) const {
   if (const Symbol* exact = find(name)) return exact;
   const auto [known, is_new] = by_source_name_.try_emplace(std::string(name), nullptr);
   if (!is_new) return known->second;
   const NamePattern pattern(name, true);
   for (const Symbol& symbol : symbols_) {
-    if (pattern.may_match(symbol.name) && source_name(symbol.name) == name) return known->second = &symbol;
+    // In C, `count.0` is some function's static variable.
+    const bool is_renamed =
+        symbol.name.starts_with('_') || symbol.name.find(".lto_priv") != std::string::npos;
+    if (is_renamed && pattern.may_match(symbol.name) && source_name(symbol.name) == name) {
+      return known->second = &symbol;
+    }
   }
   return nullptr;
 }

@@ -34,6 +34,7 @@ class SymbolTable {
   [[nodiscard]] const Symbol* function_at(FileAddress address) const;
   // Prefers a global symbol, in its default version.
   [[nodiscard]] const Symbol* find(std::string_view name) const;
+  [[nodiscard]] std::vector<const Symbol*> find_all(std::string_view name) const;
   // Also by a C++ or Rust name.
   [[nodiscard]] const Symbol* find_by_source_name(std::string_view name) const;
   // Whether local symbols were kept.

@@ -1,0 +1,241 @@
+#include "symbols/calling_convention.h"
+
+#include <algorithm>
+#include <array>
+
+#include "symbols/dwarf/type_reader.h"
+
+namespace weft::symbols {
+namespace {
+
+using trace::Type;
+using trace::TypeKind;
+
+constexpr std::array<Register, 2> kResultRegisters = {Register::rax, Register::rdx};
+constexpr unsigned kVectorArguments = 8;
+
+// Of eight bytes. Where two meet, the later one wins.
+enum class Class : uint8_t { padding, vector, integer, x87, memory };
+
+struct Passing {
+  enum class Way : uint8_t { registers, one_vector, x87, memory, reference, unknown };
+
+  Way way = Way::unknown;
+  uint64_t size = 0;
+  uint64_t alignment = 8;
+  std::array<Class, 2> classes{};
+};
+
+bool is_scalar(const Type& type) {
+  return type.kind != TypeKind::structure && type.kind != TypeKind::union_type &&
+         type.kind != TypeKind::array;
+}
+
+// These walk a type whose parts may be shared, so they count their steps.
+class Classifier {
+ public:
+  explicit Classifier(DebugInformation& debug) : debug_(debug) {}
+
+  Passing classify(const Die& type_die, uint64_t language) {
+    const trace::TypeRef type = debug_.types().read(type_die);
+    Passing passing{.size = type->size};
+    const Die peeled = type_die.peeled();
+    if (language == DW_LANG_Go) return passing;
+    if (language == DW_LANG_Rust && !is_scalar(*type) && type->text == Type::Text::none && type->size != 0) {
+      return passing;
+    }
+    passing.alignment =
+        std::max({alignment_of(*type), peeled.number(DW_AT_alignment).value_or(0), uint64_t{8}});
+    if (peeled.flag(DW_AT_GNU_vector) ||
+        (peeled.tag() == DW_TAG_base_type && type->kind == TypeKind::array)) {
+      passing.way = type->size <= 16 ? Passing::Way::one_vector : Passing::Way::unknown;
+    } else if (is_passed_by_reference(peeled)) {
+      passing.way = Passing::Way::reference;
+    } else if (type->size > 16) {
+      passing.way = peeled.tag() == DW_TAG_base_type ? Passing::Way::x87 : Passing::Way::memory;
+    } else {
+      mark(*type, 0, passing.classes);
+      const Class worst = std::max(passing.classes[0], passing.classes[1]);
+      passing.way = worst == Class::memory ? Passing::Way::memory
+                    : worst == Class::x87  ? Passing::Way::x87
+                                           : Passing::Way::registers;
+    }
+    if (steps_ > kMostSteps) passing.way = Passing::Way::unknown;
+    return passing;
+  }
+
+ private:
+  static constexpr unsigned kMostSteps = 10000;
+
+  uint64_t alignment_of(const Type& type) {
+    if (is_scalar(type) || ++steps_ > kMostSteps) return type.size;
+    uint64_t alignment = type.element != nullptr ? alignment_of(*type.element) : 1;
+    for (const trace::Member& member : type.members)
+      alignment = std::max(alignment, alignment_of(*member.type));
+    return alignment;
+  }
+
+  static void merge(std::array<Class, 2>& classes, uint64_t bit_offset, uint64_t bit_size, Class added) {
+    for (uint64_t index = bit_offset / 64; index < 2 && index * 64 < bit_offset + bit_size; index++) {
+      classes[index] = std::max(classes[index], added);
+    }
+  }
+
+  void mark(const Type& type, uint64_t bit_offset, std::array<Class, 2>& classes) {
+    if (type.size == 0 || ++steps_ > kMostSteps) return;
+    if (is_scalar(type)) {
+      const Class own = type.kind != TypeKind::floating ? Class::integer
+                        : type.size > 8                 ? Class::x87
+                                                        : Class::vector;
+      merge(classes, bit_offset, type.size * 8, bit_offset % (type.size * 8) != 0 ? Class::memory : own);
+    }
+    for (uint64_t index = 0; index < std::min<uint64_t>(type.count, 16); index++) {
+      mark(*type.element, bit_offset + index * type.element->size * 8, classes);
+    }
+    for (const trace::Member& member : type.members) {
+      if (member.bit_size != 0) {
+        merge(classes, bit_offset + member.bit_offset, member.bit_size, Class::integer);
+      } else {
+        mark(*member.type, bit_offset + member.bit_offset, classes);
+      }
+    }
+  }
+
+  // A copy or move constructor, or a destructor, that the programmer wrote.
+  static bool is_own_special_member(const Die& function, const Die& owner) {
+    if (function.flag(DW_AT_artificial) || function.flag(DW_AT_deleted) ||
+        function.number(DW_AT_defaulted) == uint64_t{DW_DEFAULTED_in_class}) {
+      return false;
+    }
+    if (function.name().starts_with('~')) return true;
+    if (function.name() != owner.name().substr(0, owner.name().find('<'))) return false;
+    std::vector<Die> types;
+    for (const Die& parameter : function.children()) {
+      if (parameter.tag() != DW_TAG_formal_parameter || parameter.flag(DW_AT_artificial)) continue;
+      types.push_back(parameter.type().peeled());
+    }
+    if (types.size() != 1) return false;
+    const bool is_reference =
+        types[0].tag() == DW_TAG_reference_type || types[0].tag() == DW_TAG_rvalue_reference_type;
+    return is_reference && types[0].type().peeled().name() == owner.name();
+  }
+
+  // C++ passes a class that cannot be copied byte by byte as a hidden pointer. Only clang says which.
+  bool is_passed_by_reference(const Die& peeled) {
+    if (++steps_ > kMostSteps) return false;
+    if (peeled.tag() == DW_TAG_array_type) return is_passed_by_reference(peeled.type().peeled());
+    if (!peeled.is_aggregate()) return false;
+    const Die type = debug_.definition_of(peeled);
+    if (const auto stated = type.number(DW_AT_calling_convention)) return *stated == DW_CC_pass_by_reference;
+    if (type.is_declaration()) return true;
+    for (const Die& child : type.children()) {
+      const bool is_data =
+          (child.tag() == DW_TAG_member && !child.is_declaration()) || child.tag() == DW_TAG_inheritance;
+      if (child.number(DW_AT_virtuality).value_or(0) != 0) return true;
+      if (is_data && is_passed_by_reference(child.type().peeled())) return true;
+      if (child.tag() == DW_TAG_subprogram && is_own_special_member(child, type)) return true;
+    }
+    return false;
+  }
+
+  DebugInformation& debug_;
+  unsigned steps_ = 0;
+};
+
+// Hands out registers and stack slots in order.
+class Allocator {
+ public:
+  explicit Allocator(std::span<const Register> integers) : integers_(integers) {}
+
+  Pieces place(const Passing& passing) {
+    const uint64_t bits = passing.size * 8;
+    has_lost_track_ |= passing.way == Passing::Way::unknown;
+    if (has_lost_track_) return unsupported(bits);
+    if (passing.way == Passing::Way::reference) return in_memory(next_pointer(), bits);
+    if (passing.way == Passing::Way::one_vector && vectors_used_ < kVectorArguments) {
+      return in_value(terms::leaf(Term::Kind::vector_low, vectors_used_++), bits);
+    }
+    if (passing.way == Passing::Way::registers && fits(passing)) return in_registers(passing);
+    return in_memory(next_stack_slot(passing.size, passing.alignment), bits);
+  }
+
+  TermRef next_pointer() {
+    return integers_.empty() ? terms::load(next_stack_slot(8, 8)) : next_integer_register();
+  }
+
+ private:
+  [[nodiscard]] bool fits(const Passing& passing) const {
+    return std::ranges::count(passing.classes, Class::integer) <= std::ssize(integers_) &&
+           std::ranges::count(passing.classes, Class::vector) <= kVectorArguments - vectors_used_;
+  }
+
+  TermRef next_integer_register() {
+    const Register next = integers_.front();
+    integers_ = integers_.subspan(1);
+    return terms::general_register(next);
+  }
+
+  TermRef next_stack_slot(uint64_t size, uint64_t alignment) {
+    const uint64_t offset = round_up(stack_used_, alignment);
+    stack_used_ = offset + round_up(size, 8);
+    return terms::plus(terms::general_register(Register::rsp), 8 + offset);
+  }
+
+  Pieces in_registers(const Passing& passing) {
+    Pieces pieces;
+    for (uint64_t index = 0; index == 0 || index * 8 < passing.size; index++) {
+      const Class own = passing.classes[index];
+      const TermRef term = own == Class::integer  ? next_integer_register()
+                           : own == Class::vector ? terms::leaf(Term::Kind::vector_low, vectors_used_++)
+                                                  : terms::constant(0);
+      pieces.push_back({Piece::Kind::value, std::min<uint64_t>(passing.size - index * 8, 8) * 8, term});
+    }
+    return pieces;
+  }
+
+  std::span<const Register> integers_;
+  unsigned vectors_used_ = 0;
+  uint64_t stack_used_ = 0;
+  bool has_lost_track_ = false;
+};
+
+Passing classify_type_of(DebugInformation& debug, const Die& typed) {
+  return Classifier(debug).classify(typed.type(), debug.unit_of(typed.unit()).language());
+}
+
+bool is_returned_in_memory(const Passing& result) {
+  return result.way == Passing::Way::memory || result.way == Passing::Way::reference;
+}
+
+}  // namespace
+
+std::vector<Pieces> argument_homes(DebugInformation& debug, const Die& function,
+                                   const std::vector<Die>& parameters) {
+  Allocator allocator(kArgumentRegisters);
+  const Passing result = classify_type_of(debug, function);
+  // The caller says where to put such a result in a hidden first argument.
+  if (is_returned_in_memory(result)) allocator.next_pointer();
+  if (result.way == Passing::Way::unknown) allocator.place(result);
+  std::vector<Pieces> homes;
+  homes.reserve(parameters.size());
+  for (const Die& parameter : parameters)
+    homes.push_back(allocator.place(classify_type_of(debug, parameter)));
+  return homes;
+}
+
+Pieces result_home(DebugInformation& debug, const Die& function) {
+  const Passing result = classify_type_of(debug, function);
+  if (is_returned_in_memory(result))
+    return in_memory(terms::general_register(Register::rax), result.size * 8);
+  if (result.way == Passing::Way::x87) return unsupported(result.size * 8);
+  return Allocator(kResultRegisters).place(result);
+}
+
+Pieces integer_argument_home(unsigned index) {
+  if (index < kArgumentRegisters.size())
+    return in_value(terms::general_register(kArgumentRegisters[index]), 64);
+  return in_memory(
+      terms::plus(terms::general_register(Register::rsp), (index - kArgumentRegisters.size() + 1) * 8), 64);
+}
+
+}  // namespace weft::symbols

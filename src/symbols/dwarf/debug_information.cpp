@@ -1,0 +1,150 @@
+#include "symbols/dwarf/debug_information.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "symbols/dwarf/type_reader.h"
+#include "symbols/elf/debug_files.h"
+#include "symbols/function_names.h"
+#include "symbols/sorted.h"
+
+namespace weft::symbols {
+
+DebugInformation::DebugInformation(const ElfFile& code, const ElfFile& holder)
+    : code_(code),
+      dwarf_(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr), &dwarf_end),
+      types_(std::make_shared<TypeReader>(*this)) {}
+
+DebugInformation::~DebugInformation() = default;
+
+std::unique_ptr<DebugInformation> DebugInformation::open(const ElfFile& code, const ElfFile& holder,
+                                                         const std::string& root) {
+  std::unique_ptr<DebugInformation> debug(new DebugInformation(code, holder));
+  if (debug->dwarf_ == nullptr || !debug->open_supplement(holder, root)) return nullptr;
+  return debug;
+}
+
+// Left to itself, libdw would take a file of the right name from another build.
+bool DebugInformation::open_supplement(const ElfFile& holder, const std::string& root) {
+  const char* name = nullptr;
+  const void* build_id = nullptr;
+  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &build_id);
+  if (size <= 0) return true;
+  supplement_file_ =
+      find_supplement(holder, name, {static_cast<const uint8_t*>(build_id), static_cast<size_t>(size)}, root);
+  if (supplement_file_ == nullptr) return false;
+  supplement_.reset(dwarf_begin_elf(supplement_file_->handle(), DWARF_C_READ, nullptr));
+  if (supplement_ != nullptr) dwarf_setalt(dwarf_.get(), supplement_.get());
+  return true;
+}
+
+const DwarfSections& DebugInformation::sections_of(Dwarf_CU* unit) {
+  Dwarf* file = dwarf_cu_getdwarf(unit);
+  return sections_.try_emplace(file, file).first->second;
+}
+
+const Unit& DebugInformation::unit_of(Dwarf_CU* unit) {
+  const Unit*& known = known_units_[unit];
+  if (known == nullptr) known = &unit_storage_.emplace_back(*this, unit);
+  return *known;
+}
+
+const std::vector<const Unit*>& DebugInformation::units() {
+  return units_.get([&] {
+    std::vector<const Unit*> units;
+    Dwarf_CU* unit = nullptr;
+    while (dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, nullptr, nullptr) == 0) {
+      units.push_back(&unit_of(unit));
+    }
+    return units;
+  });
+}
+
+// From the units themselves, since clang writes no .debug_aranges.
+const Unit* DebugInformation::unit_at(FileAddress address) {
+  const auto& sorted = unit_ranges_.get([&] {
+    std::vector<UnitRange> ranges;
+    for (const Unit* unit : units()) {
+      for (const FileRange range : unit->ranges()) {
+        if (range.size() != 0 && code_.is_code(range.begin)) ranges.push_back({range, unit});
+      }
+    }
+    sort_by_range(ranges);
+    return ranges;
+  });
+  const UnitRange* found = find_by_range(sorted, address);
+  return found != nullptr ? found->unit : nullptr;
+}
+
+const Function* DebugInformation::function_at(FileAddress address) {
+  const Unit* unit = unit_at(address);
+  return unit != nullptr ? unit->function_at(address) : nullptr;
+}
+
+std::string_view DebugInformation::scope_of(const Die& die) {
+  const Die declaration = die.declaration();
+  if (!declaration || unit_of(declaration.unit()).is_c()) return {};
+  return unit_of(declaration.unit()).names().scope_of(declaration);
+}
+
+std::string DebugInformation::qualified_name(const Die& die) {
+  return std::string(scope_of(die)).append(die.name());
+}
+
+std::string DebugInformation::function_name(const Die& function) {
+  const std::string_view symbol = function.linkage_name();
+  if (symbol.starts_with("_Z") || symbol.starts_with("_R")) return source_name(symbol);
+  return qualified_name(function);
+}
+
+SourcePosition DebugInformation::declared_at(const Die& die) {
+  const auto file = die.attribute(DW_AT_decl_file);
+  if (!file) return {};
+  return {&unit_of(file->cu).lines(), die.number(DW_AT_decl_file).value_or(0),
+          static_cast<uint32_t>(die.number(DW_AT_decl_line).value_or(0))};
+}
+
+std::vector<const Unit*> DebugInformation::with_imports(const Unit& unit) {
+  return with_imports(std::vector{&unit});
+}
+
+std::vector<const Unit*> DebugInformation::with_imports(std::vector<const Unit*> units) {
+  std::unordered_set<const Unit*> seen(units.begin(), units.end());
+  for (size_t index = 0; index < units.size(); index++) {
+    for (const Die& root : units[index]->names().imports()) {
+      const Unit* imported = &unit_of(root.unit());
+      if (seen.insert(imported).second) units.push_back(imported);
+    }
+  }
+  return units;
+}
+
+std::vector<NamedDie> DebugInformation::find_named(const std::vector<const Unit*>& units,
+                                                   std::string_view name) {
+  std::vector<NamedDie> found;
+  for (const Unit* unit : units) {
+    for (auto [entry, last] = unit->names().entries().equal_range(name); entry != last; ++entry) {
+      found.push_back(entry->second);
+    }
+  }
+  return found;
+}
+
+const std::vector<NamedDie>& DebugInformation::find_named_anywhere(std::string_view name) {
+  const auto [known, is_new] = named_anywhere_.try_emplace(std::string(name));
+  if (is_new)
+    known->second = find_named(units_with_imports_.get([&] { return with_imports(units()); }), name);
+  return known->second;
+}
+
+Die DebugInformation::definition_of(const Die& type) {
+  if (const Die in_type_unit = type.reference(DW_AT_signature)) return in_type_unit;
+  if (!type.is_declaration()) return type;
+  for (const NamedDie& other : find_named_anywhere(type.name())) {
+    const bool is_same_kind = type.is_aggregate() ? other.die.is_aggregate() : other.die.tag() == type.tag();
+    if (is_same_kind && !other.die.is_declaration() && scope_of(other.die) == scope_of(type))
+      return other.die;
+  }
+  return type;
+}
+
+}  // namespace weft::symbols

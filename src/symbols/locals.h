@@ -1,0 +1,44 @@
+// The parameters and the local variables at one place in a function with debug information.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "symbols/frame.h"
+#include "symbols/lazy.h"
+
+namespace weft::symbols {
+
+class Locals {
+ public:
+  // `follows_abi` is about the real function.
+  Locals(const Frame& frame, BlockIndex block, bool follows_abi)
+      : frame_(frame), function_(*frame.function), block_(block), follows_abi_(follows_abi) {}
+
+  // The innermost function, which may be an inlined copy.
+  [[nodiscard]] const Die& function() const {
+    return function_.blocks()[function_.function_around(block_)].die;
+  }
+  [[nodiscard]] std::vector<Variable> parameters() const;
+  // Innermost first, without those that an inner one hides.
+  [[nodiscard]] std::vector<Variable> variables() const;
+  // Also enumerators, and members of `this`.
+  [[nodiscard]] std::optional<Variable> find_variable(std::string_view name) const;
+  // Whatever the blocks declare, innermost first.
+  [[nodiscard]] const std::vector<Die>& declarations() const;
+
+ private:
+  [[nodiscard]] std::vector<Die> parameter_dies() const;
+  [[nodiscard]] Variable describe(const Die& die) const;
+  [[nodiscard]] Pieces as_passed(const Die& parameter, uint64_t bit_size) const;
+  [[nodiscard]] bool is_in_prologue() const;
+
+  const Frame& frame_;
+  const Function& function_;
+  BlockIndex block_;
+  bool follows_abi_;
+  Lazy<std::vector<Die>> declarations_;
+  Lazy<std::vector<Pieces>> argument_homes_;
+};
+
+}  // namespace weft::symbols
