@@ -24,6 +24,7 @@ struct Location {
   std::optional<uint64_t> offset;
   uint32_t line = 0;
   FileAddress address;
+  bool at_return = false;  // it ends in `:return`, in the kernel or not
 };
 
 // What a recording must provide before it knows the probe's sites.

@@ -1,0 +1,98 @@
+{"0b157d49-9b6b-45f4-8606-e4288e723c28", "probe.control_character",
+ "the probe holds the control character {code}.\nRemove it.\nSee {path}, line {line}."},
+{"ce17e141-2e45-4bf1-94bd-56f4199994f3", "probe.curly_quote",
+ "the probe holds a curly quote ({code}), as word processors write them.\n"
+ "Type a straight \" or ' instead.\nSee {path}, line {line}."},
+{"d36e4e79-5b64-4892-bb11-968111c6e454", "probe.odd_space",
+ "the probe holds a non-breaking or invisible space ({code}).\nType a plain space instead.\n"
+ "See {path}, line {line}."},
+{"d37a4075-4d4d-4c4f-9293-e1fa0c4a9675", "probe.odd_dash",
+ "the probe holds a typographic dash ({code}).\nType a plain - instead.\nSee {path}, line {line}."},
+{"6f0ecda1-cde8-491c-8175-5409bd939394", "probe.stray_character",
+ "`{at}` has no meaning in a probe.\nRemove it, or put it inside a string.\nSee {path}, line {line}."},
+{"77e58398-eac2-41d1-936b-eabd79615bc8", "probe.unclosed_quote",
+ "this quote is not closed on its line.\nAdd the closing quote.\nSee {path}, line {line}."},
+{"1d368e89-1238-4356-8eb5-2bfd4784e412", "probe.unclosed_bracket",
+ "this bracket in the location is not closed.\nClose it, or put the name in double quotes.\n"
+ "See {path}, line {line}."},
+{"cd188dd9-aee7-43cd-9cdd-8489c0a24337", "probe.bad_escape",
+ "{at} holds an escape that C does not have, or one above 255.\nWrite a backslash as \\\\.\n"
+ "See {path}, line {line}."},
+{"fffcfc4f-e033-4648-8d80-fc5e50ac6d93", "probe.bad_character_literal",
+ "{at} is not one byte.\nPut a string in double quotes.\nSee {path}, line {line}."},
+{"0e1c014e-c326-4ff9-8c21-a61adb1848a5", "probe.bad_number",
+ "`{at}` is not a number.\n"
+ "Write it as in C (10, 0x1f, 017, 1.5f, 10UL), or as a duration in ns, us, ms or s.\n"
+ "See {path}, line {line}."},
+{"426fc211-eb27-4234-8751-35f8490c8d8b", "probe.number_out_of_range",
+ "`{at}` does not fit in its type.\nIntegers and durations have at most 64 bits.\nSee {path}, line {line}."},
+{"fb975a0d-360a-4515-8244-d37276dd2156", "probe.syntax",
+ "syntax error at `{at}`.\nWhat may come here: {expected}.\nSee {path}, line {line}."},
+{"74af476c-68fa-4520-84ee-d8d31b496a94", "probe.ends_early",
+ "the probe ends too early.\nWhat may come next: {expected}.\nSee {path}, line {line}."},
+{"673510f8-1696-4b65-9ce8-c74812d3ac13", "probe.side_effect",
+ "`{at}` would change a value, which an expression may not.\n"
+ "Compare with ==, or keep a value with `set $NAME = EXPR`.\nSee {path}, line {line}."},
+{"13aa5416-511a-4e81-b063-c41720e08a32", "probe.expected_value",
+ "a value is missing here.\nWrite a variable, a $name or a literal.\nSee {path}, line {line}."},
+{"9be24468-ee1e-4d07-ba69-026973c3bef0", "probe.expected_member",
+ "a member's name is missing here.\nWrite one after `.` or `->`.\nSee {path}, line {line}."},
+{"b886d915-b2dc-4410-8a30-7b1271bfccc8", "probe.call",
+ "a probe cannot call `{at}`.\nThe only functions are str(p) and str(p, n); compare strings with ==.\n"
+ "See {path}, line {line}."},
+{"01b881cc-a96f-48ed-97fd-c108dd9fe4e6", "probe.chain_too_long",
+ "the expression chains more than {limit} operators.\nSplit it over several probes.\n"
+ "See {path}, line {line}."},
+{"49e9f00b-f57f-4d65-9380-b6c4ca521fea", "probe.nested_too_deeply",
+ "the expression is nested more than {limit} deep.\nSimplify it.\nSee {path}, line {line}."},
+{"39766da4-df02-40cf-a3e0-1564526c921d", "probe.text_after_end",
+ "`{at}` follows the probe's closing brace.\nGive each probe its own -e.\nSee {path}, line {line}."},
+{"9c9f5f5b-971b-4a6f-ae73-8e6620a3167c", "probe.text_after_location",
+ "`{at}` cannot follow the location.\n"
+ "A condition starts with `if`, actions go in braces, and a name with spaces goes in double quotes.\n"
+ "See {path}, line {line}."},
+{"f8b6b787-8477-4775-96eb-15e4eb983554", "probe.too_many_actions",
+ "the probe has more than {limit} actions.\nSplit it into several probes.\nSee {path}, line {line}."},
+{"ac61c04c-5dc8-48a5-b280-597f0bbe7a9a", "probe.too_many_values",
+ "an event or a key has more than {limit} values.\nSplit the probe into several.\nSee {path}, line {line}."},
+{"e14604d5-1f0f-41a9-a106-f07cc23da75b", "probe.too_long",
+ "the probe is {length} bytes long, and the limit is {limit}.\nSplit it into several probes.\n"
+ "See {path}, line {line}."},
+{"21771c6d-b793-4a0a-ad5b-dd8efbcbb7bb", "probe.too_many_probes",
+ "there are more than {limit} probes.\nA wildcard covers many functions with one probe."},
+{"69e13a33-c438-4b16-a11d-71ef2523e179", "probe.not_available",
+ "`{at}` is not available in this version of weft.\nRemove it from the probe.\nSee {path}, line {line}."},
+{"6b2ae111-6980-4256-bcc3-19a108b340ad", "probe.no_such_action",
+ "`{at}` is not an action.\nDid you mean: {nearest}?\n"
+ "The actions are collect, count, sum, min, max, hist, set and stop.\nSee {path}, line {line}."},
+{"ec3ca176-0d00-4e32-b915-e0a58e2ddec4", "probe.set_needs_variable",
+ "`set` writes only weft's own variables, never the program's.\nWrite `set $NAME = EXPR`.\n"
+ "See {path}, line {line}."},
+{"17f286e0-1901-470c-94ab-1a6e4236fe9b", "probe.set_builtin",
+ "`{at}` is built in and cannot be set.\nChoose another name.\nSee {path}, line {line}."},
+{"bd586209-67b3-491a-aa40-dfbe9f27c853", "probe.only_at_return",
+ "`{at}` exists only in a return probe.\nUse the location FUNCTION:return.\nSee {path}, line {line}."},
+{"7c9707e6-260c-4890-a5e1-e42dab40bb3c", "probe.not_at_return",
+ "`{at}` does not exist in a return probe.\nProbe a line of the function instead.\n"
+ "See {path}, line {line}."},
+{"c0b540ef-94f5-49ca-8beb-53daf6093280", "probe.no_location",
+ "the probe has no location.\n"
+ "Start it with FUNCTION, FUNCTION:return, FILE:LINE, *ADDRESS or usdt:PROVIDER:NAME.\n"
+ "See {path}, line {line}."},
+{"3ec5944d-46a8-430e-890f-f576c36b2b8a", "probe.bad_location",
+ "the location is malformed.\n"
+ "Write [MODULE!] and then FUNCTION[+OFFSET], FUNCTION:return, FILE:LINE, *ADDRESS or usdt:PROVIDER:NAME, "
+ "with an odd name in double quotes.\nSee {path}, line {line}."},
+{"09cf9fd8-e442-4af5-97f8-ce192af808c4", "probe.bad_line",
+ "`:` in a location must be followed by `return` or by a line number from 1.\n"
+ "Put a name that holds a colon in double quotes.\nSee {path}, line {line}."},
+{"839c5600-c980-468b-b422-ef2ceccb2f15", "probe.bad_address",
+ "`{at}` is not a hexadecimal address of at most 64 bits.\nWrite it as objdump shows it.\n"
+ "See {path}, line {line}."},
+{"1bff8c9d-2d4d-4254-a56e-4e87d35663b3", "probe.bad_offset",
+ "`{at}` is not an offset.\nWrite a decimal or 0x number, or put a name that holds a + in double quotes.\n"
+ "See {path}, line {line}."},
+{"8e950131-1ebb-4f4c-89c2-337f6ab50210", "probe.file_not_utf8",
+ "{path} is not UTF-8 text: it is UTF-16, or binary.\nSave it as UTF-8."},
+{"d4339a39-ac7d-4f21-b799-c67204f8e33f", "probe.file_empty",
+ "{path} holds no probes.\nWrite one on each line."},

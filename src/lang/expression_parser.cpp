@@ -1,0 +1,234 @@
+#include "lang/expression_parser.h"
+
+#include <algorithm>
+
+#include "lang/limits.h"
+#include "lang/type_parser.h"
+
+namespace weft::lang {
+namespace {
+
+using Kind = Expression::Kind;
+
+constexpr std::pair<std::string_view, int> kPrecedences[] = {
+    {"||", 1}, {"&&", 2}, {"|", 3},  {"^", 4},  {"&", 5}, {"==", 6}, {"!=", 6}, {"<", 7},  {"<=", 7},
+    {">", 7},  {">=", 7}, {"<<", 8}, {">>", 8}, {"+", 9}, {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10}};
+
+// 0 if the token is no binary operator.
+int precedence_of(const Token& token) {
+  for (const auto& [symbol, precedence] : kPrecedences)
+    if (token.is(symbol)) return precedence;
+  return 0;
+}
+
+bool is_prefix_or_infix(const Token& token) {
+  return token.is("-") || token.is("+") || token.is("*") || token.is("&");
+}
+
+bool can_only_start_operand(const Token& token) {
+  if (token.kind == Token::Kind::symbol)
+    return token.is("(") || token.is("!") || token.is("~") || token.is("::");
+  return token.kind != Token::Kind::end && !token.is("by");
+}
+
+std::optional<Number> named_constant(std::string_view name) {
+  if (name == "true" || name == "false") return Number{trace::bool_type(), name == "true" ? 1U : 0U};
+  if (name == "NULL" || name == "nullptr") return Number{trace::pointer_to(trace::void_type()), 0};
+  return std::nullopt;
+}
+
+class Parser {
+ public:
+  Parser(TokenStream& tokens, const std::set<std::string>& type_names, ProbeBody& body)
+      : tokens_(tokens), type_names_(type_names), body_(body) {}
+
+  Result<Expression> conditional() {
+    Expression condition = WEFT_TRY(binary(1));
+    if (!tokens_.peek().is("?")) return condition;
+    Expression choice = start(Kind::conditional, tokens_.take(), std::move(condition));
+    choice.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+    WEFT_TRY(tokens_.expect(":"));
+    choice.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+    return finish(std::move(choice));
+  }
+
+ private:
+  static Expression start(Kind kind, const Token& token) {
+    return {.kind = kind, .span = token.span, .focus = token.span, .text = token.text};
+  }
+
+  static Expression start(Kind kind, const Token& token, Expression first_operand) {
+    Expression expression = start(kind, token);
+    expression.span = first_operand.span;
+    expression.operands.push_back(std::move(first_operand));
+    return expression;
+  }
+
+  [[nodiscard]] Result<Expression> finish(Expression expression) const {
+    expression.span = tokens_.since(expression.span.begin);
+    for (const Expression& operand : expression.operands)
+      expression.height = std::max(expression.height, operand.height + 1);
+    if (expression.height > kMaxExpressionHeight)
+      return blame(expression.focus, error("probe.chain_too_long", {{"limit", kMaxExpressionHeight}}));
+    return expression;
+  }
+
+  [[nodiscard]] Error blame(Span span, Error failure) const {
+    return tokens_.source().blame(span, std::move(failure));
+  }
+
+  Result<Expression> nested(Result<Expression> (Parser::*rule)()) {
+    if (nesting_ == kMaxNesting)
+      return blame(tokens_.peek().span, error("probe.nested_too_deeply", {{"limit", kMaxNesting}}));
+    nesting_++;
+    Result<Expression> expression = (this->*rule)();
+    nesting_--;
+    return expression;
+  }
+
+  Result<Expression> binary(int least_precedence) {
+    Expression left = WEFT_TRY(unary());
+    while (precedence_of(tokens_.peek()) >= least_precedence) {
+      const Token& symbol = tokens_.take();
+      Expression joined = start(Kind::binary, symbol, std::move(left));
+      joined.operands.push_back(WEFT_TRY(binary(precedence_of(symbol) + 1)));
+      left = WEFT_TRY(finish(std::move(joined)));
+    }
+    return left;
+  }
+
+  Result<Expression> with_operand(Expression prefix) {
+    prefix.operands.push_back(WEFT_TRY(nested(&Parser::unary)));
+    return finish(std::move(prefix));
+  }
+
+  Result<Expression> unary() {
+    const Token& first = tokens_.peek();
+    if (is_prefix_or_infix(first) || first.is("!") || first.is("~"))
+      return with_operand(start(Kind::unary, tokens_.take()));
+    if (first.is("sizeof")) return size_of();
+    const size_t position = tokens_.position();
+    if (std::optional<ParenthesisedType> found = take_parenthesised_type(tokens_); found && is_cast(*found)) {
+      WEFT_TRY(check_pointers(found->type));
+      const Span span = tokens_.since(first.span.begin);
+      return with_operand({.kind = Kind::cast, .span = span, .focus = span, .type = std::move(found->type)});
+    }
+    tokens_.rewind(position);
+    return postfix();
+  }
+
+  bool is_cast(const ParenthesisedType& found) {
+    if (!found.may_be_variable || can_only_start_operand(tokens_.peek())) return true;
+    if (!is_prefix_or_infix(tokens_.peek()) || named_constant(found.type.name)) return false;
+    body_.ambiguous_names.insert(found.type.name);
+    return type_names_.contains(found.type.name);
+  }
+
+  [[nodiscard]] Result<void> check_pointers(const TypeName& type) const {
+    if (type.pointers <= kMaxNesting) return {};
+    return blame(type.span, error("probe.nested_too_deeply", {{"limit", kMaxNesting}}));
+  }
+
+  Result<Expression> size_of() {
+    Expression size = start(Kind::size_of, tokens_.take());
+    const size_t position = tokens_.position();
+    if (std::optional<ParenthesisedType> found = take_parenthesised_type(tokens_)) {
+      WEFT_TRY(check_pointers(found->type));
+      if (found->may_be_variable) body_.ambiguous_names.insert(found->type.name);
+      if (!found->may_be_variable || type_names_.contains(found->type.name)) {
+        size.kind = Kind::size_of_type;
+        size.type = std::move(found->type);
+        return finish(std::move(size));
+      }
+    }
+    tokens_.rewind(position);
+    return with_operand(std::move(size));
+  }
+
+  Result<Expression> postfix() {
+    Expression expression = WEFT_TRY(primary());
+    for (;;) {
+      const Token& symbol = tokens_.peek();
+      if (symbol.is("(")) return blame(expression.span, error("probe.call"));
+      if (!symbol.is(".") && !symbol.is("->") && !symbol.is("[") && !symbol.is("@")) return expression;
+      expression = WEFT_TRY(suffix(std::move(expression)));
+    }
+  }
+
+  Result<Expression> suffix(Expression operand) {
+    const Token& symbol = tokens_.take();
+    Expression expression = start(Kind::index, symbol, std::move(operand));
+    if (symbol.is("[")) {
+      expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+      WEFT_TRY(tokens_.expect("]"));
+    } else if (symbol.is("@")) {
+      expression.kind = Kind::at_entry;
+      WEFT_TRY(tokens_.expect("entry"));
+    } else {
+      const Span next = tokens_.peek().span;
+      const std::optional<std::string> name = take_qualified_name(tokens_);
+      if (!name) return blame(next, error("probe.expected_member"));
+      expression.kind = symbol.is(".") ? Kind::member : Kind::pointer_member;
+      expression.text = *name;
+      expression.focus = tokens_.since(next.begin);
+    }
+    return finish(std::move(expression));
+  }
+
+  Result<Expression> primary() {
+    const Token& first = tokens_.peek();
+    if (first.is("(")) return parenthesised();
+    if (first.is("str") && tokens_.peek(1).is("(")) return str();
+    Expression leaf = start(Kind::number, first);
+    if (first.kind == Token::Kind::number) {
+      leaf.number = tokens_.take().number;
+    } else if (first.kind == Token::Kind::string) {
+      leaf.kind = Kind::string;
+      for (tokens_.take(); tokens_.peek().kind == Token::Kind::string;) leaf.text += tokens_.take().text;
+    } else if (first.kind == Token::Kind::dollar) {
+      leaf.kind = Kind::dollar;
+      body_.dollar_names.emplace_back(first.text, tokens_.take().span);
+    } else if (const std::optional<std::string> name = take_qualified_name(tokens_)) {
+      const std::optional<Number> constant = named_constant(*name);
+      leaf.kind = constant ? Kind::number : Kind::name;
+      leaf.number = constant.value_or(Number{});
+      leaf.text = *name;
+    } else {
+      const bool changes = first.is("=") || first.is("++") || first.is("--");
+      return blame(first.span, changes ? error("probe.side_effect") : error("probe.expected_value"));
+    }
+    leaf.focus = tokens_.since(first.span.begin);
+    return finish(std::move(leaf));
+  }
+
+  Result<Expression> parenthesised() {
+    const size_t begin = tokens_.take().span.begin;
+    Expression inner = WEFT_TRY(nested(&Parser::conditional));
+    WEFT_TRY(tokens_.expect(")"));
+    inner.span = tokens_.since(begin);
+    return inner;
+  }
+
+  Result<Expression> str() {
+    Expression call = start(Kind::str, tokens_.take());
+    tokens_.take();
+    call.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+    if (tokens_.accept(",")) call.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+    WEFT_TRY(tokens_.expect(")"));
+    return finish(std::move(call));
+  }
+
+  TokenStream& tokens_;
+  const std::set<std::string>& type_names_;
+  ProbeBody& body_;
+  size_t nesting_ = 0;
+};
+
+}  // namespace
+
+Result<Expression> parse_expression(TokenStream& tokens, const std::set<std::string>& type_names,
+                                    ProbeBody& body) {
+  return Parser(tokens, type_names, body).conditional();
+}
+
+}  // namespace weft::lang

@@ -1,0 +1,242 @@
+#include "lang/interpreter.h"
+
+#include <algorithm>
+
+#include "lang/arithmetic.h"
+
+namespace weft::ir {
+namespace {
+
+using trace::ValueStatus;
+
+class Interpreter {
+ public:
+  Interpreter(const Program& program, Machine& machine)
+      : program_(program), machine_(machine), temps_(program.temp_count) {}
+
+  Effects run() {
+    std::optional<Label> heading_for;
+    for (const Instruction& instruction : program_.instructions) {
+      if (instruction.op == Op::label && heading_for == instruction.label) heading_for.reset();
+      if (!heading_for && !execute(instruction)) heading_for = instruction.label;
+    }
+    return std::move(effects_);
+  }
+
+ private:
+  // False if the instruction jumps to its label.
+  bool execute(const Instruction& instruction) {
+    const uint64_t a = value_of(instruction.a);
+    switch (instruction.op) {
+      case Op::set_variable:
+        machine_.variables[instruction.index] = a;
+        break;
+      case Op::save_at_entry:
+        own_call().slots.at(instruction.index) = a;
+        break;
+      case Op::save_entry_time:
+        own_call().time_ns = machine_.time_ns;
+        break;
+      case Op::label:
+        break;
+      case Op::jump:
+        return false;
+      case Op::branch:
+        return holds(instruction.condition, instruction.width, a, value_of(instruction.b)) ==
+               instruction.negated;
+      case Op::begin_event:
+        if (machine_.ring_is_full) effects_.lost++;
+        begin_record(instruction.index, machine_.ticks);
+        return !machine_.ring_is_full;
+      case Op::begin_key:
+        begin_record(instruction.index, 0);
+        break;
+      case Op::put:
+        put(instruction, bytes_of(a).first(instruction.width));
+        break;
+      case Op::put_memory:
+        return put_memory(instruction, a);
+      case Op::end_event:
+        effects_.events.push_back(end_record());
+        break;
+      case Op::aggregate:
+        aggregate(instruction.index, a);
+        break;
+      case Op::count_fault:
+        effects_.faults++;
+        break;
+      case Op::stop:
+        effects_.stopped = true;
+        break;
+      case Op::note_libraries:
+        effects_.libraries_changed = true;
+        break;
+      case Op::note_signal_mask:
+        machine_.builtins[Builtin::signal_mask] = a;
+        break;
+      default:
+        const std::optional<uint64_t> result = result_of(instruction, a);
+        if (!result) return false;
+        temps_.at(instruction.result) = *result;
+    }
+    return true;
+  }
+
+  std::optional<uint64_t> result_of(const Instruction& instruction, uint64_t a) {
+    switch (instruction.op) {
+      case Op::load:
+        return load(instruction, a);
+      case Op::read_vector:
+        return machine_.vectors.at(instruction.index)[instruction.offset == 0 ? 0 : 1];
+      case Op::read_thread_pointer:
+        return machine_.thread_pointer;
+      case Op::read_builtin:
+        return machine_.builtins[static_cast<Builtin>(instruction.index)];
+      case Op::string_equals:
+        return string_equals(instruction, a);
+      case Op::get_variable:
+        return machine_.variables[instruction.index];
+      case Op::read_entry:
+      case Op::read_duration:
+        return read_call(instruction, a);
+      case Op::put_string:
+        return static_cast<uint64_t>(put_string(instruction, a));
+      case Op::put_stack:
+        return static_cast<uint64_t>(put_stack(instruction, a));
+      default:
+        return calculate(instruction, a, value_of(instruction.b));
+    }
+  }
+
+  [[nodiscard]] uint64_t value_of(Operand operand) const {
+    if (operand.kind == Operand::Kind::temp) return temps_.at(operand.value);
+    return operand.kind == Operand::Kind::reg ? machine_.registers.at(operand.value) : operand.value;
+  }
+
+  [[nodiscard]] uint64_t string_bound(const Instruction& instruction) const {
+    return instruction.b.kind == Operand::Kind::none ? UINT64_MAX : value_of(instruction.b);
+  }
+
+  [[nodiscard]] std::optional<uint8_t> read_byte(uint64_t address) const {
+    return machine_.read_byte ? machine_.read_byte(address) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Bytes> read_bytes(uint64_t address, size_t size) const {
+    Bytes bytes;
+    while (bytes.size() < size) {
+      const std::optional<uint8_t> byte = read_byte(address + bytes.size());
+      if (!byte) return std::nullopt;
+      bytes.push_back(*byte);
+    }
+    return bytes;
+  }
+
+  [[nodiscard]] std::optional<uint64_t> load(const Instruction& instruction, uint64_t base) const {
+    const auto bytes =
+        read_bytes(base + static_cast<uint64_t>(int64_t{instruction.offset}), instruction.width);
+    if (!bytes) return std::nullopt;
+    uint64_t value = 0;
+    std::memcpy(&value, bytes->data(), bytes->size());
+    return extend_bits(value, 8U * instruction.width, instruction.is_signed);
+  }
+
+  [[nodiscard]] std::optional<uint64_t> string_equals(const Instruction& instruction,
+                                                      uint64_t address) const {
+    const std::string& literal = program_.strings.at(instruction.index);
+    for (size_t place = 0; place <= literal.size(); place++) {
+      if (place == string_bound(instruction)) return place == literal.size() ? 1 : 0;
+      const std::optional<uint8_t> byte = read_byte(address + place);
+      if (!byte) return std::nullopt;
+      if (*byte != static_cast<uint8_t>(literal[place])) return 0;
+    }
+    return 1;
+  }
+
+  CallEntry& own_call() { return machine_.calls[value_of(Operand::reg(Register::rsp))]; }
+
+  [[nodiscard]] std::optional<uint64_t> read_call(const Instruction& instruction,
+                                                  uint64_t return_slot) const {
+    const auto call = machine_.calls.find(return_slot);
+    if (call == machine_.calls.end()) return std::nullopt;
+    if (instruction.op == Op::read_duration) return machine_.time_ns - call->second.time_ns;
+    return call->second.slots.at(instruction.index);
+  }
+
+  [[nodiscard]] RecordShape shape_of(uint32_t schema) const {
+    const auto shape = std::ranges::find(program_.records, schema, &RecordShape::schema);
+    return shape == program_.records.end() ? RecordShape{} : *shape;
+  }
+
+  void begin_record(uint32_t schema, uint64_t ticks) {
+    header_ = {.ticks = ticks, .schema = schema, .size = 0};
+    record_.assign(shape_of(schema).fixed_size, 0);
+  }
+
+  Bytes end_record() {
+    record_.resize(round_up(record_.size(), kRecordAlignment));
+    header_.size = static_cast<uint16_t>(record_.size());
+    std::ranges::copy(bytes_of(header_), record_.begin());
+    return record_;
+  }
+
+  void put(const Instruction& instruction, ByteView bytes) {
+    for (size_t place = 0; place < bytes.size(); place++)
+      record_.at(static_cast<size_t>(instruction.offset) + place) = bytes[place];
+  }
+
+  bool put_memory(const Instruction& instruction, uint64_t address) {
+    const std::optional<Bytes> bytes = read_bytes(address, instruction.size);
+    if (bytes) put(instruction, *bytes);
+    return bytes.has_value();
+  }
+
+  void put_tail(const Instruction& instruction, ByteView tail) {
+    const TailSpan span{static_cast<uint16_t>(record_.size()), static_cast<uint16_t>(tail.size())};
+    put(instruction, bytes_of(span));
+    append(record_, tail);
+    record_.resize(round_up(record_.size(), kRecordAlignment));
+  }
+
+  ValueStatus put_string(const Instruction& instruction, uint64_t address) {
+    Bytes text;
+    ValueStatus status = ValueStatus::present;
+    while (text.size() < string_bound(instruction)) {
+      const std::optional<uint8_t> byte = read_byte(address + text.size());
+      if (byte == 0 && !instruction.exact_length) break;
+      if (!byte || text.size() == instruction.size) {
+        status = !byte && text.empty() ? ValueStatus::unreadable : ValueStatus::truncated;
+        break;
+      }
+      text.push_back(*byte);
+    }
+    put_tail(instruction, text);
+    return status;
+  }
+
+  ValueStatus put_stack(const Instruction& instruction, uint64_t site) {
+    Bytes addresses;
+    append(addresses, bytes_of(site));
+    for (const uint64_t caller : machine_.callers) append(addresses, bytes_of(caller));
+    const bool fits = addresses.size() <= instruction.size;
+    if (!fits) addresses.resize(round_down(instruction.size, 8));
+    put_tail(instruction, addresses);
+    return fits ? ValueStatus::present : ValueStatus::truncated;
+  }
+
+  void aggregate(uint32_t schema, uint64_t value) {
+    effects_.updates.push_back({schema, shape_of(schema).has_fields ? end_record() : Bytes{}, value});
+  }
+
+  const Program& program_;
+  Machine& machine_;
+  std::vector<uint64_t> temps_;
+  RecordHeader header_{};
+  Bytes record_;
+  Effects effects_;
+};
+
+}  // namespace
+
+Effects interpret(const Program& program, Machine& machine) { return Interpreter(program, machine).run(); }
+
+}  // namespace weft::ir

@@ -1,0 +1,132 @@
+#include "lang/probe.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "lang/builtin_names.h"
+#include "lang/limits.h"
+#include "lang/location_parser.h"
+#include "lang/syntax.h"
+
+namespace weft::lang {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+Result<void> check_text(const Source& source) {
+  if (source.text.size() <= kMaxProbeLength) return source.check_characters();
+  constexpr size_t kShown = 60;
+  const Source start{source.text.substr(0, kShown), source.path, source.first_line};
+  return start.blame({0, 1},
+                     error("probe.too_long", {{"length", source.text.size()}, {"limit", kMaxProbeLength}}));
+}
+
+ProbeNeeds needs_of(const ProbeBody& body) {
+  ProbeNeeds needs{.events = body.actions.empty()};
+  for (const Action& action : body.actions) {
+    needs.events |= action.kind == Action::Kind::collect;
+    needs.keyed_tables |= action.kind == Action::Kind::aggregate && !action.list.empty();
+  }
+  for (const auto& [name, span] : body.dollar_names) {
+    const std::optional<BuiltinName> builtin = find_builtin(name);
+    needs.stacks |= builtin && builtin->kind == BuiltinName::Kind::stack;
+    needs.symbols |= needs.stacks || (builtin && builtin->kind == BuiltinName::Kind::caller);
+  }
+  return needs;
+}
+
+Result<Probe> parse_source(const Source& source) {
+  WEFT_TRY(check_text(source));
+  Location location = WEFT_TRY(parse_leading_location(source));
+  ProbeBody body = WEFT_TRY(parse_body(source, location.text.size(), location.at_return, {}));
+  return Probe{.text = source.spelling({0, source.text.size()}),
+               .location = std::move(location),
+               .needs = needs_of(body),
+               .body = std::make_shared<const ProbeBody>(std::move(body))};
+}
+
+// The place after the character, or the whole quoted text, at `place`. An unclosed quote takes its line.
+size_t step_over(std::string_view text, size_t place) {
+  const bool is_digit_separator =
+      text[place] == '\'' && place > 0 && std::isxdigit(text[place - 1] & 0xff) != 0;
+  if ((text[place] != '"' && text[place] != '\'') || is_digit_separator) return place + 1;
+  const size_t end = end_of_quoted(text, place);
+  return end != kNone ? end : std::min(text.size(), text.find('\n', place));
+}
+
+std::string with_plain_line_ends(std::string_view content) {
+  std::string text;
+  for (size_t place = 0; place < content.size(); place++)
+    if (!content.substr(place).starts_with("\r\n")) text += content[place] == '\r' ? '\n' : content[place];
+  return text;
+}
+
+std::string without_comments(std::string_view text) {
+  std::string kept;
+  for (size_t place = 0; place < text.size();) {
+    const bool is_comment = text[place] == '#';
+    const size_t end = is_comment ? text.find('\n', place) : step_over(text, place);
+    if (!is_comment) kept += text.substr(place, end - place);
+    place = end;
+  }
+  return kept;
+}
+
+// No probe starts with `{` or `if`, so a line that does belongs to the probe above it.
+bool continues_probe(std::string_view line) {
+  return line.starts_with('{') || line.starts_with("if ") || line.starts_with("if\t") ||
+         line.starts_with("if(");
+}
+
+size_t end_of_probe(std::string_view text, size_t place) {
+  bool in_braces = false;
+  while (place < text.size()) {
+    if (text[place] == '}') return place + 1;
+    in_braces |= text[place] == '{';
+    if (text[place] != '\n' || in_braces) {
+      place = step_over(text, place);
+      continue;
+    }
+    const size_t next = text.find_first_not_of(kBlanks, place);
+    if (next == kNone || !continues_probe(text.substr(next))) return place;
+    place = next;
+  }
+  return text.size();
+}
+
+}  // namespace
+
+Result<Location> parse_location(std::string_view text) {
+  const Source source{std::string(trim(text))};
+  WEFT_TRY(check_text(source));
+  Location location = WEFT_TRY(parse_leading_location(source));
+  if (location.text.size() == source.text.size()) return location;
+  return source.blame({location.text.size(), source.text.size()}, error("probe.bad_location"));
+}
+
+Result<Probe> parse_probe(std::string_view text) { return parse_source({std::string(trim(text))}); }
+
+Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path) {
+  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") || content.find('\0') != kNone)
+    return error("probe.file_not_utf8", {{"path", path}});
+  if (content.starts_with("\ufeff")) content.remove_prefix(3);
+  const std::string cleaned = without_comments(with_plain_line_ends(content));
+  const std::string_view text = cleaned;
+  const std::string between_probes = std::string(kBlanks) + ";";
+  std::vector<Probe> probes;
+  uint32_t line = 1;
+  size_t counted_to = 0;
+  for (size_t begin = text.find_first_not_of(between_probes); begin != kNone;) {
+    if (probes.size() == kMaxProbes) return error("probe.too_many_probes", {{"limit", kMaxProbes}});
+    line += static_cast<uint32_t>(std::ranges::count(text.substr(counted_to, begin - counted_to), '\n'));
+    counted_to = begin;
+    const size_t end = end_of_probe(text, begin);
+    const Source source{std::string(trim(text.substr(begin, end - begin))), std::string(path), line};
+    probes.push_back(WEFT_TRY(parse_source(source)));
+    begin = text.find_first_not_of(between_probes, end);
+  }
+  if (probes.empty()) return error("probe.file_empty", {{"path", path}});
+  return probes;
+}
+
+}  // namespace weft::lang
