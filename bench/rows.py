@@ -1,0 +1,89 @@
+"""What is measured, and the targets that weft is held to."""
+
+import os
+from dataclasses import dataclass
+
+from target import STEPS, Load
+from tracers import Tracer, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    about: str
+    tracer: Tracer
+    load: Load
+    baseline: str | None = "untraced"  # the row whose cost is taken off
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A row's added cost against another's. With no bound, it is for information."""
+
+    row: str
+    other: str
+    times_less: float | None = None
+    at_most: float | None = None
+    flat: bool = False
+
+
+CORES = len(os.sched_getaffinity(0))
+SIMPLE = "i < 0"
+COMPLEX = "o->qty * o->price + i < 0 || (o->id % 7 == 9 && o->qty > 2)"
+RECORD = ["fill_order { collect o->id, i }"]
+COUNT = ["fill_order { count }"]
+COUNT_STEPS = [f"step_{step:03} {{ count }}" for step in range(STEPS)]
+TO_FILE = ["-o", "trace.weft"]
+
+LONG = Load(50_000_000)
+ON_ALL_CORES = Load(LONG.calls, threads=CORES)
+SPREAD = Load(20_000_000, "spread")
+# The loop makes events faster than a tracer stores them, so a run is a burst that fits the ring.
+FITS_32M = Load(900_000)
+FITS_DEFAULT_RING = Load(450_000)
+TRAPPED = Load(20_000)
+
+
+def _filter(condition: str) -> Tracer:
+    return weft([f"fill_order if {condition} {{ collect o->id }}"], filtered=True)
+
+
+ROWS = [
+    Row("untraced", "the call alone", untraced, LONG, None),
+    Row("untraced-threads", f"on {CORES} threads", untraced, ON_ALL_CORES, None),
+    Row("untraced-spread", "1,000 functions in turn", untraced, SPREAD, None),
+    Row("rdtsc", "reading the clock, as a unit", untraced, Load(10_000_000, "rdtsc"), None),
+    Row("false-simple", f"if {SIMPLE}", _filter(SIMPLE), LONG),
+    Row("gdb-simple", "the same, GDB fast tracepoint", gdb_fast_tracepoint(SIMPLE), Load(3_000_000)),
+    Row("false-complex", "a false condition with 5 loads and a %", _filter(COMPLEX), LONG),
+    Row("gdb-complex", "the same, GDB fast tracepoint", gdb_fast_tracepoint(COMPLEX), Load(400_000)),
+    Row("record", "two values, --buffer 32M -o FILE", weft(RECORD, ["--buffer", "32M", *TO_FILE]), FITS_32M),
+    Row("record-default", "two values, default ring, -o FILE", weft(RECORD, TO_FILE), FITS_DEFAULT_RING),
+    Row("lttng-record", "two values, LTTng-UST compiled in", lttng, FITS_32M),
+    Row("count", "count", weft(COUNT), LONG),
+    Row("bpftrace-count", "the same, bpftrace uprobe", bpftrace("count()"), TRAPPED),
+    Row("hist", "hist i", weft(["fill_order { hist i }"]), LONG),
+    Row("bpftrace-hist", "the same, bpftrace uprobe", bpftrace("hist(arg1)"), TRAPPED),
+    Row("count-threads", f"count on {CORES} threads", weft(COUNT), ON_ALL_CORES, "untraced-threads"),
+    Row("count-1000", "count, one hot probe of 1,000", weft(COUNT_STEPS[1:] + COUNT), LONG),
+    Row("count-spread", "count, 1,000 probes in turn", weft(COUNT_STEPS), SPREAD, "untraced-spread"),
+    Row("duration", "entry and return: hist $duration", weft(["fill_order:return { hist $duration }"]), Load(3_000_000)),
+]
+
+COMPARISONS = [
+    Comparison("false-simple", "gdb-simple", times_less=10),
+    Comparison("false-simple", "rdtsc", at_most=0.2),
+    Comparison("false-complex", "gdb-complex", times_less=100),
+    Comparison("record", "rdtsc", at_most=1.6),
+    Comparison("record", "lttng-record", times_less=8),
+    Comparison("record-default", "rdtsc"),
+    Comparison("record-default", "lttng-record"),
+    Comparison("count", "rdtsc", at_most=0.2),
+    Comparison("count", "bpftrace-count"),
+    Comparison("hist", "rdtsc", at_most=0.4),
+    Comparison("hist", "bpftrace-hist"),
+    Comparison("count-threads", "count", flat=True),
+    Comparison("count-1000", "count", flat=True),
+    Comparison("count-spread", "count"),
+    Comparison("duration", "rdtsc"),
+]

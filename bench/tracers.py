@@ -1,0 +1,122 @@
+"""Runs the target once under one tracer, checks what that tracer saw, and gives the ns per call."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from target import HERE, Load, Skipped, Void, Workshop, last_line, need, require
+
+Tracer = Callable[[Workshop, Load], float]
+
+
+def untraced(shop: Workshop, load: Load) -> float:
+    return shop.measure(load.command(shop.build()))[0]
+
+
+def _hits_in(value: Any) -> int:
+    """Of a count, or of a histogram's list of buckets."""
+    return sum(bucket["count"] for bucket in value) if isinstance(value, list) else int(value)
+
+
+def weft(probes: Sequence[str], options: Sequence[str] = (), filtered: bool = False) -> Tracer:
+    """With `filtered`, the probes' condition holds only for each thread's last call."""
+
+    def run(shop: Workshop, load: Load) -> float:
+        (shop.folder / "probes").write_text("\n".join(probes) + "\n")
+        command = [str(shop.weft), "trace", "--json", "-f", "probes", *options, "--", *load.command(shop.build())]
+        cost, output = shop.measure(command)
+        lines = [json.loads(line) for line in output.splitlines()]
+        totals = [line for line in lines if line["type"] == "probe"]
+        rows = [row for line in lines if line["type"] == "aggregate" for row in line["rows"]]
+
+        require(len(totals) == len(probes), f"{len(totals)} of {len(probes)} probes reported")
+        for kind in ("lost", "faults"):
+            require(not any(probe[kind] for probe in totals), f"{kind}: {sum(probe[kind] for probe in totals)}")
+        seen = sum(probe["events"] for probe in totals) + sum(_hits_in(row["value"]) for row in rows)
+        expected = load.threads if filtered else load.hits
+        require(seen == expected, f"it counted {seen}, not {expected}")
+        return cost
+
+    return run
+
+
+def _first_long_instruction(shop: Workshop, program: str) -> str:
+    listing = shop.output_of(["objdump", "--disassemble=fill_order", "--insn-width=15", program])
+    found = re.search(r"^ *([0-9a-f]+):\t(?:[0-9a-f]{2} ){5}", listing, re.MULTILINE)
+    if found is None:
+        raise Void("fill_order has no instruction of five bytes")
+    return f"0x{found[1]}"
+
+
+def gdb_fast_tracepoint(condition: str) -> Tracer:
+    """GDB needs its agent linked in, a fixed load address, and an instruction that a jump fits in."""
+
+    def run(shop: Workshop, load: Load) -> float:
+        need("gdb", "gdbserver", "objdump")
+        program = shop.build("hot-gdb", "-no-pie", "-Wl,--no-as-needed", "-linproctrace")
+        script = [
+            "set sysroot /",
+            f"target remote | gdbserver - {' '.join(load.command(program))}",
+            "break main",
+            "break report",
+            "continue",
+            f"ftrace *{_first_long_instruction(shop, program)} if {condition}",
+            "actions",
+            "collect o->id",
+            "end",
+            "tstart",
+            "continue",
+            "tstop",
+            "tstatus",
+            "continue",
+        ]
+        (shop.folder / "script.gdb").write_text("\n".join(script) + "\n")
+        cost, output = shop.measure(["gdb", "-nx", "-batch", "-x", "script.gdb", program])
+        require(f"Collected {load.threads} trace frames" in output, "it missed the hit whose condition holds")
+        return cost
+
+    return run
+
+
+def _in_namespaces(*kinds: str) -> list[str]:
+    need("unshare")
+    unshare = ["unshare", *kinds, *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    trial = subprocess.run([*unshare, "true"], capture_output=True, text=True)
+    if trial.returncode != 0:
+        raise Skipped(f"it needs namespaces of its own: {last_line(trial.stderr)}")
+    return unshare
+
+
+def lttng(shop: Workshop, load: Load) -> float:
+    need("lttng", "lttng-sessiond")
+    program = shop.build("hot-lttng", "-DWITH_LTTNG", "-llttng-ust")
+    unshare = _in_namespaces("--mount", "--net", "--pid", "--kill-child")
+    trace = shop.folder / "lttng-trace"
+    shutil.rmtree(trace, ignore_errors=True)
+    cost, output = shop.measure([*unshare, str(HERE / "under-lttng"), *load.command(program)])
+    require(re.search(r"Discarded events: 0$", output, re.MULTILINE), "it discarded events")
+    size = sum(path.stat().st_size for path in trace.rglob("ring_*"))
+    require(size >= 16 * load.hits, "its trace is too small to hold two values for each hit")
+    return cost
+
+
+def bpftrace(aggregation: str) -> Tracer:
+    def run(shop: Workshop, load: Load) -> float:
+        if os.geteuid() != 0:
+            raise Skipped("it needs root")
+        need("bpftrace")
+        program = shop.build()
+        with_tracefs = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$@"'
+        script = f"uprobe:{program}:fill_order /pid == cpid/ {{ @ = {aggregation} }}"
+        command = ["bpftrace", "-f", "json", "-e", script, "-c", " ".join(load.command(program))]
+        cost, output = shop.measure([*_in_namespaces("--mount"), "sh", "-c", with_tracefs, "sh", *command])
+        lines = [json.loads(line) for line in output.splitlines() if line]
+        seen = sum(_hits_in(line["data"]["@"]) for line in lines if line["type"] in ("map", "hist"))
+        require(seen == load.hits, f"it counted {seen}, not {load.hits}")
+        return cost
+
+    return run

@@ -1,0 +1,70 @@
+"""Runs clang-tidy on all cores, and remembers what has passed."""
+
+import hashlib
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from sources import ROOT, SOURCE_SUFFIXES, c_and_cpp_files, relative, with_includes
+
+CLANG_TIDY = "clang-tidy-16"
+BUILD = ROOT / "build"
+STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft" / "tidy"
+
+
+@dataclass(frozen=True)
+class Unit:
+    path: Path
+    compile_command: str  # empty for what CMake does not build
+
+    def command(self) -> list[str]:
+        tidy = [CLANG_TIDY, "--quiet", "--extra-arg=-Wno-unknown-warning-option", str(self.path)]
+        if self.compile_command:
+            return [*tidy, "-p", str(BUILD)]
+        language = ["-std=gnu17"] if self.path.suffix == ".c" else ["-xc++", "-std=gnu++20"]
+        folders = (self.path.parent, ROOT / "src", ROOT / "tests" / "programs")
+        return [*tidy, "--", *language, "-D_GNU_SOURCE=", *(f"-I{folder}" for folder in folders)]
+
+    def stamp(self, version: str) -> Path:
+        """Named after all that the verdict depends on, and not after where the checkout is."""
+        configs = [folder / ".clang-tidy" for folder in self.path.parents if folder.is_relative_to(ROOT)]
+        inputs = sorted(with_includes(self.path)) + [config for config in configs if config.exists()]
+        commands = repr((version, self.command(), self.compile_command)).replace(str(ROOT), "")
+        digest = hashlib.sha256(commands.encode())
+        for path in inputs:
+            digest.update(repr((relative(path), path.read_bytes())).encode())
+        return STAMPS / digest.hexdigest()
+
+
+def units() -> list[Unit]:
+    """Every source file, and every header that none of them includes."""
+    database = json.loads((BUILD / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+    paths = c_and_cpp_files()
+    sources = [path for path in paths if path.suffix in SOURCE_SUFFIXES]
+    reached = {included for source in sources for included in with_includes(source)}
+    return [Unit(path, commands.get(path, "")) for path in sources + sorted(set(paths) - reached)]
+
+
+def findings(unit: Unit, stamp: Path) -> str:
+    stamp.unlink(missing_ok=True)
+    result = subprocess.run(unit.command(), capture_output=True, text=True, errors="replace")
+    if result.returncode != 0:
+        return result.stdout.strip() or f"{relative(unit.path)}: {result.stderr.strip() or 'clang-tidy died'}"
+    stamp.touch()
+    return ""
+
+
+def problems(ignore_stamps: bool) -> Iterator[str]:
+    banner = subprocess.run([CLANG_TIDY, "--version"], check=True, capture_output=True, text=True).stdout
+    version = banner.splitlines()[0]  # later lines name the processor
+    stamps = {unit: unit.stamp(version) for unit in units()}
+    due = {unit: stamp for unit, stamp in stamps.items() if ignore_stamps or not stamp.exists()}
+    print(f"      {len(due)} files to check, {len(stamps) - len(due)} have passed before", flush=True)
+    STAMPS.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        yield from filter(None, pool.map(findings, due.keys(), due.values()))
