@@ -1,0 +1,270 @@
+#include "patch/code_map.h"
+
+#include <algorithm>
+
+#include "patch/jump_tables.h"
+#include "patch/sweep.h"
+
+namespace weft::patch {
+namespace {
+
+using Kind = Instruction::Kind;
+using Reference = Instruction::Reference;
+
+constexpr uint64_t kLongestImmediate = 4;
+constexpr uint64_t kHighestAddress = uint64_t{1} << 62;
+
+bool is_short_branch_opcode(uint8_t byte) {
+  return byte == 0xeb || (byte >= 0x70 && byte <= 0x7f) || (byte >= 0xe0 && byte <= 0xe3);
+}
+
+bool has_unexplained_code(const Stretch& stretch) {
+  return std::ranges::any_of(stretch.instructions, [&](const Instruction& instruction) {
+    return instruction.address < stretch.unit_end && !instruction.reached && !instruction.is_filler();
+  });
+}
+
+}  // namespace
+
+size_t Stretch::index_of(FileAddress address) const {
+  const auto after = std::ranges::upper_bound(instructions, address, {}, &Instruction::address);
+  return static_cast<size_t>(after - instructions.begin()) - 1;
+}
+
+std::span<const Branch> Stretch::branches_to(FileAddress address) const {
+  const auto found = std::ranges::equal_range(arrivals, address, {}, &Branch::target);
+  return {found.begin(), found.end()};
+}
+
+CodeMap::CodeMap(const symbols::Module& module) : module_(module) {
+  find_areas();
+  for (const Area& area : areas_) cut_stretches(area);
+  scan();
+}
+
+void CodeMap::find_areas() {
+  std::vector<FileRange> ranges;
+  for (const symbols::Section& section : module_.sections()) {
+    if (section.executable) ranges.push_back(section.range);
+  }
+  if (ranges.empty()) {
+    for (const symbols::Segment& segment : module_.segments()) {
+      if (segment.executable) ranges.push_back(segment.range);
+    }
+  }
+  std::ranges::sort(ranges);
+  size_t offset = 0;
+  for (const FileRange range : ranges) {
+    const ByteView held = module_.bytes_at(range.begin);
+    const size_t size = std::min<size_t>(held.size(), range.size());
+    const bool overlaps = !areas_.empty() && range.begin < areas_.back().range.end;
+    if (size == 0 || overlaps || range.begin.value > kHighestAddress) continue;
+    areas_.push_back({{range.begin, range.begin + size}, held.first(size), offset});
+    offset += size;
+  }
+  marks_.resize(offset);
+  buckets_.resize(offset / kBucketSize + 1);
+}
+
+void CodeMap::cut_stretches(const Area& area) {
+  const auto units = module_.code_units();
+  auto unit = std::ranges::lower_bound(units, area.range.begin, {},
+                                       [](const symbols::CodeUnit& each) { return each.range.begin; });
+  for (FileAddress begin = area.range.begin; begin < area.range.end;) {
+    FileAddress unit_end = begin;
+    for (; unit != units.end() && unit->range.begin <= begin; ++unit) {
+      unit_end = std::max(begin, unit->range.end);
+      mark(begin, kEntered);
+    }
+    const FileAddress end =
+        unit == units.end() ? area.range.end : std::min(area.range.end, unit->range.begin);
+    stretches_.push_back({.range = {begin, end},
+                          .unit_end = std::min(unit_end, end),
+                          .bytes = area.bytes.subspan(begin - area.range.begin, end - begin)});
+    begin = end;
+  }
+}
+
+std::optional<size_t> CodeMap::offset_of(FileAddress address) const {
+  // Written out, because it runs for every branch of the module.
+  const Area* area = areas_.data();
+  size_t count = areas_.size();
+  if (count == 0) return std::nullopt;
+  while (count > 1) {
+    const size_t half = count / 2;
+    if (area[half].range.begin.value <= address.value) area += half;
+    count -= half;
+  }
+  if (address.value < area->range.begin.value || address.value >= area->range.end.value) return std::nullopt;
+  return area->offset + (address.value - area->range.begin.value);
+}
+
+ByteView CodeMap::bytes(FileRange range) const {
+  return slice(module_.bytes_at(range.begin), 0, range.size()).value_or(ByteView{});
+}
+
+FileAddress CodeMap::next_taken_address(FileAddress address) const {
+  const auto next = std::ranges::upper_bound(taken_addresses_, address);
+  return next == taken_addresses_.end() ? FileAddress(UINT64_MAX) : *next;
+}
+
+Marks CodeMap::marks(FileAddress address) const {
+  const auto offset = offset_of(address);
+  return offset ? marks_[*offset] : 0;
+}
+
+Marks CodeMap::marks(FileRange range) const {
+  const auto offset = offset_of(range.begin);
+  if (!offset) return 0;
+  Marks all = 0;
+  const size_t end = std::min(marks_.size(), *offset + range.size());
+  for (size_t index = *offset; index < end; index++) all |= marks_[index];
+  return all;
+}
+
+void CodeMap::mark(FileAddress address, Marks marks) {
+  if (const auto offset = offset_of(address)) marks_[*offset] |= marks;
+}
+
+void CodeMap::mark(FileRange range, Marks marks) {
+  for (FileAddress address = range.begin; address < range.end; address = address + 1) mark(address, marks);
+}
+
+bool CodeMap::is_pinned(const Stretch& stretch, FileAddress address) const {
+  return (marks(address) & (kEntered | kReferenced)) != 0 || address == stretch.range.begin ||
+         (stretch.opaque && address < stretch.unit_end);
+}
+
+bool CodeMap::is_split(const Instruction& instruction) const {
+  return (marks(FileRange{instruction.address + 1, instruction.end()}) & kBranchTarget) != 0;
+}
+
+Stretch* CodeMap::stretch_at(FileAddress address) {
+  const auto found =
+      std::ranges::upper_bound(stretches_, address, {}, [](const Stretch& each) { return each.range.end; });
+  return found != stretches_.end() && found->range.contains(address) ? &*found : nullptr;
+}
+
+std::span<Stretch> CodeMap::stretches_around(FileRange range, uint64_t distance) {
+  const FileAddress low = range.begin - std::min(distance, range.begin.value);
+  const auto first =
+      std::ranges::upper_bound(stretches_, low, {}, [](const Stretch& each) { return each.range.end; });
+  auto last = first;
+  while (last != stretches_.end() && last->range.begin < range.end + distance) ++last;
+  return {first, last};
+}
+
+const Stretch* CodeMap::decoded_at(FileAddress address) {
+  Stretch* stretch = stretch_at(address);
+  if (stretch != nullptr) decode(*stretch);
+  return stretch;
+}
+
+const Stretch* CodeMap::analysed_at(FileAddress address) {
+  Stretch* stretch = stretch_at(address);
+  if (stretch != nullptr) analyse(*stretch);
+  return stretch;
+}
+
+std::vector<const Stretch*> CodeMap::analysed_around(FileAddress address, uint64_t distance) {
+  std::vector<const Stretch*> found;
+  for (Stretch& stretch : stretches_around({address, address}, distance)) {
+    analyse(stretch);
+    found.push_back(&stretch);
+  }
+  return found;
+}
+
+const Instruction* CodeMap::decoded_instruction(FileAddress address) {
+  const Stretch* stretch = decoded_at(address);
+  if (stretch == nullptr) return nullptr;
+  const Instruction& instruction = stretch->holding(address);
+  return instruction.address == address && instruction.kind != Kind::data ? &instruction : nullptr;
+}
+
+void CodeMap::decode(Stretch& stretch) {
+  if (!stretch.instructions.empty()) return;
+  stretch.instructions = sweep(stretch, std::span(marks_).subspan(*offset_of(stretch.range.begin)));
+  for (const Instruction& instruction : stretch.instructions) {
+    stretch.has_indirect_jump |= instruction.kind == Kind::indirect_jump;
+    note_references(stretch, instruction);
+  }
+}
+
+void CodeMap::note_references(const Stretch& stretch, const Instruction& instruction) {
+  if (instruction.kind == Kind::data) {
+    // It may be code after all, with short branches in it.
+    const ByteView bytes = stretch.bytes_of(instruction);
+    for (size_t offset = 0; offset + 1 < bytes.size(); offset++) {
+      if (!is_short_branch_opcode(bytes[offset])) continue;
+      const auto distance = static_cast<uint64_t>(int64_t{static_cast<int8_t>(bytes[offset + 1])});
+      mark(instruction.address + offset + 2 + distance, kReferenced);
+    }
+  } else if (instruction.is_direct_jump()) {
+    mark(instruction.target, kBranchTarget);
+    Stretch* home = stretch_at(instruction.target);
+    if (home != nullptr && home->range.begin != instruction.target && !home->analysed) {
+      home->arrivals.push_back({instruction.target, instruction.address});
+    }
+  } else if (instruction.reference == Reference::branch) {
+    mark(instruction.target, kBranchTarget | kEntered);
+  } else if (instruction.is_rip_relative()) {
+    mark(instruction.target, instruction.reference == Reference::address ? kReferenced : kRead);
+  }
+}
+
+void CodeMap::analyse(Stretch& stretch) {
+  if (stretch.analysed) return;
+  for (Stretch& neighbour : stretches_around(stretch.range, kShortBranchSpan)) decode(neighbour);
+  check_suspects(stretch);
+  std::ranges::sort(stretch.arrivals);
+  stretch.analysed = true;
+  for (const FileAddress label : stored_labels(*this, stretch)) mark(label, kEntered);
+  if (!stretch.has_indirect_jump) return find_reached(stretch);
+
+  for (const FileAddress label : label_table_targets(*this, stretch)) mark(label, kEntered);
+  stretch.opaque = has_computed_jump(*this, stretch);
+  find_reached(stretch);
+  if (stretch.opaque || !has_unexplained_code(stretch)) return;
+  // Some jump leads there in a way that we have not understood.
+  stretch.opaque = true;
+  for (Instruction& instruction : stretch.instructions) {
+    if (instruction.kind != Kind::padding || instruction.address >= stretch.unit_end) continue;
+    instruction.kind = stretch.bytes_of(instruction)[0] == kInt3 ? Kind::breakpoint : Kind::nop;
+  }
+}
+
+void CodeMap::check_suspects(const Stretch& stretch) {
+  // An immediate after the distance moves the real target up.
+  const size_t begin = *offset_of(stretch.range.begin);
+  const size_t first = (begin - std::min(begin, kLongestImmediate)) / kBucketSize;
+  for (size_t bucket = first; bucket <= (begin + stretch.range.size()) / kBucketSize; bucket++) {
+    for (uint32_t next = std::exchange(buckets_[bucket], 0); next != 0; next = suspects_[next - 1].next) {
+      const Suspect& suspect = suspects_[next - 1];
+      const Instruction& holder = decoded_at(suspect.source)->holding(suspect.source);
+      if (holder.kind == Kind::data) mark(suspect.target, suspect.is_branch ? kReferenced : kRead);
+    }
+  }
+}
+
+void CodeMap::find_reached(Stretch& stretch) {
+  bool falls_in = false;
+  bool after_terminator = false;
+  for (Instruction& instruction : stretch.instructions) {
+    const Marks here = marks(instruction.address);
+    const bool in_unit = instruction.address < stretch.unit_end;
+    const bool is_label =
+        stretch.has_indirect_jump && in_unit && (here & (kReferenced | kRead)) == kReferenced;
+    const bool entered = (here & (kEntered | kBranchTarget)) != 0 || is_label;
+    instruction.reached = instruction.kind != Kind::data && (falls_in || entered);
+    falls_in = instruction.reached && instruction.falls_through();
+    if (after_terminator && instruction.is_filler() && !(stretch.opaque && in_unit) &&
+        marks(instruction.range()) == 0) {
+      instruction.kind = Kind::padding;
+    } else {
+      after_terminator = instruction.reached && instruction.is_terminator();
+    }
+  }
+}
+
+}  // namespace weft::patch

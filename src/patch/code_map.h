@@ -1,0 +1,136 @@
+// A module's instructions, and every known way in which control reaches them.
+//
+// Decoding a whole module is too slow for one probe. So one pass over the bytes notes everything that looks
+// like a long branch, and only the code that seems to lead into a function is decoded along with it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "patch/instruction.h"
+#include "symbols/module.h"
+
+namespace weft::patch {
+
+// What is known about one byte of code.
+using Marks = uint8_t;
+constexpr Marks kEntered = 1;        // by a call, a table, a stored pointer or the unwinder
+constexpr Marks kReferenced = 2;     // its address is taken, as code or as data
+constexpr Marks kBranchTarget = 4;   // of a direct branch
+constexpr Marks kRead = 8;           // by a RIP-relative operand
+constexpr Marks kRseq = 16;          // a restartable sequence, or its signature
+constexpr Marks kSignalReturn = 32;  // unwinders know the stub by its bytes
+constexpr Marks kRelocated = 64;     // the loader writes here
+constexpr Marks kUntouchable = kRseq | kSignalReturn | kRelocated;
+
+// How far a short branch leads, from its first byte, rounded up.
+constexpr uint64_t kShortBranchSpan = 144;
+
+struct Branch {
+  FileAddress target;
+  FileAddress source;
+
+  friend auto operator<=>(const Branch&, const Branch&) = default;
+};
+
+// A code unit with the gap after it, or the gap at the start of a section.
+struct Stretch {
+  FileRange range;
+  FileAddress unit_end;  // range.begin if there is no unit
+  ByteView bytes;
+  std::vector<Instruction> instructions;  // they cover `range`, once it is decoded
+  std::vector<Branch> arrivals;           // direct jumps to anywhere but its start
+  bool has_indirect_jump = false;
+  bool opaque = false;  // it computes a jump in a way that could lead to any instruction of the unit
+  bool analysed = false;
+
+  [[nodiscard]] FileRange unit() const { return {range.begin, unit_end}; }
+  // The index of the instruction that holds this byte.
+  [[nodiscard]] size_t index_of(FileAddress address) const;
+  [[nodiscard]] const Instruction& holding(FileAddress address) const {
+    return instructions[index_of(address)];
+  }
+  [[nodiscard]] ByteView bytes_of(const Instruction& instruction) const {
+    return bytes.subspan(instruction.address - range.begin, instruction.length);
+  }
+  [[nodiscard]] std::span<const Branch> branches_to(FileAddress address) const;
+};
+
+class CodeMap {
+ public:
+  explicit CodeMap(const symbols::Module& module);
+
+  [[nodiscard]] const symbols::Module& module() const { return module_; }
+  [[nodiscard]] bool is_code(FileAddress address) const { return offset_of(address).has_value(); }
+  [[nodiscard]] ByteView bytes(FileRange range) const;
+  // What the program finds in the eight bytes at `address`, if that is an address in this module.
+  [[nodiscard]] std::optional<FileAddress> pointer_at(FileAddress address) const;
+  // The next address after this one that a lea takes.
+  [[nodiscard]] FileAddress next_taken_address(FileAddress address) const;
+
+  // These give null outside code. An analysed stretch has all its arrivals and marks.
+  const Stretch* decoded_at(FileAddress address);
+  const Stretch* analysed_at(FileAddress address);
+  // Those with a byte within `distance` of `address`.
+  std::vector<const Stretch*> analysed_around(FileAddress address, uint64_t distance);
+  // Null unless an instruction starts here. It has not been analysed.
+  const Instruction* decoded_instruction(FileAddress address);
+
+  [[nodiscard]] Marks marks(FileAddress address) const;
+  [[nodiscard]] Marks marks(FileRange range) const;
+  // Whether control may arrive in a way that cannot be redirected.
+  [[nodiscard]] bool is_pinned(const Stretch& stretch, FileAddress address) const;
+  // Whether a branch leads into the middle of it, as one does to skip a lock prefix.
+  [[nodiscard]] bool is_split(const Instruction& instruction) const;
+
+ private:
+  struct Area {
+    FileRange range;
+    ByteView bytes;
+    size_t offset = 0;  // of its first byte in `marks_`
+  };
+  // Bytes that would be a 32-bit distance to `target`, if an instruction holds them as one.
+  struct Suspect {
+    FileAddress source;
+    FileAddress target;
+    uint32_t next = 0;  // in its bucket, counting from 1
+    bool is_branch = false;
+  };
+  static constexpr size_t kBucketSize = 16;
+
+  void find_areas();
+  void cut_stretches(const Area& area);
+  [[nodiscard]] std::optional<size_t> offset_of(FileAddress address) const;
+  Stretch* stretch_at(FileAddress address);
+  std::span<Stretch> stretches_around(FileRange range, uint64_t distance);
+  void mark(FileAddress address, Marks marks);
+  void mark(FileRange range, Marks marks);
+
+  void decode(Stretch& stretch);
+  void note_references(const Stretch& stretch, const Instruction& instruction);
+  void analyse(Stretch& stretch);
+  void check_suspects(const Stretch& stretch);
+  void find_reached(Stretch& stretch);
+
+  // In module_scan.cpp.
+  void scan();
+  void scan_distances(const Area& area);
+  void scan_signal_returns(const Area& area);
+  void scan_relocations();
+  void scan_absolute_addresses();
+  void scan_exported_symbols();
+  void scan_relative_tables();
+  void note_code_pointer(FileAddress place, FileAddress target);
+  void note_rseq_descriptor(FileAddress descriptor);
+
+  const symbols::Module& module_;
+  std::vector<Area> areas_;
+  std::vector<Stretch> stretches_;
+  std::vector<Marks> marks_;
+  std::vector<Suspect> suspects_;
+  std::vector<uint32_t> buckets_;  // the last suspect for each kBucketSize bytes of targets
+  std::vector<FileAddress> taken_addresses_;
+};
+
+}  // namespace weft::patch

@@ -1,0 +1,182 @@
+#include "patch/module_code.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "patch/jump_tables.h"
+#include "patch/module_code_state.h"
+#include "patch/operands.h"
+
+namespace weft::patch {
+namespace {
+
+using Kind = Instruction::Kind;
+
+constexpr size_t kNumberSearchSteps = 512;
+constexpr uint64_t kNumberSearchBytes = 4096;
+
+Result<codegen::JumpOperand> operand_of(const Instruction& jump, ByteView bytes, LoadBias bias) {
+  const Operands operands(bytes);
+  if (!operands.is_memory(0)) return codegen::JumpOperand{.base = operands.register_at(0)};
+  const auto& memory = operands[0].mem;
+  if (memory.segment == ZYDIS_REGISTER_FS || memory.segment == ZYDIS_REGISTER_GS ||
+      operands.instruction().address_width != 64) {
+    return error("site.unusual_exit", {{"address", Hex{jump.address.value}}});
+  }
+  return codegen::JumpOperand{.base = general_register(memory.base),
+                              .index = general_register(memory.index),
+                              .scale = std::max<uint8_t>(memory.scale, 1),
+                              .displacement = jump.is_rip_relative()
+                                                  ? bias.to_runtime(jump.target).value
+                                                  : static_cast<uint64_t>(memory.disp.value),
+                              .in_memory = true};
+}
+
+Result<codegen::Exit> describe_exit(const Instruction& instruction, ByteView bytes, const FunctionFlow& flow,
+                                    LoadBias bias) {
+  using ExitKind = codegen::Exit::Kind;
+  if (instruction.kind == Kind::ret) return codegen::Exit{ExitKind::ret};
+  if (instruction.kind == Kind::jump) return codegen::Exit{ExitKind::tail_call};
+  if (instruction.kind == Kind::conditional_jump) {
+    return codegen::Exit{ExitKind::conditional_tail_call, condition_code(bytes)};
+  }
+  codegen::Exit exit{ExitKind::indirect_jump};
+  exit.operand = WEFT_TRY(operand_of(instruction, bytes, bias));
+  for (const FileRange range : flow.code) exit.own_code.push_back(bias.to_runtime(range));
+  return exit;
+}
+
+// Whether some path to the instruction at `index` leaves `number` in rax.
+bool is_given_number(const Stretch& stretch, size_t index, uint32_t number) {
+  // Each is a register whose value before an instruction is wanted.
+  std::vector<std::pair<size_t, Register>> pending = {{index, Register::rax}};
+  std::set<std::pair<size_t, Register>> seen;
+  while (!pending.empty() && seen.size() < kNumberSearchSteps) {
+    const auto [at, reg] = pending.back();
+    pending.pop_back();
+    if (!seen.emplace(at, reg).second) continue;
+    for (const Branch& branch : stretch.branches_to(stretch.instructions[at].address)) {
+      if (stretch.range.contains(branch.source)) pending.emplace_back(stretch.index_of(branch.source), reg);
+    }
+    if (at == 0 || !stretch.instructions[at - 1].falls_through()) continue;
+    const Instruction& before = stretch.instructions[at - 1];
+    if (before.ends_window() && reg == Register::rax) continue;
+    const Operands operands(stretch.bytes_of(before));
+    const bool is_move =
+        operands.mnemonic() == ZYDIS_MNEMONIC_MOV || operands.mnemonic() == ZYDIS_MNEMONIC_MOVSXD;
+    if (!operands.writes(reg)) {
+      pending.emplace_back(at - 1, reg);
+    } else if (is_move && operands.register_at(1)) {
+      pending.emplace_back(at - 1, *operands.register_at(1));
+    } else if (is_move && operands.is_immediate(1)) {
+      if (operands[1].imm.value.u == number) return true;
+    } else if (operands.mnemonic() == ZYDIS_MNEMONIC_XOR && operands.register_at(1) == reg && number == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Saves decoding most functions, and scanning most modules.
+bool has_number_nearby(ByteView code, size_t offset, uint32_t number) {
+  const size_t begin = offset - std::min(offset, kNumberSearchBytes);
+  const size_t end = std::min(code.size(), offset + kNumberSearchBytes);
+  return number == 0 || memmem(code.data() + begin, end - begin, &number, sizeof number) != nullptr;
+}
+
+}  // namespace
+
+CodeMap& ModuleCode::State::map() {
+  if (!map_) map_.emplace(*module);
+  return *map_;
+}
+
+const FunctionFlow& ModuleCode::State::flow_of(FileAddress entry) {
+  auto found = flows_.find(entry);
+  if (found == flows_.end()) found = flows_.emplace(entry, follow_function(map(), entry)).first;
+  return found->second;
+}
+
+ModuleCode::ModuleCode(std::shared_ptr<symbols::Module> module)
+    : state_(std::make_unique<State>(std::move(module))) {}
+
+ModuleCode::~ModuleCode() = default;
+
+Result<void> ModuleCode::check_instruction_start(FileAddress address) {
+  const Stretch* stretch = state_->map().decoded_at(address);
+  if (stretch == nullptr) return error("site.not_code", {{"address", Hex{address.value}}});
+  const Instruction& instruction = stretch->holding(address);
+  if (instruction.kind == Kind::data) return error("site.undecodable", {{"address", Hex{address.value}}});
+  if (instruction.address == address) return {};
+  const std::vector<std::string> nearest = {fmt::format("{:#x}", instruction.address.value),
+                                            fmt::format("{:#x}", instruction.end().value)};
+  return error("site.inside_instruction", {{"address", Hex{address.value}}, {"nearest", nearest}});
+}
+
+Result<std::vector<FunctionExit>> ModuleCode::exits_of(FileAddress entry, LoadBias bias) {
+  WEFT_TRY(check_instruction_start(entry));
+  const FunctionFlow& flow = state_->flow_of(entry);
+  if (flow.why_no_exits) return *flow.why_no_exits;
+  std::vector<FunctionExit> exits;
+  for (const Instruction& instruction : flow.exits) {
+    const ByteView bytes = state_->map().bytes(instruction.range());
+    codegen::Exit exit = WEFT_TRY(describe_exit(instruction, bytes, flow, bias));
+    exits.push_back({instruction.address, std::move(exit)});
+  }
+  return exits;
+}
+
+std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
+  const Stretch* stretch = state_->map().decoded_at(return_address - 1);
+  if (stretch == nullptr) return std::nullopt;
+  const Instruction& instruction = stretch->holding(return_address - 1);
+  const bool is_call =
+      instruction.is_call() || (instruction.kind == Kind::fixed &&
+                                Operands(stretch->bytes_of(instruction)).mnemonic() == ZYDIS_MNEMONIC_CALL);
+  return is_call && instruction.end() == return_address ? std::optional(instruction.address) : std::nullopt;
+}
+
+std::vector<FileAddress> ModuleCode::after_system_calls(uint32_t number) {
+  constexpr std::string_view kSyscall = "\x0f\x05";
+  std::vector<FileAddress> found;
+  for (const symbols::Segment& segment : state_->module->segments()) {
+    if (!segment.executable) continue;
+    const std::string_view text = as_text(segment.bytes);
+    for (size_t at = text.find(kSyscall); at != text.npos; at = text.find(kSyscall, at + 1)) {
+      if (!has_number_nearby(segment.bytes, at, number)) continue;
+      const FileAddress address = segment.range.begin + at;
+      const Instruction* instruction = state_->map().decoded_instruction(address);
+      if (instruction == nullptr || instruction->kind != Kind::system_call) continue;
+      const Stretch& stretch = *state_->map().analysed_at(address);
+      if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back(instruction->end());
+    }
+  }
+  return found;
+}
+
+std::vector<FileAddress> ModuleCode::ifunc_candidates(FileAddress entry) {
+  if (!check_instruction_start(entry)) return {};
+  CodeMap& code = state_->map();
+  std::set<FileAddress> taken;
+  for (const FileRange range : state_->flow_of(entry).code) {
+    const Stretch& stretch = *code.decoded_at(range.begin);
+    for (const FileAddress address : addresses_taken(code, stretch)) taken.insert(address);
+    for (const Instruction& instruction : stretch.instructions) {
+      if (instruction.reference != Instruction::Reference::memory || instruction.kind != Kind::plain)
+        continue;
+      if (const auto pointer = code.pointer_at(instruction.target)) taken.insert(*pointer);
+    }
+  }
+  std::vector<FileAddress> candidates;
+  for (const FileAddress address : taken) {
+    const symbols::CodeUnit* unit = state_->module->code_unit_at(address);
+    const bool starts_function = unit != nullptr ? unit->range.begin == address : code.is_code(address);
+    if (starts_function) candidates.push_back(address);
+  }
+  return candidates;
+}
+
+}  // namespace weft::patch

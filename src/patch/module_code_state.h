@@ -1,0 +1,28 @@
+// What ModuleCode keeps, for the patcher to share.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "patch/code_map.h"
+#include "patch/function_flow.h"
+#include "patch/module_code.h"
+
+namespace weft::patch {
+
+struct ModuleCode::State {
+  explicit State(std::shared_ptr<symbols::Module> opened) : module(std::move(opened)) {}
+
+  CodeMap& map();
+  // An instruction starts at `entry`.
+  const FunctionFlow& flow_of(FileAddress entry);
+
+  std::shared_ptr<symbols::Module> module;
+
+ private:
+  std::optional<CodeMap> map_;
+  std::map<FileAddress, FunctionFlow> flows_;
+};
+
+}  // namespace weft::patch

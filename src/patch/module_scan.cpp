@@ -1,0 +1,209 @@
+// The one pass over a whole module. It decodes next to nothing, and errs towards finding too much.
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "patch/code_map.h"
+#include "patch/jump_tables.h"
+
+namespace weft::patch {
+namespace {
+
+// struct rseq_cs of <linux/rseq.h>.
+struct RseqDescriptor {
+  uint32_t version;
+  uint32_t flags;
+  uint64_t start;
+  uint64_t length;
+  uint64_t abort;
+};
+
+constexpr uint32_t kUsualRseqSignature = 0x53053053;
+constexpr uint64_t kLongestRseqSection = 1 << 16;
+constexpr uint32_t kRseqFlags = 7;
+
+// What a byte says about the four after it.
+enum class Lead : uint8_t { nothing, branch, second_of_two, rip_relative };
+
+constexpr std::array<Lead, 256> kLeads = [] {
+  std::array<Lead, 256> leads{};
+  for (size_t modrm = 0x05; modrm < 0x40; modrm += 8) leads[modrm] = Lead::rip_relative;
+  for (size_t opcode = 0x80; opcode < 0x90; opcode++) leads[opcode] = Lead::second_of_two;
+  leads[0xf8] = Lead::second_of_two;
+  leads[0xe8] = Lead::branch;
+  leads[0xe9] = Lead::branch;
+  return leads;
+}();
+
+template <typename T>
+T load(const uint8_t* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+std::optional<FileAddress> target_of(const symbols::Module& module, const symbols::Relocation& relocation) {
+  const auto addend = static_cast<uint64_t>(relocation.addend);
+  if (relocation.type == R_X86_64_RELATIVE || relocation.type == R_X86_64_IRELATIVE)
+    return FileAddress(addend);
+  if (relocation.type != R_X86_64_64 && relocation.type != R_X86_64_GLOB_DAT) return std::nullopt;
+  const auto symbol = module.find_symbol(relocation.symbol);
+  return symbol ? std::optional(*symbol + addend) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<FileAddress> CodeMap::pointer_at(FileAddress address) const {
+  const auto relocations = module_.relocations();
+  const auto found = std::ranges::lower_bound(relocations, address, {}, &symbols::Relocation::address);
+  if (found != relocations.end() && found->address == address) return target_of(module_, *found);
+  if (module_.is_position_independent()) return std::nullopt;
+  const auto value = read_at<uint64_t>(module_.bytes_at(address), 0);
+  return value ? std::optional(FileAddress(*value)) : std::nullopt;
+}
+
+void CodeMap::scan() {
+  if (areas_.empty()) return;
+  mark(module_.entry_point(), kEntered);
+  for (const FileAddress pad : module_.landing_pads()) mark(pad, kEntered);
+  for (const Area& area : areas_) {
+    scan_distances(area);
+    scan_signal_returns(area);
+  }
+  std::ranges::sort(taken_addresses_);
+  taken_addresses_.erase(std::ranges::unique(taken_addresses_).begin(), taken_addresses_.end());
+  scan_exported_symbols();
+  scan_relocations();
+  if (!module_.is_position_independent()) scan_absolute_addresses();
+  scan_relative_tables();
+}
+
+void CodeMap::scan_distances(const Area& area) {
+  const uint8_t* bytes = area.bytes.data();
+  const Lead* leads = kLeads.data();
+  const size_t size = area.bytes.size();
+  for (size_t at = 0; at + 5 <= size; at++) {
+    const Lead lead = leads[bytes[at]];
+    if (lead == Lead::nothing) continue;
+    const uint8_t before = at > 0 ? bytes[at - 1] : 0;
+    if (lead == Lead::second_of_two && before != (bytes[at] == 0xf8 ? 0xc7 : 0x0f)) continue;
+    const FileAddress source = area.range.begin + at;
+    const FileAddress target = source + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
+    if (lead == Lead::rip_relative && before == 0x8d && at > 1 && (bytes[at - 2] & 0xf8U) == 0x48) {
+      taken_addresses_.push_back(target);
+      mark(target, kReferenced);
+      continue;
+    }
+    const auto offset = offset_of(target);
+    if (!offset || (marks_[*offset] & kEntered) != 0) continue;
+    uint32_t& bucket = buckets_[*offset / kBucketSize];
+    suspects_.push_back({source, target, bucket, lead != Lead::rip_relative});
+    bucket = static_cast<uint32_t>(suspects_.size());
+  }
+}
+
+// mov $15,%rax or %eax; syscall
+void CodeMap::scan_signal_returns(const Area& area) {
+  constexpr std::string_view kTail("\x0f\0\0\0\x0f\x05", 6);
+  const std::string_view text = as_text(area.bytes);
+  for (size_t from = 0;;) {
+    const void* found = memmem(text.data() + from, text.size() - from, kTail.data(), kTail.size());
+    if (found == nullptr) return;
+    const auto at = static_cast<size_t>(static_cast<const char*>(found) - text.data());
+    from = at + kTail.size();
+    for (const std::string_view move : {"\x48\xc7\xc0", "\xb8"}) {
+      if (!text.substr(0, at).ends_with(move)) continue;
+      mark({area.range.begin + (at - move.size()), area.range.begin + from}, kSignalReturn);
+    }
+  }
+}
+
+// Other modules can enter at any exported label, whatever its type.
+void CodeMap::scan_exported_symbols() {
+  const symbols::Section* table = module_.find_section(".dynsym");
+  if (table == nullptr) return;
+  for (size_t at = 0; const auto symbol = read_at<Elf64_Sym>(table->bytes, at); at += sizeof(Elf64_Sym)) {
+    const unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    if (symbol->st_shndx == SHN_UNDEF || type == STT_TLS) continue;
+    mark(FileAddress(symbol->st_value), type == STT_OBJECT ? kReferenced | kRead : kReferenced);
+  }
+}
+
+void CodeMap::scan_relocations() {
+  for (const symbols::Relocation& relocation : module_.relocations()) {
+    if (is_code(relocation.address)) mark({relocation.address, relocation.address + 8}, kRelocated);
+    if (const auto target = target_of(module_, relocation)) note_code_pointer(relocation.address, *target);
+  }
+}
+
+void CodeMap::scan_absolute_addresses() {
+  const uint64_t low = areas_.front().range.begin.value;
+  const uint64_t span = areas_.back().range.end.value - low;
+  for (const symbols::Segment& segment : module_.segments()) {
+    const uint8_t* bytes = segment.bytes.data();
+    const size_t size = segment.bytes.size();
+    // Instructions hold addresses in four bytes.
+    const uint64_t mask = segment.executable && low + span <= UINT32_MAX ? UINT32_MAX : UINT64_MAX;
+    for (size_t at = 0; at + 8 <= size; at++) {
+      const auto value = load<uint64_t>(bytes + at);
+      if ((value & mask) - low >= span) continue;
+      const FileAddress place = segment.range.begin + at;
+      if (value - low < span && !is_code(place)) {
+        note_code_pointer(place, FileAddress(value));
+      } else {
+        mark(FileAddress(value & mask), kReferenced);
+      }
+    }
+  }
+}
+
+void CodeMap::note_code_pointer(FileAddress place, FileAddress target) {
+  if (!is_code(target)) return;
+  mark(target, kEntered);
+  if (place.value % sizeof(RseqDescriptor) == offsetof(RseqDescriptor, start)) {
+    note_rseq_descriptor(place - offsetof(RseqDescriptor, start));
+  }
+}
+
+void CodeMap::note_rseq_descriptor(FileAddress descriptor) {
+  const auto fields = read_at<RseqDescriptor>(module_.bytes_at(descriptor), 0);
+  if (!fields || fields->version != 0 || fields->flags > kRseqFlags) return;
+  if (fields->length == 0 || fields->length > kLongestRseqSection) return;
+  const auto start = pointer_at(descriptor + offsetof(RseqDescriptor, start));
+  const auto abort = pointer_at(descriptor + offsetof(RseqDescriptor, abort));
+  if (!start || !abort || !is_code(*abort)) return;
+
+  const symbols::Section* section = module_.find_section("__rseq_cs");
+  const auto starts_unit = [&](FileAddress address) {
+    const Stretch* stretch = stretch_at(address);
+    return stretch != nullptr && stretch->range.begin == address;
+  };
+  const bool certain = (section != nullptr && section->range.contains(descriptor)) ||
+                       read_at<uint32_t>(module_.bytes_at(*abort - 4), 0) == kUsualRseqSignature;
+  if (!certain && (starts_unit(*start) || starts_unit(*abort))) return;
+  // The store that arms the section comes just before it, and the kernel disarms a thread that it finds
+  // anywhere else, such as in a detour between the two.
+  mark({*start - 1, *start + fields->length}, kRseq);
+  mark({*abort - 4, *abort}, kRseq);
+}
+
+void CodeMap::scan_relative_tables() {
+  std::vector<std::pair<FileAddress, size_t>> tables;
+  for (const FileAddress base : taken_addresses_) {
+    const std::vector<FileAddress> targets = relative_table(*this, base);
+    for (const FileAddress target : targets) mark(target, kEntered);
+    if (!targets.empty()) tables.emplace_back(base, targets.size());
+  }
+  // The address that seemed to end a table may have been a pointer into it.
+  for (const auto& [base, size] : tables) {
+    const ByteView entries = module_.bytes_at(base);
+    for (size_t index = size; index < size + kLongestTable; index++) {
+      const auto target = relative_entry(entries, index, base);
+      if (!target || decoded_instruction(*target) == nullptr) break;
+      mark(*target, kReferenced);
+    }
+  }
+}
+
+}  // namespace weft::patch

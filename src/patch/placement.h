@@ -1,0 +1,76 @@
+// Which bytes of a module are changed, and for what. No generated code is involved yet.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "layout/plan.h"
+#include "patch/undoable_map.h"
+
+namespace weft::patch {
+
+constexpr uint64_t kJumpSize = 5;
+constexpr uint64_t kShortJumpSize = 2;
+
+// A window, whose instructions run in generated code instead, or a branch that is given a new target.
+struct Piece {
+  enum class Kind : uint8_t {
+    jump,
+    short_jump,  // to `island`
+    abandoned,   // every way here is redirected, so the int3 that guards it is not hit
+    trap,
+    rewritten_branch,  // to `island` if it is short
+  };
+
+  Kind kind = Kind::jump;
+  FileRange range;
+  // The bytes that change: a jump or an int3, then filler. An endbr64 may stay before them, and a call or an
+  // immovable instruction after them.
+  FileRange patch;
+  bool last_stays = false;
+  std::optional<FileAddress> island;  // five spare bytes that hold a jump
+  layout::DetourId detour = 0;        // 0 until its code is made
+
+  [[nodiscard]] bool is_window() const { return kind != Kind::rewritten_branch; }
+};
+
+struct Site {
+  bool has_call_body = false;
+  bool has_any_body = false;
+  FileAddress last_seen;  // by the dead-state analysis
+};
+
+class Placement {
+ public:
+  struct Checkpoint {
+    size_t pieces = 0;
+    size_t islands = 0;
+  };
+
+  [[nodiscard]] const UndoableMap<FileAddress, Piece>& pieces() const { return pieces_; }
+  [[nodiscard]] const Piece* piece_at(FileAddress address) const;
+  [[nodiscard]] const Piece* window_at(FileAddress address) const;
+  [[nodiscard]] std::vector<Piece> pieces_in(FileRange range) const;
+  [[nodiscard]] std::vector<FileRange> islands_in(FileRange range) const;
+  [[nodiscard]] std::vector<FileAddress> sites_in(FileRange range) const;
+
+  // Replaces all pieces that it overlaps.
+  void put(const Piece& piece);
+  void remove(FileAddress begin);
+
+  [[nodiscard]] Checkpoint checkpoint() const {
+    return {pieces_.changes().size(), islands_.changes().size()};
+  }
+  void undo_to(Checkpoint checkpoint);
+  void undo_all();
+  void keep();
+
+  UndoableMap<FileAddress, Site> sites;
+  UndoableMap<layout::DetourId, std::vector<FileAddress>> detours;  // where the pieces of each begin
+
+ private:
+  UndoableMap<FileAddress, Piece> pieces_;
+  UndoableMap<FileAddress, FileRange> islands_;
+};
+
+}  // namespace weft::patch

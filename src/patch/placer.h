@@ -1,0 +1,49 @@
+// Searches for a way into an instruction: the cheapest one that is safe.
+#pragma once
+
+#include <optional>
+
+#include "patch/code_map.h"
+#include "patch/placement.h"
+#include "patch/window.h"
+
+namespace weft::patch {
+
+// Each function that fails leaves the placement as it was.
+class Placer {
+ public:
+  Placer(CodeMap& code, Placement& placement, bool traps_only)
+      : code_(code), placement_(placement), traps_only_(traps_only) {}
+
+  // Puts the instruction in a window that needs nothing else changed.
+  bool cover_plainly(FileAddress address);
+  // Puts it in a window by any means, a trap last.
+  bool cover(FileAddress address);
+  // Makes a direct jump go through generated code, by any means.
+  bool redirect(FileAddress branch);
+  [[nodiscard]] bool can_redirect(FileAddress branch);
+
+ private:
+  struct Effort {
+    Piece::Kind kind = Piece::Kind::jump;
+    bool moves_calls = false;
+    int redirect_depth = 0;  // redirecting a branch may take a window, which other branches enter
+    bool makes_room = false;
+  };
+
+  bool cover(FileAddress address, const Effort& effort);
+  std::vector<Window> windows_for(FileAddress address, const Effort& effort);
+  bool put_window(const Window& window, const Effort& effort);
+  bool redirect(FileAddress branch, const Effort& effort);
+  bool put_with_island(Piece piece, FileAddress jump_end, bool makes_room);
+  std::optional<FileAddress> find_island(FileAddress jump_end);
+  std::optional<FileAddress> make_room(FileAddress jump_end, FileRange spared);
+  [[nodiscard]] std::optional<FileAddress> free_place(FileRange space, FileAddress jump_end,
+                                                      const Stretch* filler_of) const;
+
+  CodeMap& code_;
+  Placement& placement_;
+  bool traps_only_;
+};
+
+}  // namespace weft::patch

@@ -1,0 +1,65 @@
+#include "patch/stack_depth.h"
+
+#include "patch/operands.h"
+
+namespace weft::patch {
+namespace {
+
+bool is_rsp_plus_constant(const Operands& operands, size_t index) {
+  return operands.is_memory(index) && operands[index].mem.base == ZYDIS_REGISTER_RSP &&
+         operands[index].mem.index == ZYDIS_REGISTER_NONE;
+}
+
+std::optional<int64_t> bytes_pushed(const Operands& operands) {
+  const ZydisDecodedInstruction& instruction = operands.instruction();
+  const int64_t width = instruction.operand_width / 8;
+  if (instruction.meta.category == ZYDIS_CATEGORY_PUSH) return width;
+  if (instruction.meta.category == ZYDIS_CATEGORY_POP) return -width;
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_SUB && operands.is_immediate(1)) return operands[1].imm.value.s;
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_ADD && operands.is_immediate(1)) return -operands[1].imm.value.s;
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_LEA && is_rsp_plus_constant(operands, 1)) {
+    return -operands[1].mem.disp.value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+StackDepth StackDepth::at_entry() {
+  StackDepth depth;
+  depth.bytes_ = 0;
+  return depth;
+}
+
+void StackDepth::apply(ByteView instruction) {
+  const Operands operands(instruction);
+  if (!operands.writes(Register::rsp)) return;
+  const auto pushed = bytes_pushed(operands);
+  just_pushed_ = operands.mnemonic() == ZYDIS_MNEMONIC_PUSH;
+  // A loop that probes a large frame runs its `sub` more than once.
+  const bool is_countable = bytes_ && pushed && *pushed < static_cast<int64_t>(kPageSize);
+  bytes_ = is_countable ? std::optional(*bytes_ + *pushed) : std::nullopt;
+}
+
+bool switches_stacks(const symbols::Module& module, FileAddress address, ByteView instruction) {
+  const Operands operands(instruction);
+  if (operands.mnemonic() == ZYDIS_MNEMONIC_XCHG) return operands.writes(Register::rsp);
+  if (operands.mnemonic() != ZYDIS_MNEMONIC_MOV || operands.register_at(0) != Register::rsp) return false;
+  const auto source =
+      operands.is_memory(1) ? general_register(operands[1].mem.base) : operands.register_at(1);
+  if (source == Register::rbp || source == Register::rsp) return false;
+  // Compilers restore rsp like this only in frames that another register describes.
+  const symbols::UnwindRow::Base base = module.unwind_row_at(address).base;
+  return base == symbols::UnwindRow::Base::rsp ||
+         (base == symbols::UnwindRow::Base::unknown && operands.is_memory(1));
+}
+
+bool replaces_return_address(ByteView instruction) {
+  const Operands operands(instruction);
+  if (operands.mnemonic() == ZYDIS_MNEMONIC_MOV) {
+    return is_rsp_plus_constant(operands, 0) && operands[0].mem.disp.value == 0;
+  }
+  return operands.writes(Register::rsp) && bytes_pushed(operands).value_or(0) < 0;
+}
+
+}  // namespace weft::patch

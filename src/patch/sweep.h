@@ -1,0 +1,14 @@
+// Cuts a stretch into instructions, stepping over the data that hand-written code keeps among them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "patch/code_map.h"
+
+namespace weft::patch {
+
+// `marks` starts at the stretch's first byte. The result covers every byte.
+std::vector<Instruction> sweep(const Stretch& stretch, std::span<const Marks> marks);
+
+}  // namespace weft::patch
