@@ -16,6 +16,9 @@ struct Place {
   const symbols::Scope* scope = nullptr;
   const symbols::CodeSite* site = nullptr;  // for a return probe, the function's entry
   RuntimeAddress address;                   // of `site`
+  // Optional, for a site in the body of a real function and not of an inlined copy: the scope at that
+  // function's entry. With it, any NAME@entry works there.
+  const symbols::Scope* entry_scope = nullptr;
 };
 
 struct CompiledSite {

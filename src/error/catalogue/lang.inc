@@ -96,3 +96,85 @@
  "{path} is not UTF-8 text: it is UTF-16, or binary.\nSave it as UTF-8."},
 {"d4339a39-ac7d-4f21-b799-c67204f8e33f", "probe.file_empty",
  "{path} holds no probes.\nWrite one on each line."},
+{"4576bac9-d817-4dcd-b5dd-055723ab2244", "probe.variable_never_set",
+ "`{at}` is not built in, and no probe sets it.\nDid you mean: {nearest}?\nSee {path}, line {line}."},
+{"e73150d1-d8cb-4f47-a140-29cf903a0849", "probe.too_many_variables",
+ "the probes set more than {limit} variables.\nUse fewer.\nSee {path}, line {line}."},
+{"b82ecca1-2ec1-44c1-a07c-d616be24a70c", "probe.no_such_variable",
+ "there is no variable `{variable}` in {function}.\nDid you mean: {nearest}?\n"
+ "`weft list` shows the variables at a location.\nSee {path}, line {line}."},
+{"845e09cb-7034-4914-b9b2-97dcee994ada", "probe.no_debug_information",
+ "`{at}` needs debug information, and there is none for {function}.\n"
+ "Build with -g or install the debug symbols; without them, $arg0 to $arg5, $retval, registers, $stack, "
+ "casts to C's own types and str() still work.\nSee {path}, line {line}."},
+{"e254a85c-c4fc-45fe-9677-cf8a6c6c6cd8", "probe.no_such_type",
+ "there is no type `{type}`.\nDid you mean: {nearest}?\nSee {path}, line {line}."},
+{"e023b651-a340-4ac6-adb7-689d751a28fa", "probe.no_such_member",
+ "`{type}` has no member `{member}`.\nDid you mean: {nearest}?\nIts members are: {members}.\n"
+ "See {path}, line {line}."},
+{"11e56d79-6116-47c1-ac56-7054da56eab6", "probe.no_such_argument",
+ "`{at}` does not exist in {function}.\n`weft list` shows the variables at a location.\n"
+ "See {path}, line {line}."},
+{"e350d361-385b-457c-a290-f654e70ddaf7", "probe.no_result",
+ "{function} returns nothing, so there is no $retval.\nCollect $args or $duration instead.\n"
+ "See {path}, line {line}."},
+{"a41d0b58-4928-43c3-ae8e-f871e38c8482", "probe.no_errno",
+ "errno was not found in this program.\nIt needs a C library with a symbol for it.\n"
+ "See {path}, line {line}."},
+{"3e9b74de-a5dc-4473-8859-3c1b008747f4", "probe.optimised_out",
+ "`{variable}` is optimised out here in {function}.\nThe nearest lines where it has a value: {lines}.\n"
+ "Probe another place, or build with less optimisation.\nSee {path}, line {line}."},
+{"031bc3b6-0a59-4bf7-b17a-b856da47e58c", "probe.needs_entry",
+ "`{variable}` is gone by the time the function returns.\n"
+ "Write {variable}@entry for its value at the function's entry.\nSee {path}, line {line}."},
+{"bdc114a4-184f-4e37-9bcd-e1682d268d02", "probe.no_entry_value",
+ "the value of `{at}` at the function's entry is not known at this place.\n"
+ "Use it in a return probe, or probe the entry itself.\nSee {path}, line {line}."},
+{"9d5da245-a908-4db0-8ee7-2a6cf5b65079", "probe.not_a_value",
+ "`{at}` cannot be part of an expression.\n"
+ "$args, $locals and $regs stand alone after `collect`; $stack after `collect` or `by`.\n"
+ "See {path}, line {line}."},
+{"e578ec92-2726-4ad1-a281-d5833e78d2db", "probe.dot_on_pointer",
+ "`{operand}` is a pointer (`{type}`).\nWrite {operand}->{member}.\nSee {path}, line {line}."},
+{"a7f5edca-8e5a-4da4-a092-a31dcde7ea31", "probe.arrow_on_object",
+ "`{operand}` is not a pointer (it is a `{type}`).\nWrite {operand}.{member}.\nSee {path}, line {line}."},
+{"c4555c6d-d565-4531-afaa-232b50fea266", "probe.not_a_struct",
+ "`{type}` has no members.\nCast the value to a pointer to a struct first.\nSee {path}, line {line}."},
+{"7395d694-253f-4cc2-816a-6858a34e835b", "probe.not_a_pointer",
+ "`{at}` is a `{type}`, not a pointer or an array.\nCast it first, as in *(int *)$arg0.\n"
+ "See {path}, line {line}."},
+{"184858a1-19aa-44c7-ad12-c5ae75696d21", "probe.incomplete_type",
+ "the size and contents of `{type}` are not known.\nCast the pointer to a complete type.\n"
+ "See {path}, line {line}."},
+{"ae8d5bb2-5d4f-4ea4-8854-96abbb925000", "probe.no_address",
+ "`{at}` has no address here: it is in a register, a bit-field or a computed value.\n"
+ "Use its value instead.\nSee {path}, line {line}."},
+{"2bc55610-a018-46bf-84ed-dc58882bb960", "probe.bad_operand",
+ "`{operator}` cannot be applied to a `{type}`.\nUse a member of it, or cast it.\nSee {path}, line {line}."},
+{"c85f4946-b0eb-4c7c-af0b-2271f740d56c", "probe.bad_operands",
+ "`{operator}` cannot be applied to a `{left}` and a `{right}`.\nCast one of them.\n"
+ "See {path}, line {line}."},
+{"c771ee4d-1017-45c4-8c42-c92bc2a0cc1f", "probe.bad_cast",
+ "a `{from}` cannot be cast to `{to}`.\n"
+ "Casts convert between numbers and pointers; to reinterpret memory, cast its address.\n"
+ "See {path}, line {line}."},
+{"5e8f6893-5892-458c-9803-13c2c739bac5", "probe.not_a_number",
+ "`{at}` is a `{type}`, where a number or a pointer is needed.\n"
+ "Use a member of it, or compare it with something.\nSee {path}, line {line}."},
+{"b51847d1-8319-4170-bd56-b5b66b1b1361", "probe.too_wide",
+ "a `{type}` can be collected, but not computed with.\n"
+ "Collect it, or read its parts through a cast of its address.\nSee {path}, line {line}."},
+{"3cc049e6-a65f-43c8-ba04-5ab56ee814ff", "probe.bad_string_comparison",
+ "a string can only be compared with a literal that holds no NUL, by == or !=.\n"
+ "For a prefix, write str(p, 3) == \"abc\".\nSee {path}, line {line}."},
+{"09fb6b97-ceb3-4985-8fc5-6c71fca7fe8d", "probe.not_a_string",
+ "a `{type}` cannot be compared with a string.\nIf it holds the address of one, write str() around it.\n"
+ "See {path}, line {line}."},
+{"fa9f83d4-4585-48ba-9227-dbb65b2b3d87", "probe.bad_key",
+ "a `{type}` cannot be a key.\nGroup by numbers, pointers, strings, $caller or $stack.\n"
+ "See {path}, line {line}."},
+{"76a41813-a63b-40bf-8e50-bb0b2570f6e8", "probe.too_complex",
+ "the expression takes more than {limit} operations.\nSimplify it.\nSee {path}, line {line}."},
+{"1ebd9a02-65e9-4f19-8d24-1af2eb1adfa6", "probe.record_too_large",
+ "the values take {size} bytes even when cut short, and a record holds {limit}.\nCollect fewer of them.\n"
+ "See {path}, line {line}."},

@@ -1,0 +1,216 @@
+#include "lang/binder.h"
+
+#include "lang/access.h"
+#include "lang/limits.h"
+#include "lang/operators.h"
+#include "lang/texts.h"
+
+namespace weft::lang {
+namespace {
+
+using trace::TypeKind;
+using Kind = Expression::Kind;
+
+Value with_duration(const Scalar& scalar, bool is_duration) {
+  Value value = scalar.value();
+  value.is_duration = is_duration && scalar.is_integer();
+  return value;
+}
+
+bool is_indexable(const trace::Type& type) {
+  return type.kind == TypeKind::pointer || type.kind == TypeKind::array;
+}
+
+// `c ? a : b` for two structs of one type, both in memory.
+std::optional<Value> choose_object(const NodeRef& condition, const Value& if_true, const Value& if_false) {
+  if (!has_members(*if_true.type) || if_true.type->name != if_false.type->name) return std::nullopt;
+  const NodeRef first = address_of(if_true);
+  const NodeRef second = address_of(if_false);
+  if (!first || !second) return std::nullopt;
+  return value_in_memory(if_true.type, node::select(condition, first, second));
+}
+
+}  // namespace
+
+Result<Value> Binder::bind(const Expression& expression) {
+  Value value = WEFT_TRY(dispatch(expression));
+  size_t cost = value.str_length ? value.str_length->cost : 0;
+  for (const Part& part : value.parts) cost += part.node->cost;
+  if (cost > kMaxOperations)
+    return source_.blame(expression.focus, error("probe.too_complex", {{"limit", kMaxOperations}}));
+  return value;
+}
+
+Result<Scalar> Binder::bind_scalar(const Expression& expression) {
+  return at(expression.span, to_scalar(WEFT_TRY(bind(expression))));
+}
+
+Result<Value> Binder::dispatch(const Expression& expression) {
+  const Number& number = expression.number;
+  switch (expression.kind) {
+    case Kind::number:
+      return with_duration({number.type, node::constant(number.bits)}, number.is_duration);
+    case Kind::string:
+      return literal_value(expression.text);
+    case Kind::name:
+      return name(expression);
+    case Kind::dollar:
+      return dollar(expression);
+    case Kind::at_entry:
+      return at_entry(expression);
+    case Kind::unary:
+      return unary(expression);
+    case Kind::binary:
+      return binary(expression);
+    case Kind::conditional:
+      return conditional(expression);
+    case Kind::member:
+    case Kind::pointer_member:
+      return member(expression);
+    case Kind::index:
+      return index(expression);
+    case Kind::cast:
+      return cast(expression);
+    case Kind::size_of_type:
+    case Kind::size_of:
+      return size_of(expression);
+    case Kind::str:
+      break;
+  }
+  return str(expression);
+}
+
+Result<Value> Binder::name(const Expression& expression) {
+  Value value = WEFT_TRY(at(expression.focus, names_->variable(expression.text)));
+  const Availability::Subject subject{expression.focus.begin, true};
+  if (is_evaluated_ && absence_of(value) == trace::ValueStatus::optimised_out)
+    availability_.note_absent(subject,
+                              source_.blame(expression.focus, names_->optimised_out(expression.text)));
+  else
+    availability_.note_present(subject);
+  return value;
+}
+
+Result<Value> Binder::dollar(const Expression& expression) {
+  if (const std::optional<BuiltinName> builtin = find_builtin(expression.text))
+    return at(expression.focus, names_->builtin(*builtin));
+  variable_reads_.push_back(
+      node::read({.op = ir::Op::get_variable, .index = variables_.at(expression.text)}));
+  return computed_value(long_type(), variable_reads_.back());
+}
+
+Result<Value> Binder::at_entry(const Expression& expression) {
+  const Expression& operand = expression.operands[0];
+  if (names_->is_entry()) return bind(operand);
+  const std::optional<SiteNames> entry_names = names_->at_entry();
+  if (!entry_names) return at(operand.span, names_->entry_value_of(operand));
+  const SiteNames* site_names = std::exchange(names_, &*entry_names);
+  const Result<Value> value = bind(operand);
+  names_ = site_names;
+  if (!value) return value.error();
+  return names_->recall(*value);
+}
+
+Result<Value> Binder::unary(const Expression& expression) {
+  const Span span = expression.operands[0].span;
+  const Value operand = WEFT_TRY(bind(expression.operands[0]));
+  if (expression.text == "*") return at(span, dereference(operand));
+  if (expression.text == "&") {
+    NodeRef address = address_of(operand);
+    if (!address) return source_.blame(span, error("probe.no_address"));
+    return computed_value(trace::pointer_to(operand.type), std::move(address));
+  }
+  const Scalar number = WEFT_TRY(at(span, to_scalar(operand)));
+  return WEFT_TRY(at(expression.focus, apply_unary(expression.text, number))).value();
+}
+
+Result<Value> Binder::binary(const Expression& expression) {
+  const std::string& symbol = expression.text;
+  const Value left = WEFT_TRY(bind(expression.operands[0]));
+  const Value right = WEFT_TRY(bind(expression.operands[1]));
+  if (compares_as_text(left) || compares_as_text(right)) {
+    if (symbol != "==" && symbol != "!=")
+      return source_.blame(expression.focus, error("probe.bad_string_comparison"));
+    const NodeRef equal = WEFT_TRY(at(expression.focus, texts_equal(left, right)));
+    return computed_value(int_type(), symbol == "==" ? equal : node::is_zero(equal));
+  }
+  const Scalar first = WEFT_TRY(at(expression.operands[0].span, to_scalar(left)));
+  const Scalar second = WEFT_TRY(at(expression.operands[1].span, to_scalar(right)));
+  const Scalar result = WEFT_TRY(at(expression.focus, apply_binary(symbol, first, second)));
+  return with_duration(result, (symbol == "+" || symbol == "-") && (left.is_duration || right.is_duration));
+}
+
+Result<Value> Binder::conditional(const Expression& expression) {
+  const Scalar condition = WEFT_TRY(bind_scalar(expression.operands[0]));
+  const Value if_true = WEFT_TRY(bind(expression.operands[1]));
+  const Value if_false = WEFT_TRY(bind(expression.operands[2]));
+  if (std::optional<Value> chosen = choose_literal(truth_of(condition), if_true, if_false)) return *chosen;
+  if (std::optional<Value> chosen = choose_object(truth_of(condition), if_true, if_false)) return *chosen;
+  const Scalar first = WEFT_TRY(at(expression.operands[1].span, to_scalar(if_true)));
+  const Scalar second = WEFT_TRY(at(expression.operands[2].span, to_scalar(if_false)));
+  const Scalar result = WEFT_TRY(at(expression.focus, apply_conditional(condition, first, second)));
+  Value value = with_duration(result, if_true.is_duration || if_false.is_duration);
+  value.is_str = if_true.is_str || if_false.is_str;
+  if (if_true.str_length || if_false.str_length) {
+    const auto length_of = [](const Value& text) {
+      return text.str_length ? text.str_length : node::constant(INT64_MAX);
+    };
+    value.str_length = node::select(truth_of(condition), length_of(if_true), length_of(if_false));
+  }
+  return value;
+}
+
+Result<Value> Binder::member(const Expression& expression) {
+  const Span span = expression.operands[0].span;
+  Value object = WEFT_TRY(bind(expression.operands[0]));
+  const bool has_arrow = expression.kind == Kind::pointer_member;
+  const bool wants_arrow = !has_arrow && object.type->kind == TypeKind::pointer;
+  if (wants_arrow || (has_arrow && has_members(*object.type))) {
+    const std::initializer_list<ErrorField> fields = {
+        {"operand", source_.spelling(span)}, {"type", object.type->name}, {"member", expression.text}};
+    return source_.blame({span.end, expression.focus.begin}, wants_arrow
+                                                                 ? error("probe.dot_on_pointer", fields)
+                                                                 : error("probe.arrow_on_object", fields));
+  }
+  if (has_arrow) object = WEFT_TRY(at(span, dereference(object)));
+  return at(expression.focus, member_of(object, expression.text));
+}
+
+Result<Value> Binder::index(const Expression& expression) {
+  Value values[] = {WEFT_TRY(bind(expression.operands[0])), {}};
+  values[1] = WEFT_TRY(bind(expression.operands[1]));
+  const size_t array = !is_indexable(*values[0].type) && is_indexable(*values[1].type) ? 1 : 0;
+  const Scalar position = WEFT_TRY(at(expression.operands[1 - array].span, to_scalar(values[1 - array])));
+  return at(expression.operands[array].span, element_of(values[array], position));
+}
+
+Result<Value> Binder::cast(const Expression& expression) {
+  const trace::TypeRef type = WEFT_TRY(at(expression.type.span, names_->type(expression.type)));
+  const Scalar operand = WEFT_TRY(bind_scalar(expression.operands[0]));
+  return WEFT_TRY(at(expression.focus, apply_cast(operand, type))).value();
+}
+
+Result<Value> Binder::size_of(const Expression& expression) {
+  trace::TypeRef type;
+  if (expression.kind == Kind::size_of_type) {
+    type = WEFT_TRY(at(expression.type.span, names_->type(expression.type)));
+  } else {
+    const bool was_evaluated = std::exchange(is_evaluated_, false);
+    const Result<Value> operand = bind(expression.operands[0]);
+    is_evaluated_ = was_evaluated;
+    if (!operand) return operand.error();
+    type = operand->type;
+  }
+  if (type->is_incomplete || type->kind == TypeKind::void_type)
+    return source_.blame(expression.span, error("probe.incomplete_type", {{"type", type->name}}));
+  return computed_value(unsigned_long_type(), node::constant(type->size));
+}
+
+Result<Value> Binder::str(const Expression& expression) {
+  const Value pointer = WEFT_TRY(bind(expression.operands[0]));
+  std::optional<Scalar> length;
+  if (expression.operands.size() == 2) length = WEFT_TRY(bind_scalar(expression.operands[1]));
+  return at(expression.operands[0].span, str_value(pointer, length));
+}
+
+}  // namespace weft::lang

@@ -1,0 +1,65 @@
+// Writes the instructions of one IR program.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "lang/node.h"
+#include "lang/record_plan.h"
+
+namespace weft::lang {
+
+class Emitter {
+ public:
+  explicit Emitter(uint32_t probe) { program_.probe = probe; }
+
+  ir::Label new_label() { return program_.label_count++; }
+  void emit(const ir::Instruction& instruction) { program_.instructions.push_back(instruction); }
+  void define(ir::Label label);
+  void jump(ir::Label label) { emit({.op = ir::Op::jump, .label = label}); }
+
+  ir::Operand evaluate(const NodeRef& node, ir::Label if_failed);
+  void branch_unless(const NodeRef& condition, ir::Label if_false, ir::Label if_failed);
+  // Evaluates a node that cannot fail now, for all later uses of it.
+  void pin(const NodeRef& node);
+  // Fills the record that was just begun.
+  void fill(const RecordPlan& plan, uint32_t schema);
+  void declare(const trace::Aggregation& aggregation) { program_.aggregations.push_back(aggregation); }
+
+  // What must run at the function's entry for the program so far; empty if nothing.
+  [[nodiscard]] std::optional<ir::Program> entry_program() const;
+  ir::Program finish();
+
+ private:
+  void start_value(ir::Label if_failed, std::optional<uint16_t> status_offset = std::nullopt);
+  ir::Label failure(trace::ValueStatus status);
+  ir::Operand emit_with_result(ir::Instruction instruction);
+  void put(size_t offset, unsigned width, ir::Operand bits);
+  void capture(const Capture& capture);
+
+  ir::Operand value(const NodeRef& node);
+  ir::Operand operation(const Node& node);
+  ir::Operand saved(const Node& node);
+  ir::Operand select(const Node& node);
+  void move_arm(ir::Temp result, const NodeRef& arm);
+  void branch(const NodeRef& node, bool when, ir::Label target);
+  void branch_on_comparison(const Node& node, bool when, ir::Label target);
+  void branch_on_select(const Node& node, bool when, ir::Label target);
+  void branch_on_arm(const NodeRef& arm, bool when, ir::Label target);
+  void forget_since(size_t count);
+
+  ir::Program program_;
+  std::vector<NodeRef> entry_slots_;
+  bool needs_entry_time_ = false;
+
+  // The nodes whose results are at hand on every path to here, and the order in which they were added.
+  std::map<NodeRef, ir::Operand> known_;
+  std::vector<NodeRef> known_order_;
+
+  ir::Label if_failed_ = 0;
+  std::optional<uint16_t> status_offset_;
+  std::optional<trace::ValueStatus> status_written_;
+};
+
+}  // namespace weft::lang

@@ -1,0 +1,253 @@
+#include "lang/site_compiler.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "lang/binder.h"
+#include "lang/emitter.h"
+
+namespace weft::lang {
+namespace {
+
+using ir::Label;
+using ir::Op;
+using trace::AggregateKind;
+using trace::NumberKind;
+using trace::ValueStatus;
+
+// `$args@entry` is `$args` wherever it is allowed.
+std::optional<BuiltinName::Kind> builtin_in(const Expression& expression, bool at_return) {
+  if (expression.kind == Expression::Kind::at_entry && at_return &&
+      builtin_in(expression.operands[0], false) == BuiltinName::Kind::args)
+    return BuiltinName::Kind::args;
+  const auto builtin =
+      expression.kind == Expression::Kind::dollar ? find_builtin(expression.text) : std::nullopt;
+  return builtin ? std::optional(builtin->kind) : std::nullopt;
+}
+
+Value missing_value(const Error& reason) {
+  const bool is_unknown = is_unknown_name(reason) || reason.name == "probe.no_such_member";
+  return computed_value(trace::void_type(),
+                        node::missing(is_unknown ? ValueStatus::not_in_scope : ValueStatus::unsupported));
+}
+
+// A histogram counts whole numbers. Without the test, a large float would land among the negative ones.
+Scalar for_histogram(const Scalar& number) {
+  if (!number.is_floating()) return number;
+  const Scalar wide = convert(number, double_type());
+  const NodeRef limit = node::constant(std::bit_cast<uint64_t>(0x1p63));
+  return {long_type(), node::select(node::compare(ir::Condition::float_less_or_equal, limit, wide.node),
+                                    node::constant(INT64_MAX), convert(wide, long_type()).node)};
+}
+
+class SiteCompiler {
+ public:
+  SiteCompiler(const ProbeBody& body, const Place& place, const ProbeContext& context)
+      : body_(body),
+        place_(place),
+        context_(context),
+        names_(place, body.at_return, context.availability.is_explaining()),
+        binder_(body.source, names_, context.variables, context.availability),
+        emitter_(context.probe) {}
+
+  Result<CompiledSite> compile() {
+    const Label done = emitter_.new_label();
+    if (body_.condition)
+      emitter_.branch_unless(truth_of(number_of(*body_.condition).scalar), done, fault_at_end_);
+    if (body_.actions.empty()) WEFT_TRY(default_event());
+    for (size_t index = 0; index < body_.actions.size(); index++) WEFT_TRY(action(index));
+    emitter_.jump(done);
+    emitter_.define(fault_at_end_);
+    emitter_.emit({.op = Op::count_fault});
+    emitter_.define(done);
+    std::optional<ir::Program> on_entry = emitter_.entry_program();
+    return CompiledSite{emitter_.finish(), std::move(on_entry), uses_stack_};
+  }
+
+ private:
+  struct Amount {
+    Scalar scalar;
+    bool is_duration = false;
+  };
+
+  template <typename T>
+  const Result<T>& noted(const Expression& expression, const Result<T>& result) {
+    if (result)
+      context_.availability.note_present({expression.span.begin});
+    else
+      context_.availability.note_absent({expression.span.begin}, result.error());
+    return result;
+  }
+
+  // Binds the expression and passes its value through `use`.
+  template <typename Use>
+  auto bound(const Expression& expression, Use use) -> decltype(use(Value{})) {
+    auto used = use(WEFT_TRY(binder_.bind(expression)));
+    if (!used) return body_.source.blame(expression.span, used.error());
+    return used;
+  }
+
+  Amount number_of(const Expression& expression) {
+    const Result<Amount> amount = bound(expression, [](const Value& value) -> Result<Amount> {
+      Scalar scalar = WEFT_TRY(to_scalar(value));
+      return Amount{std::move(scalar), value.is_duration};
+    });
+    if (noted(expression, amount)) return *amount;
+    return {{long_type(), node::missing(ValueStatus::not_in_scope)}};
+  }
+
+  RecordItem item_of(const Expression& expression, Result<Value> (*prepare)(const Value&)) {
+    std::string name = body_.source.spelling(expression.span);
+    if (builtin_in(expression, false) == BuiltinName::Kind::stack) {
+      uses_stack_ = true;
+      return {std::move(name), computed_value(long_type(), node::constant(place_.address.value)), true};
+    }
+    const Result<Value> value = bound(expression, prepare);
+    return {std::move(name), noted(expression, value) ? *value : missing_value(value.error())};
+  }
+
+  // Of several variables with one name, the first hides the others.
+  void add_group(const std::vector<NamedValue>& group) {
+    std::set<std::string> names;
+    for (const RecordItem& item : collected_) names.insert(item.name);
+    for (const auto& [name, value] : group) {
+      if (!names.insert(name).second) continue;
+      const Result<Value> shown = as_collected(value);
+      collected_.push_back({name, shown ? *shown : missing_value(shown.error())});
+    }
+  }
+
+  void collect(const Expression& expression) {
+    using Kind = BuiltinName::Kind;
+    const std::optional<Kind> builtin = builtin_in(expression, body_.at_return);
+    if (builtin != Kind::args && builtin != Kind::locals && builtin != Kind::regs)
+      return collected_.push_back(item_of(expression, as_collected));
+    Result<std::vector<NamedValue>> group = names_.group(*builtin);
+    if (!group) group = body_.source.blame(expression.span, group.error());
+    if (noted(expression, group)) add_group(*group);
+  }
+
+  Result<RecordPlan> plan(std::span<const RecordItem> items, Span span) {
+    Result<RecordPlan> planned = plan_record(items);
+    if (!planned) return body_.source.blame(span, planned.error());
+    return planned;
+  }
+
+  Result<void> event(Span span) {
+    const RecordPlan record = WEFT_TRY(plan(collected_, span));
+    const uint32_t schema = context_.schemas.event_schema(context_.probe, place_.site->function, record);
+    const Label after = emitter_.new_label();
+    emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
+    emitter_.fill(record, schema);
+    emitter_.emit({.op = Op::end_event});
+    emitter_.define(after);
+    return {};
+  }
+
+  Result<void> default_event() {
+    add_group(WEFT_TRY(names_.group(BuiltinName::Kind::args)));
+    if (const std::optional<Value> result = body_.at_return ? names_.result() : std::nullopt)
+      add_group({{"$retval", *result}});
+    return event({0, body_.start});
+  }
+
+  // The event is written at the last `collect`. Earlier ones read the variables of `set` at their own place.
+  Result<void> collect_action(size_t index) {
+    const Action& action = body_.actions[index];
+    binder_.take_variable_reads();
+    for (const Expression& expression : action.list) collect(expression);
+    const auto later = std::span(body_.actions).subspan(index + 1);
+    if (std::ranges::find(later, Action::Kind::collect, &Action::kind) == later.end())
+      return event(action.span);
+    for (const NodeRef& read : binder_.take_variable_reads()) emitter_.pin(read);
+    return {};
+  }
+
+  Result<void> aggregate_action(size_t index, Label if_failed) {
+    const Action& action = body_.actions[index];
+    trace::Aggregation aggregation{
+        .probe = context_.probe, .action = static_cast<uint32_t>(index), .kind = action.aggregate};
+    const NodeRef amount = action.value ? aggregated_value(*action.value, aggregation) : nullptr;
+    std::vector<RecordItem> keys;
+    keys.reserve(action.list.size());
+    for (const Expression& key : action.list) keys.push_back(item_of(key, as_key));
+    const RecordPlan record = WEFT_TRY(plan(keys, action.span));
+    const ir::Operand operand = amount ? emitter_.evaluate(amount, if_failed) : ir::Operand{};
+    if (amount && amount->is_missing()) return {};
+    aggregation = context_.schemas.aggregation(std::move(aggregation), record);
+    emitter_.declare(aggregation);
+    if (!keys.empty()) emitter_.emit({.op = Op::begin_key, .index = aggregation.schema});
+    emitter_.fill(record, aggregation.schema);
+    emitter_.emit({.op = Op::aggregate, .a = operand, .index = aggregation.schema});
+    return {};
+  }
+
+  NodeRef aggregated_value(const Expression& expression, trace::Aggregation& aggregation) {
+    const Amount amount = number_of(expression);
+    const Scalar number =
+        aggregation.kind == AggregateKind::hist ? for_histogram(amount.scalar) : amount.scalar;
+    aggregation.expression = body_.source.spelling(expression.span);
+    aggregation.is_duration = amount.is_duration;
+    if (number.is_floating()) {
+      aggregation.number = NumberKind::floating;
+      return convert(number, double_type()).node;
+    }
+    // A narrower unsigned number fits a long, and so shares a table with the signed ones of other sites.
+    const bool is_unsigned = number.width() == 8 && !number.type->is_signed;
+    aggregation.number = is_unsigned ? NumberKind::unsigned_integer : NumberKind::signed_integer;
+    return number.node;
+  }
+
+  void set_action(const Action& action, Label if_failed) {
+    const NodeRef value = convert(number_of(*action.value).scalar, long_type()).node;
+    emitter_.emit({.op = Op::set_variable,
+                   .a = emitter_.evaluate(value, if_failed),
+                   .index = context_.variables.at(action.variable)});
+  }
+
+  Result<void> action(size_t index) {
+    const Action& action = body_.actions[index];
+    const bool is_last = index + 1 == body_.actions.size();
+    const Label if_failed = is_last ? fault_at_end_ : emitter_.new_label();
+    switch (action.kind) {
+      case Action::Kind::collect:
+        WEFT_TRY(collect_action(index));
+        break;
+      case Action::Kind::aggregate:
+        WEFT_TRY(aggregate_action(index, if_failed));
+        break;
+      case Action::Kind::set:
+        set_action(action, if_failed);
+        break;
+      case Action::Kind::stop:
+        emitter_.emit({.op = Op::stop});
+        break;
+    }
+    if (is_last) return {};
+    const Label next = emitter_.new_label();
+    emitter_.jump(next);
+    emitter_.define(if_failed);
+    emitter_.emit({.op = Op::count_fault});
+    emitter_.define(next);
+    return {};
+  }
+
+  const ProbeBody& body_;
+  const Place& place_;
+  const ProbeContext& context_;
+  SiteNames names_;
+  Binder binder_;
+  Emitter emitter_;
+  Label fault_at_end_ = emitter_.new_label();
+  std::vector<RecordItem> collected_;
+  bool uses_stack_ = false;
+};
+
+}  // namespace
+
+Result<CompiledSite> compile_site(const ProbeBody& body, const Place& place, const ProbeContext& context) {
+  return SiteCompiler(body, place, context).compile();
+}
+
+}  // namespace weft::lang

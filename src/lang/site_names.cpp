@@ -1,0 +1,247 @@
+#include "lang/site_names.h"
+
+#include <algorithm>
+
+#include "base/names.h"
+#include "lang/access.h"
+#include "lang/limits.h"
+
+namespace weft::lang {
+namespace {
+
+using symbols::CodeSite;
+using symbols::Term;
+using trace::ValueStatus;
+using Kind = BuiltinName::Kind;
+
+NodeRef unless_tail_call(NodeRef result) {
+  if (result->is_missing()) return result;
+  return node::select(node::builtin(ir::Builtin::has_result), std::move(result),
+                      node::missing(ValueStatus::tail_call));
+}
+
+Value duration_value() {
+  const NodeRef duration = node::read({.op = ir::Op::read_duration}, node::reg(Register::rsp));
+  Value value = computed_value(long_type(), unless_tail_call(duration));
+  value.is_duration = true;
+  return value;
+}
+
+Value integer_builtin(ir::Builtin which) { return computed_value(int_type(), node::builtin(which)); }
+
+// The compiler says that the variable holds what a register held at the entry.
+bool is_entry_register(const symbols::Piece& piece) {
+  const Term* term = piece.kind == symbols::Piece::Kind::value ? piece.term.get() : nullptr;
+  while (term != nullptr && term->operands.size() == 1 &&
+         (term->kind == Term::Kind::zero_extend || term->kind == Term::Kind::sign_extend))
+    term = term->operands[0].get();
+  return term != nullptr && term->kind == Term::Kind::at_entry;
+}
+
+// Scope lists no types, so the candidates are those of the variables in sight.
+std::vector<std::string> nearest_type_names(const symbols::Scope& scope, std::string_view name) {
+  NearestNames nearest(name);
+  for (const std::string& standard : standard_type_names()) nearest.consider(standard);
+  for (const auto& variables : {scope.parameters(), scope.locals()}) {
+    for (const symbols::Variable& variable : variables) {
+      if (!variable.type) continue;
+      const std::string spelt = (variable.type->pointee ? pointee_of(*variable.type) : variable.type)->name;
+      nearest.consider(spelt.starts_with("const ") ? spelt.substr(6) : spelt);
+    }
+  }
+  return nearest.names();
+}
+
+}  // namespace
+
+std::string SiteNames::function() const {
+  return place_.site->function.empty() ? std::string("??") : place_.site->function;
+}
+
+Error SiteNames::no_debug_information() const {
+  return error("probe.no_debug_information", {{"function", function()}});
+}
+
+bool SiteNames::is_parameter(std::string_view name) const {
+  return std::ranges::any_of(scope().parameters(),
+                             [&](const auto& parameter) { return parameter.name == name; });
+}
+
+NodeRef SiteNames::return_slot() const {
+  return at_return_ ? node::reg(Register::rsp) : node_of_term(scope().return_address_slot(), {});
+}
+
+NodeRef SiteNames::recall_node(NodeRef at_entry) const {
+  if (!at_return_ && !scope().function_entry()) return node::missing(ValueStatus::unsupported);
+  return node::saved(return_slot(), std::move(at_entry));
+}
+
+Value SiteNames::value_of(const symbols::Variable& variable) const {
+  if (is_known_entry_ || place_.site->kind == CodeSite::Kind::function_entry)
+    return value_of_variable(variable, {});
+  return value_of_variable(variable, [this](NodeRef at_entry) { return recall_node(std::move(at_entry)); });
+}
+
+Result<Value> SiteNames::variable(const std::string& name) const {
+  const std::optional<symbols::Variable> found = scope().find_variable(name);
+  if (!found) {
+    if (!scope().has_debug_information()) return no_debug_information();
+    const auto nearest = suggests_ ? scope().nearest_variable_names(name) : std::vector<std::string>();
+    return error("probe.no_such_variable",
+                 {{"variable", name}, {"function", function()}, {"nearest", nearest}});
+  }
+  Value value = value_of(*found);
+  if (at_return_) {
+    const bool is_in_frame =
+        std::ranges::any_of(value.parts, [](const Part& part) { return part.node->uses_registers; });
+    if (is_in_frame || is_parameter(name)) return error("probe.needs_entry", {{"variable", name}});
+  }
+  return follow_reference(std::move(value));
+}
+
+Error SiteNames::optimised_out(const std::string& name) const {
+  std::vector<std::string> lines;
+  if (suggests_)
+    for (const uint32_t line : scope().nearest_lines_with(name)) lines.push_back(std::to_string(line));
+  return error("probe.optimised_out", {{"variable", name}, {"function", function()}, {"lines", lines}});
+}
+
+Result<trace::TypeRef> SiteNames::type(const TypeName& name) const {
+  trace::TypeRef found = name.builtin ? name.builtin : standard_type(name.name);
+  for (const std::string_view tag : {"", "struct ", "union ", "enum "})
+    if (!found) found = scope().find_type(std::string(tag) + name.name);
+  if (!found) {
+    if (!scope().has_debug_information()) return no_debug_information();
+    const auto nearest = suggests_ ? nearest_type_names(scope(), name.name) : std::vector<std::string>();
+    return error("probe.no_such_type", {{"type", name.name}, {"nearest", nearest}});
+  }
+  for (size_t level = 0; level < name.pointers; level++) found = trace::pointer_to(found);
+  return found;
+}
+
+bool SiteNames::is_type(const std::string& name) const {
+  return !scope().find_variable(name) && (standard_type(name) || scope().find_type(name));
+}
+
+Value SiteNames::argument_value(const symbols::Variable& variable) const {
+  const Value located = value_of(variable);
+  Value value = follow_reference(located);
+  if (!at_return_) return value;
+  if (value.type->size <= kMaxSavedArgumentSize) return recall(value);
+  if (located.type->kind == trace::TypeKind::reference) return follow_reference(recall(located));
+  return computed_value(value.type, node::missing(ValueStatus::unsupported));
+}
+
+Value SiteNames::register_value(BuiltinName name) const {
+  if (name.kind == Kind::reg)
+    return computed_value(long_type(), node::reg(static_cast<Register>(name.number)));
+  if (name.kind == Kind::eflags) return integer_builtin(ir::Builtin::flags);
+  return computed_value(trace::pointer_to(trace::void_type()), node::constant(place_.address.value));
+}
+
+std::optional<Value> SiteNames::result() const {
+  const std::optional<symbols::Variable> found = scope().return_value();
+  if (!found) return std::nullopt;
+  Value value =
+      value_of_variable(*found, [this](NodeRef at_entry) { return recall_node(std::move(at_entry)); });
+  for (Part& part : value.parts) part.node = unless_tail_call(part.node);
+  return follow_reference(std::move(value));
+}
+
+Result<Value> SiteNames::builtin(BuiltinName name) const {
+  switch (name.kind) {
+    case Kind::argument:
+      if (const auto found = scope().argument(name.number)) return argument_value(*found);
+      return error("probe.no_such_argument", {{"function", function()}});
+    case Kind::reg:
+    case Kind::rip:
+    case Kind::eflags:
+      return register_value(name);
+    case Kind::retval:
+      if (!at_return_) return error("probe.no_entry_value");
+      if (std::optional<Value> value = result()) return *value;
+      return error("probe.no_result", {{"function", function()}});
+    case Kind::duration:
+      if (!at_return_) return error("probe.no_entry_value");
+      return duration_value();
+    case Kind::caller:
+      return value_in_memory(trace::code_address_type(), return_slot());
+    case Kind::pid:
+      return integer_builtin(ir::Builtin::pid);
+    case Kind::tid:
+      return integer_builtin(ir::Builtin::tid);
+    case Kind::cpu:
+      return integer_builtin(ir::Builtin::cpu);
+    case Kind::error_number:
+      if (const auto found = scope().errno_variable()) return value_of(*found);
+      return error("probe.no_errno");
+    default:
+      return error("probe.not_a_value");
+  }
+}
+
+std::vector<NamedValue> SiteNames::registers() const {
+  std::vector<NamedValue> values;
+  for (unsigned number = 0; number < kRegisterNames.size(); number++)
+    values.push_back({"$" + std::string(kRegisterNames[number]), register_value({Kind::reg, number})});
+  if (!at_return_) values.push_back({"$rip", register_value({Kind::rip})});
+  values.push_back({"$eflags", register_value({Kind::eflags})});
+  return values;
+}
+
+Result<std::vector<NamedValue>> SiteNames::group(BuiltinName::Kind kind) const {
+  if (kind == Kind::regs) return registers();
+  if (kind == Kind::locals && !scope().has_debug_information()) return no_debug_information();
+  std::vector<NamedValue> values;
+  for (const symbols::Variable& variable : kind == Kind::args ? scope().arguments() : scope().locals()) {
+    const std::string name = variable.name.empty() ? "#" + std::to_string(values.size()) : variable.name;
+    values.push_back({name, argument_value(variable)});
+  }
+  return values;
+}
+
+bool SiteNames::is_entry() const {
+  const CodeSite::Kind kind = place_.site->kind;
+  return is_known_entry_ ||
+         (!at_return_ && (kind == CodeSite::Kind::function_entry || kind == CodeSite::Kind::inlined_entry));
+}
+
+std::optional<SiteNames> SiteNames::at_entry() const {
+  SiteNames names(place_, false, suggests_);
+  names.is_known_entry_ = true;
+  if (!at_return_) names.place_.scope = place_.entry_scope;
+  if (names.place_.scope == nullptr) return std::nullopt;
+  return names;
+}
+
+Value SiteNames::recall(const Value& at_entry) const {
+  Value value{.type = at_entry.type,
+              .is_duration = at_entry.is_duration,
+              .literal = at_entry.literal,
+              .is_str = at_entry.is_str};
+  if (at_entry.str_length) value.str_length = recall_node(at_entry.str_length);
+  if (is_computable(*value.type))
+    value.parts = {{64, read_scalar(at_entry)}};
+  else
+    value.parts = loaded_parts(at_entry, 8 * std::min<uint64_t>(value.type->size, kMaxObjectSize));
+  for (Part& part : value.parts) part.node = recall_node(part.node);
+  value.parts.push_back(computed_value(value.type, node::missing(ValueStatus::unsupported)).parts.front());
+  value.bit_field_size = at_entry.bit_field_size;
+  return value;
+}
+
+Result<Value> SiteNames::entry_value_of(const Expression& name) const {
+  if (name.kind == Expression::Kind::dollar) {
+    std::optional<BuiltinName> found = find_builtin(name.text);
+    if (found && found->kind == Kind::argument && found->number < kArgumentRegisters.size())
+      found = BuiltinName{Kind::reg, static_cast<unsigned>(kArgumentRegisters[found->number])};
+    if (found && found->kind == Kind::reg) return recall(register_value(*found));
+  } else if (name.kind == Expression::Kind::name) {
+    Value value = WEFT_TRY(variable(name.text));
+    const std::vector<symbols::Piece> pieces = scope().find_variable(name.text)->pieces;
+    if (is_parameter(name.text) && std::ranges::all_of(pieces, is_entry_register)) return value;
+  }
+  return error("probe.no_entry_value");
+}
+
+}  // namespace weft::lang

@@ -1,0 +1,148 @@
+#include "lang/terms.h"
+
+#include <bit>
+#include <map>
+
+namespace weft::lang {
+namespace {
+
+using ir::Condition;
+using ir::Op;
+using symbols::Piece;
+using symbols::Term;
+using Kind = Term::Kind;
+
+constexpr size_t kMaxTermDepth = 128;
+constexpr size_t kMaxTermCost = 1024;
+constexpr size_t kMaxLiteralSize = 16384;
+
+constexpr std::pair<Kind, Op> kIntegerOps[] = {{Kind::add, Op::add},
+                                               {Kind::subtract, Op::subtract},
+                                               {Kind::multiply, Op::multiply},
+                                               {Kind::divide_signed, Op::divide_signed},
+                                               {Kind::divide_unsigned, Op::divide_unsigned},
+                                               {Kind::remainder_signed, Op::remainder_signed},
+                                               {Kind::remainder_unsigned, Op::remainder_unsigned},
+                                               {Kind::bit_and, Op::bit_and},
+                                               {Kind::bit_or, Op::bit_or},
+                                               {Kind::bit_xor, Op::bit_xor},
+                                               {Kind::shift_left, Op::shift_left},
+                                               {Kind::shift_right_signed, Op::shift_right_signed},
+                                               {Kind::shift_right_unsigned, Op::shift_right_unsigned}};
+constexpr std::pair<Kind, Condition> kComparisons[] = {
+    {Kind::equal, Condition::equal},
+    {Kind::not_equal, Condition::not_equal},
+    {Kind::less, Condition::less_signed},
+    {Kind::less_or_equal, Condition::less_or_equal_signed}};
+constexpr std::pair<Kind, Op> kFloatOps[] = {{Kind::float_add, Op::float_add},
+                                             {Kind::float_subtract, Op::float_subtract},
+                                             {Kind::float_multiply, Op::float_multiply},
+                                             {Kind::float_divide, Op::float_divide}};
+
+NodeRef unsupported() { return node::missing(trace::ValueStatus::unsupported); }
+
+bool has_float_width(const Term& term) { return term.width == 4 || term.width == 8; }
+
+NodeRef float_bits(const NodeRef& bits, unsigned width) { return node::extend(bits, width, false); }
+
+NodeRef leaf(const Term& term) {
+  if (term.kind == Kind::constant) return node::constant(term.value);
+  if (term.kind == Kind::thread_pointer) return node::read({.op = Op::read_thread_pointer});
+  if (term.value >= kRegisterNames.size()) return unsupported();
+  if (term.kind == Kind::reg) return node::reg(static_cast<Register>(term.value));
+  if (term.kind != Kind::vector_low && term.kind != Kind::vector_high) return unsupported();
+  return node::read({.op = Op::read_vector,
+                     .offset = term.kind == Kind::vector_high ? 8 : 0,
+                     .index = static_cast<uint32_t>(term.value)});
+}
+
+NodeRef unary(const Term& term, const NodeRef& a) {
+  const unsigned width = term.width;
+  if (width == 0 || width > 8) return unsupported();
+  const bool is_signed = term.kind == Kind::sign_extend;
+  if (term.kind == Kind::load) return read_bits(value_in_memory(nullptr, a), 0, 8 * width);
+  if (is_signed || term.kind == Kind::zero_extend)
+    return read_bits(computed_value(nullptr, a), 0, 8 * width, is_signed);
+  if (!has_float_width(term)) return unsupported();
+  if (term.kind == Kind::signed_to_float) return node::floating(Op::signed_to_float, width, a);
+  if (term.kind == Kind::float_to_signed)
+    return node::floating(Op::float_to_signed, width, float_bits(a, width));
+  if (term.kind != Kind::float_resize) return unsupported();
+  return node::floating(Op::float_resize, width, float_bits(a, width == 4 ? 8 : 4));
+}
+
+NodeRef binary(const Term& term, const NodeRef& a, const NodeRef& b) {
+  for (const auto& [kind, op] : kIntegerOps)
+    if (term.kind == kind) return node::binary(op, a, b);
+  for (const auto& [kind, condition] : kComparisons)
+    if (term.kind == kind) return node::compare(condition, a, b);
+  for (const auto& [kind, op] : kFloatOps)
+    if (term.kind == kind && has_float_width(term))
+      return node::floating(op, term.width, float_bits(a, term.width), float_bits(b, term.width));
+  return unsupported();
+}
+
+class TermReader {
+ public:
+  explicit TermReader(const Recall& recall) : recall_(recall) {}
+
+  NodeRef read(const symbols::TermRef& term, bool at_entry, size_t depth) {
+    if (!term || depth > kMaxTermDepth) return unsupported();
+    if (term->operands.empty()) return leaf(*term);
+    NodeRef& known = known_[{term.get(), at_entry}];
+    if (!known) known = read_operation(*term, at_entry, depth);
+    return known->cost > kMaxTermCost ? unsupported() : known;
+  }
+
+ private:
+  NodeRef read_operation(const Term& term, bool at_entry, size_t depth) {
+    std::vector<NodeRef> operands;
+    for (const symbols::TermRef& operand : term.operands)
+      operands.push_back(read(operand, at_entry || term.kind == Kind::at_entry, depth + 1));
+    if (term.kind == Kind::at_entry) return at_entry ? operands[0] : recall_(operands[0]);
+    if (operands.size() == 1) return unary(term, operands[0]);
+    if (operands.size() == 2) return binary(term, operands[0], operands[1]);
+    return term.kind == Kind::select ? node::select(operands[0], operands[1], operands[2]) : unsupported();
+  }
+
+  const Recall& recall_;
+  std::map<std::pair<const Term*, bool>, NodeRef> known_;
+};
+
+void append_parts(std::vector<Part>& parts, const Piece& piece, const Recall& recall) {
+  uint64_t remaining = piece.bit_size;
+  if (piece.kind == Piece::Kind::literal) {
+    for (Part& part : constant_parts(as_text(piece.bytes).substr(0, kMaxLiteralSize))) {
+      part.bit_size = std::min(part.bit_size, remaining);
+      remaining -= part.bit_size;
+      parts.push_back(std::move(part));
+    }
+  } else if (piece.kind == Piece::Kind::memory || piece.kind == Piece::Kind::value) {
+    const bool in_memory = piece.kind == Piece::Kind::memory;
+    parts.push_back({in_memory ? remaining : std::min<uint64_t>(remaining, 64),
+                     node_of_term(piece.term, recall), in_memory});
+    remaining -= parts.back().bit_size;
+  }
+  if (remaining == 0) return;
+  const bool is_gone = piece.kind == Piece::Kind::optimised_out;
+  parts.push_back({remaining, is_gone ? node::missing(trace::ValueStatus::optimised_out) : unsupported()});
+}
+
+}  // namespace
+
+NodeRef node_of_term(const symbols::TermRef& term, const Recall& recall) {
+  return TermReader(recall).read(term, !recall, 0);
+}
+
+Value value_of_variable(const symbols::Variable& variable, const Recall& recall) {
+  Value value{.type = variable.type ? variable.type : trace::void_type()};
+  // An array of unknown length and a function reach past the size of their type.
+  if (variable.pieces.size() == 1 && variable.pieces[0].kind == Piece::Kind::memory)
+    return value_in_memory(value.type, node_of_term(variable.pieces[0].term, recall));
+  if (variable.pieces.size() == 1 && variable.pieces[0].kind == Piece::Kind::optimised_out)
+    return computed_value(value.type, node::missing(trace::ValueStatus::optimised_out));
+  for (const Piece& piece : variable.pieces) append_parts(value.parts, piece, recall);
+  return value;
+}
+
+}  // namespace weft::lang

@@ -1,0 +1,44 @@
+// A typed value, and where its bits come from.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lang/node.h"
+
+namespace weft::lang {
+
+struct Part {
+  uint64_t bit_size = 0;
+  NodeRef node;  // at most 64 bits, unless it is missing or an address
+  bool in_memory = false;
+};
+
+struct Value {
+  trace::TypeRef type;
+  std::vector<Part> parts;  // of the whole object that the value lies in
+  uint64_t bit_offset = 0;
+  uint32_t bit_field_size = 0;
+  bool is_duration = false;
+  std::optional<std::string> literal;  // the text of a string literal
+  bool is_str = false;                 // the result of str()
+  NodeRef str_length;                  // its second argument
+};
+
+Value computed_value(trace::TypeRef type, NodeRef node);
+Value value_in_memory(trace::TypeRef type, NodeRef address);
+std::vector<Part> constant_parts(std::string_view bytes);
+// The member or element of `type` that starts `bit_offset` into `whole`.
+Value value_within(const Value& whole, uint64_t bit_offset, trace::TypeRef type);
+
+// Null if the value is not in memory as a whole.
+NodeRef address_of(const Value& value);
+// 1 to 64 bits, extended. Memory outside the bytes that hold them is not read.
+NodeRef read_bits(const Value& value, uint64_t offset, unsigned size, bool is_signed = false);
+// The value's first `bits`, with those in memory split into loads.
+std::vector<Part> loaded_parts(const Value& value, uint64_t bits);
+// Why there is nothing of the value, if that is so on every hit.
+std::optional<trace::ValueStatus> absence_of(const Value& value);
+
+}  // namespace weft::lang
