@@ -1,0 +1,189 @@
+#include "cli/list.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/names.h"
+#include "cli/listing.h"
+#include "lang/probe.h"
+#include "recording/images.h"
+
+namespace weft::cli {
+namespace {
+
+using lang::Location;
+using symbols::CodeSite;
+using symbols::Image;
+using symbols::Module;
+
+Result<std::vector<Image>> open_images(const ListOptions& options) {
+  if (options.pid != 0) return recording::images_of_process(options.pid);
+  const std::shared_ptr<Module> module = WEFT_TRY(Module::open(options.binary));
+  const bool is_program = !module->is_position_independent() || module->soname().empty();
+  return std::vector<Image>{{.module = module, .is_executable = is_program}};
+}
+
+// Inlined copies are counted with the real function from the same source line, or stand for it.
+std::vector<ListedFunction> summarise(const Module& module, std::vector<CodeSite> sites) {
+  const auto source = [](const CodeSite& site) { return std::tie(site.function, site.file, site.line); };
+  std::ranges::stable_sort(sites, {}, &CodeSite::kind);
+  std::ranges::stable_sort(sites, {}, source);
+  std::vector<ListedFunction> functions;
+  for (CodeSite& site : sites) {
+    const bool is_inlined = site.kind == CodeSite::Kind::inlined_entry;
+    if (!is_inlined || functions.empty() || source(functions.back().site) != source(site)) {
+      const symbols::CodeUnit* unit = is_inlined ? nullptr : module.code_unit_at(site.address);
+      functions.push_back({std::move(site), unit != nullptr ? unit->range.size() : 0});
+    }
+    if (is_inlined) functions.back().inlined_copies++;
+  }
+  return functions;
+}
+
+std::vector<symbols::UsdtProbe> usdt_probes(const Module& module, std::string_view provider,
+                                            std::string_view name) {
+  std::vector<symbols::UsdtProbe> probes = module.usdt_probes();
+  std::erase_if(probes, [&](const symbols::UsdtProbe& probe) {
+    return !wildcard_matches(provider, probe.provider) || !wildcard_matches(name, probe.name);
+  });
+  return probes;
+}
+
+Result<std::vector<CodeSite>> function_sites(const Module& module, const Location& location) {
+  std::vector<CodeSite> sites = module.find_functions(location.name, location.quoted);
+  if (location.kind == Location::Kind::function && !location.offset) return sites;
+  std::erase_if(sites, [](const CodeSite& site) { return site.kind == CodeSite::Kind::inlined_entry; });
+  for (CodeSite& site : sites) {
+    if (location.offset) site = WEFT_TRY(module.site_at(site.address + *location.offset));
+  }
+  return sites;
+}
+
+class Lister {
+ public:
+  Lister(std::vector<Image> images, bool json) : images_(std::move(images)), listing_(json) {}
+
+  Result<void> list_everything() {
+    bool found = false;
+    for (const Image& image : images_) found |= list_names(*image.module, "*");
+    if (!found) return error("list.no_symbols", {{"module", images_.front().module->path()}});
+    return listing_.finish();
+  }
+
+  Result<void> list(const Location& location) {
+    bool has_module = false;
+    bool found = false;
+    for (const Image& image : images_) {
+      if (!is_candidate(image, location)) continue;
+      has_module = true;
+      found |= WEFT_TRY(list_in(image, location));
+      // As for a probe, the executable hides the libraries.
+      if (found && &image == &images_.front()) break;
+    }
+    if (!has_module)
+      return error("list.no_such_module", {{"module", location.module}, {"modules", module_names()}});
+    return found ? listing_.finish() : explain_absence(location);
+  }
+
+ private:
+  static bool is_candidate(const Image& image, const Location& location) {
+    return location.module.empty() || recording::module_matches(*image.module, location.module);
+  }
+
+  [[nodiscard]] std::vector<std::string> module_names() const {
+    std::vector<std::string> names;
+    names.reserve(images_.size());
+    for (const Image& image : images_) names.emplace_back(image.module->file_name());
+    return names;
+  }
+
+  bool list_names(const Module& module, std::string_view pattern) {
+    const std::vector<ListedFunction> functions = summarise(module, module.find_functions(pattern));
+    const std::vector<symbols::UsdtProbe> probes = usdt_probes(module, "*", pattern);
+    listing_.add_functions(module, functions);
+    listing_.add_usdt_probes(module, probes);
+    return !functions.empty() || !probes.empty();
+  }
+
+  bool list_sites(const Image& image, const std::vector<CodeSite>& sites, bool is_return = false) {
+    for (const CodeSite& site : sites) {
+      listing_.add_site(*image.module, site, *symbols::scope_at(image, site, images_), is_return);
+    }
+    return !sites.empty();
+  }
+
+  Result<bool> list_function_or_file(const Image& image, const Location& location) {
+    const Module& module = *image.module;
+    if (!location.quoted && has_wildcard(location.name)) return list_names(module, location.name);
+    const bool is_return = location.kind == Location::Kind::function_return;
+    if (list_sites(image, WEFT_TRY(function_sites(module, location)), is_return)) return true;
+    if (!module.has_source_file(location.name)) return false;
+    const std::vector<CodeSite> sites = WEFT_TRY(module.find_all_lines(location.name));
+    listing_.add_lines(module, sites);
+    return !sites.empty();
+  }
+
+  bool list_usdt(const Image& image, const Location& location) {
+    if (!has_wildcard(location.provider + location.name)) {
+      return list_sites(image, image.module->find_usdt(location.provider, location.name));
+    }
+    const std::vector<symbols::UsdtProbe> probes =
+        usdt_probes(*image.module, location.provider, location.name);
+    listing_.add_usdt_probes(*image.module, probes);
+    return !probes.empty();
+  }
+
+  Result<bool> list_in(const Image& image, const Location& location) {
+    switch (location.kind) {
+      case Location::Kind::function:
+      case Location::Kind::function_return:
+        return list_function_or_file(image, location);
+      case Location::Kind::line:
+        if (!image.module->has_source_file(location.name)) return false;
+        return list_sites(image, WEFT_TRY(image.module->find_line(location.name, location.line)));
+      case Location::Kind::address:
+        return list_sites(image, {WEFT_TRY(image.module->site_at(location.address))});
+      case Location::Kind::usdt:
+        return list_usdt(image, location);
+      default:
+        return false;
+    }
+  }
+
+  Result<void> explain_absence(const Location& location) {
+    const Module& module = *std::ranges::find_if(images_, [&](const Image& image) {
+                              return is_candidate(image, location);
+                            })->module;
+    const bool is_function = location.kind == Location::Kind::function;
+    const bool looks_like_file =
+        is_function && !has_wildcard(location.name) && location.name.find_first_of("./") != std::string::npos;
+    if (location.kind == Location::Kind::line || looks_like_file)
+      WEFT_TRY(module.find_all_lines(location.name));
+    std::vector<std::string> nearest;
+    if (is_function && !looks_like_file) nearest = module.nearest_function_names(location.name);
+    return error("list.no_match",
+                 {{"pattern", location.text}, {"module", module.path()}, {"nearest", nearest}});
+  }
+
+  std::vector<Image> images_;
+  Listing listing_;
+};
+
+// A bare file name is no probe location, and may have characters that a function's name cannot.
+Result<Location> parse_pattern(const std::string& pattern) {
+  Result<Location> location = lang::parse_location(pattern);
+  const bool may_be_file =
+      pattern.find_first_of(":!*?\"") == std::string::npos && pattern.find('.') != std::string::npos;
+  if (location || !may_be_file) return location;
+  return Location{.text = pattern, .name = pattern};
+}
+
+}  // namespace
+
+Result<void> run_list(const ListOptions& options) {
+  Lister lister(WEFT_TRY(open_images(options)), options.json);
+  return options.pattern.empty() ? lister.list_everything()
+                                 : lister.list(WEFT_TRY(parse_pattern(options.pattern)));
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,41 @@
+// Prints what `weft list` finds, as aligned text or as JSON Lines.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "export/line_output.h"
+#include "symbols/scope.h"
+
+namespace weft::cli {
+
+struct ListedFunction {
+  symbols::CodeSite site;  // an inlined copy's, if there is no real function
+  uint64_t size = 0;
+  uint64_t inlined_copies = 0;
+};
+
+class Listing {
+ public:
+  explicit Listing(bool json);
+
+  void add_functions(const symbols::Module& module, const std::vector<ListedFunction>& functions);
+  void add_usdt_probes(const symbols::Module& module, const std::vector<symbols::UsdtProbe>& probes);
+  // `sites` are in order of files and lines.
+  void add_lines(const symbols::Module& module, const std::vector<symbols::CodeSite>& sites);
+  void add_site(const symbols::Module& module, const symbols::CodeSite& site, const symbols::Scope& scope,
+                bool is_return);
+  Result<void> finish();
+
+ private:
+  using Table = std::vector<std::vector<std::string>>;
+
+  void print_json(const std::string& line);
+  void print_section(const std::string& title, Table table);
+
+  bool json_;
+  bool is_empty_ = true;
+  exporting::LineOutput output_;
+};
+
+}  // namespace weft::cli
