@@ -1,22 +1,25 @@
 """What the end-to-end tests share. `cases.py` shows the shortest way to add a test."""
 
 from .cases import Case, Tally, each_case, tallies
-from .processes import Finished, Nobody, Process, changed_code, run, start_target, wait_until
+from .processes import Command, Finished, Nobody, Process, Word, changed_code, run, start_target, wait_until
 from .programs import PROGRAMS, ROOT, Program, library, need, program
-from .tracing import WEFT, Recording, Trace, attach, launch, trace, trace_unharmed, weft
+from .tracing import WEFT, Probes, Recording, Trace, attach, launch, trace, trace_unharmed, weft
 
 __all__ = [
     "PROGRAMS",
     "ROOT",
     "WEFT",
     "Case",
+    "Command",
     "Finished",
     "Nobody",
+    "Probes",
     "Process",
     "Program",
     "Recording",
     "Tally",
     "Trace",
+    "Word",
     "attach",
     "changed_code",
     "each_case",

@@ -17,8 +17,7 @@ from typing import Any
 
 import pytest
 
-from .processes import Command, Finished
-from .programs import Program
+from .processes import Command, Finished, Word
 from .tracing import Trace, trace_unharmed
 
 
@@ -36,7 +35,7 @@ def tallies(finished: Finished) -> dict[str, int]:
 @dataclass(frozen=True)
 class Case:
     name: str
-    program: Program
+    program: Word
     expected: dict[str, Any]
     arguments: Command = ()
     options: Command = ()

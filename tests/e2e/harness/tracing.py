@@ -141,12 +141,12 @@ def trace(
 
 
 def trace_unharmed(
-    probes: Probes, command: Command, options: Command = (), status: int = 0, **spawn: Any
+    probes: Probes, command: Command, options: Command = (), status: int = 0, user: Nobody | None = None, **spawn: Any
 ) -> Trace:
     """Traces a command, and checks that its output and status are as without weft."""
-    untraced = run(command, **spawn)
+    untraced = run(command, **spawn, **(user.options if user else {}))
     assert untraced.status == status, f"it fails without weft: {untraced.stderr}"
-    traced = trace(probes, command, options, **spawn)
+    traced = trace(probes, command, options, user=user, **spawn)
     assert traced.status == untraced.status, traced.stderr
     assert traced.stdout == untraced.stdout, traced.stderr
     return traced

@@ -1,0 +1,6 @@
+#include "testing.h"
+
+int main(void) {
+  printf("%d\n", geteuid());
+  return 0;
+}
