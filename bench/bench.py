@@ -92,7 +92,8 @@ def print_costs(results: Results) -> None:
             continue
         extra = f"{added:.2f}" if row.baseline and added is not None else ""
         void = f" ({len(runs.void)} more void: {runs.void[-1]})" if runs.void else ""
-        print(f"{name:17}{median:10.2f}{min(runs.costs):10.2f}{max(runs.costs):10.2f}{extra:>10}  {row.about}{void}")
+        figures = "".join(f"{cost:10.2f}" for cost in (median, min(runs.costs), max(runs.costs)))
+        print(f"{name:17}{figures}{extra:>10}  {row.about}{void}")
 
 
 def judge(comparison: Comparison, cost: float, other: float) -> tuple[str, str, bool | None]:
@@ -105,7 +106,8 @@ def judge(comparison: Comparison, cost: float, other: float) -> tuple[str, str, 
     if comparison.at_most is not None:
         return measured, f"at most {comparison.at_most:g}x", ratio <= comparison.at_most
     if comparison.flat:
-        return measured, f"at most {FLAT_FACTOR}x + {FLAT_SLACK_NS} ns", cost <= FLAT_FACTOR * other + FLAT_SLACK_NS
+        is_flat = cost <= FLAT_FACTOR * other + FLAT_SLACK_NS
+        return measured, f"at most {FLAT_FACTOR}x + {FLAT_SLACK_NS} ns", is_flat
     return measured, "", None
 
 

@@ -33,6 +33,7 @@ COMPLEX = "o->qty * o->price + i < 0 || (o->id % 7 == 9 && o->qty > 2)"
 RECORD = ["fill_order { collect o->id, i }"]
 COUNT = ["fill_order { count }"]
 COUNT_STEPS = [f"step_{step:03} {{ count }}" for step in range(STEPS)]
+DURATION = ["fill_order:return { hist $duration }"]
 TO_FILE = ["-o", "trace.weft"]
 
 LONG = Load(50_000_000)
@@ -55,7 +56,7 @@ ROWS = [
     Row("rdtsc", "reading the clock, as a unit", untraced, Load(10_000_000, "rdtsc"), None),
     Row("false-simple", f"if {SIMPLE}", _filter(SIMPLE), LONG),
     Row("gdb-simple", "the same, GDB fast tracepoint", gdb_fast_tracepoint(SIMPLE), Load(3_000_000)),
-    Row("false-complex", "a false condition with 5 loads and a %", _filter(COMPLEX), LONG),
+    Row("false-complex", "a false condition with members, * and %", _filter(COMPLEX), LONG),
     Row("gdb-complex", "the same, GDB fast tracepoint", gdb_fast_tracepoint(COMPLEX), Load(400_000)),
     Row("record", "two values, --buffer 32M -o FILE", weft(RECORD, ["--buffer", "32M", *TO_FILE]), FITS_32M),
     Row("record-default", "two values, default ring, -o FILE", weft(RECORD, TO_FILE), FITS_DEFAULT_RING),
@@ -67,7 +68,7 @@ ROWS = [
     Row("count-threads", f"count on {CORES} threads", weft(COUNT), ON_ALL_CORES, "untraced-threads"),
     Row("count-1000", "count, one hot probe of 1,000", weft(COUNT_STEPS[1:] + COUNT), LONG),
     Row("count-spread", "count, 1,000 probes in turn", weft(COUNT_STEPS), SPREAD, "untraced-spread"),
-    Row("duration", "entry and return: hist $duration", weft(["fill_order:return { hist $duration }"]), Load(3_000_000)),
+    Row("duration", "entry and return: hist $duration", weft(DURATION), Load(3_000_000)),
 ]
 
 COMPARISONS = [

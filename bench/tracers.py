@@ -12,6 +12,8 @@ from target import HERE, Load, Skipped, Void, Workshop, last_line, need, require
 
 Tracer = Callable[[Workshop, Load], float]
 
+_TRACEFS = "/sys/kernel/tracing"
+
 
 def untraced(shop: Workshop, load: Load) -> float:
     return shop.measure(load.command(shop.build()))[0]
@@ -27,8 +29,8 @@ def weft(probes: Sequence[str], options: Sequence[str] = (), filtered: bool = Fa
 
     def run(shop: Workshop, load: Load) -> float:
         (shop.folder / "probes").write_text("\n".join(probes) + "\n")
-        command = [str(shop.weft), "trace", "--json", "-f", "probes", *options, "--", *load.command(shop.build())]
-        cost, output = shop.measure(command)
+        command = [str(shop.weft), "trace", "--json", "-f", "probes", *options, "--"]
+        cost, output = shop.measure([*command, *load.command(shop.build())])
         lines = [json.loads(line) for line in output.splitlines()]
         totals = [line for line in lines if line["type"] == "probe"]
         rows = [row for line in lines if line["type"] == "aggregate" for row in line["rows"]]
@@ -110,7 +112,7 @@ def bpftrace(aggregation: str) -> Tracer:
             raise Skipped("it needs root")
         need("bpftrace")
         program = shop.build()
-        with_tracefs = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$@"'
+        with_tracefs = f'mountpoint -q {_TRACEFS} || mount -t tracefs none {_TRACEFS}; exec "$@"'
         script = f"uprobe:{program}:fill_order /pid == cpid/ {{ @ = {aggregation} }}"
         command = ["bpftrace", "-f", "json", "-e", script, "-c", " ".join(load.command(program))]
         cost, output = shop.measure([*_in_namespaces("--mount"), "sh", "-c", with_tracefs, "sh", *command])

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <queue>
 
-#include "trace/records.h"
-
 namespace weft::analysis {
 namespace {
 
@@ -81,9 +79,9 @@ void Timeline::finish(std::optional<ClockSample> end) {
   release(UINT64_MAX, 0);
 }
 
-RecordHeader Timeline::next_header(const Threads::value_type& thread) {
+trace::RecordFrame Timeline::next_frame(const Threads::value_type& thread) {
   const Batch& batch = thread.second.front();
-  return *read_at<RecordHeader>(batch.records, batch.offset);
+  return trace::frame_of(ByteView(batch.records).subspan(batch.offset));
 }
 
 void Timeline::release(uint64_t until_ticks, size_t bytes_to_keep) {
@@ -97,30 +95,31 @@ void Timeline::release(uint64_t until_ticks, size_t bytes_to_keep) {
   };
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
   for (auto thread = threads_.begin(); thread != threads_.end(); ++thread) {
-    heads.push({next_header(*thread).ticks, thread});
+    heads.push({next_frame(*thread).ticks, thread});
   }
   while (!heads.empty() && heads.top().ticks <= until_ticks && held_bytes_ > bytes_to_keep) {
     const auto thread = heads.top().thread;
     heads.pop();
-    release_next(*thread, next_header(*thread));
+    release_next(*thread);
     if (thread->second.empty()) {
       threads_.erase(thread);
     } else {
-      heads.push({next_header(*thread).ticks, thread});
+      heads.push({next_frame(*thread).ticks, thread});
     }
   }
 }
 
-void Timeline::release_next(Threads::value_type& thread, RecordHeader header) {
+void Timeline::release_next(Threads::value_type& thread) {
+  const trace::RecordFrame frame = next_frame(thread);
   Batch& batch = thread.second.front();
-  released_ticks_ = header.ticks;
-  visit_({.time_ns = clock_.nanoseconds_at(header.ticks),
+  released_ticks_ = frame.ticks;
+  visit_({.time_ns = clock_.nanoseconds_at(frame.ticks),
           .pid = thread.first.first,
           .tid = thread.first.second,
           .space = batch.space,
-          .schema = header.schema,
-          .record = ByteView(batch.records).subspan(batch.offset, header.size)});
-  batch.offset += header.size;
+          .schema = frame.schema,
+          .record = ByteView(batch.records).subspan(batch.offset, frame.size)});
+  batch.offset += frame.size;
   if (batch.offset < batch.records.size()) return;
   held_bytes_ -= batch.records.size() + kBatchOverhead;
   thread.second.pop_front();

@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 
-#include "base/record.h"
 #include "trace/items.h"
+#include "trace/records.h"
 #include "trace/watermark_filter.h"
 
 namespace weft::analysis {
@@ -64,9 +64,9 @@ class Timeline {
   // A thread's own order is kept whatever its ticks say. No queue or batch is empty.
   using Threads = std::map<std::pair<int32_t, int32_t>, std::deque<Batch>>;
 
-  static RecordHeader next_header(const Threads::value_type& thread);
+  static trace::RecordFrame next_frame(const Threads::value_type& thread);
   void release(uint64_t until_ticks, size_t bytes_to_keep);
-  void release_next(Threads::value_type& thread, RecordHeader header);
+  void release_next(Threads::value_type& thread);
 
   std::function<void(const Event&)> visit_;
   size_t max_held_bytes_;

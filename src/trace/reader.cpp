@@ -106,7 +106,7 @@ class Reader {
 
   [[nodiscard]] bool fit_their_schemas(ByteView records) const {
     while (const auto header = first_record(records)) {
-      const auto schema = fixed_sizes_.find(uint32_t{header->schema});
+      const auto schema = fixed_sizes_.find(header->schema);
       if (schema == fixed_sizes_.end() || header->size < schema->second) return false;
       records = records.subspan(header->size);
     }
