@@ -88,7 +88,9 @@ class Program:
         handle, unfinished = tempfile.mkstemp(dir=built.parent)
         os.close(handle)
         os.unlink(unfinished)
-        result = subprocess.run(self._command(Path(unfinished)), capture_output=True, text=True)
+        # Clang leaves split debug information in the folder that it runs in.
+        command = self._command(Path(unfinished))
+        result = subprocess.run(command, capture_output=True, text=True, cwd=built.parent)
         assert result.returncode == 0, result.stderr
         os.replace(unfinished, built)
 

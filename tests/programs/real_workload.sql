@@ -1,0 +1,21 @@
+CREATE TABLE items(id INTEGER PRIMARY KEY, name TEXT UNIQUE, price REAL, details TEXT);
+CREATE TABLE log(item INTEGER, old_price REAL);
+CREATE TRIGGER remember AFTER UPDATE ON items BEGIN INSERT INTO log VALUES (old.id, old.price); END;
+WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 2000)
+INSERT INTO items SELECT n, printf('item %05d', n * 7919 % 2003), n * 0.37, json_object('group', n % 7) FROM numbers;
+CREATE INDEX by_price ON items(price);
+BEGIN;
+UPDATE items SET price = price * 1.1 WHERE id % 3 = 0;
+SAVEPOINT doubt;
+DELETE FROM items WHERE name LIKE '%7';
+ROLLBACK TO doubt;
+COMMIT;
+SELECT json_extract(details, '$.group') AS kind, count(*), round(avg(price), 3) FROM items GROUP BY kind;
+SELECT name, rank() OVER (ORDER BY price DESC), sum(price) OVER (ORDER BY id ROWS 2 PRECEDING) FROM items LIMIT 20;
+SELECT count(*), round(sum(price - old_price), 2) FROM items JOIN log ON item = id;
+CREATE VIRTUAL TABLE search USING fts5(name);
+INSERT INTO search SELECT name FROM items;
+SELECT count(*) FROM search WHERE search MATCH '001*';
+SELECT date('2000-02-28', '+2 days'), hex(zeroblob(3)), upper(substr(group_concat(name), 1, 30)) FROM items;
+VACUUM;
+PRAGMA integrity_check;
