@@ -27,7 +27,8 @@ class Unit:
             return [*tidy, "-p", str(BUILD)]
         language = ["-std=gnu17"] if self.path.suffix == ".c" else ["-xc++", "-std=gnu++20"]
         folders = (self.path.parent, ROOT / "src", ROOT / "tests" / "programs")
-        return [*tidy, "--", *language, "-D_GNU_SOURCE=", *(f"-I{folder}" for folder in folders)]
+        defines = ["-U_GNU_SOURCE", "-D_GNU_SOURCE="]  # as the tests build their programs
+        return [*tidy, "--", *language, *defines, *(f"-I{folder}" for folder in folders)]
 
     def stamp(self, version: str) -> Path:
         """Named after all that the verdict depends on, and not after where the checkout is."""

@@ -101,7 +101,7 @@ Uint128 FieldValue::integer(Part part) const {
 std::optional<Floating> FieldValue::floating(Part part) const {
   const ByteView content = bytes(part);
   const std::string& name = part.type->name;
-  if (content.size() != part.type->size || name.find("omplex") != std::string::npos) return std::nullopt;
+  if (content.size() != part.type->size) return std::nullopt;
   if (content.size() == sizeof(float)) return *read_at<float>(content, 0);
   if (content.size() == sizeof(double)) return *read_at<double>(content, 0);
   if (content.size() != sizeof(long double)) return std::nullopt;
