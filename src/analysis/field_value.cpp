@@ -100,12 +100,10 @@ Uint128 FieldValue::integer(Part part) const {
 
 std::optional<Floating> FieldValue::floating(Part part) const {
   const ByteView content = bytes(part);
-  const std::string& name = part.type->name;
   if (content.size() != part.type->size) return std::nullopt;
   if (content.size() == sizeof(float)) return *read_at<float>(content, 0);
   if (content.size() == sizeof(double)) return *read_at<double>(content, 0);
   if (content.size() != sizeof(long double)) return std::nullopt;
-  if (name.ends_with("128")) return static_cast<long double>(*read_at<__float128>(content, 0));
   return read_x87(content);
 }
 
