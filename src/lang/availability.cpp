@@ -5,14 +5,14 @@ namespace {
 
 // A site that knows more of the expression says more about what is wrong with it.
 int rank_of(const Error& reason) {
-  if (reason.name == "probe.no_debug_information") return 0;
+  if (reason.name == "probe.needs_debug_information") return 0;
   return is_unknown_name(reason) ? 1 : 2;
 }
 
 }  // namespace
 
 bool is_unknown_name(const Error& failure) {
-  return failure.name == "probe.no_debug_information" || failure.name == "probe.no_such_variable" ||
+  return failure.name == "probe.needs_debug_information" || failure.name == "probe.no_such_variable" ||
          failure.name == "probe.no_such_argument" || failure.name == "probe.no_result";
 }
 

@@ -29,6 +29,10 @@ Value duration_value() {
 
 Value integer_builtin(ir::Builtin which) { return computed_value(int_type(), node::builtin(which)); }
 
+bool has_variable(const std::vector<symbols::Variable>& variables, std::string_view name) {
+  return std::ranges::find(variables, name, &symbols::Variable::name) != variables.end();
+}
+
 // The compiler says that the variable holds what a register held at the entry.
 bool is_entry_register(const symbols::Piece& piece) {
   const Term* term = piece.kind == symbols::Piece::Kind::value ? piece.term.get() : nullptr;
@@ -59,12 +63,15 @@ std::string SiteNames::function() const {
 }
 
 Error SiteNames::no_debug_information() const {
-  return error("probe.no_debug_information", {{"function", function()}});
+  return error("probe.needs_debug_information", {{"function", function()}});
 }
 
-bool SiteNames::is_parameter(std::string_view name) const {
-  return std::ranges::any_of(scope().parameters(),
-                             [&](const auto& parameter) { return parameter.name == name; });
+// A local that is a constant at the entry uses no register, and still has another value later.
+bool SiteNames::ends_with_call(std::string_view name, const Value& value) const {
+  if (std::ranges::any_of(value.parts, [](const Part& part) { return part.node->uses_registers; }))
+    return true;
+  const bool is_static = std::ranges::all_of(value.parts, &Part::in_memory);
+  return !is_static && (has_variable(scope().parameters(), name) || has_variable(scope().locals(), name));
 }
 
 NodeRef SiteNames::return_slot() const {
@@ -91,11 +98,7 @@ Result<Value> SiteNames::variable(const std::string& name) const {
                  {{"variable", name}, {"function", function()}, {"nearest", nearest}});
   }
   Value value = value_of(*found);
-  if (at_return_) {
-    const bool is_in_frame =
-        std::ranges::any_of(value.parts, [](const Part& part) { return part.node->uses_registers; });
-    if (is_in_frame || is_parameter(name)) return error("probe.needs_entry", {{"variable", name}});
-  }
+  if (at_return_ && ends_with_call(name, value)) return error("probe.needs_entry", {{"variable", name}});
   return follow_reference(std::move(value));
 }
 
@@ -239,7 +242,8 @@ Result<Value> SiteNames::entry_value_of(const Expression& name) const {
   } else if (name.kind == Expression::Kind::name) {
     Value value = WEFT_TRY(variable(name.text));
     const std::vector<symbols::Piece> pieces = scope().find_variable(name.text)->pieces;
-    if (is_parameter(name.text) && std::ranges::all_of(pieces, is_entry_register)) return value;
+    if (has_variable(scope().parameters(), name.text) && std::ranges::all_of(pieces, is_entry_register))
+      return value;
   }
   return error("probe.no_entry_value");
 }

@@ -50,7 +50,7 @@ class SiteNames {
   [[nodiscard]] const symbols::Scope& scope() const { return *place_.scope; }
   [[nodiscard]] std::string function() const;
   [[nodiscard]] Error no_debug_information() const;
-  [[nodiscard]] bool is_parameter(std::string_view name) const;
+  [[nodiscard]] bool ends_with_call(std::string_view name, const Value& value) const;
   [[nodiscard]] NodeRef return_slot() const;
   [[nodiscard]] NodeRef recall_node(NodeRef at_entry) const;
   [[nodiscard]] Value value_of(const symbols::Variable& variable) const;

@@ -103,7 +103,7 @@
 {"b82ecca1-2ec1-44c1-a07c-d616be24a70c", "probe.no_such_variable",
  "there is no variable `{variable}` in {function}.\nDid you mean: {nearest}?\n"
  "`weft list` shows the variables at a location.\nSee {path}, line {line}."},
-{"845e09cb-7034-4914-b9b2-97dcee994ada", "probe.no_debug_information",
+{"845e09cb-7034-4914-b9b2-97dcee994ada", "probe.needs_debug_information",
  "`{at}` needs debug information, and there is none for {function}.\n"
  "Build with -g or install the debug symbols; without them, $arg0 to $arg5, $retval, registers, $stack, "
  "casts to C's own types and str() still work.\nSee {path}, line {line}."},

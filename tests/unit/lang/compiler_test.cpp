@@ -170,6 +170,10 @@ TEST_F(Compiling, ReturnProbesKeepOnlyWhatTheyNeed) {
   EXPECT_FALSE(compile("f:return { collect $retval, $caller }").sites[0].on_entry);
   EXPECT_EQ(compile("f:return if i@entry { sum i@entry }").sites[0].on_entry->instructions.size(), 2);
   EXPECT_EQ(refusal_of("f:return if i"), "probe.needs_entry i");
+  scope.local_list = {computed("total", kInt, term(Term::Kind::constant, 0)),
+                      in_memory("calls", kInt, 0x5000)};
+  EXPECT_EQ(refusal_of("f:return if total"), "probe.needs_entry total");
+  EXPECT_EQ(refusal_of("f:return if calls"), "accepted");
   const lang::CompiledProbe plain = compile("f:return");
   enter(plain);
   EXPECT_EQ(event_of(plain), (Strings{"o=65536", "i=5", "$retval=0"}));

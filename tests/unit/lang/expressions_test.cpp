@@ -237,8 +237,8 @@ TEST_F(Expressions, ErrorsPointToTheCause) {
     EXPECT_NE(message.find(hint), std::string::npos) << message;
   }
   scope.is_stripped = true;
-  expect_refusals({{"other", "probe.no_debug_information other"},
-                   {"$locals", "probe.no_debug_information $locals"},
+  expect_refusals({{"other", "probe.needs_debug_information other"},
+                   {"$locals", "probe.needs_debug_information $locals"},
                    {"*(const uint32_t *)$arg0", "accepted"}});
 }
 
