@@ -36,7 +36,8 @@ struct SharedHeader {
   // Nobody answers requests now, so a tail call to an unknown return site does not ask.
   uint8_t unattended;
   uint32_t unwind_table_count;
-  uint64_t ns_per_tick;  // times 2^32
+  uint64_t ns_per_tick;      // times 2^32
+  uint32_t threads_started;  // counted by the keeper before each one runs
 
   // With a limit, each event takes one; the last sets `paused` and asks to stop.
   alignas(64) int64_t events_left;

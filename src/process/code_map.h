@@ -1,0 +1,48 @@
+// What is installed in a target, indexed by the addresses at which a thread can stop.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "layout/plan.h"
+
+namespace weft::process {
+
+class CodeMap {
+ public:
+  struct Place {
+    const layout::Position* position = nullptr;
+    layout::DetourId detour = 0;
+  };
+
+  void add(layout::Detour detour);
+  void add(const layout::Subroutines& subroutines);
+  void remove(layout::DetourId id);
+
+  [[nodiscard]] const layout::Detour* find(layout::DetourId id) const;
+  [[nodiscard]] std::vector<layout::DetourId> all_detours() const;
+  [[nodiscard]] std::vector<layout::DetourId> detours_editing(RuntimeRange range) const;
+
+  [[nodiscard]] std::optional<Place> place_at(RuntimeAddress code) const;
+  [[nodiscard]] const layout::Resumption* resumption_of(RuntimeAddress program_address) const;
+  // Where a thread must be to go on from a point in the program.
+  [[nodiscard]] RuntimeAddress resume_address(layout::ProgramPoint point) const;
+  [[nodiscard]] const layout::Body* body_at(RuntimeAddress code) const;
+  // The thread has started a body, and not finished it.
+  [[nodiscard]] bool is_in_probe(RuntimeAddress code) const;
+  [[nodiscard]] std::optional<RuntimeAddress> fixup_for(RuntimeAddress load) const;
+  [[nodiscard]] std::optional<RuntimeAddress> trap_target(RuntimeAddress trap) const;
+
+ private:
+  std::unordered_map<layout::DetourId, layout::Detour> detours_;
+  std::unordered_map<uint64_t, Place> places_;
+  std::unordered_map<uint64_t, const layout::Resumption*> resumptions_;
+  std::unordered_map<uint64_t, RuntimeAddress> fixups_;
+  std::unordered_map<uint64_t, RuntimeAddress> traps_;
+  std::map<RuntimeAddress, const layout::Body*> bodies_by_end_;
+  std::map<RuntimeAddress, RuntimeRange> subroutines_by_end_;
+};
+
+}  // namespace weft::process

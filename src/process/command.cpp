@@ -1,0 +1,72 @@
+#include "process/command.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <tuple>
+
+namespace weft::process {
+namespace {
+
+// Sends one byte when it can be seized, waits for one, and sends errno if its exec fails.
+[[noreturn]] void run_child(std::vector<std::string> words, pid_t keeper, int socket) {
+  // Under Yama only an ancestor may attach, and the keeper is a sibling.
+  prctl(PR_SET_PTRACER, keeper);
+  std::array<uint8_t, 1> token{};
+  std::ignore = write_all(socket, token);
+  if (const Result<size_t> count = read_fully(socket, token); !count || *count == 0) _exit(125);
+
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  std::ignore = write_all(socket, bytes_of(Errno{errno}));
+  _exit(127);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Command>> Command::prepare(const std::vector<std::string>& words, pid_t keeper) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
+  Descriptor ours(ends[0]);
+  Descriptor theirs(ends[1]);
+  const pid_t child = fork();
+  if (child < 0) return system_error("fork");
+  if (child == 0) {
+    ours = Descriptor();
+    run_child(words, keeper, theirs.get());
+  }
+  theirs = Descriptor();
+  std::array<uint8_t, 1> token{};
+  WEFT_TRY(read_fully(ours.get(), token));
+  return std::unique_ptr<Command>(new Command(child, words.front(), std::move(ours)));
+}
+
+Result<void> Command::start() {
+  WEFT_TRY(write_all(socket_.get(), bytes_of(uint8_t{1})));
+  std::array<uint8_t, sizeof(Errno)> answer{};
+  if (WEFT_TRY(read_fully(socket_.get(), answer)) == 0) return {};
+  const Errno cause = *read_at<Errno>(answer, 0);
+  if (cause.number == ENOENT || cause.number == ENOTDIR)
+    return error("command.not_found", {{"command", name_}});
+  return error("command.not_executable", {{"command", name_}, {"errno", cause}});
+}
+
+void Command::kill() const {
+  if (!status_) ::kill(pid_, SIGKILL);
+}
+
+std::optional<int> Command::poll_status() {
+  int status = 0;
+  if (!status_ && waitpid(pid_, &status, WNOHANG) == pid_) {
+    status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  }
+  return status_;
+}
+
+}  // namespace weft::process

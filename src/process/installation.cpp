@@ -1,0 +1,252 @@
+#include "process/installation.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "process/edit_batch.h"
+#include "process/signal_frames.h"
+
+namespace weft::process {
+namespace {
+
+void turn_into_program_registers(Registers& registers, const layout::Position& position,
+                                 const Memory& memory) {
+  if (position.saved_register) {
+    register_in(registers, *position.saved_register) =
+        memory.read_value<uint64_t>(RuntimeAddress(registers.rsp)).value_or(0);
+  }
+  registers.rsp += static_cast<unsigned long long>(position.stack_adjustment);
+  registers.rip = position.point.address.value;
+}
+
+// Every place at which a stopped process will go on: its threads, and the frames of their signal handlers.
+class Continuations {
+ public:
+  Continuations(const StoppedProcess& process, std::span<const RuntimeRange> avoided)
+      : memory_(process.space.memory) {
+    for (Thread* thread : process.threads) {
+      all_.push_back({.registers = thread->registers(), .thread = thread});
+      for (const SignalFrame& frame : find_signal_frames(*thread, avoided)) {
+        all_.push_back({.registers = frame.registers, .frame = frame.context});
+      }
+    }
+  }
+
+  // Takes those in the detours that `is_going` back to the program's own code.
+  void leave(const CodeMap& code, const std::function<bool(layout::DetourId)>& is_going) {
+    for (Continuation& continuation : all_) {
+      const std::optional<CodeMap::Place> place = code.place_at(RuntimeAddress(continuation.registers.rip));
+      continuation.stays = place && !is_going(place->detour);
+      if (!place || continuation.stays) continue;
+      turn_into_program_registers(continuation.registers, *place->position, memory_);
+      continuation.point = place->position->point;
+      write_back(continuation);
+    }
+  }
+
+  // Moves those that cannot go on where they are, or that would run a site's probes twice.
+  void enter(const CodeMap& code) {
+    for (Continuation& continuation : all_) {
+      const RuntimeAddress address(continuation.registers.rip);
+      const layout::Resumption* resumption = code.resumption_of(address);
+      if (continuation.stays || resumption == nullptr || !(resumption->overwritten || continuation.point))
+        continue;
+      continuation.registers.rip =
+          code.resume_address(continuation.point.value_or(layout::ProgramPoint{address})).value;
+      write_back(continuation);
+    }
+  }
+
+  [[nodiscard]] bool any_inside(std::span<const RuntimeRange> ranges) const {
+    return std::ranges::any_of(all_, [&](const Continuation& continuation) {
+      const RuntimeAddress address(continuation.registers.rip);
+      return std::ranges::any_of(ranges, [&](RuntimeRange range) { return range.contains(address); });
+    });
+  }
+
+ private:
+  struct Continuation {
+    Registers registers;
+    Thread* thread = nullptr;
+    RuntimeAddress frame;
+    std::optional<layout::ProgramPoint> point;
+    bool stays = false;
+  };
+
+  void write_back(const Continuation& continuation) const {
+    if (continuation.thread != nullptr) {
+      continuation.thread->registers() = continuation.registers;
+    } else {
+      std::ignore = write_signal_frame(memory_, {continuation.frame, continuation.registers});
+    }
+  }
+
+  const Memory& memory_;
+  std::vector<Continuation> all_;
+};
+
+RuntimeRange with_header_view(RuntimeRange region) {
+  return {region.begin - layout::kSharedHeaderSize, region.end};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RemoteCalls>> StoppedProcess::borrow_a_thread() const {
+  if (threads.empty()) return error("target.ended");
+  return RemoteCalls::borrow(*threads.front(), space, waiter);
+}
+
+Result<void> Installation::apply(layout::Plan plan, const StoppedProcess& process) {
+  const Memory& memory = process.space.memory;
+  for (const RuntimeRange range : plan.unloaded) forget(range);
+
+  EditBatch batch(memory);
+  for (const layout::DetourId id : plan.removed) {
+    if (const layout::Detour* detour = code_.find(id)) {
+      for (const layout::Edit& edit : detour->edits) batch.undo(edit);
+    }
+  }
+  for (const layout::Detour& detour : plan.added) {
+    for (const layout::Edit& edit : detour.edits) WEFT_TRY(batch.apply(edit));
+  }
+  WEFT_TRY(map_regions(plan.regions, process));
+  for (const layout::Content& content : plan.contents) WEFT_TRY(memory.write(content.address, content.bytes));
+  if (!undo_log_) return {};  // there is no code yet
+
+  for (const layout::Detour& detour : plan.added) {
+    for (const layout::Edit& edit : detour.edits) undo_log_->add(edit);
+  }
+  WEFT_TRY(undo_log_->flush(memory));
+  WEFT_TRY(batch.commit());
+
+  for (Thread* thread : process.threads) complete_diversions(*thread, memory, false);
+  Continuations continuations(process, shared_->mappings());
+  const std::unordered_set<layout::DetourId> going(plan.removed.begin(), plan.removed.end());
+  continuations.leave(code_, [&](layout::DetourId id) { return going.contains(id); });
+  for (const layout::DetourId id : plan.removed) code_.remove(id);
+  for (layout::Detour& detour : plan.added) code_.add(std::move(detour));
+  for (const layout::Subroutines& subroutines : plan.subroutines) code_.add(subroutines);
+  continuations.enter(code_);
+
+  // The detours are in and must be reported so. A semaphore that cannot be written is not the program's.
+  std::ignore = raise_semaphores(plan.semaphores, memory);
+  return {};
+}
+
+void Installation::forget(RuntimeRange unloaded) {
+  for (const layout::DetourId id : code_.detours_editing(unloaded)) code_.remove(id);
+  std::erase_if(semaphores_, [&](RuntimeAddress semaphore) { return unloaded.contains(semaphore); });
+}
+
+Result<void> Installation::map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process) {
+  if (regions.empty()) return {};
+  const auto calls = WEFT_TRY(process.borrow_a_thread());
+  for (const RuntimeRange region : regions) WEFT_TRY(map_region(region, *calls, process.space.memory));
+  // Only now, or the kernel might choose a place that a region was planned for.
+  if (!undo_log_) undo_log_ = WEFT_TRY(UndoLog::create(*calls));
+  for (const RuntimeRange region : regions) {
+    const RegionHeader header{.size = region.size(), .undo_log = undo_log_->range().begin};
+    WEFT_TRY(process.space.memory.write(region.begin, bytes_of(header)));
+  }
+  return {};
+}
+
+Result<void> Installation::map_region(RuntimeRange region, RemoteCalls& calls, const Memory& memory) {
+  const RuntimeRange whole = with_header_view(region);
+  const Result<uint64_t> mapped =
+      calls.system_call("mmap", SYS_mmap,
+                        {whole.begin.value, whole.size(), PROT_READ | PROT_EXEC,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, ~uint64_t{0}, 0});
+  if (!mapped) {
+    const auto* cause = std::get_if<Errno>(mapped.error().find("errno"));
+    if (cause == nullptr || cause->number != EEXIST) return mapped.error();
+    return error("target.address_taken", {{"address", Hex{whole.begin.value}}});
+  }
+  regions_.push_back(region);
+  WEFT_TRY(calls.system_call("mremap", SYS_mremap,
+                             {shared_->mappings().front().begin.value, 0, layout::kSharedHeaderSize,
+                              MREMAP_MAYMOVE | MREMAP_FIXED, whole.begin.value}));
+  return memory.write(region.begin, bytes_of(RegionHeader{.size = region.size()}));
+}
+
+Result<void> Installation::raise_semaphores(std::span<const RuntimeAddress> semaphores,
+                                            const Memory& memory) {
+  for (const RuntimeAddress semaphore : semaphores) {
+    const std::optional<uint16_t> before = memory.read_value<uint16_t>(semaphore);
+    const auto after = static_cast<uint16_t>(before.value_or(0) + 1);
+    if (!before || !memory.write(semaphore, bytes_of(after))) continue;
+    semaphores_.push_back(semaphore);
+    layout::Edit edit{semaphore};
+    append(edit.original, bytes_of(*before));
+    append(edit.patched, bytes_of(after));
+    undo_log_->add(edit);
+  }
+  return undo_log_->flush(memory);
+}
+
+Result<void> Installation::remove_from(const StoppedProcess& process) const {
+  const Memory& memory = process.space.memory;
+  EditBatch batch(memory);
+  for (const layout::DetourId id : code_.all_detours()) {
+    for (const layout::Edit& edit : code_.find(id)->edits) batch.undo(edit);
+  }
+  WEFT_TRY(batch.commit());
+  for (const RuntimeAddress semaphore : semaphores_) {
+    const uint16_t count = memory.read_value<uint16_t>(semaphore).value_or(0);
+    if (count > 0) std::ignore = memory.write(semaphore, bytes_of(static_cast<uint16_t>(count - 1)));
+  }
+
+  Continuations continuations(process, shared_->mappings());
+  continuations.leave(code_, [](layout::DetourId) { return true; });
+  unmap_from(process, !frames_may_be_hidden_ && !continuations.any_inside(regions_));
+  return {};
+}
+
+// What cannot be unmapped, as under a seccomp filter that came after the attach, stays behind unused.
+void Installation::unmap_from(const StoppedProcess& process, bool code_is_unused) const {
+  for (const RuntimeRange region : regions_) {
+    std::ignore = process.space.memory.write(region.begin, bytes_of(RegionHeader{.size = region.size()}));
+  }
+  const auto calls = process.borrow_a_thread();
+  if (!calls) return;
+  std::vector<RuntimeRange> unwanted = shared_->mappings();
+  if (undo_log_) unwanted.push_back(undo_log_->range());
+  if (code_is_unused) std::ranges::transform(regions_, std::back_inserter(unwanted), with_header_view);
+  for (const RuntimeRange range : unwanted) std::ignore = (*calls)->unmap(range);
+}
+
+void Installation::show_program_address(Thread& thread, const Memory& memory, bool will_return) const {
+  const RuntimeAddress pc = thread.pc();
+  const std::optional<CodeMap::Place> place = code_.place_at(pc);
+  if (!place) return;
+  const layout::Position& position = *place->position;
+  turn_into_program_registers(thread.registers(), position, memory);
+
+  const bool is_part_way = position.saved_register || position.stack_adjustment != 0;
+  const RuntimeAddress resume = is_part_way ? code_.resume_address(position.point) : pc;
+  const layout::Resumption* resumption = code_.resumption_of(position.point.address);
+  const bool same_either_way =
+      resumption == nullptr || (!resumption->overwritten && resume == resumption->before_probes);
+  if (!will_return || same_either_way) return;
+  thread.diversions.push_back({position.point.address, thread.registers().rsp, resume});
+  thread.system_calls_watched = 0;
+}
+
+void Installation::complete_diversions(Thread& thread, const Memory& memory, bool returning) {
+  if (thread.diversions.empty()) return;
+  for (SignalFrame& frame : find_signal_frames(thread, shared_->mappings())) {
+    const auto diversion = std::ranges::find_if(thread.diversions, [&](const Diversion& candidate) {
+      return candidate.shown.value == frame.registers.rip && candidate.stack_pointer == frame.registers.rsp;
+    });
+    if (diversion == thread.diversions.end()) continue;
+    frame.registers.rip = diversion->resume.value;
+    std::ignore = write_signal_frame(memory, frame);
+    frames_may_be_hidden_ |= !returning;
+  }
+  thread.diversions.clear();
+}
+
+}  // namespace weft::process

@@ -1,0 +1,55 @@
+// Weft's code and edits in one process: how they go in, and how they come out.
+#pragma once
+
+#include <span>
+#include <unordered_set>
+
+#include "process/code_map.h"
+#include "process/shared_memory.h"
+#include "process/undo_log.h"
+
+namespace weft::process {
+
+// A process with none of its threads running and none inside a probe body.
+struct StoppedProcess {
+  AddressSpace& space;
+  Waiter& waiter;
+  std::vector<Thread*> threads;  // all but those that wait in vfork
+
+  [[nodiscard]] Result<std::unique_ptr<RemoteCalls>> borrow_a_thread() const;
+};
+
+class Installation {
+ public:
+  explicit Installation(std::unique_ptr<SharedMemory> shared) : shared_(std::move(shared)) {}
+
+  [[nodiscard]] SharedMemory& shared() const { return *shared_; }
+  [[nodiscard]] const CodeMap& code() const { return code_; }
+
+  Result<void> apply(layout::Plan plan, const StoppedProcess& process);
+  // Takes everything out of the process, or of a child that has a copy of it.
+  Result<void> remove_from(const StoppedProcess& process) const;
+
+  // A thread in generated code that is about to get a signal is put at the program's own address, so that
+  // its handler can unwind from there, and a core dump makes sense.
+  void show_program_address(Thread& thread, const Memory& memory, bool will_return) const;
+  // Points the frames of those handlers back into generated code. A handler that is not `returning` may
+  // be switching to a stack that weft never sees again.
+  void complete_diversions(Thread& thread, const Memory& memory, bool returning);
+
+ private:
+  Result<void> map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process);
+  Result<void> map_region(RuntimeRange region, RemoteCalls& calls, const Memory& memory);
+  Result<void> raise_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);
+  void forget(RuntimeRange unloaded);
+  void unmap_from(const StoppedProcess& process, bool code_is_unused) const;
+
+  std::unique_ptr<SharedMemory> shared_;
+  CodeMap code_;
+  std::optional<UndoLog> undo_log_;
+  std::vector<RuntimeRange> regions_;
+  std::vector<RuntimeAddress> semaphores_;
+  bool frames_may_be_hidden_ = false;
+};
+
+}  // namespace weft::process

@@ -1,0 +1,224 @@
+#include "process/keeper.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/overloaded.h"
+#include "process/channel.h"
+#include "process/proc_files.h"
+#include "process/target.h"
+
+namespace weft::process {
+namespace {
+
+class Keeper {
+ public:
+  Keeper(Descriptor socket, pid_t front_end);
+  void run();
+
+ private:
+  void serve(Request& request);
+  Result<std::vector<uint64_t>> seize(const Seize& request);
+  void adopt(Thread thread, TargetId parent, bool forked);
+  template <typename Work>
+  void reply_for(TargetId id, Work work);
+  Target* find(TargetId id);
+  Target* owner_of(const Event& event);
+  bool handle_events();
+  std::optional<uint64_t> look_after_targets();
+  void sleep(std::optional<uint64_t> nanoseconds);
+
+  Channel channel_;
+  pid_t front_end_;
+  Descriptor child_signals_;
+  TargetHost host_;
+  std::map<TargetId, Target> targets_;
+  std::set<TargetId> forgotten_;
+  TargetId next_id_ = 1;
+};
+
+Keeper::Keeper(Descriptor socket, pid_t front_end) : channel_(std::move(socket)), front_end_(front_end) {
+  sigset_t child_signal;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  child_signals_ = Descriptor(signalfd(-1, &child_signal, SFD_NONBLOCK));
+  host_.report = [this](const Report& report) { channel_.send(encode(report)); };
+  host_.adopt = [this](Thread thread, TargetId parent, bool forked) {
+    adopt(std::move(thread), parent, forked);
+  };
+}
+
+Target* Keeper::find(TargetId id) {
+  const auto found = targets_.find(id);
+  return found == targets_.end() ? nullptr : &found->second;
+}
+
+Target* Keeper::owner_of(const Event& event) {
+  for (auto& [id, target] : targets_) {
+    if (target.owns(event.known_as())) return &target;
+  }
+  return nullptr;
+}
+
+Result<std::vector<uint64_t>> Keeper::seize(const Seize& request) {
+  host_.follow = request.follow;
+  const TargetId id = next_id_++;
+  WEFT_TRY(targets_.try_emplace(id, id, request.pid, host_).first->second.seize(request.awaits_exec));
+  return std::vector<uint64_t>{id};
+}
+
+// If its memory cannot be opened, the front end's first request fails and tells why.
+void Keeper::adopt(Thread thread, TargetId parent, bool forked) {
+  const TargetId id = next_id_++;
+  const pid_t pid = thread.pid;
+  std::ignore = targets_.try_emplace(id, id, pid, host_).first->second.adopt(std::move(thread));
+  host_.report(NewTarget{id, pid, parent, forked});
+}
+
+using Values = Result<std::vector<uint64_t>>;
+
+Reply reply_with(const Values& values) { return values ? Reply{{}, *values} : Reply{values.error(), {}}; }
+
+template <typename Work>
+void Keeper::reply_for(TargetId id, Work work) {
+  Target* target = find(id);
+  host_.report(
+      reply_with(target != nullptr && !target->has_ended() ? work(*target) : Values(error("target.ended"))));
+}
+
+void Keeper::serve(Request& request) {
+  std::visit(Overloaded{
+                 [&](const Seize& it) { host_.report(reply_with(seize(it))); },
+                 [&](const Share& it) {
+                   reply_for(it.target, [&](Target& target) -> Values {
+                     return std::vector{static_cast<uint64_t>(WEFT_TRY(target.share(it)))};
+                   });
+                 },
+                 [&](Apply& it) {
+                   reply_for(it.target, [&](Target& target) -> Values {
+                     WEFT_TRY(target.apply(std::move(it.plan)));
+                     return std::vector<uint64_t>{};
+                   });
+                 },
+                 [&](const CallFunctions& it) {
+                   reply_for(it.target, [&](Target& target) { return target.call_functions(it.functions); });
+                 },
+                 [&](const Detach& it) {
+                   if (Target* target = find(it.target)) target->detach();
+                 },
+                 [&](const Resume& it) {
+                   if (Target* target = find(it.target)) target->answer(it.tid);
+                 },
+                 [&](const ReleaseSlot& it) {
+                   if (Target* target = find(it.target)) target->release_slot(it.slot);
+                 },
+                 [&](const Forget& it) { forgotten_.insert(it.target); },
+             },
+             request);
+}
+
+// One round only, so that a storm of traps cannot keep requests waiting. A new thread's first stop stays
+// queued until its parent has reported it. Returns whether there was anything to do.
+bool Keeper::handle_events() {
+  host_.waiter.collect();
+  const auto is_ready = [&](const Event& event) {
+    return event.kind == Event::Kind::gone || owner_of(event) != nullptr;
+  };
+  bool handled_any = false;
+  for (size_t left = host_.waiter.queued(); left > 0; left--) {
+    const std::optional<Event> event = host_.waiter.take(is_ready);
+    if (!event) break;
+    if (Target* target = owner_of(*event)) target->handle(*event);
+    handled_any = true;
+  }
+  return handled_any;
+}
+
+// Returns how long the keeper may sleep.
+std::optional<uint64_t> Keeper::look_after_targets() {
+  const auto front_end_is_stopped = [&] {
+    const std::optional<TaskStatus> status = read_status(front_end_);
+    return status && (status->state == 'T' || status->state == 't');
+  };
+  std::optional<uint64_t> soonest;
+  for (auto& [id, target] : targets_) {
+    if (target.wants_detach() || (channel_.closed() && !target.is_untouched())) target.detach();
+    const std::optional<uint64_t> delay =
+        target.wants_detach() ? 0 : target.review_holds(front_end_is_stopped);
+    if (delay) soonest = std::min(soonest.value_or(*delay), *delay);
+  }
+  std::erase_if(targets_, [&](const auto& entry) {
+    return entry.second.is_gone() && (forgotten_.erase(entry.first) != 0 || channel_.closed());
+  });
+  return soonest;
+}
+
+void Keeper::sleep(std::optional<uint64_t> nanoseconds) {
+  std::array<pollfd, 2> sources = {{{child_signals_.get(), POLLIN, 0},
+                                    {channel_.closed() ? -1 : channel_.descriptor(), channel_.events(), 0}}};
+  const timespec timeout{0, static_cast<long>(nanoseconds.value_or(0))};
+  ppoll(sources.data(), sources.size(), nanoseconds ? &timeout : nullptr, nullptr);
+  if (sources[0].revents != 0) {
+    signalfd_siginfo discarded{};
+    std::ignore = read(child_signals_.get(), &discarded, sizeof discarded);
+  }
+  if (sources[1].revents != 0) channel_.exchange();
+}
+
+void Keeper::run() {
+  while (true) {
+    while (const std::optional<Bytes> message = channel_.take_message()) {
+      Request request;
+      decode(*message, request);
+      serve(request);
+    }
+    const std::optional<uint64_t> delay = look_after_targets();
+    // Last before the sleep, since the work above may have queued events and taken their SIGCHLD.
+    const bool was_busy = handle_events();
+    const auto needs_no_care = [](const auto& entry) { return entry.second.is_untouched(); };
+    if (channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care)) return;
+    sleep(was_busy ? 0 : delay);
+  }
+}
+
+// Only SIGKILL ends the keeper early, and it keeps no terminal or pipe of the user's open.
+void leave_the_front_end(int socket) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  signal(SIGCHLD, SIG_DFL);
+  setsid();
+  prctl(PR_SET_NAME, "weft-keeper");
+  prctl(PR_SET_TIMERSLACK, 1000);
+
+  const int null_device = open("/dev/null", O_RDWR);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (stream != socket) dup2(null_device, stream);
+  }
+  const auto kept = static_cast<unsigned>(std::max(socket, STDERR_FILENO));
+  close_range(STDERR_FILENO + 1, kept - 1, 0);
+  close_range(kept + 1, ~0U, 0);
+
+  // Each target takes two descriptors.
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+}  // namespace
+
+void become_keeper(Descriptor socket, pid_t front_end) {
+  leave_the_front_end(socket.get());
+  Keeper(std::move(socket), front_end).run();
+  _exit(0);
+}
+
+}  // namespace weft::process

@@ -1,0 +1,46 @@
+#include "process/privileged_exec.h"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+#include <filesystem>
+
+#include "process/proc_files.h"
+
+namespace weft::process {
+
+bool lost_privileges(pid_t pid) {
+  const std::string program = proc_path(pid, "exe");
+  struct stat file {};
+  const std::optional<TaskStatus> status = read_status(pid);
+  if (!status || stat(program.c_str(), &file) != 0) return false;
+  const bool has_capabilities = getxattr(program.c_str(), "security.capability", nullptr, 0) > 0;
+  return ((file.st_mode & S_ISUID) != 0 && status->effective_uid != file.st_uid) ||
+         ((file.st_mode & S_ISGID) != 0 && status->effective_gid != file.st_gid) ||
+         (has_capabilities && status->permitted_capabilities == 0);
+}
+
+Result<void> prepare_to_repeat_exec(Thread& thread) {
+  AddressSpace space{WEFT_TRY(Memory::open(thread.tid)), {}};
+  const RuntimeAddress instruction = WEFT_TRY(space.find_system_call_instruction(thread.tid));
+  std::error_code failure;
+  const std::string path = std::filesystem::read_symlink(proc_path(thread.tid, "exe"), failure);
+  if (failure) return error("target.ended", {{"pid", thread.pid}});
+
+  // The new stack holds the argument count, the arguments and the environment, and nothing below them.
+  const RuntimeAddress stack(thread.registers().rsp);
+  const RuntimeAddress path_copy = stack - round_up(path.size() + 1, 16);
+  WEFT_TRY(space.memory.write(path_copy, as_bytes({path.c_str(), path.size() + 1})));
+  const uint64_t argument_count = space.memory.read_value<uint64_t>(stack).value_or(0);
+
+  Registers& registers = thread.registers();
+  registers.rip = instruction.value;
+  registers.rax = SYS_execve;
+  registers.rdi = path_copy.value;
+  registers.rsi = stack.value + 8;
+  registers.rdx = stack.value + 8 * (argument_count + 2);
+  return {};
+}
+
+}  // namespace weft::process

@@ -1,0 +1,15 @@
+// The kernel withholds a set-user-ID program's privileges when its exec is traced by an unprivileged user.
+#pragma once
+
+#include "process/remote_calls.h"
+
+namespace weft::process {
+
+// For a process that has just called exec.
+bool lost_privileges(pid_t pid);
+
+// Sets the thread, at rest before its program's first instruction, to make the same exec again. It then
+// gets its privileges if it is detached first.
+Result<void> prepare_to_repeat_exec(Thread& thread);
+
+}  // namespace weft::process

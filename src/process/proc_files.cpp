@@ -1,0 +1,126 @@
+#include "process/proc_files.h"
+
+#include <fmt/format.h>
+#include <sys/sysmacros.h>
+
+#include <charconv>
+#include <filesystem>
+
+#include "base/descriptor.h"
+
+namespace weft::process {
+namespace {
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), taken.size() + 1));
+  return taken;
+}
+
+template <typename Number = uint64_t>
+Number number_in(std::string_view text, int base = 10) {
+  Number number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return number;
+}
+
+MemoryMap parse_map(std::string_view line) {
+  MemoryMap map;
+  map.range.begin = RuntimeAddress(number_in(take_until(line, '-'), 16));
+  map.range.end = RuntimeAddress(number_in(take_until(line, ' '), 16));
+  map.executable = take_until(line, ' ').find('x') != std::string_view::npos;
+  map.offset = number_in(take_until(line, ' '), 16);
+  const auto major_number = number_in<unsigned>(take_until(line, ':'), 16);
+  map.device = makedev(major_number, number_in<unsigned>(take_until(line, ' '), 16));
+  map.inode = number_in(take_until(line, ' '));
+  line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
+  constexpr std::string_view kDeleted = " (deleted)";
+  map.deleted = line.ends_with(kDeleted);
+  map.path = line.substr(0, line.size() - (map.deleted ? kDeleted.size() : 0));
+  return map;
+}
+
+void parse_status_line(std::string_view value, TaskStatus& status) {
+  const std::string_view key = take_until(value, '\t');
+  if (key == "Name:") status.name = value;
+  if (key == "State:" && !value.empty()) status.state = value.front();
+  if (key == "Tgid:") status.process = number_in<pid_t>(value);
+  if (key == "TracerPid:") status.tracer = number_in<pid_t>(value);
+  if (key == "SigIgn:") status.ignored_signals = number_in(value, 16);
+  if (key == "SigCgt:") status.caught_signals = number_in(value, 16);
+  if (key == "CapPrm:") status.permitted_capabilities = number_in(value, 16);
+  if (key == "Seccomp:") status.seccomp_mode = number_in<int>(value);
+  if (key == "Seccomp_filters:") status.seccomp_filters = number_in<int>(value);
+  if (key == "VmSize:") status.has_memory = true;
+  if (key == "x86_Thread_features:") status.has_shadow_stack = value.find("shstk") != std::string_view::npos;
+  if (key == "Uid:") {
+    status.real_uid = number_in<uid_t>(take_until(value, '\t'));
+    status.effective_uid = number_in<uid_t>(value);
+  }
+  if (key == "Gid:") {
+    status.real_gid = number_in<gid_t>(take_until(value, '\t'));
+    status.effective_gid = number_in<gid_t>(value);
+  }
+}
+
+}  // namespace
+
+std::string proc_path(pid_t task, std::string_view file) { return fmt::format("/proc/{}/{}", task, file); }
+
+std::optional<TaskStatus> read_status(pid_t task) {
+  const Result<std::string> content = read_file(proc_path(task, "status"));
+  if (!content) return std::nullopt;
+  TaskStatus status;
+  for (std::string_view rest = *content; !rest.empty();) parse_status_line(take_until(rest, '\n'), status);
+  return status;
+}
+
+std::vector<pid_t> list_threads(pid_t process) {
+  std::vector<pid_t> threads;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry(proc_path(process, "task"), failure), end;
+       !failure && entry != end; entry.increment(failure)) {
+    threads.push_back(number_in<pid_t>(entry->path().filename().native()));
+  }
+  return threads;
+}
+
+pid_t live_thread_of(pid_t process) {
+  const auto is_live = [](pid_t task) {
+    const std::optional<TaskStatus> status = read_status(task);
+    return status && status->has_memory;
+  };
+  if (is_live(process)) return process;
+  for (const pid_t thread : list_threads(process)) {
+    if (is_live(thread)) return thread;
+  }
+  return process;
+}
+
+Result<std::vector<MemoryMap>> read_maps(pid_t task) {
+  const std::string content = WEFT_TRY(read_file(proc_path(task, "maps")));
+  std::vector<MemoryMap> maps;
+  for (std::string_view rest = content; !rest.empty();) maps.push_back(parse_map(take_until(rest, '\n')));
+  return maps;
+}
+
+std::vector<std::string> read_command_line(pid_t task) {
+  std::vector<std::string> words;
+  if (const Result<std::string> content = read_file(proc_path(task, "cmdline"))) {
+    for (std::string_view rest = *content; !rest.empty();) words.emplace_back(take_until(rest, '\0'));
+  }
+  return words;
+}
+
+std::optional<uint64_t> read_auxiliary_value(pid_t task, uint64_t type) {
+  const Result<std::string> content = read_file(proc_path(task, "auxv"));
+  if (!content) return std::nullopt;
+  for (ByteReader reader(as_bytes(*content)); reader.remaining() > 0;) {
+    const auto key = reader.read<uint64_t>();
+    const auto value = reader.read<uint64_t>();
+    if (key == type) return value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::process

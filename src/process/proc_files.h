@@ -1,0 +1,54 @@
+// What /proc says about a process or a thread.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "error/result.h"
+
+namespace weft::process {
+
+struct MemoryMap {
+  RuntimeRange range;
+  bool executable = false;
+  uint64_t offset = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  std::string path;  // without the " (deleted)" that the kernel adds
+  bool deleted = false;
+};
+
+struct TaskStatus {
+  char state = '?';
+  pid_t process = 0;
+  pid_t tracer = 0;
+  uid_t real_uid = 0;
+  uid_t effective_uid = 0;
+  gid_t real_gid = 0;
+  gid_t effective_gid = 0;
+  uint64_t ignored_signals = 0;
+  uint64_t caught_signals = 0;
+  uint64_t permitted_capabilities = 0;
+  int seccomp_mode = 0;
+  int seccomp_filters = 0;
+  bool has_memory = false;  // false for a kernel thread and a zombie
+  bool has_shadow_stack = false;
+  std::string name;
+
+  [[nodiscard]] bool is_dead() const { return state == 'Z' || state == 'X'; }
+};
+
+std::string proc_path(pid_t task, std::string_view file);
+std::optional<TaskStatus> read_status(pid_t task);
+std::vector<pid_t> list_threads(pid_t process);
+// The main thread may exit first, and its /proc files are empty from then on.
+pid_t live_thread_of(pid_t process);
+Result<std::vector<MemoryMap>> read_maps(pid_t task);
+std::vector<std::string> read_command_line(pid_t task);
+std::optional<uint64_t> read_auxiliary_value(pid_t task, uint64_t type);
+
+}  // namespace weft::process

@@ -1,0 +1,100 @@
+#include "process/protocol.h"
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+
+#include <sstream>
+
+// Both ends are the same build of weft, so the encoding needs no version and no checks.
+namespace cereal {
+
+using namespace weft;
+using namespace weft::layout;
+using namespace weft::process;
+
+template <typename Space>
+void serialize(auto& archive, Address<Space>& it) {
+  archive(it.value);
+}
+void serialize(auto& archive, RuntimeRange& it) { archive(it.begin, it.end); }
+
+void serialize(auto& archive, Errno& it) { archive(it.number); }
+void serialize(auto& archive, Hex& it) { archive(it.value); }
+void serialize(auto& archive, Excerpt& it) { archive(it.text, it.offset, it.length); }
+void serialize(auto& archive, ErrorField& it) { archive(it.name, it.value); }
+void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
+
+void serialize(auto& archive, SlotGeometry& it) { archive(it.ring_size, it.keyed_tables, it.call_frames); }
+void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
+void serialize(auto& archive, Body& it) {
+  archive(it.code, it.entry, it.check, it.epilogue, it.twin, it.doorbell, it.fixups);
+}
+void serialize(auto& archive, Subroutines& it) { archive(it.code, it.fixups); }
+void serialize(auto& archive, Position& it) {
+  archive(it.code, it.point.address, it.point.probes_ran, it.stack_adjustment, it.saved_register);
+}
+void serialize(auto& archive, Resumption& it) {
+  archive(it.address, it.before_probes, it.after_probes, it.overwritten);
+}
+void serialize(auto& archive, Edit& it) { archive(it.address, it.original, it.patched); }
+void serialize(auto& archive, Trap& it) { archive(it.address, it.target); }
+void serialize(auto& archive, Detour& it) {
+  archive(it.id, it.edits, it.traps, it.bodies, it.positions, it.resumptions);
+}
+void serialize(auto& archive, Content& it) { archive(it.address, it.bytes); }
+void serialize(auto& archive, Plan& it) {
+  archive(it.regions, it.contents, it.subroutines, it.removed, it.added, it.semaphores, it.unloaded);
+}
+
+void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec); }
+void serialize(auto& archive, Share& it) {
+  archive(it.target, it.geometry, it.touch_rings, it.wait_when_full);
+}
+void serialize(auto& archive, Apply& it) { archive(it.target, it.plan); }
+void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functions); }
+void serialize(auto& archive, Resume& it) { archive(it.target, it.tid); }
+void serialize(auto& archive, Detach& it) { archive(it.target); }
+void serialize(auto& archive, ReleaseSlot& it) { archive(it.target, it.slot); }
+void serialize(auto& archive, Forget& it) { archive(it.target); }
+
+void serialize(auto& archive, Reply& it) { archive(it.failure, it.values); }
+void serialize(auto& archive, NewTarget& it) { archive(it.target, it.pid, it.parent, it.forked); }
+void serialize(auto& archive, ThreadStarted& it) {
+  archive(it.target, it.pid, it.tid, it.slot, it.address, it.muted);
+}
+void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot); }
+void serialize(auto& archive, Held& it) {
+  archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site);
+}
+void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site); }
+void serialize(auto& archive, SignalPassed& it) { archive(it.pid, it.signal); }
+void serialize(auto& archive, Notice& it) { archive(it.notice); }
+
+}  // namespace cereal
+
+namespace weft::process {
+namespace {
+
+Bytes encode_message(const auto& message) {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive{stream}(message);
+  const ByteView bytes = as_bytes(stream.view());
+  return {bytes.begin(), bytes.end()};
+}
+
+void decode_message(ByteView bytes, auto& message) {
+  std::istringstream stream{std::string(as_text(bytes))};
+  cereal::BinaryInputArchive{stream}(message);
+}
+
+}  // namespace
+
+Bytes encode(const Request& request) { return encode_message(request); }
+Bytes encode(const Report& report) { return encode_message(report); }
+void decode(ByteView bytes, Request& request) { decode_message(bytes, request); }
+void decode(ByteView bytes, Report& report) { decode_message(bytes, report); }
+
+}  // namespace weft::process

@@ -1,0 +1,129 @@
+// What the front end and the keeper say to each other.
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "error/error.h"
+#include "layout/plan.h"
+#include "layout/thread_slot.h"
+
+namespace weft::process {
+
+// One program in one process: an exec ends a target, and may start another.
+using TargetId = uint32_t;
+
+// Requests. Seize, Share, Apply and CallFunctions get a Reply.
+
+// Starts to trace a running process, and changes nothing in it. Replies with its TargetId.
+struct Seize {
+  int32_t pid = 0;
+  bool follow = false;
+  bool awaits_exec = false;  // it is weft's own child, and its program is announced as a NewTarget
+};
+
+// Gives the target its shared memory, with probes paused. Replies with the keeper's descriptor of it.
+struct Share {
+  TargetId target = 0;
+  layout::SlotGeometry geometry;
+  bool touch_rings = false;
+  bool wait_when_full = false;
+};
+
+struct Apply {
+  TargetId target = 0;
+  layout::Plan plan;
+};
+
+// Replies with what each returned, or 0 where it failed.
+struct CallFunctions {
+  TargetId target = 0;
+  std::vector<RuntimeAddress> functions;
+};
+
+// Answers a NewTarget or a Held.
+struct Resume {
+  TargetId target = 0;
+  int32_t tid = 0;
+};
+
+struct Detach {
+  TargetId target = 0;
+};
+
+struct ReleaseSlot {
+  TargetId target = 0;
+  uint32_t slot = 0;
+};
+
+// Answers a TargetEnded: the front end needs nothing more of the target's.
+struct Forget {
+  TargetId target = 0;
+};
+
+using Request = std::variant<Seize, Share, Apply, CallFunctions, Resume, Detach, ReleaseSlot, Forget>;
+
+struct Reply {
+  std::optional<Error> failure;
+  std::vector<uint64_t> values;
+};
+
+// Its one thread waits, before the program's first instruction or on its way out of fork.
+struct NewTarget {
+  TargetId target = 0;
+  int32_t pid = 0;
+  std::optional<TargetId> parent;
+  bool forked = false;  // it runs its parent's program
+};
+
+struct ThreadStarted {
+  TargetId target = 0;
+  int32_t pid = 0;
+  int32_t tid = 0;
+  uint32_t slot = 0;
+  RuntimeAddress address;
+  bool muted = false;
+};
+
+struct ThreadEnded {
+  TargetId target = 0;
+  uint32_t slot = 0;
+};
+
+// A thread waits for the front end.
+struct Held {
+  TargetId target = 0;
+  int32_t tid = 0;
+  bool libraries_changed = false;
+  std::optional<RuntimeAddress> wanted_return_site;
+};
+
+struct TargetEnded {
+  enum class Cause : uint8_t { exited, executed, detached, stop_wanted };
+
+  TargetId target = 0;
+  Cause cause = Cause::exited;
+  RuntimeAddress stop_site;
+};
+
+// The process got one of the signals with which users end programs.
+struct SignalPassed {
+  int32_t pid = 0;
+  int32_t signal = 0;
+};
+
+// Something that makes the recording less than complete.
+struct Notice {
+  Error notice;
+};
+
+using Report =
+    std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, SignalPassed, Notice>;
+
+Bytes encode(const Request& request);
+Bytes encode(const Report& report);
+void decode(ByteView bytes, Request& request);
+void decode(ByteView bytes, Report& report);
+
+}  // namespace weft::process

@@ -1,0 +1,236 @@
+#include "process/target.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/clock.h"
+#include "process/access.h"
+#include "process/proc_files.h"
+#include "process/recovery.h"
+
+namespace weft::process {
+namespace {
+
+// A thread in an uninterruptible sleep cannot be stopped, and the others must not wait long for it.
+constexpr uint64_t kStopTimeoutNs = 3'000'000'000;
+// So that a program that installs a seccomp filter later can still start a few threads.
+constexpr uint32_t kSpareSlots = 4;
+constexpr uint64_t kCodeSegment64 = 0x33;
+
+}  // namespace
+
+Result<void> Target::seize(bool awaits_exec) {
+  awaits_exec_ = awaits_exec;
+  while (WEFT_TRY(seize_new_threads())) {
+  }
+  if (threads_.empty()) return explain_refusal(pid_);
+  space_.memory = WEFT_TRY(Memory::open(live_thread_of(pid_)));
+  return {};
+}
+
+Result<bool> Target::seize_new_threads() {
+  bool found_any = false;
+  for (const pid_t tid : list_threads(pid_)) {
+    if (owns(tid)) continue;
+    if (ptrace(PTRACE_SEIZE, tid, nullptr, kTraceOptions) == 0) {
+      threads_.try_emplace(tid, tid, pid_);
+      found_any = true;
+      continue;
+    }
+    // It may have ended, or be the child of a seized thread, which is about to report it.
+    const std::optional<TaskStatus> status = read_status(tid);
+    const bool is_ending = !status || status->is_dead() || (!status->has_memory && !threads_.empty());
+    if (!is_ending && status->tracer != getpid()) return explain_refusal(tid);
+  }
+  return found_any;
+}
+
+Result<void> Target::adopt(Thread thread) {
+  const pid_t tid = thread.tid;
+  hold(threads_.try_emplace(tid, std::move(thread)).first->second, Thread::Hold::for_front_end);
+  space_.memory = WEFT_TRY(Memory::open(tid));
+  return {};
+}
+
+Result<void> Target::stop_all() {
+  stopping_ = true;
+  std::vector<pid_t> awaited;
+  const auto find_running = [&] {
+    for (const auto& [tid, thread] : threads_) {
+      if (thread.state == Thread::State::running) awaited.push_back(tid);
+    }
+  };
+  find_running();
+  for (const pid_t tid : awaited) threads_.at(tid).interrupt();
+
+  const uint64_t deadline = monotonic_ns() + kStopTimeoutNs;
+  while (!awaited.empty()) {
+    const auto thread = threads_.find(awaited.back());
+    if (thread == threads_.end() || thread->second.state != Thread::State::running) {
+      awaited.pop_back();
+      if (awaited.empty()) find_running();
+      continue;
+    }
+    const auto event =
+        host_.waiter.wait([&](const Event& candidate) { return owns(candidate.known_as()); }, deadline);
+    if (!event) return error("target.will_not_stop", {{"tid", awaited.back()}});
+    handle(*event);
+  }
+  if (threads_.empty() || has_ended_) return error("target.ended", {{"pid", pid_}});
+  return {};
+}
+
+void Target::resume_all() {
+  stopping_ = false;
+  for (auto& [tid, thread] : threads_) {
+    if (thread.state == Thread::State::stopped) carry_on(thread);
+  }
+}
+
+template <typename Work>
+auto Target::while_stopped(Work work) -> decltype(work()) {
+  const Result<void> stopped = stop_all();
+  auto outcome = stopped ? work() : stopped.error();
+  resume_all();
+  return outcome;
+}
+
+StoppedProcess Target::stopped_process() {
+  StoppedProcess process{space_, host_.waiter, {}};
+  for (auto& [tid, thread] : threads_) {
+    if (thread.state == Thread::State::stopped) process.threads.push_back(&thread);
+  }
+  // A vfork child is the last choice for remote calls: it has descriptors and handlers of its own.
+  std::ranges::stable_partition(process.threads, [&](const Thread* thread) { return thread->pid == pid_; });
+  return process;
+}
+
+Result<void> Target::check_threads_can_be_probed() {
+  const StoppedProcess process = stopped_process();
+  if (process.threads.empty()) return error("target.ended", {{"pid", pid_}});
+  if (process.threads.front()->registers().cs != kCodeSegment64)
+    return error("target.not_64_bit_code", {{"pid", pid_}});
+  const std::optional<TaskStatus> status = read_status(process.threads.front()->tid);
+  if (status && status->has_shadow_stack) return error("target.shadow_stack", {{"pid", pid_}});
+  WEFT_TRY(remove_dead_wefts_work(process.threads, space_, host_.waiter));
+  for (Thread* thread : process.threads) {
+    if (thread->registers().gs_base != 0 || thread->registers().gs != 0)
+      return error("target.uses_gs", {{"pid", pid_}});
+  }
+  return {};
+}
+
+Result<int> Target::share(const Share& request) {
+  WEFT_TRY(while_stopped([&]() -> Result<void> {
+    // A thread that was seized in the middle of clone does not report its child.
+    while (WEFT_TRY(seize_new_threads())) WEFT_TRY(stop_all());
+    WEFT_TRY(check_threads_can_be_probed());
+    if (threads_.size() + kSpareSlots > kMaxThreads)
+      return error("target.too_many_threads", {{"limit", kMaxThreads}});
+    const StoppedProcess process = stopped_process();
+    {
+      const auto calls = WEFT_TRY(process.borrow_a_thread());
+      const uint32_t slots = static_cast<uint32_t>(threads_.size()) + kSpareSlots;
+      installation_.emplace(
+          WEFT_TRY(SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, slots)));
+    }
+    installation_->shared().header().paused = 1;
+    for (Thread* thread : process.threads) WEFT_TRY(give_slot(*thread));
+    return {};
+  }));
+  touch_rings_ = request.touch_rings;
+  waits_when_full_ = request.wait_when_full;
+  for (const auto& [tid, thread] : threads_) {
+    if (touch_rings_ && thread.slot) installation_->shared().touch_ring(*thread.slot, tid);
+  }
+  return installation_->shared().descriptor();
+}
+
+Result<void> Target::give_slot(Thread& thread) {
+  SharedMemory& shared = installation_->shared();
+  if (!shared.has_free_slot())
+    WEFT_TRY(shared.grow(*WEFT_TRY(RemoteCalls::borrow(thread, space_, host_.waiter))));
+  const uint32_t slot = WEFT_TRY(shared.take_slot());
+  layout::ThreadState& state = shared.state(slot);
+  state.muted = thread.muted ? 1 : 0;
+  state.pid = thread.pid;
+  state.tid = thread.tid;
+  state.signal_mask = thread.signal_mask();
+  if (touch_rings_ && !thread.muted) shared.touch_ring(slot, thread.tid);
+  thread.slot = slot;
+  std::atomic_ref(shared.header().threads_started)++;
+  thread.registers().gs_base = shared.slot_address(slot).value;
+  host_.report(ThreadStarted{id_, thread.pid, thread.tid, slot, shared.slot_address(slot), thread.muted});
+  return {};
+}
+
+void Target::release_slot(uint32_t slot) {
+  if (installation_) installation_->shared().release_slot(slot);
+}
+
+Result<void> Target::apply(layout::Plan plan) {
+  if (has_ended_ || !installation_) return error("target.ended", {{"pid", pid_}});
+  return while_stopped([&]() -> Result<void> {
+    const StoppedProcess process = stopped_process();
+    if (!has_signal_record_) WEFT_TRY(SignalRepair::record_current_state(process, installation_->shared()));
+    WEFT_TRY(installation_->apply(std::move(plan), process));
+    has_signal_record_ = true;
+    return {};
+  });
+}
+
+Result<std::vector<uint64_t>> Target::call_functions(std::span<const RuntimeAddress> functions) {
+  return while_stopped([&]() -> Result<std::vector<uint64_t>> {
+    const auto calls = WEFT_TRY(stopped_process().borrow_a_thread());
+    std::vector<uint64_t> results;
+    for (const RuntimeAddress function : functions) {
+      const Result<uint64_t> result = calls->call_function(function);
+      results.push_back(result ? *result : 0);
+    }
+    return results;
+  });
+}
+
+void Target::detach() {
+  if (has_ended_) return;
+  if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
+  if (installation_) installation_->shared().header().paused = 1;
+  if (!stop_all()) return resume_all();  // wants_detach() brings the keeper back here
+
+  if (installation_) {
+    // Frames that show the program's address are right as they are from now on.
+    for (auto& [tid, thread] : threads_) thread.diversions.clear();
+    const Result<void> removed = installation_->remove_from(stopped_process());
+    if (!removed) host_.report(Notice{removed.error()});
+    installation_->shared().header().keeper = FUTEX_OWNER_DIED;
+  }
+  end(ending_->cause);
+  held_.clear();
+  // One that waits in vfork is let go when it next stops.
+  for (Thread* thread : stopped_process().threads) let_go(*thread);
+}
+
+void Target::let_go(Thread& thread) {
+  const RuntimeAddress gs_base(thread.registers().gs_base);
+  const auto holds_gs = [&](RuntimeRange mapping) { return mapping.contains(gs_base); };
+  if (installation_ && std::ranges::any_of(installation_->shared().mappings(), holds_gs))
+    thread.registers().gs_base = 0;
+  thread.detach();
+  threads_.erase(thread.tid);
+}
+
+void Target::end(TargetEnded::Cause cause) {
+  if (std::exchange(has_ended_, true)) return;
+  host_.report(TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress()});
+}
+
+void Target::give_up(const Error& reason) {
+  if (ending_) return;
+  ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
+  host_.report(Notice{reason});
+  host_.report(Notice{error("target.left_early", {{"pid", pid_}})});
+}
+
+}  // namespace weft::process

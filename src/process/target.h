@@ -1,0 +1,101 @@
+// One traced program: the threads of one address space, from the attach or an exec until its end.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "process/installation.h"
+#include "process/protocol.h"
+#include "process/signal_repair.h"
+
+namespace weft::process {
+
+// What targets need of the keeper.
+struct TargetHost {
+  Waiter waiter;
+  std::function<void(const Report&)> report;
+  // Takes a stopped process that is to be traced as a target of its own.
+  std::function<void(Thread thread, TargetId parent, bool forked)> adopt;
+  bool follow = false;
+};
+
+// Its methods are in four files: target.cpp (attach, stop, detach), target_stops.cpp (signals and probe
+// bodies), target_family.cpp (clone, fork and exec) and target_holds.cpp (threads that wait).
+class Target {
+ public:
+  Target(TargetId id, pid_t pid, TargetHost& host) : id_(id), pid_(pid), host_(host) {}
+
+  Result<void> seize(bool awaits_exec);
+  Result<void> adopt(Thread thread);
+  // Returns the descriptor of the shared memory.
+  Result<int> share(const Share& request);
+  Result<void> apply(layout::Plan plan);
+  Result<std::vector<uint64_t>> call_functions(std::span<const RuntimeAddress> functions);
+  void detach();
+
+  [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
+  void handle(const Event& event);
+
+  void answer(pid_t tid);
+  void release_slot(uint32_t slot);
+  // Lets go of the threads that need wait no longer. Returns how soon to call it again, if at all.
+  std::optional<uint64_t> review_holds(const std::function<bool()>& front_end_is_stopped);
+
+  [[nodiscard]] bool wants_detach() const { return ending_.has_value() && !has_ended_; }
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+  // It can be left to the kernel's own detach, which does not stop it.
+  [[nodiscard]] bool is_untouched() const { return !installation_ && held_.empty(); }
+  // It has ended, and no thread of it is still traced.
+  [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
+
+ private:
+  Result<bool> seize_new_threads();
+  Result<void> stop_all();
+  void resume_all();
+  template <typename Work>
+  auto while_stopped(Work work) -> decltype(work());
+  StoppedProcess stopped_process();
+  Result<void> check_threads_can_be_probed();
+  Result<void> give_slot(Thread& thread);
+  void let_go(Thread& thread);
+  void end(TargetEnded::Cause cause);
+  void give_up(const Error& reason);
+
+  void on_signal(Thread& thread);
+  void on_system_call(Thread& thread);
+  bool swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_t& mask);
+  void bring_to_rest(Thread& thread);
+  void run_to_doorbell(Thread& thread);
+  void carry_on(Thread& thread);
+  void leave_kernel(Thread& thread);
+  void resume(Thread& thread);
+
+  void on_spawn(Thread& parent, const Event& event);
+  void on_forked_child(Thread child);
+  void on_exec(const Event& event);
+  void drop_thread(pid_t tid);
+
+  void on_doorbell(Thread& thread, const layout::Body& body);
+  void hold(Thread& thread, Thread::Hold reason);
+  void release(Thread& thread);
+  [[nodiscard]] bool must_wait_for_ring(const Thread& thread) const;
+
+  TargetId id_;
+  pid_t pid_;
+  TargetHost& host_;
+  AddressSpace space_;
+  std::map<pid_t, Thread> threads_;
+  std::unordered_set<pid_t> held_;
+  std::optional<Installation> installation_;
+  SignalRepair signal_repair_;
+  bool awaits_exec_ = false;
+  bool touch_rings_ = false;
+  bool waits_when_full_ = false;
+  bool has_signal_record_ = false;
+  bool stopping_ = false;
+  bool missed_libraries_ = false;
+  std::optional<TargetEnded> ending_;
+  bool has_ended_ = false;
+};
+
+}  // namespace weft::process

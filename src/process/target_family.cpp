@@ -1,0 +1,108 @@
+// Threads and processes that come and go.
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "process/privileged_exec.h"
+#include "process/target.h"
+
+namespace weft::process {
+namespace {
+
+// The kind of ptrace event follows the child's exit signal, not what it shares.
+uint64_t clone_flags(Thread& parent, const Memory& memory) {
+  const Registers& registers = parent.registers();
+  switch (registers.orig_rax) {
+    case SYS_clone:
+      return registers.rdi;
+    case SYS_clone3:
+      return memory.read_value<uint64_t>(RuntimeAddress(registers.rdi)).value_or(0);
+    case SYS_vfork:
+      return CLONE_VM | CLONE_VFORK;
+    default:
+      return 0;
+  }
+}
+
+// Waits for the thread to stop on its way to user space. Returns false if it is gone.
+bool await_rest(Thread& thread, Waiter& waiter) {
+  const Event event = waiter.wait_for(thread.tid);
+  if (event.kind == Event::Kind::gone) return false;
+  thread.note_stop(event);
+  if (event.kind == Event::Kind::signal) thread.pending_signal = thread.signal_info();
+  return true;
+}
+
+}  // namespace
+
+void Target::on_spawn(Thread& parent, const Event& event) {
+  const uint64_t flags = clone_flags(parent, space_.memory);
+  const bool is_thread = (flags & CLONE_THREAD) != 0;
+  Thread child(event.other, is_thread ? parent.pid : event.other);
+  child.muted = is_thread ? parent.muted : !host_.follow;
+
+  if (event.kind == Event::Kind::vforked) {
+    parent.resume();
+    parent.state = Thread::State::in_vfork;
+  } else {
+    leave_kernel(parent);
+  }
+
+  if (owns(child.tid) || !await_rest(child, host_.waiter)) return;
+  if ((flags & CLONE_VM) == 0) return on_forked_child(std::move(child));
+  const pid_t tid = child.tid;
+  carry_on(threads_.try_emplace(tid, std::move(child)).first->second);
+}
+
+// A child that is followed is cleaned too, and then traced afresh: it needs shared memory of its own.
+void Target::on_forked_child(Thread child) {
+  if (installation_) {
+    const auto cleaned = [&]() -> Result<void> {
+      AddressSpace space{WEFT_TRY(Memory::open(child.tid)), space_.system_call_instruction};
+      return installation_->remove_from({space, host_.waiter, {&child}});
+    }();
+    // With its parent's slot it does less harm than with none.
+    if (!cleaned) return child.detach();
+    child.registers().gs_base = 0;
+  }
+  if (child.state != Thread::State::stopped) return;
+  if (host_.follow && !ending_) return host_.adopt(std::move(child), id_, true);
+  child.detach();
+}
+
+void Target::on_exec(const Event& event) {
+  std::vector<pid_t> replaced;
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.pid == event.tid) replaced.push_back(tid);
+  }
+
+  Thread thread(event.tid, event.tid);
+  thread.note_stop(event);
+  thread.interrupt();
+  thread.run(PTRACE_CONT);
+  if (await_rest(thread, host_.waiter)) {
+    const bool wanted = (host_.follow || awaits_exec_) && !ending_;
+    if (!awaits_exec_ && lost_privileges(thread.pid) && prepare_to_repeat_exec(thread)) {
+      if (wanted) host_.report(Notice{error("target.privileged_child", {{"pid", thread.pid}})});
+      thread.detach();
+    } else if (wanted) {
+      host_.adopt(std::move(thread), id_, false);
+    } else {
+      thread.detach();
+    }
+  }
+
+  // After the new target is announced, so that the front end never sees the recording empty.
+  if (replaced.size() == threads_.size()) end(TargetEnded::Cause::executed);
+  for (const pid_t tid : replaced) drop_thread(tid);
+}
+
+void Target::drop_thread(pid_t tid) {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return;
+  if (found->second.slot && !has_ended_) host_.report(ThreadEnded{id_, *found->second.slot});
+  held_.erase(tid);
+  threads_.erase(found);
+  if (threads_.empty()) end(TargetEnded::Cause::exited);
+}
+
+}  // namespace weft::process

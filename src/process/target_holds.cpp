@@ -1,0 +1,100 @@
+// Threads that rang a body's doorbell, and wait for room in their ring or for the front end.
+#include "base/clock.h"
+#include "process/target.h"
+
+namespace weft::process {
+namespace {
+
+constexpr uint64_t kRingPollNs = 100'000;
+// After this long, the keeper looks whether the front end is stopped, and if so waits for it no more.
+constexpr uint64_t kPatienceNs = 250'000'000;
+
+}  // namespace
+
+void Target::on_doorbell(Thread& thread, const layout::Body& body) {
+  thread.set_pc(body.code.end);
+  if (!thread.slot) return;
+  SharedMemory& shared = installation_->shared();
+  layout::ThreadState& state = shared.state(*thread.slot);
+  const uint8_t attention = std::exchange(state.attention, 0);
+
+  Held request{id_, thread.tid, (attention & layout::kLibrariesChanged) != 0};
+  if ((attention & layout::kReturnSiteWanted) != 0) {
+    thread.set_pc(body.entry);
+    request.wanted_return_site = RuntimeAddress(state.wanted_return_site);
+  }
+  if ((attention & layout::kStopWanted) != 0) {
+    const std::optional<CodeMap::Place> place = installation_->code().place_at(body.entry);
+    const RuntimeAddress site = place ? place->position->point.address : RuntimeAddress();
+    if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::stop_wanted, site};
+    hold(thread, Thread::Hold::for_detach);
+  } else if (shared.header().unattended != 0) {
+    missed_libraries_ |= request.libraries_changed;
+  } else if (request.libraries_changed || request.wanted_return_site) {
+    hold(thread, Thread::Hold::for_front_end);
+    host_.report(request);
+  }
+  if (thread.hold == Thread::Hold::none && (attention & layout::kRingFull) != 0 &&
+      must_wait_for_ring(thread)) {
+    hold(thread, Thread::Hold::for_ring);
+  }
+}
+
+bool Target::must_wait_for_ring(const Thread& thread) const {
+  return waits_when_full_ && thread.slot && !thread.muted &&
+         !installation_->shared().ring_has_room(*thread.slot);
+}
+
+void Target::hold(Thread& thread, Thread::Hold reason) {
+  thread.hold = reason;
+  thread.held_since_ns = monotonic_ns();
+  held_.insert(thread.tid);
+}
+
+void Target::release(Thread& thread) {
+  if (must_wait_for_ring(thread)) return hold(thread, Thread::Hold::for_ring);
+  thread.hold = Thread::Hold::none;
+  held_.erase(thread.tid);
+  carry_on(thread);
+}
+
+void Target::answer(pid_t tid) {
+  const auto found = threads_.find(tid);
+  if (found != threads_.end() && found->second.hold == Thread::Hold::for_front_end) release(found->second);
+}
+
+std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_end_is_stopped) {
+  if (has_ended_) return std::nullopt;
+  std::optional<uint64_t> next;
+  const auto again_in = [&](uint64_t delay) { next = std::min(next.value_or(delay), delay); };
+
+  for (const pid_t tid : std::vector(held_.begin(), held_.end())) {
+    Thread& thread = threads_.at(tid);
+    if (thread.hold == Thread::Hold::for_ring) release(thread);
+    const bool has_waited_long = monotonic_ns() - thread.held_since_ns > kPatienceNs;
+    if (thread.hold == Thread::Hold::for_front_end && has_waited_long && front_end_is_stopped()) {
+      if (!has_signal_record_) {
+        give_up(error("target.front_end_stopped"));
+        return 0;
+      }
+      if (std::exchange(installation_->shared().header().unattended, 1) == 0) {
+        host_.report(Notice{error("target.front_end_stopped")});
+      }
+      release(thread);
+    }
+    if (thread.hold != Thread::Hold::none)
+      again_in(thread.hold == Thread::Hold::for_ring ? kRingPollNs : kPatienceNs);
+  }
+
+  if (installation_ && installation_->shared().header().unattended != 0) {
+    if (front_end_is_stopped()) {
+      again_in(kPatienceNs);
+    } else {
+      installation_->shared().header().unattended = 0;
+      if (std::exchange(missed_libraries_, false)) host_.report(Held{id_, 0, true});
+    }
+  }
+  return next;
+}
+
+}  // namespace weft::process

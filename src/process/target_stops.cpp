@@ -1,0 +1,184 @@
+// What the keeper does when a thread stops. A thread is at rest when it is stopped on its way back to user
+// space and is not inside a probe body: only then is it moved, borrowed, held or given a signal.
+#include <sys/syscall.h>
+
+#include "process/proc_files.h"
+#include "process/target.h"
+
+namespace weft::process {
+namespace {
+
+// A handler that makes this many calls is not watched any longer.
+constexpr uint32_t kMostWatchedStops = 400;
+
+bool is_raised_by_cpu(const siginfo_t& info) {
+  constexpr uint64_t kFaults = kProbeSignals | signal_bit(SIGILL) | signal_bit(SIGFPE);
+  return info.si_code > 0 && info.si_signo > 0 && (kFaults & signal_bit(info.si_signo)) != 0;
+}
+
+}  // namespace
+
+void Target::handle(const Event& event) {
+  if (event.kind == Event::Kind::gone) return drop_thread(event.tid);
+  if (event.kind == Event::Kind::executed) return on_exec(event);
+
+  Thread& thread = threads_.at(event.tid);
+  thread.note_stop(event);
+  if (has_ended_) {
+    if (event.kind == Event::Kind::signal) thread.pending_signal = thread.signal_info();
+    return let_go(thread);
+  }
+  switch (event.kind) {
+    case Event::Kind::signal:
+      on_signal(thread);
+      return carry_on(thread);
+    case Event::Kind::interrupted:
+      if (stopping_) bring_to_rest(thread);
+      return carry_on(thread);
+    case Event::Kind::system_call:
+      on_system_call(thread);
+      return leave_kernel(thread);
+    case Event::Kind::spawned:
+    case Event::Kind::vforked:
+      return on_spawn(thread, event);
+    default:
+      // It may have been waiting in vfork since before there were slots.
+      if (installation_ && !thread.slot) thread.interrupt();
+      return leave_kernel(thread);
+  }
+}
+
+void Target::on_signal(Thread& thread) {
+  const siginfo_t info = thread.signal_info();
+  if (installation_ && is_raised_by_cpu(info)) {
+    const uint64_t mask_as_left = thread.signal_mask();
+    uint64_t mask = mask_as_left;
+    if (swallow_probe_signal(thread, info, mask)) {
+      if (mask != mask_as_left) thread.set_signal_mask(mask);
+      if (stopping_) bring_to_rest(thread);
+      return;
+    }
+  }
+  constexpr uint64_t kEndingSignals =
+      signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) | signal_bit(SIGQUIT);
+  if (info.si_signo == 0) return;  // the thread has been killed
+  if ((signal_bit(info.si_signo) & kEndingSignals) != 0)
+    host_.report(SignalPassed{thread.pid, info.si_signo});
+  thread.pending_signal = info;
+  // Any other fault in a body is the program's stack running out, and the body cannot be finished.
+  if (!is_raised_by_cpu(info)) bring_to_rest(thread);
+}
+
+// Returns false if the signal is the program's own. Otherwise corrects `mask`, the thread's.
+bool Target::swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_t& mask) {
+  const CodeMap& code = installation_->code();
+  if (info.si_signo == SIGTRAP) {
+    if (info.si_code != SI_KERNEL) return false;
+    const RuntimeAddress trap = thread.pc() - 1;
+    const layout::Body* body = code.body_at(trap);
+    if (body != nullptr && body->doorbell == trap) {
+      on_doorbell(thread, *body);
+    } else if (const std::optional<RuntimeAddress> target = code.trap_target(trap)) {
+      thread.set_pc(*target);
+    } else {
+      return false;
+    }
+  } else {
+    const std::optional<RuntimeAddress> fixup = code.fixup_for(thread.pc());
+    if (!fixup || (signal_bit(info.si_signo) & kProbeSignals) == 0) return false;
+    thread.set_pc(*fixup);
+  }
+  mask = signal_repair_.repair({info.si_signo, mask, threads_.size() == 1}, thread, space_, host_.waiter,
+                               installation_->shared());
+  return true;
+}
+
+void Target::bring_to_rest(Thread& thread) {
+  if (!installation_) return;
+  const CodeMap& code = installation_->code();
+  if (code.is_in_probe(thread.pc()) || (code.trap_target(thread.pc() - 1) && thread.has_unreported_trap())) {
+    run_to_doorbell(thread);
+  }
+}
+
+// Other signals stay in the kernel's queues meanwhile, in their order.
+void Target::run_to_doorbell(Thread& thread) {
+  const CodeMap& code = installation_->code();
+  if (code.is_in_probe(thread.pc()) && thread.slot)
+    installation_->shared().state(*thread.slot).attention |= layout::kKeeperWaits;
+  if (const layout::Body* body = code.body_at(thread.pc())) {
+    if (thread.pc() >= body->epilogue) {
+      thread.set_pc(body->twin + (thread.pc() - body->epilogue));
+    } else if (thread.pc() > body->check) {
+      thread.set_pc(body->check);
+    }
+  }
+
+  uint64_t mask = thread.signal_mask();
+  thread.set_signal_mask(~kProbeSignals);
+  std::vector<int> sent_meanwhile;
+  for (int signal = 0;;) {
+    thread.run(PTRACE_CONT, std::exchange(signal, 0));
+    const Event event = host_.waiter.wait_for(thread.tid);
+    if (event.kind == Event::Kind::gone) return;
+    thread.note_stop(event);
+    if (event.kind != Event::Kind::signal) continue;
+    const siginfo_t info = thread.signal_info();
+    if (event.signal == SIGSTOP) {
+      signal = SIGSTOP;
+    } else if (!is_raised_by_cpu(info)) {
+      sent_meanwhile.push_back(event.signal);
+    } else if (!swallow_probe_signal(thread, info, mask)) {
+      if (thread.pending_signal) sent_meanwhile.push_back(thread.pending_signal->si_signo);
+      thread.pending_signal = info;
+      break;
+    } else if (!code.is_in_probe(thread.pc())) {
+      break;
+    }
+  }
+  thread.set_signal_mask(mask);
+  for (const int signal : sent_meanwhile) thread.send_signal(signal);
+}
+
+// The thread runs a signal handler that was shown the program's address. The frame is corrected as late as
+// can be: as the handler returns, or as it sets the mask, which siglongjmp and swapcontext do first.
+void Target::on_system_call(Thread& thread) {
+  const uint64_t call = thread.registers().orig_rax;
+  if (call == SYS_rt_sigreturn || call == SYS_rt_sigprocmask ||
+      ++thread.system_calls_watched > kMostWatchedStops) {
+    installation_->complete_diversions(thread, space_.memory, call == SYS_rt_sigreturn);
+  }
+}
+
+void Target::carry_on(Thread& thread) {
+  if (thread.state != Thread::State::stopped) return;
+  if (installation_ && !thread.slot && !ending_) {
+    if (const Result<void> given = give_slot(thread); !given) give_up(given.error());
+  }
+  // Without a slot of its own, it would share its parent's.
+  if (installation_ && !thread.slot) hold(thread, Thread::Hold::for_detach);
+  if (!stopping_ && thread.hold == Thread::Hold::none && thread.state == Thread::State::stopped)
+    resume(thread);
+}
+
+// For a stop in the middle of a system call.
+void Target::leave_kernel(Thread& thread) {
+  if (stopping_) thread.interrupt();
+  thread.resume();
+}
+
+void Target::resume(Thread& thread) {
+  if (thread.pending_signal && thread.pending_signal->si_signo > 0 && installation_) {
+    const siginfo_t& info = *thread.pending_signal;
+    signal_repair_.note_delivery(info.si_signo);
+    if (installation_->code().place_at(thread.pc())) {
+      const std::optional<TaskStatus> status = read_status(thread.tid);
+      const bool is_caught = status && (status->caught_signals & signal_bit(info.si_signo)) != 0;
+      if (is_caught || is_raised_by_cpu(info))
+        installation_->show_program_address(thread, space_.memory, is_caught);
+    }
+  }
+  thread.resume();
+}
+
+}  // namespace weft::process

@@ -1,0 +1,113 @@
+#include "process/thread.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+namespace weft::process {
+namespace {
+
+// The kernel's own code for "restart this call unless a handler runs".
+constexpr long long kRestartUnlessHandled = -514;
+
+// Calls such as epoll_wait fail with EINTR whenever they are woken, and under ptrace the keeper's own stops
+// and even ignored signals wake them. close must not run twice.
+void undo_needless_interruption(Registers& registers) {
+  const auto call = static_cast<long long>(registers.orig_rax);
+  if (call >= 0 && call != SYS_close && static_cast<long long>(registers.rax) == -EINTR) {
+    registers.rax = static_cast<unsigned long long>(kRestartUnlessHandled);
+  }
+}
+
+}  // namespace
+
+unsigned long long& register_in(Registers& registers, Register name) {
+  static constexpr std::array kMembers = {&Registers::rax, &Registers::rcx, &Registers::rdx, &Registers::rbx,
+                                          &Registers::rsp, &Registers::rbp, &Registers::rsi, &Registers::rdi,
+                                          &Registers::r8,  &Registers::r9,  &Registers::r10, &Registers::r11,
+                                          &Registers::r12, &Registers::r13, &Registers::r14, &Registers::r15};
+  return registers.*kMembers.at(static_cast<size_t>(name));
+}
+
+void Thread::note_stop(const Event& event) {
+  state = State::stopped;
+  registers_.reset();
+  can_listen_ = event.kind == Event::Kind::interrupted;
+  if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
+  if (can_listen_ || event.kind == Event::Kind::signal) undo_needless_interruption(registers());
+}
+
+Registers& Thread::registers() {
+  if (!registers_) {
+    registers_as_read_ = {};
+    ptrace(PTRACE_GETREGS, tid, nullptr, &registers_as_read_);
+    registers_ = registers_as_read_;
+  }
+  return *registers_;
+}
+
+void Thread::write_registers() {
+  if (registers_ && std::memcmp(&*registers_, &registers_as_read_, sizeof(Registers)) != 0) {
+    ptrace(PTRACE_SETREGS, tid, nullptr, &*registers_);
+  }
+  registers_.reset();
+}
+
+uint64_t Thread::signal_mask() const {
+  uint64_t mask = 0;
+  ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
+  return mask;
+}
+
+void Thread::set_signal_mask(uint64_t mask) const { ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask); }
+
+siginfo_t Thread::signal_info() const {
+  siginfo_t info{};
+  ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
+  return info;
+}
+
+bool Thread::has_unreported_trap() const {
+  std::array<siginfo_t, 32> queued{};
+  __ptrace_peeksiginfo_args window{.off = 0, .flags = 0, .nr = queued.size()};
+  const auto is_trap = [](const siginfo_t& info) {
+    return info.si_signo == SIGTRAP && info.si_code == SI_KERNEL;
+  };
+  for (long count = 0; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &window, queued.data())) > 0;) {
+    if (std::any_of(queued.begin(), queued.begin() + count, is_trap)) return true;
+    window.off += static_cast<uint64_t>(count);
+  }
+  return false;
+}
+
+void Thread::send_signal(int signal) const { tgkill(pid, tid, signal); }
+
+void Thread::interrupt() const { ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr); }
+
+void Thread::run(__ptrace_request how, int signal) {
+  write_registers();
+  ptrace(how, tid, nullptr, static_cast<long>(signal));
+  state = State::running;
+}
+
+int Thread::arm_pending_signal() {
+  if (!pending_signal) return 0;
+  const int signal = pending_signal->si_signo;
+  ptrace(PTRACE_SETSIGINFO, tid, nullptr, &*pending_signal);
+  pending_signal.reset();
+  return signal;
+}
+
+void Thread::resume() {
+  if (in_job_control_stop_ && can_listen_) return run(PTRACE_LISTEN);
+  // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
+  if (in_job_control_stop_) interrupt();
+  run(diversions.empty() ? PTRACE_CONT : PTRACE_SYSCALL, arm_pending_signal());
+}
+
+void Thread::detach() { run(PTRACE_DETACH, arm_pending_signal()); }
+
+}  // namespace weft::process

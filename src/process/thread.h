@@ -1,0 +1,93 @@
+// One traced thread. A thread can be killed at any moment, so a failed request is not an error here: the
+// Waiter reports the thread's end soon after.
+#pragma once
+
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#include <csignal>
+#include <optional>
+#include <vector>
+
+#include "base/address.h"
+#include "base/registers.h"
+#include "process/waiter.h"
+
+namespace weft::process {
+
+using Registers = user_regs_struct;
+
+unsigned long long& register_in(Registers& registers, Register name);
+
+constexpr uint64_t signal_bit(int signal) { return uint64_t{1} << (signal - 1); }
+
+// What a probe can raise.
+constexpr uint64_t kProbeSignals = signal_bit(SIGTRAP) | signal_bit(SIGBUS) | signal_bit(SIGSEGV);
+
+constexpr long kTraceOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+                               PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
+                               PTRACE_O_TRACEEXIT;
+
+// A signal handler was shown the program's own address, and must return to generated code instead.
+struct Diversion {
+  RuntimeAddress shown;
+  uint64_t stack_pointer = 0;
+  RuntimeAddress resume;
+};
+
+class Thread {
+ public:
+  enum class State : uint8_t {
+    running,  // or waiting in a job-control stop
+    stopped,
+    in_vfork,  // it cannot stop until its child has gone, and it stops before it runs any code
+  };
+  enum class Hold : uint8_t { none, for_ring, for_front_end, for_detach };
+
+  Thread(pid_t thread_id, pid_t process_id) : tid(thread_id), pid(process_id) {}
+
+  // Takes in a stop that the Waiter reported.
+  void note_stop(const Event& event);
+
+  // Changes reach the thread when it next runs.
+  Registers& registers();
+  RuntimeAddress pc() { return RuntimeAddress(registers().rip); }
+  void set_pc(RuntimeAddress address) { registers().rip = address.value; }
+
+  [[nodiscard]] uint64_t signal_mask() const;
+  void set_signal_mask(uint64_t mask) const;
+  [[nodiscard]] siginfo_t signal_info() const;
+  // The kernel has raised SIGTRAP for an int3, and has not reported it yet.
+  [[nodiscard]] bool has_unreported_trap() const;
+  void send_signal(int signal) const;
+  void interrupt() const;
+
+  // Lets it run for the keeper's own ends: `pending_signal` stays pending, and job control is put off.
+  void run(__ptrace_request how, int signal = 0);
+  // Gives it back to the program, with its pending signal.
+  void resume();
+  void detach();
+
+  pid_t tid;
+  pid_t pid;
+  State state = State::running;
+  Hold hold = Hold::none;
+  uint64_t held_since_ns = 0;
+  std::optional<uint32_t> slot;
+  bool muted = false;
+  // Only while it is in a signal-delivery stop, the one kind in which a signal can be passed on.
+  std::optional<siginfo_t> pending_signal;
+  std::vector<Diversion> diversions;
+  uint32_t system_calls_watched = 0;
+
+ private:
+  void write_registers();
+  int arm_pending_signal();
+
+  std::optional<Registers> registers_;
+  Registers registers_as_read_{};
+  bool in_job_control_stop_ = false;
+  bool can_listen_ = false;
+};
+
+}  // namespace weft::process

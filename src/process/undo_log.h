@@ -1,0 +1,41 @@
+// A copy of the keeper's edits that stays in the target, so that the next weft can clean up after one that
+// was killed.
+#pragma once
+
+#include <vector>
+
+#include "layout/plan.h"
+#include "process/remote_calls.h"
+
+namespace weft::process {
+
+// Starts each code region.
+struct RegionHeader {
+  static constexpr uint64_t kMagic = 0x3176'2d74'6665'77cc;
+
+  uint64_t magic = kMagic;
+  uint64_t size = 0;
+  RuntimeAddress undo_log;  // 0 once the edits are undone
+};
+static_assert(sizeof(RegionHeader) <= layout::kRegionHeaderSize);
+
+class UndoLog {
+ public:
+  // Address space only: pages cost memory once they are written.
+  static constexpr uint64_t kSize = 32 << 20;
+
+  static Result<UndoLog> create(RemoteCalls& calls);
+  // Oldest first.
+  static std::vector<layout::Edit> read(const Memory& memory, RuntimeAddress log);
+
+  [[nodiscard]] RuntimeRange range() const { return {start_, start_ + kSize}; }
+  void add(const layout::Edit& edit);
+  Result<void> flush(const Memory& memory);
+
+ private:
+  RuntimeAddress start_;
+  uint64_t written_ = 0;
+  Bytes unwritten_;
+};
+
+}  // namespace weft::process

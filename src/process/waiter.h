@@ -1,0 +1,56 @@
+// The reports of all traced threads, in one queue.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+
+namespace weft::process {
+
+struct Event {
+  enum class Kind : uint8_t {
+    gone,         // it has exited, or is about to and is traced no more
+    signal,       // `signal` is about to be delivered
+    interrupted,  // by the keeper, by its own birth, or by job control if `signal` is not SIGTRAP
+    system_call,
+    spawned,  // `other` is its new thread or process
+    vforked,  // the same, and it now waits for `other`
+    vfork_done,
+    executed,  // `other` is the id that the thread had before
+  };
+
+  pid_t tid = 0;
+  Kind kind = Kind::gone;
+  int signal = 0;
+  pid_t other = 0;
+
+  // A thread that calls exec reports under the main thread's id.
+  [[nodiscard]] pid_t known_as() const { return kind == Kind::executed ? other : tid; }
+};
+
+// It always waits for any thread and queues what is not wanted yet: a wait for just one can hang, because
+// the kernel holds back a main thread's death and an exec until the other threads have been reaped.
+class Waiter {
+ public:
+  using Filter = std::function<bool(const Event&)>;
+
+  // Queues all that the kernel has to report.
+  void collect();
+  std::optional<Event> take(const Filter& wanted);
+  // `deadline` is on the monotonic clock. SIGCHLD must be blocked.
+  std::optional<Event> wait(const Filter& wanted, uint64_t deadline_ns);
+  // A thread's end is reported and also left in the queue, for the code that owns the thread.
+  Event wait_for(pid_t tid);
+
+  [[nodiscard]] size_t queued() const { return queue_.size(); }
+
+ private:
+  bool reap(pid_t which, int options);
+
+  std::deque<Event> queue_;
+};
+
+}  // namespace weft::process
