@@ -1,0 +1,146 @@
+#include "recording/binder.h"
+
+#include <algorithm>
+
+namespace weft::recording {
+
+using lang::Location;
+using symbols::CodeSite;
+
+Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
+  for (uint32_t id = 1; id <= workshop_.options.probes.size(); id++) {
+    const Result<void> bound = bind_probe(id, fresh, occasion);
+    if (!bound && occasion.is_first) return bound;
+    if (!bound) workshop_.add_notice(bound.error());
+  }
+  return {};
+}
+
+bool Binder::all_are_in_executable() const { return std::ranges::all_of(is_in_executable_, std::identity()); }
+
+Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion) {
+  const Location& location = workshop_.options.probes[id - 1].location;
+  if (is_in_executable_[id - 1]) return {};
+  const std::vector<const LoadedImage*> searched = images_for(location, fresh);
+  std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(location, searched));
+  if (matches.empty()) return occasion.is_first ? handle_no_match(location, searched) : Result<void>();
+  is_in_executable_[id - 1] =
+      matches.front().image->image.is_executable && location.kind != Location::Kind::usdt;
+
+  matches = WEFT_TRY(choose_ifunc_copies(id, std::move(matches), occasion.images_are_relocated));
+  if (location.kind == Location::Kind::function_return) {
+    std::erase_if(matches, [&](const Match& match) {
+      if (match.site.kind != CodeSite::Kind::inlined_entry) return false;
+      workshop_.coverage.skip(id, probed(match.image).describe(match.site),
+                              error("site.inlined_has_no_return", {{"function", match.site.function}}));
+      return true;
+    });
+  }
+  return matches.empty() ? Result<void>() : add_sites(id, matches);
+}
+
+Result<void> Binder::handle_no_match(const Location& location,
+                                     std::span<const LoadedImage* const> searched) const {
+  if (searched.empty()) {
+    workshop_.options.notify(
+        error("probe.waiting_for_module", {{"module", location.module}, {"location", location.text}}));
+  } else if (workshop_.options.follow) {
+    workshop_.options.notify(error("probe.waiting_for_process", {{"location", location.text}}));
+  } else {
+    return explain_no_match(location, searched);
+  }
+  return {};
+}
+
+// Several names may lead to one copy, which must still count each call once.
+Result<std::vector<Match>> Binder::choose_ifunc_copies(uint32_t id, std::vector<Match> matches,
+                                                       bool can_call) {
+  const auto plain =
+      std::ranges::stable_partition(matches, [](const Match& match) { return match.site.is_ifunc_resolver; });
+  const std::span<const Match> resolvers(matches.begin(), plain.begin());
+  if (resolvers.empty()) return matches;
+
+  std::vector<uint64_t> chosen(resolvers.size());
+  if (can_call) {
+    process::CallFunctions request{target_};
+    for (const Match& match : resolvers)
+      request.functions.push_back(match.image->image.bias.to_runtime(match.site.address));
+    chosen = WEFT_TRY(workshop_.keeper.ask(request));
+  }
+  std::vector<Match> result;
+  std::set<std::pair<const LoadedImage*, FileAddress>> taken;
+  for (size_t index = 0; index < resolvers.size(); index++) {
+    const Match& resolver = resolvers[index];
+    std::vector<Match> copies = copies_of(resolver, RuntimeAddress(chosen.at(index)));
+    if (copies.empty()) {
+      workshop_.coverage.skip(id, probed(resolver.image).describe(resolver.site),
+                              error("site.ifunc_unresolved", {{"function", resolver.site.function}}));
+    }
+    for (Match& copy : copies) {
+      if (taken.emplace(copy.image, copy.site.address).second) result.push_back(std::move(copy));
+    }
+  }
+  for (Match& match : plain) {
+    const bool is_taken = match.site.kind == CodeSite::Kind::function_entry &&
+                          taken.contains({match.image, match.site.address});
+    if (!is_taken) result.push_back(std::move(match));
+  }
+  return result;
+}
+
+// Before its module is relocated a resolver cannot be asked. Then every copy that it could choose is
+// probed, of which only one will run.
+std::vector<Match> Binder::copies_of(const Match& resolver, RuntimeAddress chosen) {
+  std::vector<Match> copies;
+  const auto add = [&](const LoadedImage& image, FileAddress address) {
+    Result<CodeSite> site = image.module().site_at(address);
+    if (!site) return;
+    site->kind = CodeSite::Kind::function_entry;
+    site->function = resolver.site.function;
+    copies.push_back({&image, std::move(*site)});
+  };
+  for (const ProbedImage& image : images_) {
+    if (image.loaded().range.contains(chosen)) add(image.loaded(), image.loaded().image.bias.to_file(chosen));
+  }
+  if (!copies.empty()) return copies;
+  for (const FileAddress address : resolver.image->code->ifunc_candidates(resolver.site.address))
+    add(*resolver.image, address);
+  return copies;
+}
+
+Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
+  std::vector<symbols::Image> process;
+  for (const ProbedImage& image : images_) process.push_back(image.loaded().image);
+  std::vector<std::unique_ptr<symbols::Scope>> scopes;
+  std::vector<lang::Place> places;
+  for (const Match& match : matches) {
+    scopes.push_back(symbols::scope_at(match.image->image, match.site, process));
+    places.push_back(
+        {scopes.back().get(), &match.site, match.image->image.bias.to_runtime(match.site.address)});
+  }
+  std::vector<lang::CompiledSite> compiled = WEFT_TRY(workshop_.compile(id, places));
+
+  const Location& location = workshop_.options.probes[id - 1].location;
+  for (size_t index = 0; index < matches.size(); index++) {
+    const CodeSite& site = matches[index].site;
+    ProbedImage& image = probed(matches[index].image);
+    ProbedImage::Binding binding{
+        .probe = id, .site = &site, .compiled = std::move(compiled[index]), .frame = next_frame_++};
+    if (location.kind == Location::Kind::function_return) {
+      const Result<void> added = image.add_return_probe(std::move(binding));
+      if (!added) workshop_.coverage.skip(id, image.describe(site), added.error());
+      continue;
+    }
+    const bool counts_calls = location.kind == Location::Kind::function && !location.offset;
+    if (counts_calls && site.kind == CodeSite::Kind::function_entry) binding.arrival = patch::Arrival::call;
+    if (binding.compiled.on_entry) binding.function_entry = scopes[index]->function_entry();
+    image.add_probe(std::move(binding));
+  }
+  return {};
+}
+
+ProbedImage& Binder::probed(const LoadedImage* image) {
+  return *std::ranges::find(images_, image, [](const ProbedImage& candidate) { return &candidate.loaded(); });
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,45 @@
+// Puts a recording's probes on the images of one process: resolves them, compiles them, and hands each
+// site's work to its image.
+#pragma once
+
+#include <list>
+
+#include "recording/probed_image.h"
+#include "recording/workshop.h"
+
+namespace weft::recording {
+
+class Binder {
+ public:
+  Binder(Workshop& workshop, process::TargetId target, std::list<ProbedImage>& images)
+      : workshop_(workshop),
+        target_(target),
+        images_(images),
+        is_in_executable_(workshop.options.probes.size()) {}
+
+  struct Occasion {
+    // The recording is starting, so a probe that is wrong ends it. Later it only gives a notice.
+    bool is_first = false;
+    bool images_are_relocated = false;  // their IFUNC resolvers can be called
+  };
+  Result<void> bind(std::span<const LoadedImage* const> fresh, Occasion occasion);
+  // Then no library that is loaded later can get a site.
+  [[nodiscard]] bool all_are_in_executable() const;
+
+ private:
+  Result<void> bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion);
+  Result<void> handle_no_match(const lang::Location& location,
+                               std::span<const LoadedImage* const> searched) const;
+  Result<std::vector<Match>> choose_ifunc_copies(uint32_t id, std::vector<Match> matches, bool can_call);
+  std::vector<Match> copies_of(const Match& resolver, RuntimeAddress chosen);
+  Result<void> add_sites(uint32_t id, std::span<const Match> matches);
+  ProbedImage& probed(const LoadedImage* image);
+
+  Workshop& workshop_;
+  process::TargetId target_;
+  std::list<ProbedImage>& images_;
+  std::vector<bool> is_in_executable_;
+  uint32_t next_frame_ = 1;
+};
+
+}  // namespace weft::recording

@@ -1,0 +1,96 @@
+#include "recording/code_space.h"
+
+#include <algorithm>
+
+#include "layout/shared_header.h"
+
+namespace weft::recording {
+namespace {
+
+constexpr uint64_t kReach = (uint64_t{1} << 31) - (1 << 20);
+// A null pointer plus an offset must still fault.
+constexpr RuntimeAddress kLowestAddress(1 << 20);
+constexpr RuntimeAddress kHighestAddress(0x7fff'ffff'0000);
+// The kernel leaves at least twice this below the stack, and more for a larger stack limit.
+constexpr uint64_t kStackRoom = 64 << 20;
+// For the runtime, and for later sites.
+constexpr uint64_t kSlack = 1 << 20;
+constexpr uint64_t kCodeAlignment = 64;
+
+RuntimeRange reach_of(std::optional<RuntimeRange> neighbour) {
+  if (!neighbour) return {kLowestAddress, kHighestAddress};
+  const RuntimeAddress lowest = std::max(neighbour->end, kLowestAddress + kReach) - kReach;
+  return {RuntimeAddress(round_up(lowest.value, kPageSize)),
+          std::min(RuntimeAddress(round_down(neighbour->begin.value + kReach, kPageSize)), kHighestAddress)};
+}
+
+}  // namespace
+
+// The top of a gap leaves the heap below it the most room to grow. The exception is the gap under the
+// stack, whose bottom is also the one place that the kernel does not give to the program's next mmap.
+std::optional<RuntimeAddress> find_free_range(std::span<const process::MemoryMap> maps, uint64_t size,
+                                              std::optional<RuntimeRange> neighbour) {
+  const RuntimeRange reach = reach_of(neighbour);
+  const RuntimeAddress centre = neighbour ? neighbour->begin : kHighestAddress;
+  const auto distance = [&](RuntimeAddress address) {
+    return std::max(address, centre) - std::min(address, centre);
+  };
+  std::optional<RuntimeAddress> best;
+  RuntimeAddress below;
+  for (const process::MemoryMap& above : maps) {
+    const bool is_under_stack = above.path == "[stack]";
+    const RuntimeRange gap{
+        std::max(std::exchange(below, above.range.end) + kPageSize, reach.begin),
+        std::min(above.range.begin - (is_under_stack ? kStackRoom : kPageSize), reach.end)};
+    if (gap.end <= gap.begin || gap.size() < size) continue;
+    if (is_under_stack) return gap.begin;
+    if (!best || distance(gap.end - size) < distance(*best)) best = gap.end - size;
+  }
+  return best;
+}
+
+const CodeSpace::Room* CodeSpace::existing_room(uint64_t size, std::optional<RuntimeRange> neighbour) const {
+  const RuntimeRange reach = reach_of(neighbour);
+  const auto found = std::ranges::find_if(rooms_, [&](const Room& room) {
+    return room.free.size() >= size && reach.begin <= room.free.begin && room.free.end <= reach.end;
+  });
+  return found == rooms_.end() ? nullptr : &*found;
+}
+
+Result<CodeSpace::Room> CodeSpace::find_room(uint64_t size, std::optional<RuntimeRange> neighbour,
+                                             layout::Plan& plan) {
+  if (const Room* room = existing_room(size, neighbour)) return *room;
+
+  std::vector<process::MemoryMap> maps = WEFT_TRY(process::read_maps(process::live_thread_of(pid_)));
+  for (const RuntimeRange region : plan.regions)
+    maps.push_back({{region.begin - layout::kSharedHeaderSize, region.end}});
+  std::ranges::sort(maps, {}, &process::MemoryMap::range);
+  const uint64_t whole = layout::kSharedHeaderSize + round_up(size + kSlack, kPageSize);
+  if (const std::optional<RuntimeAddress> start = find_free_range(maps, whole, neighbour)) {
+    return add_region({*start + layout::kSharedHeaderSize, *start + whole}, plan);
+  }
+  if (neighbour) return find_room(size, std::nullopt, plan);
+  return error("target.ended", {{"pid", pid_}});
+}
+
+Result<CodeSpace::Room> CodeSpace::add_region(RuntimeRange region, layout::Plan& plan) {
+  Room room{{region.begin + layout::kRegionHeaderSize, region.end}, environment_};
+  room.environment.shared_header = region.begin - layout::kSharedHeaderSize;
+  codegen::SubroutineCode runtime = WEFT_TRY(codegen::compile_runtime(room.environment, room.free.begin));
+  room.environment.runtime = runtime.runtime;
+  rooms_.push_back(room);
+  plan.regions.push_back(region);
+  plan.subroutines.push_back(std::move(runtime.subroutines));
+  fill(room.free.begin, std::move(runtime.bytes), plan);
+  return rooms_.back();
+}
+
+void CodeSpace::fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan) {
+  if (bytes.empty()) return;
+  Room& room =
+      *std::ranges::find(rooms_, address, [](const Room& candidate) { return candidate.free.begin; });
+  room.free.begin = RuntimeAddress(round_up(address.value + bytes.size(), kCodeAlignment));
+  plan.contents.push_back({address, std::move(bytes)});
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,41 @@
+// Room in the target for generated code and tables.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "codegen/body.h"
+#include "process/proc_files.h"
+
+namespace weft::recording {
+
+// Where `size` bytes can be mapped: within a jump's reach of `neighbour`, or anywhere without one.
+std::optional<RuntimeAddress> find_free_range(std::span<const process::MemoryMap> maps, uint64_t size,
+                                              std::optional<RuntimeRange> neighbour);
+
+// It is a value: plan on a copy, and keep the copy once the plan is in the target.
+class CodeSpace {
+ public:
+  struct Room {
+    RuntimeRange free;
+    codegen::Environment environment;
+  };
+
+  CodeSpace(int32_t pid, codegen::Environment environment)
+      : pid_(pid), environment_(std::move(environment)) {}
+
+  // At least `size` bytes, near `neighbour` if there is any such place. A new region is added to `plan`.
+  Result<Room> find_room(uint64_t size, std::optional<RuntimeRange> neighbour, layout::Plan& plan);
+  // `address` is the start of a room.
+  void fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan);
+
+ private:
+  [[nodiscard]] const Room* existing_room(uint64_t size, std::optional<RuntimeRange> neighbour) const;
+  Result<Room> add_region(RuntimeRange region, layout::Plan& plan);
+
+  int32_t pid_;
+  codegen::Environment environment_;
+  std::vector<Room> rooms_;
+};
+
+}  // namespace weft::recording

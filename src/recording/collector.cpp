@@ -1,0 +1,249 @@
+#include "recording/collector.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/overloaded.h"
+#include "layout/shared_header.h"
+
+namespace weft::recording {
+namespace {
+
+constexpr size_t kBatchSize = 256 << 10;
+// Each look at a ring takes a cache line from its writer, so even a busy one is left alone for a while.
+constexpr long kBusyPauseNs = 100'000;
+constexpr long kIdlePauseNs = 1'000'000;
+// A store can become visible a little after a later time stamp is taken, and cores differ slightly.
+constexpr uint64_t kTickMargin = 50'000;
+// Some seconds. A thread that is stopped in the middle of a record must not hold all output back for ever.
+constexpr uint64_t kLongestLagTicks = uint64_t{1} << 34;
+
+}  // namespace
+
+Collector::Collector(const layout::SlotGeometry& geometry, size_t probe_count,
+                     std::optional<uint64_t> event_limit, Symbolizer& symbolizer)
+    : geometry_(geometry),
+      events_left_(event_limit.value_or(UINT64_MAX)),
+      symbolizer_(symbolizer),
+      wake_front_end_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      wake_collector_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  for (uint32_t probe = 1; probe <= probe_count; probe++) summary_.probes.push_back({probe});
+}
+
+Collector::~Collector() {
+  if (thread_.joinable()) std::ignore = finish();
+}
+
+void Collector::post(Change change) {
+  changes_.post(std::move(change));
+  eventfd_write(wake_collector_.get(), 1);
+}
+
+void Collector::start(trace::Sink& sink) {
+  sink_ = &sink;
+  thread_ = std::thread([this] { run(); });
+}
+
+std::vector<process::Request> Collector::take_requests() {
+  eventfd_t count = 0;
+  eventfd_read(wake_front_end_.get(), &count);
+  return requests_.take_all();
+}
+
+void Collector::ask_keeper(process::Request request) {
+  requests_.post(std::move(request));
+  eventfd_write(wake_front_end_.get(), 1);
+}
+
+// After a failure the rings are still emptied, so that no thread waits for room.
+void Collector::check(const Result<void>& outcome) {
+  if (!outcome && status_) status_ = outcome;
+  if ((!status_ || events_left_ == 0) && !wants_to_stop_.exchange(true))
+    eventfd_write(wake_front_end_.get(), 1);
+}
+
+void Collector::deliver(const trace::Item& item) {
+  if (status_) check(sink_->accept(item));
+}
+
+void Collector::run() {
+  while (true) {
+    const bool is_last_round = finishing_;
+    take_changes();
+    if (is_last_round) break;
+    const size_t bytes_read = geometry_.ring_size != 0 ? read_round() : 0;
+    if (bytes_read >= std::min<size_t>(kBatchSize, geometry_.ring_size / 4) && bytes_read != 0) continue;
+    pollfd wake{wake_collector_.get(), POLLIN, 0};
+    const timespec pause{0, bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs};
+    eventfd_t count = 0;
+    if (ppoll(&wake, 1, geometry_.ring_size != 0 ? &pause : nullptr, nullptr) > 0)
+      eventfd_read(wake.fd, &count);
+  }
+  // These are left only if the keeper has died.
+  for (auto& [id, target] : targets_) {
+    for (auto& [slot, thread] : target.threads) close_thread(target, thread);
+  }
+}
+
+void Collector::take_definitions() {
+  for (Definition& definition : definitions_.take_all()) {
+    std::visit(
+        Overloaded{
+            [&](SchemaDefinition& it) {
+              if (it.schema.id >= schemas_.size()) schemas_.resize(it.schema.id + 1);
+              schemas_[it.schema.id] = {it.schema.probe, it.schema.fixed_size, std::move(it.address_fields)};
+              deliver(std::move(it.schema));
+            },
+            [&](const TableDefinition& it) { tables_.define(it.aggregation, it.keyed); }},
+        definition);
+  }
+}
+
+void Collector::take_changes() {
+  const auto add_target = [&](const TargetShared& it) -> Result<void> {
+    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)), it.space};
+    return {};
+  };
+  const auto change_space = [&](TargetReader& target, trace::AddressSpaceId space) {
+    for (auto& [slot, thread] : target.threads) read_ring(target, thread);
+    target.space = space;
+  };
+  const auto end_thread = [&](TargetReader& target, const process::ThreadEnded& it) {
+    if (auto thread = target.threads.extract(it.slot)) close_thread(target, thread.mapped());
+    ask_keeper(process::ReleaseSlot{it.target, it.slot});
+  };
+  const auto end_target = [&](process::TargetId id) {
+    if (auto target = targets_.extract(id)) {
+      for (auto& [slot, thread] : target.mapped().threads) close_thread(target.mapped(), thread);
+    }
+    ask_keeper(process::Forget{id});
+  };
+
+  for (const Change& change : changes_.take_all()) {
+    const auto found = targets_.find(std::visit([](const auto& it) { return it.target; }, change));
+    const bool is_known = found != targets_.end();
+    std::visit(Overloaded{[&](const TargetShared& it) { check(add_target(it)); },
+                          [&](const SpaceChanged& it) {
+                            if (is_known) change_space(found->second, it.space);
+                          },
+                          [&](const process::ThreadStarted& it) {
+                            if (is_known) check(add_thread(it));
+                          },
+                          [&](const process::ThreadEnded& it) {
+                            if (is_known) end_thread(found->second, it);
+                          },
+                          [&](const process::TargetEnded& it) { end_target(it.target); }},
+               change);
+  }
+}
+
+Result<void> Collector::add_thread(const process::ThreadStarted& thread) {
+  TargetReader& target = targets_.at(thread.target);
+  target.threads_started++;
+  if (thread.muted) return {};
+  const uint64_t offset = layout::kSharedHeaderSize + thread.slot * geometry_.slot_size();
+  Mapping slot = WEFT_TRY(Mapping::shared(target.file->get(), offset, geometry_.slot_size()));
+  ThreadReader& reader = target.threads[thread.slot];
+  reader.thread = thread;
+  reader.slot = std::move(slot);
+  reader.complete_until = watermark_;
+  if (geometry_.ring_size != 0) reader.ring.emplace(reader.slot.bytes(), geometry_, thread.address);
+  return {};
+}
+
+void Collector::close_thread(TargetReader& target, ThreadReader& thread) {
+  // The bound is for a target that goes on writing to the slot.
+  for (uint64_t batches = 2 * geometry_.ring_size / kBatchSize + 2; batches > 0; batches--) {
+    if (!read_ring(target, thread).more_to_read) break;
+  }
+  take_definitions();
+  tables_.add_thread(thread.slot.bytes(), geometry_, target.space);
+  for (trace::ProbeTotals& totals : summary_.probes) {
+    const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot.bytes(), totals.probe);
+    totals.lost_ring_full += counters.lost_ring_full;
+    totals.faults += counters.faults;
+  }
+}
+
+size_t Collector::read_round() {
+  const uint64_t now = read_ticks() - kTickMargin;
+  uint64_t complete_until = now;
+  size_t bytes_read = 0;
+  for (auto& [id, target] : targets_) {
+    // The keeper counts a thread before it runs, and news of it may still be on the way.
+    const uint32_t started = std::atomic_ref(target.header.as<layout::SharedHeader>().threads_started).load();
+    if (started != target.threads_started) complete_until = std::min(complete_until, watermark_);
+    for (auto& [slot, thread] : target.threads) {
+      if (read_ring(target, thread).caught_up) thread.complete_until = now;
+      complete_until = std::min(complete_until, thread.complete_until);
+      bytes_read += records_.size();
+    }
+  }
+  watermark_ =
+      std::max({watermark_, complete_until, bytes_read == 0 ? now - std::min(now, kLongestLagTicks) : 0});
+  deliver(trace::Watermark{watermark_, sample_clocks()});
+  return bytes_read;
+}
+
+layout::RingReader::Progress Collector::read_ring(TargetReader& target, ThreadReader& thread) {
+  records_.clear();
+  if (!thread.ring) return {};
+  layout::RingReader::Progress progress = thread.ring->read(records_, kBatchSize);
+  if (!records_.empty()) {
+    take_definitions();
+    const size_t whole = count_records(target, thread);
+    progress.corrupt |= whole != records_.size() && events_left_ != 0;
+    if (whole != 0)
+      deliver(
+          trace::Events{thread.thread.pid, thread.thread.tid, target.space, ByteView(records_).first(whole)});
+  }
+  if (!progress.corrupt) return progress;
+  summary_.notices.push_back(error("recording.ring_overwritten", {{"tid", thread.thread.tid}}));
+  thread.ring.reset();
+  return {};
+}
+
+// Returns the size of the records that are well-formed and within the limit.
+size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
+  const ByteView records = records_;
+  size_t offset = 0;
+  for (; events_left_ != 0; events_left_--) {
+    const std::optional<RecordHeader> header = read_at<RecordHeader>(records, offset);
+    if (!header || header->schema >= schemas_.size()) break;
+    const KnownSchema& schema = schemas_[header->schema];
+    if (header->size < schema.fixed_size ||
+        header->size > std::min(kMaxRecordSize, records.size() - offset) ||
+        header->size % kRecordAlignment != 0) {
+      break;
+    }
+    if (!schema.address_fields.empty() && status_) {
+      check(symbolizer_.name_addresses(target.space, records.subspan(offset, header->size),
+                                       schema.address_fields, *sink_));
+    }
+    summary_.probes[schema.probe - 1].events++;
+    thread.complete_until = header->ticks;
+    offset += header->size;
+  }
+  return offset;
+}
+
+Result<trace::Summary> Collector::finish() {
+  finishing_ = true;
+  eventfd_write(wake_collector_.get(), 1);
+  thread_.join();
+  take_definitions();
+  summary_.end = sample_clocks();
+  deliver(trace::Watermark{summary_.end.ticks, summary_.end});
+  for (trace::Aggregate& aggregate : tables_.take()) {
+    const KnownSchema& keys = schemas_.at(aggregate.aggregation.schema);
+    for (const trace::AggregateRow& row : aggregate.rows) {
+      if (status_) check(symbolizer_.name_addresses(row.space, row.key, keys.address_fields, *sink_));
+    }
+    summary_.probes.at(aggregate.aggregation.probe - 1).lost_table_full += aggregate.dropped;
+    deliver(std::move(aggregate));
+  }
+  WEFT_TRY(status_);
+  return std::move(summary_);
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,35 @@
+// Which sites each probe covers and which it skips, over all processes of a recording.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "trace/items.h"
+
+namespace weft::recording {
+
+class Coverage {
+ public:
+  explicit Coverage(size_t probe_count) : probes_(probe_count) {}
+
+  void cover(uint32_t probe, const trace::Site& site);
+  void skip(uint32_t probe, const trace::Site& site, const Error& reason);
+
+  [[nodiscard]] size_t site_count() const;
+  [[nodiscard]] bool has_matched(uint32_t probe) const;
+  // Fails with the reason of a probe all of whose sites are skipped.
+  [[nodiscard]] Result<void> check_none_is_void() const;
+  void add_to(trace::ProbeTotals& totals) const;
+
+ private:
+  using Key = std::tuple<std::string, FileAddress, std::string>;
+  struct OfProbe {
+    std::map<Key, trace::Site> sites;
+    std::map<Key, trace::SkippedSite> skipped;
+  };
+
+  std::vector<OfProbe> probes_;
+};
+
+}  // namespace weft::recording

@@ -1,0 +1,151 @@
+#include "recording/hooks.h"
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "layout/shared_header.h"
+
+namespace weft::recording {
+namespace {
+
+using ir::Op;
+using ir::Operand;
+
+class HookWriter {
+ public:
+  ir::Label new_label() { return program_.label_count++; }
+  void place(ir::Label label) { add({.op = Op::label, .label = label}); }
+  void add(const ir::Instruction& instruction) { program_.instructions.push_back(instruction); }
+
+  Operand compute(ir::Instruction instruction) {
+    instruction.result = program_.temp_count++;
+    add(instruction);
+    return Operand::temp(instruction.result);
+  }
+
+  Operand builtin(ir::Builtin which) {
+    return compute({.op = Op::read_builtin, .index = static_cast<uint32_t>(which)});
+  }
+  Operand int_in(Register name) {
+    return compute({.op = Op::zero_extend, .a = Operand::reg(name), .width = 4});
+  }
+  Operand word_at(Register name) { return compute({.op = Op::load, .a = Operand::reg(name), .label = done}); }
+
+  void skip_unless(Operand value, uint64_t wanted, ir::Label label) {
+    add({.op = Op::branch, .a = value, .b = Operand::constant(wanted), .label = label, .negated = true});
+  }
+  void leave_if_equal(Operand left, Operand right) {
+    add({.op = Op::branch, .a = left, .b = right, .label = done});
+  }
+
+  std::shared_ptr<const ir::Program> finish() {
+    place(done);
+    return std::make_shared<const ir::Program>(std::move(program_));
+  }
+
+ private:
+  ir::Program program_;
+
+ public:
+  ir::Label done = new_label();
+};
+
+// The next two run just after the system call, which leaves its arguments in their registers.
+void require_successful_change(HookWriter& hook) {
+  hook.skip_unless(Operand::reg(Register::rax), 0, hook.done);
+  hook.leave_if_equal(Operand::reg(Register::rsi), Operand::constant(0));
+  hook.leave_if_equal(Operand::reg(Register::rsi), Operand::reg(Register::rdx));  // the old value replaced it
+}
+
+std::shared_ptr<const ir::Program> record_handler(int32_t pid) {
+  HookWriter hook;
+  require_successful_change(hook);
+  // A vfork child shares the memory, but not the handlers.
+  hook.skip_unless(hook.builtin(ir::Builtin::pid), static_cast<uint64_t>(pid), hook.done);
+  const Operand signal = hook.int_in(Register::rdi);
+  for (const auto& [number, variable] : {std::pair(SIGTRAP, layout::kTrapHandlerVariable),
+                                         {SIGBUS, layout::kBusHandlerVariable},
+                                         {SIGSEGV, layout::kSegvHandlerVariable}}) {
+    const ir::Label next = hook.new_label();
+    hook.skip_unless(signal, static_cast<uint64_t>(number), next);
+    hook.add({.op = Op::set_variable, .a = hook.word_at(Register::rsi), .index = variable});
+    hook.place(next);
+  }
+  return hook.finish();
+}
+
+std::shared_ptr<const ir::Program> record_mask() {
+  HookWriter hook;
+  require_successful_change(hook);
+  const Operand how = hook.int_in(Register::rdi);
+  const Operand given = hook.word_at(Register::rsi);
+  const Operand joined =
+      hook.compute({.op = Op::bit_or, .a = hook.builtin(ir::Builtin::signal_mask), .b = given});
+  const Operand removed = hook.compute({.op = Op::bit_xor, .a = joined, .b = given});
+  for (const auto& [operation, mask] :
+       {std::pair(SIG_BLOCK, joined), {SIG_UNBLOCK, removed}, {SIG_SETMASK, given}}) {
+    const ir::Label next = hook.new_label();
+    hook.skip_unless(how, static_cast<uint64_t>(operation), next);
+    hook.add({.op = Op::note_signal_mask, .a = mask});
+    hook.place(next);
+  }
+  return hook.finish();
+}
+
+std::shared_ptr<const ir::Program> act_if(Op action,
+                                          std::initializer_list<std::pair<Register, uint64_t>> arguments) {
+  HookWriter hook;
+  for (const auto& [name, value] : arguments) hook.skip_unless(hook.int_in(name), value, hook.done);
+  hook.add({.op = action});
+  return hook.finish();
+}
+
+std::optional<FileAddress> leak_check_in(const symbols::Module& module) {
+  if (!module.find_symbol("__lsan_do_leak_check")) return std::nullopt;
+  return module.find_symbol("_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_");
+}
+
+}  // namespace
+
+std::optional<Hook> loader_hook_in(const LoadedImage& image) {
+  if (!image.image.is_executable && !image.module().file_name().starts_with("ld") &&
+      !module_matches(image.module(), "libc")) {
+    return std::nullopt;
+  }
+  const std::optional<FileAddress> address = image.module().find_symbol("_dl_debug_state");
+  if (!address) return std::nullopt;
+  return Hook{Hook::Kind::libraries, *address, act_if(Op::note_libraries, {})};
+}
+
+std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
+  const symbols::Module& module = image.module();
+  std::vector<Hook> hooks;
+  const auto add = [&](Hook::Kind kind, std::optional<FileAddress> address,
+                       std::shared_ptr<const ir::Program> program) {
+    if (address) hooks.push_back({kind, *address, std::move(program)});
+  };
+
+  const bool is_c_library = module_matches(module, "libc");
+  if (is_c_library || image.image.is_executable) {
+    for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigaction)) {
+      add(Hook::Kind::signal_state, address, record_handler(pid));
+    }
+    for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigprocmask)) {
+      add(Hook::Kind::signal_state, address, record_mask());
+    }
+  }
+  if (is_c_library) {
+    add(Hook::Kind::gs_change, module.find_symbol("arch_prctl"),
+        act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
+    add(Hook::Kind::gs_change, module.find_symbol("syscall"),
+        act_if(Op::stop, {{Register::rdi, SYS_arch_prctl}, {Register::rsi, ARCH_SET_GS}}));
+  }
+  if (image.image.is_executable || module.file_name().find("san") != std::string_view::npos) {
+    add(Hook::Kind::leak_check, leak_check_in(module), act_if(Op::stop, {}));
+  }
+  return hooks;
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,28 @@
+// Weft's own probes, which tell the keeper what it cannot see through ptrace.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "lang/ir.h"
+#include "recording/images.h"
+
+namespace weft::recording {
+
+struct Hook {
+  enum class Kind : uint8_t {
+    libraries,     // the loader changes its list
+    signal_state,  // see process/signal_repair.h
+    leak_check,    // LeakSanitizer is about to trace the process itself
+    gs_change,     // the program is about to set GS
+  };
+
+  Kind kind = Kind::libraries;
+  FileAddress address;
+  std::shared_ptr<const ir::Program> program;
+};
+
+std::optional<Hook> loader_hook_in(const LoadedImage& image);
+std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid);
+
+}  // namespace weft::recording

@@ -1,0 +1,46 @@
+// The ELF files that a process has loaded.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "patch/module_code.h"
+#include "process/proc_files.h"
+#include "symbols/module.h"
+
+namespace weft::recording {
+
+struct LoadedImage {
+  symbols::Image image;
+  std::shared_ptr<patch::ModuleCode> code;
+  RuntimeRange range;  // all of its segments
+
+  [[nodiscard]] const symbols::Module& module() const { return *image.module; }
+  [[nodiscard]] bool is_vdso() const { return module().path() == "[vdso]"; }
+};
+
+// Opens each file once, however many processes have it.
+class ImageFinder {
+ public:
+  // The executable comes first. Only it must be readable: other code that is not ELF is left out.
+  Result<std::vector<LoadedImage>> images_of(pid_t pid);
+
+ private:
+  struct Opened {
+    std::shared_ptr<symbols::Module> module;
+    std::shared_ptr<patch::ModuleCode> code;
+  };
+
+  Result<Opened> open(pid_t task, const process::MemoryMap& map, std::span<const process::MemoryMap> maps,
+                      bool is_executable);
+
+  std::map<std::pair<uint64_t, uint64_t>, Result<Opened>> opened_;
+};
+
+Result<std::vector<symbols::Image>> images_of_process(int pid);
+
+// `name` is a path, or a file name up to a `.` or a `-`.
+bool module_matches(const symbols::Module& module, std::string_view name);
+
+}  // namespace weft::recording

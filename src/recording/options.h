@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lang/probe.h"
+#include "trace/items.h"
+
+namespace weft::recording {
+
+struct Options {
+  std::string subcommand;
+  std::vector<lang::Probe> probes;
+
+  // One of the two.
+  std::vector<std::string> command;
+  int32_t pid = 0;
+
+  bool follow = false;
+  bool wait_when_full = false;
+  bool traps_only = false;
+  std::optional<uint64_t> ring_size;
+  std::optional<uint64_t> event_limit;
+  std::optional<uint64_t> duration_ns;
+
+  // Called once the probes are known to be good, and before they are put in place.
+  std::function<Result<std::unique_ptr<trace::Sink>>()> open_output;
+  // For what the user should hear at once.
+  std::function<void(const Error&)> notify;
+  std::function<void(int32_t pid, size_t sites)> announce_start;
+};
+
+}  // namespace weft::recording

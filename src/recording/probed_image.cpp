@@ -1,0 +1,211 @@
+#include "recording/probed_image.h"
+
+#include <algorithm>
+
+namespace weft::recording {
+namespace {
+
+using patch::Arrival;
+using patch::SiteKey;
+
+// A generous guess, since a plan that does not fit is made again.
+constexpr uint64_t kBytesPerSite = 768;
+
+std::shared_ptr<const ir::Program> share(ir::Program program) {
+  return std::make_shared<const ir::Program>(std::move(program));
+}
+
+}  // namespace
+
+ProbedImage::ProbedImage(LoadedImage loaded)
+    : loaded_(std::move(loaded)), patcher_(loaded_.code, loaded_.image.bias) {}
+
+trace::Site ProbedImage::describe(const symbols::CodeSite& site) const {
+  return {.function = site.function,
+          .module = std::string(loaded_.module().file_name()),
+          .address = site.address,
+          .file = site.file,
+          .line = site.line,
+          .inlined = site.kind == symbols::CodeSite::Kind::inlined_entry};
+}
+
+ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {
+  changed_.insert(key);
+  return sites_[key];
+}
+
+std::shared_ptr<codegen::CallFrame> ProbedImage::open_frame(Binding& binding, FileAddress entry) {
+  auto frame = std::make_shared<codegen::CallFrame>(codegen::CallFrame{.id = binding.frame});
+  if (!binding.compiled.on_entry) return frame;
+  frame->on_entry = share(std::move(*binding.compiled.on_entry));
+  SiteRecord& record = change({entry, Arrival::call});
+  record.work.opens.push_back(frame);
+  record.owners.push_back({binding.probe, describe(*binding.site), true});
+  record.owners.back().site.address = entry;
+  return frame;
+}
+
+void ProbedImage::add_probe(Binding binding) {
+  const bool reads_entry = binding.compiled.on_entry && binding.function_entry;
+  if (reads_entry) open_frame(binding, *binding.function_entry);
+  SiteRecord& record = change({binding.site->address, binding.arrival});
+  record.work.probes.push_back({share(std::move(binding.compiled.program)), binding.frame});
+  record.owners.push_back({binding.probe, describe(*binding.site)});
+  if (binding.site->usdt_semaphore) new_semaphores_.insert(*binding.site->usdt_semaphore);
+}
+
+Result<void> ProbedImage::add_return_probe(Binding binding) {
+  const FileAddress entry = binding.site->address;
+  const std::vector<patch::FunctionExit> exits = WEFT_TRY(loaded_.code->exits_of(entry, loaded_.image.bias));
+  if (exits.empty()) return error("site.never_returns", {{"function", binding.site->function}});
+
+  const std::shared_ptr<codegen::CallFrame> frame = open_frame(binding, entry);
+  frame->on_return = share(std::move(binding.compiled.program));
+  bool has_tail_call = false;
+  for (const patch::FunctionExit& exit : exits) {
+    SiteRecord& record = change({exit.address, Arrival::any});
+    if (!record.work.exit) record.work.exit = exit.exit;
+    record.work.closes.push_back(frame);
+    record.owners.push_back({binding.probe, describe(*binding.site)});
+    record.owners.back().site.address = exit.address;
+    has_tail_call |= exit.exit.kind != codegen::Exit::Kind::ret;
+  }
+  if (has_tail_call) needing_handlers_.push_back(frame);
+  return {};
+}
+
+void ProbedImage::add_hook(const Hook& hook) {
+  SiteRecord& record = change({hook.address, Arrival::any});
+  record.work.probes.push_back({hook.program});
+  record.hook = hook.kind;
+}
+
+bool ProbedImage::add_return_site(FileAddress address) {
+  const std::optional<FileAddress> call = loaded_.code->call_before(address);
+  if (!call) return false;
+  change({*call, Arrival::any}).work.discards_tail_calls = true;
+  change({address, Arrival::any}).work.completes_tail_calls = true;
+  return true;
+}
+
+bool ProbedImage::completes_tail_calls_at(FileAddress address) const {
+  const auto has = [&](std::optional<FileAddress> site, bool codegen::SiteWork::*duty) {
+    const auto found = site ? sites_.find({*site, Arrival::any}) : sites_.end();
+    return found != sites_.end() && found->second.is_installed && found->second.work.*duty;
+  };
+  return has(address, &codegen::SiteWork::completes_tail_calls) &&
+         has(loaded_.code->call_before(address), &codegen::SiteWork::discards_tail_calls);
+}
+
+// A site on endbr64 is served just after it.
+std::optional<Hook::Kind> ProbedImage::hook_near(FileAddress address) const {
+  for (const FileAddress site : {address, address - 4}) {
+    const auto found = sites_.find({site, Arrival::any});
+    if (found != sites_.end() && found->second.hook) return found->second.hook;
+  }
+  return std::nullopt;
+}
+
+Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool traps_only) {
+  Draft draft;
+  for (const std::shared_ptr<codegen::CallFrame>& frame : needing_handlers_) {
+    codegen::SubroutineCode handler = WEFT_TRY(
+        codegen::compile_return_handler(*frame, room.environment, room.free.begin + draft.code.size()));
+    frame->return_handler = handler.entry;
+    append(draft.code, handler.bytes);
+    draft.handlers.push_back(std::move(handler.subroutines));
+  }
+  const patch::BodyMaker make_body = [&](SiteKey site, codegen::DeadState dead, RuntimeAddress at) {
+    return codegen::compile_body(sites_.at(site).work, loaded_.image.bias.to_runtime(site.address), dead,
+                                 room.environment, at);
+  };
+  const std::vector<SiteKey> changed(changed_.begin(), changed_.end());
+  draft.update =
+      WEFT_TRY(patcher_.plan(changed, {}, make_body, {room.free.begin + draft.code.size(), traps_only}));
+  append(draft.code, draft.update.code);
+  return draft;
+}
+
+// A trap would raise the very signal whose state the hook is there to record, and would be the death of a
+// target that has lost its keeper. Only the loader's hook cannot be done without.
+bool ProbedImage::drop_trapping_hooks(std::span<const patch::SiteOutcome> outcomes) {
+  bool dropped_any = false;
+  for (const patch::SiteOutcome& outcome : outcomes) {
+    const SiteRecord& record = sites_.at(outcome.site);
+    const bool is_optional = record.hook == Hook::Kind::signal_state || record.hook == Hook::Kind::gs_change;
+    if (!is_optional || record.is_installed || !record.owners.empty()) continue;
+    if (!outcome.method || *outcome.method != trace::Method::trap) continue;
+    changed_.erase(outcome.site);
+    sites_.erase(outcome.site);
+    dropped_any = true;
+  }
+  return dropped_any;
+}
+
+Result<void> ProbedImage::plan(CodeSpace& space, layout::Plan& plan, bool traps_only) {
+  outcomes_.clear();
+  for (uint64_t size = changed_.size() * kBytesPerSite; !changed_.empty();) {
+    const CodeSpace::Room room = WEFT_TRY(space.find_room(size, loaded_.range, plan));
+    Draft made = WEFT_TRY(draft(room, traps_only));
+    if (drop_trapping_hooks(made.update.outcomes)) continue;
+    if (made.code.size() > room.free.size()) {
+      size = 2 * made.code.size();
+      continue;
+    }
+    space.fill(room.free.begin, std::move(made.code), plan);
+    std::ranges::move(made.handlers, std::back_inserter(plan.subroutines));
+    std::ranges::move(made.update.removed, std::back_inserter(plan.removed));
+    std::ranges::move(made.update.added, std::back_inserter(plan.added));
+    for (const FileAddress semaphore : new_semaphores_)
+      plan.semaphores.push_back(loaded_.image.bias.to_runtime(semaphore));
+    outcomes_ = std::move(made.update.outcomes);
+    break;
+  }
+  return {};
+}
+
+void ProbedImage::report(Coverage& coverage) const {
+  for (const patch::SiteOutcome& outcome : outcomes_) {
+    for (const Owner& owner : sites_.at(outcome.site).owners) {
+      if (!outcome.method) {
+        coverage.skip(owner.probe, owner.site, outcome.method.error());
+      } else if (!owner.is_auxiliary || *outcome.method == trace::Method::trap) {
+        trace::Site site = owner.site;
+        site.method = *outcome.method;
+        coverage.cover(owner.probe, site);
+      }
+    }
+  }
+}
+
+std::vector<Error> ProbedImage::reasons_for_traps() const {
+  std::vector<Error> reasons;
+  for (const patch::SiteOutcome& outcome : outcomes_) {
+    if (outcome.why_trap && !sites_.at(outcome.site).hook) reasons.push_back(*outcome.why_trap);
+  }
+  return reasons;
+}
+
+void ProbedImage::commit() {
+  if (changed_.empty()) return;
+  patcher_.commit();
+  for (const patch::SiteOutcome& outcome : outcomes_)
+    sites_.at(outcome.site).is_installed = static_cast<bool>(outcome.method);
+  changed_.clear();
+  needing_handlers_.clear();
+  new_semaphores_.clear();
+}
+
+void ProbedImage::abandon(const Error& reason, Coverage& coverage) {
+  for (const SiteKey key : std::exchange(changed_, {})) {
+    const SiteRecord& record = sites_.at(key);
+    if (record.is_installed) continue;
+    for (const Owner& owner : record.owners) coverage.skip(owner.probe, owner.site, reason);
+    sites_.erase(key);
+  }
+  outcomes_.clear();
+  needing_handlers_.clear();
+  new_semaphores_.clear();
+}
+
+}  // namespace weft::recording

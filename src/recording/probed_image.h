@@ -1,0 +1,80 @@
+// The work at each site of one loaded module, and the plans that put it there.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "lang/compiler.h"
+#include "patch/patcher.h"
+#include "recording/code_space.h"
+#include "recording/coverage.h"
+#include "recording/hooks.h"
+
+namespace weft::recording {
+
+class ProbedImage {
+ public:
+  explicit ProbedImage(LoadedImage loaded);
+
+  [[nodiscard]] const LoadedImage& loaded() const { return loaded_; }
+  [[nodiscard]] trace::Site describe(const symbols::CodeSite& site) const;
+
+  struct Binding {
+    uint32_t probe = 0;
+    const symbols::CodeSite* site = nullptr;
+    lang::CompiledSite compiled;
+    patch::Arrival arrival = patch::Arrival::any;
+    std::optional<FileAddress> function_entry;  // needed if `compiled` has an entry program
+    uint32_t frame = 0;                         // a fresh CallFrame id
+  };
+  void add_probe(Binding binding);
+  Result<void> add_return_probe(Binding binding);
+  void add_hook(const Hook& hook);
+  // Returns false if no call returns there.
+  bool add_return_site(FileAddress address);
+
+  // Adds what has changed since the last commit() to `plan`.
+  Result<void> plan(CodeSpace& space, layout::Plan& plan, bool traps_only);
+  // What the last plan does for each probe.
+  void report(Coverage& coverage) const;
+  [[nodiscard]] std::vector<Error> reasons_for_traps() const;
+  void commit();
+  // The plan did not go in, and will not be tried again.
+  void abandon(const Error& reason, Coverage& coverage);
+
+  [[nodiscard]] bool completes_tail_calls_at(FileAddress address) const;
+  [[nodiscard]] std::optional<Hook::Kind> hook_near(FileAddress address) const;
+
+ private:
+  struct Owner {
+    uint32_t probe = 0;
+    trace::Site site;
+    bool is_auxiliary = false;  // it only saves entry values, and is listed only if it is slow or missing
+  };
+  struct SiteRecord {
+    codegen::SiteWork work;
+    std::vector<Owner> owners;
+    std::optional<Hook::Kind> hook;
+    bool is_installed = false;
+  };
+  struct Draft {
+    Bytes code;
+    std::vector<layout::Subroutines> handlers;
+    patch::PatchUpdate update;
+  };
+
+  SiteRecord& change(patch::SiteKey key);
+  std::shared_ptr<codegen::CallFrame> open_frame(Binding& binding, FileAddress entry);
+  Result<Draft> draft(const CodeSpace::Room& room, bool traps_only);
+  bool drop_trapping_hooks(std::span<const patch::SiteOutcome> outcomes);
+
+  LoadedImage loaded_;
+  patch::Patcher patcher_;
+  std::map<patch::SiteKey, SiteRecord> sites_;
+  std::set<patch::SiteKey> changed_;
+  std::vector<std::shared_ptr<codegen::CallFrame>> needing_handlers_;
+  std::set<FileAddress> new_semaphores_;
+  std::vector<patch::SiteOutcome> outcomes_;
+};
+
+}  // namespace weft::recording

@@ -1,0 +1,279 @@
+#include "recording/recording.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <chrono>
+
+#include "base/overloaded.h"
+#include "process/access.h"
+#include "process/command.h"
+#include "process/privileged_exec.h"
+#include "recording/traced_process.h"
+#include "recording/user_signals.h"
+
+namespace weft::recording {
+namespace {
+
+using Origin = TracedProcess::Origin;
+
+class Recording {
+ public:
+  Recording(const Options& options, process::KeeperLink& keeper, process::Command* command,
+            lang::Compiler compiler)
+      : options_(options),
+        keeper_(keeper),
+        command_(command),
+        workshop_(options, keeper, std::move(compiler)) {}
+
+  // Returns once no process is traced.
+  Result<void> trace();
+  Result<void> report();
+  int await_command();
+
+  [[nodiscard]] bool has_started() const { return has_started_; }
+
+ private:
+  Result<void> attach();
+  Result<void> add_process(process::TargetId id, int32_t pid, Origin origin, const TracedProcess* parent);
+  Result<void> after_work_on(process::TargetId id, const Result<void>& outcome);
+  Result<void> open_output(int32_t pid);
+  Result<void> take_reports();
+  Result<void> on_new_target(const process::NewTarget& target);
+  Result<void> on_held(const process::Held& held);
+  void on_ended(const process::TargetEnded& ended);
+  void stop();
+  void sleep(bool is_tracing);
+  std::optional<pid_t> running_command();
+
+  const Options& options_;
+  process::KeeperLink& keeper_;
+  process::Command* command_;
+  std::optional<UserSignals> signals_{std::in_place};
+  std::unique_ptr<trace::Sink> sink_;
+  Workshop workshop_;
+  std::map<process::TargetId, TracedProcess> processes_;
+  std::set<process::TargetId> live_;
+  std::optional<uint64_t> deadline_;
+  bool has_started_ = false;
+  bool is_stopping_ = false;
+};
+
+Result<void> Recording::attach() {
+  // A thread's id stands for its process.
+  const std::optional<process::TaskStatus> status =
+      process::read_status(command_ != nullptr ? command_->pid() : options_.pid);
+  if (!status) return process::explain_refusal(options_.pid);
+  const process::Seize request{status->process, options_.follow, command_ != nullptr};
+  const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
+  live_.insert(id);
+  if (command_ != nullptr) return command_->start();
+  const auto lock = workshop_.symbolizer.lock_modules();
+  return add_process(id, status->process, Origin::attached, nullptr);
+}
+
+Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin origin,
+                                    const TracedProcess* parent) {
+  std::function<Result<void>()> on_first_plan;
+  if (!has_started_) on_first_plan = [this, pid] { return open_output(pid); };
+  TracedProcess& process =
+      processes_.try_emplace(id, workshop_, id, pid, origin, on_first_plan).first->second;
+  return after_work_on(id, process.start(parent));
+}
+
+// Before the start, a failure is the recording's. After it, the recording goes on without what failed.
+Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& outcome) {
+  const TracedProcess& process = processes_.at(id);
+  if (!outcome) {
+    if (!has_started_ || outcome.error().name == "keeper.died") return outcome;
+    const bool is_gone =
+        outcome.error().name == "target.ended" || outcome.error().name == "target.no_such_process";
+    if (!is_gone) workshop_.add_notice(outcome.error());
+    if (!process.has_probes()) {
+      if (!is_gone) workshop_.add_notice(error("target.left_early", {{"pid", process.pid()}}));
+      keeper_.tell(process::Detach{id});
+    }
+  } else if (process.has_probes() && !std::exchange(has_started_, true)) {
+    options_.announce_start(process.pid(), workshop_.coverage.site_count());
+    if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
+  }
+  return {};
+}
+
+Result<void> Recording::open_output(int32_t pid) {
+  sink_ = WEFT_TRY(options_.open_output());
+  const double ticks_per_ns = workshop_.ticks_per_ns();
+  const std::chrono::nanoseconds since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  WEFT_TRY(sink_->accept(
+      trace::Run{options_.subcommand, process::read_command_line(process::live_thread_of(pid)), pid,
+                 sample_clocks(), static_cast<uint64_t>(since_epoch.count()), ticks_per_ns}));
+  for (uint32_t id = 1; const lang::Probe& probe : options_.probes) {
+    WEFT_TRY(sink_->accept(trace::Probe{id++, probe.location.text, probe.text}));
+  }
+  workshop_.collector.start(*sink_);
+  return {};
+}
+
+Result<void> Recording::on_new_target(const process::NewTarget& target) {
+  live_.insert(target.target);
+  if (is_stopping_) {
+    keeper_.tell(process::Detach{target.target});
+    return {};
+  }
+  if (!has_started_ && process::lost_privileges(target.pid)) {
+    return error("command.privileged", {{"command", options_.command.front()}});
+  }
+  const auto parent = processes_.find(target.parent.value_or(0));
+  WEFT_TRY(add_process(target.target, target.pid, target.forked ? Origin::forked : Origin::executed,
+                       parent != processes_.end() ? &parent->second : nullptr));
+  keeper_.tell(process::Resume{target.target, target.pid});
+  return {};
+}
+
+Result<void> Recording::on_held(const process::Held& held) {
+  const auto found = processes_.find(held.target);
+  if (found == processes_.end() || is_stopping_) return {};
+  if (held.libraries_changed) WEFT_TRY(after_work_on(held.target, found->second.on_libraries_changed()));
+  if (held.wanted_return_site) found->second.on_return_site_wanted(*held.wanted_return_site);
+  keeper_.tell(process::Resume{held.target, held.tid});
+  return {};
+}
+
+void Recording::on_ended(const process::TargetEnded& ended) {
+  using Cause = process::TargetEnded::Cause;
+  live_.erase(ended.target);
+  workshop_.collector.post(ended);
+  const auto process = processes_.extract(ended.target);
+  if (!process) return;
+  if (ended.cause == Cause::executed && !options_.follow) {
+    workshop_.add_notice(error("recording.executed", {{"pid", process.mapped().pid()}}));
+  }
+  if (ended.cause != Cause::stop_wanted) return;
+  if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
+    workshop_.add_notice(*reason);
+  } else {
+    stop();
+  }
+}
+
+Result<void> Recording::take_reports() {
+  const auto lock = workshop_.symbolizer.lock_modules();
+  // Not all at once: a stream of new threads must not put off the deadline, or the release of their slots.
+  for (int count = 0; count < 16 && !live_.empty(); count++) {
+    const std::optional<process::Report> report = WEFT_TRY(keeper_.next_report());
+    if (!report) break;
+    Result<void> outcome;
+    std::visit(Overloaded{[&](const process::NewTarget& it) { outcome = on_new_target(it); },
+                          [&](const process::Held& it) { outcome = on_held(it); },
+                          [&](const process::TargetEnded& it) { on_ended(it); },
+                          [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
+                          [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
+                          [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
+                          [&](const process::SignalPassed& it) {
+                            if (it.pid == running_command()) signals_->note_command_got(it.signal);
+                          },
+                          [](const process::Reply&) {}},
+               *report);
+    WEFT_TRY(outcome);
+  }
+  return {};
+}
+
+void Recording::stop() {
+  if (std::exchange(is_stopping_, true)) return;
+  deadline_.reset();
+  for (const process::TargetId id : live_) keeper_.tell(process::Detach{id});
+}
+
+std::optional<pid_t> Recording::running_command() {
+  if (command_ == nullptr || command_->poll_status()) return std::nullopt;
+  return command_->pid();
+}
+
+void Recording::sleep(bool is_tracing) {
+  std::array<pollfd, 3> sources = {{{signals_->descriptor(), POLLIN, 0},
+                                    {workshop_.collector.descriptor(), POLLIN, 0},
+                                    {keeper_.channel().descriptor(), keeper_.channel().events(), 0}}};
+  const uint64_t now = monotonic_ns();
+  const uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
+  const auto left = static_cast<int64_t>(std::clamp(until, now, now + 3'600'000'000'000) - now);
+  const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
+  ppoll(sources.data(), is_tracing ? sources.size() : 1, &timeout, nullptr);
+}
+
+Result<void> Recording::trace() {
+  WEFT_TRY(attach());
+  while (true) {
+    WEFT_TRY(take_reports());
+    if (live_.empty()) return {};
+    for (const process::Request& request : workshop_.collector.take_requests()) keeper_.tell(request);
+    const bool asked_to_end = signals_->read(running_command());
+    if (asked_to_end || workshop_.collector.wants_to_stop() || (deadline_ && monotonic_ns() >= *deadline_))
+      stop();
+    if (!keeper_.has_report_waiting()) sleep(true);
+  }
+}
+
+Result<void> Recording::report() {
+  // The target is free. If the output blocks now, Ctrl-C must end weft.
+  if (!running_command()) signals_.reset();
+  Result<trace::Summary> summary = workshop_.collector.finish();
+  if (!summary) {
+    std::ignore = sink_->finish();
+    return summary.error();
+  }
+  std::ranges::move(workshop_.notices, std::back_inserter(summary->notices));
+  for (trace::ProbeTotals& totals : summary->probes) {
+    workshop_.coverage.add_to(totals);
+    if (workshop_.coverage.has_matched(totals.probe)) continue;
+    summary->notices.push_back(
+        error("probe.never_matched", {{"location", options_.probes[totals.probe - 1].location.text}}));
+  }
+  WEFT_TRY(sink_->accept(std::move(*summary)));
+  return sink_->finish();
+}
+
+int Recording::await_command() {
+  if (command_ == nullptr) return 0;
+  deadline_.reset();
+  while (running_command()) {
+    sleep(false);
+    signals_->read(running_command());
+  }
+  return *command_->poll_status();
+}
+
+// Only after the command has been forked, which must inherit what weft was given.
+void settle_in() {
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  signal(SIGCHLD, SIG_DFL);
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+}  // namespace
+
+Result<int> record(const Options& options) {
+  lang::Compiler compiler = WEFT_TRY(lang::Compiler::create(
+      options.probes, layout::kFirstUserVariable, layout::kVariableCount - layout::kFirstUserVariable));
+  const std::unique_ptr<process::KeeperLink> keeper = WEFT_TRY(process::KeeperLink::start());
+  std::unique_ptr<process::Command> command;
+  if (!options.command.empty()) command = WEFT_TRY(process::Command::prepare(options.command, keeper->pid()));
+  settle_in();
+
+  Recording recording(options, *keeper, command.get(), std::move(compiler));
+  const Result<void> traced = recording.trace();
+  // It has run none of its own code yet.
+  if (!traced && !recording.has_started() && command) command->kill();
+  keeper->dismiss();
+  const Result<void> reported = recording.has_started() ? recording.report() : Result<void>();
+  const int status = recording.await_command();
+  WEFT_TRY(traced);
+  WEFT_TRY(reported);
+  return status;
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,133 @@
+#include "recording/resolver.h"
+
+#include <algorithm>
+
+#include "base/names.h"
+
+namespace weft::recording {
+namespace {
+
+using lang::Location;
+using symbols::CodeSite;
+using Sites = Result<std::vector<CodeSite>>;
+
+Result<CodeSite> instruction_at(const LoadedImage& image, FileAddress address) {
+  CodeSite site = WEFT_TRY(image.module().site_at(address));
+  WEFT_TRY(image.code->check_instruction_start(address));
+  return site;
+}
+
+// An offset counts from the start of a real function, so inlined copies have none.
+Sites at_offset(const Location& location, const LoadedImage& image, const std::vector<CodeSite>& entries) {
+  std::vector<CodeSite> sites;
+  for (const CodeSite& entry : entries) {
+    if (entry.kind != CodeSite::Kind::function_entry) continue;
+    if (entry.is_ifunc_resolver) return error("probe.offset_in_ifunc", {{"function", entry.function}});
+    const symbols::CodeUnit* unit = image.module().code_unit_at(entry.address);
+    const uint64_t size = unit != nullptr ? unit->range.end - entry.address : 0;
+    if (*location.offset >= size) {
+      return error("probe.offset_past_end",
+                   {{"function", entry.function}, {"offset", *location.offset}, {"size", size}});
+    }
+    sites.push_back(WEFT_TRY(instruction_at(image, entry.address + *location.offset)));
+  }
+  if (sites.empty() && !entries.empty())
+    return error("probe.offset_in_inlined", {{"function", location.name}});
+  return sites;
+}
+
+Sites search(const Location& location, const LoadedImage& image) {
+  const symbols::Module& module = image.module();
+  switch (location.kind) {
+    case Location::Kind::function:
+    case Location::Kind::function_return: {
+      std::vector<CodeSite> entries = module.find_functions(location.name, location.quoted);
+      return location.offset ? at_offset(location, image, entries) : Sites(std::move(entries));
+    }
+    case Location::Kind::line:
+      if (!module.has_source_file(location.name)) return std::vector<CodeSite>{};
+      return module.find_line(location.name, location.line);
+    case Location::Kind::address:
+      return std::vector{WEFT_TRY(instruction_at(image, location.address))};
+    case Location::Kind::usdt:
+      return module.find_usdt(location.provider, location.name);
+    default:
+      return error("probe.kernel_not_available", {{"location", location.text}});
+  }
+}
+
+Error explain_no_function(const Location& location, std::span<const LoadedImage* const> images) {
+  NearestNames nearest(location.name);
+  std::vector<std::string> stripped;
+  for (const LoadedImage* image : images) {
+    for (const std::string& name : image->module().nearest_function_names(location.name))
+      nearest.consider(name);
+    const symbols::Module& module = image->module();
+    const bool is_main_suspect = image->image.is_executable || !location.module.empty();
+    if (is_main_suspect && module.find_section(".symtab") == nullptr && !module.has_debug_information()) {
+      stripped.emplace_back(module.file_name());
+    }
+  }
+  return error("probe.no_such_function", {{"function", location.name},
+                                          {"module", location.module},
+                                          {"nearest", nearest.names()},
+                                          {"stripped", stripped}});
+}
+
+Error explain_no_usdt(const Location& location, std::span<const LoadedImage* const> images) {
+  const std::string wanted = location.provider + ":" + location.name;
+  NearestNames nearest(wanted);
+  for (const LoadedImage* image : images) {
+    for (const symbols::UsdtProbe& probe : image->module().usdt_probes()) {
+      nearest.consider(probe.provider + ":" + probe.name);
+    }
+  }
+  return error("probe.no_such_usdt", {{"name", wanted}, {"nearest", nearest.names()}});
+}
+
+}  // namespace
+
+const Resolver::Sites& Resolver::sites_in(const Location& location, const LoadedImage& image) {
+  const std::pair key(&image.module(), location.text);
+  auto found = found_.find(key);
+  if (found == found_.end()) found = found_.emplace(key, search(location, image)).first;
+  return found->second;
+}
+
+Result<std::vector<Match>> Resolver::find(const Location& location,
+                                          std::span<const LoadedImage* const> images) {
+  std::vector<Match> matches;
+  std::optional<Error> failure;
+  for (const LoadedImage* image : images) {
+    const Sites& sites = sites_in(location, *image);
+    if (!sites && !failure) failure = sites.error();
+    if (sites) {
+      for (const CodeSite& site : *sites) matches.push_back({image, site});
+    }
+    const bool executable_has_it = image->image.is_executable && (failure || !matches.empty());
+    if (executable_has_it && location.kind != Location::Kind::usdt) break;
+  }
+  if (matches.empty() && failure) return *failure;
+  return matches;
+}
+
+std::vector<const LoadedImage*> images_for(const Location& location,
+                                           std::span<const LoadedImage* const> images) {
+  std::vector<const LoadedImage*> chosen;
+  std::ranges::copy_if(images, std::back_inserter(chosen), [&](const LoadedImage* image) {
+    if (!location.module.empty()) return module_matches(image->module(), location.module);
+    return location.kind == Location::Kind::address ? image->image.is_executable : !image->is_vdso();
+  });
+  return chosen;
+}
+
+Error explain_no_match(const Location& location, std::span<const LoadedImage* const> images) {
+  if (location.kind == Location::Kind::usdt) return explain_no_usdt(location, images);
+  if (location.kind == Location::Kind::line) {
+    const Sites sites = images.front()->module().find_line(location.name, location.line);
+    if (!sites) return sites.error();
+  }
+  return explain_no_function(location, images);
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,39 @@
+// From a probe's location to the sites that it means.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "lang/probe.h"
+#include "recording/images.h"
+
+namespace weft::recording {
+
+struct Match {
+  const LoadedImage* image = nullptr;
+  symbols::CodeSite site;
+};
+
+class Resolver {
+ public:
+  // Searches `images`, the executable first if it is among them. Finding nothing is no failure.
+  Result<std::vector<Match>> find(const lang::Location& location, std::span<const LoadedImage* const> images);
+
+ private:
+  using Sites = Result<std::vector<symbols::CodeSite>>;
+
+  const Sites& sites_in(const lang::Location& location, const LoadedImage& image);
+
+  // Followed processes have the same modules again and again.
+  std::map<std::pair<const symbols::Module*, std::string>, Sites> found_;
+};
+
+// The images that the location's MODULE names, or all that are searched without one.
+std::vector<const LoadedImage*> images_for(const lang::Location& location,
+                                           std::span<const LoadedImage* const> images);
+
+// Why a search found nothing, with the nearest names.
+Error explain_no_match(const lang::Location& location, std::span<const LoadedImage* const> images);
+
+}  // namespace weft::recording

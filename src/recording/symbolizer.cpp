@@ -1,0 +1,92 @@
+#include "recording/symbolizer.h"
+
+#include <algorithm>
+
+namespace weft::recording {
+namespace {
+
+// Wild pointers must not make weft grow without bound.
+constexpr size_t kMostAddressesRemembered = 1 << 21;
+
+bool points_to_function(const trace::Type& type) {
+  if (type.kind != trace::TypeKind::pointer || !type.pointee) return false;
+  const trace::TypeRef pointee = type.pointee();
+  return pointee && pointee->kind == trace::TypeKind::function;
+}
+
+}  // namespace
+
+trace::AddressSpaceId Symbolizer::new_space() {
+  spaces_.emplace_back();
+  return static_cast<trace::AddressSpaceId>(spaces_.size() - 1);
+}
+
+trace::AddressSpaceId Symbolizer::add_image(trace::AddressSpaceId space, const LoadedImage& image) {
+  std::vector<LoadedImage> images = spaces_.at(space);
+  const auto is_same = [&](const LoadedImage& old) {
+    return old.range == image.range && old.code == image.code;
+  };
+  if (std::ranges::any_of(images, is_same)) return space;
+  if (std::erase_if(images, [&](const LoadedImage& old) { return old.range.overlaps(image.range); }) != 0)
+    space = new_space();
+  images.push_back(image);
+  spaces_.at(space) = std::move(images);
+  return space;
+}
+
+std::vector<Symbolizer::AddressField> Symbolizer::address_fields(const trace::Schema& schema) {
+  std::vector<AddressField> fields;
+  for (const trace::Field& field : schema.fields) {
+    if (!field.slot.status_offset && field.slot.status > trace::ValueStatus::truncated) continue;
+    const bool is_return_address = field.type->kind == trace::TypeKind::code_address;
+    if (field.slot.encoding == trace::Encoding::stack || is_return_address ||
+        points_to_function(*field.type)) {
+      fields.push_back({field.slot, is_return_address});
+    }
+  }
+  return fields;
+}
+
+Result<void> Symbolizer::name_addresses(trace::AddressSpaceId space, ByteView record,
+                                        std::span<const AddressField> fields, trace::Sink& sink) {
+  for (const auto& [slot, is_return_address] : fields) {
+    if (slot.status_offset &&
+        read_at<trace::ValueStatus>(record, *slot.status_offset) > trace::ValueStatus::truncated)
+      continue;
+    if (slot.encoding != trace::Encoding::stack) {
+      WEFT_TRY(name(space, read_at<RuntimeAddress>(record, slot.offset).value_or(RuntimeAddress()),
+                    is_return_address, sink));
+      continue;
+    }
+    const TailSpan span = read_at<TailSpan>(record, slot.offset).value_or(TailSpan{});
+    const ByteView stack = slice(record, span.offset, span.size).value_or(ByteView{});
+    for (size_t offset = 0; offset + 8 <= stack.size(); offset += 8) {
+      WEFT_TRY(name(space, *read_at<RuntimeAddress>(stack, offset), offset != 0, sink));
+    }
+  }
+  return {};
+}
+
+Result<void> Symbolizer::name(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address,
+                              trace::Sink& sink) {
+  if (space >= named_.size()) named_.resize(space + 1);
+  std::unordered_set<uint64_t>& named = named_[space];
+  if (named.size() == kMostAddressesRemembered) named.clear();
+  if (!named.insert(address.value).second) return {};
+
+  trace::Symbol symbol{space, address};
+  {
+    const auto lock = lock_modules();
+    // A return address may already belong to the next inlined function, or lie past the end.
+    const RuntimeAddress inside = is_return_address ? address - 1 : address;
+    for (const LoadedImage& image : spaces_.at(space)) {
+      if (!image.range.contains(inside)) continue;
+      symbol.functions = image.module().functions_at(image.image.bias.to_file(inside));
+      symbol.module = image.module().file_name();
+    }
+  }
+  if (symbol.functions.empty()) return {};
+  return sink.accept(symbol);
+}
+
+}  // namespace weft::recording

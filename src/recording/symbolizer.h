@@ -1,0 +1,43 @@
+// Gives names to the code addresses in records, so that a trace needs no binaries.
+#pragma once
+
+#include <mutex>
+#include <unordered_set>
+#include <vector>
+
+#include "recording/images.h"
+#include "trace/items.h"
+
+namespace weft::recording {
+
+// Two threads use it, and modules are not thread-safe: whoever touches any module holds the lock.
+class Symbolizer {
+ public:
+  [[nodiscard]] std::unique_lock<std::mutex> lock_modules() { return std::unique_lock(modules_); }
+
+  // These two need the lock held.
+  trace::AddressSpaceId new_space();
+  // Images stay after they are unloaded. Only one that takes an old one's place starts a new space.
+  trace::AddressSpaceId add_image(trace::AddressSpaceId space, const LoadedImage& image);
+
+  // Where records of the schema hold code addresses.
+  struct AddressField {
+    trace::Slot slot;
+    bool is_return_address = false;
+  };
+  static std::vector<AddressField> address_fields(const trace::Schema& schema);
+
+  // For the collector's thread. Gives `sink` the names that it has not had yet.
+  Result<void> name_addresses(trace::AddressSpaceId space, ByteView record,
+                              std::span<const AddressField> fields, trace::Sink& sink);
+
+ private:
+  Result<void> name(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address,
+                    trace::Sink& sink);
+
+  std::mutex modules_;
+  std::vector<std::vector<LoadedImage>> spaces_;
+  std::vector<std::unordered_set<uint64_t>> named_;
+};
+
+}  // namespace weft::recording

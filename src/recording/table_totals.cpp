@@ -1,0 +1,83 @@
+#include "recording/table_totals.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace weft::recording {
+namespace {
+
+// Threads come and go, each with keys of its own.
+constexpr size_t kMostRows = 1 << 20;
+
+template <typename Number>
+uint64_t combine(trace::AggregateKind kind, uint64_t left_bits, uint64_t right_bits) {
+  const auto left = std::bit_cast<Number>(left_bits);
+  const auto right = std::bit_cast<Number>(right_bits);
+  if (kind == trace::AggregateKind::min) return std::bit_cast<uint64_t>(std::min(left, right));
+  if (kind == trace::AggregateKind::max) return std::bit_cast<uint64_t>(std::max(left, right));
+  // Integers wrap, as they do within one thread.
+  return std::is_integral_v<Number> ? left_bits + right_bits : std::bit_cast<uint64_t>(left + right);
+}
+
+void merge_row(const trace::Aggregation& aggregation, trace::AggregateRow& into,
+               const trace::AggregateRow& row) {
+  const auto combined = aggregation.number == trace::NumberKind::floating         ? combine<double>
+                        : aggregation.number == trace::NumberKind::signed_integer ? combine<int64_t>
+                                                                                  : combine<uint64_t>;
+  into.value = combined(aggregation.kind, into.value, row.value);
+  into.count += row.count;
+  for (size_t bucket = 0; bucket < std::min(into.buckets.size(), row.buckets.size()); bucket++) {
+    into.buckets[bucket] += row.buckets[bucket];
+  }
+}
+
+}  // namespace
+
+std::optional<layout::TablePlace> reserve_table(layout::TableSpace& tables,
+                                                const trace::Aggregation& aggregation, bool keyed) {
+  return tables.reserve(aggregation.schema, keyed, aggregation.kind == trace::AggregateKind::hist);
+}
+
+void TableTotals::define(const trace::Aggregation& aggregation, bool keyed) {
+  if (const std::optional<layout::TablePlace> place = reserve_table(places_, aggregation, keyed)) {
+    tables_[aggregation.schema] = {{aggregation}, *place};
+  }
+}
+
+void TableTotals::add_thread(std::span<const uint8_t> slot, const layout::SlotGeometry& geometry,
+                             trace::AddressSpaceId space) {
+  layout::read_tables(slot, geometry, places_, [&](const layout::TableRow& found) {
+    const auto entry = tables_.find(found.schema);
+    if (entry == tables_.end()) return;
+    Table& table = entry->second;
+    std::vector<trace::AggregateRow>& rows = table.aggregate.rows;
+    trace::AggregateRow row{space,
+                            {found.key.begin(), found.key.end()},
+                            found.count,
+                            found.value,
+                            {found.buckets.begin(), found.buckets.end()}};
+    const std::string key = std::string(as_text(bytes_of(space))).append(as_text(found.key));
+    if (const auto known = table.row_of_key.find(key); known != table.row_of_key.end()) {
+      merge_row(table.aggregate.aggregation, rows[known->second], row);
+    } else if (rows.size() < kMostRows) {
+      table.row_of_key.emplace(key, rows.size());
+      rows.push_back(std::move(row));
+    } else {
+      table.aggregate.dropped += row.count;
+    }
+  });
+  for (auto& [schema, table] : tables_) {
+    if (table.place.keyed) table.aggregate.dropped += layout::read_dropped(slot, table.place);
+  }
+}
+
+std::vector<trace::Aggregate> TableTotals::take() {
+  std::vector<trace::Aggregate> aggregates;
+  for (auto& [schema, table] : std::exchange(tables_, {})) aggregates.push_back(std::move(table.aggregate));
+  std::ranges::stable_sort(aggregates, {}, [](const trace::Aggregate& aggregate) {
+    return std::pair(aggregate.aggregation.probe, aggregate.aggregation.action);
+  });
+  return aggregates;
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,253 @@
+#include "recording/traced_process.h"
+
+#include <fcntl.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "layout/return_sites.h"
+#include "process/memory.h"
+#include "recording/refusals.h"
+
+namespace weft::recording {
+namespace {
+
+// The target may map something between the choice of a region and the plan's arrival.
+constexpr int kPlacementAttempts = 8;
+
+bool is_empty(const layout::Plan& plan) { return plan.contents.empty() && plan.unloaded.empty(); }
+
+}  // namespace
+
+TracedProcess::TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
+                             std::function<Result<void>()> on_first_plan)
+    : workshop_(workshop),
+      id_(id),
+      pid_(pid),
+      origin_(origin),
+      on_first_plan_(std::move(on_first_plan)),
+      binder_(workshop, id, images_),
+      code_space_(pid, workshop.environment()),
+      address_space_(workshop.symbolizer.new_space()) {}
+
+Result<void> TracedProcess::start(const TracedProcess* parent) {
+  if (parent != nullptr && !parent->header_.bytes().empty()) {
+    const auto& variables = parent->header().variables;
+    inherited_variables_.assign(variables.begin() + layout::kFirstUserVariable, variables.end());
+  }
+  WEFT_TRY(rescan());
+  const LoadedImage& executable = images_.front().loaded();
+  WEFT_TRY(check_can_be_traced(executable, pid_));
+
+  if (origin_ != Origin::executed) {
+    WEFT_TRY(probe_fresh_images(true));
+    // For a library that came before the loader's hook was in place.
+    return origin_ == Origin::attached && libraries_matter() ? on_libraries_changed() : Result<void>();
+  }
+  const bool has_loader =
+      !executable.module().interpreter().empty() || executable.module().soname().starts_with("ld-");
+  if (add_loader_hook() && has_loader) return install(false, false);
+  return probe_fresh_images(false);
+}
+
+Result<void> TracedProcess::on_libraries_changed() {
+  if (!has_probes_ && !loader_is_done()) return {};
+  WEFT_TRY(rescan());
+  // At start-up the loader calls its hook after it has relocated; in dlopen, before.
+  return probe_fresh_images(!has_probes_);
+}
+
+bool TracedProcess::loader_is_done() const {
+  const Result<process::Memory> memory = process::Memory::open(pid_);
+  for (const ProbedImage& image : images_) {
+    const LoadedImage& loaded = image.loaded();
+    if (!memory || !loader_hook_in(loaded)) continue;
+    // musl exports no such symbol, and calls the hook only when it is done.
+    if (const std::optional<FileAddress> list = loaded.module().find_symbol("_r_debug")) {
+      const std::optional<r_debug> state = memory->read_value<r_debug>(loaded.image.bias.to_runtime(*list));
+      return !state || state->r_state == r_debug::RT_CONSISTENT;
+    }
+  }
+  return true;
+}
+
+bool TracedProcess::libraries_matter() const {
+  const auto reaches_libraries = [](const lang::Probe& probe) {
+    return probe.needs.symbols || probe.location.kind == lang::Location::Kind::function_return;
+  };
+  return !binder_.all_are_in_executable() || std::ranges::any_of(workshop_.options.probes, reaches_libraries);
+}
+
+Result<void> TracedProcess::rescan() {
+  std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
+  images_.remove_if([&](const ProbedImage& known) {
+    const LoadedImage& old = known.loaded();
+    const auto is_same = [&](const LoadedImage& image) {
+      return image.range == old.range && image.code == old.code;
+    };
+    if (std::erase_if(current, is_same) != 0) return false;
+    unloaded_.push_back(old.range);
+    std::erase(unbound_, &old);
+    std::erase(without_unwind_table_, &old);
+    return true;
+  });
+
+  const bool needs_stacks = std::ranges::any_of(workshop_.options.probes,
+                                                [](const lang::Probe& probe) { return probe.needs.stacks; });
+  const trace::AddressSpaceId space_before = address_space_;
+  for (LoadedImage& image : current) {
+    address_space_ = workshop_.symbolizer.add_image(address_space_, image);
+    const LoadedImage* kept = &images_.emplace_back(std::move(image)).loaded();
+    unbound_.push_back(kept);
+    if (needs_stacks) without_unwind_table_.push_back(kept);
+  }
+  if (address_space_ != space_before) workshop_.collector.post(Collector::SpaceChanged{id_, address_space_});
+  return {};
+}
+
+bool TracedProcess::add_loader_hook() {
+  bool found = false;
+  for (ProbedImage& image : images_) {
+    const std::optional<Hook> hook = loader_hook_in(image.loaded());
+    if (hook) image.add_hook(*hook);
+    found |= hook.has_value();
+  }
+  return found;
+}
+
+Result<void> TracedProcess::probe_fresh_images(bool relocated) {
+  const std::vector<const LoadedImage*> fresh = std::exchange(unbound_, {});
+  const bool is_first = on_first_plan_ && !has_probes_;
+  const bool traps_only = workshop_.options.traps_only;
+  for (ProbedImage& image : images_) {
+    if (std::ranges::find(fresh, &image.loaded()) == fresh.end()) continue;
+    for (const Hook& hook : safety_hooks_in(image.loaded(), pid_)) image.add_hook(hook);
+  }
+  // Hooks are jumps even then.
+  if (traps_only) WEFT_TRY(install(false, false));
+  WEFT_TRY(binder_.bind(fresh, {is_first, relocated}));
+  if (!has_probes_ && origin_ != Origin::executed && libraries_matter()) add_loader_hook();
+  WEFT_TRY(install(traps_only, is_first));
+
+  if (!std::exchange(has_probes_, true)) {
+    WEFT_TRY(share());
+    header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / workshop_.ticks_per_ns(), 32));
+    header().events_left = static_cast<int64_t>(workshop_.options.event_limit.value_or(0));
+    std::ranges::copy(inherited_variables_, header().variables.begin() + layout::kFirstUserVariable);
+    std::atomic_ref(header().paused).store(0);
+  }
+  return {};
+}
+
+Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, bool traps_only,
+                                              std::vector<layout::UnwindTableEntry>& tables) {
+  layout::Plan plan{.unloaded = unloaded_};
+  for (ProbedImage& image : images_) WEFT_TRY(image.plan(space, plan, traps_only));
+  for (const LoadedImage* image : without_unwind_table_) {
+    Bytes table = codegen::encode_unwind_table(image->module().unwind_table(),
+                                               image->image.bias.to_file(image->range.begin));
+    const RuntimeAddress address = WEFT_TRY(space.find_room(table.size(), std::nullopt, plan)).free.begin;
+    space.fill(address, std::move(table), plan);
+    tables.push_back({image->range.begin.value, image->range.end.value, address.value});
+  }
+  return plan;
+}
+
+Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes) {
+  const auto attempt = [&](bool is_first_attempt) -> Result<void> {
+    CodeSpace space = code_space_;
+    std::vector<layout::UnwindTableEntry> tables;
+    layout::Plan plan = WEFT_TRY(make_plan(space, traps_only, tables));
+    for (const ProbedImage& image : images_) image.report(workshop_.coverage);
+    if (holds_first_probes && is_first_attempt) {
+      WEFT_TRY(workshop_.coverage.check_none_is_void());
+      WEFT_TRY(on_first_plan_());
+    }
+    if (!is_empty(plan)) {
+      WEFT_TRY(share());
+      WEFT_TRY(workshop_.keeper.ask(process::Apply{id_, std::move(plan)}));
+      publish_unwind_tables(tables);
+    }
+    code_space_ = std::move(space);
+    return {};
+  };
+
+  Result<void> outcome = attempt(true);
+  for (int count = 1;
+       count < kPlacementAttempts && !outcome && outcome.error().name == "target.address_taken"; count++) {
+    outcome = attempt(false);
+  }
+  for (ProbedImage& image : images_) {
+    if (!outcome) {
+      if (outcome.error().name != "target.ended") image.abandon(outcome.error(), workshop_.coverage);
+      continue;
+    }
+    for (Error& reason : traps_only ? std::vector<Error>() : image.reasons_for_traps())
+      workshop_.add_notice(std::move(reason));
+    image.commit();
+  }
+  without_unwind_table_.clear();
+  if (outcome) unloaded_.clear();
+  return outcome;
+}
+
+Result<void> TracedProcess::share() {
+  if (!header_.bytes().empty()) return {};
+  const Options& options = workshop_.options;
+  const process::Share request{id_, workshop_.geometry, options.ring_size.has_value(),
+                               options.wait_when_full};
+  const uint64_t number = WEFT_TRY(workshop_.keeper.ask(request)).at(0);
+  const auto file = std::make_shared<Descriptor>(WEFT_TRY(
+      Descriptor::open(process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(number)), O_RDWR)));
+  header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
+  workshop_.collector.post(Collector::TargetShared{id_, file, address_space_});
+  return {};
+}
+
+// A thread may be reading the list, so an entry's end is what is cleared first and set last.
+void TracedProcess::publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables) {
+  for (size_t index = 0; index < unwind_table_ranges_.size(); index++) {
+    if (std::ranges::find(unloaded_, unwind_table_ranges_[index]) == unloaded_.end()) continue;
+    std::atomic_ref(header().unwind_tables.at(index).code_end).store(0);
+    unwind_table_ranges_[index] = {};
+  }
+  for (const layout::UnwindTableEntry& table : tables) {
+    const auto index = static_cast<size_t>(std::ranges::find(unwind_table_ranges_, RuntimeRange{}) -
+                                           unwind_table_ranges_.begin());
+    if (index == layout::kMaxUnwindTables) return;
+    unwind_table_ranges_.resize(std::max(unwind_table_ranges_.size(), index + 1));
+    unwind_table_ranges_[index] = {RuntimeAddress(table.code_begin), RuntimeAddress(table.code_end)};
+    layout::UnwindTableEntry& entry = header().unwind_tables.at(index) = {table.code_begin, 0, table.table};
+    std::atomic_ref(entry.code_end).store(table.code_end);
+    std::atomic_ref(header().unwind_table_count).store(static_cast<uint32_t>(unwind_table_ranges_.size()));
+  }
+}
+
+void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
+  if (header_.bytes().empty()) return;
+  bool is_probed = false;
+  for (ProbedImage& image : images_) {
+    if (!image.loaded().range.contains(address)) continue;
+    const FileAddress site = image.loaded().image.bias.to_file(address);
+    // Several threads may have asked.
+    if (!image.completes_tail_calls_at(site) && image.add_return_site(site)) {
+      const Result<void> installed = install(workshop_.options.traps_only, false);
+      if (!installed && installed.error().name != "target.ended") workshop_.add_notice(installed.error());
+    }
+    is_probed = image.completes_tail_calls_at(site);
+  }
+  layout::note_return_site(header(), address, is_probed);
+}
+
+std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {
+  for (const ProbedImage& image : images_) {
+    if (!image.loaded().range.contains(site)) continue;
+    const std::optional<Hook::Kind> hook = image.hook_near(image.loaded().image.bias.to_file(site));
+    if (hook == Hook::Kind::leak_check) return error("recording.left_for_leak_check", {{"pid", pid_}});
+    if (hook == Hook::Kind::gs_change) return error("recording.left_for_gs", {{"pid", pid_}});
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::recording

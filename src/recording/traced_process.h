@@ -1,0 +1,61 @@
+// The front end's side of one target: its images, and the plans that keep its probes in place.
+#pragma once
+
+#include "layout/shared_header.h"
+#include "recording/binder.h"
+
+namespace weft::recording {
+
+class TracedProcess {
+ public:
+  enum class Origin : uint8_t { attached, executed, forked };
+
+  // `on_first_plan` is given for the process with which the recording starts. It runs when the probes are
+  // known to be good, before they go in.
+  TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
+                std::function<Result<void>()> on_first_plan);
+
+  [[nodiscard]] int32_t pid() const { return pid_; }
+  // A program that has just been executed gets its probes once the loader has mapped its libraries.
+  [[nodiscard]] bool has_probes() const { return has_probes_; }
+
+  // The variables of `set` start as `parent` has them, if there is one.
+  Result<void> start(const TracedProcess* parent);
+  Result<void> on_libraries_changed();
+  void on_return_site_wanted(RuntimeAddress address);
+  // If one of weft's own hooks asked to stop there: why.
+  [[nodiscard]] std::optional<Error> reason_for_stop_at(RuntimeAddress site) const;
+
+ private:
+  [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
+  [[nodiscard]] bool loader_is_done() const;
+  [[nodiscard]] bool libraries_matter() const;
+  Result<void> rescan();
+  bool add_loader_hook();
+  Result<void> probe_fresh_images(bool relocated);
+  Result<void> install(bool traps_only, bool holds_first_probes);
+  Result<layout::Plan> make_plan(CodeSpace& space, bool traps_only,
+                                 std::vector<layout::UnwindTableEntry>& tables);
+  Result<void> share();
+  void publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables);
+
+  Workshop& workshop_;
+  process::TargetId id_;
+  int32_t pid_;
+  Origin origin_;
+  std::function<Result<void>()> on_first_plan_;
+
+  std::list<ProbedImage> images_;
+  std::vector<const LoadedImage*> unbound_;
+  std::vector<const LoadedImage*> without_unwind_table_;
+  std::vector<RuntimeRange> unloaded_;
+  std::vector<RuntimeRange> unwind_table_ranges_;
+  Binder binder_;
+  CodeSpace code_space_;
+  trace::AddressSpaceId address_space_;
+  Mapping header_;
+  std::vector<uint64_t> inherited_variables_;
+  bool has_probes_ = false;
+};
+
+}  // namespace weft::recording
