@@ -11,7 +11,7 @@
 namespace weft::symbols {
 namespace {
 
-constexpr size_t kNearestLines = 4;
+constexpr ptrdiff_t kNearestLinesEachWay = 2;
 
 class FileTail {
  public:
@@ -92,12 +92,12 @@ std::vector<std::string> nearest_lines(const std::vector<Statement>& statements,
   lines.reserve(statements.size());
   for (const Statement& statement : statements) lines.push_back(statement.row->line);
   sort_and_deduplicate(lines);
-  std::ranges::stable_sort(lines, {}, [&](uint32_t line) { return std::abs(int64_t{line} - wanted); });
-  lines.resize(std::min(lines.size(), kNearestLines));
-  std::ranges::sort(lines);
+  const ptrdiff_t before = std::ranges::lower_bound(lines, wanted) - lines.begin();
+  const ptrdiff_t end = std::min(before + kNearestLinesEachWay, std::ssize(lines));
   std::vector<std::string> texts;
-  texts.reserve(lines.size());
-  for (const uint32_t line : lines) texts.push_back(std::to_string(line));
+  for (ptrdiff_t index = std::max<ptrdiff_t>(before - kNearestLinesEachWay, 0); index < end; index++) {
+    texts.push_back(std::to_string(lines[static_cast<size_t>(index)]));
+  }
   return texts;
 }
 

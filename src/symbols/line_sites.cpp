@@ -35,16 +35,19 @@ BlockIndex LineSites::block_of(const Function& function, std::string_view file_n
 
   // The line's function is the last one declared before it. Of its copies, the one entered last is meant.
   BlockIndex best = innermost;
-  std::tuple<uint32_t, bool, bool, FileAddress, uint32_t> best_rank{};
+  std::tuple<uint32_t, bool, bool, bool, uint64_t, uint32_t> best_rank{};
   for (const Instance& instance : instances_in(function)) {
     if (instance.declared.line > row.line || instance.declared.base_name() != file_name) continue;
     const auto holder = around.find(instance.block);
     const bool holds = holder != around.end();
     const bool starts_here = instance.entry.address == row.address;
     const uint32_t view = instance.entry.view.value_or(0);
-    if (starts_here ? view > row.view : !holds && instance.entry.address > row.address) continue;
+    if (starts_here && view > row.view) continue;
     if (instance.is_closure && !holds) continue;
-    const std::tuple rank(instance.declared.line, starts_here, holds, instance.entry.address, view);
+    // Of copies that are entered only further on, the nearest ranks highest.
+    const bool is_ahead = instance.entry.address > row.address;
+    const uint64_t closeness = is_ahead ? ~instance.entry.address.value : instance.entry.address.value;
+    const std::tuple rank(instance.declared.line, starts_here, holds, !is_ahead, closeness, view);
     if (rank < best_rank) continue;
     best_rank = rank;
     best = holds ? holder->second : instance.block;

@@ -5,6 +5,7 @@
 
 #include "symbols/calling_convention.h"
 #include "symbols/module_state.h"
+#include "symbols/scope.h"
 #include "symbols/variables.h"
 
 namespace weft::symbols {
@@ -65,15 +66,18 @@ Pieces Locals::as_passed(const Die& parameter, uint64_t bit_size) const {
 }
 
 Variable Locals::describe(const Die& die) const {
-  DescribedVariable described = describe_variable(frame_, die);
-  const uint64_t bits = described.variable.type->size * 8;
-  if (!described.needs_prologue) return std::move(described.variable);
+  auto [variable, needs_prologue, has_one_home] = describe_variable(frame_, die);
+  const uint64_t bits = variable.type->size * 8;
   const bool is_passed = is_parameter(die) && function_.function_around(block_) == kOutermostBlock;
-  const bool is_not_there_yet = described.has_one_home
-                                    ? is_in_prologue()
-                                    : is_passed && follows_abi_ && frame_.position.is_function_entry;
-  if (is_not_there_yet) described.variable.pieces = is_passed ? as_passed(die, bits) : optimised_out(bits);
-  return std::move(described.variable);
+  // Clang's callers may pass nothing for a parameter that has no location anywhere.
+  const bool abi_knows =
+      is_passed && follows_abi_ && frame_.position.is_function_entry && die.has_own(DW_AT_location);
+  if (abi_knows && (needs_prologue || availability_of(variable) != Availability::whole)) {
+    variable.pieces = as_passed(die, bits);
+  } else if (needs_prologue && has_one_home && is_in_prologue()) {
+    variable.pieces = is_passed ? as_passed(die, bits) : optimised_out(bits);
+  }
+  return std::move(variable);
 }
 
 std::vector<Variable> Locals::parameters() const {

@@ -18,6 +18,13 @@ void add_row(std::vector<UnwindRow>& table, const UnwindRow& row) {
   if (table.empty() || rules(table.back()) != rules(row)) table.push_back(row);
 }
 
+// Assembly may leave a gap in the middle of a function.
+FileAddress start_of_next(const std::vector<UnwindEntry>& entries, FileAddress address) {
+  const auto next = std::partition_point(
+      entries.begin(), entries.end(), [&](const UnwindEntry& entry) { return entry.range.begin <= address; });
+  return next != entries.end() ? next->range.begin : FileAddress(UINT64_MAX);
+}
+
 }  // namespace
 
 Module::Module(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -99,7 +106,10 @@ std::vector<UnwindRow> Module::unwind_table() const {
   for (const CodeUnit& unit : code_units()) {
     for (FileAddress address = unit.range.begin; address < unit.range.end;) {
       const auto frame = state_->call_frame_at(address);
-      if (!frame) break;
+      if (!frame) {
+        address = start_of_next(state_->unwind_entries(), address);
+        continue;
+      }
       add_row(table, frame->row());
       address = std::min(frame->end(), unit.range.end);
       add_row(table, {address});

@@ -163,13 +163,14 @@ class Machine {
     return size == 0 || size > 8 ? missing() : terms::load(from, size);
   }
 
-  TermRef frame_base() {
-    progress_.needs_prologue = true;
+  TermRef in_frame(int64_t offset) {
+    // Above the canonical frame address is the caller's memory. Any other base is a register that counts.
+    progress_.needs_prologue |= offset < 0;
     if (frame_.function == nullptr) return missing();
     const Expression base =
         expression_at(*frame_.module().debug(), frame_.function->die(), DW_AT_frame_base, frame_.position);
     const TermRef term = Machine(base, frame_, progress_).run().term;
-    return term != nullptr ? term : missing();
+    return term != nullptr ? terms::plus(term, static_cast<uint64_t>(offset)) : missing();
   }
 
   void push_entry_value() {
@@ -242,7 +243,7 @@ class Machine {
       case DW_OP_consts:
         return terms::constant(signed_operand());
       case DW_OP_fbreg:
-        return terms::plus(frame_base(), signed_operand());
+        return in_frame(reader_.sleb128());
       case DW_OP_bregx: {
         const TermRef base = register_value(reader_.uleb128());
         return terms::plus(base, signed_operand());
