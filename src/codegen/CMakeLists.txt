@@ -1,1 +1,2 @@
-weft_folder(codegen PUBLIC weft_lang weft_layout)
+find_package(asmjit REQUIRED)
+weft_folder(codegen PUBLIC weft_lang weft_layout PRIVATE asmjit::asmjit)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 
@@ -25,6 +26,16 @@ class RingReader {
     bool corrupt = false;       // the ring's own state makes no sense; nothing more will come
   };
   Progress read(Bytes& records, size_t limit);
+
+ private:
+  bool take(ByteView published, Bytes& records, size_t limit);
+  Progress give_up();
+
+  std::span<uint8_t> slot_;
+  SlotGeometry geometry_;
+  uint32_t block_ = 0;  // the number of the block being read
+  uint32_t taken_ = 0;  // bytes of it
+  bool corrupt_ = false;
 };
 
 struct ProbeCounters {
@@ -47,6 +58,11 @@ class TableSpace {
   // Fails once the slot has no room for another.
   std::optional<TablePlace> reserve(uint32_t schema, bool keyed, bool histogram);
   [[nodiscard]] const TablePlace* find(uint32_t schema) const;
+  [[nodiscard]] const std::map<uint32_t, TablePlace>& places() const { return places_; }
+
+ private:
+  std::map<uint32_t, TablePlace> places_;  // by schema
+  uint32_t used_ = 0;
 };
 
 struct TableRow {

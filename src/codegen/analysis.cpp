@@ -1,0 +1,151 @@
+#include "codegen/analysis.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::codegen {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+using Kind = ir::Operand::Kind;
+
+bool has_result(Op op) { return op <= Op::get_variable || op == Op::read_entry || op == Op::read_duration || op == Op::put_string || op == Op::put_stack; }
+
+bool uses_floats(const Instruction& instruction) {
+  if (instruction.op == Op::compare || instruction.op == Op::branch) {
+    return instruction.condition >= ir::Condition::float_equal;
+  }
+  return instruction.op >= Op::float_add && instruction.op <= Op::float_resize;
+}
+
+template <typename Visit>
+void for_each_temp_read(const Instruction& instruction, Visit visit) {
+  for (const ir::Operand& operand : {instruction.a, instruction.b}) {
+    if (operand.kind == Kind::temp) visit(static_cast<ir::Temp>(operand.value));
+  }
+}
+
+class Allocator {
+ public:
+  Allocator(const ir::Program& program, std::span<const uint8_t> registers)
+      : program_(program), registers_(registers), lives_(program.temp_count) {
+    allocation_.temps.resize(program.temp_count);
+    for (size_t index = 0; index < program.instructions.size(); index++) {
+      const Instruction& instruction = program.instructions[index];
+      for_each_temp_read(instruction, [&](ir::Temp temp) { lives_[temp].last = index; });
+      if (has_result(instruction.op)) lives_[instruction.result].last = index;
+    }
+  }
+
+  Allocation run() {
+    for (size_t index = 0; index < program_.instructions.size(); index++) step(index);
+    return std::move(allocation_);
+  }
+
+ private:
+  struct Life {
+    size_t last = 0;
+    bool housed = false;
+  };
+
+  void step(size_t index) {
+    const Instruction& instruction = program_.instructions[index];
+    const bool writes = has_result(instruction.op);
+    for_each_temp_read(instruction, [&](ir::Temp temp) { house(temp); });
+    for_each_temp_read(instruction, [&](ir::Temp temp) {
+      if (!writes || temp != instruction.result) release_if_last(temp, index);
+    });
+    if (writes) {
+      house(instruction.result);
+      release_if_last(instruction.result, index);
+    }
+    if (instruction.op == Op::begin_event) {
+      allocation_.record_registers.push_back(take_register());
+      in_event_ = true;
+    } else if (instruction.op == Op::end_event) {
+      taken_.reset(allocation_.record_registers.back());
+      in_event_ = false;
+    }
+  }
+
+  uint8_t take_register() {
+    const uint8_t number = *std::ranges::find_if(registers_, [&](uint8_t each) { return !taken_[each]; });
+    taken_.set(number);
+    return number;
+  }
+
+  void house(ir::Temp temp) {
+    if (std::exchange(lives_[temp].housed, true)) return;
+    const size_t kept_for_record = in_event_ ? 0 : 1;
+    if (taken_.count() + kept_for_record < registers_.size()) {
+      allocation_.temps[temp] = {false, take_register()};
+      return;
+    }
+    if (free_spills_.empty()) free_spills_.push_back(allocation_.spill_count++);
+    allocation_.temps[temp] = {true, free_spills_.back()};
+    free_spills_.pop_back();
+  }
+
+  void release_if_last(ir::Temp temp, size_t index) {
+    if (lives_[temp].last != index || !std::exchange(lives_[temp].housed, false)) return;
+    const Home home = allocation_.temps[temp];
+    if (home.spilled) {
+      free_spills_.push_back(home.number);
+    } else {
+      taken_.reset(home.number);
+    }
+  }
+
+  const ir::Program& program_;
+  std::span<const uint8_t> registers_;
+  std::vector<Life> lives_;
+  std::bitset<16> taken_;
+  std::vector<uint32_t> free_spills_;
+  bool in_event_ = false;
+  Allocation allocation_;
+};
+
+}  // namespace
+
+void StateUse::add(const ir::Program& program) {
+  for (const Instruction& instruction : program.instructions) {
+    for (const ir::Operand& operand : {instruction.a, instruction.b}) {
+      if (operand.kind == Kind::reg) registers.set(operand.value);
+    }
+    if (instruction.op == Op::put_stack) {
+      registers.set(static_cast<size_t>(Register::rbp)).set(static_cast<size_t>(Register::rbx));
+    }
+    flags |= instruction.op == Op::read_builtin && instruction.index == static_cast<uint32_t>(ir::Builtin::flags);
+  }
+}
+
+bool computes_with_floats(const ir::Program& program) {
+  return std::ranges::any_of(program.instructions, uses_floats) ||
+         std::ranges::any_of(program.aggregations, [](const trace::Aggregation& aggregation) {
+           return aggregation.number == trace::NumberKind::floating;
+         });
+}
+
+bool contains(const ir::Program& program, Op op) {
+  return std::ranges::find(program.instructions, op, &Instruction::op) != program.instructions.end();
+}
+
+std::vector<bool> find_failure_paths(const ir::Program& program) {
+  std::vector<bool> failure_paths;
+  std::vector<bool> jumped_to(program.label_count);
+  bool reached = true;
+  for (const Instruction& instruction : program.instructions) {
+    if (instruction.op == Op::label && jumped_to[instruction.label]) reached = true;
+    failure_paths.push_back(!reached);
+    if (reached && (instruction.op == Op::jump || instruction.op == Op::branch)) jumped_to[instruction.label] = true;
+    if (instruction.op == Op::jump) reached = false;
+  }
+  return failure_paths;
+}
+
+Allocation allocate_registers(const ir::Program& program, std::span<const uint8_t> registers) {
+  return Allocator(program, registers).run();
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,316 @@
+#include "codegen/body.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "codegen/program.h"
+#include "layout/shared_header.h"
+
+namespace weft::codegen {
+namespace {
+
+using layout::TailExit;
+
+constexpr int32_t kReturnAddressSize = 8;
+
+bool is_hook(const CallFrame& frame) {
+  const auto& program = frame.on_return ? frame.on_return : frame.on_entry;
+  return program && program->probe == 0;
+}
+
+bool leaves_by_tail_call(const SiteWork& work) {
+  return work.exit && work.exit->kind != Exit::Kind::ret &&
+         std::ranges::any_of(work.closes, [](const auto& frame) { return frame->on_return != nullptr; });
+}
+
+StateUse state_used_by(const SiteWork& work) {
+  // Return handlers are compiled apart, and may read anything.
+  if (work.completes_tail_calls || leaves_by_tail_call(work)) return {RegisterMask().set(), true};
+  StateUse use;
+  for (const auto& frame : work.opens) {
+    if (frame->on_entry) use.add(*frame->on_entry);
+  }
+  for (const SiteProbe& probe : work.probes) use.add(*probe.program);
+  for (const auto& frame : work.closes) {
+    if (frame->on_return) use.add(*frame->on_return);
+  }
+  return use;
+}
+
+// Emits a SiteWork, all of it or what still runs while probes are paused.
+class WorkEmitter {
+ public:
+  WorkEmitter(Emitter& code, const SavedState& saved, const SiteWork& work, RuntimeAddress site, bool paused)
+      : code_(code), saved_(saved), work_(work), site_(site), paused_(paused) {}
+
+  // A body that only asks the keeper something leaves by `check`.
+  void emit(const Label& check) {
+    const std::vector<const CallFrame*> closes = running_closes();
+    const bool is_tail_call = !closes.empty() && work_.exit->kind != Exit::Kind::ret;
+    if (is_tail_call) classify_tail_call(check);
+    if (work_.completes_tail_calls) if_anything_pending([&] { complete_tail_calls(); });
+    for (const auto& frame : work_.opens) open(*frame);
+    for (const SiteProbe& probe : work_.probes) run(probe);
+    if (is_tail_call) {
+      leave_by_tail_call(closes);
+    } else {
+      for (const CallFrame* frame : closes) close(*frame);
+    }
+    if (work_.discards_tail_calls) if_anything_pending([&] { discard_tail_calls(); });
+  }
+
+ private:
+  [[nodiscard]] std::vector<const CallFrame*> running_closes() const {
+    std::vector<const CallFrame*> frames;
+    for (const auto& frame : work_.closes) {
+      if (work_.exit && frame->on_return && (!paused_ || is_hook(*frame))) frames.push_back(frame.get());
+    }
+    return frames;
+  }
+
+  void load_register(const Gp& to, Register name) { load_place(code_, to, saved_.program_register(name)); }
+
+  void load_key(int32_t from_rsp) {
+    code_.lea(rax, saved_.program_register(Register::rsp).operand.as<Mem>().cloneAdjusted(from_rsp));
+  }
+
+  void call_for_frame(Routine routine, const CallFrame& frame) {
+    load_key(0);
+    code_.mov(edx, frame.id);
+    call_routine(code_, routine);
+  }
+
+  void open(const CallFrame& frame) {
+    if (!frame.on_entry) return;
+    // What an earlier call left must not be taken for this one's, should probes resume before it returns.
+    if (paused_ && !is_hook(frame)) return call_for_frame(Routine::close_frame, frame);
+    call_for_frame(Routine::open_frame, frame);
+    ProgramEmitter(code_, saved_, *frame.on_entry, {.frame = CallContext::Frame::current}).emit();
+  }
+
+  void run(const SiteProbe& probe) {
+    if (paused_ && probe.program->probe != 0) return;
+    const auto frame = probe.frame != 0 ? CallContext::Frame::looked_up : CallContext::Frame::none;
+    ProgramEmitter(code_, saved_, *probe.program, {.frame = frame, .frame_id = probe.frame}).emit();
+  }
+
+  void close(const CallFrame& frame) {
+    if (frame.on_entry) call_for_frame(Routine::close_frame, frame);
+    const auto source = frame.on_entry ? CallContext::Frame::current : CallContext::Frame::none;
+    ProgramEmitter(code_, saved_, *frame.on_return, {.frame = source}).emit();
+  }
+
+  // Sets HandlerCall::exit.
+  void classify_tail_call(const Label& check) {
+    const Label not_taken = code_.newLabel();
+    if (work_.exit->kind != Exit::Kind::tail_call) code_.mov(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
+    if (work_.exit->kind == Exit::Kind::conditional_tail_call) {
+      code_.emit(Inst::kIdMovzx, eax, saved_.program_flags());
+      restore_flags_from_ax(code_);
+      code_.j(x86::negateCond(static_cast<x86::CondCode>(work_.exit->condition_code & 15U)), not_taken);
+    } else if (work_.exit->kind == Exit::Kind::indirect_jump) {
+      load_jump_target(not_taken);
+      jump_if_own_code(not_taken);
+    }
+    load_key(0);
+    call_routine(code_, Routine::look_up_return_site);
+    code_.test(eax, eax);
+    code_.jz(check);
+    code_.bind(not_taken);
+  }
+
+  // If the operand is unreadable, the program's own jump is about to fault.
+  void load_jump_target(const Label& unreadable) {
+    const JumpOperand& operand = work_.exit->operand;
+    code_.move_constant(rax, operand.displacement);
+    for (const auto& [name, scale] : {std::pair{operand.base, uint8_t{1}}, {operand.index, operand.scale}}) {
+      if (!name) continue;
+      load_register(rdx, *name);
+      code_.lea(rax, x86::ptr(rax, rdx, static_cast<uint32_t>(std::countr_zero(scale))));
+    }
+    if (!operand.in_memory) return;
+    code_.on_fault(unreadable);
+    code_.mov(rax, x86::ptr(rax));
+  }
+
+  void jump_if_own_code(const Label& inside) {
+    uint64_t entry_size = 1;  // a jump to the function's start is a new call
+    for (const RuntimeRange& range : work_.exit->own_code) {
+      const uint64_t begin = range.begin.value + std::exchange(entry_size, 0);
+      if (begin >= range.end.value) continue;
+      code_.move_constant(rdx, 0 - begin);
+      code_.add(rdx, rax);
+      code_.move_constant(rcx, range.end.value - begin);
+      code_.cmp(rdx, rcx);
+      code_.jb(inside);
+    }
+  }
+
+  void prepare_for_handlers(int32_t key_from_rsp) {
+    saved_.emit_handler_call_setup(code_);
+    load_key(key_from_rsp);
+    code_.mov(WEFT_SLOT(scratch.call.key), rax);
+    code_.mov(WEFT_SLOT(scratch.call.paused), paused_ ? 1 : 0);
+  }
+
+  void leave_by_tail_call(std::span<const CallFrame* const> frames) {
+    const Label done = code_.newLabel();
+    code_.cmp(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
+    code_.je(done);
+    prepare_for_handlers(0);
+    // A rank starts as the number of frames already pending. This turns it round among the function's own
+    // frames, so that its probes complete in their order.
+    auto rank_adjustment = static_cast<int32_t>(frames.size()) - 1;
+    for (const CallFrame* frame : frames) {
+      if (!frame->return_handler) return code_.fail(error("codegen.not_provided", {{"needs", "return_handler"}}));
+      code_.move_constant(rax, frame->return_handler->value);
+      code_.mov(edx, frame->id);
+      code_.mov(ecx, rank_adjustment);
+      call_routine(code_, Routine::leave_by_tail_call);
+      rank_adjustment -= 2;
+    }
+    code_.bind(done);
+  }
+
+  template <typename Emit>
+  void if_anything_pending(Emit emit_path) {
+    const Label pending = code_.newLabel();
+    code_.cmp(WEFT_SLOT(frames.pending), 0);
+    code_.jne(pending);
+    const Label done = code_.here();
+    code_.out_of_line([&] {
+      code_.bind(pending);
+      emit_path();
+      code_.jmp(done);
+    });
+  }
+
+  void complete_tail_calls() {
+    prepare_for_handlers(-kReturnAddressSize);
+    code_.move_constant(rax, site_.value);
+    call_routine(code_, Routine::complete_tail_calls);
+  }
+
+  void discard_tail_calls() {
+    load_key(-kReturnAddressSize);
+    call_routine(code_, Routine::discard_tail_calls);
+  }
+
+  Emitter& code_;
+  const SavedState& saved_;
+  const SiteWork& work_;
+  RuntimeAddress site_;
+  bool paused_;
+};
+
+// Lays a body out as layout::Body says.
+class BodyEmitter {
+ public:
+  BodyEmitter(Emitter& code, const SavedState& saved) : code_(code), saved_(saved) {}
+
+  // Everything from the entry up to `check`. The emitter's effects are then those of the work alone.
+  void emit_front(const SiteWork& work, RuntimeAddress site) {
+    const Label gate_closed = code_.newLabel();
+    code_.bind(attention_);
+    leave_if_keeper_is_dead();
+    code_.bind(twin_);
+    saved_.emit_epilogue(code_);
+    code_.bind(doorbell_);
+    code_.int3();
+    code_.jmp(end_);
+
+    code_.bind(entry_);
+    saved_.emit_prologue(code_);
+    code_.forget_effects();
+    code_.cmp(code_.in_header(layout::kGateOffset, 2), 0);
+    code_.jne(gate_closed);
+    WorkEmitter(code_, saved_, work, site, false).emit(check_);
+
+    code_.switch_to(Section::side);
+    code_.bind(gate_closed);
+    leave_if_keeper_is_dead();
+    WorkEmitter(code_, saved_, work, site, true).emit(check_);
+    code_.jmp(check_);
+    code_.switch_to(Section::hot);
+  }
+
+  Result<BodyCode> finish(RuntimeAddress at) {
+    code_.bind(check_);
+    code_.cmp(WEFT_SLOT(thread.attention), 0);
+    code_.jne(attention_);
+    code_.bind(epilogue_);
+    saved_.emit_epilogue(code_);
+    code_.bind(end_);
+
+    BodyCode result{.bytes = WEFT_TRY(code_.finish())};
+    result.body = {.code = {at, code_.address_of(end_)},
+                   .entry = code_.address_of(entry_),
+                   .check = code_.address_of(check_),
+                   .epilogue = code_.address_of(epilogue_),
+                   .twin = code_.address_of(twin_),
+                   .doorbell = code_.address_of(doorbell_),
+                   .fixups = code_.fixups()};
+    return result;
+  }
+
+ private:
+  void leave_if_keeper_is_dead() {
+    code_.cmp(code_.in_header(layout::kKeeperDeadOffset, 1), 0);
+    code_.jne(epilogue_);
+  }
+
+  Emitter& code_;
+  const SavedState& saved_;
+  Label attention_ = code_.newLabel();
+  Label twin_ = code_.newLabel();
+  Label doorbell_ = code_.newLabel();
+  Label entry_ = code_.newLabel();
+  Label check_ = code_.newLabel();
+  Label epilogue_ = code_.newLabel();
+  Label end_ = code_.newLabel();
+};
+
+}  // namespace
+
+Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadState dead,
+                              const Environment& environment, RuntimeAddress at) {
+  const StateUse use = state_used_by(work);
+  dead.flags &= !use.flags;
+  SavedState saved = SavedState::for_body(dead, use.registers);
+  while (true) {
+    Emitter& code = Emitter::start(environment, at);
+    BodyEmitter body(code, saved);
+    body.emit_front(work, site);
+    if (!saved.widen(code.written(), code.has_called())) return body.finish(at);
+  }
+}
+
+Result<SubroutineCode> compile_return_handler(const CallFrame& frame, const Environment& environment,
+                                              RuntimeAddress at) {
+  if (!frame.on_return) return error("codegen.not_provided", {{"needs", "on_return"}});
+  StateUse use;
+  use.add(*frame.on_return);
+  SavedState saved = SavedState::for_handler(use.registers);
+  while (true) {
+    Emitter& code = Emitter::start(environment, at);
+    const Label entry = code.here();
+    const Label done = code.newLabel();
+    if (!is_hook(frame)) {
+      code.cmp(WEFT_SLOT(scratch.call.paused), 0);
+      code.jne(done);
+    }
+    saved.emit_prologue(code);
+    ProgramEmitter(code, saved, *frame.on_return, {.frame = CallContext::Frame::current, .is_handler = true}).emit();
+    if (saved.widen(code.written(), false)) continue;
+    saved.emit_epilogue(code);
+    code.bind(done);
+    code.ret();
+
+    SubroutineCode result{.bytes = WEFT_TRY(code.finish()), .entry = code.address_of(entry)};
+    result.subroutines = {{at, at + result.bytes.size()}, code.fixups()};
+    return result;
+  }
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,231 @@
+// The instructions that write events and keys, and that aggregate.
+#include <algorithm>
+
+#include "codegen/program.h"
+
+namespace weft::codegen {
+namespace {
+
+using trace::AggregateKind;
+
+// Far enough ahead for a cache line to come back from the reader's core.
+constexpr size_t kPrefetchDistance = 512;
+constexpr size_t kZeroBucket = 1;
+
+bool has_tail(const ir::RecordShape& shape) { return shape.max_size > shape.fixed_size; }
+
+}  // namespace
+
+ir::RecordShape ProgramEmitter::shape(uint32_t schema) {
+  const auto found = std::ranges::find(program_.records, schema, &ir::RecordShape::schema);
+  if (found != program_.records.end()) return *found;
+  code_.fail(error("codegen.not_provided", {{"needs", "RecordShape"}}));
+  return {};
+}
+
+Mem ProgramEmitter::in_record(size_t offset, size_t size) const {
+  if (record_register_) return in_slot(*record_register_, offset, size);
+  return in_slot(WEFT_SLOT_OFFSET(scratch.key) + offset, size);
+}
+
+void ProgramEmitter::record_place(const Gp& to, size_t offset) {
+  if (record_register_) {
+    code_.lea(to, x86::ptr(*record_register_, static_cast<int32_t>(offset)));
+  } else {
+    code_.mov(to, WEFT_SLOT_OFFSET(scratch.key) + offset);
+  }
+}
+
+void ProgramEmitter::begin_tail() {
+  record_place(eax, record_.fixed_size);
+  code_.mov(WEFT_SLOT(scratch.tail), eax);
+}
+
+void ProgramEmitter::emit_begin_event(const Instruction& instruction) {
+  record_ = shape(instruction.index);
+  record_register_ = x86::gpq(allocation_.record_registers[events_begun_++]);
+  reserve_room(instruction);
+  if (code_.environment().has_event_limit) {
+    call_routine(code_, Routine::take_ticket);
+    code_.test(eax, eax);
+    code_.jz(target(instruction.label));
+  }
+  code_.prefetchw(in_record(kPrefetchDistance, 1));
+  stamp_record();
+  code_.mov(in_record(offsetof(RecordHeader, schema), 4), record_.schema);
+  // A 16-bit constant stalls Intel's decoders. The two bytes behind the size have not been put yet.
+  code_.mov(in_record(offsetof(RecordHeader, size), 4), record_.fixed_size);
+  if (has_tail(record_)) begin_tail();
+}
+
+void ProgramEmitter::reserve_room(const Instruction& instruction) {
+  const Gp record = record_register_->r32();
+  const Label block_is_full = code_.newLabel();
+  code_.mov(record, WEFT_SLOT(ring.cursor));
+  record_place(eax, record_.max_size);
+  code_.cmp(eax, WEFT_SLOT(ring.limit));
+  code_.ja(block_is_full);
+  const Label has_room = code_.here();
+  code_.out_of_line([&] {
+    code_.bind(block_is_full);
+    call_routine(code_, Routine::next_block);
+    code_.mov(record, eax);
+    code_.test(eax, eax);
+    code_.jnz(has_room);
+    count(offsetof(layout::ProbeCounters, lost_ring_full));
+    code_.jmp(target(instruction.label));
+  });
+}
+
+void ProgramEmitter::stamp_record() {
+  code_.mov(part_of(WEFT_SLOT(ring.head), 4, 1), 1);
+  if (!reads_duration_) {
+    code_.rdtsc(edx, eax);
+    code_.mov(in_record(offsetof(RecordHeader, ticks), 4), eax);
+    code_.mov(in_record(offsetof(RecordHeader, ticks) + 4, 4), edx);
+    return;
+  }
+  // The stamp also ends the duration, unless that was read before.
+  code_.read_ticks_to_rax();
+  code_.mov(in_record(offsetof(RecordHeader, ticks), 8), rax);
+  code_.mov(rdx, WEFT_SLOT(scratch.now));
+  code_.test(rdx, rdx);
+  code_.cmovz(rdx, rax);
+  code_.mov(WEFT_SLOT(scratch.now), rdx);
+}
+
+void ProgramEmitter::emit_end_event() {
+  const Gp record = *record_register_;
+  if (has_tail(record_)) {
+    code_.mov(eax, WEFT_SLOT(scratch.tail));
+    code_.sub(eax, record.r32());
+    code_.mov(in_record(offsetof(RecordHeader, size), 2), ax);
+    code_.add(record.r32(), eax);
+  } else {
+    code_.add(record.r32(), record_.fixed_size);
+  }
+  code_.mov(WEFT_SLOT(ring.cursor), record.r32());
+  code_.mov(WEFT_SLOT(ring.head), record);
+  record_register_.reset();
+}
+
+void ProgramEmitter::emit_begin_key(const Instruction& instruction) {
+  record_ = shape(instruction.index);
+  code_.mov(rax, record_.schema | uint64_t{record_.fixed_size} << 32);
+  code_.mov(in_record(offsetof(RecordHeader, schema), 8), rax);
+  for (size_t offset = 16; offset < record_.fixed_size; offset += 8) code_.mov(in_record(offset, 8), 0);
+  if (has_tail(record_)) begin_tail();
+}
+
+void ProgramEmitter::emit_put_memory(const Instruction& instruction) {
+  if (instruction.size == 0) return;
+  load(rax, instruction.a);
+  record_place(edx, static_cast<size_t>(instruction.offset));
+  code_.mov(ecx, instruction.size);
+  call_routine(code_, Routine::copy_memory);
+  code_.test(eax, eax);
+  code_.jz(target(instruction.label));
+}
+
+void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
+  Routine routine = instruction.exact_length ? Routine::append_bytes : Routine::append_string;
+  if (!has_tail(record_)) begin_tail();  // for the span of a tail that is always empty
+  if (instruction.op == ir::Op::put_stack) {
+    routine = Routine::append_stack;
+    store(WEFT_SLOT(scratch.unwind_rsp), ir::Operand::reg(Register::rsp));
+    store(WEFT_SLOT(scratch.unwind_rbp), ir::Operand::reg(Register::rbp));
+    store(WEFT_SLOT(scratch.unwind_rbx), ir::Operand::reg(Register::rbx));
+    load(rax, instruction.a);
+  } else {
+    load_string_arguments(instruction);
+  }
+  code_.mov(ecx, instruction.size);
+  call_routine(code_, routine);
+
+  const auto span = static_cast<size_t>(instruction.offset);
+  code_.mov(in_record(span + offsetof(TailSpan, size), 2), dx);
+  record_place(edx, 0);
+  code_.sub(ecx, edx);
+  code_.mov(in_record(span + offsetof(TailSpan, offset), 2), cx);
+  set_result(instruction, rax);
+}
+
+// The row is at rax, so what updates it uses rcx and rdx.
+Mem ProgramEmitter::find_keyed_row(const layout::TablePlace& table) {
+  if (has_tail(record_)) {
+    code_.mov(eax, WEFT_SLOT(scratch.tail));
+    code_.sub(eax, WEFT_SLOT_OFFSET(scratch.key));
+    code_.mov(in_record(offsetof(RecordHeader, size), 2), ax);
+  }
+  code_.mov(edx, table.offset);
+  code_.mov(ecx, layout::row_size(table.histogram));
+  call_routine(code_, Routine::find_row);
+  return in_slot(rax, 0, 8);
+}
+
+void ProgramEmitter::emit_aggregate(const Instruction& instruction) {
+  const layout::TableSpace* tables = code_.environment().tables;
+  const layout::TablePlace* table = tables != nullptr ? tables->find(instruction.index) : nullptr;
+  const auto aggregation = std::ranges::find(program_.aggregations, instruction.index, &trace::Aggregation::schema);
+  if (table == nullptr || aggregation == program_.aggregations.end() ||
+      table->histogram != (aggregation->kind == AggregateKind::hist)) {
+    return code_.fail(error("codegen.not_provided", {{"needs", "TablePlace"}}));
+  }
+  const Mem row = table->keyed ? find_keyed_row(*table) : in_slot(table->offset, 8);
+  if (table->histogram) {
+    return update_histogram(aggregation->number == trace::NumberKind::signed_integer, instruction.a, row);
+  }
+  if (aggregation->kind != AggregateKind::count) {
+    if (aggregation->number == trace::NumberKind::floating) {
+      update_float_total(aggregation->kind, instruction.a, row);
+    } else {
+      update_integer_total(*aggregation, instruction.a, row);
+    }
+  }
+  // Last, so that a reader who sees a count also sees a value.
+  code_.inc(part_of(row, offsetof(layout::Totals, count), 8));
+}
+
+void ProgramEmitter::update_histogram(bool is_signed, ir::Operand value, const Mem& row) {
+  const Gp bucket = row.hasBase() ? Gp(rcx) : scratch_;
+  const Gp number = in_register(value, rdx);
+  const Label not_positive = code_.newLabel();
+  code_.test(number, number);
+  code_.j(is_signed ? x86::CondCode::kSignedLE : x86::CondCode::kZero, not_positive);
+  code_.bsr(bucket, number);
+  const Label counted = code_.here();
+  Mem counter = part_of(row, (kZeroBucket + 1) * sizeof(uint64_t), 8);
+  counter.setIndex(bucket, 3);
+  code_.inc(counter);
+  code_.out_of_line([&] {
+    code_.bind(not_positive);
+    code_.mov(bucket, number);
+    code_.sar(bucket, 63);
+    code_.dec(bucket);
+    code_.jmp(counted);
+  });
+}
+
+void ProgramEmitter::update_integer_total(const trace::Aggregation& aggregation, ir::Operand value, const Mem& row) {
+  const Mem total = part_of(row, offsetof(layout::Totals, value), 8);
+  const Gp number = in_register(value, row.hasBase() ? Gp(rdx) : scratch_);
+  if (aggregation.kind == AggregateKind::sum) {
+    code_.add(total, number);
+    return;
+  }
+  const bool is_signed = aggregation.number == trace::NumberKind::signed_integer;
+  const x86::CondCode less = is_signed ? x86::CondCode::kSignedLT : x86::CondCode::kUnsignedLT;
+  const Label replace = code_.newLabel();
+  code_.cmp(part_of(row, offsetof(layout::Totals, count), 8), 0);
+  code_.je(replace);
+  code_.cmp(number, total);
+  code_.j(aggregation.kind == AggregateKind::min ? less : x86::reverseCond(less), replace);
+  const Label done = code_.here();
+  code_.out_of_line([&] {
+    code_.bind(replace);
+    code_.mov(total, number);
+    code_.jmp(done);
+  });
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,78 @@
+// The subroutines that bodies share. Each may overwrite rax, rcx, rdx and the flags, and nothing else.
+#pragma once
+
+#include <array>
+
+#include "codegen/emitter.h"
+
+namespace weft::codegen {
+
+enum class Routine : uint8_t {
+  // Gives eax = the cursor, in a new block; or 0 if the ring is full.
+  next_block,
+  // Gives eax = 0 if the event must not be recorded.
+  take_ticket,
+  // Copies ecx bytes from address rax to the place edx. Gives eax = 0, and zeroes them, if it cannot.
+  copy_memory,
+  // Append to the record's tail the string at rax, of at most rdx bytes, cut at ecx. They give eax = its
+  // status, ecx = its place and edx = its size.
+  append_string,
+  append_bytes,
+  // The same for at most ecx bytes of the stack of address rax, with the registers in Scratch.
+  append_stack,
+  // Compares the string at rax, of at most rdx bytes, with the literal at rcx: a 32-bit length, the text and
+  // a NUL. Gives eax = 1 or 0, or -1 if it cannot tell.
+  compare_string,
+  // Gives rax = the place of the row, of ecx bytes, for the key in Scratch. edx is the table's place.
+  find_row,
+  // These take rax = a key and edx = a frame's id, which they keep, and make ecx and the current node its node.
+  open_frame,
+  find_frame,
+  close_frame,  // the node is free, but intact until the next one is opened
+  // Gives rax = the nanoseconds since the entry of node ecx.
+  elapsed_time,
+  // Sets HandlerCall::exit for the key rax. Gives eax = 0 if it has asked the keeper instead.
+  look_up_return_site,
+  // Leaves frame edx pending with handler rax, or runs that now. ecx is added to its rank.
+  leave_by_tail_call,
+  // Runs the handlers that are pending for the return address rax.
+  complete_tail_calls,
+  // Drops what is pending for the key rax.
+  discard_tail_calls,
+  count,
+};
+
+template <typename Value>
+using PerRoutine = std::array<Value, static_cast<size_t>(Routine::count)>;
+
+struct Runtime {
+  PerRoutine<RuntimeAddress> addresses;  // 0 for those that the environment has no use for
+};
+
+void call_routine(Emitter& code, Routine routine);
+
+// The runtime's entry points while it is being emitted.
+class RoutineLabels {
+ public:
+  explicit RoutineLabels(Emitter& code);
+
+  void begin(Routine routine);
+  const Label& operator[](Routine routine) const { return labels_[static_cast<size_t>(routine)]; }
+  [[nodiscard]] Runtime resolve() const;
+
+ private:
+  Emitter& code_;
+  PerRoutine<Label> labels_;
+};
+
+void emit_ring_routines(Emitter& code, RoutineLabels& routines);
+void emit_string_routines(Emitter& code, RoutineLabels& routines);
+void emit_unwinder(Emitter& code, RoutineLabels& routines);
+void emit_table_routines(Emitter& code, RoutineLabels& routines);
+void emit_frame_routines(Emitter& code, RoutineLabels& routines);
+void emit_tail_call_routines(Emitter& code, RoutineLabels& routines);
+
+// Sets `paused` and asks the keeper to end the recording.
+void emit_stop_request(Emitter& code);
+
+}  // namespace weft::codegen

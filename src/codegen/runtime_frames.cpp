@@ -1,0 +1,236 @@
+// Opens, finds and closes call frames.
+#include "codegen/frame_nodes.h"
+#include "codegen/runtime.h"
+#include "layout/shared_header.h"
+
+namespace weft::codegen {
+namespace {
+
+constexpr uint32_t kUsablePool = layout::kFramePoolSize - layout::kFirstFrame;
+constexpr uint32_t kEvictionAttempts = 2 * layout::kMaxTailChain;
+
+// rax is the key, edx the frame's id, rdi the return address, and rsi the key's bucket.
+class FrameOpener {
+ public:
+  explicit FrameOpener(Emitter& code) : code_(code) {}
+
+  void emit() {
+    const Label crowded = code_.newLabel();
+    const Label exhausted = code_.newLabel();
+    code_.push_all({rsi, rdi});
+    read_return_address();
+    find_bucket(code_, rsi, rax);
+    code_.cmp(in_slot(rsi, 0, 4), 0);
+    code_.jne(crowded);
+    code_.bind(allocate_);
+    code_.mov(ecx, WEFT_SLOT(frames.free));
+    code_.test(ecx, ecx);
+    code_.jz(exhausted);
+    fill_and_link();
+    code_.bind(done_);
+    code_.mov(WEFT_SLOT(frames.current), ecx);
+    code_.pop_all({rsi, rdi});
+    code_.ret();
+
+    code_.bind(exhausted);
+    grow_pool();
+    slow_path([&] { evict(); });
+    code_.bind(crowded);
+    slow_path([&] { sweep(); });
+  }
+
+ private:
+  void read_return_address() {
+    const Label read = code_.newLabel();
+    code_.xor_(edi, edi);
+    code_.on_fault(read);
+    code_.mov(rdi, x86::ptr(rax));
+    code_.bind(read);
+  }
+
+  void fill_and_link() {
+    code_.mov(WEFT_NODE(code_, key), rax);
+    code_.mov(WEFT_NODE(code_, frame), edx);
+    code_.mov(WEFT_NODE(code_, return_address), rdi);
+    code_.mov(WEFT_NODE(code_, handler), 0);
+    code_.mov(WEFT_NODE(code_, saved), 0);
+    code_.mov(eax, WEFT_NODE(code_, next));
+    code_.mov(WEFT_SLOT(frames.free), eax);
+    code_.mov(eax, in_slot(rsi, 0, 4));
+    code_.mov(WEFT_NODE(code_, next), eax);
+    code_.mov(in_slot(rsi, 0, 4), ecx);
+  }
+
+  // Falls through if the whole pool is in use.
+  void grow_pool() {
+    const Label full = code_.newLabel();
+    code_.mov(ecx, WEFT_SLOT(frames.used));
+    code_.cmp(ecx, kUsablePool);
+    code_.jae(full);
+    code_.add(WEFT_SLOT(frames.used), sizeof(layout::FrameNode));
+    code_.add(ecx, layout::kFirstFrame);
+    code_.mov(WEFT_SLOT(frames.free), ecx);
+    code_.jmp(allocate_);
+    code_.bind(full);
+  }
+
+  // The path has five more registers, and leaves ebx zero if there is no room.
+  template <typename Emit>
+  void slow_path(Emit emit_path) {
+    code_.push_all({rbx, r8, r9, r10, r11});
+    emit_path();
+    code_.test(ebx, ebx);
+    code_.pop_all({rbx, r8, r9, r10, r11});
+    code_.jnz(allocate_);
+    code_.mov(ecx, layout::kDiscardedFrame);
+    code_.jmp(done_);
+  }
+
+  // Takes nodes in turn, so that abandoned ones go in the end. A pending one still owes its event.
+  void evict() {
+    const Label done = code_.newLabel();
+    const Label next = code_.newLabel();
+    code_.mov(ebx, kEvictionAttempts);
+    const Label again = code_.here();
+    choose_victim();
+    code_.cmp(WEFT_NODE(code_, handler), 0);
+    code_.jne(next);
+    code_.mov(r10d, ecx);
+    code_.mov(r9, WEFT_NODE(code_, key));
+    find_bucket(code_, r8, r9);
+    walk_chain(code_, r8, r9, [&](const ChainWalk& walk) {
+      code_.cmp(ecx, r10d);
+      code_.jne(walk.pass);
+      release_node(code_, r8, r11);
+      code_.jmp(done);
+    });
+    code_.bind(next);
+    code_.dec(ebx);
+    code_.jnz(again);
+    code_.bind(done);
+  }
+
+  void choose_victim() {
+    code_.mov(ecx, WEFT_SLOT(frames.victim));
+    code_.xor_(r8d, r8d);
+    code_.cmp(ecx, kUsablePool);
+    code_.cmovae(ecx, r8d);
+    code_.lea(r8d, x86::ptr(rcx, sizeof(layout::FrameNode)));
+    code_.mov(WEFT_SLOT(frames.victim), r8d);
+    code_.add(ecx, layout::kFirstFrame);
+  }
+
+  // Releases what earlier calls left at this key, and keeps the chain short enough to be walked whole. ebx
+  // counts its free places, and r10 is the link of the oldest node that can be given up.
+  void sweep() {
+    const Label done = code_.newLabel();
+    code_.mov(r8d, esi);
+    code_.mov(ebx, layout::kMaxFrameChain);
+    code_.xor_(r10d, r10d);
+    walk_chain(code_, r8, r9, [&](const ChainWalk& walk) {
+      release_if_stale(walk.released);
+      code_.dec(ebx);
+      code_.cmp(WEFT_NODE(code_, handler), 0);
+      code_.cmove(r10d, r8d);
+    });
+    code_.test(ebx, ebx);
+    code_.jnz(done);
+    code_.mov(ebx, r10d);
+    code_.test(ebx, ebx);
+    code_.jz(done);
+    code_.mov(ecx, in_slot(r10, 0, 4));
+    release_node(code_, r10, r11);
+    code_.bind(done);
+  }
+
+  // A node with this return address may be another probe's, or belong to a caller that made a tail call.
+  void release_if_stale(const Label& released) {
+    const Label keep = code_.newLabel();
+    const Label not_pending = code_.newLabel();
+    const Label release = code_.newLabel();
+    code_.cmp(WEFT_NODE(code_, key), rax);
+    code_.jne(keep);
+    code_.cmp(WEFT_NODE(code_, handler), 0);
+    code_.je(not_pending);
+    code_.cmp(WEFT_NODE(code_, return_address), rdi);
+    code_.je(keep);
+    code_.dec(WEFT_SLOT(frames.pending));
+    code_.jmp(release);
+    code_.bind(not_pending);
+    code_.cmp(WEFT_NODE(code_, return_address), rdi);
+    code_.jne(release);
+    code_.cmp(WEFT_NODE(code_, frame), edx);
+    code_.jne(keep);
+    code_.bind(release);
+    release_node(code_, r8, r11);
+    code_.jmp(released);
+    code_.bind(keep);
+  }
+
+  Emitter& code_;
+  Label allocate_ = code_.newLabel();
+  Label done_ = code_.newLabel();
+};
+
+void emit_search(Emitter& code, bool closes) {
+  const Label unseen = code.newLabel();
+  const auto leave = [&] {
+    code.mov(WEFT_SLOT(frames.current), ecx);
+    code.pop_all({rsi, rdi});
+    code.ret();
+  };
+  code.push_all({rsi, rdi});
+  find_bucket(code, rsi, rax);
+  walk_chain(code, rsi, rdi, [&](const ChainWalk& walk) {
+    code.cmp(WEFT_NODE(code, key), rax);
+    code.jne(walk.pass);
+    code.cmp(WEFT_NODE(code, frame), edx);
+    code.jne(walk.pass);
+    code.cmp(WEFT_NODE(code, handler), 0);
+    code.jne(walk.pass);
+    if (closes) release_node(code, rsi, rdi);
+    // Another return address means another call, whose entry this thread did not see.
+    code.on_fault(unseen);
+    code.mov(rdi, x86::ptr(rax));
+    code.cmp(WEFT_NODE(code, return_address), rdi);
+    code.jne(unseen);
+    leave();
+  });
+  code.bind(unseen);
+  code.mov(ecx, layout::kUnseenFrame);
+  leave();
+}
+
+void emit_elapsed_time(Emitter& code) {
+  const Label known = code.newLabel();
+  code.mov(rax, WEFT_SLOT(scratch.now));
+  code.test(rax, rax);
+  code.short_().jnz(known);
+  code.read_ticks_to_rax();
+  code.mov(WEFT_SLOT(scratch.now), rax);
+  code.bind(known);
+  // The thread may have moved to a core whose counter lags.
+  code.xor_(edx, edx);
+  code.sub(rax, WEFT_NODE(code, ticks));
+  code.cmovb(rax, rdx);
+  code.mul(rdx, rax, code.in_header(offsetof(layout::SharedHeader, ns_per_tick), 8));
+  code.shr(rax, 32);
+  code.shl(rdx, 32);
+  code.or_(rax, rdx);
+  code.ret();
+}
+
+}  // namespace
+
+void emit_frame_routines(Emitter& code, RoutineLabels& routines) {
+  routines.begin(Routine::open_frame);
+  FrameOpener(code).emit();
+  routines.begin(Routine::find_frame);
+  emit_search(code, false);
+  routines.begin(Routine::close_frame);
+  emit_search(code, true);
+  routines.begin(Routine::elapsed_time);
+  emit_elapsed_time(code);
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,172 @@
+// The inside of a thread's slot, for generated code and the slot's readers. A place in a slot is its offset
+// from the start, which fits in 32 bits. All zeros is the empty state of everything here.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/record.h"
+#include "layout/slot_readers.h"
+#include "layout/thread_slot.h"
+
+namespace weft::layout {
+
+// Blocks are numbered as they are begun. Entry N of the block log, modulo its size, describes block N.
+struct BlockEntry {
+  uint32_t begin;
+  uint32_t end;  // 0 until the writer has left the block
+};
+
+// The reader reads `head` and `begun` and writes `read`. Each side's words have a cache line of their own,
+// so that polling never delays a load of the writer's.
+struct RingState {
+  uint32_t cursor;
+  uint32_t limit;      // the end of the current block
+  uint32_t reclaimed;  // blocks below this number have given their memory to later ones
+  uint32_t touched;    // how many blocks' memory has been used
+
+  // The low half is the end of the published records. The high half is not zero from just before a time
+  // stamp is taken until its record is published.
+  alignas(64) uint64_t head;
+  uint32_t begun;
+
+  alignas(64) uint32_t read;  // blocks below this number are free
+  uint32_t abandoned;         // the reader has given up, so nobody must wait for it
+};
+
+// With wait_when_full, the hit that fills the ring goes on in this much more.
+constexpr uint32_t kRingReserve = 1 << 20;
+
+// An aggregation's row. That of a histogram is just its kHistogramBuckets counts.
+struct Totals {
+  uint64_t count;
+  uint64_t value;
+};
+
+constexpr uint32_t row_size(bool histogram) {
+  return histogram ? kHistogramBuckets * sizeof(uint64_t) : sizeof(Totals);
+}
+
+// What a keyed aggregation has at its TablePlace.
+struct KeyedUse {
+  uint64_t dropped;
+  uint64_t arena_bytes;
+};
+
+// An entry of the arena is a key, with this in place of its ticks, and then the key's row.
+struct KeyLink {
+  uint32_t next;
+  uint32_t unused;
+};
+
+constexpr uint32_t kTotalsSize = 3 << 19;
+constexpr uint32_t kKeyIndexBits = 16;
+constexpr uint32_t kMaxKeyChain = 64;
+constexpr uint32_t kKeyArenaSize = 8 << 20;
+// Once the arena is this full, it only serves aggregations that have less than their assured share.
+constexpr uint32_t kKeyArenaCommon = 6 << 20;
+constexpr uint32_t kAssuredKeyBytes = 64 << 10;
+
+// One probe's view of one call. Nodes are named by their offset in the pool.
+struct FrameNode {
+  uint32_t next;  // in its bucket, or in the free list
+  uint32_t frame;
+  uint64_t key;  // where the call's return address is stored
+  uint64_t return_address;
+  uint64_t handler;  // not zero while a tail call leaves the frame pending
+  uint64_t ticks;
+  uint32_t saved;  // a bit for each entry slot, and kEntryTimeSaved
+  uint32_t rank;   // of the pending frames of a key, the highest completes first
+  std::array<uint64_t, 2> values;
+};
+
+constexpr uint32_t kEntryTimeSaved = 1U << 16;
+// Entry slots that do not fit in a node are at twice its offset in a second pool, which few probes touch.
+constexpr uint32_t kFrameValuesScale = 2;
+constexpr uint32_t kUnseenFrame = 0;                     // has nothing saved
+constexpr uint32_t kDiscardedFrame = sizeof(FrameNode);  // is written when there is no room, and never read
+constexpr uint32_t kFirstFrame = 2 * sizeof(FrameNode);
+constexpr uint32_t kFramePoolSize = (1 << 17) * sizeof(FrameNode);
+constexpr uint32_t kFrameBucketBits = 17;
+constexpr uint32_t kMaxFrameChain = 128;
+constexpr uint32_t kMaxTailChain = 32;
+
+struct FrameState {
+  uint32_t current;  // the node that the running program uses
+  uint32_t free;
+  uint32_t used;     // bytes of the pool, from kFirstFrame
+  uint32_t victim;   // where eviction goes on, from kFirstFrame
+  uint32_t pending;  // how many nodes are
+};
+
+enum class TailExit : uint8_t { not_taken, probed, unprobed };
+
+// What a body hands to return handlers. They find the program's other registers in place.
+struct HandlerCall {
+  std::array<uint64_t, 3> scratch_registers;  // rax, rcx, rdx
+  uint64_t key;
+  uint64_t flags;
+  uint64_t has_result;
+  uint64_t handler;
+  uint64_t return_site;
+  uint32_t rank;
+  uint32_t rounds_left;
+  TailExit exit;
+  uint8_t paused;
+};
+
+constexpr uint32_t kSpillSlots = 1024;
+
+// Holds nothing from one hit to the next.
+struct Scratch {
+  uint64_t now;   // the hit's ticks, or 0 if nothing has asked yet
+  uint32_t tail;  // the end of the record that is being written
+  uint32_t saved_mxcsr;
+  uint64_t transfer;
+  std::array<std::array<uint64_t, 2>, 2> saved_vectors;
+  uint64_t unwind_rsp;
+  uint64_t unwind_rbp;
+  uint64_t unwind_rbx;
+  HandlerCall call;
+  alignas(64) std::array<uint8_t, kMaxRecordSize + kRecordAlignment> key;
+  std::array<uint8_t, row_size(true)> discarded_row;
+  std::array<uint64_t, kSpillSlots> spills;
+};
+
+// The part that every slot has.
+struct SlotHead {
+  ThreadState thread;
+  uint32_t key_arena_used;
+  FrameState frames;
+  RingState ring;
+  Scratch scratch;
+  std::array<ProbeCounters, kMaxProbes + 1> probes;
+  alignas(64) std::array<uint8_t, kTotalsSize> totals;
+};
+
+// Where the parts are that depend on the geometry.
+struct SlotMap {
+  explicit SlotMap(const SlotGeometry& geometry);
+
+  uint32_t key_index = 0;
+  uint32_t key_arena = 0;
+  uint32_t frame_buckets = 0;
+  uint32_t frame_pool = 0;
+  uint32_t frame_values = 0;
+  uint32_t block_log = 0;
+  uint32_t block_log_entries = 0;  // a power of two
+  uint32_t blocks = 0;
+  uint32_t block_size = 0;
+  uint32_t block_count = 0;
+  uint32_t block_count_with_reserve = 0;
+  uint32_t size = 0;
+};
+
+// Reads a word that the other side may be writing.
+template <typename Word>
+Word load_shared(std::span<const uint8_t> slot, size_t offset) {
+  return __atomic_load_n(reinterpret_cast<const Word*>(slot.data() + offset), __ATOMIC_ACQUIRE);
+}
+
+}  // namespace weft::layout
