@@ -10,7 +10,10 @@ using ir::Instruction;
 using ir::Op;
 using Kind = ir::Operand::Kind;
 
-bool has_result(Op op) { return op <= Op::get_variable || op == Op::read_entry || op == Op::read_duration || op == Op::put_string || op == Op::put_stack; }
+bool has_result(Op op) {
+  return op <= Op::get_variable || op == Op::read_entry || op == Op::read_duration || op == Op::put_string ||
+         op == Op::put_stack;
+}
 
 bool uses_floats(const Instruction& instruction) {
   if (instruction.op == Op::compare || instruction.op == Op::branch) {
@@ -116,7 +119,8 @@ void StateUse::add(const ir::Program& program) {
     if (instruction.op == Op::put_stack) {
       registers.set(static_cast<size_t>(Register::rbp)).set(static_cast<size_t>(Register::rbx));
     }
-    flags |= instruction.op == Op::read_builtin && instruction.index == static_cast<uint32_t>(ir::Builtin::flags);
+    flags |=
+        instruction.op == Op::read_builtin && instruction.index == static_cast<uint32_t>(ir::Builtin::flags);
   }
 }
 
@@ -138,7 +142,8 @@ std::vector<bool> find_failure_paths(const ir::Program& program) {
   for (const Instruction& instruction : program.instructions) {
     if (instruction.op == Op::label && jumped_to[instruction.label]) reached = true;
     failure_paths.push_back(!reached);
-    if (reached && (instruction.op == Op::jump || instruction.op == Op::branch)) jumped_to[instruction.label] = true;
+    if (reached && (instruction.op == Op::jump || instruction.op == Op::branch))
+      jumped_to[instruction.label] = true;
     if (instruction.op == Op::jump) reached = false;
   }
   return failure_paths;

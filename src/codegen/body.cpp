@@ -104,7 +104,8 @@ class WorkEmitter {
   // Sets HandlerCall::exit.
   void classify_tail_call(const Label& check) {
     const Label not_taken = code_.newLabel();
-    if (work_.exit->kind != Exit::Kind::tail_call) code_.mov(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
+    if (work_.exit->kind != Exit::Kind::tail_call)
+      code_.mov(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
     if (work_.exit->kind == Exit::Kind::conditional_tail_call) {
       code_.emit(Inst::kIdMovzx, eax, saved_.program_flags());
       restore_flags_from_ax(code_);
@@ -163,7 +164,8 @@ class WorkEmitter {
     // frames, so that its probes complete in their order.
     auto rank_adjustment = static_cast<int32_t>(frames.size()) - 1;
     for (const CallFrame* frame : frames) {
-      if (!frame->return_handler) return code_.fail(error("codegen.not_provided", {{"needs", "return_handler"}}));
+      if (!frame->return_handler)
+        return code_.fail(error("codegen.not_provided", {{"needs", "return_handler"}}));
       code_.move_constant(rax, frame->return_handler->value);
       code_.mov(edx, frame->id);
       code_.mov(ecx, rank_adjustment);
@@ -301,7 +303,8 @@ Result<SubroutineCode> compile_return_handler(const CallFrame& frame, const Envi
       code.jne(done);
     }
     saved.emit_prologue(code);
-    ProgramEmitter(code, saved, *frame.on_return, {.frame = CallContext::Frame::current, .is_handler = true}).emit();
+    ProgramEmitter(code, saved, *frame.on_return, {.frame = CallContext::Frame::current, .is_handler = true})
+        .emit();
     if (saved.widen(code.written(), false)) continue;
     saved.emit_epilogue(code);
     code.bind(done);

@@ -18,7 +18,9 @@ Mem through_gs(Mem memory) {
 
 }  // namespace
 
-Mem in_slot(size_t offset, size_t size) { return through_gs(x86::ptr_abs(offset, static_cast<uint32_t>(size))); }
+Mem in_slot(size_t offset, size_t size) {
+  return through_gs(x86::ptr_abs(offset, static_cast<uint32_t>(size)));
+}
 
 Mem in_slot(const Gp& base, size_t offset, size_t size) {
   return through_gs(x86::ptr(base.r64(), static_cast<int32_t>(offset), static_cast<uint32_t>(size)));
@@ -175,7 +177,9 @@ Result<Bytes> Emitter::finish() {
   return bytes;
 }
 
-RuntimeAddress Emitter::address_of(const Label& label) const { return at_ + holder_.labelOffsetFromBase(label); }
+RuntimeAddress Emitter::address_of(const Label& label) const {
+  return at_ + holder_.labelOffsetFromBase(label);
+}
 
 std::vector<layout::Fixup> Emitter::fixups() const {
   std::vector<layout::Fixup> fixups;

@@ -108,8 +108,9 @@ class Emitter final : public x86::Assembler {
   Emitter() = default;
   void reset(const Environment& environment, RuntimeAddress at);
   void require_reach(RuntimeAddress address);
-  asmjit::Error _emit(asmjit::InstId instruction, const asmjit::Operand_& first, const asmjit::Operand_& second,
-                      const asmjit::Operand_& third, const asmjit::Operand_* others) override;
+  asmjit::Error _emit(asmjit::InstId instruction, const asmjit::Operand_& first,
+                      const asmjit::Operand_& second, const asmjit::Operand_& third,
+                      const asmjit::Operand_* others) override;
 
   asmjit::CodeHolder holder_;
   FailureHandler failure_handler_;

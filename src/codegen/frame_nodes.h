@@ -4,8 +4,8 @@
 
 #include "codegen/emitter.h"
 
-#define WEFT_NODE(code, member)                                                      \
-  ::weft::codegen::in_slot(::asmjit::x86::rcx,                                       \
+#define WEFT_NODE(code, member)                                                                   \
+  ::weft::codegen::in_slot(::asmjit::x86::rcx,                                                    \
                            (code).map().frame_pool + offsetof(::weft::layout::FrameNode, member), \
                            sizeof(::weft::layout::FrameNode::member))
 
@@ -47,7 +47,8 @@ void walk_chain(Emitter& code, const Gp& link, const Gp& steps_left, Visit visit
   code.jz(done);
   visit(walk);
   code.bind(walk.pass);
-  code.lea(link.r32(), x86::ptr(rcx, static_cast<int32_t>(code.map().frame_pool + offsetof(layout::FrameNode, next))));
+  code.lea(link.r32(),
+           x86::ptr(rcx, static_cast<int32_t>(code.map().frame_pool + offsetof(layout::FrameNode, next))));
   code.bind(walk.released);
   code.dec(steps_left.r32());
   code.jnz(again);

@@ -4,7 +4,8 @@ namespace weft::codegen {
 
 using ir::Op;
 
-ProgramEmitter::ProgramEmitter(Emitter& code, const SavedState& saved, const ir::Program& program, CallContext call)
+ProgramEmitter::ProgramEmitter(Emitter& code, const SavedState& saved, const ir::Program& program,
+                               CallContext call)
     : code_(code),
       saved_(saved),
       program_(program),
@@ -22,7 +23,8 @@ ProgramEmitter::ProgramEmitter(Emitter& code, const SavedState& saved, const ir:
 
 void ProgramEmitter::emit() {
   if (allocation_.spill_count > layout::kSpillSlots) {
-    return code_.fail(error("codegen.too_many_values", {{"probe", program_.probe}, {"limit", layout::kSpillSlots}}));
+    return code_.fail(
+        error("codegen.too_many_values", {{"probe", program_.probe}, {"limit", layout::kSpillSlots}}));
   }
   if (uses_floats_) save_float_state();
   if (reads_duration_) code_.mov(WEFT_SLOT(scratch.now), 0);
@@ -171,7 +173,8 @@ Label ProgramEmitter::target(ir::Label label) {
 }
 
 Place ProgramEmitter::place(ir::Operand operand) const {
-  if (operand.kind == ir::Operand::Kind::reg) return saved_.program_register(static_cast<Register>(operand.value));
+  if (operand.kind == ir::Operand::Kind::reg)
+    return saved_.program_register(static_cast<Register>(operand.value));
   if (operand.kind != ir::Operand::Kind::temp) return {Imm(operand.value)};
   const Home home = allocation_.temps[operand.value];
   if (home.spilled) return {in_slot(WEFT_SLOT_OFFSET(scratch.spills) + home.number * sizeof(uint64_t), 8)};

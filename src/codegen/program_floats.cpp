@@ -42,11 +42,13 @@ void ProgramEmitter::load_float(const x86::Xmm& to, ir::Operand from) {
 
 void ProgramEmitter::set_float_result(const Instruction& instruction) {
   const Gp result = result_register(instruction);
-  code_.emit(instruction.width == 4 ? Inst::kIdMovd : Inst::kIdMovq, low_bytes(result, instruction.width), kLeft);
+  code_.emit(instruction.width == 4 ? Inst::kIdMovd : Inst::kIdMovq, low_bytes(result, instruction.width),
+             kLeft);
   set_result(instruction, result);
 }
 
-void ProgramEmitter::emit_float_binary(const Instruction& instruction, asmjit::InstId narrow, asmjit::InstId wide) {
+void ProgramEmitter::emit_float_binary(const Instruction& instruction, asmjit::InstId narrow,
+                                       asmjit::InstId wide) {
   load_float(kLeft, instruction.a);
   load_float(kRight, instruction.b);
   code_.emit(instruction.width == 4 ? narrow : wide, kLeft, kRight);
@@ -96,7 +98,8 @@ void ProgramEmitter::emit_float_conversion(const Instruction& instruction) {
 x86::CondCode ProgramEmitter::emit_float_comparison(const Instruction& instruction) {
   load_float(kLeft, instruction.a);
   load_float(kRight, instruction.b);
-  code_.emit(instruction.width == 4 ? Inst::kIdCmpss : Inst::kIdCmpsd, kLeft, kRight, Imm(predicate(instruction.condition)));
+  code_.emit(instruction.width == 4 ? Inst::kIdCmpss : Inst::kIdCmpsd, kLeft, kRight,
+             Imm(predicate(instruction.condition)));
   code_.movd(scratch_.r32(), kLeft);
   code_.test(scratch_.r32(), scratch_.r32());
   return x86::CondCode::kNotZero;

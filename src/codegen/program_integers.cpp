@@ -34,7 +34,8 @@ void ProgramEmitter::emit_binary(const Instruction& instruction, asmjit::InstId 
   ir::Operand left = instruction.a;
   ir::Operand right = instruction.b;
   Gp work = result_register(instruction);
-  if (operation != Inst::kIdSub && (is_constant(left) || place(right).operand == work)) std::swap(left, right);
+  if (operation != Inst::kIdSub && (is_constant(left) || place(right).operand == work))
+    std::swap(left, right);
   if (place(right).operand == work && left != right) work = scratch_;
 
   const Operand source = as_source(right, work == scratch_ ? Gp(rdx) : scratch_);
@@ -54,13 +55,15 @@ void ProgramEmitter::emit_shift(const Instruction& instruction, asmjit::InstId o
   const Gp work = result_register(instruction);
   if (!is_constant(instruction.b)) load(rcx, instruction.b);
   load(work, instruction.a);
-  code_.emit(operation, work, is_constant(instruction.b) ? Operand(Imm(instruction.b.value % 64)) : Operand(cl));
+  code_.emit(operation, work,
+             is_constant(instruction.b) ? Operand(Imm(instruction.b.value % 64)) : Operand(cl));
   set_result(instruction, work);
 }
 
 void ProgramEmitter::emit_division(const Instruction& instruction) {
   const bool is_signed = instruction.op == Op::divide_signed || instruction.op == Op::remainder_signed;
-  const bool wants_remainder = instruction.op == Op::remainder_signed || instruction.op == Op::remainder_unsigned;
+  const bool wants_remainder =
+      instruction.op == Op::remainder_signed || instruction.op == Op::remainder_unsigned;
   const uint64_t divisor = instruction.b.value;
   if (!is_constant(instruction.b) || divisor == 0) {
     return emit_variable_division(instruction, is_signed, wants_remainder);
@@ -74,7 +77,8 @@ void ProgramEmitter::emit_division(const Instruction& instruction) {
   set_result(instruction, rax);
 }
 
-void ProgramEmitter::emit_variable_division(const Instruction& instruction, bool is_signed, bool wants_remainder) {
+void ProgramEmitter::emit_variable_division(const Instruction& instruction, bool is_signed,
+                                            bool wants_remainder) {
   const Gp divisor = in_register(instruction.b, rcx);
   code_.test(divisor, divisor);
   code_.jz(target(instruction.label));
@@ -115,7 +119,8 @@ void ProgramEmitter::extend(const Gp& to, const Operand& from, uint32_t width, b
 
 void ProgramEmitter::emit_extension(const Instruction& instruction) {
   const Gp result = result_register(instruction);
-  extend(result, in_register_or_memory(instruction.a, result), instruction.width, instruction.op == Op::sign_extend);
+  extend(result, in_register_or_memory(instruction.a, result), instruction.width,
+         instruction.op == Op::sign_extend);
   set_result(instruction, result);
 }
 

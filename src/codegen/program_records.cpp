@@ -166,7 +166,8 @@ Mem ProgramEmitter::find_keyed_row(const layout::TablePlace& table) {
 void ProgramEmitter::emit_aggregate(const Instruction& instruction) {
   const layout::TableSpace* tables = code_.environment().tables;
   const layout::TablePlace* table = tables != nullptr ? tables->find(instruction.index) : nullptr;
-  const auto aggregation = std::ranges::find(program_.aggregations, instruction.index, &trace::Aggregation::schema);
+  const auto aggregation =
+      std::ranges::find(program_.aggregations, instruction.index, &trace::Aggregation::schema);
   if (table == nullptr || aggregation == program_.aggregations.end() ||
       table->histogram != (aggregation->kind == AggregateKind::hist)) {
     return code_.fail(error("codegen.not_provided", {{"needs", "TablePlace"}}));
@@ -206,7 +207,8 @@ void ProgramEmitter::update_histogram(bool is_signed, ir::Operand value, const M
   });
 }
 
-void ProgramEmitter::update_integer_total(const trace::Aggregation& aggregation, ir::Operand value, const Mem& row) {
+void ProgramEmitter::update_integer_total(const trace::Aggregation& aggregation, ir::Operand value,
+                                          const Mem& row) {
   const Mem total = part_of(row, offsetof(layout::Totals, value), 8);
   const Gp number = in_register(value, row.hasBase() ? Gp(rdx) : scratch_);
   if (aggregation.kind == AggregateKind::sum) {

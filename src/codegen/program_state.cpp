@@ -45,7 +45,8 @@ void read_flags(Emitter& code, const Gp& to, const asmjit::Operand& saved_flags)
 
 // Of the node in ecx.
 Mem entry_slot(Emitter& code, uint32_t index) {
-  static_assert(ir::kMaxEntrySlots * sizeof(uint64_t) <= layout::kFrameValuesScale * sizeof(layout::FrameNode));
+  static_assert(ir::kMaxEntrySlots * sizeof(uint64_t) <=
+                layout::kFrameValuesScale * sizeof(layout::FrameNode));
   static_assert(layout::kFrameValuesScale == 1 << 1 && layout::kEntryTimeSaved == 1U << ir::kMaxEntrySlots);
   const size_t offset = index * sizeof(uint64_t);
   if (offset < sizeof(layout::FrameNode::values)) return part_of(WEFT_NODE(code, values), offset, 8);
@@ -122,7 +123,8 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       read_flags(code_, result, saved_.program_flags());
       break;
     case ir::Builtin::has_result:
-      load_place(code_, result, {call_.is_handler ? Operand(WEFT_SLOT(scratch.call.has_result)) : Operand(Imm(1))});
+      load_place(code_, result,
+                 {call_.is_handler ? Operand(WEFT_SLOT(scratch.call.has_result)) : Operand(Imm(1))});
       break;
     case ir::Builtin::signal_mask:
       code_.mov(result, WEFT_SLOT(thread.signal_mask));
@@ -153,7 +155,8 @@ void ProgramEmitter::emit_string_equals(const Instruction& instruction) {
 }
 
 Mem ProgramEmitter::variable(uint32_t index) {
-  if (index >= layout::kVariableCount) code_.fail(error("codegen.not_provided", {{"needs", "SharedHeader::variables"}}));
+  if (index >= layout::kVariableCount)
+    code_.fail(error("codegen.not_provided", {{"needs", "SharedHeader::variables"}}));
   return code_.in_header(offsetof(layout::SharedHeader, variables) + index * sizeof(uint64_t), 8);
 }
 
@@ -210,8 +213,10 @@ void ProgramEmitter::emit_read_entry(const Instruction& instruction) {
 
 void ProgramEmitter::count(size_t counter_offset) {
   if (program_.probe == 0) return;
-  if (program_.probe > layout::kMaxProbes) return code_.fail(error("codegen.not_provided", {{"needs", "ProbeCounters"}}));
-  code_.inc(in_slot(WEFT_SLOT_OFFSET(probes) + program_.probe * sizeof(layout::ProbeCounters) + counter_offset, 8));
+  if (program_.probe > layout::kMaxProbes)
+    return code_.fail(error("codegen.not_provided", {{"needs", "ProbeCounters"}}));
+  code_.inc(
+      in_slot(WEFT_SLOT_OFFSET(probes) + program_.probe * sizeof(layout::ProbeCounters) + counter_offset, 8));
 }
 
 }  // namespace weft::codegen

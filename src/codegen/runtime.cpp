@@ -6,7 +6,8 @@ namespace weft::codegen {
 
 void call_routine(Emitter& code, Routine routine) {
   const auto& runtime = code.environment().runtime;
-  const RuntimeAddress address = runtime ? runtime->addresses[static_cast<size_t>(routine)] : RuntimeAddress();
+  const RuntimeAddress address =
+      runtime ? runtime->addresses[static_cast<size_t>(routine)] : RuntimeAddress();
   if (address.value == 0) return code.fail(error("codegen.not_provided", {{"needs", "SlotGeometry"}}));
   code.call_address(address);
 }
@@ -20,7 +21,8 @@ void RoutineLabels::begin(Routine routine) { code_.bind((*this)[routine]); }
 Runtime RoutineLabels::resolve() const {
   Runtime runtime;
   for (size_t index = 0; index < labels_.size(); index++) {
-    if (code_.code()->isLabelBound(labels_[index])) runtime.addresses[index] = code_.address_of(labels_[index]);
+    if (code_.code()->isLabelBound(labels_[index]))
+      runtime.addresses[index] = code_.address_of(labels_[index]);
   }
   return runtime;
 }

@@ -25,7 +25,8 @@ enum class Routine : uint8_t {
   compare_string,
   // Gives rax = the place of the row, of ecx bytes, for the key in Scratch. edx is the table's place.
   find_row,
-  // These take rax = a key and edx = a frame's id, which they keep, and make ecx and the current node its node.
+  // These take rax = a key and edx = a frame's id, which they keep, and make ecx and the current node its
+  // node.
   open_frame,
   find_frame,
   close_frame,  // the node is free, but intact until the next one is opened

@@ -34,7 +34,9 @@ class SavedState {
   // For use within one instruction of the IR. It may be rax, but is never rcx or rdx.
   [[nodiscard]] Gp scratch() const { return x86::gpq(scratch_); }
   // For temporaries, the cheapest first.
-  [[nodiscard]] std::span<const uint8_t> allocatable() const { return {allocatable_.data(), allocatable_count_}; }
+  [[nodiscard]] std::span<const uint8_t> allocatable() const {
+    return {allocatable_.data(), allocatable_count_};
+  }
 
  private:
   SavedState(RegisterMask dead, RegisterMask read, bool keeps_flags, bool is_handler);

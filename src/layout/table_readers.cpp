@@ -35,7 +35,8 @@ void visit_keyed_rows(ByteView slot, const SlotMap& map, const TableSpace& table
     const TablePlace* table = tables.find(header->schema);
     const size_t key_size = header->size;
     if (table == nullptr || !table->keyed) return;
-    if (key_size < sizeof(RecordHeader) || key_size > kMaxRecordSize || key_size % kRecordAlignment != 0) return;
+    if (key_size < sizeof(RecordHeader) || key_size > kMaxRecordSize || key_size % kRecordAlignment != 0)
+      return;
     const auto entry = slice(arena, offset, key_size + row_size(table->histogram));
     if (!entry) return;
 

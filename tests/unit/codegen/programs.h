@@ -44,7 +44,9 @@ class ProgramWriter {
     return result;
   }
 
-  Operand builtin(ir::Builtin name) { return compute({.op = Op::read_builtin, .index = static_cast<uint32_t>(name)}); }
+  Operand builtin(ir::Builtin name) {
+    return compute({.op = Op::read_builtin, .index = static_cast<uint32_t>(name)});
+  }
 
   // `fill` puts `words` words from kFirstValue on, and up to `tail` bytes behind them.
   template <typename Fill>
@@ -62,7 +64,8 @@ class ProgramWriter {
     return event(schema, values.size(), 0, [&] { put_words(values); });
   }
 
-  ProgramWriter& aggregate(const trace::Aggregation& aggregation, Operand value = {}, const std::vector<Operand>& key = {}) {
+  ProgramWriter& aggregate(const trace::Aggregation& aggregation, Operand value = {},
+                           const std::vector<Operand>& key = {}) {
     program.aggregations.push_back(aggregation);
     declare(aggregation.schema, key.size(), 0);
     if (!key.empty()) add({.op = Op::begin_key, .index = aggregation.schema});
@@ -77,17 +80,21 @@ class ProgramWriter {
   }
 
   void put_words(const std::vector<Operand>& values, int32_t offset = kFirstValue) {
-    for (const Operand value : values) add({.op = Op::put, .a = value, .offset = std::exchange(offset, offset + 8)});
+    for (const Operand value : values)
+      add({.op = Op::put, .a = value, .offset = std::exchange(offset, offset + 8)});
   }
 
-  [[nodiscard]] std::shared_ptr<const ir::Program> shared() const { return std::make_shared<const ir::Program>(program); }
+  [[nodiscard]] std::shared_ptr<const ir::Program> shared() const {
+    return std::make_shared<const ir::Program>(program);
+  }
 
   ir::Program program;
 };
 
 inline Words words_of(ByteView record, size_t from = kFirstValue) {
   Words words;
-  for (size_t offset = from; offset < record.size(); offset += 8) words.push_back(*read_at<uint64_t>(record, offset));
+  for (size_t offset = from; offset < record.size(); offset += 8)
+    words.push_back(*read_at<uint64_t>(record, offset));
   return words;
 }
 

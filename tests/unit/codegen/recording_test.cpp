@@ -32,7 +32,8 @@ TEST(Body, HasTheShapeThatTheKeeperExpects) {
   const auto bytes = [](RuntimeAddress begin, RuntimeAddress end) {
     return Bytes(reinterpret_cast<uint8_t*>(begin.value), reinterpret_cast<uint8_t*>(end.value));
   };
-  EXPECT_TRUE(std::ranges::is_sorted(std::vector{body.code.begin, body.twin, body.doorbell, body.entry, body.check, body.epilogue, body.code.end}));
+  EXPECT_TRUE(std::ranges::is_sorted(std::vector{body.code.begin, body.twin, body.doorbell, body.entry,
+                                                 body.check, body.epilogue, body.code.end}));
   EXPECT_EQ(bytes(body.twin, body.doorbell), bytes(body.epilogue, body.code.end));
   EXPECT_EQ(bytes(body.doorbell, body.doorbell + 1), Bytes{0xcc});
 
@@ -48,7 +49,8 @@ TEST(Gate, RunsOnlyHooksWhilePausedAndNothingOnceTheKeeperIsDead) {
   ProgramWriter hook(0);
   hook.add({.op = Op::note_signal_mask, .a = kRdi});
   hook.add({.op = Op::note_libraries});
-  const layout::Body body = runner.add({.probes = {{ProgramWriter().collect({kRdi}).shared()}, {hook.shared()}}});
+  const layout::Body body =
+      runner.add({.probes = {{ProgramWriter().collect({kRdi}).shared()}, {hook.shared()}}});
 
   runner.header().paused = 1;
   EXPECT_EQ(hit(runner, body, 7).attention, layout::kLibrariesChanged);
@@ -173,7 +175,8 @@ TEST(Ring, AThreadThatWaitsLosesNothingEvenIfOneHitOutgrowsTheRing) {
 
 TEST(Ring, ALimitGivesExactlyThatManyEvents) {
   BodyRunner runner({.has_event_limit = true});
-  const layout::Body body = runner.add(ProgramWriter().collect({kRdi}).collect({kRsi}, 2).aggregate({.schema = 3}).program);
+  const layout::Body body =
+      runner.add(ProgramWriter().collect({kRdi}).collect({kRsi}, 2).aggregate({.schema = 3}).program);
   runner.header().events_left = 3;
   EXPECT_EQ(hit(runner, body, 1, 2).attention, 0);
   EXPECT_EQ(hit(runner, body, 3, 4).attention, layout::kStopWanted);
@@ -194,7 +197,8 @@ OwnedRow total_of(AggregateKind kind, NumberKind number, const Words& values) {
   const std::vector<OwnedRow> rows = runner.rows();
   EXPECT_EQ(rows.size(), 2U);
   EXPECT_EQ(rows.at(0).count, values.size());
-  EXPECT_EQ(std::tie(rows[0].count, rows[0].value, rows[0].buckets), std::tie(rows.at(1).count, rows[1].value, rows[1].buckets));
+  EXPECT_EQ(std::tie(rows[0].count, rows[0].value, rows[0].buckets),
+            std::tie(rows.at(1).count, rows[1].value, rows[1].buckets));
   return rows[0];
 }
 

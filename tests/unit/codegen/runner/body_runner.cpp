@@ -163,7 +163,8 @@ BodyRunner::BodyRunner(const RunnerOptions& options)
                    address_of(region_)},
       ring_(slot_.bytes(), options.geometry, address_of(slot_)),
       next_code_(address_of(region_) + layout::kSharedHeaderSize) {
-  if (mprotect(reinterpret_cast<void*>(next_code_.value), kCodeSize, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+  if (mprotect(reinterpret_cast<void*>(next_code_.value), kCodeSize, PROT_READ | PROT_WRITE | PROT_EXEC) !=
+      0) {
     die("cannot map code");
   }
   install_signal_handlers();
