@@ -110,7 +110,7 @@ Error TokenStream::unexpected(std::vector<std::string> expected) const {
   const Token& found = peek();
   if (found.is("=") || found.is("++") || found.is("--"))
     return source_->blame(found.span, error("probe.side_effect"));
-  for (std::string& word : expected) word = "`" + word + "`";
+  for (std::string& word : expected) word.insert(0, "`").append("`");
   if (found.kind == Token::Kind::end)
     return source_->blame(found.span, error("probe.ends_early", {{"expected", expected}}));
   return source_->blame(found.span, error("probe.syntax", {{"expected", expected}}));

@@ -97,6 +97,7 @@ class TermReader {
  private:
   NodeRef read_operation(const Term& term, bool at_entry, size_t depth) {
     std::vector<NodeRef> operands;
+    operands.reserve(term.operands.size());
     for (const symbols::TermRef& operand : term.operands)
       operands.push_back(read(operand, at_entry || term.kind == Kind::at_entry, depth + 1));
     if (term.kind == Kind::at_entry) return at_entry ? operands[0] : recall_(operands[0]);
