@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "lang/ir_properties.h"
+
 namespace weft::codegen {
 namespace {
 
 using ir::Instruction;
 using ir::Op;
 using Kind = ir::Operand::Kind;
-
-bool has_result(Op op) {
-  return op <= Op::get_variable || op == Op::read_entry || op == Op::read_duration || op == Op::put_string ||
-         op == Op::put_stack;
-}
 
 bool uses_floats(const Instruction& instruction) {
   if (instruction.op == Op::compare || instruction.op == Op::branch) {
@@ -37,7 +34,7 @@ class Allocator {
     for (size_t index = 0; index < program.instructions.size(); index++) {
       const Instruction& instruction = program.instructions[index];
       for_each_temp_read(instruction, [&](ir::Temp temp) { lives_[temp].last = index; });
-      if (has_result(instruction.op)) lives_[instruction.result].last = index;
+      if (ir::writes_result(instruction.op)) lives_[instruction.result].last = index;
     }
   }
 
@@ -54,7 +51,7 @@ class Allocator {
 
   void step(size_t index) {
     const Instruction& instruction = program_.instructions[index];
-    const bool writes = has_result(instruction.op);
+    const bool writes = ir::writes_result(instruction.op);
     for_each_temp_read(instruction, [&](ir::Temp temp) { house(temp); });
     for_each_temp_read(instruction, [&](ir::Temp temp) {
       if (!writes || temp != instruction.result) release_if_last(temp, index);

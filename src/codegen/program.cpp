@@ -145,7 +145,7 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
     case Op::begin_key:
       return emit_begin_key(instruction);
     case Op::put:
-      return store(in_record(static_cast<size_t>(instruction.offset), instruction.width), instruction.a);
+      return emit_put(instruction);
     case Op::put_memory:
       return emit_put_memory(instruction);
     case Op::put_string:

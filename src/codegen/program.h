@@ -92,6 +92,7 @@ class ProgramEmitter {
   void stamp_record();
   void emit_begin_key(const Instruction& instruction);
   void begin_tail();
+  void emit_put(const Instruction& instruction);
   void emit_put_memory(const Instruction& instruction);
   void emit_put_tail(const Instruction& instruction);
   void emit_end_event();

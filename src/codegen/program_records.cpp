@@ -117,6 +117,23 @@ void ProgramEmitter::emit_begin_key(const Instruction& instruction) {
   if (has_tail(record_)) begin_tail();
 }
 
+// A key is about to be read by words, and the CPU stalls on a word that was just written in pieces.
+void ProgramEmitter::emit_put(const Instruction& instruction) {
+  const auto offset = static_cast<size_t>(instruction.offset);
+  const size_t first_bit = offset % 8 * 8;
+  const size_t bits = size_t{instruction.width} * 8;
+  if (record_register_ || bits == 64 || first_bit + bits > 64) {
+    return store(in_record(offset, instruction.width), instruction.a);
+  }
+  const Mem word = in_record(round_down(offset, 8), 8);
+  const Gp value = in_register(instruction.a, scratch_);
+  code_.mov(rdx, word);
+  if (first_bit != 0) code_.ror(rdx, first_bit);
+  code_.shrd(rdx, value, bits);
+  if (first_bit + bits != 64) code_.rol(rdx, first_bit + bits);
+  code_.mov(word, rdx);
+}
+
 void ProgramEmitter::emit_put_memory(const Instruction& instruction) {
   if (instruction.size == 0) return;
   load(rax, instruction.a);

@@ -18,8 +18,9 @@ SavedState::SavedState(RegisterMask dead, RegisterMask read, bool keeps_flags, b
     : dead_(dead), keeps_flags_(keeps_flags), is_handler_(is_handler) {
   const RegisterMask candidates = ~RegisterMask(kScratchRegisters).set(Gp::kIdSp);
   for (const RegisterMask group : {dead, ~dead & ~read, ~dead & read}) {
-    for (uint8_t number = 0; number < group.size(); number++) {
-      if (group[number] && candidates[number]) allocatable_[allocatable_count_++] = number;
+    for (size_t number = 0; number < group.size(); number++) {
+      if (group[number] && candidates[number])
+        allocatable_[allocatable_count_++] = static_cast<uint8_t>(number);
     }
   }
   const bool rax_is_free = dead[Gp::kIdAx] && !keeps_flags;

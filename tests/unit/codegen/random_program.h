@@ -86,18 +86,10 @@ class RandomProgram {
     return instruction;
   }
 
-  // Which of two NaNs comes out depends on the compiler's order of operands, so they are all made one.
   Operand float_arithmetic() {
     const uint8_t width = float_width();
     const Op op = op_between(Op::float_add, Op::float_divide);
-    const Operand result =
-        writer_.compute({.op = op, .a = float_operand(width), .b = float_operand(width), .width = width});
-    const Operand is_number = writer_.compute({.op = Op::compare,
-                                               .a = result,
-                                               .b = result,
-                                               .condition = ir::Condition::float_equal,
-                                               .width = width});
-    return writer_.compute({.op = Op::multiply, .a = result, .b = is_number});
+    return writer_.compute({.op = op, .a = float_operand(width), .b = float_operand(width), .width = width});
   }
 
   Operand float_conversion() {
