@@ -18,8 +18,9 @@ bool is_short_branch_opcode(uint8_t byte) {
   return byte == 0xeb || (byte >= 0x70 && byte <= 0x7f) || (byte >= 0xe0 && byte <= 0xe3);
 }
 
-bool has_unexplained_code(const Stretch& stretch) {
+bool has_unexplained_code(const CodeMap& code, const Stretch& stretch) {
   return std::ranges::any_of(stretch.instructions, [&](const Instruction& instruction) {
+    if (instruction.kind == Kind::data && code.marks(instruction.address) != 0) return false;
     return instruction.address < stretch.unit_end && !instruction.reached && !instruction.is_filler();
   });
 }
@@ -225,7 +226,7 @@ void CodeMap::analyse(Stretch& stretch) {
   for (const FileAddress label : label_table_targets(*this, stretch)) mark(label, kEntered);
   stretch.opaque = has_computed_jump(*this, stretch);
   find_reached(stretch);
-  if (stretch.opaque || !has_unexplained_code(stretch)) return;
+  if (stretch.opaque || !has_unexplained_code(*this, stretch)) return;
   // Some jump leads there in a way that we have not understood.
   stretch.opaque = true;
   for (Instruction& instruction : stretch.instructions) {

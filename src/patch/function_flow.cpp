@@ -129,7 +129,7 @@ class Follower {
       if (is_retpoline(stretch, instruction)) fail(error("site.return_is_a_jump", {{"address", address}}));
       path.depth = {};
     } else if (instruction.may_change_rsp) {
-      if (switches_stacks(module_, instruction.address, stretch.bytes_of(instruction))) {
+      if (switches_stacks(module_, stretch, instruction)) {
         fail(error("site.switches_stacks", {{"address", address}}));
       }
       path.depth.apply(stretch.bytes_of(instruction));

@@ -1,5 +1,7 @@
 #include "patch/stack_depth.h"
 
+#include <algorithm>
+
 #include "patch/operands.h"
 
 namespace weft::patch {
@@ -23,6 +25,15 @@ std::optional<int64_t> bytes_pushed(const Operands& operands) {
   return std::nullopt;
 }
 
+bool saves_rsp_in(const Stretch& stretch, Register reg) {
+  return std::ranges::any_of(stretch.instructions, [&](const Instruction& instruction) {
+    if (!instruction.may_change_rsp) return false;
+    const Operands operands(stretch.bytes_of(instruction));
+    return operands.mnemonic() == ZYDIS_MNEMONIC_MOV && operands.register_at(0) == reg &&
+           operands.register_at(1) == Register::rsp;
+  });
+}
+
 }  // namespace
 
 StackDepth StackDepth::at_entry() {
@@ -41,15 +52,16 @@ void StackDepth::apply(ByteView instruction) {
   bytes_ = is_countable ? std::optional(*bytes_ + *pushed) : std::nullopt;
 }
 
-bool switches_stacks(const symbols::Module& module, FileAddress address, ByteView instruction) {
-  const Operands operands(instruction);
+bool switches_stacks(const symbols::Module& module, const Stretch& stretch, const Instruction& instruction) {
+  const Operands operands(stretch.bytes_of(instruction));
   if (operands.mnemonic() == ZYDIS_MNEMONIC_XCHG) return operands.writes(Register::rsp);
   if (operands.mnemonic() != ZYDIS_MNEMONIC_MOV || operands.register_at(0) != Register::rsp) return false;
   const auto source =
       operands.is_memory(1) ? general_register(operands[1].mem.base) : operands.register_at(1);
   if (source == Register::rbp || source == Register::rsp) return false;
-  // Compilers restore rsp like this only in frames that another register describes.
-  const symbols::UnwindRow::Base base = module.unwind_row_at(address).base;
+  if (source && !operands.is_memory(1) && saves_rsp_in(stretch, *source)) return false;
+  // Otherwise compilers restore rsp like this only in frames that another register describes.
+  const symbols::UnwindRow::Base base = module.unwind_row_at(instruction.address).base;
   return base == symbols::UnwindRow::Base::rsp ||
          (base == symbols::UnwindRow::Base::unknown && operands.is_memory(1));
 }
