@@ -36,7 +36,9 @@ TABLES: dict[str, dict[Any, Any]] = {
 }
 
 
-@each_case([Case(action, SAMPLES, {f"sample {{ {action} }}": rows}, [1000]) for action, rows in TABLES.items()])
+@each_case(
+    [Case(action, SAMPLES, {f"sample {{ {action} }}": rows}, [1000]) for action, rows in TABLES.items()]
+)
 def test_tables(case: Case, entry: list[str]) -> None:
     case.check(entry)
 
@@ -49,7 +51,9 @@ def test_several_actions_in_one_probe() -> None:
 
 
 def test_keys_by_stack_and_by_caller(entry: list[str]) -> None:
-    result = trace_unharmed(["sample { count by $stack }", "via_* { count by $caller }"], [SAMPLES, 1000], entry)
+    result = trace_unharmed(
+        ["sample { count by $stack }", "via_* { count by $caller }"], [SAMPLES, 1000], entry
+    )
     stacks = {(stack[0], *stack[2:4]): count for stack, count in result.rows("sample").items()}
     assert stacks == {("sample", "via_third", "main"): 334, ("sample", "via_others", "main"): 666}
     assert result.rows("via_*") == {"main": 1000}
@@ -75,7 +79,9 @@ def check_histogram(buckets: list[dict[str, int]], values: Iterable[int]) -> Non
     ids=["small", "negative", "every_power"],
 )
 def test_histogram(expression: str, values: Iterable[int], entry: list[str]) -> None:
-    check_histogram(trace_unharmed(f"sample {{ hist {expression} }}", [SAMPLES, 1000], entry).rows()[()], values)
+    check_histogram(
+        trace_unharmed(f"sample {{ hist {expression} }}", [SAMPLES, 1000], entry).rows()[()], values
+    )
 
 
 def test_histogram_by_key() -> None:
@@ -87,7 +93,11 @@ def test_histogram_by_key() -> None:
 def test_threads_are_merged() -> None:
     probe = "work { count; sum number by thread; min thread - number; max thread + number; hist number }"
     result = trace_unharmed(probe, [THREADS, "together", 8, 50_000])
-    assert [result.rows(action=action)[()] for action in ("count", "min", "max")] == [400_000, -49_999, 50_006]
+    assert [result.rows(action=action)[()] for action in ("count", "min", "max")] == [
+        400_000,
+        -49_999,
+        50_006,
+    ]
     assert result.rows(action="sum") == dict.fromkeys(range(8), sum(range(50_000)))
     assert sum(bucket["count"] for bucket in result.rows(action="hist")[()]) == 400_000
 
@@ -111,7 +121,12 @@ def test_full_table_counts_what_it_could_not_keep() -> None:
 def test_table_is_printed_with_the_largest_first() -> None:
     text = weft("trace", "-e", "sample { sum number by name }", "--", SAMPLES, 8).stdout
     rows = [line for line in text.splitlines() if re.search(r"\b(zero|one|two|three)\b", line)]
-    assert [sorted(re.findall(r"\w+", row)) for row in rows] == [["10", "three"], ["8", "two"], ["6", "one"], ["4", "zero"]]
+    assert [sorted(re.findall(r"\w+", row)) for row in rows] == [
+        ["10", "three"],
+        ["8", "two"],
+        ["6", "one"],
+        ["4", "zero"],
+    ]
 
 
 def test_histogram_is_printed_with_bars() -> None:

@@ -15,13 +15,13 @@ PARKED = program("patching/parked.c", "patching/parked.S")
 BLOCKED = program("processes/blocked.c")
 
 UNBROKEN_RUN = "step { count by $tid; min (unsigned)$arg0 by $tid; max (unsigned)$arg0 by $tid }"
+NEIGHBOURS = ["step:return { count }", "step+2 if $rdi == 0 { collect $stack }"]
 
 
 def attach_repeatedly(target: Process, threads: int, times: int, entry: list[str]) -> None:
     """Each thread calls `step` with consecutive numbers, so the least and the greatest give the count."""
     for turn in range(times):
-        others = [[], ["step:return { count }"], ["step+2 if $rdi == 0 { collect $stack }"]][turn % 3]
-        recording = attach([UNBROKEN_RUN, *others], target, entry)
+        recording = attach([UNBROKEN_RUN, *NEIGHBOURS[: turn % 3]], target, entry)
         assert target.ask() == "ok"
         result = recording.detach()
         counts, least, greatest = (result.rows("step", action) for action in ("count", "min", "max"))
@@ -74,7 +74,9 @@ def test_thread_that_will_return_into_the_window(variant: str, function: str, en
     assert (ended.status, ended.stdout) == (0, "ready\nresult 42\n" * 2)
 
 
-BLOCKING_CALLS = "in_read in_epoll_wait in_epoll_pwait in_poll in_select in_sigtimedwait in_recv_with_timeout".split()
+BLOCKING_CALLS = (
+    "in_read in_epoll_wait in_epoll_pwait in_poll in_select in_sigtimedwait in_recv_with_timeout".split()
+)
 
 
 @pytest.mark.parametrize("call", BLOCKING_CALLS)
@@ -97,7 +99,9 @@ def test_sleep_is_neither_cut_short_nor_failed() -> None:
     assert target.finish().status == 0
 
 
-@pytest.mark.parametrize("ignored", [signal.SIGWINCH, signal.SIGCHLD, signal.SIGPIPE], ids=lambda number: number.name)
+@pytest.mark.parametrize(
+    "ignored", [signal.SIGWINCH, signal.SIGCHLD, signal.SIGPIPE], ids=lambda number: number.name
+)
 def test_ignored_signal_does_not_interrupt_a_call(ignored: int) -> None:
     """The kernel drops such a signal for an untraced process, but wakes a traced one for it."""
     target = start_target([BLOCKED, "in_epoll_wait"])

@@ -79,7 +79,9 @@ def test_unknown_name_comes_with_the_nearest(probe: str, wrong: str, nearest: st
     assert wrong in message and nearest in message
 
 
-@pytest.mark.parametrize("probe", ["", "   ", "{ count }", "fill_order {", "orders.c:9999", "*0x1", "no*such", "shop!"])
+@pytest.mark.parametrize(
+    "probe", ["", "   ", "{ count }", "fill_order {", "orders.c:9999", "*0x1", "no*such", "shop!"]
+)
 def test_probe_that_names_no_place(probe: str) -> None:
     assert len(message_for(probe)) > len("weft: ") + 20
 
@@ -97,7 +99,9 @@ def test_optimised_out_variable_comes_with_the_lines_that_have_it() -> None:
     assert re.search(rf"\b{LOCATIONS.line('still there').split(':')[1]}\b", message)
 
 
-@pytest.mark.parametrize("probe, what_works", [("fill_order { collect price }", "$arg"), (SHOP.line("filled"), "function")])
+@pytest.mark.parametrize(
+    "probe, what_works", [("fill_order { collect price }", "$arg"), (SHOP.line("filled"), "function")]
+)
 def test_no_debug_information(probe: str, what_works: str) -> None:
     message = message_for(probe, SHOP.built_with("-g0"))
     assert "debug information" in message and what_works in message

@@ -10,11 +10,14 @@ VALUES = program("language/values.c")
 SAMPLES = program("language/samples.c")
 THREADS = program("processes/threads.c")
 
-OWN_FUNCTIONS = "leaf plain with_alloca realigned inlined holds_inlined compare on_signal thread_main main".split()
+OWN_FUNCTIONS = (
+    "leaf plain with_alloca realigned inlined holds_inlined compare on_signal thread_main main".split()
+)
 
 
 @pytest.mark.parametrize(
-    "compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("gcc", "-static"), ("gcc", "-fuse-ld=lld"), ("clang-16", "")]
+    "compiler, flags",
+    [("gcc", ""), ("gcc", "-O0"), ("gcc", "-static"), ("gcc", "-fuse-ld=lld"), ("clang-16", "")],
 )
 def test_stack(compiler: str, flags: str, entry: list[str]) -> None:
     result = trace_unharmed("leaf { collect $stack }", [FRAMES.built_with(flags, compiler)], entry)
@@ -44,13 +47,21 @@ def test_registers(entry: list[str]) -> None:
     fixed = VALUES.built_with("-fno-pie -no-pie")
     [values] = trace_unharmed("integers { collect $regs }", [fixed], entry).values()
     registers = {name.lstrip("$"): as_number(value) for name, value in values.get("$regs", values).items()}
-    assert (registers["r8"], registers["r9"], registers["rcx"] % 2**32) == (2**63, 2**64 - 1, 2**32 - 1)
+    assert (registers["r8"], registers["r9"], registers["rcx"] % 2**32) == (
+        2**63,
+        2**64 - 1,
+        2**32 - 1,
+    )
     assert (registers["rip"], registers["rsp"] % 16) == (fixed.address("integers"), 8)
-    assert {"rax", "rbx", "rdx", "rsi", "rdi", "rbp", *(f"r{number}" for number in range(8, 16))} <= set(registers)
+    assert {"rax", "rbx", "rdx", "rsi", "rdi", "rbp", *(f"r{number}" for number in range(8, 16))} <= set(
+        registers
+    )
 
 
 def test_locals_and_arguments(entry: list[str]) -> None:
-    [values] = trace_unharmed(f"{VALUES.line('outer block')} {{ collect $args, $locals }}", [VALUES], entry).values()
+    [values] = trace_unharmed(
+        f"{VALUES.line('outer block')} {{ collect $args, $locals }}", [VALUES], entry
+    ).values()
     assert list(values)[0] == "parameter"
     assert values | {"calls": 1} == {"parameter": 1, "shadowed": 2, "pair": [3, 4], "calls": 1}
 
@@ -68,8 +79,15 @@ def test_identity(entry: list[str]) -> None:
 
 @each_case(
     [
-        Case("starts at zero", SAMPLES, {"sample { collect $seen; set $seen = $seen + 1 }": [0, 1, 2, 3]}, [4]),
-        Case("actions run in order", SAMPLES, {"sample { set $sum = $sum + number; collect $sum }": [0, 1, 3, 6]}, [4]),
+        Case(
+            "starts at zero", SAMPLES, {"sample { collect $seen; set $seen = $seen + 1 }": [0, 1, 2, 3]}, [4]
+        ),
+        Case(
+            "actions run in order",
+            SAMPLES,
+            {"sample { set $sum = $sum + number; collect $sum }": [0, 1, 3, 6]},
+            [4],
+        ),
         Case(
             "shared by probes",
             SAMPLES,
@@ -79,7 +97,12 @@ def test_identity(entry: list[str]) -> None:
             },
             [8],
         ),
-        Case("64 bits", SAMPLES, {"main { set $wide = -1L << 40 }": [], "sample { collect $wide }": [-(2**40)]}, [1]),
+        Case(
+            "64 bits",
+            SAMPLES,
+            {"main { set $wide = -1L << 40 }": [], "sample { collect $wide }": [-(2**40)]},
+            [1],
+        ),
         Case(
             "shared by threads",
             THREADS,

@@ -80,20 +80,45 @@ PER_THREAD = {"in_thread { collect per_thread }": [8, 9, 7]}
             VALUES,
             {"reals if wide < 5 { collect narrow * between + wide, (int)(wide * 2.5) }": [(1.6, 0), (3, 7)]},
         ),
-        Case("NaN compares false", VALUES, {"reals if special > 0 || special <= 0": 2, "reals+0 if special": 3}),
+        Case(
+            "NaN compares false", VALUES, {"reals if special > 0 || special <= 0": 2, "reals+0 if special": 3}
+        ),
         Case("strings", VALUES, {"takes_text { collect text }": TEXTS}),
-        Case("str with a length", VALUES, {"takes_text if length < 3 { collect str(text, 3) }": ["app", "app", ""]}),
-        Case("computed length", VALUES, {"takes_text if length < 2 { collect str($arg0, length + 1) }": ["a", "ap"]}),
-        Case("equal", VALUES, {'takes_text if text == "apple" { collect length }': [0]}, faults={"takes_text": 1}),
-        Case("not equal", VALUES, {'takes_text if text && "apple" != text { collect length }': [1, 2, 3, 4, 5]}),
+        Case(
+            "str with a length",
+            VALUES,
+            {"takes_text if length < 3 { collect str(text, 3) }": ["app", "app", ""]},
+        ),
+        Case(
+            "computed length",
+            VALUES,
+            {"takes_text if length < 2 { collect str($arg0, length + 1) }": ["a", "ap"]},
+        ),
+        Case(
+            "equal",
+            VALUES,
+            {'takes_text if text == "apple" { collect length }': [0]},
+            faults={"takes_text": 1},
+        ),
+        Case(
+            "not equal", VALUES, {'takes_text if text && "apple" != text { collect length }': [1, 2, 3, 4, 5]}
+        ),
         Case("empty", VALUES, {'takes_text if text && text == "" { collect length }': [2]}),
-        Case("escapes", VALUES, {r'takes_text if text && text == "\033[2J\"quoted\"\n\\" { collect length }': [5]}),
+        Case(
+            "escapes",
+            VALUES,
+            {r'takes_text if text && text == "\033[2J\"quoted\"\n\\" { collect length }': [5]},
+        ),
         Case("array without a terminator", VALUES, {'takes_record if record->name == "exactly8"': 1}),
         Case("thread-local", VALUES, PER_THREAD),
         Case("thread-local in a static program", VALUES.built_with("-static"), PER_THREAD),
         Case("thread-local with musl", VALUES.built_with(compiler="musl-gcc"), PER_THREAD),
         Case("no actions", VALUES, {"takes_text if length == 1": [{"text": "apples", "length": 1}]}),
-        Case("without debug information", VALUES.built_with("-g0"), {"takes_text { collect str($arg0) }": TEXTS}),
+        Case(
+            "without debug information",
+            VALUES.built_with("-g0"),
+            {"takes_text { collect str($arg0) }": TEXTS},
+        ),
     ]
 )
 def test_values(case: Case, entry: list[str]) -> None:

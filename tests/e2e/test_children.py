@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Case, Nobody, attach, program, run, start_target, trace_unharmed
+from harness import Case, Command, Nobody, attach, program, run, start_target, trace_unharmed
 
 CHILDREN = program("processes/children.c")
 STARTS = program("processes/starts.c")
@@ -42,7 +42,9 @@ def test_child_outlives_its_parent(entry: list[str]) -> None:
     Case("", CHILDREN, {"work": 100}, ["by_orphan", "inspect"]).check(entry)
 
 
-@pytest.mark.parametrize("variant", ["by_fork", "by_vfork_and_exec", "by_posix_spawn", "by_clone_sharing_memory"])
+@pytest.mark.parametrize(
+    "variant", ["by_fork", "by_vfork_and_exec", "by_posix_spawn", "by_clone_sharing_memory"]
+)
 def test_probes_on_the_functions_that_make_the_child(variant: str, entry: list[str]) -> None:
     functions = ["fork", "_Fork", "vfork", "clone", "execve", "sigprocmask", "waitpid"]
     probes = [f"libc!{name}{suffix} {{ count }}" for name in functions for suffix in ("", ":return")]
@@ -79,7 +81,12 @@ def test_follow_sees_a_forking_function_return_twice() -> None:
 
 
 def test_follow_keeps_probes_for_a_later_image() -> None:
-    probes = ["fill_order { sum order->id }", f"{SHOP.line('filled')} {{ count }}", "work { count }", "nowhere"]
+    probes = [
+        "fill_order { sum order->id }",
+        f"{SHOP.line('filled')} {{ count }}",
+        "work { count }",
+        "nowhere",
+    ]
     script = '"$0" by_fork "$1"; "$1" | cat; exit 5'
     result = trace_unharmed(probes, ["/bin/sh", "-c", script, STARTS, SHOP], ["--follow"], status=5)
     assert result.rows("fill_order") == {(): 2 * 5050}
@@ -119,7 +126,7 @@ def test_setuid_child_gets_its_privileges(variant: str, options: list[str], nobo
     setuid = nobody.copy(program("processes/effective_user.c"))
     os.chown(setuid, owner, -1)
     setuid.chmod(0o4755)
-    command = [nobody.copy(STARTS), variant, setuid]
+    command: Command = [nobody.copy(STARTS), variant, setuid]
     if run(command, **nobody.options).stdout != f"{owner}\n":
         pytest.skip("setuid programs have no effect here")
     assert trace_unharmed("work { count }", command, options, user=nobody).count() == 1

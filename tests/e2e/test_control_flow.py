@@ -7,7 +7,9 @@ UNWINDING = program("control_flow/unwinding.cpp")
 STACKS = program("control_flow/stacks.c")
 RECURSION = program("control_flow/recursion.c")
 TAIL_CALLS = program(
-    "control_flow/tail_calls.cpp", "control_flow/tail_calls.S", links=(library("control_flow/tail_library.cpp"),)
+    "control_flow/tail_calls.cpp",
+    "control_flow/tail_calls.S",
+    links=(library("control_flow/tail_library.cpp"),),
 )
 
 NUMBERS = range(1, 101)
@@ -34,8 +36,18 @@ ODD = [(number, number) for number in range(1, 11, 2)]
             {"__cxa_throw": 25, "__cxa_throw:return": 0, "__cxa_rethrow": 12, "__cxa_begin_catch:return": 37},
             ["exceptions"],
         ),
-        Case("cancel", UNWINDING, {"waits_for_cancel": 10, f"waits_for_cancel:return {PAIRS}": ODD}, ["cancellation"]),
-        Case("pthread_exit", UNWINDING, {"exits_thread": 10, f"exits_thread:return {PAIRS}": ODD}, ["thread_exit"]),
+        Case(
+            "cancel",
+            UNWINDING,
+            {"waits_for_cancel": 10, f"waits_for_cancel:return {PAIRS}": ODD},
+            ["cancellation"],
+        ),
+        Case(
+            "pthread_exit",
+            UNWINDING,
+            {"exits_thread": 10, f"exits_thread:return {PAIRS}": ODD},
+            ["thread_exit"],
+        ),
         Case(
             "backtrace",
             UNWINDING,
@@ -57,7 +69,9 @@ ODD = [(number, number) for number in range(1, 11, 2)]
             ["long_jumps"],
         ),
         Case("fibers", STACKS, {f"yields:return {PAIRS}": [(n, n * 2) for n in NUMBERS]}, ["own_stacks"]),
-        Case("probes on swapcontext", STACKS, {"libc!swapcontext": 210, "yields:return": 100}, ["own_stacks"]),
+        Case(
+            "probes on swapcontext", STACKS, {"libc!swapcontext": 210, "yields:return": 100}, ["own_stacks"]
+        ),
         Case(
             "copied stacks",
             STACKS,
@@ -90,7 +104,11 @@ def test_go_program_works_or_is_refused() -> None:
 
 def test_recursion_deeper_than_the_shadow_table(entry: list[str]) -> None:
     depth = 5_000 if entry else 100_000
-    probes = ["descend { count }", "descend:return { collect depth@entry, $retval }", f"afterwards:return {PAIRS}"]
+    probes = [
+        "descend { count }",
+        "descend:return { collect depth@entry, $retval }",
+        f"afterwards:return {PAIRS}",
+    ]
     result = trace_unharmed(probes, [RECURSION, depth], ["--on-full", "wait", *entry])
     assert result.count("descend") == depth + 1
     assert result.column("$retval", "descend:return") == list(range(depth + 1))
@@ -106,7 +124,10 @@ def tail_call(name: str, throwing: bool) -> Case:
             return [(number, -number)]
         return [] if throwing and number % 5 == 0 else [(number, (number + 1000) * 2)]
 
-    expected = {name: 100, f"{name}:return {{ collect $arg0, $retval }}": [p for n in NUMBERS for p in returns(n)]}
+    expected = {
+        name: 100,
+        f"{name}:return {{ collect $arg0, $retval }}": [p for n in NUMBERS for p in returns(n)],
+    }
     return Case(name + " with exceptions" * throwing, TAIL_CALLS, expected, [name, "throw"][: 1 + throwing])
 
 
@@ -118,7 +139,9 @@ NOT_THROWN = [number for number in NUMBERS if number % 5]
     [
         *(tail_call(name, throwing) for name in TAIL_CALLERS for throwing in (False, True)),
         Case("only counted", TAIL_CALLS, {"direct:return": 80, "finish:return": 80}, ["direct", "throw"]),
-        Case("shared call site", TAIL_CALLS, {"direct:return": 100, "finish:return": 200}, ["shared_call_site"]),
+        Case(
+            "shared call site", TAIL_CALLS, {"direct:return": 100, "finish:return": 200}, ["shared_call_site"]
+        ),
         Case(
             "a call that was thrown out of does not return with the next one",
             TAIL_CALLS,
@@ -128,7 +151,12 @@ NOT_THROWN = [number for number in NUMBERS if number % 5]
         Case(
             "mutual recursion",
             TAIL_CALLS,
-            {"is_even": 11, "is_odd": 10, "is_even:return { count by $retval }": {1: 11}, "is_odd:return": 10},
+            {
+                "is_even": 11,
+                "is_odd": 10,
+                "is_even:return { count by $retval }": {1: 11},
+                "is_odd:return": 10,
+            },
             ["mutual_recursion"],
         ),
         Case(

@@ -12,7 +12,9 @@ LONG_NAME = "a name too long for the small buffer"
 CPP: dict[str, dict[str, Any]] = {
     "overloads": {"market::Book::add { collect quantity }": [1, 2, 4.5], "other::add": 1},
     "this and base classes": {
-        "market::Book::add { collect count, this->count, name, depth_ }": [(n, n, "short", 9) for n in (0, 1, 3)]
+        "market::Book::add { collect count, this->count, name, depth_ }": [
+            (n, n, "short", 9) for n in (0, 1, 3)
+        ]
     },
     "virtual base": {"market::Left::visit { collect root, this->left }": [(11, 12)]},
     "strings and references": {
@@ -23,9 +25,14 @@ CPP: dict[str, dict[str, Any]] = {
         ]
     },
     "string comparison": {'market::Book::place if owner == "ann" { collect price + 1 }': [11]},
-    "long string comparison": {f'market::Book::place if owner != "{LONG_NAME}" {{ collect price }}': [10, 30]},
+    "long string comparison": {
+        f'market::Book::place if owner != "{LONG_NAME}" {{ collect price }}': [10, 30]
+    },
     "scoped enumerator": {"market::Book::place if side == market::Side::sell": 2},
-    "templates": {"market::twice:return { collect $retval }": [8, 10], "market::Box::put { collect value }": [1, 2]},
+    "templates": {
+        "market::twice:return { collect $retval }": [8, 10],
+        "market::Box::put { collect value }": [1, 2],
+    },
     "one instantiation": {'"market::Box<int>::put" { collect value }': [1]},
     "constructor and destructor": {
         "market::Book::Book { collect title }": ["short"],
@@ -63,7 +70,11 @@ RUST: dict[str, Any] = {
     [
         Case("legacy mangling", LEDGER, RUST),
         Case("v0 mangling", LEDGER.built_with("-C symbol-mangling-version=v0"), RUST),
-        Case("symbols only", LEDGER.built_with("-C strip=debuginfo"), {"ledger::books::interest": 3, "*::larger": 2}),
+        Case(
+            "symbols only",
+            LEDGER.built_with("-C strip=debuginfo"),
+            {"ledger::books::interest": 3, "*::larger": 2},
+        ),
     ]
 )
 def test_rust(case: Case, entry: list[str]) -> None:

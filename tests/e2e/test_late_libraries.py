@@ -21,7 +21,12 @@ TEN = list(range(10))
             },
             [PLUGIN],
         ),
-        Case("constructor and destructor", LOADER, {"libplugin!plugin_event { collect loading }": [1, 0]}, [PLUGIN]),
+        Case(
+            "constructor and destructor",
+            LOADER,
+            {"libplugin!plugin_event { collect loading }": [1, 0]},
+            [PLUGIN],
+        ),
         Case("IFUNC", LOADER, {"libplugin!plugin_indirect { collect $arg0 }": TEN}, [PLUGIN]),
         Case("loaded twice without closing", LOADER, {"libplugin!plugin_work": 20}, [PLUGIN, PLUGIN]),
         Case("again at the same address", LOADER, {"libplugin!plugin_work": 30}, [PLUGIN, "close"] * 3),

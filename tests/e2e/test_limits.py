@@ -38,7 +38,9 @@ def test_a_thousand_probes_on_one_function(tmp_path: Path) -> None:
     probes = [f"sample if number >= {least} {{ collect number }}" for least in range(1000)]
     (tmp_path / "probes").write_text("\n".join(probes))
     result = trace_unharmed([], [SAMPLES, 20], ["-f", tmp_path / "probes"])
-    assert [line["events"] for line in result.of_type("probe")] == [max(20 - least, 0) for least in range(1000)]
+    assert [line["events"] for line in result.of_type("probe")] == [
+        max(20 - least, 0) for least in range(1000)
+    ]
 
 
 def text_of(probe: str, *command: Word) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import program, trace_unharmed
+from harness import Command, program, trace_unharmed
 
 LIVE_STATE = program("patching/live_state.S", "call_each.c", flags="-rdynamic")
 COMPILED = program("patching/compiled.c", "call_each.c", flags="-rdynamic")
@@ -35,7 +35,7 @@ def test_hand_written_callers(body: str, entry: list[str]) -> None:
         "conditional_tail_call:return": 100,
         "reads_callers_flags": 99,
     }
-    command = [LIVE_STATE, *keepers, "keeps_red_zone", "conditional_tail_call"]
+    command: Command = [LIVE_STATE, *keepers, "keeps_red_zone", "conditional_tail_call"]
     result = trace_unharmed([f"{location} {body}" for location in expected], command, entry)
     assert {location: result.hits(location) for location in expected} == expected
 
@@ -44,7 +44,7 @@ def test_hand_written_callers(body: str, entry: list[str]) -> None:
 def test_compiled_callers(body: str, entry: list[str]) -> None:
     locations = [COMPILED.line("locals are stored")]
     locations += ["uses_few_registers", "uses_few_registers:return", "vector_leaf", "vector_leaf:return"]
-    command = [COMPILED, "keeps_scratch_registers", "passes_vectors"]
+    command: Command = [COMPILED, "keeps_scratch_registers", "passes_vectors"]
     result = trace_unharmed([f"{location} {body}" for location in locations], command, entry)
     assert {location: result.hits(location) for location in locations} == dict.fromkeys(locations, 100)
 

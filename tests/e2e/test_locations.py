@@ -19,10 +19,24 @@ def each_hit_100_times(*locations: str) -> dict[str, int]:
 
 @each_case(
     [
-        Case("function", SHOP, each_hit_100_times("fill_order", '"fill_order"', "fill_order+0"), without_traps=True),
+        Case(
+            "function",
+            SHOP,
+            each_hit_100_times("fill_order", '"fill_order"', "fill_order+0"),
+            without_traps=True,
+        ),
         Case("patterns", SHOP, each_hit_100_times("fill_*", "f?ll_order", "shop!*_order:return")),
-        Case("line", SHOP, each_hit_100_times(FILLED, f"symbols/{FILLED}", f"shop!{FILLED}"), without_traps=True),
-        Case("library", LINKED, each_hit_100_times("fill_order", "liborders!fill_order", "liborders.so@fill_order")),
+        Case(
+            "line",
+            SHOP,
+            each_hit_100_times(FILLED, f"symbols/{FILLED}", f"shop!{FILLED}"),
+            without_traps=True,
+        ),
+        Case(
+            "library",
+            LINKED,
+            each_hit_100_times("fill_order", "liborders!fill_order", "liborders.so@fill_order"),
+        ),
         Case("line in a library", LINKED, each_hit_100_times(FILLED, f"liborders!{FILLED}")),
         Case("libc", SHOP, {"libc!printf": 1, "libc.so.6!printf": 1, "printf": 1}),
     ]
@@ -37,7 +51,11 @@ def test_address(flags: str, entry: list[str]) -> None:
     address = f"{shop.address('fill_order'):#x}"
     result = Case("", shop, {f"*{address} {{ sum order->id }}": {(): 5050}}).check(entry)
     [site] = result.probe()["sites"]
-    assert (site["function"], site["address"], site["method"]) == ("fill_order", address, "trap" if entry else "jump")
+    assert (site["function"], site["address"], site["method"]) == (
+        "fill_order",
+        address,
+        "trap" if entry else "jump",
+    )
 
 
 def test_module_by_path_and_address_in_a_library() -> None:
@@ -62,10 +80,14 @@ def test_file_is_a_tail_of_whole_names() -> None:
 
 
 def test_name_that_several_libraries_have() -> None:
-    plugins = [library("symbols/plugin.c", flags=f"-DADDED={number}", name=f"lib{number}.so") for number in (1, 2)]
+    plugins = [
+        library("symbols/plugin.c", flags=f"-DADDED={number}", name=f"lib{number}.so") for number in (1, 2)
+    ]
     # The linker drops a library that nothing refers to, unless it is told before it sees it.
     paths = " ".join(str(plugin.path) for plugin in plugins)
-    result = trace_unharmed("plugin_work { count }", [LOADER.built_with(f"-Wl,--no-as-needed {paths}"), *plugins])
+    result = trace_unharmed(
+        "plugin_work { count }", [LOADER.built_with(f"-Wl,--no-as-needed {paths}"), *plugins]
+    )
     assert (result.count(), len(result.probe()["sites"])) == (20, 2)
 
 
@@ -89,7 +111,12 @@ fill_* if order->symbol != "# }" { sum price }"""
 
 @pytest.mark.parametrize(
     "content",
-    [PROBE_FILE, PROBE_FILE.replace("\n", "\r\n") + "\r\n", "\ufeff" + PROBE_FILE, PROBE_FILE.replace("  ", "\t")],
+    [
+        PROBE_FILE,
+        PROBE_FILE.replace("\n", "\r\n") + "\r\n",
+        "\ufeff" + PROBE_FILE,
+        PROBE_FILE.replace("  ", "\t"),
+    ],
     ids=["plain", "crlf", "bom", "tabs"],
 )
 def test_probe_file(content: str, tmp_path: Path) -> None:

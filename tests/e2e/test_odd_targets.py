@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import (
     Case,
+    Command,
     Nobody,
     Process,
     Recording,
@@ -34,11 +35,15 @@ TWO_THREADS = {"work { sum number }": {(): 2 * 4950}, "work:return if $retval !=
     [
         Case("static", ALLOCATES.built_with("-static"), TWO_THREADS | {"calloc if $arg1 >= 1000": 200}),
         Case("static PIE", ALLOCATES.built_with("-static-pie"), TWO_THREADS),
-        Case("musl", ALLOCATES.built_with(compiler="musl-gcc"), TWO_THREADS | {"calloc if $arg1 >= 1000": 200}),
+        Case(
+            "musl", ALLOCATES.built_with(compiler="musl-gcc"), TWO_THREADS | {"calloc if $arg1 >= 1000": 200}
+        ),
         Case("static musl", ALLOCATES.built_with("-static", "musl-gcc"), TWO_THREADS),
         Case("ASan", ALLOCATES.built_with("-fsanitize=address"), TWO_THREADS),
         Case("ASan linked in", ALLOCATES.built_with("-fsanitize=address -static-libasan"), TWO_THREADS),
-        Case("ASan finds a leak", ALLOCATES.built_with("-fsanitize=address"), TWO_THREADS, ["leak"], status=1),
+        Case(
+            "ASan finds a leak", ALLOCATES.built_with("-fsanitize=address"), TWO_THREADS, ["leak"], status=1
+        ),
         Case("LSan finds a leak", ALLOCATES.built_with("-fsanitize=leak"), TWO_THREADS, ["leak"], status=23),
         Case("UBSan", ALLOCATES.built_with("-fsanitize=undefined"), TWO_THREADS),
         Case("TSan", ALLOCATES.built_with("-fsanitize=thread"), TWO_THREADS),
@@ -104,7 +109,7 @@ def test_seccomp_is_refused_without_root(mode: str, nobody: Nobody) -> None:
 
 @pytest.mark.parametrize("options, events", [([], 200), (["--limit", "10"], 10)], ids=["exit", "detach"])
 def test_seccomp_filter_that_comes_after_the_probes(options: list[str], events: int, nobody: Nobody) -> None:
-    command = [nobody.copy(GUARDED), "seccomp_filter"]
+    command: Command = [nobody.copy(GUARDED), "seccomp_filter"]
     result = trace_unharmed("work { collect number }", command, options, user=nobody, stdin="\n")
     assert len(result.events()) == events
 
@@ -153,7 +158,9 @@ def test_no_root_is_needed_to_attach(nobody: Nobody) -> None:
 
 
 def test_root_attaches_to_another_users_process(nobody: Nobody) -> None:
-    assert attach_or_be_refused(start_target([nobody.copy(GUARDED), "not_dumpable"], **nobody.options)) is None
+    assert (
+        attach_or_be_refused(start_target([nobody.copy(GUARDED), "not_dumpable"], **nobody.options)) is None
+    )
 
 
 def unshare() -> list[str]:
@@ -195,7 +202,9 @@ def test_file_is_gone_since_it_was_loaded(file: str, replaced: bool, tmp_path: P
     (tmp_path / file).unlink()
     if replaced:
         shutil.copy((shop if file == "shop" else orders).built_with("-O0"), tmp_path)
-    recording = attach(["liborders!fill_order { sum order->quantity }", "main:return { collect $retval }"], target)
+    recording = attach(
+        ["liborders!fill_order { sum order->quantity }", "main:return { collect $retval }"], target
+    )
     assert target.ask() == "3434000"
     result = recording.finish()
     assert (result.rows("liborders!fill_order"), result.column("$retval")) == ({(): 50500}, [0])

@@ -8,7 +8,19 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import WEFT, Process, attach, changed_code, launch, program, start_target, trace, trace_unharmed, wait_until, weft
+from harness import (
+    WEFT,
+    Process,
+    attach,
+    changed_code,
+    launch,
+    program,
+    start_target,
+    trace,
+    trace_unharmed,
+    wait_until,
+    weft,
+)
 
 SERVICE = program("service.c")
 THREADS = program("processes/threads.c")
@@ -19,7 +31,13 @@ FRAMES = program("language/frames.c")
 
 @pytest.mark.parametrize(
     "script, status",
-    [("exit 0", 0), ("exit 3", 3), ("exit 255", 255), ("kill -TERM $$", 128 + 15), ("kill -KILL $$", 128 + 9)],
+    [
+        ("exit 0", 0),
+        ("exit 3", 3),
+        ("exit 255", 255),
+        ("kill -TERM $$", 128 + 15),
+        ("kill -KILL $$", 128 + 9),
+    ],
 )
 def test_status_of_the_command_is_passed_on(script: str, status: int) -> None:
     result = trace_unharmed("libc!__libc_start_main { count }", ["sh", "-c", script], status=status)
@@ -99,7 +117,9 @@ def test_ctrl_c_detaches_from_a_running_process(number: int) -> None:
 
 def test_full_ring_drops_and_counts() -> None:
     probes = ["work { collect thread, number }", "work:return { collect $retval }"]
-    result = trace_unharmed(probes, [THREADS, "together", 4, 250_000], ["--buffer", "64K", "--on-full", "drop"])
+    result = trace_unharmed(
+        probes, [THREADS, "together", 4, 250_000], ["--buffer", "64K", "--on-full", "drop"]
+    )
     for line in result.of_type("probe"):
         assert line["lost"] > 0
         assert line["events"] == len(result.events(line["probe"])) == 1_000_000 - line["lost"]
@@ -114,7 +134,9 @@ def test_full_ring_waits(entry: list[str]) -> None:
     result = trace_unharmed("work { collect thread, number }", [THREADS, "together", 4, calls], options)
     assert result.probe()["lost"] == 0
     for thread in range(4):
-        assert [values["number"] for values in result.values() if values["thread"] == thread] == list(range(calls))
+        assert [values["number"] for values in result.values() if values["thread"] == thread] == list(
+            range(calls)
+        )
     times = [event["time_ns"] for event in result.events()]
     assert times == sorted(times)
 
@@ -150,7 +172,16 @@ def test_closed_pipe_detaches_quietly() -> None:
 
 def test_print_to_keeps_results_apart(tmp_path: Path) -> None:
     (tmp_path / "my results").write_text("old\n" * 1000)
-    ended = weft("trace", "--print-to", tmp_path / "my results", "-e", "work if number == 77", "--", SERVICE, stdin="go")
+    ended = weft(
+        "trace",
+        "--print-to",
+        tmp_path / "my results",
+        "-e",
+        "work if number == 77",
+        "--",
+        SERVICE,
+        stdin="go",
+    )
     assert (ended.status, ended.stdout) == (0, "ready\n14950\n")
     text = (tmp_path / "my results").read_text()
     assert re.search(r"work.*number ?= ?77", text) and "old" not in text
@@ -187,11 +218,17 @@ def test_summary_tells_of_traps() -> None:
     assert "trap" in weft("trace", "--entry", "trap", "-e", "main { count }", "--", SERVICE).stderr
 
 
-RECORDED = ["leaf { collect route, $stack; hist route }", "plain:return { count by $caller }", "main { collect 1.5 }"]
+RECORDED = [
+    "leaf { collect route, $stack; hist route }",
+    "plain:return { count by $caller }",
+    "main { collect 1.5 }",
+]
 
 
 def without_times_and_ids(lines: list[dict[str, object]]) -> list[dict[str, object]]:
-    return [{key: value for key, value in line.items() if key not in ("time_ns", "pid", "tid")} for line in lines]
+    return [
+        {key: value for key, value in line.items() if key not in ("time_ns", "pid", "tid")} for line in lines
+    ]
 
 
 def test_report_prints_what_the_live_run_does(tmp_path: Path) -> None:
@@ -206,7 +243,9 @@ def test_report_prints_what_the_live_run_does(tmp_path: Path) -> None:
     assert (len(live.events()), recorded.status, recorded.lines) == (7, 0, live.of_type("probe"))
     report = weft("report", "--json", tmp_path / "a trace")
     assert report.status == 0
-    assert without_times_and_ids([*map(json.loads, report.stdout.splitlines())]) == without_times_and_ids(live.lines)
+    assert without_times_and_ids([*map(json.loads, report.stdout.splitlines())]) == without_times_and_ids(
+        live.lines
+    )
     report_text = weft("report", tmp_path / "a trace")
     assert re.sub(r"[\d\s]+", " ", report_text.stdout) == re.sub(r"[\d\s]+", " ", live_text.stdout)
 

@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, Process, Trace, attach, changed_code, need, program, run, trace, trace_unharmed, wait_until
+from harness import (
+    PROGRAMS,
+    Process,
+    Trace,
+    attach,
+    changed_code,
+    need,
+    program,
+    run,
+    trace,
+    trace_unharmed,
+    wait_until,
+)
 
 PYTHON = "/usr/bin/python3.11"
 LONG_TIMEOUT = 3600
@@ -26,8 +38,12 @@ def check_coverage(result: Trace, modules: Sequence[str], capsys: pytest.Capture
     everywhere, troubled = 0, 0
     for module in modules:
         entries, returns = result.probe(f"{module}!*"), result.probe(f"{module}!*:return")
-        functions = {site["function"] for site in returns["sites"] + entries["sites"] if not site.get("inlined")}
-        trapped = {site["function"] for site in entries["sites"] + returns["sites"] if site["method"] == "trap"}
+        functions = {
+            site["function"] for site in returns["sites"] + entries["sites"] if not site.get("inlined")
+        }
+        trapped = {
+            site["function"] for site in entries["sites"] + returns["sites"] if site["method"] == "trap"
+        }
         skipped = {site["function"] for site in entries["skipped"]}
         total, bad = len(functions | skipped), len((trapped & functions) | skipped)
         with capsys.disabled():
@@ -82,9 +98,25 @@ def start_redis(socket: Path) -> Process:
 def redis_workload(socket: Path, requests: int) -> list[str]:
     """Gives the server's answers, the last of which is a digest of all its data."""
     tests = "set,get,incr,lpush,rpop,sadd,hset,zadd,lrange_100,mset"
-    benchmark = [need("redis-benchmark"), "-s", socket.name, "-q", "-c", "8", "-n", str(requests), "-t", tests]
+    benchmark = [
+        need("redis-benchmark"),
+        "-s",
+        socket.name,
+        "-q",
+        "-c",
+        "8",
+        "-n",
+        str(requests),
+        "-t",
+        tests,
+    ]
     assert run(benchmark, timeout=LONG_TIMEOUT, cwd=socket.parent).status == 0
-    questions = ["get counter:__rand_int__", "eval \"return select(2, pcall(error, 'caught'))\" 0", "dbsize", "debug digest"]
+    questions = [
+        "get counter:__rand_int__",
+        "eval \"return select(2, pcall(error, 'caught'))\" 0",
+        "dbsize",
+        "debug digest",
+    ]
     answers = run([need("redis-cli"), "-s", socket.name], stdin="\n".join(questions), cwd=socket.parent)
     return answers.stdout.splitlines()
 

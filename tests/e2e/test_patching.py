@@ -56,7 +56,9 @@ TABLE_TURNS = sum((number & -number).bit_length() for number in NUMBERS)
         alone(WAYS_IN, "entered_from_cold"),
         alone(WAYS_IN, "entered_from_offset_table"),
         alone(WAYS_IN, "entered_from_address_table"),
-        alone(WAYS_IN, "entered_from_offset_table", {"entered_from_offset_table+2": TABLE_TURNS}, "table target"),
+        alone(
+            WAYS_IN, "entered_from_offset_table", {"entered_from_offset_table+2": TABLE_TURNS}, "table target"
+        ),
         Case("landing pad at the entry", LANDING_PAD, calls_and_returns("catch_all")),
         Case("landing pad after an exit", LANDING_PAD, calls_and_returns("catch_after_return")),
         Case("probe on a landing pad", LANDING_PAD, {"catch_all": 100, "catch_all+3": 25}),
@@ -77,7 +79,12 @@ def test_other_ways_into_the_patched_bytes(case: Case, entry: list[str]) -> None
             calls_and_returns("only_ret_first") | calls_and_returns("only_ret_second", times=200),
             [*TINY, "calls_only_rets"],
         ),
-        Case("no-ops that run", WAYS_IN, {"falls_through": 100, "fallen_into": 200}, ["falls_through", "fallen_into"]),
+        Case(
+            "no-ops that run",
+            WAYS_IN,
+            {"falls_through": 100, "fallen_into": 200},
+            ["falls_through", "fallen_into"],
+        ),
         Case("next to no-ops that run", WAYS_IN, {"fallen_into": 200}, ["falls_through", "fallen_into"]),
         alone(WAYS_IN, "reads_data_after_its_end"),
     ]
@@ -105,7 +112,9 @@ SHAPES = ["dense_switch", "computed_goto", "has_cold_part"]
         *(alone(MOVED, name) for name in SELF_CONTAINED),
         *(Case(name, MOVED, calls_and_returns(name), [caller]) for name, caller in CALLERS.items()),
         Case("probe on a call", MOVED, {"register_call+1": 100, "stack_call+1": 100}, ["calls_with_pointer"]),
-        Case("probe on a syscall", MOVED, {"system_call+2": 100, "system_call+4": 100}, ["calls_system_call"]),
+        Case(
+            "probe on a syscall", MOVED, {"system_call+2": 100, "system_call+4": 100}, ["calls_system_call"]
+        ),
         Case("all at once", MOVED, calls_and_returns(*SELF_CONTAINED, *CALLERS), ALL_MOVED),
         Case("cf-protection", COMPILED.built_with("-fcf-protection"), calls_and_returns(*SHAPES), SHAPES),
     ]
@@ -116,7 +125,11 @@ def test_moved_instructions(case: Case, entry: list[str]) -> None:
 
 def test_probes_that_share_a_window_run_in_program_order(entry: list[str]) -> None:
     middle = WAYS_IN.line("middle")
-    probes = ["six_bytes:return { collect $retval }", f"{middle} {{ collect $rax }}", "six_bytes { collect $arg0 }"]
+    probes = [
+        "six_bytes:return { collect $retval }",
+        f"{middle} {{ collect $rax }}",
+        "six_bytes { collect $arg0 }",
+    ]
     result = trace_unharmed(probes, [WAYS_IN, "six_bytes", "after_six_bytes"], entry)
     seen = [(event["probe"], *event["values"].values()) for event in result.events()]
     per_call = [[("six_bytes", n), (middle, n), ("six_bytes:return", n + 1)] for n in NUMBERS]
@@ -125,7 +138,12 @@ def test_probes_that_share_a_window_run_in_program_order(entry: list[str]) -> No
 
 def test_probes_on_one_address_each_count(entry: list[str]) -> None:
     address = f"*{WAYS_IN.address('six_bytes'):#x}"
-    expected = {"six_bytes": 100, "six_bytes+0 if $arg0 > 90": 10, f"{address} if $arg0 <= 5": 5, "after_six*": 100}
+    expected = {
+        "six_bytes": 100,
+        "six_bytes+0 if $arg0 > 90": 10,
+        f"{address} if $arg0 <= 5": 5,
+        "after_six*": 100,
+    }
     Case("", WAYS_IN, expected, ["six_bytes", "after_six_bytes"]).check(entry)
 
 

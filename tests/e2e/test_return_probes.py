@@ -35,11 +35,20 @@ def fibonacci_calls(number: int) -> list[tuple[int, int]]:
     [
         Case("each kind of result", RETURNS, RESULTS),
         Case("each kind of result at -O0", RETURNS.built_with("-O0"), RESULTS),
-        Case("no debug information", RETURNS.built_with("-g0"), {"gives_int:return { collect (int)$retval }": [-5]}),
+        Case(
+            "no debug information",
+            RETURNS.built_with("-g0"),
+            {"gives_int:return { collect (int)$retval }": [-5]},
+        ),
         Case(
             "before and after",
             RETURNS,
-            {"updates:return { collect balance@entry, balance, *cell@entry, $arg1 }": [(0, 1, 101, 1), (1, 3, 103, 2)]},
+            {
+                "updates:return { collect balance@entry, balance, *cell@entry, $arg1 }": [
+                    (0, 1, 101, 1),
+                    (1, 3, 103, 2),
+                ]
+            },
         ),
         Case(
             "recursion",
@@ -49,12 +58,29 @@ def fibonacci_calls(number: int) -> list[tuple[int, int]]:
         Case(
             "two probes keep their own entry values",
             RETURNS,
-            {"updates:return { collect amount@entry }": [1, 2], "updat?s:return { collect balance@entry }": [0, 1]},
+            {
+                "updates:return { collect amount@entry }": [1, 2],
+                "updat?s:return { collect balance@entry }": [0, 1],
+            },
         ),
-        Case("errno", RETURNS, {"fails { collect $errno }": [errno.EDOM], "fails:return { collect $errno }": [errno.EBADF]}),
-        Case("static errno", RETURNS.built_with("-static"), {"fails:return { collect $errno }": [errno.EBADF]}),
-        Case("musl's errno", RETURNS.built_with(compiler="musl-gcc"), {"fails:return { collect $errno }": [errno.EBADF]}),
-        Case("duration in a condition", RETURNS, {"sleeps:return if $duration >= 29ms": 1, "main:return if $duration < 1ms": 0}),
+        Case(
+            "errno",
+            RETURNS,
+            {"fails { collect $errno }": [errno.EDOM], "fails:return { collect $errno }": [errno.EBADF]},
+        ),
+        Case(
+            "static errno", RETURNS.built_with("-static"), {"fails:return { collect $errno }": [errno.EBADF]}
+        ),
+        Case(
+            "musl's errno",
+            RETURNS.built_with(compiler="musl-gcc"),
+            {"fails:return { collect $errno }": [errno.EBADF]},
+        ),
+        Case(
+            "duration in a condition",
+            RETURNS,
+            {"sleeps:return if $duration >= 29ms": 1, "main:return if $duration < 1ms": 0},
+        ),
     ]
 )
 def test_return_probes(case: Case, entry: list[str]) -> None:

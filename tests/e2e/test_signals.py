@@ -8,7 +8,9 @@ from harness import Case, Tally, each_case, program, tallies, trace_unharmed
 # Lazy binding would need more room than the small alternate stack has.
 SIGNALS = program("control_flow/signals.c", flags="-Wl,-z,now")
 BAD_POINTERS = program("control_flow/bad_pointers.c")
-OWN_FAULTS = program("control_flow/own_faults.cpp", "control_flow/own_faults.S", flags="-fnon-call-exceptions")
+OWN_FAULTS = program(
+    "control_flow/own_faults.cpp", "control_flow/own_faults.S", flags="-fnon-call-exceptions"
+)
 
 SIGNAL_COUNT = 200
 IN_HANDLER = {"in_handler { collect number }": list(range(SIGNAL_COUNT))}
@@ -113,9 +115,22 @@ LOADS = ["load_first", "load_second", "load_after_push", "call_through"]
         Case("resumed", OWN_FAULTS, calls(*LOADS), ["resumed"]),
         Case("resumed at a probe", OWN_FAULTS, {"load_second+2": 10, "call_through+3": 10}, ["resumed"]),
         Case("thrown from", OWN_FAULTS, calls(*LOADS, returning=False), ["thrown"]),
-        Case("skipped", OWN_FAULTS, calls("load_second", "divide_by_zero", "illegal", "breakpoint"), ["skipped"]),
-        Case("probe on the program's own int3", OWN_FAULTS, {"breakpoint+2": 10, "illegal+2": 10}, ["skipped"]),
-        Case("fatal", OWN_FAULTS, {"load_second { collect $arg1 }": [1]}, ["fatal"], status=128 + signal.SIGSEGV),
+        Case(
+            "skipped",
+            OWN_FAULTS,
+            calls("load_second", "divide_by_zero", "illegal", "breakpoint"),
+            ["skipped"],
+        ),
+        Case(
+            "probe on the program's own int3", OWN_FAULTS, {"breakpoint+2": 10, "illegal+2": 10}, ["skipped"]
+        ),
+        Case(
+            "fatal",
+            OWN_FAULTS,
+            {"load_second { collect $arg1 }": [1]},
+            ["fatal"],
+            status=128 + signal.SIGSEGV,
+        ),
         Case("fatal int3", OWN_FAULTS, {"breakpoint": 1}, ["fatal_breakpoint"], status=128 + signal.SIGTRAP),
     ]
 )

@@ -53,15 +53,29 @@ EVERY_INLINED_CALL = {number + more: 1 for number in NUMBERS for more in (0, 100
 @each_case(
     [
         Case("constprop", COPIES, {"propagated { collect factor, number }": [(7, n) for n in NUMBERS]}),
-        Case("constprop's arguments", COPIES, {"propagated { collect $arg0, $arg1 }": [(7, n) for n in NUMBERS]}),
+        Case(
+            "constprop's arguments",
+            COPIES,
+            {"propagated { collect $arg0, $arg1 }": [(7, n) for n in NUMBERS]},
+        ),
         Case("isra", COPIES, {"scalarised:return { collect $arg1, $retval }": [(n, 2 * n) for n in NUMBERS]}),
         Case("part", COPIES, {"split { count by number }": dict.fromkeys(NUMBERS, 3)}),
-        Case("clones without debug information", COPIES.built_with("-g0"), {"propagated": 100, "scalarised": 100}),
+        Case(
+            "clones without debug information",
+            COPIES.built_with("-g0"),
+            {"propagated": 100, "scalarised": 100},
+        ),
         Case("inlined", COPIES, {"inlined { count by value }": EVERY_INLINED_CALL}),
         Case("inlined arguments", COPIES, {"inlined { count by $arg0 }": EVERY_INLINED_CALL}),
-        Case("inlined line", COPIES, {f"{COPIES.line('inlined body')} {{ count by value }}": EVERY_INLINED_CALL}),
+        Case(
+            "inlined line",
+            COPIES,
+            {f"{COPIES.line('inlined body')} {{ count by value }}": EVERY_INLINED_CALL},
+        ),
         Case("inlined and not", COPIES, {"sometimes_inlined { count by value }": dict.fromkeys(NUMBERS, 2)}),
-        Case("clang", COPIES.built_with(compiler="clang-16"), {"inlined": 300, "split": 300, "propagated": 100}),
+        Case(
+            "clang", COPIES.built_with(compiler="clang-16"), {"inlined": 300, "split": 300, "propagated": 100}
+        ),
         Case("LTO", COPIES.built_with("-flto"), {"inlined": 300, "split": 300, "propagated": 100}),
     ]
 )
@@ -86,7 +100,17 @@ ORDERS: dict[str, Any] = {
     "fill_order:return { sum $retval }": {(): sum(number * 10 * (number + 1) for number in NUMBERS)},
 }
 BUILDS = {
-    "gcc": ["", "-O0", "-Os", "-O3", "-fno-pie -no-pie", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-flto"]
+    "gcc": [
+        "",
+        "-O0",
+        "-Os",
+        "-O3",
+        "-fno-pie -no-pie",
+        "-fuse-ld=gold",
+        "-fuse-ld=lld",
+        "-fuse-ld=mold",
+        "-flto",
+    ]
     + ["-ffunction-sections -Wl,--gc-sections", "-Wl,-z,noseparate-code", "-fno-asynchronous-unwind-tables"]
     + ["-gdwarf-4", "-gz", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-fdebug-types-section"],
     "clang-16": ["", "-O0", "-gdwarf-4", "-flto", "-gsplit-dwarf"],
@@ -113,7 +137,11 @@ def test_compilers_linkers_and_debug_formats(case: Case) -> None:
 
 def test_symbols_without_a_size(entry: list[str]) -> None:
     sizeless = program("symbols/sizeless.S", "call_each.c", flags="-rdynamic -g0")
-    expected = {"sizeless": 100, "sizeless:return { sum $retval }": {(): -50}, "sizeless_neighbour:return": 100}
+    expected = {
+        "sizeless": 100,
+        "sizeless:return { sum $retval }": {(): -50},
+        "sizeless_neighbour:return": 100,
+    }
     Case("", sizeless, expected, ["sizeless", "sizeless_neighbour", "typeless"]).check(entry)
 
 
@@ -173,7 +201,9 @@ OPTIMISED: dict[str, dict[str, Any]] = {
         at("in a saved register", "value"): [3 * n for n in TEN],
     },
     "pieces": {
-        "pieces { collect span, point.x, point.label }": [({"low": n, "high": n * 10}, n / 2, -n) for n in TEN]
+        "pieces { collect span, point.x, point.label }": [
+            ({"low": n, "high": n * 10}, n / 2, -n) for n in TEN
+        ]
     },
     "entry value": {at("register is reused", "number"): list(TEN)},
     "vector registers": {
@@ -181,7 +211,10 @@ OPTIMISED: dict[str, dict[str, Any]] = {
         at("in a vector register", "product"): [n / 4 for n in TEN],
     },
 }
-VIEWS = {at(f"{view} view", "step"): [n + more for n in TEN] for more, view in enumerate(["first", "second", "third"])}
+VIEWS = {
+    at(f"{view} view", "step"): [n + more for n in TEN]
+    for more, view in enumerate(["first", "second", "third"])
+}
 
 
 @each_case(

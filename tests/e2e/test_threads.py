@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import Case, attach, changed_code, program, start_target, trace_unharmed, wait_until
+from harness import Case, Command, attach, changed_code, program, start_target, trace_unharmed, wait_until
 
 THREADS = program("processes/threads.c")
 
@@ -57,7 +57,7 @@ def test_memory_stays_flat_over_ten_thousand_threads() -> None:
 
 
 def test_main_thread_exits_first(entry: list[str]) -> None:
-    command = [THREADS, "main_exits_first", 3, 10]
+    command: Command = [THREADS, "main_exits_first", 3, 10]
     result = trace_unharmed("work { collect number }", command, entry, status=3, stdin="go")
     assert result.column("number") == [*range(10)] * 3
 

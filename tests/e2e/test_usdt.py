@@ -3,7 +3,18 @@
 import signal
 
 import pytest
-from harness import Command, Probes, Trace, attach, program, start_target, tallies, trace, trace_unharmed, wait_until
+from harness import (
+    Command,
+    Probes,
+    Trace,
+    attach,
+    program,
+    start_target,
+    tallies,
+    trace,
+    trace_unharmed,
+    wait_until,
+)
 
 USDT = program("symbols/usdt.c")
 TEN = range(1, 11)
@@ -42,7 +53,13 @@ def test_one_byte_nop_is_entered_by_a_jump(name: str) -> None:
 
 
 def test_wildcards_and_neighbours(entry: list[str]) -> None:
-    expected = {"usdt:*:sale": 35, "usdt:shop:*": 85, "usdt:shop:f?rst": 10, "adjacent": 10, "adjacent:return": 10}
+    expected = {
+        "usdt:*:sale": 35,
+        "usdt:shop:*": 85,
+        "usdt:shop:f?rst": 10,
+        "adjacent": 10,
+        "adjacent:return": 10,
+    }
     result = fire([f"{location} {{ count }}" for location in expected], entry)
     assert {location: result.count(location) for location in expected} == expected
 

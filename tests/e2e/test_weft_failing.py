@@ -30,7 +30,9 @@ PROBES = ["step if ($arg0 & 0xfff) == 0 { collect $arg0, $stack }", "step:return
 
 
 def wait_until_restored(target: Process) -> None:
-    wait_until(lambda: target.tracer() == 0 and changed_code(target.pid) == [], "the keeper has undone everything")
+    wait_until(
+        lambda: target.tracer() == 0 and changed_code(target.pid) == [], "the keeper has undone everything"
+    )
 
 
 def finish_busy(target: Process) -> None:
@@ -48,7 +50,7 @@ def test_front_end_is_killed_at_random_moments(times: int, entry: list[str]) -> 
     whole_run = time.monotonic() - started
     chance = random.Random(2)
     for _ in range(times):
-        options = chance.choice([[], ["--on-full", "wait", "--buffer", "16K"], ["--duration", "10ms"]])
+        options = chance.choice(["", "--on-full wait --buffer 16K", "--duration 10ms"]).split()
         recording = Recording(PROBES, ["-p", target.pid], [*options, *entry])
         # Half of the kills fall after the keeper has come, however long weft takes to start.
         if chance.random() < 0.5:
@@ -61,7 +63,9 @@ def test_front_end_is_killed_at_random_moments(times: int, entry: list[str]) -> 
     finish_busy(target)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+@pytest.mark.parametrize(
+    "number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name
+)
 def test_signal_to_wefts_whole_process_group(number: int, entry: list[str]) -> None:
     target = start_target([BUSY, 2])
     recording = attach(PROBES, target, entry)
@@ -160,7 +164,9 @@ def test_thread_that_waits_for_room_goes_on_when_weft_is_killed() -> None:
 def test_target_runs_while_weft_is_blocked_on_its_output() -> None:
     target = start_target([THREADS, "batch_per_line", 4, 200_000])
     unread, output = os.pipe()
-    tracer = Process([WEFT, "trace", "-e", "work { collect thread, number }", "-p", target.pid], stdout=output)
+    tracer = Process(
+        [WEFT, "trace", "-e", "work { collect thread, number }", "-p", target.pid], stdout=output
+    )
     os.close(output)
     tracer.stderr.skip_to("weft: tracing")
     assert [target.ask() for _ in range(3)] == ["done"] * 3
@@ -176,16 +182,22 @@ def test_disk_is_full_from_the_start(option: str, tmp_path: Path) -> None:
     target = start_target([BUSY, 1])
     ended = weft("trace", option, tmp_path / "full", "-e", PROBES[0], "-p", target.pid)
     assert ended.status == 125
-    assert "No space left on device".lower() in ended.stderr.lower()
+    assert "no space left on device" in ended.stderr.lower()
     wait_until_restored(target)
     finish_busy(target)
 
 
 def test_disk_fills_and_the_launched_command_runs_to_its_end(tmp_path: Path) -> None:
-    in_own_mounts = [need("unshare"), "--mount", "sh", "-c", 'mount -t tmpfs -o size=16k none "$0" && exec "$@"']
+    in_own_mounts = [
+        need("unshare"),
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=16k none "$0" && exec "$@"',
+    ]
     if run([*in_own_mounts, tmp_path, "true"]).status != 0:
         pytest.skip("a small file system cannot be mounted here")
     options = ["-o", str(tmp_path / "trace"), "--on-full", "wait", "-e", "work { collect number * number }"]
     ended = run([*in_own_mounts, tmp_path, WEFT, "trace", *options, "--", THREADS, "together", 2, 500_000])
     assert (ended.status, ended.stdout) == (125, "done\n")
-    assert "No space left on device".lower() in ended.stderr.lower()
+    assert "no space left on device" in ended.stderr.lower()

@@ -24,7 +24,7 @@ def words(command: Command) -> list[str]:
     return [str(word) if isinstance(word, int) else os.fspath(word) for word in command]
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
+def wait_until(condition: Callable[[], bool], what: str) -> None:
     """For states that the kernel shows but does not announce."""
     deadline = time.monotonic() + TIMEOUT
     while not condition():
@@ -64,7 +64,9 @@ class Stream:
 
     def read_line(self) -> str:
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._data.find(b"\n", self._position) >= 0, TIMEOUT)
+            self._changed.wait_for(
+                lambda: self._closed or self._data.find(b"\n", self._position) >= 0, TIMEOUT
+            )
             end = self._data.find(b"\n", self._position)
             assert end >= 0, f"no further line came after:\n{self.so_far()[-2000:]}"
             line, self._position = self._data[self._position : end], end + 1

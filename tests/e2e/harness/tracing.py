@@ -57,7 +57,9 @@ class Trace(Finished):
         tables = [line for line in self.of_type("aggregate", location) if action in (None, line["action"])]
         assert len(tables) <= 1, "several aggregations match"
         rows = [row for table in tables for row in table["rows"]]
-        keyed = {hashable(row["key"][0] if len(row["key"]) == 1 else row["key"]): row["value"] for row in rows}
+        keyed = {
+            hashable(row["key"][0] if len(row["key"]) == 1 else row["key"]): row["value"] for row in rows
+        }
         assert len(keyed) == len(rows), "rows with equal keys were not merged"
         return keyed
 
@@ -96,7 +98,9 @@ class Recording:
         if user:
             os.chown(self._folder.name, user.uid, -1)
             spawn |= user.options
-        flags = [word for probe in ([probes] if isinstance(probes, str) else probes) for word in ("-e", probe)]
+        flags = [
+            word for probe in ([probes] if isinstance(probes, str) else probes) for word in ("-e", probe)
+        ]
         executable = user.copy(WEFT) if user else WEFT
         self.process = Process(
             [executable, "trace", "--json", "--print-to", self.results, *options, *flags, *target], **spawn
@@ -132,7 +136,12 @@ def attach(probes: Probes, target: Process | int, options: Command = (), **spawn
 
 
 def trace(
-    probes: Probes, command: Command, options: Command = (), stdin: str = "", timeout: float = TIMEOUT, **spawn: Any
+    probes: Probes,
+    command: Command,
+    options: Command = (),
+    stdin: str = "",
+    timeout: float = TIMEOUT,
+    **spawn: Any,
 ) -> Trace:
     recording = launch(probes, command, options, **spawn)
     if stdin:
@@ -141,7 +150,12 @@ def trace(
 
 
 def trace_unharmed(
-    probes: Probes, command: Command, options: Command = (), status: int = 0, user: Nobody | None = None, **spawn: Any
+    probes: Probes,
+    command: Command,
+    options: Command = (),
+    status: int = 0,
+    user: Nobody | None = None,
+    **spawn: Any,
 ) -> Trace:
     """Traces a command, and checks that its output and status are as without weft."""
     untraced = run(command, **spawn, **(user.options if user else {}))
