@@ -138,7 +138,8 @@ std::vector<FileAddress> label_table_targets(CodeMap& code, const Stretch& stret
   size_t pairs = 0;
   for (const FileAddress origin : addresses) {
     if (!is_inner_label(stretch, origin)) continue;
-    if ((pairs += addresses.size()) > kMostLabelTables) return {};
+    pairs += addresses.size();
+    if (pairs > kMostLabelTables) return {};
     for (const FileAddress base : addresses) {
       const ByteView entries = base == origin ? ByteView{} : code.module().bytes_at(base);
       for (size_t index = 0; index < kLongestTable && targets.size() < kMostLabelTables * 16; index++) {
