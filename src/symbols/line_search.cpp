@@ -87,6 +87,32 @@ std::pair<FileAddress, BlockIndex> group_of(Module::State& module, FileAddress a
   return {function->entry(), block};
 }
 
+// The copy of a function that the site's line is part of.
+std::pair<FileAddress, BlockIndex> owner_of(Module::State& module, const CodeSite& site) {
+  const Function* function = module.function_at(site.address);
+  if (function == nullptr) return group_of(module, site.address);
+  return {function->entry(), function->function_around(*block_of_scope_key(site.scope_key))};
+}
+
+// GDB's sites, and one more for each copy of a function in which GDB overlooks the line altogether.
+std::vector<CodeSite> choose_sites(Module::State& module, std::vector<Statement> statements) {
+  std::stable_partition(statements.begin(), statements.end(),
+                        [](const Statement& statement) { return !statement.row->continues_line; });
+  LineSites line_sites(module);
+  using LineInBlock = std::pair<uint32_t, std::pair<FileAddress, BlockIndex>>;
+  std::set<LineInBlock> groups;
+  std::set<LineInBlock> owners;
+  std::vector<CodeSite> sites;
+  for (const auto& [table, row] : statements) {
+    if (!groups.emplace(row->line, group_of(module, row->address)).second) continue;
+    CodeSite site = line_sites.site_of(*table, *row);
+    const bool is_first = owners.emplace(row->line, owner_of(module, site)).second;
+    if (is_first || !row->continues_line) sites.push_back(std::move(site));
+  }
+  std::ranges::stable_sort(sites, {}, &CodeSite::address);
+  return sites;
+}
+
 std::vector<std::string> nearest_lines(const std::vector<Statement>& statements, uint32_t wanted) {
   std::vector<uint32_t> lines;
   lines.reserve(statements.size());
@@ -134,13 +160,7 @@ bool Module::has_source_file(std::string_view file_tail) const {
 
 Result<std::vector<CodeSite>> Module::find_line(std::string_view file_tail, uint32_t line) const {
   const std::vector<Mention> mentions = WEFT_TRY(require_mentions(*this, file_tail));
-  LineSites line_sites(*state_);
-  std::set<std::pair<FileAddress, BlockIndex>> groups;
-  std::vector<CodeSite> sites;
-  for (const auto& [table, row] : statements_in(*state_, mentions, line)) {
-    if (groups.insert(group_of(*state_, row->address)).second)
-      sites.push_back(line_sites.site_of(*table, *row));
-  }
+  std::vector<CodeSite> sites = choose_sites(*state_, statements_in(*state_, mentions, line));
   if (!sites.empty()) return sites;
   return error("probe.no_code_at_line",
                {{"file", file_tail},
@@ -150,14 +170,7 @@ Result<std::vector<CodeSite>> Module::find_line(std::string_view file_tail, uint
 
 Result<std::vector<CodeSite>> Module::find_all_lines(std::string_view file_tail) const {
   const std::vector<Mention> mentions = WEFT_TRY(require_mentions(*this, file_tail));
-  LineSites line_sites(*state_);
-  std::set<std::pair<uint32_t, std::pair<FileAddress, BlockIndex>>> groups;
-  std::vector<CodeSite> sites;
-  for (const auto& [table, row] : statements_in(*state_, mentions, {})) {
-    if (groups.emplace(row->line, group_of(*state_, row->address)).second) {
-      sites.push_back(line_sites.site_of(*table, *row));
-    }
-  }
+  std::vector<CodeSite> sites = choose_sites(*state_, statements_in(*state_, mentions, {}));
   std::ranges::stable_sort(sites, {}, [](const CodeSite& site) { return std::tie(site.file, site.line); });
   return sites;
 }

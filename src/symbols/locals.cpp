@@ -43,7 +43,7 @@ bool Locals::is_in_prologue() const {
   if (frame_.position.is_function_entry) return true;
   if (!code.contains(frame_.position.address)) return false;
   const auto rows = frame_.module().debug()->unit_of(function_.die().unit()).lines().rows_in(code);
-  auto end = std::ranges::find_if(rows, &LineRow::ends_prologue);
+  auto end = std::ranges::find_if(rows, [](const LineRow& row) { return row.ends_prologue; });
   if (end == rows.end()) {
     end = std::ranges::find_if(rows, [&](const LineRow& row) {
       return row.is_statement && (row.address > code.begin || row.view > 0);

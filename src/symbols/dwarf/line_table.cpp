@@ -90,15 +90,12 @@ class LineTable::Machine {
   }
 
   void emit() {
-    if (sequence_.empty() || sequence_.back().line != row_.line || sequence_.back().file != row_.file) {
-      line_has_started_ = line_has_discriminator_ = false;
-    }
-    line_has_discriminator_ |= std::exchange(has_discriminator_, false);
+    const bool is_same_line =
+        !sequence_.empty() && sequence_.back().line == row_.line && sequence_.back().file == row_.file;
+    row_.continues_line = is_same_line && (line_has_discriminator_ || has_discriminator_);
+    line_has_discriminator_ = std::exchange(has_discriminator_, false) || row_.continues_line;
     if (!sequence_.empty() && row_.address < sequence_.back().address) return;
     sequence_.push_back(row_);
-    // As in GDB, a further branch of the same line does not start the line again.
-    if (line_has_started_ && line_has_discriminator_) sequence_.back().is_statement = false;
-    line_has_started_ |= row_.is_statement;
     row_.view++;
     row_.ends_prologue = false;
   }
@@ -110,7 +107,8 @@ class LineTable::Machine {
 
   void set_address(FileAddress address) {
     for (auto row = sequence_.rbegin(); row != sequence_.rend(); ++row) {
-      if (row->address != address || std::exchange(row->precedes_view_reset, true)) break;
+      if (row->address != address || row->precedes_view_reset) break;
+      row->precedes_view_reset = true;
     }
     row_.address = address;
     row_.view = 0;
@@ -166,7 +164,6 @@ class LineTable::Machine {
   LineRow row_;
   bool has_discriminator_ = false;
   bool line_has_discriminator_ = false;
-  bool line_has_started_ = false;
   std::vector<LineRow> sequence_;
   std::vector<std::vector<LineRow>> sequences_;
   size_t row_count_ = 0;
