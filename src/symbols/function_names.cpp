@@ -76,6 +76,18 @@ std::string without_template_arguments(std::string_view name) {
   return plain;
 }
 
+// Rust's newer scheme writes a method as `<Type>::name`, and a generic function as `name::<T>`.
+std::string without_rust_brackets(std::string_view name) {
+  std::string plain;
+  for (std::string_view part : name_components(name)) {
+    const bool is_bracketed = part.starts_with('<') && part.ends_with('>');
+    if (!plain.empty() && !is_bracketed) plain += "::";
+    if (plain.empty() && is_bracketed && part.find(" as ") == kNone) part = part.substr(1, part.size() - 2);
+    plain += part;
+  }
+  return plain;
+}
+
 // Mangling abbreviates these, so their constructors' symbols do not spell them out.
 bool is_abbreviated(std::string_view identifier) {
   return identifier == "allocator" || identifier.starts_with("basic_");
@@ -93,6 +105,7 @@ std::string source_name(std::string_view symbol) {
                                                               &std::free);
   if (demangled == nullptr) return name;
   name = demangled.get();
+  if (symbol.starts_with("_R")) name = without_rust_brackets(name);
   for (size_t tag = name.find("[abi:"); tag != kNone; tag = name.find("[abi:", tag)) {
     name.erase(tag, std::min(name.find(']', tag), name.size()) - tag + 1);
   }

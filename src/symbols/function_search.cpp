@@ -51,7 +51,9 @@ class FunctionSearch {
   }
 
   [[nodiscard]] bool is_entered_once_a_call(const Symbol& symbol) const {
-    if (symbol.is_old_version && !module_.symbols().find(symbol.name)->is_old_version) return false;
+    // Older programs run the older versions. That of an IFUNC is code that other functions may choose too.
+    const Symbol* current = symbol.is_old_version ? module_.symbols().find(symbol.name) : &symbol;
+    if (current != &symbol && current->kind == Symbol::Kind::ifunc) return false;
     const SymbolRole role = role_of(symbol.name);
     if (role == SymbolRole::split_part) return symbol.name == text_;
     return role != SymbolRole::cold_part && !would_count_twice(symbol.name);

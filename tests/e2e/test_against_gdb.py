@@ -39,20 +39,27 @@ class LineProbe:
 
     def for_gdb(self) -> list[str]:
         pattern = "|".join(["hit", self.location, *self.formats.values()])
-        return [f'dprintf {self.location},"{pattern}\\n", {", ".join(self.formats)}', f"condition $bpnum {self.condition}"]
+        values = ", ".join(self.formats)
+        return [f'dprintf {self.location},"{pattern}\\n", {values}', f"condition $bpnum {self.condition}"]
 
 
+# Lines without code in a `.cold` part: GDB moves a breakpoint from there to the start of the function.
 PYTHON_PROBES = [
     LineProbe("listobject.c:70", "newsize > 16", {"newsize": "%ld"}),
     LineProbe(
-        "listobject.c:2296",
+        "listobject.c:2292",
         "self->ob_base.ob_size >= 3",
-        {"self->ob_base.ob_base.ob_type->tp_name": "%s", "self->allocated": "%ld", "self->ob_item[0]->ob_type->tp_name": "%s", "reverse": "%d"},
+        {
+            "self->ob_base.ob_base.ob_type->tp_name": "%s",
+            "self->allocated": "%ld",
+            "self->ob_item[0]->ob_type->tp_name": "%s",
+            "reverse": "%d",
+        },
     ),
     LineProbe(
-        "rangeobject.c:62",
-        "stop->ob_type == &PyLong_Type && ((PyLongObject*)stop)->ob_digit[0] % 2 == 1",
-        {"((PyLongObject*)stop)->ob_digit[0]": "%u", "step->ob_type->tp_basicsize": "%ld"},
+        "listobject.c:299",
+        "v->ob_type == &PyLong_Type && ((PyLongObject*)v)->ob_digit[0] % 2 == 1",
+        {"((PyLongObject*)v)->ob_digit[0]": "%u", "self->ob_base.ob_size": "%ld", "v->ob_type->tp_basicsize": "%ld"},
     ),
 ]
 
@@ -62,6 +69,7 @@ for size in range(3, 60, 7):
     for number in range(size):
         words.append(str(number * 37 % 11) if size % 2 else number / 3)
     words.sort(reverse=size % 3 == 0)
+    words.insert(1, size)
 print(len(words))
 """
 
@@ -104,17 +112,17 @@ def test_stripped_sqlite_has_the_hit_counts_of_gdb() -> None:
     places = {f"libsqlite3!{name}": f"*{name}" for name in names}
     places |= {f"*{start:#x}": f"*$base+{start}" for start in starts}
 
-    steps = ["starti", "python gdb.set_convenience_variable('base', int(open(f'/proc/{gdb.selected_inferior().pid}/maps').read().split('-')[0], 16))"]
-    steps += [f"tbreak *$base+{entry}", "continue"]
+    base = "int(open(f'/proc/{gdb.selected_inferior().pid}/maps').read().split('-')[0], 16)"
+    steps = ["starti", f"python gdb.set_convenience_variable('base', {base})", f"tbreak *$base+{entry}", "continue"]
     steps += [step for place in places.values() for step in (f"break {place}", "ignore $bpnum 1000000")]
     steps += ["continue", "python print('counts', [point.hit_count for point in gdb.breakpoints()])"]
     counts = json.loads(re.findall(r"counts (\[.*\])", gdb(steps, command))[0])
     expected = dict(zip(places, counts, strict=True))
 
     traced = trace_unharmed([f"{location} {{ count }}" for location in places], command)
-    reached = Counter(location[0] for location, count in expected.items() if count > 0)
-    print(f"{len(places)} functions, {sum(counts)} hits, in {reached['*']} of the program's and {reached['l']} of the library's")
-    assert reached["*"] >= 5 and reached["l"] >= 10
+    reached = Counter("library" if "!" in place else "program" for place, count in expected.items() if count > 0)
+    print(f"{len(places)} functions, {sum(counts)} hits, functions reached: {dict(reached)}")
+    assert reached["program"] >= 5 and reached["library"] >= 10
     assert {location: traced.count(location) for location in places} == expected
 
 

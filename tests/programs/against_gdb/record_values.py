@@ -16,7 +16,8 @@ def plain(value):
     kind = value.type.strip_typedefs()
     if kind.code == gdb.TYPE_CODE_STRUCT:
         return {field.name: plain(value[field]) for field in kind.fields()}
-    if value.is_optimized_out:
+    # GDB 13 calls the part of a struct that its last piece leaves out a synthetic pointer.
+    if value.is_optimized_out or "synthetic" in str(value):
         return None
     if kind.code == gdb.TYPE_CODE_FLT:
         return float(value)

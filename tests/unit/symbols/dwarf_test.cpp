@@ -202,6 +202,8 @@ TEST(FunctionNames, DropOnlyWhatCompilersAdd) {
   EXPECT_EQ(source_name("f.constprop.0.isra.0"), "f");
   EXPECT_EQ(source_name("_ZL1fv.llvm.123"), "f");
   EXPECT_EQ(source_name("main.main"), "main.main");
+  EXPECT_EQ(source_name("_RNvMCs1_4shopNtB2_4Book3add"), "shop::Book::add");
+  EXPECT_EQ(source_name("_RINvCs1_4shop6largerlEB2_"), "shop::larger<i32>");
   EXPECT_EQ(role_of("f.part.0.constprop.1"), SymbolRole::split_part);
   EXPECT_EQ(role_of("f.lto_priv.0"), SymbolRole::function);
   EXPECT_TRUE(NamePattern("ns::f", false).matches("ns::(anonymous namespace)::f<a::b<int> >"));

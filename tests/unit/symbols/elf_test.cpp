@@ -104,16 +104,17 @@ TEST(Elf, CodeUnitsOfLibcDoNotOverlap) {
   EXPECT_EQ(libc->code_unit_at(*libc->find_symbol("malloc") + 1)->name, "malloc");
 }
 
-TEST(Elf, NamesMeanTheDefaultVersion) {
+TEST(Elf, NamesMeanEveryVersionButAnIfuncOnlyItself) {
   const Workshop shop;
   const auto libc = shop.open(kLibc);
   for (const std::string name : {"malloc", "memcpy", "strlen", "pthread_cond_wait"}) {
     std::vector<CodeSite> sites = libc->find_functions(name);
     std::erase_if(sites, [](const CodeSite& site) { return site.kind != CodeSite::Kind::function_entry; });
-    EXPECT_EQ(addresses_of(sites),
-              shop.addresses(fmt::format("nm -D {} | grep ' {}@@' | cut -c-16", kLibc, name)));
+    const bool is_ifunc = name == "memcpy" || name == "strlen";
+    EXPECT_EQ(addresses_of(sites), shop.addresses(fmt::format("nm -D {} | grep ' {}{}' | cut -c-16", kLibc,
+                                                              name, is_ifunc ? "@@" : "@")));
     EXPECT_EQ(sites.at(0).function, name);
-    EXPECT_EQ(sites.at(0).is_ifunc_resolver, name == "memcpy" || name == "strlen");
+    EXPECT_EQ(sites.at(0).is_ifunc_resolver, is_ifunc);
   }
 }
 
