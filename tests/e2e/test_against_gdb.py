@@ -47,7 +47,7 @@ class LineProbe:
 PYTHON_PROBES = [
     LineProbe("listobject.c:70", "newsize > 16", {"newsize": "%ld"}),
     LineProbe(
-        "listobject.c:2292",
+        "listobject.c:2282",
         "self->ob_base.ob_size >= 3",
         {
             "self->ob_base.ob_base.ob_type->tp_name": "%s",

@@ -32,12 +32,14 @@ def test_functions_have_the_addresses_and_sizes_of_nm() -> None:
     assert len(sized) >= 3
     for address, size, name in sized:
         assert (int(functions[name]["address"], 16), functions[name]["size"]) == (int(address, 16), int(size, 16))
-    assert (functions["price"]["file"], functions["price"]["line"]) == (str(PROGRAMS / "listed.c"), line_number("price"))
+    assert functions["price"]["file"] == str(PROGRAMS / "listed.c")
+    assert functions["price"]["line"] == line_number("price")
     assert (functions["taxed"]["address"], functions["taxed"]["inlined"]) == (None, 2)
 
 
 def test_wildcards() -> None:
-    assert [(line["type"], line["name"]) for line in listed(SHOP, "pri*")] == [("function", "price"), ("usdt", "priced")]
+    found = [(line["type"], line["name"]) for line in listed(SHOP, "pri*")]
+    assert found == [("function", "price"), ("usdt", "priced")]
     [probe] = listed(SHOP, "usdt:shop:*")
     assert int(probe["address"], 16) == int(re.findall(r"Location: (\w+)", run(["readelf", "-n", SHOP]).stdout)[0], 16)
 
