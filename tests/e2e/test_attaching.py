@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -100,7 +101,7 @@ def test_sleep_is_neither_cut_short_nor_failed() -> None:
 
 
 @pytest.mark.parametrize(
-    "ignored", [signal.SIGWINCH, signal.SIGCHLD, signal.SIGPIPE], ids=lambda number: number.name
+    "ignored", [signal.SIGWINCH, signal.SIGCHLD, signal.SIGPIPE], ids=attrgetter("name")
 )
 def test_ignored_signal_does_not_interrupt_a_call(ignored: int) -> None:
     """The kernel drops such a signal for an untraced process, but wakes a traced one for it."""

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -104,7 +105,7 @@ def test_command_that_handles_ctrl_c_gets_it_once_and_stays_traced() -> None:
     assert "".join(result.column("str($arg1, $arg2)")) == result.stdout
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=attrgetter("name"))
 def test_ctrl_c_detaches_from_a_running_process(number: int) -> None:
     target = start_target([SERVICE])
     recording = attach("work { count }", target)

@@ -1,6 +1,7 @@
 """Static probes: their sites, arguments and semaphores."""
 
 import signal
+from operator import attrgetter
 
 import pytest
 from harness import (
@@ -70,7 +71,7 @@ def test_semaphore_is_raised_only_for_a_probed_name(entry: list[str]) -> None:
     assert tallies(fire("usdt:shop:sale { count }", entry)) == {"enabled": 0}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=attrgetter("name"))
 def test_semaphore_is_lowered_afterwards(ending: int) -> None:
     target = start_target([USDT])
     recording = attach(["usdt:shop:guarded { count }", "usdt:shop:g* { count }"], target)

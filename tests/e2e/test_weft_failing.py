@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,7 @@ def test_front_end_is_killed_at_random_moments(times: int, entry: list[str]) -> 
 
 
 @pytest.mark.parametrize(
-    "number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name
+    "number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP], ids=attrgetter("name")
 )
 def test_signal_to_wefts_whole_process_group(number: int, entry: list[str]) -> None:
     target = start_target([BUSY, 2])

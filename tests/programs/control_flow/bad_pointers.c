@@ -8,7 +8,7 @@
 enum { kPageSize = 4096 };
 
 static const int kSignals[] = {SIGSEGV, SIGBUS, SIGTRAP, SIGFPE};
-#define FOR_EACH_SIGNAL(number) for (const int* number = kSignals; number < kSignals + 4; number++)
+#define FOR_EACH_SIGNAL for (const int* number = kSignals; number < kSignals + 4; number++)
 
 static char *last_bytes, *protected_page, *unmapped_page, *truncated_file;
 
@@ -28,7 +28,7 @@ static void print_signal_state(void) {
   sigset_t mask, pending;
   pthread_sigmask(SIG_BLOCK, NULL, &mask);
   sigpending(&pending);
-  FOR_EACH_SIGNAL(number) {
+  FOR_EACH_SIGNAL {
     struct sigaction action;
     sigaction(*number, NULL, &action);
     printf("signal %d: first %d, second %d, ignored %d, flags %x, masks itself %d, blocked %d, pending %d\n",
@@ -57,12 +57,12 @@ static void pass_everything(void) {
 }
 
 static void handle_all(void (*handler)(int, siginfo_t*, void*), int flags) {
-  FOR_EACH_SIGNAL(number) handle(*number, handler, flags);
+  FOR_EACH_SIGNAL handle(*number, handler, flags);
 }
 
-static void mask_all(int how) { FOR_EACH_SIGNAL(number) mask_signal(how, *number); }
+static void mask_all(int how) { FOR_EACH_SIGNAL mask_signal(how, *number); }
 
-static void raise_all(void) { FOR_EACH_SIGNAL(number) raise(*number); }
+static void raise_all(void) { FOR_EACH_SIGNAL raise(*number); }
 
 static void by_default(void) { pass_everything(); }
 
@@ -73,7 +73,7 @@ static void handled(void) {
 }
 
 static void ignored(void) {
-  FOR_EACH_SIGNAL(number) signal(*number, SIG_IGN);
+  FOR_EACH_SIGNAL signal(*number, SIG_IGN);
   pass_everything();
   raise_all();
 }

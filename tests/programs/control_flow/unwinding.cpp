@@ -40,7 +40,7 @@ PROBED long rethrows_some(long number) {
 
 PROBED long waits_for_cancel(long number) {
   Guard guard;
-  while (number % 2 == 0) pause();
+  if (number % 2 == 0) pause();
   return number;
 }
 

@@ -61,7 +61,7 @@ decrement:
   goto* steps[number & 1];
 }
 
-__attribute__((cold)) PROBED void rarely(long number) { sink = number - number; }
+__attribute__((cold)) PROBED void rarely(long number) { sink = 0; }
 
 PROBED long has_cold_part(long number) {
   if (number % 10 == 0) {
