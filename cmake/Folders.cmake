@@ -9,6 +9,8 @@ target_compile_options(weft_options INTERFACE
   -Wno-missing-field-initializers
   # GCC 12 reports these falsely inside std::string and std::variant at -O2.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+# GCC 12 moves 128-bit integers through MMX registers without `emms`, which breaks later long double code.
+target_compile_options(weft_options INTERFACE -mno-mmx)
 if(WEFT_SANITIZE)
   target_compile_options(weft_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(weft_options INTERFACE -fsanitize=address,undefined)

@@ -9,6 +9,24 @@ namespace {
 constexpr uint32_t kUsablePool = layout::kFramePoolSize - layout::kFirstFrame;
 constexpr uint32_t kEvictionAttempts = 2 * layout::kMaxTailChain;
 
+// Points rsi to the FrameOwner for the key rax. Overwrites rdi.
+void find_owner(Emitter& code) {
+  static_assert(sizeof(layout::FrameOwner) == 1 << 4);
+  code.imul(esi, eax, static_cast<int32_t>(0x9e3779b1));
+  code.shr(esi, 32 - layout::kFrameOwnerBits);
+  code.shl(esi, 4);
+  code.lea(rdi, code.in_header(offsetof(layout::SharedHeader, frame_owners), 8));
+  code.add(rsi, rdi);
+}
+
+Mem owner_key() { return x86::qword_ptr(rsi, offsetof(layout::FrameOwner, key)); }
+Mem owner_slot() { return x86::qword_ptr(rsi, offsetof(layout::FrameOwner, slot)); }
+
+void become_owner(Emitter& code) {
+  code.mov(rdi, WEFT_SLOT(thread.self));
+  code.mov(owner_slot(), rdi);
+}
+
 // rax is the key, edx the frame's id, rdi the return address, and rsi the key's bucket.
 class FrameOpener {
  public:
@@ -17,7 +35,12 @@ class FrameOpener {
   void emit() {
     const Label crowded = code_.newLabel();
     const Label exhausted = code_.newLabel();
+    const Label contested = code_.newLabel();
     code_.push_all({rsi, rdi});
+    find_owner(code_);
+    code_.cmp(owner_key(), rax);
+    code_.je(contested);
+    const Label owned = code_.here();
     read_return_address();
     find_bucket(code_, rsi, rax);
     code_.cmp(in_slot(rsi, 0, 4), 0);
@@ -32,6 +55,9 @@ class FrameOpener {
     code_.pop_all({rsi, rdi});
     code_.ret();
 
+    code_.bind(contested);
+    become_owner(code_);
+    code_.jmp(owned);
     code_.bind(exhausted);
     grow_pool();
     slow_path([&] { evict(); });
@@ -194,9 +220,22 @@ void emit_search(Emitter& code, bool closes) {
     code.mov(rdi, x86::ptr(rax));
     code.cmp(WEFT_NODE(code, return_address), rdi);
     code.jne(unseen);
+    const Label owned = code.newLabel();
+    find_owner(code);
+    code.cmp(owner_key(), rax);
+    code.jne(owned);
+    code.mov(rdi, WEFT_SLOT(thread.self));
+    code.cmp(owner_slot(), rdi);
+    code.jne(unseen);
+    code.bind(owned);
     leave();
   });
   code.bind(unseen);
+  if (closes) {
+    find_owner(code);
+    code.mov(owner_key(), rax);
+    become_owner(code);
+  }
   code.mov(ecx, layout::kUnseenFrame);
   leave();
 }

@@ -28,6 +28,15 @@ struct UnwindTableEntry {
 constexpr uint32_t kMaxUnwindTables = 1024;
 constexpr uint32_t kReturnSiteSlots = 1U << 16;
 
+// A call that ends on a thread that did not see its entry may be a fiber's, and may have left its frame on
+// another thread. From then on, a frame at that stack address counts only on the thread that came last.
+struct FrameOwner {
+  uint64_t key;
+  uint64_t slot;  // ThreadState::self
+};
+
+constexpr uint32_t kFrameOwnerBits = 14;
+
 struct SharedHeader {
   // The keeper's thread id, held as a robust futex: at its death the kernel sets bit 30, in byte 3. So
   // one 16-bit compare at kGateOffset tests for both a dead keeper and a pause.
@@ -45,6 +54,7 @@ struct SharedHeader {
   std::array<UnwindTableEntry, kMaxUnwindTables> unwind_tables;
   // The return addresses that tail calls have asked about: see return_sites.h.
   std::array<uint64_t, kReturnSiteSlots> return_sites;
+  std::array<FrameOwner, 1U << kFrameOwnerBits> frame_owners;
 };
 
 constexpr size_t kKeeperDeadOffset = offsetof(SharedHeader, keeper) + 3;

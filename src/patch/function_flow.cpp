@@ -45,6 +45,8 @@ class Follower {
       queue.pop_back();
       &queue == &pending_ ? follow(path) : follow_indirect_jump(path);
     }
+    flow_.shares_code =
+        std::ranges::any_of(parts_, [&](const auto& entry) { return is_shared(*entry.first, entry.second); });
     std::ranges::sort(flow_.exits, {}, &Instruction::address);
     std::ranges::sort(flow_.loops);
     return std::move(flow_);
@@ -63,6 +65,13 @@ class Follower {
     bool labels_followed = false;
     bool relative_tables_stay = true;
   };
+
+  [[nodiscard]] bool is_shared(const Stretch& stretch, const Part& part) const {
+    return !part.is_own || std::ranges::any_of(stretch.arrivals, [&](const Branch& branch) {
+      const auto holds_source = [&](FileRange range) { return range.contains(branch.source); };
+      return branch.target < stretch.unit_end && std::ranges::none_of(flow_.code, holds_source);
+    });
+  }
 
   void fail(Error reason) {
     if (!flow_.why_no_exits) flow_.why_no_exits = std::move(reason);

@@ -13,6 +13,7 @@ struct FunctionFlow {
   std::vector<Instruction> exits;  // by address
   std::vector<FileAddress> loops;  // its own direct jumps to its entry, sorted
   bool table_leads_to_entry = false;
+  bool shares_code = false;           // calls of another function may leave by its exits
   std::optional<Error> why_no_exits;  // set if `exits` cannot be trusted
 };
 

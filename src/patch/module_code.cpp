@@ -129,6 +129,8 @@ Result<std::vector<FunctionExit>> ModuleCode::exits_of(FileAddress entry, LoadBi
   return exits;
 }
 
+bool ModuleCode::shares_exits(FileAddress entry) { return state_->flow_of(entry).shares_code; }
+
 std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
   const Stretch* stretch = state_->map().decoded_at(return_address - 1);
   if (stretch == nullptr) return std::nullopt;

@@ -26,6 +26,8 @@ class ModuleCode {
   // Every `ret` and tail call by which a call of the function can leave, those in its `.cold` parts and
   // in code that it runs on into included. Fails if its code cannot be decoded, or is not entered by calls.
   Result<std::vector<FunctionExit>> exits_of(FileAddress entry, LoadBias bias);
+  // Whether calls of another function may leave by the same exits, as mempcpy does by memcpy's.
+  bool shares_exits(FileAddress entry);
   // The call instruction that returns to this address, if there is one.
   std::optional<FileAddress> call_before(FileAddress return_address);
   // The address after each `syscall` instruction that the code before it gives this number.

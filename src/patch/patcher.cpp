@@ -273,7 +273,7 @@ Patcher::~Patcher() = default;
 Result<PatchUpdate> Patcher::plan(std::span<const SiteKey> changed, std::span<const SiteKey> dropped,
                                   const BodyMaker& make_body, const Options& options) {
   state_->placement.undo_all();
-  const uint64_t allowance = kCodeAllowance + changed.size() * kCodeAllowancePerSite;
+  const uint64_t allowance = options.room.value_or(kCodeAllowance + changed.size() * kCodeAllowancePerSite);
   const bool in_reach = is_in_reach(*state_->code->state().module, state_->bias,
                                     {options.code_address, options.code_address + allowance});
   Planning planning(*state_->code, state_->placement, state_->bias, options, in_reach);

@@ -49,7 +49,8 @@ class Patcher {
   struct Options {
     // Where new code goes. If that is beyond the reach of a jump from the module, sites are traps.
     RuntimeAddress code_address;
-    bool traps_only = false;  // for tests and comparisons
+    bool traps_only = false;       // for tests and comparisons
+    std::optional<uint64_t> room;  // how much code may go there; without it, a guess
   };
 
   Patcher(std::shared_ptr<ModuleCode> code, LoadBias bias);

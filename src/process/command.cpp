@@ -6,10 +6,29 @@
 #include <unistd.h>
 
 #include <array>
+#include <sstream>
 #include <tuple>
 
 namespace weft::process {
 namespace {
+
+// execvp would hand a file that is no program to the shell, and weft would then trace that.
+Errno search_and_execute(const std::vector<char*>& arguments) {
+  const std::string name = arguments.front();
+  if (name.empty() || name.find('/') != std::string::npos) {
+    execv(name.c_str(), arguments.data());
+    return {errno};
+  }
+  const char* path = getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
+  Errno cause{ENOENT};
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    execv((folder.empty() ? name : folder.append("/").append(name)).c_str(), arguments.data());
+    if (errno == ENOEXEC) return {errno};
+    if (errno != ENOENT && errno != ENOTDIR) cause.number = errno;
+  }
+  return cause;
+}
 
 // Sends one byte when it can be seized, waits for one, and sends errno if its exec fails.
 [[noreturn]] void run_child(std::vector<std::string> words, pid_t keeper, int socket) {
@@ -23,8 +42,7 @@ namespace {
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
-  execvp(arguments[0], arguments.data());
-  std::ignore = write_all(socket, bytes_of(Errno{errno}));
+  std::ignore = write_all(socket, bytes_of(search_and_execute(arguments)));
   _exit(127);
 }
 
@@ -54,6 +72,7 @@ Result<void> Command::start() {
   const Errno cause = *read_at<Errno>(answer, 0);
   if (cause.number == ENOENT || cause.number == ENOTDIR)
     return error("command.not_found", {{"command", name_}});
+  if (cause.number == ENOEXEC) return error("target.not_elf", {{"path", name_}});
   return error("command.not_executable", {{"command", name_}, {"errno", cause}});
 }
 

@@ -224,6 +224,9 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
   if (!place) return;
   const layout::Position& position = *place->position;
   turn_into_program_registers(thread.registers(), position, memory);
+  siginfo_t& info = *thread.pending_signal;
+  const bool names_the_instruction = info.si_code > 0 && (info.si_signo == SIGILL || info.si_signo == SIGFPE);
+  if (names_the_instruction) info.si_addr = reinterpret_cast<void*>(position.point.address.value);
 
   const bool is_part_way = position.saved_register || position.stack_adjustment != 0;
   const RuntimeAddress resume = is_part_way ? code_.resume_address(position.point) : pc;
@@ -239,10 +242,14 @@ void Installation::complete_diversions(Thread& thread, const Memory& memory, boo
   if (thread.diversions.empty()) return;
   for (SignalFrame& frame : find_signal_frames(thread, shared_->mappings())) {
     const auto diversion = std::ranges::find_if(thread.diversions, [&](const Diversion& candidate) {
-      return candidate.shown.value == frame.registers.rip && candidate.stack_pointer == frame.registers.rsp;
+      return candidate.stack_pointer == frame.registers.rsp;
     });
     if (diversion == thread.diversions.end()) continue;
-    frame.registers.rip = diversion->resume.value;
+    // The handler may have chosen another address, such as that of the next instruction.
+    const RuntimeAddress address(frame.registers.rip);
+    const layout::Resumption* resumption = code_.resumption_of(address);
+    if (address != diversion->shown && (resumption == nullptr || !resumption->overwritten)) continue;
+    frame.registers.rip = (address == diversion->shown ? diversion->resume : resumption->before_probes).value;
     std::ignore = write_signal_frame(memory, frame);
     frames_may_be_hidden_ |= !returning;
   }

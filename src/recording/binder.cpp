@@ -7,6 +7,22 @@ namespace weft::recording {
 using lang::Location;
 using symbols::CodeSite;
 
+namespace {
+
+// For NAME@entry in the middle of a function. Null in an inlined copy, whose entry is not the function's.
+std::unique_ptr<symbols::Scope> scope_at_entry(const Match& match, const symbols::Scope& scope,
+                                               std::span<const symbols::Image> process) {
+  const bool is_inside =
+      match.site.kind == CodeSite::Kind::instruction || match.site.kind == CodeSite::Kind::usdt;
+  const std::optional<FileAddress> entry = is_inside ? scope.function_entry() : std::nullopt;
+  if (!entry) return nullptr;
+  const Result<CodeSite> site = match.image->module().site_at(*entry);
+  if (!site || site->function != match.site.function) return nullptr;
+  return symbols::scope_at(match.image->image, *site, process);
+}
+
+}  // namespace
+
 Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
   for (uint32_t id = 1; id <= workshop_.options.probes.size(); id++) {
     const Result<void> bound = bind_probe(id, fresh, occasion);
@@ -117,6 +133,11 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
     scopes.push_back(symbols::scope_at(match.image->image, match.site, process));
     places.push_back(
         {scopes.back().get(), &match.site, match.image->image.bias.to_runtime(match.site.address)});
+  }
+  std::vector<std::unique_ptr<symbols::Scope>> entry_scopes(matches.size());
+  for (size_t index = 0; index < matches.size(); index++) {
+    entry_scopes[index] = scope_at_entry(matches[index], *scopes[index], process);
+    places[index].entry_scope = entry_scopes[index].get();
   }
   std::vector<lang::CompiledSite> compiled = WEFT_TRY(workshop_.compile(id, places));
 

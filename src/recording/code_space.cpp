@@ -7,7 +7,8 @@
 namespace weft::recording {
 namespace {
 
-constexpr uint64_t kReach = (uint64_t{1} << 31) - (1 << 20);
+// Short of 2 GiB, since a draft may overrun its room before it is made again.
+constexpr uint64_t kReach = (uint64_t{1} << 31) - (128 << 20);
 // A null pointer plus an offset must still fault.
 constexpr RuntimeAddress kLowestAddress(1 << 20);
 constexpr RuntimeAddress kHighestAddress(0x7fff'ffff'0000);

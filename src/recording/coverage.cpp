@@ -25,7 +25,11 @@ bool Coverage::has_matched(uint32_t probe) const {
 
 Result<void> Coverage::check_none_is_void() const {
   for (const OfProbe& probe : probes_) {
-    if (probe.sites.empty() && !probe.skipped.empty()) return probe.skipped.begin()->second.reason;
+    if (!probe.sites.empty()) continue;
+    for (const auto& [key, site] : probe.skipped) {
+      // For such a function, no event is the exact answer.
+      if (site.reason.name != "site.never_returns") return site.reason;
+    }
   }
   return {};
 }

@@ -102,6 +102,22 @@ std::shared_ptr<const ir::Program> act_if(Op action,
   return hook.finish();
 }
 
+// wrgsbase is f3, perhaps a REX prefix, 0f ae, and 11 011 rrr.
+std::vector<FileAddress> gs_base_writes_in(const LoadedImage& image) {
+  std::vector<FileAddress> found;
+  for (const symbols::Segment& segment : image.module().segments()) {
+    const std::string_view code = segment.executable ? as_text(segment.bytes) : "";
+    const auto byte_at = [&](size_t offset) { return read_at<uint8_t>(segment.bytes, offset).value_or(0); };
+    for (size_t at = code.find('\xae'); at != std::string_view::npos; at = code.find('\xae', at + 1)) {
+      if (byte_at(at - 1) != 0x0f || (byte_at(at + 1) & 0xf8) != 0xd8) continue;
+      const size_t start = at - ((byte_at(at - 2) & 0xf0) == 0x40 ? 3 : 2);
+      const FileAddress address = segment.range.begin + start;
+      if (byte_at(start) == 0xf3 && image.code->check_instruction_start(address)) found.push_back(address);
+    }
+  }
+  return found;
+}
+
 std::optional<FileAddress> leak_check_in(const symbols::Module& module) {
   if (!module.find_symbol("__lsan_do_leak_check")) return std::nullopt;
   return module.find_symbol("_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_");
@@ -135,12 +151,17 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
     for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigprocmask)) {
       add(Hook::Kind::signal_state, address, record_mask());
     }
-  }
-  if (is_c_library) {
-    add(Hook::Kind::gs_change, module.find_symbol("arch_prctl"),
-        act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
-    add(Hook::Kind::gs_change, module.find_symbol("syscall"),
-        act_if(Op::stop, {{Register::rdi, SYS_arch_prctl}, {Register::rsi, ARCH_SET_GS}}));
+    constexpr uint64_t kSystemCallLength = 2;
+    for (const FileAddress address : image.code->after_system_calls(SYS_arch_prctl)) {
+      add(Hook::Kind::gs_change, address - kSystemCallLength,
+          act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
+    }
+    if (is_c_library || module.interpreter().empty()) {
+      add(Hook::Kind::gs_change, module.find_symbol("syscall"),
+          act_if(Op::stop, {{Register::rdi, SYS_arch_prctl}, {Register::rsi, ARCH_SET_GS}}));
+    }
+    for (const FileAddress address : gs_base_writes_in(image))
+      add(Hook::Kind::gs_change, address, act_if(Op::stop, {}));
   }
   if (image.image.is_executable || module.file_name().find("san") != std::string_view::npos) {
     add(Hook::Kind::leak_check, leak_check_in(module), act_if(Op::stop, {}));

@@ -15,6 +15,28 @@ std::shared_ptr<const ir::Program> share(ir::Program program) {
   return std::make_shared<const ir::Program>(std::move(program));
 }
 
+// Makes the return program run only for calls that came through the function's own entry. A program that
+// needs every entry slot is left as it is.
+void require_entry(lang::CompiledSite& site) {
+  ir::Program& on_return = site.program;
+  if (!site.on_entry) site.on_entry = ir::Program{.probe = on_return.probe};
+  uint32_t slot = 0;
+  for (const ir::Instruction& instruction : site.on_entry->instructions) {
+    if (instruction.op == ir::Op::save_at_entry) slot = std::max(slot, instruction.index + 1);
+  }
+  if (slot == ir::kMaxEntrySlots) return;
+  site.on_entry->instructions.insert(
+      site.on_entry->instructions.begin(),
+      {.op = ir::Op::save_at_entry, .a = ir::Operand::constant(1), .index = slot});
+  const ir::Label done = on_return.label_count++;
+  on_return.instructions.insert(on_return.instructions.begin(), {.op = ir::Op::read_entry,
+                                                                 .result = on_return.temp_count++,
+                                                                 .a = ir::Operand::reg(Register::rsp),
+                                                                 .label = done,
+                                                                 .index = slot});
+  on_return.instructions.push_back({.op = ir::Op::label, .label = done});
+}
+
 }  // namespace
 
 ProbedImage::ProbedImage(LoadedImage loaded)
@@ -59,6 +81,7 @@ Result<void> ProbedImage::add_return_probe(Binding binding) {
   const std::vector<patch::FunctionExit> exits = WEFT_TRY(loaded_.code->exits_of(entry, loaded_.image.bias));
   if (exits.empty()) return error("site.never_returns", {{"function", binding.site->function}});
 
+  if (loaded_.code->shares_exits(entry)) require_entry(binding.compiled);
   const std::shared_ptr<codegen::CallFrame> frame = open_frame(binding, entry);
   frame->on_return = share(std::move(binding.compiled.program));
   bool has_tail_call = false;
@@ -119,9 +142,9 @@ Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool 
     return codegen::compile_body(sites_.at(site).work, loaded_.image.bias.to_runtime(site.address), dead,
                                  room.environment, at);
   };
+  const patch::Patcher::Options options{room.free.begin + draft.code.size(), traps_only, room.free.size()};
   const std::vector<SiteKey> changed(changed_.begin(), changed_.end());
-  draft.update =
-      WEFT_TRY(patcher_.plan(changed, {}, make_body, {room.free.begin + draft.code.size(), traps_only}));
+  draft.update = WEFT_TRY(patcher_.plan(changed, {}, make_body, options));
   append(draft.code, draft.update.code);
   return draft;
 }

@@ -55,6 +55,7 @@ class Recording {
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
   std::optional<uint64_t> deadline_;
+  Result<void> late_refusal_;
   bool has_started_ = false;
   bool is_stopping_ = false;
 };
@@ -150,7 +151,13 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   }
   if (ended.cause != Cause::stop_wanted) return;
   if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
-    workshop_.add_notice(*reason);
+    const bool is_refusal = reason->name == "target.uses_gs";
+    if (is_refusal) workshop_.add_notice(error("target.left_early", {{"pid", process.mapped().pid()}}));
+    if (is_refusal && !options_.follow) {
+      late_refusal_ = *reason;
+    } else {
+      workshop_.add_notice(*reason);
+    }
   } else {
     stop();
   }
@@ -205,7 +212,7 @@ Result<void> Recording::trace() {
   WEFT_TRY(attach());
   while (true) {
     WEFT_TRY(take_reports());
-    if (live_.empty()) return {};
+    if (live_.empty()) return late_refusal_;
     for (const process::Request& request : workshop_.collector.take_requests()) keeper_.tell(request);
     const bool asked_to_end = signals_->read(running_command());
     if (asked_to_end || workshop_.collector.wants_to_stop() || (deadline_ && monotonic_ns() >= *deadline_))

@@ -82,6 +82,9 @@ Result<void> Symbolizer::name(trace::AddressSpaceId space, RuntimeAddress addres
     for (const LoadedImage& image : spaces_.at(space)) {
       if (!image.range.contains(inside)) continue;
       symbol.functions = image.module().functions_at(image.image.bias.to_file(inside));
+      // The signal-return stub is entered at its first byte, with no call before it.
+      if (symbol.functions.empty())
+        symbol.functions = image.module().functions_at(image.image.bias.to_file(address));
       symbol.module = image.module().file_name();
     }
   }

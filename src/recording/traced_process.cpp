@@ -8,7 +8,6 @@
 
 #include "layout/return_sites.h"
 #include "process/memory.h"
-#include "recording/refusals.h"
 
 namespace weft::recording {
 namespace {
@@ -17,6 +16,11 @@ namespace {
 constexpr int kPlacementAttempts = 8;
 
 bool is_empty(const layout::Plan& plan) { return plan.contents.empty() && plan.unloaded.empty(); }
+
+bool is_go_program(const symbols::Module& module) {
+  return std::ranges::any_of(std::array{".go.buildinfo", ".gopclntab", ".note.go.buildid"},
+                             [&](const char* section) { return module.find_section(section) != nullptr; });
+}
 
 }  // namespace
 
@@ -38,7 +42,8 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
   }
   WEFT_TRY(rescan());
   const LoadedImage& executable = images_.front().loaded();
-  WEFT_TRY(check_can_be_traced(executable, pid_));
+  if (is_go_program(executable.module()))
+    return error("target.go_runtime", {{"path", executable.module().path()}});
 
   if (origin_ != Origin::executed) {
     WEFT_TRY(probe_fresh_images(true));
@@ -245,7 +250,7 @@ std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) cons
     if (!image.loaded().range.contains(site)) continue;
     const std::optional<Hook::Kind> hook = image.hook_near(image.loaded().image.bias.to_file(site));
     if (hook == Hook::Kind::leak_check) return error("recording.left_for_leak_check", {{"pid", pid_}});
-    if (hook == Hook::Kind::gs_change) return error("recording.left_for_gs", {{"pid", pid_}});
+    if (hook == Hook::Kind::gs_change) return error("target.uses_gs", {{"pid", pid_}});
   }
   return std::nullopt;
 }

@@ -47,7 +47,6 @@ def underlined(message: str) -> range:
         'fill_order if |price == "text"|',
         "fill_order { sum |*order| }",
         "fill_order { collect |$retval| }",
-        "fill_order { collect |price@entry| }",
         "fill_order { collect (|struct nothing| *)order }",
         "fill_order { collect |$nothing| }",
         "fill_order if price > |99999999999999999999999|",

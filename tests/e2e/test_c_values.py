@@ -52,6 +52,9 @@ EXPRESSIONS: dict[str, tuple[str, dict[str, Any]]] = {
 
 def check_expressions(target: Program, theme: str, options: list[str]) -> None:
     location, expected = EXPRESSIONS[theme]
+    if "clang" in target.compiler:
+        # It gives this parameter no location, as GDB says too.
+        expected = {text: value for text, value in expected.items() if text != "truth"}
     [values] = trace_unharmed(f"{location} {{ collect {', '.join(expected)} }}", [target], options).values()
     assert values == expected
     assert list(values) == list(expected)

@@ -212,8 +212,9 @@ OPTIMISED: dict[str, dict[str, Any]] = {
     },
 }
 VIEWS = {
-    at(f"{view} view", "step"): [n + more for n in TEN]
-    for more, view in enumerate(["first", "second", "third"])
+    # The three lines share one address, at which GDB shows the value from before all of them.
+    at(f"{view} view", "step"): list(TEN)
+    for view in ["first", "second", "third"]
 }
 
 

@@ -38,5 +38,3 @@
  "process {pid} ran another program, which was not traced.\nUse --follow to trace across exec."},
 {"2601aecd-0fdd-419f-bc6f-85999c67cc8d", "recording.left_for_leak_check",
  "weft left process {pid} just before LeakSanitizer's check, which must be its only tracer."},
-{"47ace2fc-58cd-46d2-bc68-475080f25576", "recording.left_for_gs",
- "weft left process {pid} when it was about to use the GS register, and later hits are missing."},

@@ -7,7 +7,7 @@
 {"308408fd-6589-4684-abbc-c67c5448d75f", "target.damaged",
  "{path} is cut short or damaged: it holds nothing to load.\nBuild or install it again."},
 {"0f24a1dd-a6e2-4f3e-93e1-64b88d09d56d", "probe.no_debug_information",
- "{module} has no debug information, so its source lines are unknown.\nFUNCTION probes with $arg0, $arg1 and $retval still work.\nFor lines and variables, build it with -g, or install its debug package (on Debian, NAME-dbgsym or NAME-dbg)."},
+ "{module} has no debug information, so its source lines are unknown.\nProbes on functions with $arg0, $arg1 and $retval still work.\nFor lines and variables, build it with -g, or install its debug package (on Debian, NAME-dbgsym or NAME-dbg)."},
 {"fbc4d162-c5b7-4784-947f-e1b094a2e8fd", "probe.no_such_file",
  "{module} has no source file {file}.\nDid you mean {nearest}?\n`weft list` shows the file of each function."},
 {"2c0aa378-0bb9-4ae3-a65b-03f371b1e2ff", "probe.no_code_at_line",
