@@ -1,6 +1,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <csignal>
@@ -82,6 +83,8 @@ Result<int> run(std::vector<std::string> flags, const std::vector<std::string>& 
   const CLI::App* report = add_report(weft, report_options);
   add_list(weft, list_options);
 
+  if (!flags.empty() && flags.front() == "help")
+    std::ranges::rotate(flags, flags.begin() + 1).front() = "--help";
   const std::string first = flags.empty() ? "" : flags.front();
   if (!first.starts_with('-') &&
       weft.get_subcommands([&](const CLI::App* it) { return it->check_name(first); }).empty()) {
@@ -110,6 +113,13 @@ Result<int> run(std::vector<std::string> flags, const std::vector<std::string>& 
   return 0;
 }
 
+// Or weft's own files would get their numbers. A launched command still finds them closed.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
 int status_for(const Error& failure) {
   if (failure.name == "command.not_found") return kNotFound;
   return failure.name == "command.not_executable" ? kCannotExecute : kOwnFailure;
@@ -120,6 +130,7 @@ int status_for(const Error& failure) {
 
 int main(int count, char** values) {
   using namespace weft;
+  cli::occupy_closed_streams();
   const std::vector<std::string> words(values + 1, values + count);
   const auto separator = std::ranges::find(words, "--");
   const Result<int> status =

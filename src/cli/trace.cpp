@@ -60,6 +60,7 @@ Result<std::vector<lang::Probe>> read_probes(const TraceOptions& options) {
 }
 
 Result<recording::Options> recording_options(const TraceOptions& options) {
+  if (options.output == "-") return error("usage.trace_to_terminal");
   if (options.command.empty() == !options.pid) return error("usage.no_target");
   recording::Options recording{.subcommand = "trace",
                                .probes = WEFT_TRY(read_probes(options)),

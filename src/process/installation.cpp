@@ -29,7 +29,7 @@ class Continuations {
       : memory_(process.space.memory) {
     for (Thread* thread : process.threads) {
       all_.push_back({.registers = thread->registers(), .thread = thread});
-      for (const SignalFrame& frame : find_signal_frames(*thread, avoided)) {
+      for (const SignalFrame& frame : find_signal_frames(*thread, memory_, avoided)) {
         all_.push_back({.registers = frame.registers, .frame = frame.context});
       }
     }
@@ -240,7 +240,7 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
 
 void Installation::complete_diversions(Thread& thread, const Memory& memory, bool returning) {
   if (thread.diversions.empty()) return;
-  for (SignalFrame& frame : find_signal_frames(thread, shared_->mappings())) {
+  for (SignalFrame& frame : find_signal_frames(thread, memory, shared_->mappings())) {
     const auto diversion = std::ranges::find_if(thread.diversions, [&](const Diversion& candidate) {
       return candidate.stack_pointer == frame.registers.rsp;
     });

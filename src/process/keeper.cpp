@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
+#include "base/clock.h"
 #include "base/overloaded.h"
 #include "process/channel.h"
 #include "process/proc_files.h"
@@ -17,6 +17,9 @@
 
 namespace weft::process {
 namespace {
+
+// A parent reports its child well within this time, unless it was killed in the middle of fork.
+constexpr uint64_t kOrphanAfterNs = 100'000'000;
 
 class Keeper {
  public:
@@ -32,6 +35,7 @@ class Keeper {
   Target* find(TargetId id);
   Target* owner_of(const Event& event);
   bool handle_events();
+  bool release_orphans();
   std::optional<uint64_t> look_after_targets();
   void sleep(std::optional<uint64_t> nanoseconds);
 
@@ -40,7 +44,9 @@ class Keeper {
   Descriptor child_signals_;
   TargetHost host_;
   std::map<TargetId, Target> targets_;
-  std::set<TargetId> forgotten_;
+  // With the time since when. Each is kept a little longer, for the orphans that it may have left.
+  std::map<TargetId, uint64_t> forgotten_;
+  std::optional<uint64_t> unclaimed_since_ns_;
   TargetId next_id_ = 1;
 };
 
@@ -119,7 +125,7 @@ void Keeper::serve(Request& request) {
                  [&](const ReleaseSlot& it) {
                    if (Target* target = find(it.target)) target->release_slot(it.slot);
                  },
-                 [&](const Forget& it) { forgotten_.insert(it.target); },
+                 [&](const Forget& it) { forgotten_[it.target] = monotonic_ns(); },
              },
              request);
 }
@@ -141,6 +147,34 @@ bool Keeper::handle_events() {
   return handled_any;
 }
 
+// Returns whether it must be called again soon.
+bool Keeper::release_orphans() {
+  if (host_.waiter.queued() == 0) {
+    unclaimed_since_ns_.reset();
+    return false;
+  }
+  const uint64_t now = monotonic_ns();
+  if (!unclaimed_since_ns_) unclaimed_since_ns_ = now;
+  if (now - *unclaimed_since_ns_ < kOrphanAfterNs && !channel_.closed()) return true;
+
+  const auto is_orphan = [&](const Event& event) {
+    if (event.kind != Event::Kind::interrupted || owner_of(event) != nullptr) return false;
+    const TaskStatus status = read_status(event.tid).value_or(TaskStatus{});
+    const auto knows_parent = [&](const auto& entry) { return entry.second.has_process(status.parent); };
+    return status.process == event.tid && std::ranges::none_of(targets_, knows_parent);
+  };
+  while (const std::optional<Event> event = host_.waiter.take(is_orphan)) {
+    Thread child(event->tid, event->tid);
+    child.note_stop(*event);
+    const auto claims = [&](auto& entry) {
+      return entry.second.has_ended() && entry.second.claim_orphan(child);
+    };
+    if (std::ranges::none_of(targets_, claims)) child.detach();
+  }
+  unclaimed_since_ns_.reset();
+  return host_.waiter.queued() != 0;
+}
+
 // Returns how long the keeper may sleep.
 std::optional<uint64_t> Keeper::look_after_targets() {
   const auto front_end_is_stopped = [&] {
@@ -154,8 +188,14 @@ std::optional<uint64_t> Keeper::look_after_targets() {
         target.wants_detach() ? 0 : target.review_holds(front_end_is_stopped);
     if (delay) soonest = std::min(soonest.value_or(*delay), *delay);
   }
-  std::erase_if(targets_, [&](const auto& entry) {
-    return entry.second.is_gone() && (forgotten_.erase(entry.first) != 0 || channel_.closed());
+  if (release_orphans() || !forgotten_.empty())
+    soonest = std::min(soonest.value_or(kOrphanAfterNs), kOrphanAfterNs);
+  std::erase_if(forgotten_, [&](const auto& entry) {
+    const Target* target = find(entry.first);
+    if (target != nullptr && (!target->is_gone() || monotonic_ns() - entry.second < 3 * kOrphanAfterNs))
+      return false;
+    targets_.erase(entry.first);
+    return true;
   });
   return soonest;
 }
@@ -182,7 +222,9 @@ void Keeper::run() {
     const std::optional<uint64_t> delay = look_after_targets();
     // Last before the sleep, since the work above may have queued events and taken their SIGCHLD.
     const bool was_busy = handle_events();
-    const auto needs_no_care = [](const auto& entry) { return entry.second.is_untouched(); };
+    const auto needs_no_care = [](const auto& entry) {
+      return entry.second.is_untouched() || entry.second.is_gone();
+    };
     if (channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care)) return;
     sleep(was_busy ? 0 : delay);
   }

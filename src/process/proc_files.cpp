@@ -45,6 +45,7 @@ void parse_status_line(std::string_view value, TaskStatus& status) {
   if (key == "Name:") status.name = value;
   if (key == "State:" && !value.empty()) status.state = value.front();
   if (key == "Tgid:") status.process = number_in<pid_t>(value);
+  if (key == "PPid:") status.parent = number_in<pid_t>(value);
   if (key == "TracerPid:") status.tracer = number_in<pid_t>(value);
   if (key == "SigIgn:") status.ignored_signals = number_in(value, 16);
   if (key == "SigCgt:") status.caught_signals = number_in(value, 16);

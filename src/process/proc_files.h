@@ -25,6 +25,7 @@ struct MemoryMap {
 struct TaskStatus {
   char state = '?';
   pid_t process = 0;
+  pid_t parent = 0;
   pid_t tracer = 0;
   uid_t real_uid = 0;
   uid_t effective_uid = 0;

@@ -70,7 +70,6 @@ void serialize(auto& archive, Held& it) {
   archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site);
 }
 void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site); }
-void serialize(auto& archive, SignalPassed& it) { archive(it.pid, it.signal); }
 void serialize(auto& archive, Notice& it) { archive(it.notice); }
 
 }  // namespace cereal

@@ -107,19 +107,12 @@ struct TargetEnded {
   RuntimeAddress stop_site;
 };
 
-// The process got one of the signals with which users end programs.
-struct SignalPassed {
-  int32_t pid = 0;
-  int32_t signal = 0;
-};
-
 // Something that makes the recording less than complete.
 struct Notice {
   Error notice;
 };
 
-using Report =
-    std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, SignalPassed, Notice>;
+using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

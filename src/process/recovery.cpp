@@ -77,7 +77,7 @@ Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threa
   bool unused = true;
   for (Thread* thread : threads) {
     unused &= step_out_of(remains.regions, *thread, waiter);
-    for (const SignalFrame& frame : find_signal_frames(*thread, remains.slots)) {
+    for (const SignalFrame& frame : find_signal_frames(*thread, memory, remains.slots)) {
       unused &= !any_contains(remains.regions, RuntimeAddress(frame.registers.rip));
     }
   }

@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <cerrno>
 
 namespace weft::process {
 namespace {
@@ -49,20 +50,23 @@ RuntimeAddress search_end(RuntimeAddress start, const Registers& registers,
   return end;
 }
 
-// Unlike /proc/PID/mem, this stops at a guard page.
-size_t read_stack(pid_t task, RuntimeAddress address, std::span<uint8_t> buffer) {
+// Unlike /proc/PID/mem, this stops at a guard page. But only the open file outlasts the target's
+// becoming non-dumpable.
+size_t read_stack(pid_t task, const Memory& memory, RuntimeAddress address, std::span<uint8_t> buffer) {
   const iovec local{buffer.data(), buffer.size()};
   const iovec remote{reinterpret_cast<void*>(address.value), buffer.size()};
-  return static_cast<size_t>(std::max<ssize_t>(process_vm_readv(task, &local, 1, &remote, 1, 0), 0));
+  const ssize_t count = process_vm_readv(task, &local, 1, &remote, 1, 0);
+  if (count >= 0) return static_cast<size_t>(count);
+  return errno == EFAULT ? 0 : memory.read_some(address, buffer);
 }
 
 // Returns the range that it covered.
-RuntimeRange search(pid_t task, RuntimeRange stack, std::vector<SignalFrame>& frames) {
+RuntimeRange search(pid_t task, const Memory& memory, RuntimeRange stack, std::vector<SignalFrame>& frames) {
   Bytes buffer(kChunkSize + sizeof(Context));
   RuntimeAddress chunk(round_down(stack.begin.value, 16));
   for (; chunk < stack.end; chunk = chunk + kChunkSize) {
     const size_t size =
-        read_stack(task, chunk, std::span(buffer).first(std::min(buffer.size(), stack.end - chunk)));
+        read_stack(task, memory, chunk, std::span(buffer).first(std::min(buffer.size(), stack.end - chunk)));
     for (size_t offset = 0; offset < kChunkSize && offset + sizeof(Context) <= size; offset += 16) {
       if (read_at<uint16_t>(buffer, offset + offsetof(Context, registers) + REG_CSGSFS * 8) !=
           kUserCodeSegment)
@@ -82,7 +86,8 @@ RuntimeRange search(pid_t task, RuntimeRange stack, std::vector<SignalFrame>& fr
 
 }  // namespace
 
-std::vector<SignalFrame> find_signal_frames(Thread& thread, std::span<const RuntimeRange> avoided) {
+std::vector<SignalFrame> find_signal_frames(Thread& thread, const Memory& memory,
+                                            std::span<const RuntimeRange> avoided) {
   std::vector<SignalFrame> frames;
   std::vector<RuntimeRange> searched;
   const auto search_from = [&](RuntimeAddress start) {
@@ -92,7 +97,7 @@ std::vector<SignalFrame> find_signal_frames(Thread& thread, std::span<const Runt
     for (const RuntimeRange range : searched) {
       if (range.begin > start) end = std::min(end, range.begin);
     }
-    searched.push_back(search(thread.tid, {start, end}, frames));
+    searched.push_back(search(thread.tid, memory, {start, end}, frames));
   };
   search_from(RuntimeAddress(thread.registers().rsp));
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.

@@ -17,7 +17,8 @@ struct SignalFrame {
 // Searches the thread's stack, and the stacks that its handlers interrupted, for the kernel's frames. It
 // may also find dead frames in stack memory that is not initialised; to change those does no harm.
 // It does not read into `avoided`.
-std::vector<SignalFrame> find_signal_frames(Thread& thread, std::span<const RuntimeRange> avoided);
+std::vector<SignalFrame> find_signal_frames(Thread& thread, const Memory& memory,
+                                            std::span<const RuntimeRange> avoided);
 
 Result<void> write_signal_frame(const Memory& memory, SignalFrame frame);
 

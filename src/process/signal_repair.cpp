@@ -75,6 +75,10 @@ Result<void> SignalRepair::record_current_state(const StoppedProcess& process, c
   return {};
 }
 
+bool SignalRepair::has_handler(const SharedMemory& shared, int signal) {
+  return (signal_bit(signal) & kProbeSignals) != 0 && recorded_handler(shared, signal) > kIgnored;
+}
+
 uint64_t SignalRepair::repair(Swallowed swallowed, Thread& thread, AddressSpace& space, Waiter& waiter,
                               const SharedMemory& shared) const {
   const auto [signal, mask, is_only_thread] = swallowed;

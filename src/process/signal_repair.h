@@ -12,6 +12,9 @@ class SignalRepair {
   // Starts the record that the hooks keep up.
   static Result<void> record_current_state(const StoppedProcess& process, const SharedMemory& shared);
 
+  // False for a signal that probes do not raise.
+  static bool has_handler(const SharedMemory& shared, int signal);
+
   // The program itself gets this signal, which may use up a one-shot handler.
   void note_delivery(int signal) { delivered_ |= signal_bit(signal); }
 

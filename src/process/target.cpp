@@ -75,6 +75,7 @@ Result<void> Target::stop_all() {
     }
     const auto event =
         host_.waiter.wait([&](const Event& candidate) { return owns(candidate.known_as()); }, deadline);
+    if (!event) straggler_ = awaited.back();
     if (!event) return error("target.will_not_stop", {{"tid", awaited.back()}});
     handle(*event);
   }
@@ -197,6 +198,7 @@ void Target::detach() {
   if (has_ended_) return;
   if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
   if (installation_) installation_->shared().header().paused = 1;
+  if (straggler_) return;
   if (!stop_all()) return resume_all();  // wants_detach() brings the keeper back here
 
   if (installation_) {
@@ -212,11 +214,14 @@ void Target::detach() {
   for (Thread* thread : stopped_process().threads) let_go(*thread);
 }
 
+bool Target::is_in_shared_memory(RuntimeAddress address) const {
+  return installation_ && std::ranges::any_of(installation_->shared().mappings(), [&](RuntimeRange mapping) {
+           return mapping.contains(address);
+         });
+}
+
 void Target::let_go(Thread& thread) {
-  const RuntimeAddress gs_base(thread.registers().gs_base);
-  const auto holds_gs = [&](RuntimeRange mapping) { return mapping.contains(gs_base); };
-  if (installation_ && std::ranges::any_of(installation_->shared().mappings(), holds_gs))
-    thread.registers().gs_base = 0;
+  if (is_in_shared_memory(RuntimeAddress(thread.registers().gs_base))) thread.registers().gs_base = 0;
   thread.detach();
   threads_.erase(thread.tid);
 }

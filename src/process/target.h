@@ -34,14 +34,17 @@ class Target {
   void detach();
 
   [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
+  [[nodiscard]] bool has_process(pid_t pid) const;
   void handle(const Event& event);
+  // For a child whose parent was killed before it could report the fork. Says whether it is this target's.
+  bool claim_orphan(Thread& child);
 
   void answer(pid_t tid);
   void release_slot(uint32_t slot);
   // Lets go of the threads that need wait no longer. Returns how soon to call it again, if at all.
   std::optional<uint64_t> review_holds(const std::function<bool()>& front_end_is_stopped);
 
-  [[nodiscard]] bool wants_detach() const { return ending_.has_value() && !has_ended_; }
+  [[nodiscard]] bool wants_detach() const { return ending_ && !has_ended_ && !straggler_; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // It can be left to the kernel's own detach, which does not stop it.
   [[nodiscard]] bool is_untouched() const { return !installation_ && held_.empty(); }
@@ -57,11 +60,14 @@ class Target {
   StoppedProcess stopped_process();
   Result<void> check_threads_can_be_probed();
   Result<void> give_slot(Thread& thread);
+  [[nodiscard]] bool is_in_shared_memory(RuntimeAddress address) const;
   void let_go(Thread& thread);
   void end(TargetEnded::Cause cause);
   void give_up(const Error& reason);
 
   void on_signal(Thread& thread);
+  [[nodiscard]] bool handler_is_at_risk(const Thread& thread) const;
+  void deliver_while_others_wait(pid_t tid);
   void on_system_call(Thread& thread);
   bool swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_t& mask);
   void bring_to_rest(Thread& thread);
@@ -94,6 +100,7 @@ class Target {
   bool has_signal_record_ = false;
   bool stopping_ = false;
   bool missed_libraries_ = false;
+  std::optional<pid_t> straggler_;  // it did not stop, so a detach waits until it has
   std::optional<TargetEnded> ending_;
   bool has_ended_ = false;
 };

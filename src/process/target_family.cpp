@@ -1,6 +1,9 @@
 // Threads and processes that come and go.
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+
+#include <algorithm>
 
 #include "process/privileged_exec.h"
 #include "process/target.h"
@@ -32,6 +35,17 @@ bool await_rest(Thread& thread, Waiter& waiter) {
   return true;
 }
 
+// The memory of a process that is not dumpable cannot be opened without root, even by its tracer.
+Result<Memory> open_memory_of(Thread& child, AddressSpace& parents, Waiter& waiter) {
+  Result<Memory> memory = Memory::open(child.tid);
+  if (memory) return memory;
+  const auto calls = WEFT_TRY(RemoteCalls::borrow(child, parents, waiter));
+  WEFT_TRY(calls->system_call("prctl", SYS_prctl, {PR_SET_DUMPABLE, 1}));
+  memory = Memory::open(child.tid);
+  WEFT_TRY(calls->system_call("prctl", SYS_prctl, {PR_SET_DUMPABLE, 0}));
+  return memory;
+}
+
 }  // namespace
 
 void Target::on_spawn(Thread& parent, const Event& event) {
@@ -40,24 +54,36 @@ void Target::on_spawn(Thread& parent, const Event& event) {
   Thread child(event.other, is_thread ? parent.pid : event.other);
   child.muted = is_thread ? parent.muted : !host_.follow;
 
-  if (event.kind == Event::Kind::vforked) {
-    parent.resume();
-    parent.state = Thread::State::in_vfork;
-  } else {
-    leave_kernel(parent);
+  const bool is_new = !owns(child.tid) && await_rest(child, host_.waiter);
+  // Before the parent goes on, which may want to trace its child itself.
+  if (is_new && (flags & CLONE_VM) == 0) {
+    on_forked_child(std::move(child));
+  } else if (is_new) {
+    const pid_t tid = child.tid;
+    carry_on(threads_.try_emplace(tid, std::move(child)).first->second);
   }
 
-  if (owns(child.tid) || !await_rest(child, host_.waiter)) return;
-  if ((flags & CLONE_VM) == 0) return on_forked_child(std::move(child));
-  const pid_t tid = child.tid;
-  carry_on(threads_.try_emplace(tid, std::move(child)).first->second);
+  if (event.kind != Event::Kind::vforked) return leave_kernel(parent);
+  parent.resume();
+  parent.state = Thread::State::in_vfork;
+}
+
+bool Target::has_process(pid_t pid) const {
+  return std::ranges::any_of(threads_, [&](const auto& entry) { return entry.second.pid == pid; });
+}
+
+bool Target::claim_orphan(Thread& child) {
+  if (!is_in_shared_memory(RuntimeAddress(child.registers().gs_base))) return false;
+  on_forked_child(child);
+  return true;
 }
 
 // A child that is followed is cleaned too, and then traced afresh: it needs shared memory of its own.
 void Target::on_forked_child(Thread child) {
   if (installation_) {
     const auto cleaned = [&]() -> Result<void> {
-      AddressSpace space{WEFT_TRY(Memory::open(child.tid)), space_.system_call_instruction};
+      AddressSpace space{WEFT_TRY(open_memory_of(child, space_, host_.waiter)),
+                         space_.system_call_instruction};
       return installation_->remove_from({space, host_.waiter, {&child}});
     }();
     // With its parent's slot it does less harm than with none.
@@ -65,7 +91,7 @@ void Target::on_forked_child(Thread child) {
     child.registers().gs_base = 0;
   }
   if (child.state != Thread::State::stopped) return;
-  if (host_.follow && !ending_) return host_.adopt(std::move(child), id_, true);
+  if (host_.follow && !ending_ && !has_ended_) return host_.adopt(std::move(child), id_, true);
   child.detach();
 }
 

@@ -2,6 +2,8 @@
 // space and is not inside a probe body: only then is it moved, borrowed, held or given a signal.
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "process/proc_files.h"
 #include "process/target.h"
 
@@ -19,6 +21,7 @@ bool is_raised_by_cpu(const siginfo_t& info) {
 }  // namespace
 
 void Target::handle(const Event& event) {
+  if (straggler_ == event.known_as()) straggler_.reset();
   if (event.kind == Event::Kind::gone) return drop_thread(event.tid);
   if (event.kind == Event::Kind::executed) return on_exec(event);
 
@@ -31,6 +34,7 @@ void Target::handle(const Event& event) {
   switch (event.kind) {
     case Event::Kind::signal:
       on_signal(thread);
+      if (!stopping_ && handler_is_at_risk(thread)) return deliver_while_others_wait(thread.tid);
       return carry_on(thread);
     case Event::Kind::interrupted:
       if (stopping_) bring_to_rest(thread);
@@ -59,14 +63,33 @@ void Target::on_signal(Thread& thread) {
       return;
     }
   }
-  constexpr uint64_t kEndingSignals =
-      signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) | signal_bit(SIGQUIT);
   if (info.si_signo == 0) return;  // the thread has been killed
-  if ((signal_bit(info.si_signo) & kEndingSignals) != 0)
-    host_.report(SignalPassed{thread.pid, info.si_signo});
   thread.pending_signal = info;
   // Any other fault in a body is the program's stack running out, and the body cannot be finished.
   if (!is_raised_by_cpu(info)) bring_to_rest(thread);
+}
+
+// A probe's fault in a thread that blocks the signal takes the handler away until it is repaired.
+bool Target::handler_is_at_risk(const Thread& thread) const {
+  if (!installation_ || !thread.pending_signal || thread.hold != Thread::Hold::none) return false;
+  const int signal = thread.pending_signal->si_signo;
+  const SharedMemory& shared = installation_->shared();
+  if (!SignalRepair::has_handler(shared, signal)) return false;
+  return std::ranges::any_of(threads_, [&](const auto& entry) {
+    const Thread& other = entry.second;
+    return other.tid != thread.tid && other.slot &&
+           (shared.state(*other.slot).signal_mask & signal_bit(signal)) != 0;
+  });
+}
+
+void Target::deliver_while_others_wait(pid_t tid) {
+  if (stop_all() && owns(tid)) {
+    // It stops again once the kernel has built the handler's frame.
+    threads_.at(tid).interrupt();
+    resume(threads_.at(tid));
+    std::ignore = stop_all();
+  }
+  resume_all();
 }
 
 // Returns false if the signal is the program's own. Otherwise corrects `mask`, the thread's.

@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <utility>
+
+#include "base/clock.h"
 
 namespace weft::process {
 namespace {
@@ -13,14 +16,8 @@ namespace {
 // The kernel's own code for "restart this call unless a handler runs".
 constexpr long long kRestartUnlessHandled = -514;
 
-// Calls such as epoll_wait fail with EINTR whenever they are woken, and under ptrace the keeper's own stops
-// and even ignored signals wake them. close must not run twice.
-void undo_needless_interruption(Registers& registers) {
-  const auto call = static_cast<long long>(registers.orig_rax);
-  if (call >= 0 && call != SYS_close && static_cast<long long>(registers.rax) == -EINTR) {
-    registers.rax = static_cast<unsigned long long>(kRestartUnlessHandled);
-  }
-}
+// Marks a restarted wait, in the half of its time-out's register that an int does not use.
+constexpr uint64_t kRestartMark = uint64_t{0x77656674} << 32;
 
 }  // namespace
 
@@ -32,12 +29,31 @@ unsigned long long& register_in(Registers& registers, Register name) {
   return registers.*kMembers.at(static_cast<size_t>(name));
 }
 
+// Calls such as epoll_wait fail with EINTR whenever they are woken, and under ptrace the keeper's own stops
+// and even ignored signals wake them. close must not run twice.
+void Thread::undo_needless_interruption() {
+  Registers& saved = registers();
+  const auto call = static_cast<long long>(saved.orig_rax);
+  if (call < 0 || call == SYS_close || static_cast<long long>(saved.rax) != -EINTR) return;
+  saved.rax = static_cast<unsigned long long>(kRestartUnlessHandled);
+
+  // The time-out starts again each time, so frequent wake-ups would put it off for ever.
+  const auto timeout_ms = static_cast<int32_t>(saved.r10);
+  if ((call != SYS_epoll_wait && call != SYS_epoll_pwait) || timeout_ms <= 0) return;
+  const uint64_t marked = kRestartMark | static_cast<uint64_t>(timeout_ms);
+  if (std::exchange(saved.r10, marked) != marked) {
+    wait_ends_ns_ = monotonic_ns() + static_cast<uint64_t>(timeout_ms) * 1'000'000;
+  } else if (monotonic_ns() >= wait_ends_ns_) {
+    saved.rax = 0;
+  }
+}
+
 void Thread::note_stop(const Event& event) {
   state = State::stopped;
   registers_.reset();
   can_listen_ = event.kind == Event::Kind::interrupted;
   if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
-  if (can_listen_ || event.kind == Event::Kind::signal) undo_needless_interruption(registers());
+  if (can_listen_ || event.kind == Event::Kind::signal) undo_needless_interruption();
 }
 
 Registers& Thread::registers() {

@@ -81,11 +81,13 @@ class Thread {
   uint32_t system_calls_watched = 0;
 
  private:
+  void undo_needless_interruption();
   void write_registers();
   int arm_pending_signal();
 
   std::optional<Registers> registers_;
   Registers registers_as_read_{};
+  uint64_t wait_ends_ns_ = 0;
   bool in_job_control_stop_ = false;
   bool can_listen_ = false;
 };

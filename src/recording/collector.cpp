@@ -69,9 +69,11 @@ void Collector::deliver(const trace::Item& item) {
 void Collector::run() {
   while (true) {
     const bool is_last_round = finishing_;
+    // Before the changes are taken: a process that is announced later starts later than this.
+    const uint64_t now = read_ticks() - kTickMargin;
     take_changes();
     if (is_last_round) break;
-    const size_t bytes_read = geometry_.ring_size != 0 ? read_round() : 0;
+    const size_t bytes_read = geometry_.ring_size != 0 ? read_round(now) : 0;
     if (bytes_read >= std::min<size_t>(kBatchSize, geometry_.ring_size / 4) && bytes_read != 0) continue;
     pollfd wake{wake_collector_.get(), POLLIN, 0};
     const timespec pause{0, bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs};
@@ -165,8 +167,7 @@ void Collector::close_thread(TargetReader& target, ThreadReader& thread) {
   }
 }
 
-size_t Collector::read_round() {
-  const uint64_t now = read_ticks() - kTickMargin;
+size_t Collector::read_round(uint64_t now) {
   uint64_t complete_until = now;
   size_t bytes_read = 0;
   for (auto& [id, target] : targets_) {

@@ -85,7 +85,7 @@ class Collector {
   void ask_keeper(process::Request request);
   Result<void> add_thread(const process::ThreadStarted& thread);
   void close_thread(TargetReader& target, ThreadReader& thread);
-  size_t read_round();
+  size_t read_round(uint64_t now);
   layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
   size_t count_records(TargetReader& target, ThreadReader& thread);
 

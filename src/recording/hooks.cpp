@@ -1,7 +1,10 @@
 #include "recording/hooks.h"
 
 #include <asm/prctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -118,6 +121,21 @@ std::vector<FileAddress> gs_base_writes_in(const LoadedImage& image) {
   return found;
 }
 
+bool has_small_lock_limit(int32_t pid) {
+  constexpr rlim_t kAmple = rlim_t{4} << 30;
+  rlimit limit{};
+  return geteuid() != 0 && prlimit(pid, RLIMIT_MEMLOCK, nullptr, &limit) == 0 && limit.rlim_cur < kAmple;
+}
+
+std::shared_ptr<const ir::Program> stop_if_locking_what_is_mapped() {
+  HookWriter hook;
+  const Operand current = Operand::constant(MCL_CURRENT);
+  hook.skip_unless(hook.compute({.op = Op::bit_and, .a = Operand::reg(Register::rdi), .b = current}),
+                   MCL_CURRENT, hook.done);
+  hook.add({.op = Op::stop});
+  return hook.finish();
+}
+
 std::optional<FileAddress> leak_check_in(const symbols::Module& module) {
   if (!module.find_symbol("__lsan_do_leak_check")) return std::nullopt;
   return module.find_symbol("_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_");
@@ -157,6 +175,8 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
           act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
     }
     if (is_c_library || module.interpreter().empty()) {
+      if (has_small_lock_limit(pid))
+        add(Hook::Kind::memory_lock, module.find_symbol("mlockall"), stop_if_locking_what_is_mapped());
       add(Hook::Kind::gs_change, module.find_symbol("syscall"),
           act_if(Op::stop, {{Register::rdi, SYS_arch_prctl}, {Register::rsi, ARCH_SET_GS}}));
     }

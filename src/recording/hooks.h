@@ -15,6 +15,7 @@ struct Hook {
     signal_state,  // see process/signal_repair.h
     leak_check,    // LeakSanitizer is about to trace the process itself
     gs_change,     // the program is about to set GS
+    memory_lock,   // the program is about to lock its memory, and weft's would take it past its limit
   };
 
   Kind kind = Kind::libraries;

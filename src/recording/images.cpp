@@ -41,20 +41,19 @@ bool is_regular_file(const Descriptor& file, std::optional<uint64_t> inode) {
 }
 
 // The path may lead elsewhere by now, or exist only in the process's own mount namespace.
-Result<Descriptor> open_mapped_file(pid_t task, const MemoryMap& map, std::span<const MemoryMap> maps,
-                                    bool is_executable) {
-  if (map.inode == 0) return copy_from_memory(task, map, maps);
+std::optional<Descriptor> open_mapped_file(pid_t task, const MemoryMap& map, bool is_executable) {
+  if (map.inode == 0) return std::nullopt;
   const std::string exact =
       is_executable
           ? proc_path(task, "exe")
           : proc_path(task, fmt::format("map_files/{:x}-{:x}", map.range.begin.value, map.range.end.value));
   Result<Descriptor> file = Descriptor::open(exact, O_RDONLY | O_NONBLOCK);
-  if (file && is_regular_file(*file, std::nullopt)) return file;
+  if (file && is_regular_file(*file, std::nullopt)) return std::move(*file);
   for (const std::string& path : {proc_path(task, "root") + map.path, map.path}) {
     file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
-    if (file && is_regular_file(*file, map.inode)) return file;
+    if (file && is_regular_file(*file, map.inode)) return std::move(*file);
   }
-  return copy_from_memory(task, map, maps);
+  return std::nullopt;
 }
 
 std::optional<LoadBias> bias_of(const symbols::Module& module, const MemoryMap& map) {
@@ -85,12 +84,18 @@ bool name_starts_with(std::string_view file_name, std::string_view name) {
 
 Result<ImageFinder::Opened> ImageFinder::open(pid_t task, const MemoryMap& map,
                                               std::span<const MemoryMap> maps, bool is_executable) {
+  std::optional<Descriptor> mapped = open_mapped_file(task, map, is_executable);
+  struct stat status {};
+  if (mapped) fstat(mapped->get(), &status);
   const auto open_anew = [&]() -> Result<Opened> {
-    Descriptor file = WEFT_TRY(open_mapped_file(task, map, maps, is_executable));
+    if (!mapped) mapped = WEFT_TRY(copy_from_memory(task, map, maps));
+    Descriptor file = std::move(*mapped);
     const auto module = WEFT_TRY(symbols::Module::open(std::move(file), map.path, proc_path(task, "root")));
     return Opened{module, std::make_shared<patch::ModuleCode>(module)};
   };
-  const std::pair identity(map.device, map.inode);
+  const std::array identity = {
+      map.device, map.inode, static_cast<uint64_t>(status.st_size),
+      static_cast<uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec)};
   auto found = opened_.find(identity);
   if (found == opened_.end()) found = opened_.emplace(identity, open_anew()).first;
   return found->second;
@@ -114,8 +119,10 @@ Result<std::vector<LoadedImage>> ImageFinder::images_of(pid_t pid) {
     if (!opened && is_executable) return opened.error();
     const std::optional<LoadBias> bias = opened ? bias_of(*opened->module, map) : std::nullopt;
     if (!bias) continue;
-    images.push_back(
-        {{opened->module, *bias, is_executable}, opened->code, bias->to_runtime(extent_of(*opened->module))});
+    images.push_back({{opened->module, *bias, is_executable},
+                      opened->code,
+                      bias->to_runtime(extent_of(*opened->module)),
+                      map.inode});
     has_executable |= is_executable;
   }
   if (!has_executable) return error("target.no_executable", {{"pid", pid}, {"path", executable}});

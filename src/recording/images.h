@@ -1,6 +1,7 @@
 // The ELF files that a process has loaded.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <vector>
@@ -15,6 +16,7 @@ struct LoadedImage {
   symbols::Image image;
   std::shared_ptr<patch::ModuleCode> code;
   RuntimeRange range;  // all of its segments
+  uint64_t inode = 0;
 
   [[nodiscard]] const symbols::Module& module() const { return *image.module; }
   [[nodiscard]] bool is_vdso() const { return module().path() == "[vdso]"; }
@@ -35,7 +37,8 @@ class ImageFinder {
   Result<Opened> open(pid_t task, const process::MemoryMap& map, std::span<const process::MemoryMap> maps,
                       bool is_executable);
 
-  std::map<std::pair<uint64_t, uint64_t>, Result<Opened>> opened_;
+  // By device, inode, size and time of change: a file can be overwritten in place between two loads.
+  std::map<std::array<uint64_t, 4>, Result<Opened>> opened_;
 };
 
 Result<std::vector<symbols::Image>> images_of_process(int pid);

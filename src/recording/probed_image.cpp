@@ -155,7 +155,8 @@ bool ProbedImage::drop_trapping_hooks(std::span<const patch::SiteOutcome> outcom
   bool dropped_any = false;
   for (const patch::SiteOutcome& outcome : outcomes) {
     const SiteRecord& record = sites_.at(outcome.site);
-    const bool is_optional = record.hook == Hook::Kind::signal_state || record.hook == Hook::Kind::gs_change;
+    const bool is_optional =
+        record.hook && record.hook != Hook::Kind::libraries && record.hook != Hook::Kind::leak_check;
     if (!is_optional || record.is_installed || !record.owners.empty()) continue;
     if (!outcome.method || *outcome.method != trace::Method::trap) continue;
     changed_.erase(outcome.site);

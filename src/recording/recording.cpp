@@ -49,7 +49,7 @@ class Recording {
   const Options& options_;
   process::KeeperLink& keeper_;
   process::Command* command_;
-  std::optional<UserSignals> signals_{std::in_place};
+  std::optional<UserSignals> signals_{std::in_place, command_ != nullptr};
   std::unique_ptr<trace::Sink> sink_;
   Workshop workshop_;
   std::map<process::TargetId, TracedProcess> processes_;
@@ -151,7 +151,7 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   }
   if (ended.cause != Cause::stop_wanted) return;
   if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
-    const bool is_refusal = reason->name == "target.uses_gs";
+    const bool is_refusal = reason->name != "recording.left_for_leak_check";
     if (is_refusal) workshop_.add_notice(error("target.left_early", {{"pid", process.mapped().pid()}}));
     if (is_refusal && !options_.follow) {
       late_refusal_ = *reason;
@@ -176,9 +176,6 @@ Result<void> Recording::take_reports() {
                           [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
                           [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
-                          [&](const process::SignalPassed& it) {
-                            if (it.pid == running_command()) signals_->note_command_got(it.signal);
-                          },
                           [](const process::Reply&) {}},
                *report);
     WEFT_TRY(outcome);

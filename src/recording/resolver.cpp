@@ -68,10 +68,13 @@ Error explain_no_function(const Location& location, std::span<const LoadedImage*
       stripped.emplace_back(module.file_name());
     }
   }
+  const std::string_view program = images.front()->module().file_name();
+  const bool is_wrapper = program == "env" || program == "dash" || program == "bash" || program == "sh";
   return error("probe.no_such_function", {{"function", location.name},
                                           {"module", location.module},
                                           {"nearest", nearest.names()},
-                                          {"stripped", stripped}});
+                                          {"stripped", stripped},
+                                          {"wrapper", is_wrapper ? program : ""}});
 }
 
 Error explain_no_usdt(const Location& location, std::span<const LoadedImage* const> images) {

@@ -89,7 +89,7 @@ Result<void> TracedProcess::rescan() {
   images_.remove_if([&](const ProbedImage& known) {
     const LoadedImage& old = known.loaded();
     const auto is_same = [&](const LoadedImage& image) {
-      return image.range == old.range && image.code == old.code;
+      return image.range == old.range && image.inode == old.inode;
     };
     if (std::erase_if(current, is_same) != 0) return false;
     unloaded_.push_back(old.range);
@@ -250,6 +250,7 @@ std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) cons
     if (!image.loaded().range.contains(site)) continue;
     const std::optional<Hook::Kind> hook = image.hook_near(image.loaded().image.bias.to_file(site));
     if (hook == Hook::Kind::leak_check) return error("recording.left_for_leak_check", {{"pid", pid_}});
+    if (hook == Hook::Kind::memory_lock) return error("target.locks_memory", {{"pid", pid_}});
     if (hook == Hook::Kind::gs_change) return error("target.uses_gs", {{"pid", pid_}});
   }
   return std::nullopt;

@@ -12,7 +12,8 @@ namespace weft::recording {
 // While it lives, these signals and SIGCHLD are read from a descriptor, and do not end weft.
 class UserSignals {
  public:
-  UserSignals();
+  // Forks, if there is a command.
+  explicit UserSignals(bool has_command);
   UserSignals(const UserSignals&) = delete;
   UserSignals& operator=(const UserSignals&) = delete;
   ~UserSignals();
@@ -20,10 +21,8 @@ class UserSignals {
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
   // Returns whether any asked weft to end. `command` is the launched command while it runs: then they are
-  // its to act on. The terminal has sent them to it too, but kill may have picked out weft alone, so such a
-  // one is passed on unless the command is seen to get it.
+  // its to act on. One that was sent to weft alone, and not to its whole process group, is passed on.
   bool read(std::optional<pid_t> command);
-  void note_command_got(int signal);
   // When read() must be called again, on the monotonic clock.
   [[nodiscard]] std::optional<uint64_t> deadline() const;
 
@@ -33,10 +32,16 @@ class UserSignals {
     uint64_t time_ns = 0;
   };
 
+  void start_witness(const sigset_t& signals);
+  void hear_witness(uint64_t now);
+
   sigset_t previous_mask_{};
   Descriptor descriptor_;
   std::vector<Sighting> to_pass_on_;
-  Sighting last_seen_in_command_;
+  // A process that only reports what the group was sent, which no signal says of itself.
+  pid_t witness_ = 0;
+  Descriptor witness_reports_;
+  Sighting last_sent_to_group_;
 };
 
 }  // namespace weft::recording

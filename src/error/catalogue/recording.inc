@@ -6,6 +6,7 @@
  "{command} is a set-user-ID or privileged program, and would lose its privileges if traced.\nRun weft as root."},
 {"4c2a8fa0-be3a-4ea3-9811-dd019337d7aa", "probe.no_such_function",
  "no function named {function}.\nIt was looked for in {module}.\nThe nearest names are {nearest}.\n"
+ "If {wrapper} only starts the program that you mean, add --follow.\n"
  "{stripped} is stripped, so only exported functions and *ADDRESS work there without its debug file.\n"
  "'weft list' shows what can be probed; name a library that is loaded later as LIBRARY!FUNCTION."},
 {"c4e2279f-25be-4d1c-9fda-4457e22cfa00", "probe.no_such_usdt",
@@ -38,3 +39,5 @@
  "process {pid} ran another program, which was not traced.\nUse --follow to trace across exec."},
 {"2601aecd-0fdd-419f-bc6f-85999c67cc8d", "recording.left_for_leak_check",
  "weft left process {pid} just before LeakSanitizer's check, which must be its only tracer."},
+{"7908f142-2878-4dfb-993c-41c810005a10", "target.locks_memory",
+ "process {pid} locks all its memory, and weft's mappings would take it past its limit.\nAttach with -p after it has started, or raise 'ulimit -l'."},
