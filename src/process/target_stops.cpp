@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "process/proc_files.h"
 #include "process/target.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 // A handler that makes this many calls is not watched any longer.
 constexpr uint32_t kMostWatchedStops = 400;
+constexpr uint16_t kReadTicksOpcode = 0x310f;
 
 bool is_raised_by_cpu(const siginfo_t& info) {
   constexpr uint64_t kFaults = kProbeSignals | signal_bit(SIGILL) | signal_bit(SIGFPE);
@@ -106,6 +108,13 @@ bool Target::swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_
     } else {
       return false;
     }
+  } else if (code.is_in_probe(thread.pc()) &&
+             space_.memory.read_value<uint16_t>(thread.pc()) == kReadTicksOpcode) {
+    // Strict seccomp and PR_SET_TSC make the instruction fault.
+    const uint64_t ticks = read_ticks();
+    thread.registers().rax = ticks & UINT32_MAX;
+    thread.registers().rdx = ticks >> 32;
+    thread.set_pc(thread.pc() + sizeof kReadTicksOpcode);
   } else {
     const std::optional<RuntimeAddress> fixup = code.fixup_for(thread.pc());
     if (!fixup || (signal_bit(info.si_signo) & kProbeSignals) == 0) return false;
