@@ -14,12 +14,13 @@ set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
 option(WEFT_SANITIZE "Build weft and its unit tests with ASan and UBSan" OFF)
 option(WEFT_TESTS "Build the unit tests" ON)
 
+include(cmake/Bpf.cmake)
 include(cmake/Folders.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
-foreach(folder error base trace layout symbols lang codegen patch process recording analysis export cli)
+foreach(folder error base trace layout symbols lang codegen patch process kernel recording analysis export cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -11,17 +11,24 @@ namespace weft::analysis {
 class SymbolNames {
  public:
   void add(const trace::Symbol& symbol) {
-    if (!symbol.functions.empty()) symbols_[{symbol.space, symbol.address.value}] = symbol;
+    if (!symbol.functions.empty()) symbols_[key(symbol.space, symbol.address.value)] = symbol;
   }
 
   // What it finds has at least one function.
   [[nodiscard]] const trace::Symbol* find(trace::AddressSpaceId space, uint64_t address) const {
-    const auto found = symbols_.find({space, address});
+    const auto found = symbols_.find(key(space, address));
     return found == symbols_.end() ? nullptr : &found->second;
   }
 
  private:
-  std::map<std::pair<trace::AddressSpaceId, uint64_t>, trace::Symbol> symbols_;
+  using Key = std::pair<trace::AddressSpaceId, uint64_t>;
+
+  // The kernel's half is the same in all spaces.
+  static Key key(trace::AddressSpaceId space, uint64_t address) {
+    return {address >> 63 != 0 ? 0 : space, address};
+  }
+
+  std::map<Key, trace::Symbol> symbols_;
 };
 
 }  // namespace weft::analysis

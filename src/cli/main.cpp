@@ -22,13 +22,9 @@ constexpr const char* kTraceExamples = R"(A probe is LOCATION [if CONDITION] [{ 
   weft trace -p 4242 -e 'libc!malloc { hist $arg0 by $caller }'
   weft trace -e 'handle:return if $duration > 5ms { collect $retval }' -- ./server)";
 
-CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
-  CLI::App* command = weft.add_subcommand("trace", "Probe a running process, or a command given after --");
-  command->add_option("-e", options.probes, "A probe")->type_name("PROBE")->allow_extra_args(false);
-  command->add_option("-f", options.probe_files, "Read probes from a file")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
+void add_recording_flags(CLI::App* command, RecordingFlags& options) {
   command->add_option("-p", options.pid, "Attach to this process")->type_name("PID");
+  command->add_flag("-a", options.all_processes, "Watch every process, on the kernel side only");
   command->add_option("-o", options.output, "Write a trace file instead of printing")->type_name("FILE");
   command->add_option("--print-to", options.print_to, "Print results there, apart from the command's output")
       ->type_name("FILE");
@@ -41,10 +37,28 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
   command->add_option("--on-full", options.on_full, "Count events as lost (default), or make the thread wait")
       ->check(CLI::IsMember({"drop", "wait"}));
   command->add_flag("--follow", options.follow, "Also trace child processes, across exec");
+  command->add_option("COMMAND", options.command, "The command to run, with its arguments")->type_name("");
+  command->positionals_at_end();
+}
+
+// `command` is what follows "--".
+Result<void> take_command(RecordingFlags& flags, const std::vector<std::string>& command) {
+  if (command.empty()) return {};
+  if (!flags.command.empty()) return error("usage.stray_words", {{"words", flags.command}});
+  flags.command = command;
+  return {};
+}
+
+CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
+  CLI::App* command = weft.add_subcommand("trace", "Probe a running process, or a command given after --");
+  command->add_option("-e", options.probes, "A probe")->type_name("PROBE")->allow_extra_args(false);
+  command->add_option("-f", options.probe_files, "Read probes from a file")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   command->add_option("--entry", options.entry, "Enter every site by a trap, for comparison")
       ->check(CLI::IsMember({"auto", "trap"}));
-  command->add_option("COMMAND", options.command, "The command to run, with its arguments")->type_name("");
-  command->positionals_at_end()->footer(kTraceExamples);
+  add_recording_flags(command, options.recording);
+  command->footer(kTraceExamples);
   return command;
 }
 
@@ -87,7 +101,7 @@ Result<int> run(std::vector<std::string> flags, const std::vector<std::string>& 
       weft.get_subcommands([&](const CLI::App* it) { return it->check_name(first); }).empty()) {
     return error("usage.no_such_command", {{"command", first}});
   }
-  if (first != "trace") flags.insert(flags.end(), command.begin(), command.end());
+  if (first == "report" || first == "list") flags.insert(flags.end(), command.begin(), command.end());
   try {
     std::ranges::reverse(flags);
     weft.parse(flags);
@@ -99,11 +113,7 @@ Result<int> run(std::vector<std::string> flags, const std::vector<std::string>& 
   }
 
   if (trace->parsed()) {
-    if (!command.empty()) {
-      if (!trace_options.command.empty())
-        return error("usage.stray_words", {{"words", trace_options.command}});
-      trace_options.command = command;
-    }
+    WEFT_TRY(take_command(trace_options.recording, command));
     return run_trace(trace_options);
   }
   WEFT_TRY(report->parsed() ? run_report(report_options) : list(list_options));

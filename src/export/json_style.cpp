@@ -64,6 +64,9 @@ class JsonStyle final : public Style {
         .schema = schema,
         .heading = fmt::format(R"(,"probe":{},"function":{},"values":{{)", json_string(location),
                                schema.function.empty() ? "null" : json_string(schema.function))};
+    if (schema.kind == trace::SchemaKind::kernel_event) {
+      layout.heading = fmt::format(R"(,"name":{},"values":{{)", json_string(schema.name));
+    }
     for (const trace::Field& field : schema.fields) {
       layout.field_prefixes.push_back((layout.field_prefixes.empty() ? "" : ",") + json_string(field.name) +
                                       ":");
@@ -73,7 +76,8 @@ class JsonStyle final : public Style {
 
   void append_event(std::string& out, const EventLayout& layout, const analysis::Event& event,
                     CodeNames names) override {
-    out += R"({"type":"event","time_ns":)";
+    out += layout.schema.kind == trace::SchemaKind::kernel_event ? R"({"type":"kernel","time_ns":)"
+                                                                 : R"({"type":"event","time_ns":)";
     append_integer(out, event.time_ns);
     out += R"(,"pid":)";
     append_integer(out, event.pid);
@@ -129,6 +133,16 @@ class JsonStyle final : public Style {
     out += R"(,"skipped":)";
     append_list(out, totals.skipped, append_skipped_site);
     out += "}\n";
+  }
+
+  void append_kernel_outcome(std::string& out, const trace::KernelTotals& totals) const override {
+    out +=
+        fmt::format(R"({{"type":"category","name":{},"events":{},"lost":{},"lost_ring_full":{},)"
+                    R"("lost_table_full":{},"skipped_nested":{},"order":"{}"}})",
+                    json_string(totals.category), totals.events,
+                    totals.lost_ring_full + totals.lost_table_full, totals.lost_ring_full,
+                    totals.lost_table_full, totals.lost_nested, totals.is_ordered_by_time ? "time" : "exact");
+    out += '\n';
   }
 
  private:

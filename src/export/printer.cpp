@@ -43,7 +43,9 @@ class Printer final : public trace::Sink {
   void take(const trace::Probe& probe) { probes_[probe.id].location = probe.location; }
 
   void take(const trace::Schema& schema) {
-    if (prints_results()) layouts_[schema.id] = style_->lay_out(schema, probes_[schema.probe].location);
+    if (!prints_results()) return;
+    const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event;
+    layouts_[schema.id] = style_->lay_out(schema, is_of_probe ? probes_[schema.probe].location : schema.name);
   }
 
   void take(const trace::Symbol& symbol) {
@@ -77,6 +79,9 @@ class Printer final : public trace::Sink {
   void take(const trace::Summary& summary) {
     print_remaining_results(summary.end);
     for (const trace::ProbeTotals& totals : summary.probes) print_outcome(totals, true);
+    for (const trace::KernelTotals& totals : summary.kernel) {
+      style_->append_kernel_outcome((options_.format == Format::json ? results_ : notices_).buffer(), totals);
+    }
     close(summary.notices);
   }
 

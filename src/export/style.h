@@ -40,6 +40,7 @@ class Style {
   [[nodiscard]] virtual std::string key_cell(const analysis::FieldValue& value, CodeNames names) const = 0;
   virtual void append_table(std::string& out, const analysis::Table& table, std::string_view location) = 0;
   virtual void append_outcome(std::string& out, const ProbeOutcome& outcome) const = 0;
+  virtual void append_kernel_outcome(std::string& out, const trace::KernelTotals& totals) const = 0;
 };
 
 std::unique_ptr<Style> make_text_style(bool colour);

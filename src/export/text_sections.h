@@ -14,5 +14,6 @@ void append_table_rows(std::string& out, const analysis::Table& table);
 
 // Lines that start with "weft: ".
 void append_closing_summary(std::string& out, const ProbeOutcome& outcome);
+void append_closing_summary(std::string& out, const trace::KernelTotals& totals);
 
 }  // namespace weft::exporting

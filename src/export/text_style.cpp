@@ -91,6 +91,10 @@ class TextStyle final : public Style {
     append_closing_summary(out, outcome);
   }
 
+  void append_kernel_outcome(std::string& out, const trace::KernelTotals& totals) const override {
+    append_closing_summary(out, totals);
+  }
+
  private:
   [[nodiscard]] std::string painted(std::string_view colour, std::string_view text) const {
     return fmt::format("{}{}{}", colour, text, palette_.reset);

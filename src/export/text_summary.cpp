@@ -102,4 +102,22 @@ void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
   append_losses(out, totals);
 }
 
+void append_closing_summary(std::string& out, const trace::KernelTotals& totals) {
+  append_line(out, fmt::format("kernel, {}: {}, {} lost{}", totals.category, counted(totals.events, "event"),
+                               totals.lost_ring_full + totals.lost_table_full,
+                               totals.is_ordered_by_time ? ", ordered by time" : ""));
+  if (totals.lost_ring_full != 0) {
+    append_detail(out, fmt::format("lost {} to a full buffer: raise --buffer, or record with -o FILE",
+                                   counted(totals.lost_ring_full, "event")));
+  }
+  if (totals.lost_table_full != 0) {
+    append_detail(out, fmt::format("lost {} to a full table", counted(totals.lost_table_full, "event")));
+  }
+  if (totals.lost_nested != 0) {
+    append_detail(out, fmt::format("the kernel skipped {} that came in the middle of another, perhaps in "
+                                   "other processes",
+                                   counted(totals.lost_nested, "event")));
+  }
+}
+
 }  // namespace weft::exporting

@@ -25,6 +25,8 @@ struct Location {
   uint32_t line = 0;
   FileAddress address;
   bool at_return = false;  // it ends in `:return`, in the kernel or not
+
+  [[nodiscard]] bool is_in_kernel() const { return kind == Kind::kernel || kind == Kind::tracepoint; }
 };
 
 // What a recording must provide before it knows the probe's sites.

@@ -27,10 +27,11 @@ void store_shared(std::span<uint8_t> slot, size_t offset, uint32_t value) {
 
 }  // namespace
 
-RingReader::RingReader(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress /*address*/)
-    : slot_(slot), geometry_(geometry) {}
+RingReader::RingReader(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address)
+    : slot_(slot), geometry_(geometry), tag_(slot_tag(address.value)) {}
 
 RingReader::Progress RingReader::read(Bytes& records, size_t limit) {
+  stretches_.clear();
   if (corrupt_) return {.corrupt = true};
   if (geometry_.ring_size == 0) return {};
   const SlotMap map(geometry_);
@@ -48,7 +49,10 @@ RingReader::Progress RingReader::read(Bytes& records, size_t limit) {
     if (begin < map.blocks || end > map.size || end < begin) return give_up();
     if (end - begin > map.block_size || end - begin < taken_) return give_up();
 
-    if (!take(slot_.subspan(begin + taken_, end - begin - taken_), records, limit)) return give_up();
+    const RingPlace place{tag_, block_, begin, begin + taken_};
+    const bool is_whole = take(slot_.subspan(place.offset, end - place.offset), records, limit);
+    stretches_.push_back({place, begin + taken_ - place.offset});
+    if (!is_whole) return give_up();
     if (begin + taken_ < end) return {.caught_up = false, .more_to_read = true};
     if (closed_at == 0) return {.caught_up = head == end};
     taken_ = 0;

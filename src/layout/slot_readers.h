@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "layout/ring_stamp.h"
 #include "layout/thread_slot.h"
 
 namespace weft::layout {
@@ -27,12 +28,22 @@ class RingReader {
   };
   Progress read(Bytes& records, size_t limit);
 
+  // Records that lay next to each other in the ring.
+  struct Stretch {
+    RingPlace place;
+    size_t size = 0;
+  };
+  // What the last read appended.
+  [[nodiscard]] const std::vector<Stretch>& stretches() const { return stretches_; }
+
  private:
   bool take(ByteView published, Bytes& records, size_t limit);
   Progress give_up();
 
   std::span<uint8_t> slot_;
   SlotGeometry geometry_;
+  uint32_t tag_;
+  std::vector<Stretch> stretches_;
   uint32_t block_ = 0;  // the number of the block being read
   uint32_t taken_ = 0;  // bytes of it
   bool corrupt_ = false;

@@ -15,6 +15,10 @@ class KeeperLink {
  public:
   // Forks, so call it before any thread starts, and while the process is small.
   static Result<std::unique_ptr<KeeperLink>> start();
+  // For a recording that needs no keeper. Its pid is 0, and nothing may be asked of it.
+  static std::unique_ptr<KeeperLink> absent() {
+    return std::unique_ptr<KeeperLink>(new KeeperLink(0, Descriptor()));
+  }
   KeeperLink(const KeeperLink&) = delete;
   KeeperLink& operator=(const KeeperLink&) = delete;
   ~KeeperLink();

@@ -20,6 +20,8 @@ bool Binder::all_are_in_executable() const { return std::ranges::all_of(is_in_ex
 
 Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion) {
   const Location& location = workshop_.options.probes[id - 1].location;
+  // No library can give a probe in the kernel a site, either.
+  if (location.is_in_kernel()) is_in_executable_[id - 1] = true;
   if (is_in_executable_[id - 1]) return {};
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
   std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(location, searched));

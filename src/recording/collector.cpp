@@ -39,6 +39,13 @@ void Collector::post(Change change) {
   eventfd_write(wake_collector_.get(), 1);
 }
 
+void Collector::add_sources(std::vector<kernel::Source*> sources, ClockSample earlier) {
+  if (sources.empty()) return;
+  const uint64_t limit = std::exchange(events_left_, UINT64_MAX);
+  feed_.emplace(std::move(sources), limit != UINT64_MAX ? std::optional(limit) : std::nullopt,
+                std::pair(earlier, sample_clocks()), [this](const trace::Item& item) { deliver(item); });
+}
+
 void Collector::start(trace::Sink& sink) {
   sink_ = &sink;
   thread_ = std::thread([this] { run(); });
@@ -58,8 +65,8 @@ void Collector::ask_keeper(process::Request request) {
 // After a failure the rings are still emptied, so that no thread waits for room.
 void Collector::check(const Result<void>& outcome) {
   if (!outcome && status_) status_ = outcome;
-  if ((!status_ || events_left_ == 0) && !wants_to_stop_.exchange(true))
-    eventfd_write(wake_front_end_.get(), 1);
+  const bool is_at_limit = feed_ ? feed_->has_reached_limit() : events_left_ == 0;
+  if ((!status_ || is_at_limit) && !wants_to_stop_.exchange(true)) eventfd_write(wake_front_end_.get(), 1);
 }
 
 void Collector::deliver(const trace::Item& item) {
@@ -67,22 +74,24 @@ void Collector::deliver(const trace::Item& item) {
 }
 
 void Collector::run() {
+  const bool has_records = geometry_.ring_size != 0 || feed_;
   while (true) {
     const bool is_last_round = finishing_;
     take_changes();
     if (is_last_round) break;
-    const size_t bytes_read = geometry_.ring_size != 0 ? read_round() : 0;
+    const size_t bytes_read = has_records ? read_round() : 0;
+    if (feed_ && feed_->has_more_to_read()) continue;
     if (bytes_read >= std::min<size_t>(kBatchSize, geometry_.ring_size / 4) && bytes_read != 0) continue;
     pollfd wake{wake_collector_.get(), POLLIN, 0};
     const timespec pause{0, bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs};
     eventfd_t count = 0;
-    if (ppoll(&wake, 1, geometry_.ring_size != 0 ? &pause : nullptr, nullptr) > 0)
-      eventfd_read(wake.fd, &count);
+    if (ppoll(&wake, 1, has_records ? &pause : nullptr, nullptr) > 0) eventfd_read(wake.fd, &count);
   }
   // These are left only if the keeper has died.
   for (auto& [id, target] : targets_) {
     for (auto& [slot, thread] : target.threads) close_thread(target, thread);
   }
+  if (feed_) check(feed_->drain());
 }
 
 void Collector::take_definitions() {
@@ -181,7 +190,12 @@ size_t Collector::read_round() {
   }
   watermark_ =
       std::max({watermark_, complete_until, bytes_read == 0 ? now - std::min(now, kLongestLagTicks) : 0});
-  deliver(trace::Watermark{watermark_, sample_clocks()});
+  const Result<uint64_t> delivered_until = feed_ ? feed_->advance(watermark_) : watermark_;
+  if (delivered_until) {
+    deliver(trace::Watermark{*delivered_until, sample_clocks()});
+  } else {
+    check(delivered_until.error());
+  }
   return bytes_read;
 }
 
@@ -193,14 +207,22 @@ layout::RingReader::Progress Collector::read_ring(TargetReader& target, ThreadRe
     take_definitions();
     const size_t whole = count_records(target, thread);
     progress.corrupt |= whole != records_.size() && events_left_ != 0;
-    if (whole != 0)
-      deliver(
-          trace::Events{thread.thread.pid, thread.thread.tid, target.space, ByteView(records_).first(whole)});
+    if (whole != 0) pass_on(target, thread, ByteView(records_).first(whole));
   }
   if (!progress.corrupt) return progress;
   summary_.notices.push_back(error("recording.ring_overwritten", {{"tid", thread.thread.tid}}));
   thread.ring.reset();
   return {};
+}
+
+void Collector::pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records) {
+  if (!feed_) return deliver(trace::Events{thread.thread.pid, thread.thread.tid, target.space, records});
+  for (const layout::RingReader::Stretch& stretch : thread.ring->stretches()) {
+    const size_t size = std::min(stretch.size, records.size());
+    feed_->merger().add_user({thread.thread.pid, thread.thread.tid}, target.space, records.first(size),
+                             stretch.place);
+    records = records.subspan(size);
+  }
 }
 
 // Returns the size of the records that are well-formed and within the limit.
@@ -241,6 +263,13 @@ Result<trace::Summary> Collector::finish() {
     }
     summary_.probes.at(aggregate.aggregation.probe - 1).lost_table_full += aggregate.dropped;
     deliver(std::move(aggregate));
+  }
+  if (feed_) {
+    const auto probe_of = [&](uint32_t schema) {
+      return schema < schemas_.size() ? schemas_[schema].probe : 0;
+    };
+    for (trace::Aggregate& aggregate : WEFT_TRY(feed_->finish(summary_, probe_of)))
+      deliver(std::move(aggregate));
   }
   WEFT_TRY(status_);
   return std::move(summary_);

@@ -7,6 +7,7 @@
 
 #include "base/mapping.h"
 #include "process/protocol.h"
+#include "recording/kernel_feed.h"
 #include "recording/mailbox.h"
 #include "recording/symbolizer.h"
 #include "recording/table_totals.h"
@@ -46,6 +47,8 @@ class Collector {
   // Before any code that uses it can run.
   void define(Definition definition) { definitions_.post(std::move(definition)); }
   void post(Change change);
+  // Before start(). `earlier` is a sample from some milliseconds ago.
+  void add_sources(std::vector<kernel::Source*> sources, ClockSample earlier);
   void start(trace::Sink& sink);
 
   // Readable when there are requests for the keeper, or when wants_to_stop() has changed.
@@ -87,6 +90,7 @@ class Collector {
   void close_thread(TargetReader& target, ThreadReader& thread);
   size_t read_round();
   layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
+  void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
   size_t count_records(TargetReader& target, ThreadReader& thread);
 
   layout::SlotGeometry geometry_;
@@ -104,6 +108,7 @@ class Collector {
 
   std::map<process::TargetId, TargetReader> targets_;
   std::vector<KnownSchema> schemas_;
+  std::optional<KernelFeed> feed_;  // with it, all records go through it
   TableTotals tables_;
   trace::Summary summary_;
   Result<void> status_;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "kernel/source.h"
 #include "lang/probe.h"
 #include "trace/items.h"
 
@@ -13,11 +14,13 @@ namespace weft::recording {
 
 struct Options {
   std::string subcommand;
-  std::vector<lang::Probe> probes;
+  std::vector<lang::Probe> probes;  // those in the kernel are left to the sources
+  std::vector<kernel::SourceMaker> sources;
 
-  // One of the two.
+  // One of the three.
   std::vector<std::string> command;
   int32_t pid = 0;
+  bool all_processes = false;  // only without user probes
 
   bool follow = false;
   bool wait_when_full = false;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <chrono>
 
@@ -28,13 +29,17 @@ class Recording {
 
   // Returns once no process is traced.
   Result<void> trace();
+  Result<void> trace_without_keeper();
   Result<void> report();
   int await_command();
 
   [[nodiscard]] bool has_started() const { return has_started_; }
 
  private:
+  [[nodiscard]] Result<int32_t> target_pid() const;
   Result<void> attach();
+  void note_start(int32_t pid);
+  bool is_time_to_stop();
   Result<void> add_process(process::TargetId id, int32_t pid, Origin origin, const TracedProcess* parent);
   Result<void> after_work_on(process::TargetId id, const Result<void>& outcome);
   Result<void> open_output(int32_t pid);
@@ -55,21 +60,30 @@ class Recording {
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
   std::optional<uint64_t> deadline_;
+  std::optional<ClockSample> launch_;  // with sources, which record from then on
   bool has_started_ = false;
   bool is_stopping_ = false;
 };
 
-Result<void> Recording::attach() {
+Result<int32_t> Recording::target_pid() const {
+  if (options_.all_processes) return 0;
   // A thread's id stands for its process.
   const std::optional<process::TaskStatus> status =
       process::read_status(command_ != nullptr ? command_->pid() : options_.pid);
   if (!status) return process::explain_refusal(options_.pid);
-  const process::Seize request{status->process, options_.follow, command_ != nullptr};
+  return status->process;
+}
+
+Result<void> Recording::attach() {
+  const int32_t pid = WEFT_TRY(target_pid());
+  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler));
+  if (command_ != nullptr && !options_.sources.empty()) launch_ = sample_clocks();
+  const process::Seize request{pid, options_.follow, command_ != nullptr};
   const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
   live_.insert(id);
   if (command_ != nullptr) return command_->start();
   const auto lock = workshop_.symbolizer.lock_modules();
-  return add_process(id, status->process, Origin::attached, nullptr);
+  return add_process(id, pid, Origin::attached, nullptr);
 }
 
 Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin origin,
@@ -93,24 +107,39 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
       if (!is_gone) workshop_.add_notice(error("target.left_early", {{"pid", process.pid()}}));
       keeper_.tell(process::Detach{id});
     }
-  } else if (process.has_probes() && !std::exchange(has_started_, true)) {
-    options_.announce_start(process.pid(), workshop_.coverage.site_count());
-    if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
+  } else if (process.has_probes() && !has_started_) {
+    note_start(process.pid());
   }
   return {};
+}
+
+void Recording::note_start(int32_t pid) {
+  has_started_ = true;
+  options_.announce_start(pid, workshop_.coverage.site_count());
+  if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
 }
 
 Result<void> Recording::open_output(int32_t pid) {
   sink_ = WEFT_TRY(options_.open_output());
   const double ticks_per_ns = workshop_.ticks_per_ns();
   const std::chrono::nanoseconds since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  const ClockSample now = sample_clocks();
+  const ClockSample start = launch_.value_or(now);
+  const uint64_t start_unix_ns =
+      static_cast<uint64_t>(since_epoch.count()) - (now.nanoseconds - start.nanoseconds);
+  // Without the keeper, a command has not been executed yet.
+  std::vector<std::string> command = options_.command;
+  if (pid != 0 && (keeper_.pid() != 0 || command.empty())) {
+    command = process::read_command_line(process::live_thread_of(pid));
+  }
   WEFT_TRY(sink_->accept(
-      trace::Run{options_.subcommand, process::read_command_line(process::live_thread_of(pid)), pid,
-                 sample_clocks(), static_cast<uint64_t>(since_epoch.count()), ticks_per_ns}));
+      trace::Run{options_.subcommand, std::move(command), pid, start, start_unix_ns, ticks_per_ns}));
   for (uint32_t id = 1; const lang::Probe& probe : options_.probes) {
     WEFT_TRY(sink_->accept(trace::Probe{id++, probe.location.text, probe.text}));
   }
+  workshop_.collector.add_sources(workshop_.kernel.sources(), workshop_.started);
   workshop_.collector.start(*sink_);
+  workshop_.kernel.start();
   return {};
 }
 
@@ -191,14 +220,36 @@ std::optional<pid_t> Recording::running_command() {
 }
 
 void Recording::sleep(bool is_tracing) {
-  std::array<pollfd, 3> sources = {{{signals_->descriptor(), POLLIN, 0},
-                                    {workshop_.collector.descriptor(), POLLIN, 0},
-                                    {keeper_.channel().descriptor(), keeper_.channel().events(), 0}}};
+  const bool has_keeper = keeper_.pid() != 0;
+  const pollfd target = has_keeper ? pollfd{keeper_.channel().descriptor(), keeper_.channel().events(), 0}
+                                   : pollfd{workshop_.kernel.descriptor(), POLLIN, 0};
+  std::array<pollfd, 3> sources = {
+      {{signals_->descriptor(), POLLIN, 0}, {workshop_.collector.descriptor(), POLLIN, 0}, target}};
   const uint64_t now = monotonic_ns();
-  const uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
+  uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
+  if (is_tracing && !has_keeper) until = std::min(until, workshop_.kernel.deadline().value_or(UINT64_MAX));
   const auto left = static_cast<int64_t>(std::clamp(until, now, now + 3'600'000'000'000) - now);
   const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
   ppoll(sources.data(), is_tracing ? sources.size() : 1, &timeout, nullptr);
+}
+
+bool Recording::is_time_to_stop() {
+  const bool asked_to_end = signals_->read(running_command());
+  return asked_to_end || workshop_.collector.wants_to_stop() || (deadline_ && monotonic_ns() >= *deadline_);
+}
+
+Result<void> Recording::trace_without_keeper() {
+  const int32_t pid = WEFT_TRY(target_pid());
+  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler));
+  WEFT_TRY(open_output(pid));
+  note_start(pid);
+  if (command_ != nullptr) {
+    const Result<void> executed = command_->start();
+    has_started_ = static_cast<bool>(executed);
+    WEFT_TRY(executed);
+  }
+  while (workshop_.kernel.has_live_target() && !is_time_to_stop()) sleep(true);
+  return {};
 }
 
 Result<void> Recording::trace() {
@@ -207,9 +258,7 @@ Result<void> Recording::trace() {
     WEFT_TRY(take_reports());
     if (live_.empty()) return {};
     for (const process::Request& request : workshop_.collector.take_requests()) keeper_.tell(request);
-    const bool asked_to_end = signals_->read(running_command());
-    if (asked_to_end || workshop_.collector.wants_to_stop() || (deadline_ && monotonic_ns() >= *deadline_))
-      stop();
+    if (is_time_to_stop()) stop();
     if (!keeper_.has_report_waiting()) sleep(true);
   }
 }
@@ -224,6 +273,7 @@ Result<void> Recording::report() {
   }
   std::ranges::move(workshop_.notices, std::back_inserter(summary->notices));
   for (trace::ProbeTotals& totals : summary->probes) {
+    if (options_.probes[totals.probe - 1].location.is_in_kernel()) continue;
     workshop_.coverage.add_to(totals);
     if (workshop_.coverage.has_matched(totals.probe)) continue;
     summary->notices.push_back(
@@ -243,6 +293,11 @@ int Recording::await_command() {
   return *command_->poll_status();
 }
 
+bool needs_keeper(const Options& options) {
+  return std::ranges::any_of(options.probes,
+                             [](const lang::Probe& probe) { return !probe.location.is_in_kernel(); });
+}
+
 // Only after the command has been forked, which must inherit what weft was given.
 void settle_in() {
   signal(SIGPIPE, SIG_IGN);
@@ -259,13 +314,17 @@ void settle_in() {
 Result<int> record(const Options& options) {
   lang::Compiler compiler = WEFT_TRY(lang::Compiler::create(
       options.probes, layout::kFirstUserVariable, layout::kVariableCount - layout::kFirstUserVariable));
-  const std::unique_ptr<process::KeeperLink> keeper = WEFT_TRY(process::KeeperLink::start());
+  const bool has_keeper = needs_keeper(options);
+  const std::unique_ptr<process::KeeperLink> keeper =
+      has_keeper ? WEFT_TRY(process::KeeperLink::start()) : process::KeeperLink::absent();
   std::unique_ptr<process::Command> command;
-  if (!options.command.empty()) command = WEFT_TRY(process::Command::prepare(options.command, keeper->pid()));
+  if (!options.command.empty()) {
+    command = WEFT_TRY(process::Command::prepare(options.command, has_keeper ? keeper->pid() : getpid()));
+  }
   settle_in();
 
   Recording recording(options, *keeper, command.get(), std::move(compiler));
-  const Result<void> traced = recording.trace();
+  const Result<void> traced = has_keeper ? recording.trace() : recording.trace_without_keeper();
   // It has run none of its own code yet.
   if (!traced && !recording.has_started() && command) command->kill();
   keeper->dismiss();

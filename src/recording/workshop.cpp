@@ -16,6 +16,7 @@ layout::SlotGeometry geometry_for(const Options& options) {
   // Any variable of a library that is still to come may turn out to need its function's entry.
   layout::SlotGeometry geometry{.call_frames = true};
   for (const lang::Probe& probe : options.probes) {
+    if (probe.location.is_in_kernel()) continue;
     if (probe.needs.events)
       geometry.ring_size = round_up(options.ring_size.value_or(layout::kDefaultRingSize), kPageSize);
     geometry.keyed_tables |= probe.needs.keyed_tables;
@@ -30,6 +31,7 @@ Workshop::Workshop(const Options& chosen, process::KeeperLink& link, lang::Compi
       keeper(link),
       geometry(geometry_for(chosen)),
       compiler(std::move(probe_compiler)),
+      kernel(chosen),
       coverage(chosen.probes.size()),
       collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer) {}
 

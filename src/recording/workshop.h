@@ -7,6 +7,7 @@
 #include "process/keeper_link.h"
 #include "recording/collector.h"
 #include "recording/coverage.h"
+#include "recording/kernel_side.h"
 #include "recording/options.h"
 #include "recording/resolver.h"
 
@@ -30,6 +31,7 @@ struct Workshop {
   ImageFinder finder;
   Resolver resolver;
   lang::Compiler compiler;
+  KernelSide kernel;
   layout::TableSpace tables;
   std::unordered_set<uint32_t> schemas_with_fields;
   Coverage coverage;

@@ -109,6 +109,8 @@ void describe(auto& field, Is<Schema> auto& schema) {
   field(3, schema.function);
   field(4, schema.fixed_size);
   field(5, schema.fields);
+  field(6, schema.kind);
+  field(7, schema.name);
 }
 
 void describe(auto& field, Is<Symbol> auto& symbol) {
@@ -206,10 +208,20 @@ void describe(auto& field, Is<ProbeTotals> auto& totals) {
   field(7, totals.skipped);
 }
 
+void describe(auto& field, Is<KernelTotals> auto& totals) {
+  field(1, totals.category);
+  field(2, totals.events);
+  field(3, totals.lost_ring_full);
+  field(4, totals.lost_table_full);
+  field(5, totals.lost_nested);
+  field(6, totals.is_ordered_by_time);
+}
+
 void describe(auto& field, Is<Summary> auto& summary) {
   field(1, summary.end);
   field(2, summary.probes);
   field(3, summary.notices);
+  field(4, summary.kernel);
 }
 
 }  // namespace weft::trace

@@ -101,11 +101,23 @@ struct ProbeTotals {
   std::vector<SkippedSite> skipped;
 };
 
+// For kernel events that are no probe's.
+struct KernelTotals {
+  std::string category;
+  uint64_t events = 0;
+  uint64_t lost_ring_full = 0;
+  uint64_t lost_table_full = 0;
+  // The kernel skipped a program that would have run inside itself. The event may have been any process's.
+  uint64_t lost_nested = 0;
+  bool is_ordered_by_time = false;  // and not exactly, among the thread's user events
+};
+
 // Comes last. A stream without it was cut short.
 struct Summary {
   ClockSample end;
   std::vector<ProbeTotals> probes;
   std::vector<Error> notices;  // whatever else makes the recording less than complete
+  std::vector<KernelTotals> kernel;
 };
 
 using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary>;

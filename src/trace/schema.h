@@ -65,13 +65,17 @@ struct Field {
   bool is_duration = false;             // nanoseconds
 };
 
+enum class SchemaKind : uint8_t { probe_event = 0, kernel_event = 1, system_call = 2 };
+
 // One kind of record: the events of a probe at some of its sites, or the keys of an aggregation.
 struct Schema {
   uint32_t id = 0;
-  uint32_t probe = 0;
+  uint32_t probe = 0;       // 0 unless it is a probe's
   std::string function;     // where it is recorded, to tell the sites of a wildcard apart
   uint16_t fixed_size = 0;  // the header and the slots, padded
   std::vector<Field> fields;
+  SchemaKind kind = SchemaKind::probe_event;
+  std::string name;  // of the kernel event or the system call
 };
 
 enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4 };

@@ -5,7 +5,7 @@
 {"01aa56ec-bfda-48bb-8db4-cff25c92f9d6", "usage.stray_words",
  "unexpected words before '--': {words}.\nPut each probe in single quotes, after -e."},
 {"66884a1f-48ce-495b-8abb-a2b02a2b2b97", "usage.no_target",
- "there must be exactly one target.\nGive either -p PID or -- COMMAND."},
+ "there must be exactly one target.\nGive either -p PID or -- COMMAND, or for the kernel side alone, -a."},
 {"9b1d66ad-d149-4d30-953f-fd12504db41d", "usage.no_probe",
  "there is no probe.\nGive one with -e, such as -e main, or a file of them with -f."},
 {"c2558528-8cab-44a9-ad67-cbabbd3e23f1", "usage.nothing_to_list",
@@ -18,3 +18,6 @@
  "--limit takes a number of events from 1, not {value}."},
 {"2d48dc29-44b2-4519-85d7-2af1c4f0216f", "usage.buffer_out_of_range",
  "--buffer {value} is outside the limits.\nChoose a size from 16K to 1G."},
+{"8ffde4a1-86a9-42cd-9f1e-bf248bb6f1b7", "usage.all_with_user_probe",
+ "-a is for the kernel side only, and {location} is a probe in a program.\n"
+ "Give -p PID or -- COMMAND instead."},

@@ -1,0 +1,30 @@
+# BPF C is compiled when weft is built, and goes into the program: users need no compiler or kernel headers.
+find_program(WEFT_BPF_COMPILER NAMES clang-16 clang REQUIRED)
+
+# weft_bpf_objects(TARGET) compiles each bpf/NAME.bpf.c of this directory. WEFT_BPF_OBJECT(NAME) reaches it.
+function(weft_bpf_objects target)
+  file(GLOB sources CONFIGURE_DEPENDS bpf/*.bpf.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+    add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
+      COMMAND ${WEFT_BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -D__TARGET_ARCH_x86
+              -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
+              -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+              -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -MD -MF ${object}.d -c ${source} -o ${object})
+    set(embedding ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.cpp)
+    file(CONFIGURE OUTPUT ${embedding} @ONLY CONTENT [[
+asm(R"(
+  .pushsection .rodata
+  .balign 8
+  .globl weft_bpf_@name@_begin, weft_bpf_@name@_end
+weft_bpf_@name@_begin:
+  .incbin "@object@"
+weft_bpf_@name@_end:
+  .popsection
+)");
+]])
+    set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${object})
+    target_sources(${target} PRIVATE ${embedding})
+  endforeach()
+endfunction()

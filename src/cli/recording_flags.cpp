@@ -1,0 +1,78 @@
+#include "cli/recording_flags.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/messages.h"
+#include "cli/quantities.h"
+#include "layout/thread_slot.h"
+#include "trace/file.h"
+
+namespace weft::cli {
+namespace {
+
+// The printer, and the trace file if there is one.
+class Outputs final : public trace::Sink {
+ public:
+  static Result<std::unique_ptr<trace::Sink>> open(const RecordingFlags& options) {
+    auto outputs = std::make_unique<Outputs>();
+    exporting::PrintOptions printing{.format = format_for(options.json), .print_results = !options.output};
+    if (options.print_to) {
+      outputs->printed_ = WEFT_TRY(Descriptor::open(*options.print_to, O_WRONLY | O_CREAT | O_TRUNC));
+      printing.results = outputs->printed_.get();
+    }
+    if (options.output) outputs->sinks_.push_back(WEFT_TRY(trace::create_trace_file(*options.output)));
+    outputs->sinks_.push_back(exporting::make_printer(printing));
+    return outputs;
+  }
+
+  Result<void> accept(const trace::Item& item) override {
+    for (const std::unique_ptr<trace::Sink>& sink : sinks_) WEFT_TRY(sink->accept(item));
+    return {};
+  }
+
+  Result<void> finish() override {
+    for (const std::unique_ptr<trace::Sink>& sink : sinks_) WEFT_TRY(sink->finish());
+    return {};
+  }
+
+ private:
+  Descriptor printed_;
+  std::vector<std::unique_ptr<trace::Sink>> sinks_;
+};
+
+}  // namespace
+
+Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags) {
+  const int targets = (flags.command.empty() ? 0 : 1) + (flags.pid ? 1 : 0) + (flags.all_processes ? 1 : 0);
+  if (targets != 1) return error("usage.no_target");
+  recording::Options recording{.subcommand = subcommand,
+                               .command = flags.command,
+                               .pid = flags.pid.value_or(0),
+                               .all_processes = flags.all_processes,
+                               .follow = flags.follow,
+                               .wait_when_full = flags.on_full == "wait"};
+  if (flags.duration) recording.duration_ns = WEFT_TRY(parse_duration("--duration", *flags.duration));
+  if (flags.limit) {
+    if (*flags.limit < 1) return error("usage.bad_limit", {{"value", *flags.limit}});
+    recording.event_limit = static_cast<uint64_t>(*flags.limit);
+  }
+  if (flags.buffer) {
+    recording.ring_size = WEFT_TRY(parse_size("--buffer", *flags.buffer));
+    if (*recording.ring_size < layout::kMinRingSize || *recording.ring_size > layout::kMaxRingSize) {
+      return error("usage.buffer_out_of_range", {{"value", *flags.buffer}});
+    }
+  }
+  recording.open_output = [&flags] { return Outputs::open(flags); };
+  recording.notify = [&flags](const Error& notice) { show(notice, flags.json, exporting::Severity::notice); };
+  return recording;
+}
+
+void announce_start(const RecordingFlags& flags, int32_t pid, std::string_view what) {
+  show(fmt::format("weft: tracing {}: {}{}\n",
+                   flags.all_processes ? "all processes" : fmt::format("process {}", pid), what,
+                   flags.command.empty() && isatty(STDERR_FILENO) != 0 ? " (Ctrl-C to end)" : ""));
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,5 @@
+pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf)
+
+weft_folder(kernel PUBLIC weft_codegen PkgConfig::LIBBPF)
+target_include_directories(weft_kernel PUBLIC ${PROJECT_SOURCE_DIR}/include)
+weft_bpf_objects(weft_kernel)

@@ -1,0 +1,80 @@
+#include "kernel/process_filter.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "kernel/bpf/process_states.h"
+
+WEFT_BPF_OBJECT(process_filter)
+
+namespace weft::kernel {
+namespace {
+
+constexpr const char* kMapName = "weft_processes";
+// The kernel's PROC_PID_INIT_INO.
+constexpr ino_t kFirstPidNamespace = 0xeffffffc;
+
+// BPF programs see the process ids of the first namespace.
+bool has_the_kernels_process_ids() {
+  struct stat space {};
+  return stat("/proc/self/ns/pid", &space) != 0 || space.st_ino == kFirstPidNamespace;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<ProcessFilter>> ProcessFilter::create(bool follow) {
+  WEFT_TRY(check_bpf_rights());
+  if (!has_the_kernels_process_ids()) return error("kernel.pid_namespace");
+  BpfObject object = WEFT_TRY(BpfObject::open("process_filter", process_filter_object()));
+  WEFT_TRY(object.set_constants(bytes_of(follow)));
+  WEFT_TRY(object.load());
+  WEFT_TRY(object.attach());
+  const int descriptor = object.map_descriptor(kMapName);
+  Mapping states = WEFT_TRY(Mapping::shared(descriptor, 0, WEFT_PROCESS_IDS));
+  return std::unique_ptr<ProcessFilter>(new ProcessFilter(std::move(object), descriptor, std::move(states)));
+}
+
+Result<void> ProcessFilter::share_with(BpfObject& object) const {
+  return object.share_map(kMapName, descriptor_);
+}
+
+std::vector<bpf_insn> ProcessFilter::test_of_current_task() const {
+  static_assert(WEFT_WATCHED == 1);
+  constexpr uint8_t kLoadConstant = BPF_LD | BPF_DW;
+  constexpr uint8_t kAddRegister = BPF_ALU64 | BPF_X;
+  return {{.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_pid_tgid},
+          {.code = BPF_ALU64 | BPF_RSH, .dst_reg = BPF_REG_0, .imm = 32},
+          {.code = BPF_ALU64 | BPF_AND, .dst_reg = BPF_REG_0, .imm = WEFT_PROCESS_IDS - 1},
+          {.code = kLoadConstant, .dst_reg = BPF_REG_1, .src_reg = BPF_PSEUDO_MAP_VALUE, .imm = descriptor_},
+          {},
+          {.code = kAddRegister, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_0},
+          {.code = BPF_LDX | BPF_MEM | BPF_B, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_1}};
+}
+
+void ProcessFilter::watch(int32_t pid) { states_.bytes()[static_cast<size_t>(pid)] = WEFT_WATCHED; }
+
+void ProcessFilter::watch_from_exec(int32_t pid) {
+  states_.bytes()[static_cast<size_t>(pid)] = WEFT_AWAITS_EXEC;
+}
+
+// Process 0 is the idle tasks. New processes are watched too, since nothing clears their entries any more.
+void ProcessFilter::watch_all_but_weft() {
+  object_.detach();
+  const auto own = static_cast<size_t>(getpid());
+  std::ranges::fill(states_.bytes().subspan(1, own - 1), WEFT_WATCHED);
+  std::ranges::fill(states_.bytes().subspan(own + 1), WEFT_WATCHED);
+}
+
+std::vector<int32_t> ProcessFilter::watched() const {
+  const std::string_view states = as_text(states_.bytes());
+  std::vector<int32_t> found;
+  for (size_t pid = states.find(WEFT_WATCHED); pid != std::string_view::npos;
+       pid = states.find(WEFT_WATCHED, pid + 1)) {
+    found.push_back(static_cast<int32_t>(pid));
+  }
+  return found;
+}
+
+}  // namespace weft::kernel

@@ -1,0 +1,42 @@
+// Says which processes a recording's BPF programs are for. bpf/process_filter.h is its side in BPF C.
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <memory>
+#include <vector>
+
+#include "base/mapping.h"
+#include "kernel/bpf_object.h"
+
+namespace weft::kernel {
+
+class ProcessFilter {
+ public:
+  // It starts with no process in it.
+  static Result<std::unique_ptr<ProcessFilter>> create(bool follow);
+
+  // Before `object` is loaded.
+  Result<void> share_with(BpfObject& object) const;
+  // For eBPF that is emitted by hand: leaves 1 in r0 if the current task is watched, and another number if
+  // not. It overwrites r0 to r5.
+  [[nodiscard]] std::vector<bpf_insn> test_of_current_task() const;
+  // An array with one value: see bpf/process_states.h.
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+  void watch(int32_t pid);
+  void watch_from_exec(int32_t pid);
+  void watch_all_but_weft();
+  // In rising order. Some may have ended.
+  [[nodiscard]] std::vector<int32_t> watched() const;
+
+ private:
+  ProcessFilter(BpfObject object, int descriptor, Mapping states)
+      : object_(std::move(object)), descriptor_(descriptor), states_(std::move(states)) {}
+
+  BpfObject object_;
+  int descriptor_;
+  Mapping states_;
+};
+
+}  // namespace weft::kernel

@@ -1,0 +1,61 @@
+// The collector's side of a recording's kernel sources: polls them, and weaves their records in with the
+// threads' own.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "kernel/source.h"
+#include "recording/thread_merger.h"
+
+namespace weft::recording {
+
+class KernelFeed final : kernel::SourceOutput {
+ public:
+  using Deliver = std::function<void(const trace::Item&)>;
+
+  // `clocks` are two samples that lie some milliseconds apart.
+  KernelFeed(std::vector<kernel::Source*> sources, std::optional<uint64_t> event_limit,
+             std::pair<ClockSample, ClockSample> clocks, Deliver deliver);
+
+  ThreadMerger& merger() { return merger_; }
+  [[nodiscard]] bool has_reached_limit() const { return events_left_ == 0; }
+  [[nodiscard]] bool has_more_to_read() const { return has_more_to_read_; }
+
+  // All user records up to `ticks` are in the merger. Returns the ticks up to which all is delivered.
+  Result<uint64_t> advance(uint64_t ticks);
+  // Stops the sources, and delivers all that is left.
+  Result<void> drain();
+  // `probe_of` knows the schemas of user probes. Returns the sources' aggregates.
+  Result<std::vector<trace::Aggregate>> finish(trace::Summary& summary,
+                                               const std::function<uint32_t(uint32_t schema)>& probe_of);
+
+ private:
+  void define(const trace::Schema& schema) override;
+  void name(const trace::Symbol& symbol) override { deliver_(symbol); }
+  void add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) override;
+
+  Result<uint64_t> poll_sources();
+  void calibrate(uint64_t complete_until_ns);
+  [[nodiscard]] uint64_t ticks_at(uint64_t nanoseconds) const;
+  void deliver_until(uint64_t ticks);
+  void cut_to_limit(std::vector<ThreadMerger::Batch>& batches);
+
+  std::vector<kernel::Source*> sources_;
+  size_t polled_ = 0;
+  uint64_t events_left_;
+  bool has_limit_;
+  Deliver deliver_;
+  ThreadMerger merger_;
+  bool has_more_to_read_ = false;
+  uint64_t delivered_until_ = 0;
+
+  ClockSample first_sample_;
+  std::deque<ClockSample> samples_;  // the first is the latest that is older than all records to come
+  double ticks_per_ns_ = 1;
+
+  std::unordered_map<uint32_t, uint32_t> probe_of_schema_;
+  std::unordered_map<uint32_t, uint64_t> events_of_schema_;
+};
+
+}  // namespace weft::recording

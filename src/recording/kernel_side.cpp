@@ -1,0 +1,95 @@
+#include "recording/kernel_side.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace weft::recording {
+namespace {
+
+constexpr uint64_t kFollowingCheckNs = 10'000'000;
+
+Descriptor open_process(int32_t pid) { return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
+bool is_running(const Descriptor& process) {
+  pollfd end{process.get(), POLLIN, 0};
+  return process && poll(&end, 1, 0) <= 0;
+}
+
+}  // namespace
+
+Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler) {
+  if (options_.sources.empty()) return {};
+  pid_ = pid;
+  if (pid == getpid()) return error("kernel.target_is_weft");
+  if (pid != 0) {
+    awaited_ = open_process(pid);
+    if (!awaited_) return system_error("pidfd_open");
+  }
+  const kernel::SourceContext context{.pid = pid,
+                                      .is_launched = !options_.command.empty(),
+                                      .follow = options_.follow,
+                                      .buffer_size = options_.ring_size,
+                                      .filter = [this] { return filter(); },
+                                      .compiler = compiler,
+                                      .fresh_schema_id = [this] { return next_schema_id_++; },
+                                      .notify = options_.notify};
+  for (const kernel::SourceMaker& make : options_.sources) sources_.push_back(WEFT_TRY(make(context)));
+  if (filter_ && context.is_launched) filter_->watch_from_exec(pid);
+  return {};
+}
+
+Result<kernel::ProcessFilter*> KernelSide::filter() {
+  if (!filter_) filter_ = WEFT_TRY(kernel::ProcessFilter::create(options_.follow));
+  return filter_.get();
+}
+
+void KernelSide::start() {
+  if (!filter_ || !options_.command.empty()) return;
+  if (options_.all_processes) {
+    filter_->watch_all_but_weft();
+  } else {
+    filter_->watch(pid_);
+  }
+}
+
+std::vector<kernel::Source*> KernelSide::sources() const {
+  std::vector<kernel::Source*> sources;
+  sources.reserve(sources_.size());
+  for (const std::unique_ptr<kernel::Source>& source : sources_) sources.push_back(source.get());
+  return sources;
+}
+
+bool KernelSide::has_live_target() {
+  return options_.all_processes || is_running(awaited_) || await_a_descendant() || a_source_follows();
+}
+
+// One may start a child and end while the list is being tried, so only a list that stays the same counts.
+bool KernelSide::await_a_descendant() {
+  awaited_ = Descriptor();
+  if (!filter_ || !options_.follow) return false;
+  for (std::vector<int32_t> tried;;) {
+    std::vector<int32_t> watched = filter_->watched();
+    if (watched == tried) return false;
+    for (const int32_t pid : watched) {
+      Descriptor process = open_process(pid);
+      if (!is_running(process)) continue;
+      awaited_ = std::move(process);
+      return true;
+    }
+    tried = std::move(watched);
+  }
+}
+
+bool KernelSide::a_source_follows() const {
+  return std::ranges::any_of(sources_, [](const auto& source) { return source->is_following(); });
+}
+
+std::optional<uint64_t> KernelSide::deadline() const {
+  if (awaited_ || options_.all_processes) return std::nullopt;
+  return monotonic_ns() + kFollowingCheckNs;
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,40 @@
+// The front end's hold on a recording's kernel sources, and on the processes that they watch.
+#pragma once
+
+#include <atomic>
+
+#include "recording/options.h"
+
+namespace weft::recording {
+
+class KernelSide {
+ public:
+  explicit KernelSide(const Options& options) : options_(options) {}
+
+  // Makes the sources. A launched command is watched from its exec on.
+  Result<void> prepare(int32_t pid, lang::Compiler& compiler);
+  // From now on a running target is watched.
+  void start();
+  [[nodiscard]] std::vector<kernel::Source*> sources() const;
+
+  // For a recording without the keeper: whether a watched process still runs.
+  bool has_live_target();
+  // Readable when that should be asked again.
+  [[nodiscard]] int descriptor() const { return awaited_.get(); }
+  // When to ask again in any case, on the monotonic clock.
+  [[nodiscard]] std::optional<uint64_t> deadline() const;
+
+ private:
+  Result<kernel::ProcessFilter*> filter();
+  bool await_a_descendant();
+  [[nodiscard]] bool a_source_follows() const;
+
+  const Options& options_;
+  int32_t pid_ = 0;
+  Descriptor awaited_;                              // a pidfd
+  std::atomic<uint32_t> next_schema_id_ = 1 << 24;  // above those of probes
+  std::unique_ptr<kernel::ProcessFilter> filter_;
+  std::vector<std::unique_ptr<kernel::Source>> sources_;
+};
+
+}  // namespace weft::recording
