@@ -1,0 +1,13 @@
+// The source behind -k, and behind the kernel facts that probes and <weft/kernel.h> read.
+#pragma once
+
+#include "kernel/categories.h"
+#include "kernel/source.h"
+
+namespace weft::kernel {
+
+// With no categories, it only serves the context's views. Without BPF, it falls back to perf events where
+// those will do.
+Result<std::unique_ptr<Source>> make_event_source(const SourceContext& context, Categories categories);
+
+}  // namespace weft::kernel
