@@ -8,7 +8,7 @@ function(weft_bpf_objects target)
     get_filename_component(name ${source} NAME_WE)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
     add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
-      COMMAND ${WEFT_BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -D__TARGET_ARCH_x86
+      COMMAND ${WEFT_BPF_COMPILER} -target bpf -mcpu=v3 -ffreestanding -O2 -g -Wall -Werror -D__TARGET_ARCH_x86
               -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
               -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
               -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -MD -MF ${object}.d -c ${source} -o ${object})

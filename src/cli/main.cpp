@@ -55,6 +55,9 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
   command->add_option("-f", options.probe_files, "Read probes from a file")
       ->type_name("FILE")
       ->allow_extra_args(false);
+  command->add_option("-k", options.categories, "Kernel events: sched,syscalls,faults,irq,timers,signals,locks,block or all")
+      ->type_name("CATEGORIES")
+      ->allow_extra_args(false);
   command->add_option("--entry", options.entry, "Enter every site by a trap, for comparison")
       ->check(CLI::IsMember({"auto", "trap"}));
   add_recording_flags(command, options.recording);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "export/spelling.h"
+#include "kernel/event_source.h"
+#include "recording/kernel_facts.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
@@ -19,8 +21,26 @@ Result<std::vector<lang::Probe>> read_probes(const TraceOptions& options) {
     for (lang::Probe& probe : WEFT_TRY(lang::parse_probe_file(content, path)))
       probes.push_back(std::move(probe));
   }
-  if (probes.empty()) return error("usage.no_probe");
+  if (probes.empty() && options.categories.empty()) return error("usage.no_probe");
   return probes;
+}
+
+void add_kernel_events(recording::Options& recording, kernel::Categories categories) {
+  recording.shows_kernel_facts =
+      recording::probes_read_kernel_facts(recording) ||
+      (categories.any() && kernel::check_bpf_rights() && recording::program_reads_kernel_facts(recording));
+  if (categories.none() && !recording.shows_kernel_facts) return;
+  recording.sources.emplace_back(
+      [categories](const kernel::SourceContext& context) { return kernel::make_event_source(context, categories); });
+}
+
+std::string describe_start(size_t probes, size_t sites, kernel::Categories categories) {
+  std::vector<std::string> parts;
+  if (probes != 0) {
+    parts.push_back(fmt::format("{} at {}", exporting::counted(probes, "probe"), exporting::counted(sites, "site")));
+  }
+  if (categories.any()) parts.push_back(fmt::format("kernel events ({})", fmt::join(kernel::names_of(categories), ", ")));
+  return fmt::format("{}", fmt::join(parts, ", and "));
 }
 
 }  // namespace
@@ -34,10 +54,10 @@ Result<int> run_trace(const TraceOptions& options) {
       return error("usage.all_with_user_probe", {{"location", probe.location.text}});
     }
   }
+  const kernel::Categories categories = WEFT_TRY(kernel::parse_categories(options.categories));
+  add_kernel_events(recording, categories);
   recording.announce_start = [&](int32_t pid, size_t sites) {
-    announce_start(options.recording, pid,
-                   fmt::format("{} at {}", exporting::counted(recording.probes.size(), "probe"),
-                               exporting::counted(sites, "site")));
+    announce_start(options.recording, pid, describe_start(recording.probes.size(), sites, categories));
   };
   return recording::record(recording);
 }

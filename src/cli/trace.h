@@ -10,6 +10,7 @@ namespace weft::cli {
 struct TraceOptions {
   std::vector<std::string> probes;
   std::vector<std::string> probe_files;
+  std::vector<std::string> categories;
   std::string entry = "auto";
   RecordingFlags recording;
 };

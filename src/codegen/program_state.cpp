@@ -126,6 +126,9 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       load_place(code_, result,
                  {call_.is_handler ? Operand(WEFT_SLOT(scratch.call.has_result)) : Operand(Imm(1))});
       break;
+    case ir::Builtin::kernel_counters:
+      code_.mov(result, WEFT_SLOT(thread.kernel_counters));
+      break;
     case ir::Builtin::signal_mask:
       code_.mov(result, WEFT_SLOT(thread.signal_mask));
       break;

@@ -6,8 +6,10 @@
 #include <optional>
 
 #include "kernel/process_filter.h"
+#include "kernel/process_views.h"
 #include "lang/compiler.h"
 #include "layout/ring_stamp.h"
+#include "layout/thread_slot.h"
 #include "trace/items.h"
 
 namespace weft::kernel {
@@ -72,6 +74,8 @@ struct SourceContext {
   std::function<uint32_t()> fresh_schema_id;
   // For what the user should hear at once.
   std::function<void(const Error&)> notify;
+  std::optional<layout::SlotGeometry> slots;  // if a keeper gives the threads slots
+  ProcessViews* views = nullptr;  // if kernel facts are wanted
 };
 
 using SourceMaker = std::function<Result<std::unique_ptr<Source>>(const SourceContext&)>;

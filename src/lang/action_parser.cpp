@@ -102,7 +102,6 @@ class BodyParser {
     for (const auto& [name, span] : body_.dollar_names) {
       const std::optional<BuiltinName> builtin = find_builtin(name);
       if (!builtin) continue;
-      if (builtin->kind == Kind::kernel_counter) return blame(span, error("probe.not_available"));
       if (!body_.at_return && (builtin->kind == Kind::retval || builtin->kind == Kind::duration))
         return blame(span, error("probe.only_at_return"));
       if (body_.at_return && (builtin->kind == Kind::locals || builtin->kind == Kind::rip))

@@ -30,7 +30,7 @@ struct BuiltinName {
   };
 
   Kind kind = Kind::argument;
-  unsigned number = 0;  // of the argument or the Register
+  unsigned number = 0;  // of the argument, the Register or the ir::KernelCounter
 };
 
 // Names are without their $.

@@ -50,7 +50,12 @@ enum class Builtin : uint8_t {
   flags,        // the arithmetic flags, in their places in rflags, with bit 1 and IF set
   has_result,   // return programs: 0 if it runs at a tail call whose return cannot be probed, else 1
   signal_mask,  // what note_signal_mask stored last
+  kernel_counters,  // the address of the thread's KernelCounters, or 0 if it has none
 };
+
+enum class KernelCounter : uint8_t { off_cpu, switches, faults, syscalls };
+
+constexpr uint64_t offset_of(KernelCounter counter) { return sizeof(uint64_t) * static_cast<uint64_t>(counter); }
 
 // `a` and `b` are the operands, and "fails" means a jump to `label` that leaves `result` undefined.
 enum class Op : uint8_t {

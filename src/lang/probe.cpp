@@ -30,6 +30,7 @@ ProbeNeeds needs_of(const ProbeBody& body) {
   for (const auto& [name, span] : body.dollar_names) {
     const std::optional<BuiltinName> builtin = find_builtin(name);
     needs.stacks |= builtin && builtin->kind == BuiltinName::Kind::stack;
+    needs.kernel_facts |= builtin && builtin->kind == BuiltinName::Kind::kernel_counter;
     needs.symbols |= needs.stacks || (builtin && builtin->kind == BuiltinName::Kind::caller);
   }
   return needs;
@@ -39,6 +40,9 @@ Result<Probe> parse_source(const Source& source) {
   WEFT_TRY(check_text(source));
   Location location = WEFT_TRY(parse_leading_location(source));
   ProbeBody body = WEFT_TRY(parse_body(source, location.text.size(), location.at_return, {}));
+  if (location.is_in_kernel() && needs_of(body).kernel_facts) {
+    return error("probe.facts_in_kernel", {{"location", location.text}});
+  }
   return Probe{.text = source.spelling({0, source.text.size()}),
                .location = std::move(location),
                .needs = needs_of(body),

@@ -35,6 +35,7 @@ struct ProbeNeeds {
   bool keyed_tables = false;
   bool stacks = false;
   bool symbols = false;  // $stack or $caller
+  bool kernel_facts = false;  // $offcpu and its like
 };
 
 struct ProbeBody;

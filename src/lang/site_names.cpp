@@ -27,6 +27,19 @@ Value duration_value() {
   return value;
 }
 
+Value kernel_counter_value(ir::KernelCounter counter, bool during_call) {
+  const auto read = [&] {
+    return node::load(node::binary(ir::Op::add, node::builtin(ir::Builtin::kernel_counters), ir::offset_of(counter)), 8);
+  };
+  NodeRef count = read();
+  if (during_call) {
+    count = unless_tail_call(node::binary(ir::Op::subtract, count, node::saved(node::reg(Register::rsp), read())));
+  }
+  Value value = computed_value(long_type(), count);
+  value.is_duration = counter == ir::KernelCounter::off_cpu;
+  return value;
+}
+
 Value integer_builtin(ir::Builtin which) { return computed_value(int_type(), node::builtin(which)); }
 
 bool has_variable(const std::vector<symbols::Variable>& variables, std::string_view name) {
@@ -175,6 +188,8 @@ Result<Value> SiteNames::builtin(BuiltinName name) const {
       return integer_builtin(ir::Builtin::tid);
     case Kind::cpu:
       return integer_builtin(ir::Builtin::cpu);
+    case Kind::kernel_counter:
+      return kernel_counter_value(static_cast<ir::KernelCounter>(name.number), at_return_);
     case Kind::error_number:
       if (const auto found = scope().errno_variable()) return value_of(*found);
       return error("probe.no_errno");

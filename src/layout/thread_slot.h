@@ -25,9 +25,11 @@ struct ThreadState {
   uint8_t muted;
   int32_t pid;
   int32_t tid;
+  uint32_t slot;  // its number
   uint64_t self;  // the slot's address in the target
   uint64_t signal_mask;
   uint64_t wanted_return_site;
+  uint64_t kernel_counters;  // their address in the process's view, or 0
 };
 
 constexpr uint32_t kMaxProbes = 4096;

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "layout/kernel_window.h"
 #include "process/edit_batch.h"
+#include "process/kernel_windows.h"
 #include "process/signal_frames.h"
 
 namespace weft::process {
@@ -213,6 +215,10 @@ void Installation::unmap_from(const StoppedProcess& process, bool code_is_unused
   const auto calls = process.borrow_a_thread();
   if (!calls) return;
   std::vector<RuntimeRange> unwanted = shared_->mappings();
+  if (kernel_window_) {
+    std::ignore = blank_windows(**calls, process.threads.front()->tid);
+    unwanted.push_back({*kernel_window_, *kernel_window_ + layout::kWindowSize});
+  }
   if (undo_log_) unwanted.push_back(undo_log_->range());
   if (code_is_unused) std::ranges::transform(regions_, std::back_inserter(unwanted), with_header_view);
   for (const RuntimeRange range : unwanted) std::ignore = (*calls)->unmap(range);

@@ -26,6 +26,10 @@ class Installation {
   [[nodiscard]] SharedMemory& shared() const { return *shared_; }
   [[nodiscard]] const CodeMap& code() const { return code_; }
 
+  // The one that probes read.
+  [[nodiscard]] std::optional<RuntimeAddress> kernel_window() const { return kernel_window_; }
+  void set_kernel_window(RuntimeAddress window) { kernel_window_ = window; }
+
   Result<void> apply(layout::Plan plan, const StoppedProcess& process);
   // Takes everything out of the process, or of a child that has a copy of it.
   Result<void> remove_from(const StoppedProcess& process) const;
@@ -49,6 +53,7 @@ class Installation {
   std::optional<UndoLog> undo_log_;
   std::vector<RuntimeRange> regions_;
   std::vector<RuntimeAddress> semaphores_;
+  std::optional<RuntimeAddress> kernel_window_;
   bool frames_may_be_hidden_ = false;
 };
 

@@ -12,6 +12,7 @@
 
 #include "base/overloaded.h"
 #include "process/channel.h"
+#include "process/kernel_windows.h"
 #include "process/proc_files.h"
 #include "process/target.h"
 
@@ -109,6 +110,13 @@ void Keeper::serve(Request& request) {
                  },
                  [&](const CallFunctions& it) {
                    reply_for(it.target, [&](Target& target) { return target.call_functions(it.functions); });
+                 },
+                 [&](const ShowKernelView& it) {
+                   reply_for(it.target, [&](Target& target) -> Values {
+                     const Descriptor view = WEFT_TRY(copy_descriptor(front_end_, it.descriptor));
+                     WEFT_TRY(target.show_kernel_view(view, it.windows));
+                     return std::vector<uint64_t>{};
+                   });
                  },
                  [&](const Detach& it) {
                    if (Target* target = find(it.target)) target->detach();

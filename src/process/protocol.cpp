@@ -55,6 +55,7 @@ void serialize(auto& archive, Share& it) {
 }
 void serialize(auto& archive, Apply& it) { archive(it.target, it.plan); }
 void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functions); }
+void serialize(auto& archive, ShowKernelView& it) { archive(it.target, it.descriptor, it.windows); }
 void serialize(auto& archive, Resume& it) { archive(it.target, it.tid); }
 void serialize(auto& archive, Detach& it) { archive(it.target); }
 void serialize(auto& archive, ReleaseSlot& it) { archive(it.target, it.slot); }

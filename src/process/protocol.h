@@ -14,7 +14,7 @@ namespace weft::process {
 // One program in one process: an exec ends a target, and may start another.
 using TargetId = uint32_t;
 
-// Requests. Seize, Share, Apply and CallFunctions get a Reply.
+// Requests. Seize, Share, Apply, CallFunctions and ShowKernelView get a Reply.
 
 // Starts to trace a running process, and changes nothing in it. Replies with its TargetId.
 struct Seize {
@@ -42,6 +42,13 @@ struct CallFunctions {
   std::vector<RuntimeAddress> functions;
 };
 
+// Maps the target's view of its kernel facts for its probes, and over `windows`.
+struct ShowKernelView {
+  TargetId target = 0;
+  int32_t descriptor = -1;  // the front end's
+  std::vector<RuntimeAddress> windows;
+};
+
 // Answers a NewTarget or a Held.
 struct Resume {
   TargetId target = 0;
@@ -62,7 +69,7 @@ struct Forget {
   TargetId target = 0;
 };
 
-using Request = std::variant<Seize, Share, Apply, CallFunctions, Resume, Detach, ReleaseSlot, Forget>;
+using Request = std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot, Forget>;
 
 struct Reply {
   std::optional<Error> failure;

@@ -4,6 +4,7 @@
 
 #include "layout/shared_header.h"
 #include "process/edit_batch.h"
+#include "process/kernel_windows.h"
 #include "process/proc_files.h"
 #include "process/shared_memory.h"
 #include "process/signal_frames.h"
@@ -88,6 +89,10 @@ Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threa
 
 Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, AddressSpace& space, Waiter& waiter) {
   Thread& worker = *threads.front();
+  // First, since a program may read its window at any time, and that must not be unmapped.
+  if (has_filled_window(worker.tid)) {
+    WEFT_TRY(blank_windows(*WEFT_TRY(RemoteCalls::borrow(worker, space, waiter)), worker.tid));
+  }
   const Remains remains = WEFT_TRY(find_remains(worker.tid, space.memory));
   if (remains.slots.empty() && remains.regions.empty()) return {};
 

@@ -1,12 +1,15 @@
 #include "process/target.h"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 
 #include "base/clock.h"
+#include "layout/kernel_window.h"
 #include "process/access.h"
+#include "process/kernel_windows.h"
 #include "process/proc_files.h"
 #include "process/recovery.h"
 
@@ -159,11 +162,41 @@ Result<void> Target::give_slot(Thread& thread) {
   state.tid = thread.tid;
   state.signal_mask = thread.signal_mask();
   if (touch_rings_ && !thread.muted) shared.touch_ring(slot, thread.tid);
+  state.slot = slot;
   thread.slot = slot;
+  point_to_kernel_facts(thread);
   std::atomic_ref(shared.header().threads_started)++;
   thread.registers().gs_base = shared.slot_address(slot).value;
   host_.report(ThreadStarted{id_, thread.pid, thread.tid, slot, shared.slot_address(slot), thread.muted});
   return {};
+}
+
+void Target::point_to_kernel_facts(const Thread& thread) {
+  const std::optional<RuntimeAddress> window = installation_->kernel_window();
+  if (!window || !thread.slot || thread.muted) return;
+  const SharedMemory& shared = installation_->shared();
+  if (*thread.slot < layout::kViewThreads) {
+    shared.state(*thread.slot).kernel_counters =
+        window->value + kPageSize + *thread.slot * layout::kViewBytesPerThread;
+  }
+  // BPF reads the slot's number, and cannot fault the page in.
+  uint8_t discarded = 0;
+  const iovec local{&discarded, 1};
+  const iovec remote{reinterpret_cast<void*>(shared.slot_address(*thread.slot).value), 1};
+  process_vm_readv(thread.tid, &local, 1, &remote, 1, 0);
+}
+
+Result<void> Target::show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows) {
+  if (has_ended_ || !installation_) return error("target.ended", {{"pid", pid_}});
+  return while_stopped([&]() -> Result<void> {
+    const StoppedProcess process = stopped_process();
+    const RuntimeAddress header = installation_->shared().mappings().front().begin;
+    const auto calls = WEFT_TRY(process.borrow_a_thread());
+    installation_->set_kernel_window(
+        WEFT_TRY(fill_windows(*calls, space_.memory, process.threads.front()->pid, view, header, windows)));
+    for (const auto& [tid, thread] : threads_) point_to_kernel_facts(thread);
+    return {};
+  });
 }
 
 void Target::release_slot(uint32_t slot) {

@@ -31,6 +31,7 @@ class Target {
   Result<int> share(const Share& request);
   Result<void> apply(layout::Plan plan);
   Result<std::vector<uint64_t>> call_functions(std::span<const RuntimeAddress> functions);
+  Result<void> show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows);
   void detach();
 
   [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
@@ -57,6 +58,7 @@ class Target {
   StoppedProcess stopped_process();
   Result<void> check_threads_can_be_probed();
   Result<void> give_slot(Thread& thread);
+  void point_to_kernel_facts(const Thread& thread);
   void let_go(Thread& thread);
   void end(TargetEnded::Cause cause);
   void give_up(const Error& reason);

@@ -20,7 +20,7 @@ bool is_running(const Descriptor& process) {
 
 }  // namespace
 
-Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler) {
+Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler, std::optional<layout::SlotGeometry> slots) {
   if (options_.sources.empty()) return {};
   pid_ = pid;
   if (pid == getpid()) return error("kernel.target_is_weft");
@@ -35,7 +35,9 @@ Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler) {
                                       .filter = [this] { return filter(); },
                                       .compiler = compiler,
                                       .fresh_schema_id = [this] { return next_schema_id_++; },
-                                      .notify = options_.notify};
+                                      .notify = options_.notify,
+.slots = slots,
+.views = options_.shows_kernel_facts ? &views_ : nullptr};
   for (const kernel::SourceMaker& make : options_.sources) sources_.push_back(WEFT_TRY(make(context)));
   if (filter_ && context.is_launched) filter_->watch_from_exec(pid);
   return {};

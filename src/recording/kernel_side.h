@@ -12,10 +12,11 @@ class KernelSide {
   explicit KernelSide(const Options& options) : options_(options) {}
 
   // Makes the sources. A launched command is watched from its exec on.
-  Result<void> prepare(int32_t pid, lang::Compiler& compiler);
+  Result<void> prepare(int32_t pid, lang::Compiler& compiler, std::optional<layout::SlotGeometry> slots);
   // From now on a running target is watched.
   void start();
   [[nodiscard]] std::vector<kernel::Source*> sources() const;
+  kernel::ProcessViews& views() { return views_; }
 
   // For a recording without the keeper: whether a watched process still runs.
   bool has_live_target();
@@ -33,6 +34,7 @@ class KernelSide {
   int32_t pid_ = 0;
   Descriptor awaited_;                              // a pidfd
   std::atomic<uint32_t> next_schema_id_ = 1 << 24;  // above those of probes
+  kernel::ProcessViews views_;
   std::unique_ptr<kernel::ProcessFilter> filter_;
   std::vector<std::unique_ptr<kernel::Source>> sources_;
 };

@@ -22,6 +22,7 @@ struct Options {
   int32_t pid = 0;
   bool all_processes = false;  // only without user probes
 
+  bool shows_kernel_facts = false;  // one of the sources must serve them
   bool follow = false;
   bool wait_when_full = false;
   bool traps_only = false;

@@ -76,7 +76,7 @@ Result<int32_t> Recording::target_pid() const {
 
 Result<void> Recording::attach() {
   const int32_t pid = WEFT_TRY(target_pid());
-  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler));
+  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, workshop_.geometry));
   if (command_ != nullptr && !options_.sources.empty()) launch_ = sample_clocks();
   const process::Seize request{pid, options_.follow, command_ != nullptr};
   const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
@@ -174,6 +174,7 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   workshop_.collector.post(ended);
   const auto process = processes_.extract(ended.target);
   if (!process) return;
+  workshop_.kernel.views().withdraw(process.mapped().pid(), ended.target);
   if (ended.cause == Cause::executed && !options_.follow) {
     workshop_.add_notice(error("recording.executed", {{"pid", process.mapped().pid()}}));
   }
@@ -240,7 +241,7 @@ bool Recording::is_time_to_stop() {
 
 Result<void> Recording::trace_without_keeper() {
   const int32_t pid = WEFT_TRY(target_pid());
-  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler));
+  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, std::nullopt));
   WEFT_TRY(open_output(pid));
   note_start(pid);
   if (command_ != nullptr) {
@@ -294,6 +295,7 @@ int Recording::await_command() {
 }
 
 bool needs_keeper(const Options& options) {
+  if (options.shows_kernel_facts) return true;
   return std::ranges::any_of(options.probes,
                              [](const lang::Probe& probe) { return !probe.location.is_in_kernel(); });
 }

@@ -8,6 +8,7 @@
 
 #include "layout/return_sites.h"
 #include "process/memory.h"
+#include "recording/kernel_facts.h"
 #include "recording/refusals.h"
 
 namespace weft::recording {
@@ -132,6 +133,9 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
 
   if (!std::exchange(has_probes_, true)) {
     WEFT_TRY(share());
+    const Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
+    if (!shown && is_first) return shown;
+    if (!shown && shown.error().name != "target.ended") workshop_.add_notice(shown.error());
     header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / workshop_.ticks_per_ns(), 32));
     header().events_left = static_cast<int64_t>(workshop_.options.event_limit.value_or(0));
     std::ranges::copy(inherited_variables_, header().variables.begin() + layout::kFirstUserVariable);
@@ -203,6 +207,16 @@ Result<void> TracedProcess::share() {
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
   workshop_.collector.post(Collector::TargetShared{id_, file, address_space_});
   return {};
+}
+
+Result<void> TracedProcess::show_kernel_facts() {
+  const Descriptor view = WEFT_TRY(kernel::ProcessViews::create());
+  process::ShowKernelView request{id_, view.get()};
+  for (const ProbedImage& image : images_) {
+    if (const std::optional<RuntimeAddress> window = window_in(image.loaded().image)) request.windows.push_back(*window);
+  }
+  WEFT_TRY(workshop_.keeper.ask(request));
+  return workshop_.kernel.views().publish(pid_, id_, view);
 }
 
 // A thread may be reading the list, so an entry's end is what is cleared first and set last.

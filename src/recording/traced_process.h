@@ -37,6 +37,7 @@ class TracedProcess {
   Result<layout::Plan> make_plan(CodeSpace& space, bool traps_only,
                                  std::vector<layout::UnwindTableEntry>& tables);
   Result<void> share();
+  Result<void> show_kernel_facts();
   void publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables);
 
   Workshop& workshop_;

@@ -7,7 +7,7 @@
 {"66884a1f-48ce-495b-8abb-a2b02a2b2b97", "usage.no_target",
  "there must be exactly one target.\nGive either -p PID or -- COMMAND, or for the kernel side alone, -a."},
 {"9b1d66ad-d149-4d30-953f-fd12504db41d", "usage.no_probe",
- "there is no probe.\nGive one with -e, such as -e main, or a file of them with -f."},
+ "there is no probe.\nGive one with -e, such as -e main, a file of them with -f, or kernel events with -k."},
 {"c2558528-8cab-44a9-ad67-cbabbd3e23f1", "usage.nothing_to_list",
  "there must be exactly one thing to list.\nGive either a binary or -p PID, and then perhaps a pattern."},
 {"e894b46c-6d00-41e7-8104-0ede74c2f752", "usage.bad_duration",

@@ -1,6 +1,7 @@
 {"db6fa4ec-524a-4511-a130-e6c02b68c7ed", "kernel.no_capability",
  "tracing the kernel needs capabilities that weft lacks: {missing}.\n"
- "Run weft as root, or grant them."},
+ "Run weft as root, or grant them.\n"
+ "Without them, -k can still take these: {without}."},
 {"d34d3d20-2cab-4579-a0b9-accda6dd2500", "kernel.no_bpf",
  "this kernel has no bpf system call.\n"
  "Tracing it needs CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS."},
@@ -25,3 +26,21 @@
 {"b5120653-2f5a-4637-99a1-1b94357dddb2", "kernel.target_is_weft",
  "weft cannot trace itself.\n"
  "Choose another process."},
+{"169d5022-f769-48dd-b6a9-0d70140a22dc", "kernel.no_such_category",
+ "'{category}' is no category of kernel events.\n"
+ "Did you mean {nearest}?\n"
+ "-k takes 'all', or some of these, with commas between them: {known}."},
+{"cfa660fb-ca7c-4f58-aac2-a2340f003f08", "kernel.category_not_available",
+ "this kernel has no events of the category {category}, since it lacks the tracepoint {tracepoint}."},
+{"ec46d5bb-5d2d-4113-b803-4f4aae231c07", "kernel.facts_may_be_low",
+ "up to {count} kernel events of the category {category} could not be counted, so kernel facts may be too low."},
+{"5eec4f85-68bc-47fc-9e20-d8528af5d34c", "kernel.using_perf_events",
+ "using perf events, which are ordered by time only and have no wake-ups.\n"
+ "The reason: {bpf}"},
+{"14374467-fabc-4031-814a-890e4b7990f9", "kernel.no_perf_events",
+ "the kernel allows neither BPF nor perf events for this target: {errno}.\n"
+ "Perf events need a process of your own, and kernel.perf_event_paranoid at 2 or less; it is {paranoid}.\n"
+ "As for BPF: {bpf}"},
+{"1a7fd68f-f6e5-4b3e-9580-9dced811f88f", "kernel.perf_memory",
+ "cannot lock {size} bytes for each buffer of perf events.\n"
+ "Choose a smaller --buffer, or raise 'ulimit -l'."},

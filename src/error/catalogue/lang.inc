@@ -178,3 +178,5 @@
 {"1ebd9a02-65e9-4f19-8d24-1af2eb1adfa6", "probe.record_too_large",
  "the values take {size} bytes even when cut short, and a record holds {limit}.\nCollect fewer of them.\n"
  "See {path}, line {line}."},
+{"613f7583-fb4c-4677-9144-22c4b72c267c", "probe.facts_in_kernel",
+ "{location} is in the kernel, and $offcpu, $switches, $faults and $syscalls are for probes in a program."},

@@ -109,7 +109,6 @@ TEST(Parser, PointsToWhatIsWrong) {
       {"f { set a = 1 }", "probe.set_needs_variable a"},
       {"f { set $tid = 1 }", "probe.set_builtin $tid"},
       {"f { snapshot }", "probe.not_available snapshot"},
-      {"f if $offcpu", "probe.not_available $offcpu"},
       {"f if $retval", "probe.only_at_return $retval"},
       {"f:return { collect $locals }", "probe.not_at_return $locals"},
       {"f{sum(count)by by;;};", "accepted"}};
