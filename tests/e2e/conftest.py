@@ -11,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Nobody, Process  # noqa: E402
+from harness import Guest, Nobody, Process  # noqa: E402
 
 # A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -36,3 +36,21 @@ def nobody() -> Iterator[Nobody]:
     folder = Path(tempfile.mkdtemp(prefix="weft-nobody-"))
     yield Nobody(folder)
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def guest() -> Iterator[Guest]:
+    """Debian's stock kernel in QEMU. All tests share one boot, so each leaves it as it found it."""
+    with tempfile.TemporaryDirectory(prefix="weft-guest-") as folder:
+        booted = Guest(Path(folder).resolve())
+        yield booted
+        booted.shut_down()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Marks the guest's tests, and runs them last, so that QEMU takes no time from the others."""
+    for item in items:
+        if "guest" in getattr(item, "fixturenames", ()):
+            item.add_marker("guest")
+    items.sort(key=lambda item: item.get_closest_marker("guest") is not None)

@@ -1,17 +1,20 @@
 """What the end-to-end tests share. `cases.py` shows the shortest way to add a test."""
 
 from .cases import Case, Tally, each_case, tallies
+from .guest import AS_NOBODY, Guest, quoted
 from .processes import Command, Finished, Nobody, Process, Word, changed_code, run, start_target, wait_until
 from .programs import PROGRAMS, ROOT, Program, library, need, program
 from .tracing import WEFT, Probes, Recording, Trace, attach, launch, trace, trace_unharmed, weft
 
 __all__ = [
+    "AS_NOBODY",
     "PROGRAMS",
     "ROOT",
     "WEFT",
     "Case",
     "Command",
     "Finished",
+    "Guest",
     "Nobody",
     "Probes",
     "Process",
@@ -27,6 +30,7 @@ __all__ = [
     "library",
     "need",
     "program",
+    "quoted",
     "run",
     "start_target",
     "tallies",
