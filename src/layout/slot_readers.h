@@ -3,10 +3,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 
 #include "base/bytes.h"
+#include "layout/ring_stamp.h"
 #include "layout/thread_slot.h"
 
 namespace weft::layout {
@@ -25,6 +27,26 @@ class RingReader {
     bool corrupt = false;       // the ring's own state makes no sense; nothing more will come
   };
   Progress read(Bytes& records, size_t limit);
+
+  // Records that lay next to each other in the ring.
+  struct Stretch {
+    RingPlace place;
+    size_t size = 0;
+  };
+  // What the last read appended.
+  [[nodiscard]] const std::vector<Stretch>& stretches() const { return stretches_; }
+
+ private:
+  bool take(ByteView published, Bytes& records, size_t limit);
+  Progress give_up();
+
+  std::span<uint8_t> slot_;
+  SlotGeometry geometry_;
+  uint32_t tag_;
+  std::vector<Stretch> stretches_;
+  uint32_t block_ = 0;  // the number of the block being read
+  uint32_t taken_ = 0;  // bytes of it
+  bool corrupt_ = false;
 };
 
 struct ProbeCounters {
@@ -47,6 +69,11 @@ class TableSpace {
   // Fails once the slot has no room for another.
   std::optional<TablePlace> reserve(uint32_t schema, bool keyed, bool histogram);
   [[nodiscard]] const TablePlace* find(uint32_t schema) const;
+  [[nodiscard]] const std::map<uint32_t, TablePlace>& places() const { return places_; }
+
+ private:
+  std::map<uint32_t, TablePlace> places_;  // by schema
+  uint32_t used_ = 0;
 };
 
 struct TableRow {
