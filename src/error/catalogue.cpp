@@ -13,6 +13,7 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/cli.inc"
 #include "error/catalogue/codegen.inc"
 #include "error/catalogue/kernel.inc"
+#include "error/catalogue/kernel_probes.inc"
 #include "error/catalogue/lang.inc"
 #include "error/catalogue/patch.inc"
 #include "error/catalogue/process.inc"

@@ -1,0 +1,70 @@
+// What the maps of compiled probes hold.
+#pragma once
+
+#include <cstdint>
+
+#include "base/record.h"
+#include "lang/ir.h"
+#include "lang/limits.h"
+#include "layout/shared_header.h"
+
+namespace weft::codegen::ebpf {
+
+// A row of an aggregation. Only a histogram's has the buckets.
+struct Row {
+  uint64_t count;
+  uint64_t value;  // exclusive-or value_mask()
+  uint64_t buckets[kHistogramBuckets];
+};
+
+constexpr uint32_t row_size(trace::AggregateKind kind) {
+  return kind == trace::AggregateKind::hist ? sizeof(Row) : offsetof(Row, buckets);
+}
+
+// With it, every minimum and maximum is an unsigned maximum, which can start from a zeroed row.
+constexpr uint64_t value_mask(const trace::Aggregation& aggregation) {
+  const uint64_t sign = aggregation.number == trace::NumberKind::signed_integer ? uint64_t{1} << 63 : 0;
+  if (aggregation.kind == trace::AggregateKind::min) return ~sign;
+  return aggregation.kind == trace::AggregateKind::max ? sign : 0;
+}
+
+constexpr uint32_t kMaxTables = 1024;
+
+struct ProbeCounters {
+  uint64_t lost_ring_full;
+  uint64_t lost_returns;
+  uint64_t faults;
+};
+
+// The only value of an array that all programs of a recording share.
+struct Control {
+  uint64_t is_active;
+  uint64_t stop_wanted;
+  Row empty_row;
+  uint64_t variables[layout::kVariableCount];
+  uint64_t dropped[kMaxTables];
+  ProbeCounters probes[lang::kMaxProbes + 1];
+};
+
+// In the ring buffer, a record follows this. Its ticks are CLOCK_MONOTONIC, read after its room was
+// reserved: what is reserved later than some moment is stamped later too.
+struct EventPrefix {
+  int32_t tid;
+  int32_t pid;
+};
+
+// Tells a call in progress from all others.
+struct CallKey {
+  uint64_t stack_address;
+  uint64_t site;
+};
+
+struct CallEntry {
+  uint64_t saved;  // a bit for each slot, and kTimeSaved
+  uint64_t time_ns;
+  uint64_t slots[ir::kMaxEntrySlots];
+};
+
+constexpr int32_t kTimeSaved = 1 << ir::kMaxEntrySlots;
+
+}  // namespace weft::codegen::ebpf

@@ -1,0 +1,109 @@
+// Aggregations. Rows are updated atomically, since programs on other CPUs and in interrupts share them.
+#include <algorithm>
+
+#include "codegen/ebpf/lowering.h"
+
+namespace weft::codegen::ebpf {
+namespace {
+
+using trace::AggregateKind;
+
+constexpr Reg kRow = r8;
+constexpr Reg kAmount = r9;
+constexpr size_t kSpare = offsetof(FrameStart, spare);
+// An attempt fails only if another CPU has just set a new extreme, and one below this one.
+constexpr int kMostAttempts = 8;
+
+}  // namespace
+
+void Lowering::aggregate(const Instruction& it) {
+  const trace::Aggregation& aggregation =
+      *std::ranges::find(program_.aggregations, it.index, &trace::Aggregation::schema);
+  if (aggregation.number == trace::NumberKind::floating) return refuse(error("ebpf.floating_point"));
+  const Table& table = environment_.tables->at(it.index);
+  const Label dropped = code_.new_label();
+  const Label done = code_.new_label();
+  find_row(table, std::ranges::find(program_.records, it.index, &ir::RecordShape::schema)->has_fields, dropped);
+  if (aggregation.kind != AggregateKind::count) fetch(kAmount, it.a);
+  if (aggregation.kind == AggregateKind::sum) code_.atomic(BPF_ADD, {kRow, offsetof(Row, value)}, kAmount);
+  if (aggregation.kind == AggregateKind::min || aggregation.kind == AggregateKind::max)
+    raise_value(value_mask(aggregation), dropped);
+  code_.move(r1, 1);
+  code_.atomic(BPF_ADD, {kRow, offsetof(Row, count)}, r1);
+  if (aggregation.kind == AggregateKind::hist)
+    count_in_bucket(aggregation.number == trace::NumberKind::signed_integer);
+  code_.jump(done);
+  code_.bind(dropped);
+  count(offsetof(Control, dropped) + size_t{8} * table.number);
+  code_.bind(done);
+}
+
+void Lowering::find_row(const Table& table, bool keyed, Label no_room) {
+  const auto point_to_key = [&] {
+    code_.move_map(r1, table.map);
+    code_.move_address(r2, keyed ? in_record(0) : Memory{r10, -8});
+  };
+  const Label found = code_.new_label();
+  if (keyed) {
+    end_record();
+    point_to_key();
+    code_.call(BPF_FUNC_map_lookup_elem);
+    code_.jump_if(r0, BPF_JNE, 0, found);
+    point_to_key();
+    point_to_control(r3, offsetof(Control, empty_row));
+    code_.move(r4, BPF_NOEXIST);
+    code_.call(BPF_FUNC_map_update_elem);
+  } else {
+    code_.store({r10, -8}, 0, 4);
+  }
+  point_to_key();
+  code_.call(BPF_FUNC_map_lookup_elem);
+  code_.jump_if(r0, BPF_JEQ, 0, no_room);
+  code_.bind(found);
+  code_.move(kRow, r0);
+}
+
+void Lowering::raise_value(uint64_t mask, Label contended) {
+  const Memory value{kRow, offsetof(Row, value)};
+  const Label done = code_.new_label();
+  code_.move_constant(r1, mask);
+  code_.compute(BPF_XOR, kAmount, r1);
+  for (int attempt = 0; attempt < kMostAttempts; attempt++) {
+    code_.load(r0, value);
+    code_.jump_if(r0, BPF_JGE, kAmount, done);
+    code_.atomic(BPF_CMPXCHG, value, kAmount);
+  }
+  code_.load(r0, value);
+  code_.jump_if(r0, BPF_JLT, kAmount, contended);
+  code_.bind(done);
+}
+
+void Lowering::count_in_bucket(bool is_signed) {
+  const Label chosen = code_.new_label();
+  code_.move(r1, 0);
+  if (is_signed) code_.jump_if(kAmount, BPF_JSLT, 0, chosen);
+  code_.move(r1, 1);
+  code_.jump_if(kAmount, BPF_JEQ, 0, chosen);
+  code_.move(r1, 2);
+  for (int32_t bits = 32; bits != 0; bits /= 2) {
+    // r2 becomes `bits` if the amount has more than that many, else 0.
+    code_.move(r3, kAmount);
+    code_.compute(BPF_RSH, r3, bits);
+    code_.move(r2, 0);
+    code_.compute(BPF_SUB, r2, r3);
+    code_.compute(BPF_ARSH, r2, 63);
+    code_.compute(BPF_AND, r2, bits);
+    code_.compute(BPF_RSH, kAmount, r2);
+    code_.compute(BPF_ADD, r1, r2);
+  }
+  code_.bind(chosen);
+  code_.store(in_frame(kSpare), r1);
+  code_.load(r1, in_frame(kSpare));
+  limit(r1, static_cast<int32_t>(kHistogramBuckets - 1));
+  code_.compute(BPF_LSH, r1, 3);
+  code_.compute(BPF_ADD, kRow, r1);
+  code_.move(r1, 1);
+  code_.atomic(BPF_ADD, {kRow, offsetof(Row, buckets)}, r1);
+}
+
+}  // namespace weft::codegen::ebpf

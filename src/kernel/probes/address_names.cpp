@@ -1,0 +1,100 @@
+#include "kernel/probes/address_names.h"
+
+#include <algorithm>
+
+#include "trace/records.h"
+
+namespace weft::kernel {
+namespace {
+
+using symbols::KernelSymbol;
+using trace::TypeKind;
+using trace::ValueStatus;
+
+// What lies between a site and the probe's program. Generated code has no symbol.
+bool is_plumbing(const KernelSymbol* function) {
+  constexpr std::string_view kPrefixes[] = {"bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_"};
+  return function == nullptr ||
+         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return function->name.starts_with(prefix); });
+}
+
+}  // namespace
+
+void AddressNames::define(const trace::Schema& schema) {
+  for (const auto& field : schema.fields) {
+    if (!field.slot.status_offset && field.slot.status > ValueStatus::truncated) continue;
+    const bool is_return_address = field.type->kind == TypeKind::code_address;
+    const bool points_to_function = field.type->pointee && field.type->pointee()->kind == TypeKind::function;
+    if (field.slot.encoding == trace::Encoding::stack || is_return_address || points_to_function)
+      fields_[schema.id].push_back({field.slot, is_return_address});
+  }
+}
+
+void AddressNames::prepare(std::span<uint8_t> record, SourceOutput& output) {
+  const auto fields = record.empty() ? fields_.end() : fields_.find(trace::frame_of(record).schema);
+  if (fields == fields_.end()) return;
+  for (const auto& [slot, is_return_address] : fields->second) {
+    if (slot.status_offset && read_at<ValueStatus>(record, *slot.status_offset) > ValueStatus::truncated) continue;
+    if (slot.encoding == trace::Encoding::stack) {
+      prepare_stack(record, slot.offset, output);
+    } else {
+      name(read_at<uint64_t>(record, slot.offset).value_or(0), is_return_address, output);
+    }
+  }
+}
+
+// The first address is the site's, or 0 for a tracepoint. The trampoline of fentry or fexit looks as if its
+// function had called it, so that function appears on both sides of it.
+std::vector<uint64_t> AddressNames::without_own_frames(ByteView stack) const {
+  ByteReader reader(stack);
+  std::vector<uint64_t> kept = {reader.read<uint64_t>()};
+  const KernelSymbol* last_named = kernel_.function_at(kept.front());
+  size_t unnamed = 0;
+  bool is_leading = true;
+  bool follows_plumbing = false;
+  while (reader.remaining() != 0) {
+    const auto address = reader.read<uint64_t>();
+    const KernelSymbol* function = kernel_.function_at(address - 1);
+    if (is_leading && is_plumbing(function) && !kernel_.hides_addresses()) {
+      follows_plumbing = true;
+      continue;
+    }
+    is_leading = false;
+    if (function != nullptr && function == last_named && (follows_plumbing || unnamed != 0)) {
+      kept.resize(kept.size() - unnamed);
+    } else {
+      kept.push_back(address);
+    }
+    follows_plumbing = false;
+    unnamed = function == nullptr ? unnamed + 1 : 0;
+    if (function != nullptr) last_named = function;
+  }
+  if (kept.front() == 0) kept.erase(kept.begin());
+  return kept;
+}
+
+void AddressNames::prepare_stack(std::span<uint8_t> record, size_t span_offset, SourceOutput& output) {
+  TailSpan span = read_at<TailSpan>(record, span_offset).value_or(TailSpan{});
+  const std::optional<ByteView> stack = slice(record, span.offset, span.size);
+  if (!stack || stack->empty() || stack->size() % 8 != 0) return;
+  const uint64_t site = *read_at<uint64_t>(*stack, 0);
+  const std::vector<uint64_t> frames = without_own_frames(*stack);
+  for (size_t index = 0; index < frames.size(); index++) {
+    name(frames[index], index != 0 || site == 0, output);
+    std::ranges::copy(bytes_of(frames[index]), record.subspan(span.offset + 8 * index).begin());
+  }
+  span.size = static_cast<uint16_t>(8 * frames.size());
+  std::ranges::copy(bytes_of(span), record.subspan(span_offset).begin());
+}
+
+void AddressNames::name(uint64_t address, bool is_return_address, SourceOutput& output) {
+  if (named_.contains(address)) return;
+  const KernelSymbol* function = kernel_.function_at(is_return_address ? address - 1 : address);
+  if (function == nullptr) return;
+  named_.insert(address);
+  output.name({.address = RuntimeAddress(address),
+               .functions = {std::string(function->name)},
+               .module = std::string(function->module)});
+}
+
+}  // namespace weft::kernel

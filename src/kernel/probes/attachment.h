@@ -1,0 +1,35 @@
+// Puts compiled probes on sites in the kernel. All of it leaves the kernel with its descriptors.
+#pragma once
+
+#include "base/descriptor.h"
+#include "codegen/ebpf/program.h"
+#include "lang/compiler.h"
+#include "symbols/kernel/kernel_scope.h"
+#include "trace/items.h"
+
+namespace weft::kernel {
+
+struct Attachment {
+  trace::Method method = trace::Method::kprobe;
+  std::vector<Descriptor> programs;
+  std::vector<Descriptor> links;
+};
+
+struct SiteWork {
+  const symbols::KernelSite& site;
+  const lang::CompiledSite& compiled;
+  bool at_return = false;
+  bool needs_kprobe = false;
+  // With the maps, the test of the task, the site's number and its first frame. It has kFramesPerSite.
+  codegen::ebpf::Environment environment;
+};
+
+constexpr uint32_t kFramesPerSite = 2;
+
+// An error whose name starts with `site.` concerns this site only.
+Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work);
+
+// For a program that needs no attach target. A failure has the verifier's reason.
+Result<Descriptor> load_program(bpf_prog_type type, const std::vector<bpf_insn>& code);
+
+}  // namespace weft::kernel

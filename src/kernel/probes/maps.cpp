@@ -1,0 +1,132 @@
+#include "kernel/probes/maps.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include <algorithm>
+
+#include "trace/records.h"
+
+namespace weft::kernel {
+namespace {
+
+namespace ebpf = codegen::ebpf;
+using trace::AggregateKind;
+
+constexpr uint32_t kMostCallsInProgress = 16384;
+// A table's rows are allocated up front: a probe may run where nothing can be allocated.
+constexpr uint32_t kMostRows = 65536;
+constexpr uint32_t kTableBytes = 16 << 20;
+
+Result<Descriptor> create_map(bpf_map_type type, const char* name, size_t key_size, size_t value_size,
+                              size_t entries, uint32_t flags = 0) {
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = flags};
+  const int map = bpf_map_create(type, name, static_cast<uint32_t>(key_size), static_cast<uint32_t>(value_size),
+                                 static_cast<uint32_t>(entries), &options);
+  if (map < 0) return explain_bpf_failure(name, -map, "");
+  return Descriptor(map);
+}
+
+// `parts` holds one Row, or one for each CPU.
+trace::AggregateRow merged_row(const trace::Aggregation& aggregation, ByteView parts) {
+  const size_t size = ebpf::row_size(aggregation.kind);
+  trace::AggregateRow merged;
+  if (aggregation.kind == AggregateKind::hist) merged.buckets.resize(kHistogramBuckets);
+  for (size_t offset = 0; offset < parts.size(); offset += size) {
+    ebpf::Row part{};
+    std::memcpy(&part, &parts[offset], size);
+    merged.count += part.count;
+    merged.value =
+        aggregation.kind == AggregateKind::sum ? merged.value + part.value : std::max(merged.value, part.value);
+    for (size_t bucket = 0; bucket < merged.buckets.size(); bucket++) merged.buckets[bucket] += part.buckets[bucket];
+  }
+  merged.value ^= ebpf::value_mask(aggregation);
+  return merged;
+}
+
+Result<std::vector<trace::AggregateRow>> read_rows(int map, const trace::Aggregation& aggregation, uint32_t key_size) {
+  const int copies = key_size != 0 ? 1 : libbpf_num_possible_cpus();
+  if (copies < 0) return explain_bpf_failure("a table", -copies, "");
+  Bytes parts(static_cast<size_t>(copies) * ebpf::row_size(aggregation.kind));
+  Bytes key(std::max<size_t>(key_size, sizeof(uint32_t)));
+  std::vector<trace::AggregateRow> rows;
+  for (const void* last = nullptr; bpf_map_get_next_key(map, last, key.data()) == 0; last = key.data()) {
+    if (bpf_map_lookup_elem(map, key.data(), parts.data()) != 0) return system_error("bpf");
+    trace::AggregateRow row = merged_row(aggregation, parts);
+    if (key_size != 0) row.key.assign(key.begin(), key.begin() + trace::frame_of(key).size);
+    if (row.count != 0) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+}  // namespace
+
+Result<ProbeMaps> ProbeMaps::create() {
+  ProbeMaps maps;
+  maps.control_ = WEFT_TRY(
+      create_map(BPF_MAP_TYPE_ARRAY, "weft_control", sizeof(uint32_t), sizeof(ebpf::Control), 1, BPF_F_MMAPABLE));
+  maps.control_memory_ = WEFT_TRY(Mapping::shared(maps.control_.get(), 0, sizeof(ebpf::Control)));
+  return maps;
+}
+
+Result<void> ProbeMaps::provide_for(const ir::Program& program, uint64_t ring_size) {
+  if (!ring_ && std::ranges::count(program.instructions, ir::Op::end_event, &ir::Instruction::op) != 0) {
+    const uint32_t size = BpfRing::size_for(ring_size);
+    ring_ = WEFT_TRY(create_map(BPF_MAP_TYPE_RINGBUF, "weft_events", 0, 0, size));
+    ring_reader_.emplace(WEFT_TRY(BpfRing::open(ring_.get(), size)));
+  }
+  for (const trace::Aggregation& aggregation : program.aggregations) {
+    if (tables_.contains(aggregation.schema)) continue;
+    WEFT_TRY(add_table(aggregation, *std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)));
+  }
+  return {};
+}
+
+Result<void> ProbeMaps::add_table(const trace::Aggregation& aggregation, const ir::RecordShape& keys) {
+  if (tables_.size() == ebpf::kMaxTables) return error("kernel.too_many_aggregations", {{"limit", ebpf::kMaxTables}});
+  const uint32_t row_size = ebpf::row_size(aggregation.kind);
+  const uint32_t key_size = keys.has_fields ? keys.max_size : 0;
+  Descriptor map =
+      WEFT_TRY(keys.has_fields ? create_map(BPF_MAP_TYPE_HASH, "weft_table", key_size, row_size,
+                                            std::min(kMostRows, kTableBytes / (key_size + row_size)))
+                               : create_map(BPF_MAP_TYPE_PERCPU_ARRAY, "weft_total", sizeof(uint32_t), row_size, 1));
+  tables_[aggregation.schema] = {map.get(), static_cast<uint32_t>(owned_tables_.size())};
+  owned_tables_.push_back({aggregation, key_size, std::move(map)});
+  return {};
+}
+
+// Some calls never return, so the oldest entries make room.
+Result<void> ProbeMaps::provide_for_calls() {
+  if (calls_) return {};
+  calls_ = WEFT_TRY(create_map(BPF_MAP_TYPE_LRU_HASH, "weft_calls", sizeof(ebpf::CallKey), sizeof(ebpf::CallEntry),
+                               kMostCallsInProgress));
+  return {};
+}
+
+Result<Descriptor> ProbeMaps::create_frames(uint32_t frame_size, size_t count) {
+  return create_map(BPF_MAP_TYPE_PERCPU_ARRAY, "weft_frames", sizeof(uint32_t), frame_size, count);
+}
+
+ebpf::Environment ProbeMaps::environment() const {
+  return {.control = control_.get(), .ring = ring_.get(), .calls = calls_.get(), .tables = &tables_};
+}
+
+Source::Progress ProbeMaps::read_events(const std::function<void(ebpf::EventPrefix, Bytes&)>& visit) {
+  if (!ring_reader_) return {UINT64_MAX};
+  return ring_reader_->read([&](ByteView event) {
+    const ByteView record = event.subspan(sizeof(ebpf::EventPrefix));
+    record_.assign(record.begin(), record.begin() + trace::frame_of(record).size);
+    visit(*read_at<ebpf::EventPrefix>(event, 0), record_);
+  });
+}
+
+Result<std::vector<trace::Aggregate>> ProbeMaps::read_tables() const {
+  std::vector<trace::Aggregate> aggregates;
+  for (const OwnedTable& table : owned_tables_) {
+    std::vector<trace::AggregateRow> rows = WEFT_TRY(read_rows(table.map.get(), table.aggregation, table.key_size));
+    aggregates.push_back({table.aggregation, std::move(rows), control().dropped[aggregates.size()]});
+  }
+  return aggregates;
+}
+
+}  // namespace weft::kernel

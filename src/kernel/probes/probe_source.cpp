@@ -1,0 +1,232 @@
+#include "kernel/probes/probe_source.h"
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+
+#include "kernel/probes/address_names.h"
+#include "kernel/probes/attachment.h"
+#include "kernel/probes/maps.h"
+#include "kernel/probes/sites.h"
+#include "lang/builtin_names.h"
+#include "lang/syntax.h"
+
+namespace weft::kernel {
+namespace {
+
+namespace ebpf = codegen::ebpf;
+using symbols::KernelSite;
+
+// The kernel takes a tenth of a second to remove some kinds of probe.
+constexpr size_t kMaxSites = 1024;
+constexpr uint64_t kDefaultRingSize = 16 << 20;
+
+struct KernelProbe {
+  uint32_t id = 0;
+  lang::Probe probe;
+  std::vector<KernelSite> sites;
+  std::vector<lang::CompiledSite> compiled;
+  std::vector<Attachment> attachments;
+  std::vector<trace::Site> covered;
+  std::vector<trace::SkippedSite> skipped;
+};
+
+// The variables of `set` are in the target's memory for user probes, and in a map for the kernel's.
+Result<void> check_variables_are_apart(std::span<const lang::Probe> probes) {
+  std::map<std::string, bool> is_in_kernel;
+  for (const lang::Probe& probe : probes) {
+    std::set<std::string> names;
+    for (const auto& [name, span] : probe.body->dollar_names) names.insert(name);
+    for (const lang::Action& action : probe.body->actions) names.insert(action.variable);
+    for (const std::string& name : names) {
+      if (name.empty() || lang::find_builtin(name)) continue;
+      const bool here = probe.location.is_in_kernel();
+      if (is_in_kernel.try_emplace(name, here).first->second != here)
+        return error("kernel.variable_shared", {{"variable", name}});
+    }
+  }
+  return {};
+}
+
+bool names_registers(const lang::Probe& probe) {
+  using Kind = lang::BuiltinName::Kind;
+  return std::ranges::any_of(probe.body->dollar_names, [](const auto& used) {
+    const std::optional<lang::BuiltinName> builtin = lang::find_builtin(used.first);
+    return builtin && (builtin->kind == Kind::reg || builtin->kind == Kind::regs || builtin->kind == Kind::rip);
+  });
+}
+
+// A program there can run while another on its CPU holds the lock of a ring or a table.
+bool is_inside_spin_lock(const KernelSite& site) {
+  const std::string& name = site.code.function;
+  if (site.is_tracepoint) return name.starts_with("contention_") || name.starts_with("lock_");
+  return name.find("raw_spin_") != std::string::npos || name.find("queued_spin_") != std::string::npos ||
+         name.starts_with("pv_") || name.starts_with("kvm_wait") || name.starts_with("kvm_kick_cpu");
+}
+
+Error with_field(Error failure, ErrorField field) {
+  failure.fields.push_back(std::move(field));
+  return failure;
+}
+
+class ProbeSource : public Source {
+ public:
+  ProbeSource(std::unique_ptr<symbols::Kernel> kernel, ProbeMaps maps)
+      : kernel_(std::move(kernel)), names_(*kernel_), maps_(std::move(maps)) {}
+
+  Result<void> add(uint32_t id, const lang::Probe& probe, const SourceContext& context);
+  Result<void> start(const ProcessFilter& filter, bool kprobes_only);
+
+  Result<Progress> poll(SourceOutput& output) override;
+  void stop() override;
+  Result<void> finish(SourceOutput& output, SourceTotals& totals) override;
+
+ private:
+  Result<void> attach_probe(KernelProbe& probe, ebpf::Environment& environment, bool kprobes_only);
+  Result<Attachment> attach_site(const KernelProbe& probe, const SiteWork& work);
+  void define_schemas(SourceOutput& output);
+
+  std::unique_ptr<symbols::Kernel> kernel_;
+  AddressNames names_;
+  ProbeMaps maps_;
+  std::vector<KernelProbe> probes_;
+  std::vector<trace::Schema> new_schemas_;
+  size_t site_count_ = 0;
+};
+
+Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const SourceContext& context) {
+  const lang::Location& location = probe.location;
+  if (location.kind == lang::Location::Kind::tracepoint && names_registers(probe))
+    return error("ebpf.no_registers", {{"location", location.text}});
+  std::vector<KernelSite> sites = WEFT_TRY(find_sites(*kernel_, location));
+  site_count_ += sites.size();
+  if (site_count_ > kMaxSites)
+    return error("kernel.too_many_sites", {{"location", location.text}, {"count", site_count_}, {"limit", kMaxSites}});
+
+  std::vector<std::unique_ptr<symbols::Scope>> scopes;
+  std::vector<lang::Place> places;
+  for (const KernelSite& site : sites) {
+    scopes.push_back(symbols::scope_at(*kernel_, site));
+    places.push_back({scopes.back().get(), &site.code, RuntimeAddress(site.code.address.value)});
+  }
+  lang::CompiledProbe compiled = WEFT_TRY(context.compiler.compile(id, places));
+  for (trace::Schema& schema : compiled.new_schemas) {
+    names_.define(schema);
+    new_schemas_.push_back(std::move(schema));
+  }
+  for (const lang::CompiledSite& site : compiled.sites)
+    WEFT_TRY(maps_.provide_for(site.program, context.buffer_size.value_or(kDefaultRingSize)));
+  if (location.at_return) WEFT_TRY(maps_.provide_for_calls());
+  if (probe.needs.symbols && kernel_->hides_addresses()) context.notify(error("kernel.addresses_hidden"));
+  probes_.push_back({id, probe, std::move(sites), std::move(compiled.sites)});
+  return {};
+}
+
+// The kprobe that was added last runs first, and it must see the return address before a kretprobe replaces it.
+Result<void> ProbeSource::start(const ProcessFilter& filter, bool kprobes_only) {
+  std::ranges::stable_partition(probes_, [](const KernelProbe& it) { return it.probe.location.at_return; });
+  ebpf::Environment environment = maps_.environment();
+  environment.task_test = filter.test_of_current_task();
+  for (KernelProbe& probe : probes_) {
+    const Result<void> attached = attach_probe(probe, environment, kprobes_only);
+    if (!attached) return with_field(attached.error(), {"location", probe.probe.location.text});
+  }
+  std::atomic_ref(maps_.control().is_active) = 1;
+  return {};
+}
+
+Result<void> ProbeSource::attach_probe(KernelProbe& probe, ebpf::Environment& environment, bool kprobes_only) {
+  uint32_t frame_size = 0;
+  for (const lang::CompiledSite& site : probe.compiled) {
+    frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(site.program)));
+    if (site.on_entry) frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(*site.on_entry)));
+  }
+  const Descriptor frames = WEFT_TRY(ProbeMaps::create_frames(frame_size, kFramesPerSite * probe.sites.size()));
+  environment.frames = frames.get();
+  const bool needs_kprobe = kprobes_only || names_registers(probe.probe);
+  for (uint32_t index = 0; index < probe.sites.size(); index++) {
+    const KernelSite& site = probe.sites[index];
+    environment.frame = kFramesPerSite * index;
+    environment.site++;
+    Result<Attachment> attached =
+        attach_site(probe, {site, probe.compiled[index], probe.probe.location.at_return, needs_kprobe, environment});
+    if (attached) {
+      probe.covered.push_back({site.code.function, site.module, site.code.address, attached->method});
+      probe.attachments.push_back(std::move(*attached));
+    } else if (attached.error().name.starts_with("site.")) {
+      probe.skipped.push_back({site.code.function, site.module, site.code.address, attached.error()});
+    } else {
+      return attached.error();
+    }
+  }
+  if (!probe.covered.empty()) return {};
+  const trace::SkippedSite& first = probe.skipped.front();
+  if (first.reason.name != "site.kernel_refused") return first.reason;
+  return with_field(first.reason, {"nearest", nearest_functions(*kernel_, first.function)});
+}
+
+Result<Attachment> ProbeSource::attach_site(const KernelProbe& probe, const SiteWork& work) {
+  const bool takes_locks = probe.probe.needs.events || probe.probe.needs.keyed_tables;
+  if (is_inside_spin_lock(work.site) && (work.at_return || (takes_locks && site_count_ > 1)))
+    return error("site.kernel_lock", {{"function", work.site.code.function}});
+  return attach(*kernel_, work);
+}
+
+void ProbeSource::define_schemas(SourceOutput& output) {
+  for (const trace::Schema& schema : std::exchange(new_schemas_, {})) output.define(schema);
+}
+
+Result<Source::Progress> ProbeSource::poll(SourceOutput& output) {
+  define_schemas(output);
+  Progress progress = maps_.read_events([&](ebpf::EventPrefix thread, Bytes& record) {
+    names_.prepare(record, output);
+    output.add(thread.pid, thread.tid, record);
+  });
+  progress.wants_to_stop = std::atomic_ref(maps_.control().stop_wanted) != 0;
+  return progress;
+}
+
+void ProbeSource::stop() {
+  std::atomic_ref(maps_.control().is_active) = 0;
+  for (KernelProbe& probe : probes_)
+    for (Attachment& attachment : probe.attachments) attachment.links.clear();
+}
+
+Result<void> ProbeSource::finish(SourceOutput& output, SourceTotals& totals) {
+  define_schemas(output);
+  std::vector<trace::Aggregate> aggregates = WEFT_TRY(maps_.read_tables());
+  for (trace::Aggregate& aggregate : aggregates) {
+    for (trace::AggregateRow& row : aggregate.rows) names_.prepare(row.key, output);
+    totals.aggregates.push_back(std::move(aggregate));
+  }
+  for (KernelProbe& probe : probes_) {
+    trace::ProbeTotals& total = totals.summary.probes.at(probe.id - 1);
+    const ebpf::ProbeCounters& counters = maps_.control().probes[probe.id];
+    total.lost_ring_full += counters.lost_ring_full;
+    total.faults += counters.faults;
+    total.lost_in_kernel += counters.lost_returns;
+    for (const Attachment& attachment : probe.attachments)
+      total.lost_in_kernel += recursion_misses(attachment.programs.front().get());
+    total.sites = std::move(probe.covered);
+    total.skipped = std::move(probe.skipped);
+  }
+  return {};
+}
+
+}  // namespace
+
+SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only) {
+  return [probes = std::move(probes), kprobes_only](const SourceContext& context) -> Result<std::unique_ptr<Source>> {
+    WEFT_TRY(check_variables_are_apart(probes));
+    const ProcessFilter* filter = WEFT_TRY(context.filter());
+    std::unique_ptr<symbols::Kernel> kernel = WEFT_TRY(symbols::Kernel::open());
+    ProbeMaps maps = WEFT_TRY(ProbeMaps::create());
+    auto source = std::make_unique<ProbeSource>(std::move(kernel), std::move(maps));
+    for (uint32_t id = 1; id <= probes.size(); id++)
+      if (probes[id - 1].location.is_in_kernel()) WEFT_TRY(source->add(id, probes[id - 1], context));
+    WEFT_TRY(source->start(*filter, kprobes_only));
+    return std::unique_ptr<Source>(std::move(source));
+  };
+}
+
+}  // namespace weft::kernel
