@@ -107,7 +107,7 @@ class Lister {
 
   bool list_sites(const Image& image, const std::vector<CodeSite>& sites, bool is_return = false) {
     for (const CodeSite& site : sites) {
-      listing_.add_site(*image.module, site, *symbols::scope_at(image, site, images_), is_return);
+      listing_.add_site(image.module->file_name(), site, *symbols::scope_at(image, site, images_), is_return);
     }
     return !sites.empty();
   }

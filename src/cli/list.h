@@ -11,9 +11,11 @@ struct ListOptions {
   std::string binary;
   int pid = 0;
   std::string pattern;
+  bool kernel = false;
   bool json = false;
 };
 
 Result<void> run_list(const ListOptions& options);
+Result<void> run_kernel_list(const ListOptions& options);
 
 }  // namespace weft::cli

@@ -167,7 +167,37 @@ void Listing::add_lines(const symbols::Module& module, const std::vector<CodeSit
   }
 }
 
-void Listing::add_site(const symbols::Module& module, const CodeSite& site, const symbols::Scope& scope,
+void Listing::add_kernel_functions(const std::vector<symbols::KernelSite>& sites) {
+  if (sites.empty()) return;
+  Table table = {{"MODULE", "PROBE"}};
+  for (const symbols::KernelSite& site : sites) {
+    if (json_) {
+      print_json(fmt::format(R"("type":"function","name":{},"module":{},"address":"{}","size":{})",
+                             json_string(site.code.function), json_string(site.module), hex(site.code.address),
+                             site.size));
+    } else {
+      table.push_back({site.module, "kernel:" + site.code.function});
+    }
+  }
+  if (!json_) print_section("kernel: " + exporting::counted(sites.size(), "function"), std::move(table));
+}
+
+void Listing::add_tracepoints(const std::vector<symbols::KernelSite>& sites) {
+  if (sites.empty()) return;
+  Table table = {{"MODULE", "PROBE"}};
+  for (const symbols::KernelSite& site : sites) {
+    if (json_) {
+      print_json(fmt::format(R"("type":"tracepoint","group":{},"name":{},"module":{})",
+                             site.group.empty() ? "null" : json_string(site.group), json_string(site.code.function),
+                             json_string(site.module)));
+    } else {
+      table.push_back({site.module, fmt::format("tracepoint:{}:{}", site.group.empty() ? "*" : site.group, site.code.function)});
+    }
+  }
+  if (!json_) print_section("kernel: " + exporting::counted(sites.size(), "tracepoint"), std::move(table));
+}
+
+void Listing::add_site(std::string_view module, const CodeSite& site, const symbols::Scope& scope,
                        bool is_return) {
   Table table;
   std::vector<std::string> objects;
@@ -182,14 +212,14 @@ void Listing::add_site(const symbols::Module& module, const CodeSite& site, cons
   if (json_) {
     print_json(fmt::format(
         R"("type":"site","kind":"{}","function":{},"module":{},"address":"{}",{},"variables":[{}])",
-        kind_of(site), json_string(site.function), json_string(module.file_name()), hex(site.address),
+        kind_of(site), json_string(site.function), json_string(module), hex(site.address),
         position_json(site), fmt::join(objects, ",")));
     return;
   }
   const std::string kind =
       site.kind == CodeSite::Kind::instruction ? "" : fmt::format(" ({})", kind_of(site));
   print_section(
-      fmt::format("{}!{}{} at {}{}{}", module.file_name(), site.function.empty() ? "?" : site.function, kind,
+      fmt::format("{}!{}{} at {}{}{}", module, site.function.empty() ? "?" : site.function, kind,
                   hex(site.address), site.file.empty() ? "" : ", ", position_text(site)),
       std::move(table));
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "export/line_output.h"
+#include "symbols/kernel/kernel_scope.h"
 #include "symbols/scope.h"
 
 namespace weft::cli {
@@ -23,7 +24,9 @@ class Listing {
   void add_usdt_probes(const symbols::Module& module, const std::vector<symbols::UsdtProbe>& probes);
   // `sites` are in order of files and lines.
   void add_lines(const symbols::Module& module, const std::vector<symbols::CodeSite>& sites);
-  void add_site(const symbols::Module& module, const symbols::CodeSite& site, const symbols::Scope& scope,
+  void add_kernel_functions(const std::vector<symbols::KernelSite>& sites);
+  void add_tracepoints(const std::vector<symbols::KernelSite>& sites);
+  void add_site(std::string_view module, const symbols::CodeSite& site, const symbols::Scope& scope,
                 bool is_return);
   Result<void> finish();
 

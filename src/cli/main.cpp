@@ -55,8 +55,8 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
   command->add_option("-f", options.probe_files, "Read probes from a file")
       ->type_name("FILE")
       ->allow_extra_args(false);
-  command->add_option("--entry", options.entry, "Enter every site by a trap, for comparison")
-      ->check(CLI::IsMember({"auto", "trap"}));
+  command->add_option("--entry", options.entry, "Enter user sites by a trap, or kernel functions by a kprobe, for comparison")
+      ->check(CLI::IsMember({"auto", "trap", "kprobe"}));
   add_recording_flags(command, options.recording);
   command->footer(kTraceExamples);
   return command;
@@ -71,17 +71,19 @@ CLI::App* add_report(CLI::App& weft, ReportOptions& options) {
 
 void add_list(CLI::App& weft, ListOptions& options) {
   CLI::App* command = weft.add_subcommand("list", "Show what can be probed; for one location, its variables");
-  command->add_option("BINARY", options.binary, "An executable or a library; left out with -p")
+  command->add_option("BINARY", options.binary, "An executable or a library; left out with -p and --kernel")
       ->type_name("");
   command->add_option("PATTERN", options.pattern, "A wildcard, a source file, or a location")->type_name("");
   command->add_option("-p", options.pid, "Look in this process's modules")->type_name("PID");
+  command->add_flag("--kernel", options.kernel, "Look in the running kernel and its modules");
   command->add_flag("--json", options.json, "Print JSON Lines");
 }
 
 Result<void> list(ListOptions options) {
-  if (options.pid != 0 && options.pattern.empty()) std::swap(options.binary, options.pattern);
-  if (options.binary.empty() == (options.pid == 0)) return error("usage.nothing_to_list");
-  return run_list(options);
+  if ((options.pid != 0 || options.kernel) && options.pattern.empty()) std::swap(options.binary, options.pattern);
+  const std::array places = {!options.binary.empty(), options.pid != 0, options.kernel};
+  if (std::ranges::count(places, true) != 1) return error("usage.nothing_to_list");
+  return options.kernel ? run_kernel_list(options) : run_list(options);
 }
 
 // `command` is what follows "--": it is the target's, and no flag in it is weft's.

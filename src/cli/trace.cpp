@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "export/spelling.h"
+#include "kernel/probes/probe_source.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
@@ -34,6 +37,8 @@ Result<int> run_trace(const TraceOptions& options) {
       return error("usage.all_with_user_probe", {{"location", probe.location.text}});
     }
   }
+  if (std::ranges::any_of(recording.probes, &lang::Location::is_in_kernel, &lang::Probe::location))
+    recording.sources.push_back(kernel::probe_source(recording.probes, options.entry == "kprobe"));
   recording.announce_start = [&](int32_t pid, size_t sites) {
     announce_start(options.recording, pid,
                    fmt::format("{} at {}", exporting::counted(recording.probes.size(), "probe"),

@@ -84,7 +84,7 @@ std::string_view name_of(trace::AggregateKind kind) {
 }
 
 std::string_view name_of(trace::Method method) {
-  return pick<4>(method, {"jump", "short-jump", "redirect", "trap"});
+  return pick<7>(method, {"jump", "short-jump", "redirect", "trap", "kprobe", "fentry", "tracepoint"});
 }
 
 std::string_view name_of(trace::ValueStatus status) {

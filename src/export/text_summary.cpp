@@ -33,6 +33,8 @@ std::string some_functions(const std::vector<const SiteType*>& sites) {
 }
 
 std::string site_line(const trace::Site& site) {
+  if (site.method == trace::Method::tracepoint)
+    return fmt::format("tracepoint in {}: {}", site.module, site.function);
   std::string line =
       fmt::format("{} at {:#x} in {}", name_of(site.method), site.address.value, file_name(site.module));
   if (!site.function.empty()) line += ": " + site.function;
@@ -80,6 +82,11 @@ void append_losses(std::string& out, const trace::ProbeTotals& totals) {
                   fmt::format("lost {} to a full table: aggregate by fewer distinct keys, or add a condition",
                               counted(totals.lost_table_full, "hit")));
   }
+  if (totals.lost_in_kernel != 0) {
+    append_detail(out, fmt::format("the kernel skipped {}, perhaps of other processes: the probe was running "
+                                   "already, or a kretprobe was following too many calls",
+                                   counted(totals.lost_in_kernel, "hit")));
+  }
   if (totals.faults != 0) {
     append_detail(out, fmt::format("at {}, the condition or a value to aggregate or set could not be read: "
                                    "collect it to see why",
@@ -95,7 +102,7 @@ void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
       fmt::format("probe {}, {}: {}", totals.probe, outcome.location, counted(totals.events, "event"));
   if (outcome.aggregated_hits) line += ", " + counted(*outcome.aggregated_hits, "hit") + " aggregated";
   if (!outcome.has_summary) return append_line(out, line + "; its losses and sites are not known");
-  append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost_ring_full + totals.lost_table_full,
+  append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost(),
                                counted(totals.faults, "fault"), counted(totals.sites.size(), "site")));
   append_sites(out, totals.sites);
   append_skipped(out, totals.skipped);

@@ -206,6 +206,7 @@ void describe(auto& field, Is<ProbeTotals> auto& totals) {
   field(5, totals.faults);
   field(6, totals.sites);
   field(7, totals.skipped);
+  field(8, totals.lost_in_kernel);
 }
 
 void describe(auto& field, Is<KernelTotals> auto& totals) {

@@ -71,7 +71,7 @@ struct Aggregate {
   uint64_t dropped = 0;  // hits whose key found no room
 };
 
-enum class Method : uint8_t { jump = 0, short_jump = 1, redirect = 2, trap = 3 };
+enum class Method : uint8_t { jump = 0, short_jump = 1, redirect = 2, trap = 3, kprobe = 4, fentry = 5, tracepoint = 6 };
 
 struct Site {
   std::string function;
@@ -99,6 +99,10 @@ struct ProbeTotals {
   uint64_t faults = 0;  // hits at which the condition, or an aggregated or assigned value, could not be read
   std::vector<Site> sites;
   std::vector<SkippedSite> skipped;
+  // The kernel did not run a kernel probe: it would have run inside itself, or a kretprobe had no room.
+  uint64_t lost_in_kernel = 0;
+
+  [[nodiscard]] uint64_t lost() const { return lost_ring_full + lost_table_full + lost_in_kernel; }
 };
 
 // For kernel events that are no probe's.

@@ -72,7 +72,8 @@ inline FakeScope sample_scope() {
 class RandomExpressions {
  public:
   // With `only_defined`, nothing divides by zero, shifts too far, or converts a float that does not fit.
-  RandomExpressions(uint64_t seed, bool only_defined) : random_(seed), only_defined_(only_defined) {}
+  RandomExpressions(uint64_t seed, bool only_defined, bool with_floats = true)
+      : random_(seed), only_defined_(only_defined), with_floats_(with_floats) {}
 
   size_t below(size_t limit) { return random_() % limit; }
 
@@ -132,6 +133,7 @@ class RandomExpressions {
   }
 
   std::string floating(int depth) {
+    if (!with_floats_) return "(" + integer(depth) + ")";
     if (depth == 0)
       return below(3) == 0 ? join({pointer(), pick({"->d", "->f"})})
                            : pick({"x", "y", "0.1", "2.5f", "1e18", "0x1.8p3", ".5"});
@@ -193,6 +195,7 @@ class RandomExpressions {
 
   std::mt19937_64 random_;
   bool only_defined_;
+  bool with_floats_;
 };
 
 }  // namespace weft::testing
