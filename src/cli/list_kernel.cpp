@@ -14,7 +14,8 @@ using symbols::KernelSite;
 
 // A bare name means functions and tracepoints alike.
 Result<std::vector<KernelSite>> sites_for(const symbols::Kernel& running, const Location& location) {
-  if (location.kind != Location::Kind::function || location.offset) return kernel::find_sites(running, location);
+  if (location.kind != Location::Kind::function || location.offset)
+    return kernel::find_sites(running, location);
   Location tracepoint = location;
   tracepoint.provider = "*";
   std::vector<KernelSite> tracepoints = kernel::match_tracepoints(running, tracepoint);

@@ -173,8 +173,8 @@ void Listing::add_kernel_functions(const std::vector<symbols::KernelSite>& sites
   for (const symbols::KernelSite& site : sites) {
     if (json_) {
       print_json(fmt::format(R"("type":"function","name":{},"module":{},"address":"{}","size":{})",
-                             json_string(site.code.function), json_string(site.module), hex(site.code.address),
-                             site.size));
+                             json_string(site.code.function), json_string(site.module),
+                             hex(site.code.address), site.size));
     } else {
       table.push_back({site.module, "kernel:" + site.code.function});
     }
@@ -188,10 +188,11 @@ void Listing::add_tracepoints(const std::vector<symbols::KernelSite>& sites) {
   for (const symbols::KernelSite& site : sites) {
     if (json_) {
       print_json(fmt::format(R"("type":"tracepoint","group":{},"name":{},"module":{})",
-                             site.group.empty() ? "null" : json_string(site.group), json_string(site.code.function),
-                             json_string(site.module)));
+                             site.group.empty() ? "null" : json_string(site.group),
+                             json_string(site.code.function), json_string(site.module)));
     } else {
-      table.push_back({site.module, fmt::format("tracepoint:{}:{}", site.group.empty() ? "*" : site.group, site.code.function)});
+      table.push_back({site.module, fmt::format("tracepoint:{}:{}", site.group.empty() ? "*" : site.group,
+                                                site.code.function)});
     }
   }
   if (!json_) print_section("kernel: " + exporting::counted(sites.size(), "tracepoint"), std::move(table));
@@ -218,10 +219,9 @@ void Listing::add_site(std::string_view module, const CodeSite& site, const symb
   }
   const std::string kind =
       site.kind == CodeSite::Kind::instruction ? "" : fmt::format(" ({})", kind_of(site));
-  print_section(
-      fmt::format("{}!{}{} at {}{}{}", module, site.function.empty() ? "?" : site.function, kind,
-                  hex(site.address), site.file.empty() ? "" : ", ", position_text(site)),
-      std::move(table));
+  print_section(fmt::format("{}!{}{} at {}{}{}", module, site.function.empty() ? "?" : site.function, kind,
+                            hex(site.address), site.file.empty() ? "" : ", ", position_text(site)),
+                std::move(table));
 }
 
 Result<void> Listing::finish() {

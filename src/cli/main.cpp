@@ -55,7 +55,9 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
   command->add_option("-f", options.probe_files, "Read probes from a file")
       ->type_name("FILE")
       ->allow_extra_args(false);
-  command->add_option("--entry", options.entry, "Enter user sites by a trap, or kernel functions by a kprobe, for comparison")
+  command
+      ->add_option("--entry", options.entry,
+                   "Enter user sites by a trap, or kernel functions by a kprobe, for comparison")
       ->check(CLI::IsMember({"auto", "trap", "kprobe"}));
   add_recording_flags(command, options.recording);
   command->footer(kTraceExamples);
@@ -80,7 +82,8 @@ void add_list(CLI::App& weft, ListOptions& options) {
 }
 
 Result<void> list(ListOptions options) {
-  if ((options.pid != 0 || options.kernel) && options.pattern.empty()) std::swap(options.binary, options.pattern);
+  if ((options.pid != 0 || options.kernel) && options.pattern.empty())
+    std::swap(options.binary, options.pattern);
   const std::array places = {!options.binary.empty(), options.pid != 0, options.kernel};
   if (std::ranges::count(places, true) != 1) return error("usage.nothing_to_list");
   return options.kernel ? run_kernel_list(options) : run_list(options);

@@ -122,8 +122,8 @@ class JsonStyle final : public Style {
     out += fmt::format(R"({{"type":"probe","id":{},"probe":{},"events":{},)", totals.probe,
                        json_string(outcome.location), totals.events);
     if (outcome.has_summary) {
-      out += fmt::format(R"("lost":{},"lost_ring_full":{},"lost_table_full":{},"faults":{},)",
-                         totals.lost(), totals.lost_ring_full, totals.lost_table_full, totals.faults);
+      out += fmt::format(R"("lost":{},"lost_ring_full":{},"lost_table_full":{},"faults":{},)", totals.lost(),
+                         totals.lost_ring_full, totals.lost_table_full, totals.faults);
       if (totals.lost_in_kernel != 0) out += fmt::format(R"("lost_in_kernel":{},)", totals.lost_in_kernel);
     } else {
       out += R"("lost":null,"lost_ring_full":null,"lost_table_full":null,"faults":null,"incomplete":true,)";

@@ -102,8 +102,8 @@ void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
       fmt::format("probe {}, {}: {}", totals.probe, outcome.location, counted(totals.events, "event"));
   if (outcome.aggregated_hits) line += ", " + counted(*outcome.aggregated_hits, "hit") + " aggregated";
   if (!outcome.has_summary) return append_line(out, line + "; its losses and sites are not known");
-  append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost(),
-                               counted(totals.faults, "fault"), counted(totals.sites.size(), "site")));
+  append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost(), counted(totals.faults, "fault"),
+                               counted(totals.sites.size(), "site")));
   append_sites(out, totals.sites);
   append_skipped(out, totals.skipped);
   append_losses(out, totals);

@@ -36,13 +36,14 @@ struct SourceTotals {
   std::function<uint64_t(uint32_t schema)> events_of;
 };
 
-// Made on the main thread. From then on, only is_following() is called there.
+// Made on the main thread. From then on, only is_following() and site_count() are called there.
 class Source {
  public:
   struct Progress {
     // No later record is older than this. UINT64_MAX from a source that makes no records.
     uint64_t complete_until_ns = 0;
-    bool more_to_read = false;  // it stopped early, so poll again without a pause
+    bool more_to_read = false;   // it stopped early, so poll again without a pause
+    bool wants_to_stop = false;  // a probe has asked for the recording's end
   };
 
   virtual ~Source() = default;
@@ -56,6 +57,8 @@ class Source {
   // For a source that follows children without the ProcessFilter: the recording outlasts its target for as
   // long as this is true.
   [[nodiscard]] virtual bool is_following() const { return false; }
+  // Of the probes that it has put in place.
+  [[nodiscard]] virtual size_t site_count() const { return 0; }
 };
 
 struct SourceContext {

@@ -65,8 +65,8 @@ void Collector::ask_keeper(process::Request request) {
 // After a failure the rings are still emptied, so that no thread waits for room.
 void Collector::check(const Result<void>& outcome) {
   if (!outcome && status_) status_ = outcome;
-  const bool is_at_limit = feed_ ? feed_->has_reached_limit() : events_left_ == 0;
-  if ((!status_ || is_at_limit) && !wants_to_stop_.exchange(true)) eventfd_write(wake_front_end_.get(), 1);
+  const bool is_over = feed_ ? feed_->has_reached_limit() || feed_->wants_to_stop() : events_left_ == 0;
+  if ((!status_ || is_over) && !wants_to_stop_.exchange(true)) eventfd_write(wake_front_end_.get(), 1);
 }
 
 void Collector::deliver(const trace::Item& item) {

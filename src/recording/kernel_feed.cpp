@@ -75,6 +75,7 @@ Result<uint64_t> KernelFeed::poll_sources() {
     const kernel::Source::Progress progress = WEFT_TRY(sources_[polled_]->poll(*this));
     complete_until_ns = std::min(complete_until_ns, progress.complete_until_ns);
     has_more_to_read_ |= progress.more_to_read;
+    wants_to_stop_ |= progress.wants_to_stop;
   }
   calibrate(complete_until_ns);
   return ticks_at(complete_until_ns - std::min(complete_until_ns, kMarginNs));

@@ -20,6 +20,7 @@ class KernelFeed final : kernel::SourceOutput {
 
   ThreadMerger& merger() { return merger_; }
   [[nodiscard]] bool has_reached_limit() const { return events_left_ == 0; }
+  [[nodiscard]] bool wants_to_stop() const { return wants_to_stop_; }
   [[nodiscard]] bool has_more_to_read() const { return has_more_to_read_; }
 
   // All user records up to `ticks` are in the merger. Returns the ticks up to which all is delivered.
@@ -48,6 +49,7 @@ class KernelFeed final : kernel::SourceOutput {
   Deliver deliver_;
   ThreadMerger merger_;
   bool has_more_to_read_ = false;
+  bool wants_to_stop_ = false;
   uint64_t delivered_until_ = 0;
 
   ClockSample first_sample_;

@@ -115,7 +115,9 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
 
 void Recording::note_start(int32_t pid) {
   has_started_ = true;
-  options_.announce_start(pid, workshop_.coverage.site_count());
+  size_t sites = workshop_.coverage.site_count();
+  for (const kernel::Source* source : workshop_.kernel.sources()) sites += source->site_count();
+  options_.announce_start(pid, sites);
   if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
 }
 

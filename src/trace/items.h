@@ -71,7 +71,15 @@ struct Aggregate {
   uint64_t dropped = 0;  // hits whose key found no room
 };
 
-enum class Method : uint8_t { jump = 0, short_jump = 1, redirect = 2, trap = 3, kprobe = 4, fentry = 5, tracepoint = 6 };
+enum class Method : uint8_t {
+  jump = 0,
+  short_jump = 1,
+  redirect = 2,
+  trap = 3,
+  kprobe = 4,
+  fentry = 5,
+  tracepoint = 6
+};
 
 struct Site {
   std::string function;

@@ -3,7 +3,9 @@
 namespace weft::codegen::ebpf {
 namespace {
 
-int size_code(unsigned width) { return width == 1 ? BPF_B : width == 2 ? BPF_H : width == 4 ? BPF_W : BPF_DW; }
+int size_code(unsigned width) {
+  return width == 1 ? BPF_B : width == 2 ? BPF_H : width == 4 ? BPF_W : BPF_DW;
+}
 
 int source_code(Source source) { return source.is_register ? BPF_X : BPF_K; }
 
@@ -18,7 +20,8 @@ Assembler::Label Assembler::new_label() { return Label{label_count_++}; }
 void Assembler::bind(Label label) { steps_.push_back({.kind = Step::Kind::label, .label = label}); }
 
 void Assembler::add(int code, Reg target, uint8_t source, int32_t offset, int32_t number) {
-  bpf_insn instruction{.code = static_cast<uint8_t>(code), .off = static_cast<int16_t>(offset), .imm = number};
+  bpf_insn instruction{
+      .code = static_cast<uint8_t>(code), .off = static_cast<int16_t>(offset), .imm = number};
   instruction.dst_reg = target & 0xfU;
   instruction.src_reg = source & 0xfU;
   steps_.push_back({.instruction = instruction});

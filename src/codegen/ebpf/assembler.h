@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -57,7 +58,8 @@ class Assembler {
   // Instructions without jumps.
   void append(const std::vector<bpf_insn>& instructions);
 
-  // Leaves out what no path reaches, which the verifier would reject. A jump spans 32,767 instructions at most.
+  // Leaves out what no path reaches, which the verifier would reject. A jump spans 32,767 instructions at
+  // most.
   [[nodiscard]] std::vector<bpf_insn> finish() const;
 
  private:

@@ -23,7 +23,8 @@ void Lowering::aggregate(const Instruction& it) {
   const Table& table = environment_.tables->at(it.index);
   const Label dropped = code_.new_label();
   const Label done = code_.new_label();
-  find_row(table, std::ranges::find(program_.records, it.index, &ir::RecordShape::schema)->has_fields, dropped);
+  find_row(table, std::ranges::find(program_.records, it.index, &ir::RecordShape::schema)->has_fields,
+           dropped);
   if (aggregation.kind != AggregateKind::count) fetch(kAmount, it.a);
   if (aggregation.kind == AggregateKind::sum) code_.atomic(BPF_ADD, {kRow, offsetof(Row, value)}, kAmount);
   if (aggregation.kind == AggregateKind::min || aggregation.kind == AggregateKind::max)

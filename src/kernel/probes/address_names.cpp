@@ -14,8 +14,9 @@ using trace::ValueStatus;
 // What lies between a site and the probe's program. Generated code has no symbol.
 bool is_plumbing(const KernelSymbol* function) {
   constexpr std::string_view kPrefixes[] = {"bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_"};
-  return function == nullptr ||
-         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return function->name.starts_with(prefix); });
+  return function == nullptr || std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
+           return function->name.starts_with(prefix);
+         });
 }
 
 }  // namespace
@@ -34,7 +35,8 @@ void AddressNames::prepare(std::span<uint8_t> record, SourceOutput& output) {
   const auto fields = record.empty() ? fields_.end() : fields_.find(trace::frame_of(record).schema);
   if (fields == fields_.end()) return;
   for (const auto& [slot, is_return_address] : fields->second) {
-    if (slot.status_offset && read_at<ValueStatus>(record, *slot.status_offset) > ValueStatus::truncated) continue;
+    if (slot.status_offset && read_at<ValueStatus>(record, *slot.status_offset) > ValueStatus::truncated)
+      continue;
     if (slot.encoding == trace::Encoding::stack) {
       prepare_stack(record, slot.offset, output);
     } else {

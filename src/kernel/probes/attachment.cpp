@@ -41,7 +41,8 @@ Result<Code> compile_entry(const SiteWork& work, Context context, Words words) {
   environment.words = std::move(words);
   environment.role = Role::entry;
   environment.frame++;
-  return ebpf::compile(work.compiled.on_entry.value_or(ir::Program{work.compiled.program.probe}), environment);
+  return ebpf::compile(work.compiled.on_entry.value_or(ir::Program{work.compiled.program.probe}),
+                       environment);
 }
 
 Result<Attachment> attach_tracepoint(const SiteWork& work) {
@@ -79,7 +80,8 @@ Result<void> add_trampoline(Attachment& attachment, const KernelSite& site, uint
                              .expected_attach_type = where,
                              .attach_btf_id = function,
                              .attach_btf_obj_fd = types ? static_cast<uint32_t>(types.get()) : 0};
-  const int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, kProgramName, kLicence, code.data(), code.size(), &options);
+  const int program =
+      bpf_prog_load(BPF_PROG_TYPE_TRACING, kProgramName, kLicence, code.data(), code.size(), &options);
   if (program < 0) return refusal(site, -program);
   attachment.programs.emplace_back(program);
   const int link = bpf_raw_tracepoint_open(nullptr, program);
@@ -88,7 +90,8 @@ Result<void> add_trampoline(Attachment& attachment, const KernelSite& site, uint
   return {};
 }
 
-Result<Attachment> attach_fentry(const SiteWork& work, const symbols::Prototype& prototype, size_t register_count) {
+Result<Attachment> attach_fentry(const SiteWork& work, const symbols::Prototype& prototype,
+                                 size_t register_count) {
   Words arguments(kArgumentRegisters.begin(), kArgumentRegisters.begin() + register_count);
   Attachment attachment{trace::Method::fentry};
   const auto add = [&](bpf_attach_type where, const Result<Code>& code) -> Result<void> {
@@ -149,8 +152,10 @@ Result<Descriptor> load_program(bpf_prog_type type, const Code& code) {
   const int program = bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), nullptr);
   if (program >= 0) return Descriptor(program);
   std::string log(kLogSize, '\0');
-  bpf_prog_load_opts options{.sz = sizeof options, .log_level = 1, .log_size = kLogSize, .log_buf = log.data()};
-  const Descriptor second_try(bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), &options));
+  bpf_prog_load_opts options{
+      .sz = sizeof options, .log_level = 1, .log_size = kLogSize, .log_buf = log.data()};
+  const Descriptor second_try(
+      bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), &options));
   return explain_bpf_failure("a probe's program", -program, log.c_str());
 }
 
@@ -158,7 +163,8 @@ Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work) {
   if (work.site.is_tracepoint) return attach_tracepoint(work);
   const std::optional<uint32_t> kprobes = kprobe_event_type();
   const std::optional<symbols::Prototype> prototype = symbols::prototype_at(kernel, work.site);
-  const std::optional<size_t> registers = prototype ? symbols::count_argument_registers(*prototype) : std::nullopt;
+  const std::optional<size_t> registers =
+      prototype ? symbols::count_argument_registers(*prototype) : std::nullopt;
   if (registers && !work.needs_kprobe && work.site.offset == 0) {
     Result<Attachment> attached = attach_fentry(work, *prototype, *registers);
     if (attached) return attached;

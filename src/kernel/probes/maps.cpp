@@ -21,8 +21,8 @@ constexpr uint32_t kTableBytes = 16 << 20;
 Result<Descriptor> create_map(bpf_map_type type, const char* name, size_t key_size, size_t value_size,
                               size_t entries, uint32_t flags = 0) {
   const bpf_map_create_opts options{.sz = sizeof options, .map_flags = flags};
-  const int map = bpf_map_create(type, name, static_cast<uint32_t>(key_size), static_cast<uint32_t>(value_size),
-                                 static_cast<uint32_t>(entries), &options);
+  const int map = bpf_map_create(type, name, static_cast<uint32_t>(key_size),
+                                 static_cast<uint32_t>(value_size), static_cast<uint32_t>(entries), &options);
   if (map < 0) return explain_bpf_failure(name, -map, "");
   return Descriptor(map);
 }
@@ -36,15 +36,17 @@ trace::AggregateRow merged_row(const trace::Aggregation& aggregation, ByteView p
     ebpf::Row part{};
     std::memcpy(&part, &parts[offset], size);
     merged.count += part.count;
-    merged.value =
-        aggregation.kind == AggregateKind::sum ? merged.value + part.value : std::max(merged.value, part.value);
-    for (size_t bucket = 0; bucket < merged.buckets.size(); bucket++) merged.buckets[bucket] += part.buckets[bucket];
+    merged.value = aggregation.kind == AggregateKind::sum ? merged.value + part.value
+                                                          : std::max(merged.value, part.value);
+    for (size_t bucket = 0; bucket < merged.buckets.size(); bucket++)
+      merged.buckets[bucket] += part.buckets[bucket];
   }
   merged.value ^= ebpf::value_mask(aggregation);
   return merged;
 }
 
-Result<std::vector<trace::AggregateRow>> read_rows(int map, const trace::Aggregation& aggregation, uint32_t key_size) {
+Result<std::vector<trace::AggregateRow>> read_rows(int map, const trace::Aggregation& aggregation,
+                                                   uint32_t key_size) {
   const int copies = key_size != 0 ? 1 : libbpf_num_possible_cpus();
   if (copies < 0) return explain_bpf_failure("a table", -copies, "");
   Bytes parts(static_cast<size_t>(copies) * ebpf::row_size(aggregation.kind));
@@ -63,8 +65,8 @@ Result<std::vector<trace::AggregateRow>> read_rows(int map, const trace::Aggrega
 
 Result<ProbeMaps> ProbeMaps::create() {
   ProbeMaps maps;
-  maps.control_ = WEFT_TRY(
-      create_map(BPF_MAP_TYPE_ARRAY, "weft_control", sizeof(uint32_t), sizeof(ebpf::Control), 1, BPF_F_MMAPABLE));
+  maps.control_ = WEFT_TRY(create_map(BPF_MAP_TYPE_ARRAY, "weft_control", sizeof(uint32_t),
+                                      sizeof(ebpf::Control), 1, BPF_F_MMAPABLE));
   maps.control_memory_ = WEFT_TRY(Mapping::shared(maps.control_.get(), 0, sizeof(ebpf::Control)));
   return maps;
 }
@@ -77,19 +79,21 @@ Result<void> ProbeMaps::provide_for(const ir::Program& program, uint64_t ring_si
   }
   for (const trace::Aggregation& aggregation : program.aggregations) {
     if (tables_.contains(aggregation.schema)) continue;
-    WEFT_TRY(add_table(aggregation, *std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)));
+    WEFT_TRY(add_table(aggregation,
+                       *std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)));
   }
   return {};
 }
 
 Result<void> ProbeMaps::add_table(const trace::Aggregation& aggregation, const ir::RecordShape& keys) {
-  if (tables_.size() == ebpf::kMaxTables) return error("kernel.too_many_aggregations", {{"limit", ebpf::kMaxTables}});
+  if (tables_.size() == ebpf::kMaxTables)
+    return error("kernel.too_many_aggregations", {{"limit", ebpf::kMaxTables}});
   const uint32_t row_size = ebpf::row_size(aggregation.kind);
   const uint32_t key_size = keys.has_fields ? keys.max_size : 0;
-  Descriptor map =
-      WEFT_TRY(keys.has_fields ? create_map(BPF_MAP_TYPE_HASH, "weft_table", key_size, row_size,
-                                            std::min(kMostRows, kTableBytes / (key_size + row_size)))
-                               : create_map(BPF_MAP_TYPE_PERCPU_ARRAY, "weft_total", sizeof(uint32_t), row_size, 1));
+  Descriptor map = WEFT_TRY(
+      keys.has_fields ? create_map(BPF_MAP_TYPE_HASH, "weft_table", key_size, row_size,
+                                   std::min(kMostRows, kTableBytes / (key_size + row_size)))
+                      : create_map(BPF_MAP_TYPE_PERCPU_ARRAY, "weft_total", sizeof(uint32_t), row_size, 1));
   tables_[aggregation.schema] = {map.get(), static_cast<uint32_t>(owned_tables_.size())};
   owned_tables_.push_back({aggregation, key_size, std::move(map)});
   return {};
@@ -98,8 +102,8 @@ Result<void> ProbeMaps::add_table(const trace::Aggregation& aggregation, const i
 // Some calls never return, so the oldest entries make room.
 Result<void> ProbeMaps::provide_for_calls() {
   if (calls_) return {};
-  calls_ = WEFT_TRY(create_map(BPF_MAP_TYPE_LRU_HASH, "weft_calls", sizeof(ebpf::CallKey), sizeof(ebpf::CallEntry),
-                               kMostCallsInProgress));
+  calls_ = WEFT_TRY(create_map(BPF_MAP_TYPE_LRU_HASH, "weft_calls", sizeof(ebpf::CallKey),
+                               sizeof(ebpf::CallEntry), kMostCallsInProgress));
   return {};
 }
 
@@ -123,7 +127,8 @@ Source::Progress ProbeMaps::read_events(const std::function<void(ebpf::EventPref
 Result<std::vector<trace::Aggregate>> ProbeMaps::read_tables() const {
   std::vector<trace::Aggregate> aggregates;
   for (const OwnedTable& table : owned_tables_) {
-    std::vector<trace::AggregateRow> rows = WEFT_TRY(read_rows(table.map.get(), table.aggregation, table.key_size));
+    std::vector<trace::AggregateRow> rows =
+        WEFT_TRY(read_rows(table.map.get(), table.aggregation, table.key_size));
     aggregates.push_back({table.aggregation, std::move(rows), control().dropped[aggregates.size()]});
   }
   return aggregates;

@@ -20,7 +20,9 @@ class ProbeMaps {
   static Result<Descriptor> create_frames(uint32_t frame_size, size_t count);
   [[nodiscard]] codegen::ebpf::Environment environment() const;
 
-  [[nodiscard]] codegen::ebpf::Control& control() const { return control_memory_.as<codegen::ebpf::Control>(); }
+  [[nodiscard]] codegen::ebpf::Control& control() const {
+    return control_memory_.as<codegen::ebpf::Control>();
+  }
   // Visits each record with its thread, and may change it.
   Source::Progress read_events(const std::function<void(codegen::ebpf::EventPrefix, Bytes&)>& visit);
   // Once no program runs any more.

@@ -52,7 +52,8 @@ bool names_registers(const lang::Probe& probe) {
   using Kind = lang::BuiltinName::Kind;
   return std::ranges::any_of(probe.body->dollar_names, [](const auto& used) {
     const std::optional<lang::BuiltinName> builtin = lang::find_builtin(used.first);
-    return builtin && (builtin->kind == Kind::reg || builtin->kind == Kind::regs || builtin->kind == Kind::rip);
+    return builtin &&
+           (builtin->kind == Kind::reg || builtin->kind == Kind::regs || builtin->kind == Kind::rip);
   });
 }
 
@@ -80,6 +81,7 @@ class ProbeSource : public Source {
   Result<Progress> poll(SourceOutput& output) override;
   void stop() override;
   Result<void> finish(SourceOutput& output, SourceTotals& totals) override;
+  [[nodiscard]] size_t site_count() const override { return covered_count_; }
 
  private:
   Result<void> attach_probe(KernelProbe& probe, ebpf::Environment& environment, bool kprobes_only);
@@ -92,6 +94,7 @@ class ProbeSource : public Source {
   std::vector<KernelProbe> probes_;
   std::vector<trace::Schema> new_schemas_;
   size_t site_count_ = 0;
+  size_t covered_count_ = 0;
 };
 
 Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const SourceContext& context) {
@@ -101,7 +104,8 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
   std::vector<KernelSite> sites = WEFT_TRY(find_sites(*kernel_, location));
   site_count_ += sites.size();
   if (site_count_ > kMaxSites)
-    return error("kernel.too_many_sites", {{"location", location.text}, {"count", site_count_}, {"limit", kMaxSites}});
+    return error("kernel.too_many_sites",
+                 {{"location", location.text}, {"count", site_count_}, {"limit", kMaxSites}});
 
   std::vector<std::unique_ptr<symbols::Scope>> scopes;
   std::vector<lang::Place> places;
@@ -122,7 +126,8 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
   return {};
 }
 
-// The kprobe that was added last runs first, and it must see the return address before a kretprobe replaces it.
+// The kprobe that was added last runs first, and it must see the return address before a kretprobe replaces
+// it.
 Result<void> ProbeSource::start(const ProcessFilter& filter, bool kprobes_only) {
   std::ranges::stable_partition(probes_, [](const KernelProbe& it) { return it.probe.location.at_return; });
   ebpf::Environment environment = maps_.environment();
@@ -135,21 +140,23 @@ Result<void> ProbeSource::start(const ProcessFilter& filter, bool kprobes_only) 
   return {};
 }
 
-Result<void> ProbeSource::attach_probe(KernelProbe& probe, ebpf::Environment& environment, bool kprobes_only) {
+Result<void> ProbeSource::attach_probe(KernelProbe& probe, ebpf::Environment& environment,
+                                       bool kprobes_only) {
   uint32_t frame_size = 0;
   for (const lang::CompiledSite& site : probe.compiled) {
     frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(site.program)));
     if (site.on_entry) frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(*site.on_entry)));
   }
-  const Descriptor frames = WEFT_TRY(ProbeMaps::create_frames(frame_size, kFramesPerSite * probe.sites.size()));
+  const Descriptor frames =
+      WEFT_TRY(ProbeMaps::create_frames(frame_size, kFramesPerSite * probe.sites.size()));
   environment.frames = frames.get();
   const bool needs_kprobe = kprobes_only || names_registers(probe.probe);
   for (uint32_t index = 0; index < probe.sites.size(); index++) {
     const KernelSite& site = probe.sites[index];
     environment.frame = kFramesPerSite * index;
     environment.site++;
-    Result<Attachment> attached =
-        attach_site(probe, {site, probe.compiled[index], probe.probe.location.at_return, needs_kprobe, environment});
+    Result<Attachment> attached = attach_site(
+        probe, {site, probe.compiled[index], probe.probe.location.at_return, needs_kprobe, environment});
     if (attached) {
       probe.covered.push_back({site.code.function, site.module, site.code.address, attached->method});
       probe.attachments.push_back(std::move(*attached));
@@ -159,6 +166,7 @@ Result<void> ProbeSource::attach_probe(KernelProbe& probe, ebpf::Environment& en
       return attached.error();
     }
   }
+  covered_count_ += probe.covered.size();
   if (!probe.covered.empty()) return {};
   const trace::SkippedSite& first = probe.skipped.front();
   if (first.reason.name != "site.kernel_refused") return first.reason;
@@ -216,7 +224,8 @@ Result<void> ProbeSource::finish(SourceOutput& output, SourceTotals& totals) {
 }  // namespace
 
 SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only) {
-  return [probes = std::move(probes), kprobes_only](const SourceContext& context) -> Result<std::unique_ptr<Source>> {
+  return [probes = std::move(probes),
+          kprobes_only](const SourceContext& context) -> Result<std::unique_ptr<Source>> {
     WEFT_TRY(check_variables_are_apart(probes));
     const ProcessFilter* filter = WEFT_TRY(context.filter());
     std::unique_ptr<symbols::Kernel> kernel = WEFT_TRY(symbols::Kernel::open());

@@ -34,10 +34,13 @@ std::string module_of(const Location& location) {
 class NameTest {
  public:
   explicit NameTest(const Location& location)
-      : name_(location.name), module_(module_of(location)), is_pattern_(!location.quoted && has_wildcard(name_)) {}
+      : name_(location.name),
+        module_(module_of(location)),
+        is_pattern_(!location.quoted && has_wildcard(name_)) {}
 
   bool operator()(std::string_view name, std::string_view module) const {
-    return (is_pattern_ ? wildcard_matches(name_, name) : name == name_) && (module_.empty() || module == module_);
+    return (is_pattern_ ? wildcard_matches(name_, name) : name == name_) &&
+           (module_.empty() || module == module_);
   }
 
  private:
@@ -94,7 +97,8 @@ Result<std::vector<KernelSite>> find_functions(const Kernel& kernel, const Locat
 }
 
 Error explain_no_tracepoint(const Kernel& kernel, const Location& location) {
-  if (location.provider == "syscalls") return error("kernel.syscall_tracepoint", {{"location", location.text}});
+  if (location.provider == "syscalls")
+    return error("kernel.syscall_tracepoint", {{"location", location.text}});
   const std::vector<KernelSite> all = match_tracepoints(kernel, {.name = "*", .provider = "*"});
   NearestNames nearest(location.name);
   for (const KernelSite& site : all) nearest.consider(site.code.function);
@@ -103,7 +107,8 @@ Error explain_no_tracepoint(const Kernel& kernel, const Location& location) {
     const auto site = std::ranges::find(all, name, [](const KernelSite& it) { return it.code.function; });
     if (!site->group.empty()) name.insert(0, site->group + ":");
   }
-  return error("kernel.no_such_tracepoint", {{"name", location.provider + ":" + location.name}, {"nearest", names}});
+  return error("kernel.no_such_tracepoint",
+               {{"name", location.provider + ":" + location.name}, {"nearest", names}});
 }
 
 Result<std::vector<KernelSite>> find_tracepoints(const Kernel& kernel, const Location& location) {
@@ -127,10 +132,11 @@ std::vector<KernelSite> match_functions(const Kernel& kernel, const Location& lo
     const auto [first, is_new] = first_with_name.try_emplace({symbol.module, symbol.name}, sites.size());
     if (!is_new) sites[first->second].is_ambiguous = true;
     if (!is_new && symbol.address == 0) continue;
-    sites.push_back({.code = {CodeSite::Kind::function_entry, FileAddress(symbol.address), std::string(symbol.name)},
-                     .module = std::string(symbol.module),
-                     .size = kernel.size_of(symbol),
-                     .is_ambiguous = !is_new});
+    sites.push_back(
+        {.code = {CodeSite::Kind::function_entry, FileAddress(symbol.address), std::string(symbol.name)},
+         .module = std::string(symbol.module),
+         .size = kernel.size_of(symbol),
+         .is_ambiguous = !is_new});
   }
   return sites;
 }

@@ -7,12 +7,15 @@
 namespace weft::kernel {
 
 // These give nothing if nothing matches. Aliases of one function are one site.
-std::vector<symbols::KernelSite> match_functions(const symbols::Kernel& kernel, const lang::Location& location);
+std::vector<symbols::KernelSite> match_functions(const symbols::Kernel& kernel,
+                                                 const lang::Location& location);
 // Only tracefs tells the groups. If it is not mounted, any group matches.
-std::vector<symbols::KernelSite> match_tracepoints(const symbols::Kernel& kernel, const lang::Location& location);
+std::vector<symbols::KernelSite> match_tracepoints(const symbols::Kernel& kernel,
+                                                   const lang::Location& location);
 
 // At least one, or the reason why there is none.
-Result<std::vector<symbols::KernelSite>> find_sites(const symbols::Kernel& kernel, const lang::Location& location);
+Result<std::vector<symbols::KernelSite>> find_sites(const symbols::Kernel& kernel,
+                                                    const lang::Location& location);
 
 // Other than `name` itself.
 std::vector<std::string> nearest_functions(const symbols::Kernel& kernel, std::string_view name);

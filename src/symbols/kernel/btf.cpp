@@ -2,7 +2,6 @@
 
 #include <bpf/btf.h>
 
-
 #include "symbols/terms.h"
 
 namespace weft::symbols {
@@ -28,7 +27,8 @@ Type integer(const btf_type& described) {
 }
 
 uint32_t enumerator_name(const btf_type& described, size_t index) {
-  return btf_is_enum(&described) ? btf_enum(&described)[index].name_off : btf_enum64(&described)[index].name_off;
+  return btf_is_enum(&described) ? btf_enum(&described)[index].name_off
+                                 : btf_enum64(&described)[index].name_off;
 }
 
 int64_t enumerator_value(const btf_type& described, size_t index) {
@@ -62,7 +62,9 @@ std::string Btf::text(uint32_t offset) const {
 uint32_t Btf::find_own(const std::string& name, uint32_t kind) {
   const auto [known, is_new] = ids_.try_emplace({name, kind}, 0);
   if (!is_new || name == "void") return known->second;
-  if (!base_) return known->second = static_cast<uint32_t>(std::max(0, btf__find_by_name_kind(data_, name.c_str(), kind)));
+  if (!base_)
+    return known->second =
+               static_cast<uint32_t>(std::max(0, btf__find_by_name_kind(data_, name.c_str(), kind)));
   for (uint32_t id = first_own_id(); id < btf__type_cnt(data_); id++)
     if (btf_kind(&entry(id)) == kind && text(entry(id).name_off) == name) return known->second = id;
   return 0;
@@ -141,7 +143,9 @@ Type Btf::convert(uint32_t id) {
     case BTF_KIND_FLOAT:
       return *trace::floating_type(described.size);
     case BTF_KIND_PTR:
-      return {.kind = TypeKind::pointer, .size = 8, .pointee = [self = weak_from_this(), target = described.type] {
+      return {.kind = TypeKind::pointer,
+              .size = 8,
+              .pointee = [self = weak_from_this(), target = described.type] {
                 const std::shared_ptr<Btf> alive = self.lock();
                 return alive ? alive->type(target) : trace::void_type();
               }};
@@ -175,7 +179,8 @@ Type Btf::aggregate(const btf_type& described) {
 Type Btf::enumeration(const btf_type& described) const {
   Type converted{.kind = TypeKind::enumeration, .size = described.size, .is_signed = btf_kflag(&described)};
   for (size_t index = 0; index < btf_vlen(&described); index++)
-    converted.enumerators.push_back({text(enumerator_name(described, index)), enumerator_value(described, index)});
+    converted.enumerators.push_back(
+        {text(enumerator_name(described, index)), enumerator_value(described, index)});
   return converted;
 }
 
@@ -187,7 +192,8 @@ std::string Btf::spell(uint32_t id, const std::string& declarator) const {
     case BTF_KIND_UNKN:
       return join("void", declarator);
     case BTF_KIND_PTR: {
-      const bool binds_tighter = btf_is_array(&entry(described.type)) || btf_is_func_proto(&entry(described.type));
+      const bool binds_tighter =
+          btf_is_array(&entry(described.type)) || btf_is_func_proto(&entry(described.type));
       return spell(described.type, binds_tighter ? "(*" + declarator + ")" : "*" + declarator);
     }
     case BTF_KIND_CONST:
@@ -198,7 +204,8 @@ std::string Btf::spell(uint32_t id, const std::string& declarator) const {
     case BTF_KIND_TYPE_TAG:
       return spell(described.type, declarator);
     case BTF_KIND_ARRAY:
-      return spell(btf_array(&described)->type, declarator + "[" + std::to_string(btf_array(&described)->nelems) + "]");
+      return spell(btf_array(&described)->type,
+                   declarator + "[" + std::to_string(btf_array(&described)->nelems) + "]");
     case BTF_KIND_FUNC_PROTO:
       return spell(described.type, declarator + "()");
     case BTF_KIND_FWD:

@@ -47,7 +47,10 @@ std::vector<Variable> place_parameters(const Prototype& prototype, std::span<con
 class KernelScope : public Scope {
  public:
   KernelScope(Kernel& kernel, const KernelSite& site)
-      : kernel_(kernel), types_(kernel.types_of(site.module)), site_(site), prototype_(prototype_at(kernel, site)) {
+      : kernel_(kernel),
+        types_(kernel.types_of(site.module)),
+        site_(site),
+        prototype_(prototype_at(kernel, site)) {
     if (prototype_) {
       parameters_ = site.is_tracepoint ? place_parameters(*prototype_, kTracepointRegisters)
                                        : place_parameters(*prototype_, kArgumentRegisters);
@@ -59,7 +62,8 @@ class KernelScope : public Scope {
     // BTF does not say where a parameter goes after the entry.
     for (Variable& parameter : parameters_) parameter.pieces = optimised_out(8 * parameter.type->size);
     for (const Register& reg : kArgumentRegisters)
-      arguments_.push_back({numbered(arguments_.size()), trace::integer_type(8, true), in_registers({&reg, 1}, 8)});
+      arguments_.push_back(
+          {numbered(arguments_.size()), trace::integer_type(8, true), in_registers({&reg, 1}, 8)});
   }
 
   [[nodiscard]] bool has_debug_information() const override { return true; }
@@ -71,7 +75,9 @@ class KernelScope : public Scope {
     return enumerator ? enumerator : global(std::string(name));
   }
 
-  [[nodiscard]] trace::TypeRef find_type(std::string_view name) const override { return types_.find_type(name); }
+  [[nodiscard]] trace::TypeRef find_type(std::string_view name) const override {
+    return types_.find_type(name);
+  }
   [[nodiscard]] std::vector<Variable> parameters() const override { return parameters_; }
   [[nodiscard]] std::vector<Variable> locals() const override { return {}; }
   [[nodiscard]] std::vector<Variable> arguments() const override { return arguments_; }
@@ -116,7 +122,8 @@ class KernelScope : public Scope {
     const trace::Type type =
         symbol->is_code ? trace::Type{.kind = trace::TypeKind::function, .name = "void ()", .size = 1}
                         : *trace::void_type();
-    return Variable{name, std::make_shared<const trace::Type>(type),
+    return Variable{name,
+                    std::make_shared<const trace::Type>(type),
                     {{Piece::Kind::memory, 8, terms::constant(symbol->address)}}};
   }
 

@@ -133,7 +133,8 @@ class Ebpf : public FakeSite {
       ASSERT_EQ(take_events(*maps), effects.events);
       faults += effects.faults;
       for (const auto& [schema, key, value] : effects.updates)
-        add_to_row(rows[{schema, key}], *std::ranges::find(program.aggregations, schema, &trace::Aggregation::schema), value);
+        add_to_row(rows[{schema, key}],
+                   *std::ranges::find(program.aggregations, schema, &trace::Aggregation::schema), value);
     }
     EXPECT_TRUE(rows_in(*maps) == rows);
     EXPECT_EQ(maps->control().probes[1].faults, faults);
@@ -169,12 +170,15 @@ TEST_F(Ebpf, RandomAggregationsAgreeWithTheInterpreter) {
 }
 
 TEST_F(Ebpf, SignedDivisionIsRightAtItsEdges) {
-  expect_agreement("f { collect k / n, k % n, k / -1, k % -1, n / h, n % h, k / 7, k % -7, m / b, k / p->l }", 3000);
+  expect_agreement("f { collect k / n, k % n, k / -1, k % -1, n / h, n % h, k / 7, k % -7, m / b, k / p->l }",
+                   3000);
 }
 
 TEST_F(Ebpf, StringsAndMemoryAgreeAtTheEdgesOfPages) {
   expect_agreement("f { collect t, str(t, b), str(t, 8), str(t, b & 3), *q, q->array, t }", 1000);
-  expect_agreement(R"(f { collect t == "", t == "aaa", t != "aaaaaaaa", str(t, b & 7) == "aaa", str(t, 1) == "a" })", 1000);
+  expect_agreement(
+      R"(f { collect t == "", t == "aaa", t != "aaaaaaaa", str(t, b & 7) == "aaa", str(t, 1) == "a" })",
+      1000);
   expect_agreement("f if t == \"" + std::string(256, 'a') + "\" { count }", 200);
 }
 
@@ -183,9 +187,12 @@ TEST_F(Ebpf, TextsWithALengthAgree) {
                                .name = "text",
                                .size = 16,
                                .text = trace::Type::Text::pointer_then_length});
-  const TermRef length = term(Term::Kind::bit_and, 0, {register_term(Register::rbx), term(Term::Kind::constant, 511)});
+  const TermRef length =
+      term(Term::Kind::bit_and, 0, {register_term(Register::rbx), term(Term::Kind::constant, 511)});
   scope.parameter_list.push_back(
-      {"counted", text, {{Piece::Kind::value, 64, register_term(Register::r9)}, {Piece::Kind::value, 64, length}}});
+      {"counted",
+       text,
+       {{Piece::Kind::value, 64, register_term(Register::r9)}, {Piece::Kind::value, 64, length}}});
   expect_agreement(R"(f { collect counted, counted == "a" })", 1000);
 }
 
@@ -203,7 +210,8 @@ TEST_F(Ebpf, TheLargestProbesPassTheVerifierOrAreRefused) {
 }
 
 TEST_F(Ebpf, FloatsAreRefusedByName) {
-  for (const char* text : {"f if n > 1.5 { count }", "f { collect n * 1.5 }", "f { sum p->d }", "f { collect x }"})
+  for (const char* text :
+       {"f if n > 1.5 { count }", "f { collect n * 1.5 }", "f { sum p->d }", "f { collect x }"})
     EXPECT_EQ(refusal_in_kernel(text), "ebpf.floating_point") << text;
 }
 
