@@ -206,7 +206,7 @@ TEST_F(Ebpf, TheLargestProbesPassTheVerifierOrAreRefused) {
   std::string choices = "0";
   for (int count = 0; count < 120; count++) choices += " + (k > " + std::to_string(count) + " ? 1 : p->i)";
   expect_agreement("f { collect " + choices + " }", 20);
-  EXPECT_EQ(refusal_in_kernel("f if t == \"" + std::string(4000, 'a') + "\""), "ebpf.too_large");
+  EXPECT_EQ(refusal_in_kernel("f if t == \"" + std::string(4000, 'a') + "\" { count }"), "ebpf.too_large");
 }
 
 TEST_F(Ebpf, FloatsAreRefusedByName) {
