@@ -15,7 +15,8 @@
 enum weft_kernel_status {
   WEFT_KERNEL_OK = 0,
   WEFT_KERNEL_NOT_ATTACHED = 1,
-  WEFT_KERNEL_TOO_MANY_THREADS = 2 /* the process has more than WEFT_KERNEL_THREADS, and this is one too many */
+  WEFT_KERNEL_TOO_MANY_THREADS =
+      2 /* the process has more than WEFT_KERNEL_THREADS, and this is one too many */
 };
 
 /* Since tracing began. */
@@ -28,12 +29,12 @@ struct weft_kernel_counters {
 
 /* Each says what the event's `value` is; otherwise that is 0. */
 enum weft_kernel_event_kind {
-  WEFT_KERNEL_SWITCH_OUT = 1,      /* 1 if preempted, 0 if blocked */
-  WEFT_KERNEL_SWITCH_IN = 2,       /* nanoseconds off the CPU */
-  WEFT_KERNEL_WAKEUP = 3,          /* the waking thread, if it is of this process */
-  WEFT_KERNEL_SYSCALL_ENTER = 4,   /* the call's number */
-  WEFT_KERNEL_SYSCALL_EXIT = 5,    /* its result */
-  WEFT_KERNEL_PAGE_FAULT = 6,      /* the address */
+  WEFT_KERNEL_SWITCH_OUT = 1,    /* 1 if preempted, 0 if blocked */
+  WEFT_KERNEL_SWITCH_IN = 2,     /* nanoseconds off the CPU */
+  WEFT_KERNEL_WAKEUP = 3,        /* the waking thread, if it is of this process */
+  WEFT_KERNEL_SYSCALL_ENTER = 4, /* the call's number */
+  WEFT_KERNEL_SYSCALL_EXIT = 5,  /* its result */
+  WEFT_KERNEL_PAGE_FAULT = 6,    /* the address */
   WEFT_KERNEL_IRQ_ENTER = 7,
   WEFT_KERNEL_IRQ_EXIT = 8,
   WEFT_KERNEL_SOFTIRQ_ENTER = 9,
@@ -44,8 +45,8 @@ enum weft_kernel_event_kind {
   WEFT_KERNEL_SIGNAL_DELIVER = 14, /* the signal */
   WEFT_KERNEL_LOCK_WAIT = 15,
   WEFT_KERNEL_LOCK_WAIT_END = 16,
-  WEFT_KERNEL_BLOCK_SUBMIT = 17,   /* bytes */
-  WEFT_KERNEL_BLOCK_COMPLETE = 18  /* nanoseconds since it was submitted */
+  WEFT_KERNEL_BLOCK_SUBMIT = 17,  /* bytes */
+  WEFT_KERNEL_BLOCK_COMPLETE = 18 /* nanoseconds since it was submitted */
 };
 
 struct weft_kernel_event {

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "export/spelling.h"
 #include "kernel/event_source.h"
+#include "kernel/probes/probe_source.h"
 #include "recording/kernel_facts.h"
 #include "recording/recording.h"
 
@@ -30,16 +33,19 @@ void add_kernel_events(recording::Options& recording, kernel::Categories categor
       recording::probes_read_kernel_facts(recording) ||
       (categories.any() && kernel::check_bpf_rights() && recording::program_reads_kernel_facts(recording));
   if (categories.none() && !recording.shows_kernel_facts) return;
-  recording.sources.emplace_back(
-      [categories](const kernel::SourceContext& context) { return kernel::make_event_source(context, categories); });
+  recording.sources.emplace_back([categories](const kernel::SourceContext& context) {
+    return kernel::make_event_source(context, categories);
+  });
 }
 
 std::string describe_start(size_t probes, size_t sites, kernel::Categories categories) {
   std::vector<std::string> parts;
   if (probes != 0) {
-    parts.push_back(fmt::format("{} at {}", exporting::counted(probes, "probe"), exporting::counted(sites, "site")));
+    parts.push_back(
+        fmt::format("{} at {}", exporting::counted(probes, "probe"), exporting::counted(sites, "site")));
   }
-  if (categories.any()) parts.push_back(fmt::format("kernel events ({})", fmt::join(kernel::names_of(categories), ", ")));
+  if (categories.any())
+    parts.push_back(fmt::format("kernel events ({})", fmt::join(kernel::names_of(categories), ", ")));
   return fmt::format("{}", fmt::join(parts, ", and "));
 }
 
@@ -56,6 +62,8 @@ Result<int> run_trace(const TraceOptions& options) {
   }
   const kernel::Categories categories = WEFT_TRY(kernel::parse_categories(options.categories));
   add_kernel_events(recording, categories);
+  if (std::ranges::any_of(recording.probes, &lang::Location::is_in_kernel, &lang::Probe::location))
+    recording.sources.push_back(kernel::probe_source(recording.probes, options.entry == "kprobe"));
   recording.announce_start = [&](int32_t pid, size_t sites) {
     announce_start(options.recording, pid, describe_start(recording.probes.size(), sites, categories));
   };

@@ -13,7 +13,8 @@ Error unknown_category(std::string_view name) {
   const std::vector<std::string> known = names_of(Categories().set());
   NearestNames nearest(name);
   for (const std::string& candidate : known) nearest.consider(candidate);
-  return error("kernel.no_such_category", {{"category", name}, {"nearest", nearest.names()}, {"known", known}});
+  return error("kernel.no_such_category",
+               {{"category", name}, {"nearest", nearest.names()}, {"known", known}});
 }
 
 Result<Categories> parse_list(std::string_view list) {

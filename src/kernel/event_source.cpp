@@ -18,8 +18,8 @@ namespace {
 constexpr uint32_t kMostRings = 4;
 constexpr uint64_t kBufferBytesPerCell = 64;
 constexpr uint64_t kCellsPerPoll = 16384;
-constexpr std::array<std::string_view, 4> kProgramsForFacts = {"sched_switch", "syscalls_enter", "faults_user",
-                                                               "faults_kernel"};
+constexpr std::array<std::string_view, 4> kProgramsForFacts = {"sched_switch", "syscalls_enter",
+                                                               "faults_user", "faults_kernel"};
 // A category is there if the kernel has this one of its tracepoints.
 constexpr std::array<std::string_view, WEFT_CATEGORY_COUNT> kMainTracepoints = {
     "sched_switch",  "sys_enter",       "page_fault_user",  "irq_handler_entry",
@@ -47,7 +47,8 @@ bool is_wanted(std::string_view program, Categories categories, bool serves_fact
   for (size_t category = 0; category < categories.size(); category++) {
     if (categories[category] && is_of_category(program, category)) return true;
   }
-  return program.starts_with("always_") || (serves_facts && std::ranges::count(kProgramsForFacts, program) != 0);
+  return program.starts_with("always_") ||
+         (serves_facts && std::ranges::count(kProgramsForFacts, program) != 0);
 }
 
 // Returns the categories that this kernel has. Only `all` may name one that it lacks.
@@ -56,14 +57,16 @@ Result<Categories> choose_programs(BpfObject& object, const SourceContext& conte
   Categories chosen = wanted;
   for (size_t category = 0; category < wanted.size(); category++) {
     if (!wanted[category] || tracepoints.has(kMainTracepoints.at(category))) continue;
-    const Error lack = error("kernel.category_not_available", {{"category", kCategoryNames.at(category)},
-                                                               {"tracepoint", kMainTracepoints.at(category)}});
+    const Error lack =
+        error("kernel.category_not_available",
+              {{"category", kCategoryNames.at(category)}, {"tracepoint", kMainTracepoints.at(category)}});
     if (!wanted.all()) return lack;
     context.notify(lack);
     chosen.reset(category);
   }
   for (const std::string& program : object.programs()) {
-    if (!is_wanted(program, chosen, context.views != nullptr) || !tracepoints.has(object.tracepoint_of(program)))
+    if (!is_wanted(program, chosen, context.views != nullptr) ||
+        !tracepoints.has(object.tracepoint_of(program)))
       object.leave_out(program);
   }
   return chosen;
@@ -97,7 +100,8 @@ class EventSource final : public Source {
     WEFT_TRY(object_.set_map_entries("weft_rings", settings_.ring_count));
     WEFT_TRY(object_.set_map_entries("weft_cells", static_cast<uint32_t>(cells)));
     WEFT_TRY(object_.load());
-    rings_ = WEFT_TRY(Mapping::shared(object_.map_descriptor("weft_rings"), 0, readers_.size() * sizeof(weft_ring)));
+    rings_ = WEFT_TRY(
+        Mapping::shared(object_.map_descriptor("weft_rings"), 0, readers_.size() * sizeof(weft_ring)));
     cells_ = WEFT_TRY(Mapping::shared(object_.map_descriptor("weft_cells"), 0, cells * sizeof(weft_cell)));
     return object_.attach();
   }
@@ -141,7 +145,9 @@ class EventSource final : public Source {
     uint64_t complete_until_ns = 0;
   };
 
-  [[nodiscard]] weft_ring& ring_at(size_t index) const { return rings_.as<weft_ring>(index * sizeof(weft_ring)); }
+  [[nodiscard]] weft_ring& ring_at(size_t index) const {
+    return rings_.as<weft_ring>(index * sizeof(weft_ring));
+  }
 
   // Returns whether to read on at once.
   bool read_ring(size_t index, SourceOutput& output) {

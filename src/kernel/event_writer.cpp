@@ -52,9 +52,17 @@ TypeRef signal_type() {
 // The kernel's combinations of its LCB_F_ flags.
 TypeRef lock_kind_type() {
   return enumeration("lock", sizeof(uint32_t),
-                     {{"semaphore", 0}, {"spinlock", 1}, {"rwsem_read", 2}, {"rwlock_read", 3}, {"rwsem_write", 4},
-                      {"rwlock_write", 5}, {"rt_mutex", 8}, {"percpu_rwsem_read", 18}, {"percpu_rwsem_write", 20},
-                      {"mutex", 32}, {"mutex_spinning", 33}});
+                     {{"semaphore", 0},
+                      {"spinlock", 1},
+                      {"rwsem_read", 2},
+                      {"rwlock_read", 3},
+                      {"rwsem_write", 4},
+                      {"rwlock_write", 5},
+                      {"rt_mutex", 8},
+                      {"percpu_rwsem_read", 18},
+                      {"percpu_rwsem_write", 20},
+                      {"mutex", 32},
+                      {"mutex_spinning", 33}});
 }
 
 trace::Field field_at(size_t offset, std::string name, TypeRef type) {
@@ -82,18 +90,24 @@ trace::Field as_duration(trace::Field field) {
 
 std::vector<Description> describe_scheduling_and_faults(bool is_full) {
   const trace::Field cpu = WEFT_PLAIN("cpu", change.cpu);
-  const trace::Field reason = WEFT_TYPED("reason", change.reason, choice("reason", 1, {"blocked", "preempted"}));
+  const trace::Field reason =
+      WEFT_TYPED("reason", change.reason, choice("reason", 1, {"blocked", "preempted"}));
   const trace::Field address = WEFT_TYPED("address", fault.address, trace::pointer_to(trace::void_type()));
   if (!is_full) {
     return {{WEFT_KERNEL_SWITCH_OUT, WEFT_SCHED, "switch_out", {reason, cpu}},
             {WEFT_KERNEL_SWITCH_IN, WEFT_SCHED, "switch_in", {cpu}},
             {WEFT_KERNEL_PAGE_FAULT, WEFT_FAULTS, "page_fault", {address}}};
   }
-  const TypeRef states = choice("state", 1, {"runnable", "sleeping", "uninterruptible", "stopped", "traced", "dead"});
+  const TypeRef states =
+      choice("state", 1, {"runnable", "sleeping", "uninterruptible", "stopped", "traced", "dead"});
   const trace::Field off_cpu = as_duration(WEFT_PLAIN("off_cpu", change.off_cpu));
-  const trace::Field access = WEFT_TYPED("access", fault.access, choice("access", 1, {"read", "write", "execute"}));
+  const trace::Field access =
+      WEFT_TYPED("access", fault.access, choice("access", 1, {"read", "write", "execute"}));
   const trace::Field mode = WEFT_TYPED("mode", fault.in_kernel, choice("mode", 1, {"user", "kernel"}));
-  return {{WEFT_KERNEL_SWITCH_OUT, WEFT_SCHED, "switch_out", {reason, WEFT_TYPED("state", change.state, states), cpu}},
+  return {{WEFT_KERNEL_SWITCH_OUT,
+           WEFT_SCHED,
+           "switch_out",
+           {reason, WEFT_TYPED("state", change.state, states), cpu}},
           {WEFT_KERNEL_SWITCH_IN, WEFT_SCHED, "switch_in", {cpu, off_cpu}},
           {WEFT_KERNEL_PAGE_FAULT, WEFT_FAULTS, "page_fault", {address, access, mode}}};
 }
@@ -105,23 +119,25 @@ std::vector<Description> describe_calls_and_causes() {
   const trace::Field pid = WEFT_PLAIN("by_pid", cause.pid);
   const trace::Field tid = WEFT_PLAIN("by_tid", cause.tid);
   const trace::Field name = WEFT_PLAIN("by_name", cause.name);
-  return {{WEFT_KERNEL_SYSCALL_ENTER, WEFT_SYSCALLS, "syscall_enter", {call}},
-          {WEFT_KERNEL_SYSCALL_EXIT, WEFT_SYSCALLS, "syscall_exit", {call, WEFT_PLAIN("result", call.result)}},
-          {WEFT_KERNEL_WAKEUP, WEFT_SCHED, "wakeup", {by, pid, tid, name}},
-          {WEFT_WAKEUP_BY_INTERRUPT, WEFT_SCHED, "wakeup", {by}},
-          {WEFT_KERNEL_SIGNAL_SENT, WEFT_SIGNALS, "signal_sent", {signal, by, pid, tid, name}},
-          {WEFT_SIGNAL_SENT_BY_INTERRUPT, WEFT_SIGNALS, "signal_sent", {signal, by}},
-          {WEFT_KERNEL_SIGNAL_DELIVER, WEFT_SIGNALS, "signal_deliver", {signal}}};
+  return {
+      {WEFT_KERNEL_SYSCALL_ENTER, WEFT_SYSCALLS, "syscall_enter", {call}},
+      {WEFT_KERNEL_SYSCALL_EXIT, WEFT_SYSCALLS, "syscall_exit", {call, WEFT_PLAIN("result", call.result)}},
+      {WEFT_KERNEL_WAKEUP, WEFT_SCHED, "wakeup", {by, pid, tid, name}},
+      {WEFT_WAKEUP_BY_INTERRUPT, WEFT_SCHED, "wakeup", {by}},
+      {WEFT_KERNEL_SIGNAL_SENT, WEFT_SIGNALS, "signal_sent", {signal, by, pid, tid, name}},
+      {WEFT_SIGNAL_SENT_BY_INTERRUPT, WEFT_SIGNALS, "signal_sent", {signal, by}},
+      {WEFT_KERNEL_SIGNAL_DELIVER, WEFT_SIGNALS, "signal_deliver", {signal}}};
 }
 
 std::vector<Description> describe_interrupts() {
   const std::vector<trace::Field> device = {WEFT_PLAIN("handler", irq.name), WEFT_PLAIN("irq", irq.number)};
-  const trace::Field vector = WEFT_TYPED(
-      "handler", irq.number, choice("vector", sizeof(uint32_t), {"local_timer", "reschedule", "call_function"}));
-  const trace::Field soft =
+  const trace::Field vector =
       WEFT_TYPED("handler", irq.number,
-                 choice("softirq", sizeof(uint32_t),
-                        {"hi", "timer", "net_tx", "net_rx", "block", "irq_poll", "tasklet", "sched", "hrtimer", "rcu"}));
+                 choice("vector", sizeof(uint32_t), {"local_timer", "reschedule", "call_function"}));
+  const trace::Field soft = WEFT_TYPED(
+      "handler", irq.number,
+      choice("softirq", sizeof(uint32_t),
+             {"hi", "timer", "net_tx", "net_rx", "block", "irq_poll", "tasklet", "sched", "hrtimer", "rcu"}));
   return {{WEFT_KERNEL_IRQ_ENTER, WEFT_IRQ, "irq_enter", device},
           {WEFT_KERNEL_IRQ_EXIT, WEFT_IRQ, "irq_exit", device},
           {WEFT_VECTOR_ENTER, WEFT_IRQ, "irq_enter", {vector}},
@@ -143,7 +159,10 @@ std::vector<Description> describe_waits() {
   completion.push_back(WEFT_TYPED("failed", block.failed, trace::bool_type()));
   return {{WEFT_KERNEL_TIMER_START, WEFT_TIMERS, "timer_start", {timer}},
           {WEFT_KERNEL_TIMER_EXPIRE, WEFT_TIMERS, "timer_expire", {timer, after}},
-          {WEFT_KERNEL_LOCK_WAIT, WEFT_LOCKS, "lock_wait", {lock, WEFT_TYPED("kind", lock.kind, lock_kind_type())}},
+          {WEFT_KERNEL_LOCK_WAIT,
+           WEFT_LOCKS,
+           "lock_wait",
+           {lock, WEFT_TYPED("kind", lock.kind, lock_kind_type())}},
           {WEFT_KERNEL_LOCK_WAIT_END, WEFT_LOCKS, "lock_wait_end", {lock, WEFT_PLAIN("result", lock.result)}},
           {WEFT_KERNEL_BLOCK_SUBMIT, WEFT_BLOCK, "block_submit", request},
           {WEFT_KERNEL_BLOCK_COMPLETE, WEFT_BLOCK, "block_complete", completion}};
@@ -166,7 +185,8 @@ uint16_t size_for(std::span<const trace::Field> fields) {
 
 }  // namespace
 
-EventWriter::EventWriter(const SourceContext& context, Categories categories, Origin origin) : origin_(origin) {
+EventWriter::EventWriter(const SourceContext& context, Categories categories, Origin origin)
+    : origin_(origin) {
   for (const Description& it : describe_all(origin)) {
     if (!categories[it.category]) continue;
     forms_.at(it.form) = {it.category,

@@ -157,9 +157,10 @@ class CpuBuffer {
     const auto change = copy_from<SwitchRecord>(position);
     const bool is_out = (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
     const bool is_preempted = (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
-    cells.push_back({0, is_out ? WEFT_KERNEL_SWITCH_OUT : WEFT_KERNEL_SWITCH_IN, change.pid, change.tid, change.time_ns});
-    cells.back().values.change = {.cpu = change.cpu,
-                                  .reason = static_cast<uint8_t>(is_preempted ? WEFT_PREEMPTED : WEFT_BLOCKED)};
+    cells.push_back(
+        {0, is_out ? WEFT_KERNEL_SWITCH_OUT : WEFT_KERNEL_SWITCH_IN, change.pid, change.tid, change.time_ns});
+    cells.back().values.change = {
+        .cpu = change.cpu, .reason = static_cast<uint8_t>(is_preempted ? WEFT_PREEMPTED : WEFT_BLOCKED)};
   }
 
   weft_category category_;
@@ -171,7 +172,9 @@ class CpuBuffer {
 class PerfSource final : public Source {
  public:
   PerfSource(const SourceContext& context, Categories categories)
-      : categories_(categories), follows_(context.follow), writer_(context, categories, EventWriter::Origin::perf) {}
+      : categories_(categories),
+        follows_(context.follow),
+        writer_(context, categories, EventWriter::Origin::perf) {}
 
   Result<void> open(const SourceContext& context, weft_category category, const Error& refusal) {
     const perf_event_attr attributes = attributes_for(context, category);
@@ -182,7 +185,8 @@ class PerfSource final : public Source {
         Descriptor event = open_event(attributes, tid, cpu);
         if (!event && (errno == ESRCH || errno == ENODEV)) continue;
         if (!event) return explain(Errno{errno}, refusal);
-        WEFT_TRY(buffer.add(std::move(event), std::bit_floor(context.buffer_size.value_or(kDefaultBufferSize))));
+        WEFT_TRY(
+            buffer.add(std::move(event), std::bit_floor(context.buffer_size.value_or(kDefaultBufferSize))));
       }
     }
     return {};
@@ -222,9 +226,10 @@ class PerfSource final : public Source {
  private:
   static Error explain(Errno cause, const Error& refusal) {
     const Result<std::string> setting = read_file("/proc/sys/kernel/perf_event_paranoid");
-    return error("kernel.no_perf_events", {{"errno", cause},
-                                           {"paranoid", setting ? setting->substr(0, setting->find('\n')) : ""},
-                                           {"bpf", message_of(refusal)}});
+    return error("kernel.no_perf_events",
+                 {{"errno", cause},
+                  {"paranoid", setting ? setting->substr(0, setting->find('\n')) : ""},
+                  {"bpf", message_of(refusal)}});
   }
 
   Categories categories_;

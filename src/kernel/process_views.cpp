@@ -12,7 +12,8 @@ namespace weft::kernel {
 static_assert(sizeof(weft_kernel_window_) == WEFT_KERNEL_WINDOW_SIZE_);
 static_assert(sizeof(weft_kernel_window_) == layout::kWindowSize);
 static_assert(sizeof(weft_kernel_thread_) == layout::kViewBytesPerThread);
-static_assert(offsetof(weft_kernel_thread_, counters.off_cpu_ns) == ir::offset_of(ir::KernelCounter::off_cpu));
+static_assert(offsetof(weft_kernel_thread_, counters.off_cpu_ns) ==
+              ir::offset_of(ir::KernelCounter::off_cpu));
 static_assert(offsetof(weft_kernel_thread_, counters.switches) == ir::offset_of(ir::KernelCounter::switches));
 static_assert(offsetof(weft_kernel_thread_, counters.faults) == ir::offset_of(ir::KernelCounter::faults));
 static_assert(offsetof(weft_kernel_thread_, counters.syscalls) == ir::offset_of(ir::KernelCounter::syscalls));
@@ -21,11 +22,12 @@ std::string_view window_section_name() { return WEFT_KERNEL_SECTION_; }
 
 Result<Descriptor> ProcessViews::create() {
   const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
-  const int number = bpf_map_create(BPF_MAP_TYPE_ARRAY, "weft_view", sizeof(uint32_t), sizeof(weft_kernel_thread_),
-                                    WEFT_KERNEL_THREADS, &options);
+  const int number = bpf_map_create(BPF_MAP_TYPE_ARRAY, "weft_view", sizeof(uint32_t),
+                                    sizeof(weft_kernel_thread_), WEFT_KERNEL_THREADS, &options);
   if (number < 0) return explain_bpf_failure("weft_view", -number, "");
   Descriptor view(number);
-  if (const int status = bpf_map_freeze(number); status < 0) return explain_bpf_failure("weft_view", -status, "");
+  if (const int status = bpf_map_freeze(number); status < 0)
+    return explain_bpf_failure("weft_view", -status, "");
   return view;
 }
 

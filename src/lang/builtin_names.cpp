@@ -8,19 +8,12 @@ namespace {
 
 using Kind = BuiltinName::Kind;
 
-constexpr std::pair<std::string_view, Kind> kNames[] = {{"rip", Kind::rip},
-                                                        {"eflags", Kind::eflags},
-                                                        {"retval", Kind::retval},
-                                                        {"duration", Kind::duration},
-                                                        {"args", Kind::args},
-                                                        {"locals", Kind::locals},
-                                                        {"regs", Kind::regs},
-                                                        {"stack", Kind::stack},
-                                                        {"caller", Kind::caller},
-                                                        {"pid", Kind::pid},
-                                                        {"tid", Kind::tid},
-                                                        {"cpu", Kind::cpu},
-                                                        {"errno", Kind::error_number}};
+constexpr std::pair<std::string_view, Kind> kNames[] = {
+    {"rip", Kind::rip},           {"eflags", Kind::eflags}, {"retval", Kind::retval},
+    {"duration", Kind::duration}, {"args", Kind::args},     {"locals", Kind::locals},
+    {"regs", Kind::regs},         {"stack", Kind::stack},   {"caller", Kind::caller},
+    {"pid", Kind::pid},           {"tid", Kind::tid},       {"cpu", Kind::cpu},
+    {"errno", Kind::error_number}};
 // In the order of ir::KernelCounter.
 constexpr std::array<std::string_view, 4> kKernelCounterNames = {"offcpu", "switches", "faults", "syscalls"};
 

@@ -34,7 +34,7 @@ struct ProbeNeeds {
   bool events = false;
   bool keyed_tables = false;
   bool stacks = false;
-  bool symbols = false;  // $stack or $caller
+  bool symbols = false;       // $stack or $caller
   bool kernel_facts = false;  // $offcpu and its like
 };
 

@@ -29,11 +29,13 @@ Value duration_value() {
 
 Value kernel_counter_value(ir::KernelCounter counter, bool during_call) {
   const auto read = [&] {
-    return node::load(node::binary(ir::Op::add, node::builtin(ir::Builtin::kernel_counters), ir::offset_of(counter)), 8);
+    return node::load(
+        node::binary(ir::Op::add, node::builtin(ir::Builtin::kernel_counters), ir::offset_of(counter)), 8);
   };
   NodeRef count = read();
   if (during_call) {
-    count = unless_tail_call(node::binary(ir::Op::subtract, count, node::saved(node::reg(Register::rsp), read())));
+    count = unless_tail_call(
+        node::binary(ir::Op::subtract, count, node::saved(node::reg(Register::rsp), read())));
   }
   Value value = computed_value(long_type(), count);
   value.is_duration = counter == ir::KernelCounter::off_cpu;

@@ -40,28 +40,33 @@ Result<uint64_t> send_through(RemoteCalls& calls, const Memory& memory, pid_t pr
   const RuntimeAddress address = WEFT_TRY(calls.lend(bytes_of(awaited)));
   awaited.message.msg_control = reinterpret_cast<void*>(address.value + offsetof(Parcel, rights));
   WEFT_TRY(memory.write(address, bytes_of(awaited)));
-  WEFT_TRY(calls.system_call("recvmsg", SYS_recvmsg,
-                             {static_cast<uint64_t>(sockets[1]), address.value, MSG_DONTWAIT | MSG_CMSG_CLOEXEC}));
+  WEFT_TRY(
+      calls.system_call("recvmsg", SYS_recvmsg,
+                        {static_cast<uint64_t>(sockets[1]), address.value, MSG_DONTWAIT | MSG_CMSG_CLOEXEC}));
   const int received = memory.read_value<Parcel>(address).value_or(Parcel{}).rights.descriptor;
   if (received < 0) return error("target.call_failed", {{"call", "recvmsg"}, {"errno", Errno{EMFILE}}});
   return static_cast<uint64_t>(received);
 }
 
 // A BPF map cannot be opened through /proc, so it is sent. Returns its descriptor in the target.
-Result<uint64_t> send_to_target(RemoteCalls& calls, const Memory& memory, pid_t process, const Descriptor& file) {
+Result<uint64_t> send_to_target(RemoteCalls& calls, const Memory& memory, pid_t process,
+                                const Descriptor& file) {
   using Sockets = std::array<int, 2>;
   const RuntimeAddress place = WEFT_TRY(calls.lend(bytes_of(Sockets{})));
-  WEFT_TRY(calls.system_call("socketpair", SYS_socketpair, {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, place.value}));
+  WEFT_TRY(
+      calls.system_call("socketpair", SYS_socketpair, {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, place.value}));
   const std::optional<Sockets> sockets = memory.read_value<Sockets>(place);
   if (!sockets) return error("target.ended", {{"pid", process}});
   Result<uint64_t> received = send_through(calls, memory, process, *sockets, file);
-  for (const int end : *sockets) WEFT_TRY(calls.system_call("close", SYS_close, {static_cast<uint64_t>(end)}));
+  for (const int end : *sockets)
+    WEFT_TRY(calls.system_call("close", SYS_close, {static_cast<uint64_t>(end)}));
   return received;
 }
 
 Result<void> fill(RemoteCalls& calls, RuntimeAddress window, uint64_t view, RuntimeAddress header) {
   WEFT_TRY(calls.system_call(
-      "mmap", SYS_mmap, {window.value + kPageSize, layout::kViewSize, PROT_READ, MAP_SHARED | MAP_FIXED, view, 0}));
+      "mmap", SYS_mmap,
+      {window.value + kPageSize, layout::kViewSize, PROT_READ, MAP_SHARED | MAP_FIXED, view, 0}));
   WEFT_TRY(calls.system_call("mremap", SYS_mremap,
                              {header.value, 0, kPageSize, MREMAP_MAYMOVE | MREMAP_FIXED, window.value}));
   WEFT_TRY(calls.system_call("mprotect", SYS_mprotect, {window.value, kPageSize, PROT_READ}));
@@ -98,8 +103,8 @@ Result<RuntimeAddress> fill_windows(RemoteCalls& calls, const Memory& memory, pi
   const uint64_t remote_view = WEFT_TRY(send_to_target(calls, memory, process, view));
   auto filled = [&]() -> Result<RuntimeAddress> {
     for (const RuntimeAddress window : windows) WEFT_TRY(fill(calls, window, remote_view, header));
-    const RuntimeAddress own(
-        WEFT_TRY(calls.system_call("mmap", SYS_mmap, {0, layout::kWindowSize, PROT_NONE, kZeros, kNoFile, 0})));
+    const RuntimeAddress own(WEFT_TRY(
+        calls.system_call("mmap", SYS_mmap, {0, layout::kWindowSize, PROT_NONE, kZeros, kNoFile, 0})));
     WEFT_TRY(fill(calls, own, remote_view, header));
     return own;
   }();
@@ -111,7 +116,8 @@ Result<RuntimeAddress> fill_windows(RemoteCalls& calls, const Memory& memory, pi
 Result<void> blank_windows(RemoteCalls& calls, pid_t task) {
   for (const RuntimeAddress window : filled_windows(task)) {
     WEFT_TRY(calls.system_call(
-        "mmap", SYS_mmap, {window.value, layout::kWindowSize, PROT_READ | PROT_WRITE, kZeros | MAP_FIXED, kNoFile, 0}));
+        "mmap", SYS_mmap,
+        {window.value, layout::kWindowSize, PROT_READ | PROT_WRITE, kZeros | MAP_FIXED, kNoFile, 0}));
   }
   return {};
 }

@@ -69,7 +69,8 @@ struct Forget {
   TargetId target = 0;
 };
 
-using Request = std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot, Forget>;
+using Request =
+    std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot, Forget>;
 
 struct Reply {
   std::optional<Error> failure;

@@ -33,7 +33,8 @@ std::string path_of_command(const std::string& name) {
 }  // namespace
 
 bool probes_read_kernel_facts(const Options& options) {
-  return std::ranges::any_of(options.probes, [](const lang::Probe& probe) { return probe.needs.kernel_facts; });
+  return std::ranges::any_of(options.probes,
+                             [](const lang::Probe& probe) { return probe.needs.kernel_facts; });
 }
 
 bool program_reads_kernel_facts(const Options& options) {
@@ -45,7 +46,8 @@ bool program_reads_kernel_facts(const Options& options) {
     return module && window_of(**module);
   }
   const Result<std::vector<symbols::Image>> images = images_of_process(options.pid);
-  return images && std::ranges::any_of(*images, [](const symbols::Image& it) { return window_in(it).has_value(); });
+  return images &&
+         std::ranges::any_of(*images, [](const symbols::Image& it) { return window_in(it).has_value(); });
 }
 
 std::optional<RuntimeAddress> window_in(const symbols::Image& image) {

@@ -213,7 +213,8 @@ Result<void> TracedProcess::show_kernel_facts() {
   const Descriptor view = WEFT_TRY(kernel::ProcessViews::create());
   process::ShowKernelView request{id_, view.get()};
   for (const ProbedImage& image : images_) {
-    if (const std::optional<RuntimeAddress> window = window_in(image.loaded().image)) request.windows.push_back(*window);
+    if (const std::optional<RuntimeAddress> window = window_in(image.loaded().image))
+      request.windows.push_back(*window);
   }
   WEFT_TRY(workshop_.keeper.ask(request));
   return workshop_.kernel.views().publish(pid_, id_, view);

@@ -212,7 +212,8 @@ static __always_inline int interrupt(__u32 form, enum weft_kernel_event_kind kin
   struct event event = own_event(bpf_get_current_task_btf());
   event.values.irq.number = number;
   if (action) {
-    bpf_probe_read_kernel_str(event.values.irq.name, sizeof event.values.irq.name, BPF_CORE_READ(action, name));
+    bpf_probe_read_kernel_str(event.values.irq.name, sizeof event.values.irq.name,
+                              BPF_CORE_READ(action, name));
   }
   emit_as(form, &event, WEFT_IRQ, kind, 0);
   return 0;
@@ -239,10 +240,10 @@ int BPF_PROG(irq_exit_soft, unsigned number) {
 }
 
 // The processor's own interrupts, which have no device and no number.
-#define VECTOR_PROGRAMS(name, vector)                                                                    \
-  SEC("tp_btf/" #name "_entry")                                                                          \
+#define VECTOR_PROGRAMS(name, vector)                                                                        \
+  SEC("tp_btf/" #name "_entry")                                                                              \
   int irq_enter_##name(void* ctx) { return interrupt(WEFT_VECTOR_ENTER, WEFT_KERNEL_IRQ_ENTER, vector, 0); } \
-  SEC("tp_btf/" #name "_exit")                                                                           \
+  SEC("tp_btf/" #name "_exit")                                                                               \
   int irq_exit_##name(void* ctx) { return interrupt(WEFT_VECTOR_EXIT, WEFT_KERNEL_IRQ_EXIT, vector, 0); }
 
 VECTOR_PROGRAMS(local_timer, WEFT_LOCAL_TIMER)

@@ -27,7 +27,14 @@ enum weft_event_form {
 
 enum weft_actor { WEFT_BY_THREAD, WEFT_BY_INTERRUPT };
 enum weft_switch_reason { WEFT_BLOCKED, WEFT_PREEMPTED };
-enum weft_task_state { WEFT_RUNNABLE, WEFT_SLEEPING, WEFT_UNINTERRUPTIBLE, WEFT_STOPPED, WEFT_TRACED, WEFT_DEAD };
+enum weft_task_state {
+  WEFT_RUNNABLE,
+  WEFT_SLEEPING,
+  WEFT_UNINTERRUPTIBLE,
+  WEFT_STOPPED,
+  WEFT_TRACED,
+  WEFT_DEAD
+};
 enum weft_access { WEFT_READ, WEFT_WRITE, WEFT_EXECUTE };
 enum weft_vector { WEFT_LOCAL_TIMER, WEFT_RESCHEDULE, WEFT_CALL_FUNCTION };
 enum weft_timer_kind { WEFT_TIMEOUT, WEFT_ALARM };

@@ -1,10 +1,9 @@
 // How an event gets to weft, and to the process that it happened to.
 #pragma once
 
-#include "kernel/bpf/process_filter.h"
-
 #include "kernel/bpf/events.h"
 #include "kernel/bpf/events_kernel_types.h"
+#include "kernel/bpf/process_filter.h"
 
 enum { MOST_THREADS = 32768, MOST_VIEWS = 8192, RESERVE_ATTEMPTS = 8 };
 

@@ -198,9 +198,9 @@ static void serve(void) {
 }
 
 int main(int count, char** words) {
-  const struct variant variants[] = {VARIANT(loop),  VARIANT(naps),      VARIANT(faults),  VARIANT(threads),
+  const struct variant variants[] = {VARIANT(loop),     VARIANT(naps),  VARIANT(faults),    VARIANT(threads),
                                      VARIANT(children), VARIANT(woken), VARIANT(preempted), VARIANT(signals),
-                                     VARIANT(locks), VARIANT(disk),      VARIANT(serve)};
+                                     VARIANT(locks),    VARIANT(disk),  VARIANT(serve)};
   rounds = count > 2 ? strtol(words[2], NULL, 10) : 0;
   return RUN_VARIANT(words, variants);
 }

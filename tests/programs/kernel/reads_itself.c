@@ -28,9 +28,11 @@ static void* measure(void* unused) {
   syscall(SYS_getppid);
   const int status = weft_kernel_read_counters(&later);
   const size_t count = weft_kernel_recent_events(events, WEFT_KERNEL_RECENT_EVENTS);
-  printf("{\"status\": %d, \"attached\": %d, \"syscalls\": %lu, \"switches\": %lu, \"off_cpu\": %lu, \"events\": [",
-         status, weft_kernel_attached(), later.syscalls - earlier.syscalls, later.switches - earlier.switches,
-         later.off_cpu_ns - earlier.off_cpu_ns);
+  printf(
+      "{\"status\": %d, \"attached\": %d, \"syscalls\": %lu, \"switches\": %lu, \"off_cpu\": %lu, "
+      "\"events\": [",
+      status, weft_kernel_attached(), later.syscalls - earlier.syscalls, later.switches - earlier.switches,
+      later.off_cpu_ns - earlier.off_cpu_ns);
   for (size_t index = 0; index < count; index++) {
     printf("%s[%u, %ld]", index != 0 ? ", " : "", events[index].kind, events[index].value);
   }
