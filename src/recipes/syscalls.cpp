@@ -1,0 +1,146 @@
+#include "recipes/syscalls.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "error/catalogue.h"
+#include "recipes/syscalls/capture.h"
+#include "recipes/syscalls/descriptors.h"
+#include "recipes/syscalls/plan.h"
+
+namespace weft::recipes {
+namespace {
+
+using syscalls::Call;
+using syscalls::Form;
+
+std::vector<int32_t> other_processes() {
+  std::vector<int32_t> pids;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry("/proc", failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    const int pid = std::atoi(entry->path().filename().c_str());
+    if (pid > 0 && pid != getpid()) pids.push_back(pid);
+  }
+  return pids;
+}
+
+class SyscallSource final : public kernel::Source {
+ public:
+  SyscallSource(Selection selection, const SyscallOptions& options, const kernel::SourceContext& context)
+      : selection_(std::move(selection)),
+        plan_(plan_capture(selection_, options.totals_only ? 0 : static_cast<uint16_t>(options.buffer_bytes),
+                           context.follow || context.pid == 0)),
+        schema_(syscalls::call_schema()),
+        waiting_schema_id_(context.fresh_schema_id()) {
+    schema_.id = context.fresh_schema_id();
+    schema_.kind = trace::SchemaKind::system_call;
+    schema_.name = options.totals_only ? syscalls::kTotalledSchema : syscalls::kListedSchema;
+  }
+
+  Result<void> start(const SyscallOptions& options, const kernel::SourceContext& context) {
+    capture_ = WEFT_TRY(choose_capture(options, context));
+    if (plan_.follows_descriptors == 0) return {};
+    for (const int32_t pid : context.pid != 0 ? std::vector{context.pid} : other_processes()) {
+      descriptors_.look_up_process(pid);
+    }
+    return {};
+  }
+
+  Result<Progress> poll(kernel::SourceOutput& output) override {
+    if (!std::exchange(has_defined_, true)) {
+      trace::Schema waiting = schema_;
+      waiting.id = waiting_schema_id_;
+      output.define(waiting);
+      output.define(schema_);
+    }
+    return capture_->read([&](const weft_call_head& head, ByteView data) { take(head, data, output); });
+  }
+
+  void stop() override { capture_->stop(); }
+  [[nodiscard]] bool is_following() const override { return capture_->is_following(); }
+
+  Result<void> finish(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+    trace::KernelTotals own{.category = "syscalls", .events = totals.events_of(schema_.id)};
+    capture_->add_losses(own);
+    totals.summary.kernel.push_back(own);
+    if (lost_changes_ != 0) totals.summary.notices.push_back(error("syscalls.names_lost"));
+    return {};
+  }
+
+ private:
+  Result<std::unique_ptr<Capture>> choose_capture(const SyscallOptions& options, const kernel::SourceContext& context) {
+    if (options.use_ptrace) return capture_with_ptrace(plan_, context, options.wait_when_full);
+    Result<std::unique_ptr<Capture>> with_bpf = capture_with_bpf(plan_, context);
+    if (with_bpf || context.pid == 0 || !kernel::means_no_bpf(with_bpf.error())) return with_bpf;
+    std::unique_ptr<Capture> with_ptrace = WEFT_TRY(capture_with_ptrace(plan_, context, false));
+    context.notify(error("syscalls.using_ptrace", {{"reason", message_of(with_bpf.error())}}));
+    return with_ptrace;
+  }
+
+  void take(const weft_call_head& head, ByteView data, kernel::SourceOutput& output) {
+    if (head.lost_changes > lost_changes_) {
+      lost_changes_ = head.lost_changes;
+      descriptors_.forget_all();
+    }
+    // A call whose entry was not seen is taken to mean the files that are open now.
+    const CallOrigin origin{head.pid, head.tid, head.entry_ns != 0 ? head.entry_ns : UINT64_MAX, head.time_ns};
+    if (head.kind == WEFT_THREAD_ENDED) return descriptors_.on_thread_end(head.tid);
+    if (head.kind == WEFT_THREAD_FORKED) {
+      return descriptors_.on_fork(origin, static_cast<int32_t>(head.result), (head.arguments[0] & CLONE_FILES) != 0,
+                                  (head.arguments[0] & CLONE_FS) != 0);
+    }
+    Call call = call_from(plan_, head, data);
+    const bool is_wanted = weft_is_wanted(&plan_, weft_plan_of(&plan_, head.number, head.is_32_bit), &head) != 0;
+    if (plan_.follows_descriptors != 0) descriptors_.follow(origin, call);
+    if (!is_wanted || (selection_.has_paths() && !names_wanted_path(call))) return;
+    if (head.kind == WEFT_CALL_WAITING && schema_.name == syscalls::kTotalledSchema) return;
+    record_.clear();
+    syscalls::append_record(record_, call, head.time_ns, head.kind == WEFT_CALL_WAITING ? waiting_schema_id_ : schema_.id);
+    output.add(head.pid, head.tid, record_);
+  }
+
+  bool names_wanted_path(const Call& call) {
+    const auto is_wanted = [&](size_t index) {
+      return call.contents[index].is_present() && selection_.wants_path(call.contents[index].bytes);
+    };
+    for (size_t index = 0; const syscalls::Parameter& parameter : call.signature()->parameters) {
+      if (parameter.form == Form::descriptor && is_wanted(index)) return true;
+      if (parameter.form == Form::path && (is_wanted(index) || selection_.wants_path(descriptors_.absolute_path(call, index)))) {
+        return true;
+      }
+      index++;
+    }
+    return is_wanted(Call::kResult);
+  }
+
+  Selection selection_;
+  weft_capture_plan plan_;
+  trace::Schema schema_;
+  uint32_t waiting_schema_id_;  // apart, so that they are not counted as calls
+  bool has_defined_ = false;
+  std::unique_ptr<Capture> capture_;
+  Descriptors descriptors_;
+  uint32_t lost_changes_ = 0;
+  Bytes record_;
+};
+
+}  // namespace
+
+Result<kernel::SourceMaker> syscall_source(const SyscallOptions& options) {
+  if (options.buffer_bytes < 0 || options.buffer_bytes > WEFT_LARGEST_COPY) {
+    return error("syscalls.bytes_out_of_range", {{"value", options.buffer_bytes}, {"limit", int{WEFT_LARGEST_COPY}}});
+  }
+  if (options.wait_when_full && !options.use_ptrace) return error("syscalls.cannot_wait");
+  const Selection selection = WEFT_TRY(Selection::parse(options.filters));
+  return [=](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
+    if (options.use_ptrace && context.pid == 0) return error("syscalls.ptrace_needs_process");
+    auto source = std::make_unique<SyscallSource>(selection, options, context);
+    WEFT_TRY(source->start(options, context));
+    return source;
+  };
+}
+
+}  // namespace weft::recipes

@@ -1,0 +1,20 @@
+// `weft syscalls`: a source of system calls, each with its arguments, its result and the names of its files.
+#pragma once
+
+#include "kernel/source.h"
+#include "recipes/syscalls/selection.h"
+
+namespace weft::recipes {
+
+struct SyscallOptions {
+  SyscallFilters filters;
+  int64_t buffer_bytes = 32;  // how much of each buffer is shown
+  bool totals_only = false;
+  // Without these it uses BPF, and ptrace only where BPF is not to be had.
+  bool use_ptrace = false;
+  bool wait_when_full = false;
+};
+
+Result<kernel::SourceMaker> syscall_source(const SyscallOptions& options);
+
+}  // namespace weft::recipes

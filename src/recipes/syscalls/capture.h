@@ -1,0 +1,34 @@
+// The two ways to capture system calls.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "kernel/source.h"
+#include "recipes/bpf/syscall_capture.h"
+
+namespace weft::recipes {
+
+// A call that has taken this long is reported as waiting.
+constexpr uint64_t kLongCallNs = 1'000'000'000;
+constexpr uint64_t kDefaultCaptureBuffer = 16 << 20;
+
+class Capture {
+ public:
+  using Visitor = std::function<void(const weft_call_head& head, ByteView data)>;
+
+  virtual ~Capture() = default;
+
+  // As for a kernel::Source. After `stop`, it also gives the calls that are unfinished.
+  virtual kernel::Source::Progress read(const Visitor& visit) = 0;
+  virtual void stop() = 0;
+  [[nodiscard]] virtual bool is_following() const { return false; }
+  virtual void add_losses(trace::KernelTotals& totals) const = 0;
+};
+
+// Both have begun to capture when they return.
+Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan, const kernel::SourceContext& context);
+Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& plan,
+                                                     const kernel::SourceContext& context, bool wait_when_full);
+
+}  // namespace weft::recipes

@@ -1,0 +1,111 @@
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+
+#include "process/access.h"
+#include "recipes/syscalls/capture.h"
+#include "recipes/syscalls/stepper.h"
+
+namespace weft::recipes {
+namespace {
+
+constexpr size_t kReadSize = 256 << 10;
+
+class PtraceCapture final : public Capture {
+ public:
+  PtraceCapture(pid_t stepper, Descriptor socket, Mapping state, bool follows)
+      : stepper_(stepper), socket_(std::move(socket)), state_(std::move(state)), follows_(follows) {}
+  PtraceCapture(const PtraceCapture&) = delete;
+  PtraceCapture& operator=(const PtraceCapture&) = delete;
+  ~PtraceCapture() override {
+    socket_ = Descriptor();
+    waitpid(stepper_, nullptr, 0);
+  }
+
+  Result<void> await_attaching(int32_t pid) {
+    std::array<uint8_t, sizeof(int)> answer{};
+    const bool has_answered = WEFT_TRY(read_fully(socket_.get(), answer)) == answer.size();
+    if (has_answered && read_at<int>(answer, 0) == 0) return {};
+    return process::explain_refusal(pid);
+  }
+
+  kernel::Source::Progress read(const Visitor& visit) override {
+    const uint64_t sent_until_ns = std::atomic_ref(state().complete_until_ns).load();
+    const ssize_t count =
+        recv(socket_.get(), received_.data() + held_, received_.size() - held_, is_stopped_ ? 0 : MSG_DONTWAIT);
+    if (count <= 0) {
+      complete_until_ns_ = count == 0 ? monotonic_ns() : sent_until_ns;
+      return {complete_until_ns_, count < 0 && errno == EINTR};
+    }
+    ByteView rest(received_.data(), held_ + static_cast<size_t>(count));
+    while (const auto head = read_at<weft_call_head>(rest, 0)) {
+      const std::optional<ByteView> data = slice(rest, sizeof *head, head->data_size);
+      if (!data) break;
+      visit(*head, *data);
+      complete_until_ns_ = head->time_ns;
+      rest = rest.subspan(sizeof *head + data->size());
+    }
+    held_ = rest.size();
+    std::memmove(received_.data(), rest.data(), held_);
+    return {complete_until_ns_, true};
+  }
+
+  void stop() override {
+    shutdown(socket_.get(), SHUT_WR);
+    is_stopped_ = true;
+  }
+
+  [[nodiscard]] bool is_following() const override {
+    siginfo_t end{};
+    waitid(P_PID, static_cast<id_t>(stepper_), &end, WEXITED | WNOHANG | WNOWAIT);
+    return follows_ && end.si_pid == 0;
+  }
+
+  void add_losses(trace::KernelTotals& totals) const override { totals.lost_ring_full = state().lost; }
+
+ private:
+  [[nodiscard]] StepperState& state() const { return state_.as<StepperState>(); }
+
+  pid_t stepper_;
+  Descriptor socket_;
+  Mapping state_;
+  bool follows_;
+  bool is_stopped_ = false;
+  Bytes received_ = Bytes(kReadSize);
+  size_t held_ = 0;
+  uint64_t complete_until_ns_ = 0;
+};
+
+Result<Mapping> shared_page() {
+  const Descriptor file(memfd_create("weft-stepper", MFD_CLOEXEC));
+  if (!file || ftruncate(file.get(), kPageSize) != 0) return system_error("memfd_create");
+  return Mapping::shared(file.get(), 0, kPageSize);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& plan,
+                                                     const kernel::SourceContext& context, bool wait_when_full) {
+  Mapping state = WEFT_TRY(shared_page());
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
+  Descriptor ours(ends[0]);
+  Descriptor theirs(ends[1]);
+  const pid_t stepper = fork();
+  if (stepper < 0) return system_error("fork");
+  if (stepper == 0) {
+    run_stepper(plan,
+                {context.pid, context.is_launched, wait_when_full, context.buffer_size.value_or(kDefaultCaptureBuffer)},
+                theirs.get(), state.as<StepperState>());
+  }
+  theirs = Descriptor();
+  auto capture = std::make_unique<PtraceCapture>(stepper, std::move(ours), std::move(state), context.follow);
+  WEFT_TRY(capture->await_attaching(context.pid));
+  return capture;
+}
+
+}  // namespace weft::recipes

@@ -1,0 +1,72 @@
+#include "recipes/syscalls/remote_copies.h"
+
+#include <sys/uio.h>
+
+#include <array>
+#include <sstream>
+
+#include "base/address.h"
+#include "base/descriptor.h"
+#include "process/proc_files.h"
+#include "recipes/bpf/syscall_copies.h"
+
+namespace {
+
+// Returns how much there was before the first page that is not mapped.
+size_t read_some(const weft_call* call, void* to, size_t size, uint64_t address) {
+  const size_t first = std::min<size_t>(size, weft::kPageSize - address % weft::kPageSize);
+  const iovec local{to, size};
+  const std::array<iovec, 2> remote = {
+      {{reinterpret_cast<void*>(address), first}, {reinterpret_cast<void*>(address + first), size - first}}};
+  return static_cast<size_t>(std::max<ssize_t>(process_vm_readv(call->head.tid, &local, 1, remote.data(), 2, 0), 0));
+}
+
+}  // namespace
+
+WEFT_INLINE int weft_read(const weft_call* call, void* to, __u64 size, __u64 address) {
+  return read_some(call, to, size, address) == size;
+}
+
+WEFT_INLINE __u64 weft_read_string(const weft_call* call, void* to, __u64 size, __u64 address) {
+  const size_t count = read_some(call, to, size, address);
+  if (count == size) static_cast<char*>(to)[size - 1] = '\0';
+  const size_t length = strnlen(static_cast<char*>(to), count);
+  return length < count ? length + 1 : 0;
+}
+
+namespace weft::recipes {
+
+void copy_at_entry(const weft_call_plan& plan, weft_call& call) {
+  weft_clear_copies(&call);
+  for (size_t index = 0; index < WEFT_CALL_COPIES; index++) {
+    const weft_copy& copy = plan.copies[index];
+    if (copy.method != WEFT_COPY_NOTHING && copy.is_at_exit == 0) weft_do_copy(&call, &copy, index);
+  }
+}
+
+void copy_at_exit(const weft_call_plan& plan, weft_call& call) {
+  for (size_t index = 0; index < WEFT_CALL_COPIES; index++) {
+    const weft_copy& copy = plan.copies[index];
+    if (copy.is_at_exit != 0 && weft_is_due_at_exit(&call, &copy, index) != 0) weft_do_copy(&call, &copy, index);
+  }
+}
+
+std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pid, int tid) {
+  constexpr uint16_t kSyscallInstruction = 0x050f;
+  const Result<std::string> text = read_file(process::proc_path(tid, "syscall"));
+  if (!text) return std::nullopt;
+  weft_call call{{.pid = pid, .tid = tid, .kind = WEFT_CALL_WAITING}};
+  std::istringstream words(*text);
+  words >> call.head.number >> std::hex;
+  for (__u64& argument : call.head.arguments) words >> argument;
+  uint64_t stack = 0;
+  uint64_t resumption = 0;
+  uint16_t instruction = 0;
+  if (!(words >> stack >> resumption)) return std::nullopt;
+  if (weft_read(&call, &instruction, sizeof instruction, resumption - sizeof instruction) == 0) return std::nullopt;
+  call.head.is_32_bit = instruction != kSyscallInstruction;
+  copy_at_entry(*weft_plan_of(&plan, call.head.number, call.head.is_32_bit), call);
+  return call;
+}
+
+}  // namespace weft::recipes

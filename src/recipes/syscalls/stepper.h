@@ -1,0 +1,29 @@
+// Stops a target at the entry and the exit of each system call, with ptrace. It is a process of its own, so
+// the target is let go however weft ends.
+#pragma once
+
+#include <cstdint>
+
+#include "recipes/bpf/syscall_capture.h"
+
+namespace weft::recipes {
+
+// In memory that weft shares.
+struct StepperState {
+  uint64_t lost = 0;
+  uint64_t complete_until_ns = 0;  // of what it has sent
+};
+
+struct StepperOptions {
+  int32_t pid = 0;
+  bool is_launched = false;
+  bool wait_when_full = false;
+  uint64_t buffer_size = 0;
+};
+
+// Sends the errno of its attaching, and then each `weft_call` with the data that it uses. Once the other end
+// of the socket is shut down, or no thread is left, it sends what it has and exits.
+[[noreturn]] void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket,
+                              StepperState& state);
+
+}  // namespace weft::recipes

@@ -1,0 +1,1 @@
+weft_folder(syscalls PUBLIC weft_trace)
