@@ -1,1 +1,1 @@
-weft_folder(analysis PUBLIC weft_trace)
+weft_folder(analysis PUBLIC weft_trace weft_syscalls)

@@ -8,6 +8,7 @@
 #include "cli/list.h"
 #include "cli/messages.h"
 #include "cli/report.h"
+#include "cli/syscalls.h"
 #include "cli/trace.h"
 
 namespace weft::cli {
@@ -62,6 +63,25 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
   return command;
 }
 
+CLI::App* add_syscalls(CLI::App& weft, SyscallsOptions& options) {
+  CLI::App* command = weft.add_subcommand("syscalls", "Show system calls, with totals per call and per file");
+  recipes::SyscallFilters& filters = options.recipe.filters;
+  const auto add_filter = [&](const char* name, std::vector<std::string>& list, const char* type, const char* help) {
+    command->add_option(name, list, help)->type_name(type)->allow_extra_args(false);
+  };
+  add_filter("-e,--call", filters.calls, "CALLS", "Only these calls or classes, such as openat,stat*");
+  add_filter("--class", filters.classes, "CLASSES", "Only these of file, network, process, memory, signal");
+  add_filter("--skip", filters.skipped, "CALLS", "Not these calls or classes");
+  add_filter("--path", filters.paths, "PATH", "Only calls on this file, under this folder, or matching this");
+  command->add_flag("--failed", filters.failed_only, "Only calls that fail");
+  command->add_flag("--totals", options.recipe.totals_only, "Print only the totals");
+  command->add_option("--bytes", options.recipe.buffer_bytes, "Show this much of each buffer (default 32)")
+      ->type_name("N");
+  command->add_flag("--ptrace", options.recipe.use_ptrace, "Use ptrace, which is slow, even where BPF works");
+  add_recording_flags(command, options.recording);
+  return command;
+}
+
 CLI::App* add_report(CLI::App& weft, ReportOptions& options) {
   CLI::App* command = weft.add_subcommand("report", "Print a trace file as its command would have");
   command->add_option("FILE", options.path, "A file written with -o")->required()->type_name("");
@@ -90,9 +110,11 @@ Result<int> run(std::vector<std::string> flags, const std::vector<std::string>& 
   weft.set_version_flag("--version", "weft " WEFT_VERSION);
   weft.require_subcommand(1);
   TraceOptions trace_options;
+  SyscallsOptions syscalls_options;
   ReportOptions report_options;
   ListOptions list_options;
   const CLI::App* trace = add_trace(weft, trace_options);
+  const CLI::App* syscalls = add_syscalls(weft, syscalls_options);
   const CLI::App* report = add_report(weft, report_options);
   add_list(weft, list_options);
 
@@ -115,6 +137,10 @@ Result<int> run(std::vector<std::string> flags, const std::vector<std::string>& 
   if (trace->parsed()) {
     WEFT_TRY(take_command(trace_options.recording, command));
     return run_trace(trace_options);
+  }
+  if (syscalls->parsed()) {
+    WEFT_TRY(take_command(syscalls_options.recording, command));
+    return run_syscalls(syscalls_options);
   }
   WEFT_TRY(report->parsed() ? run_report(report_options) : list(list_options));
   return 0;

@@ -18,6 +18,7 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/process.inc"
 #include "error/catalogue/recording.inc"
 #include "error/catalogue/symbols.inc"
+#include "error/catalogue/syscalls.inc"
 #include "error/catalogue/system.inc"
 #include "error/catalogue/trace.inc"
 };

@@ -4,6 +4,7 @@
 #include "export/line_output.h"
 #include "export/printers.h"
 #include "export/style.h"
+#include "export/syscall_lines.h"
 
 namespace weft::exporting {
 namespace {
@@ -15,6 +16,7 @@ class Printer final : public trace::Sink {
         results_(options.results),
         notices_(options.notices),
         style_(options.format == Format::json ? make_json_style() : make_text_style(results_.wants_colour())),
+        syscalls_(options.format, results_.wants_colour()),
         timeline_([this](const analysis::Event& event) { print(event); }) {}
 
   Result<void> accept(const trace::Item& item) override {
@@ -38,6 +40,7 @@ class Printer final : public trace::Sink {
   void take(const trace::Run& run) {
     timeline_.start(run);
     style_->start(run);
+    syscalls_.start(run);
   }
 
   void take(const trace::Probe& probe) { probes_[probe.id].location = probe.location; }
@@ -99,12 +102,17 @@ class Printer final : public trace::Sink {
     const auto layout = layouts_.find(event.schema);
     if (layout == layouts_.end() || !prints_results()) return;
     layout->second.events++;
-    style_->append_event(results_.buffer(), layout->second, event, {symbols_, event.space});
+    if (layout->second.schema.kind == trace::SchemaKind::system_call) {
+      syscalls_.append_call(results_.buffer(), layout->second.schema, event);
+    } else {
+      style_->append_event(results_.buffer(), layout->second, event, {symbols_, event.space});
+    }
     results_.flush_if_full();
   }
 
   void print_remaining_results(std::optional<ClockSample> end) {
     timeline_.finish(end);
+    syscalls_.append_totals(results_.buffer());
     for (const analysis::Table& table : tables_.take()) {
       style_->append_table(results_.buffer(), table, probes_[table.aggregation.probe].location);
       results_.flush_if_full();
@@ -137,6 +145,7 @@ class Printer final : public trace::Sink {
   LineOutput results_;
   LineOutput notices_;
   std::unique_ptr<Style> style_;
+  SyscallLines syscalls_;
   analysis::Timeline timeline_;
   analysis::SymbolNames symbols_;
   analysis::TableBuilder tables_;

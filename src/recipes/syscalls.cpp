@@ -34,7 +34,7 @@ class SyscallSource final : public kernel::Source {
         plan_(plan_capture(selection_, options.totals_only ? 0 : static_cast<uint16_t>(options.buffer_bytes),
                            context.follow || context.pid == 0)),
         schema_(syscalls::call_schema()),
-        waiting_schema_id_(context.fresh_schema_id()) {
+        waiting_schema_id_(context.fresh_schema_id()), reports_waiting_(options.reports_waiting) {
     schema_.id = context.fresh_schema_id();
     schema_.kind = trace::SchemaKind::system_call;
     schema_.name = options.totals_only ? syscalls::kTotalledSchema : syscalls::kListedSchema;
@@ -96,7 +96,7 @@ class SyscallSource final : public kernel::Source {
     const bool is_wanted = weft_is_wanted(&plan_, weft_plan_of(&plan_, head.number, head.is_32_bit), &head) != 0;
     if (plan_.follows_descriptors != 0) descriptors_.follow(origin, call);
     if (!is_wanted || (selection_.has_paths() && !names_wanted_path(call))) return;
-    if (head.kind == WEFT_CALL_WAITING && schema_.name == syscalls::kTotalledSchema) return;
+    if (head.kind == WEFT_CALL_WAITING && !reports_waiting_) return;
     record_.clear();
     syscalls::append_record(record_, call, head.time_ns, head.kind == WEFT_CALL_WAITING ? waiting_schema_id_ : schema_.id);
     output.add(head.pid, head.tid, record_);
@@ -120,6 +120,7 @@ class SyscallSource final : public kernel::Source {
   weft_capture_plan plan_;
   trace::Schema schema_;
   uint32_t waiting_schema_id_;  // apart, so that they are not counted as calls
+  bool reports_waiting_;
   bool has_defined_ = false;
   std::unique_ptr<Capture> capture_;
   Descriptors descriptors_;

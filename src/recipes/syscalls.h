@@ -10,6 +10,7 @@ struct SyscallOptions {
   SyscallFilters filters;
   int64_t buffer_bytes = 32;  // how much of each buffer is shown
   bool totals_only = false;
+  bool reports_waiting = true;  // of calls that take long, before they return
   // Without these it uses BPF, and ptrace only where BPF is not to be had.
   bool use_ptrace = false;
   bool wait_when_full = false;

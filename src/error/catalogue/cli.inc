@@ -1,7 +1,7 @@
 {"aba17beb-8126-4543-bc2e-f43a7ff744bd", "usage.invalid",
  "bad arguments: {problem}.\nSee 'weft {command} --help'."},
 {"8c4d565e-2027-4d6b-bee5-fc8986ba82d5", "usage.no_such_command",
- "the first argument must be a command: trace, report or list.\n'{command}' is none of them.\nSee 'weft --help'."},
+ "the first argument must be a command: trace, syscalls, report or list.\n'{command}' is none of them.\nSee 'weft --help'."},
 {"01aa56ec-bfda-48bb-8db4-cff25c92f9d6", "usage.stray_words",
  "unexpected words before '--': {words}.\nPut each probe in single quotes, after -e."},
 {"66884a1f-48ce-495b-8abb-a2b02a2b2b97", "usage.no_target",

@@ -1,0 +1,34 @@
+// The target for tracers of system calls. It times its own loop, so that no tracer's start-up counts.
+// Usage: calls getppid|pwrite64 CALLS THREADS RESULT_FILE, where THREADS is 1
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static double now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+int main(int argc, char** argv) {
+  if (argc != 5 || atol(argv[2]) < 1 || atoi(argv[3]) != 1) return 2;
+  // Nothing else in the program makes either call.
+  const long number = strcmp(argv[1], "pwrite64") == 0 ? SYS_pwrite64 : SYS_getppid;
+  const long calls = atol(argv[2]);
+  const int sink = open("/dev/null", O_WRONLY);
+  char text[64];
+  memset(text, 'x', sizeof text);
+
+  const double start = now_ns();
+  for (long call = 0; call < calls; call++) {
+    if (syscall(number, sink, text, sizeof text, 0) < 0) return 1;
+  }
+  const double ns_per_call = (now_ns() - start) / (double)calls;
+
+  FILE* file = fopen(argv[4], "w");
+  return file == NULL || fprintf(file, "%.4f\n", ns_per_call) < 0 || fclose(file) != 0;
+}
