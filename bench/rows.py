@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+import syscall_tracers as calls
 from target import STEPS, Load
 from tracers import Tracer, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
 
@@ -71,6 +72,35 @@ ROWS = [
     Row("duration", "entry and return: hist $duration", weft(DURATION), Load(3_000_000)),
 ]
 
+
+def _syscall_rows(name: str, call: str) -> list[Row]:
+    many, few = Load(100_000, call), Load(10_000, call)
+    rows = [
+        ("weft", "weft syscalls -o FILE", calls.weft(), many),
+        ("beside", "untraced, while weft traces another", calls.beside_weft, many),
+        ("ptrace", "weft syscalls --ptrace -o FILE", calls.weft(["--ptrace"]), few),
+        ("strace", "strace -o FILE", calls.strace, few),
+        ("perf", "perf trace -o FILE", calls.perf_trace, many),
+        ("bpftrace", "bpftrace, count and time by call", calls.bpftrace(calls.BPFTRACE_TOTALS), many),
+        ("counting", "bpftrace, count by call at entry", calls.bpftrace(calls.BPFTRACE_COUNTS), many),
+    ]
+    alone = Row(f"{name}-alone", f"the system call {call}", calls.untraced, many, None)
+    return [alone, *(Row(f"{name}-{kind}", about, tracer, load, alone.name) for kind, about, tracer, load in rows)]
+
+
+def _syscall_comparisons(name: str) -> list[Comparison]:
+    return [
+        Comparison(f"{name}-weft", f"{name}-strace", times_less=50),
+        Comparison(f"{name}-weft", f"{name}-perf", times_less=1),
+        Comparison(f"{name}-weft", f"{name}-bpftrace", times_less=1),
+        Comparison(f"{name}-weft", f"{name}-counting"),
+        Comparison(f"{name}-ptrace", f"{name}-strace"),
+    ]
+
+
+# Weft copies the start of the buffer that is written, as strace does and the others do not.
+ROWS += _syscall_rows("syscall", "getppid") + _syscall_rows("write", "pwrite64")
+
 COMPARISONS = [
     Comparison("false-simple", "gdb-simple", times_less=10),
     Comparison("false-simple", "rdtsc", at_most=0.2),
@@ -87,4 +117,6 @@ COMPARISONS = [
     Comparison("count-1000", "count", flat=True),
     Comparison("count-spread", "count"),
     Comparison("duration", "rdtsc"),
+    *_syscall_comparisons("syscall"),
+    *_syscall_comparisons("write"),
 ]

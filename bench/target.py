@@ -60,9 +60,9 @@ class Workshop:
     folder: Path
     weft: Path
 
-    def build(self, name: str = "hot", *flags: str) -> str:
+    def build(self, name: str = "hot", *flags: str, source: str = "hot.c") -> str:
         if not (self.folder / name).exists():
-            command = ["gcc", "-O2", "-g", "-pthread", f"-I{HERE}", str(HERE / "hot.c"), *flags, "-o", name]
+            command = ["gcc", "-O2", "-g", "-pthread", f"-I{HERE}", str(HERE / source), *flags, "-o", name]
             result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
             if result.returncode != 0:
                 raise Skipped(f"its target does not build: {result.stderr.strip()}")

@@ -93,6 +93,12 @@ def _in_namespaces(*kinds: str) -> list[str]:
     return unshare
 
 
+def with_tracefs(command: Sequence[str]) -> list[str]:
+    """The mount is seen by the command alone."""
+    script = f'mountpoint -q {_TRACEFS} || mount -t tracefs none {_TRACEFS}; exec "$@"'
+    return [*_in_namespaces("--mount"), "sh", "-c", script, "sh", *command]
+
+
 def lttng(shop: Workshop, load: Load) -> float:
     need("lttng", "lttng-sessiond")
     program = shop.build("hot-lttng", "-DWITH_LTTNG", "-llttng-ust")
@@ -112,10 +118,9 @@ def bpftrace(aggregation: str) -> Tracer:
             raise Skipped("it needs root")
         need("bpftrace")
         program = shop.build()
-        with_tracefs = f'mountpoint -q {_TRACEFS} || mount -t tracefs none {_TRACEFS}; exec "$@"'
         script = f"uprobe:{program}:fill_order /pid == cpid/ {{ @ = {aggregation} }}"
         command = ["bpftrace", "-f", "json", "-e", script, "-c", " ".join(load.command(program))]
-        cost, output = shop.measure([*_in_namespaces("--mount"), "sh", "-c", with_tracefs, "sh", *command])
+        cost, output = shop.measure(with_tracefs(command))
         lines = [json.loads(line) for line in output.splitlines() if line]
         seen = sum(_hits_in(line["data"]["@"]) for line in lines if line["type"] in ("map", "hist"))
         require(seen == load.hits, f"it counted {seen}, not {load.hits}")

@@ -43,7 +43,8 @@ void write_constants(ValueWriter& writer, const syscalls::Constants& set, uint64
 }
 
 void write_constants(ValueWriter& writer, std::string_view set, std::integral auto value) {
-  write_constants(writer, *syscalls::constants_called(set), static_cast<std::make_unsigned_t<decltype(value)>>(value));
+  write_constants(writer, *syscalls::constants_called(set),
+                  static_cast<std::make_unsigned_t<decltype(value)>>(value));
 }
 
 void write_signal_set(ValueWriter& writer, uint64_t set) {
@@ -171,23 +172,46 @@ void write_pair(ValueWriter& writer, const Content& content) {
 // Returns false if the content is too short for its form.
 bool write_content(ValueWriter& writer, Form form, const Content& content) {
   switch (form) {
-    case Form::stat: return write_struct<struct stat>(writer, content);
-    case Form::statx: return write_struct<struct statx>(writer, content);
-    case Form::timespec: return write_struct<timespec>(writer, content);
-    case Form::timeval: return write_struct<timeval>(writer, content);
-    case Form::wait_status: return write_struct<int>(writer, content);
-    case Form::signal_action: return write_struct<SignalAction>(writer, content);
-    case Form::resource_limit: return write_struct<rlimit>(writer, content);
-    case Form::epoll_event: return write_struct<epoll_event>(writer, content);
-    case Form::open_how: return write_struct<open_how>(writer, content);
-    case Form::clone_arguments: return write_struct<CloneArguments>(writer, content);
-    case Form::fcntl_argument: return write_struct<struct flock>(writer, content);
-    case Form::signal_set: write_signal_set(writer, content.as<uint64_t>().value_or(0)); break;
-    case Form::strings: write_strings(writer, content); break;
-    case Form::poll_list: write_poll_list(writer, content); break;
-    case Form::descriptor_pair: write_pair(writer, content); break;
-    case Form::socket_address: writer.string(syscalls::socket_address_text(as_bytes(content.bytes))); break;
-    default: writer.string(content.bytes); writer.mark_cut(content.is_truncated());
+    case Form::stat:
+      return write_struct<struct stat>(writer, content);
+    case Form::statx:
+      return write_struct<struct statx>(writer, content);
+    case Form::timespec:
+      return write_struct<timespec>(writer, content);
+    case Form::timeval:
+      return write_struct<timeval>(writer, content);
+    case Form::wait_status:
+      return write_struct<int>(writer, content);
+    case Form::signal_action:
+      return write_struct<SignalAction>(writer, content);
+    case Form::resource_limit:
+      return write_struct<rlimit>(writer, content);
+    case Form::epoll_event:
+      return write_struct<epoll_event>(writer, content);
+    case Form::open_how:
+      return write_struct<open_how>(writer, content);
+    case Form::clone_arguments:
+      return write_struct<CloneArguments>(writer, content);
+    case Form::fcntl_argument:
+      return write_struct<struct flock>(writer, content);
+    case Form::signal_set:
+      write_signal_set(writer, content.as<uint64_t>().value_or(0));
+      break;
+    case Form::strings:
+      write_strings(writer, content);
+      break;
+    case Form::poll_list:
+      write_poll_list(writer, content);
+      break;
+    case Form::descriptor_pair:
+      write_pair(writer, content);
+      break;
+    case Form::socket_address:
+      writer.string(syscalls::socket_address_text(as_bytes(content.bytes)));
+      break;
+    default:
+      writer.string(content.bytes);
+      writer.mark_cut(content.is_truncated());
   }
   return true;
 }
@@ -211,20 +235,30 @@ void write_argument(ValueWriter& writer, const Call& call, const Parameter& para
   const uint64_t value = call.arguments[index];
   const Content& content = call.contents[index];
   switch (parameter.form) {
-    case Form::int32: return write_int(writer, call, parameter, call.int_argument(index));
-    case Form::uint32: return writer.number(static_cast<uint32_t>(value));
-    case Form::int64: return writer.number(static_cast<int64_t>(value));
-    case Form::uint64: return writer.number(value);
-    case Form::hex32: return writer.hex(static_cast<uint32_t>(value));
-    case Form::hex64: return writer.hex(value);
-    case Form::pointer: return writer.pointer(value);
+    case Form::int32:
+      return write_int(writer, call, parameter, call.int_argument(index));
+    case Form::uint32:
+      return writer.number(static_cast<uint32_t>(value));
+    case Form::int64:
+      return writer.number(static_cast<int64_t>(value));
+    case Form::uint64:
+      return writer.number(value);
+    case Form::hex32:
+      return writer.hex(static_cast<uint32_t>(value));
+    case Form::hex64:
+      return writer.hex(value);
+    case Form::pointer:
+      return writer.pointer(value);
     case Form::mode:
-    case Form::creation_mode: return write_mode(writer, value);
-    case Form::constants: return write_constants(writer, *parameter.constants, value);
+    case Form::creation_mode:
+      return write_mode(writer, value);
+    case Form::constants:
+      return write_constants(writer, *parameter.constants, value);
     case Form::directory:
       if (call.int_argument(index) == AT_FDCWD && !writer.is_json()) return writer.word("AT_FDCWD");
       [[fallthrough]];
-    case Form::descriptor: return write_descriptor(writer, call.int_argument(index), content);
+    case Form::descriptor:
+      return write_descriptor(writer, call.int_argument(index), content);
     default:
       if (content.is_present() && write_content(writer, parameter.form, content)) return;
       if (parameter.form == Form::fcntl_argument) return write_fcntl_number(writer, call);
@@ -246,8 +280,9 @@ bool is_ignored(const Call& call, Form form, size_t index) {
 }  // namespace
 
 std::span<const Parameter> parameters_of(const Call& call) {
-  static constexpr Parameter kNameless[] = {{"arg0", Form::hex64}, {"arg1", Form::hex64}, {"arg2", Form::hex64},
-                                            {"arg3", Form::hex64}, {"arg4", Form::hex64}, {"arg5", Form::hex64}};
+  static constexpr Parameter kNameless[] = {{"arg0", Form::hex64}, {"arg1", Form::hex64},
+                                            {"arg2", Form::hex64}, {"arg3", Form::hex64},
+                                            {"arg4", Form::hex64}, {"arg5", Form::hex64}};
   const syscalls::Signature* signature = call.signature();
   return signature != nullptr ? std::span<const Parameter>(signature->parameters) : kNameless;
 }
@@ -258,7 +293,8 @@ void write_arguments(ValueWriter& writer, const Call& call) {
   for (size_t index = 0; index < parameters.size(); index++) {
     const Parameter& parameter = parameters[index];
     if (is_ignored(call, parameter.form, index)) continue;
-    write_argument(writer.is_json() ? writer.member(parameter.name) : writer.element(), call, parameter, index);
+    write_argument(writer.is_json() ? writer.member(parameter.name) : writer.element(), call, parameter,
+                   index);
   }
   writer.close(writer.is_json() ? '}' : ')');
 }

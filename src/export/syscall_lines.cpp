@@ -32,7 +32,8 @@ std::string failure_text(int number) {
 void write_text_result(ValueWriter& writer, const Call& call) {
   const Returns returns = returns_of(call);
   if (call.progress == Progress::waiting) return writer.word(" ... waiting");
-  if (call.progress == Progress::unfinished) return writer.word(returns == Returns::never ? "" : " ... unfinished");
+  if (call.progress == Progress::unfinished)
+    return writer.word(returns == Returns::never ? "" : " ... unfinished");
   writer.word(" = ");
   if (returns == Returns::address) return writer.hex(static_cast<uint64_t>(call.result));
   if (returns == Returns::mode) return write_mode(writer, static_cast<uint64_t>(call.result));
@@ -60,7 +61,9 @@ void write_json_sections(ValueWriter& writer, const Call& call) {
   using syscalls::Parameter;
   write_section(
       writer, call, "files", "{}",
-      [](const Parameter& parameter, const Content& it) { return parameter.is_descriptor() && it.is_present(); },
+      [](const Parameter& parameter, const Content& it) {
+        return parameter.is_descriptor() && it.is_present();
+      },
       [&](std::string_view name, const Content& it) { writer.member(name).string(it.bytes); });
   write_section(
       writer, call, "missing", "{}",

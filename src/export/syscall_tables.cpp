@@ -74,15 +74,16 @@ void append_text_totals(std::string& out, const analysis::SyscallTotals& totals,
 
 void append_json_totals(std::string& out, const analysis::SyscallTotals& totals) {
   for (const CallTotals& call : totals.by_call()) {
-    out += fmt::format(R"({{"type":"syscall_total","name":"{}","calls":{},"errors":{},"total_ns":{},"max_ns":{}}})",
-                       call.name, call.calls, call.errors, call.total_ns, call.max_ns);
+    out += fmt::format(
+        R"({{"type":"syscall_total","name":"{}","calls":{},"errors":{},"total_ns":{},"max_ns":{}}})",
+        call.name, call.calls, call.errors, call.total_ns, call.max_ns);
     out += '\n';
   }
   for (const FileTotals& file : totals.by_file()) {
     out += fmt::format(R"({{"type":"file_total","path":{},"calls":{},"errors":{},"opens":{},"reads":{},)"
                        R"("bytes_read":{},"writes":{},"bytes_written":{},"syncs":{},"total_ns":{}}})",
-                       json_string(file.name), file.calls, file.errors, file.opens, file.reads, file.bytes_read,
-                       file.writes, file.bytes_written, file.syncs, file.total_ns);
+                       json_string(file.name), file.calls, file.errors, file.opens, file.reads,
+                       file.bytes_read, file.writes, file.bytes_written, file.syncs, file.total_ns);
     out += '\n';
   }
 }

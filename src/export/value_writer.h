@@ -30,7 +30,9 @@ class ValueWriter {
     word_from([&](std::string& out) { value == 0 && !is_json_ ? void(out += '0') : append_hex(out, value); });
   }
   void pointer(uint64_t value) { value == 0 && !is_json_ ? word("NULL") : hex(value); }
-  void string(std::string_view text) { is_json_ ? append_json_string(out_, text) : append_quoted(out_, text); }
+  void string(std::string_view text) {
+    is_json_ ? append_json_string(out_, text) : append_quoted(out_, text);
+  }
   // JSON lists what was cut apart from the values.
   void mark_cut(bool is_cut) {
     if (is_cut && !is_json_) out_ += "...";

@@ -34,7 +34,8 @@ class SyscallSource final : public kernel::Source {
         plan_(plan_capture(selection_, options.totals_only ? 0 : static_cast<uint16_t>(options.buffer_bytes),
                            context.follow || context.pid == 0)),
         schema_(syscalls::call_schema()),
-        waiting_schema_id_(context.fresh_schema_id()), reports_waiting_(options.reports_waiting) {
+        waiting_schema_id_(context.fresh_schema_id()),
+        reports_waiting_(options.reports_waiting) {
     schema_.id = context.fresh_schema_id();
     schema_.kind = trace::SchemaKind::system_call;
     schema_.name = options.totals_only ? syscalls::kTotalledSchema : syscalls::kListedSchema;
@@ -71,7 +72,8 @@ class SyscallSource final : public kernel::Source {
   }
 
  private:
-  Result<std::unique_ptr<Capture>> choose_capture(const SyscallOptions& options, const kernel::SourceContext& context) {
+  Result<std::unique_ptr<Capture>> choose_capture(const SyscallOptions& options,
+                                                  const kernel::SourceContext& context) {
     if (options.use_ptrace) return capture_with_ptrace(plan_, context, options.wait_when_full);
     Result<std::unique_ptr<Capture>> with_bpf = capture_with_bpf(plan_, context);
     if (with_bpf || context.pid == 0 || !kernel::means_no_bpf(with_bpf.error())) return with_bpf;
@@ -86,19 +88,23 @@ class SyscallSource final : public kernel::Source {
       descriptors_.forget_all();
     }
     // A call whose entry was not seen is taken to mean the files that are open now.
-    const CallOrigin origin{head.pid, head.tid, head.entry_ns != 0 ? head.entry_ns : UINT64_MAX, head.time_ns};
+    const CallOrigin origin{head.pid, head.tid, head.entry_ns != 0 ? head.entry_ns : UINT64_MAX,
+                            head.time_ns};
     if (head.kind == WEFT_THREAD_ENDED) return descriptors_.on_thread_end(head.tid);
     if (head.kind == WEFT_THREAD_FORKED) {
-      return descriptors_.on_fork(origin, static_cast<int32_t>(head.result), (head.arguments[0] & CLONE_FILES) != 0,
+      return descriptors_.on_fork(origin, static_cast<int32_t>(head.result),
+                                  (head.arguments[0] & CLONE_FILES) != 0,
                                   (head.arguments[0] & CLONE_FS) != 0);
     }
     Call call = call_from(plan_, head, data);
-    const bool is_wanted = weft_is_wanted(&plan_, weft_plan_of(&plan_, head.number, head.is_32_bit), &head) != 0;
+    const bool is_wanted =
+        weft_is_wanted(&plan_, weft_plan_of(&plan_, head.number, head.is_32_bit), &head) != 0;
     if (plan_.follows_descriptors != 0) descriptors_.follow(origin, call);
     if (!is_wanted || (selection_.has_paths() && !names_wanted_path(call))) return;
     if (head.kind == WEFT_CALL_WAITING && !reports_waiting_) return;
     record_.clear();
-    syscalls::append_record(record_, call, head.time_ns, head.kind == WEFT_CALL_WAITING ? waiting_schema_id_ : schema_.id);
+    syscalls::append_record(record_, call, head.time_ns,
+                            head.kind == WEFT_CALL_WAITING ? waiting_schema_id_ : schema_.id);
     output.add(head.pid, head.tid, record_);
   }
 
@@ -108,7 +114,8 @@ class SyscallSource final : public kernel::Source {
     };
     for (size_t index = 0; const syscalls::Parameter& parameter : call.signature()->parameters) {
       if (parameter.form == Form::descriptor && is_wanted(index)) return true;
-      if (parameter.form == Form::path && (is_wanted(index) || selection_.wants_path(descriptors_.absolute_path(call, index)))) {
+      if (parameter.form == Form::path &&
+          (is_wanted(index) || selection_.wants_path(descriptors_.absolute_path(call, index)))) {
         return true;
       }
       index++;
@@ -132,7 +139,8 @@ class SyscallSource final : public kernel::Source {
 
 Result<kernel::SourceMaker> syscall_source(const SyscallOptions& options) {
   if (options.buffer_bytes < 0 || options.buffer_bytes > WEFT_LARGEST_COPY) {
-    return error("syscalls.bytes_out_of_range", {{"value", options.buffer_bytes}, {"limit", int{WEFT_LARGEST_COPY}}});
+    return error("syscalls.bytes_out_of_range",
+                 {{"value", options.buffer_bytes}, {"limit", int{WEFT_LARGEST_COPY}}});
   }
   if (options.wait_when_full && !options.use_ptrace) return error("syscalls.cannot_wait");
   const Selection selection = WEFT_TRY(Selection::parse(options.filters));

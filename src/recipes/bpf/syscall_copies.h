@@ -40,7 +40,8 @@ WEFT_INLINE __u8 weft_append_string(struct weft_call* call, __u64 address, __u64
 WEFT_INLINE __u8 weft_append_strings(struct weft_call* call, __u64 list) {
   for (__u64 index = 0; index <= WEFT_MOST_STRINGS; index++) {
     __u64 address = 0;
-    if (!weft_read(call, &address, sizeof address, list + index * sizeof address)) return WEFT_COPY_UNREADABLE;
+    if (!weft_read(call, &address, sizeof address, list + index * sizeof address))
+      return WEFT_COPY_UNREADABLE;
     if (address == 0) return WEFT_COPIED;
     if (index == WEFT_MOST_STRINGS) break;
     const __u8 status = weft_append_string(call, address, 1);
@@ -70,9 +71,12 @@ WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* cop
   __u64 length = copy->limit;
   __u64 words[2] = {0, 0};
   switch (copy->method) {
-    case WEFT_COPY_STRING: return weft_append_string(call, address, 0);
-    case WEFT_COPY_STRINGS: return weft_append_strings(call, address);
-    case WEFT_COPY_IO_VECTOR: return weft_append_vector(call, copy, address, next & 0xffffffff, filled);
+    case WEFT_COPY_STRING:
+      return weft_append_string(call, address, 0);
+    case WEFT_COPY_STRINGS:
+      return weft_append_strings(call, address);
+    case WEFT_COPY_IO_VECTOR:
+      return weft_append_vector(call, copy, address, next & 0xffffffff, filled);
     case WEFT_COPY_MESSAGE:
       // The vector and its length follow the name and its length.
       if (!weft_read(call, words, sizeof words, address + sizeof words)) return WEFT_COPY_UNREADABLE;
@@ -81,7 +85,9 @@ WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* cop
       // With MSG_TRUNC, for one, the result is more than was filled.
       length = copy->is_at_exit && filled < next ? filled : next & 0xffffffff;
       break;
-    case WEFT_COPY_POLL_LIST: length = (next & 0xffffffff) * 8; break;
+    case WEFT_COPY_POLL_LIST:
+      length = (next & 0xffffffff) * 8;
+      break;
     case WEFT_COPY_FILLED_ADDRESS:
       if (!weft_read(call, words, sizeof(__u32), next)) return WEFT_COPY_UNREADABLE;
       length = words[0];
@@ -91,7 +97,8 @@ WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* cop
       words[0] = call->head.arguments[1] & 0xffffffff;
       if (words[0] - 5 > 2 && words[0] - 36 > 2) return WEFT_NOT_COPIED;
       break;
-    default: break;
+    default:
+      break;
   }
   return weft_append_bytes(call, address, length, copy->limit);
 }
@@ -112,7 +119,8 @@ WEFT_INLINE void weft_clear_copies(struct weft_call* call) {
 }
 
 // BPF cannot read a page that the program has yet to touch, but by the exit the kernel has touched it.
-WEFT_INLINE int weft_is_due_at_exit(const struct weft_call* call, const struct weft_copy* copy, __u64 number) {
+WEFT_INLINE int weft_is_due_at_exit(const struct weft_call* call, const struct weft_copy* copy,
+                                    __u64 number) {
   if (copy->is_at_exit) return call->head.result >= 0;
   return call->head.entry_ns == 0 || call->head.statuses[number] == WEFT_COPY_UNREADABLE;
 }

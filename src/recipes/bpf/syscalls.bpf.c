@@ -82,7 +82,8 @@ WEFT_INLINE struct weft_call* add_thread(__u32 tid) {
   return bpf_map_lookup_elem(&weft_calls, &tid);
 }
 
-WEFT_INLINE void begin(struct weft_call* call, __u64 ids, struct pt_regs* regs, __u32 number, __u8 is_32_bit) {
+WEFT_INLINE void begin(struct weft_call* call, __u64 ids, struct pt_regs* regs, __u32 number,
+                       __u8 is_32_bit) {
   __u64* arguments = call->head.arguments;
   call->head.pid = ids >> 32;
   call->head.tid = ids;
@@ -170,7 +171,8 @@ int BPF_PROG(weft_on_enter, struct pt_regs* regs, long id) {
 }
 
 // For a call that began before tracing, or that seccomp answered. Its registers still hold its arguments.
-WEFT_INLINE struct weft_call* begin_late(struct weft_call* call, __u64 ids, struct pt_regs* regs, long result) {
+WEFT_INLINE struct weft_call* begin_late(struct weft_call* call, __u64 ids, struct pt_regs* regs,
+                                         long result) {
   const __u32 number = regs->orig_ax;
   const __u8 is_32_bit = is_in_32_bit_call();
   const struct weft_call_plan* plan = weft_plan_of(PLAN, number, is_32_bit);
@@ -200,7 +202,8 @@ int BPF_PROG(weft_on_exit, struct pt_regs* regs, long result) {
   call->head.result = call->head.is_32_bit ? (__s32)result : result;
   const struct weft_call_plan* plan = weft_plan_of(PLAN, call->head.number, call->head.is_32_bit);
   // After an exec, the arguments point into memory that is gone.
-  const bool has_executed = result == 0 && (call->head.number == __NR_execve || call->head.number == __NR_execveat);
+  const bool has_executed =
+      result == 0 && (call->head.number == __NR_execve || call->head.number == __NR_execveat);
   for (int index = 0; index < WEFT_CALL_COPIES && plan->copies[index].method != WEFT_COPY_NOTHING; index++) {
     if (has_executed || !weft_is_due_at_exit(call, &plan->copies[index], index)) continue;
     copy_argument(call, plan->copies[index], index);
@@ -215,7 +218,8 @@ WEFT_INLINE void complete_exec(struct weft_call* call, struct linux_binprm* prog
   __u64 offset = call->head.data_size;
   WEFT_PIN(offset);
   if (call->head.statuses[kPath] == WEFT_COPY_UNREADABLE && offset <= WEFT_LAST_COPY_OFFSET) {
-    const long length = bpf_probe_read_kernel_str(call->data + offset, WEFT_LARGEST_COPY + 1, program->filename);
+    const long length =
+        bpf_probe_read_kernel_str(call->data + offset, WEFT_LARGEST_COPY + 1, program->filename);
     if (length <= 0) return;
     call->head.statuses[kPath] = length > WEFT_LARGEST_COPY ? WEFT_COPY_CUT : WEFT_COPIED;
     call->head.offsets[kPath] = offset;

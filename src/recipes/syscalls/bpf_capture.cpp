@@ -28,7 +28,8 @@ class BpfCapture final : public Capture {
   }
 
   kernel::Source::Progress read(const Visitor& visit) override {
-    for (weft_call& call : std::exchange(waiting_at_start_, {})) give(call, WEFT_CALL_WAITING, start_ns_, visit);
+    for (weft_call& call : std::exchange(waiting_at_start_, {}))
+      give(call, WEFT_CALL_WAITING, start_ns_, visit);
     const uint64_t now = monotonic_ns();
     const kernel::Source::Progress progress = ring_.read([&](ByteView record) {
       if (const auto head = read_at<weft_call_head>(record, 0)) visit(*head, record.subspan(sizeof *head));
@@ -79,7 +80,8 @@ class BpfCapture final : public Capture {
     for (const uint32_t tid : threads) {
       if (bpf_map_lookup_elem(map, &tid, &call) != 0 || call.head.kind != WEFT_CALL_UNFINISHED) continue;
       // The thread may have gone on while its call was being read.
-      if (bpf_map_lookup_elem(map, &tid, &again) == 0 && again.head.entry_ns == call.head.entry_ns) visit(call);
+      if (bpf_map_lookup_elem(map, &tid, &again) == 0 && again.head.entry_ns == call.head.entry_ns)
+        visit(call);
     }
   }
 
@@ -112,7 +114,8 @@ class BpfCapture final : public Capture {
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan, const kernel::SourceContext& context) {
+Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan,
+                                                  const kernel::SourceContext& context) {
   kernel::ProcessFilter& filter = *WEFT_TRY(context.filter());
   const uint32_t ring_size = kernel::BpfRing::size_for(context.buffer_size.value_or(kDefaultCaptureBuffer));
   kernel::BpfObject object = WEFT_TRY(kernel::BpfObject::open("syscalls", syscalls_object()));

@@ -27,8 +27,10 @@ class Capture {
 };
 
 // Both have begun to capture when they return.
-Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan, const kernel::SourceContext& context);
+Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan,
+                                                  const kernel::SourceContext& context);
 Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& plan,
-                                                     const kernel::SourceContext& context, bool wait_when_full);
+                                                     const kernel::SourceContext& context,
+                                                     bool wait_when_full);
 
 }  // namespace weft::recipes

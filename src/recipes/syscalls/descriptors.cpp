@@ -18,19 +18,22 @@ namespace {
 using syscalls::Call;
 using syscalls::Form;
 
-constexpr uint32_t kOtherChanges[] = {SYS_close,   SYS_close_range, SYS_fcntl,       SYS_ioctl,      SYS_pipe,
-                                      SYS_pipe2,   SYS_socketpair,  SYS_bind,        SYS_connect,    SYS_chdir,
-                                      SYS_fchdir,  SYS_getsockname, SYS_getpeername, SYS_execve,     SYS_execveat,
-                                      SYS_unshare, SYS_setns,       SYS_chroot,      SYS_pivot_root};
+constexpr uint32_t kOtherChanges[] = {
+    SYS_close,    SYS_close_range, SYS_fcntl, SYS_ioctl,  SYS_pipe,        SYS_pipe2,       SYS_socketpair,
+    SYS_bind,     SYS_connect,     SYS_chdir, SYS_fchdir, SYS_getsockname, SYS_getpeername, SYS_execve,
+    SYS_execveat, SYS_unshare,     SYS_setns, SYS_chroot, SYS_pivot_root};
 
 bool asks_to_close_on_exec(const Call& call) {
   switch (call.number) {
-    case SYS_openat2: return (call.contents[2].as<uint64_t>().value_or(0) & O_CLOEXEC) != 0;
+    case SYS_openat2:
+      return (call.contents[2].as<uint64_t>().value_or(0) & O_CLOEXEC) != 0;
     case SYS_pidfd_open:
     case SYS_pidfd_getfd:
     case SYS_io_uring_setup:
-    case SYS_mq_open: return true;
-    default: break;
+    case SYS_mq_open:
+      return true;
+    default:
+      break;
   }
   for (size_t index = 0; const syscalls::Parameter& parameter : call.signature()->parameters) {
     const uint64_t value = call.arguments[index++];
@@ -50,7 +53,8 @@ std::string address_in(const Call& call) {
 }  // namespace
 
 bool Descriptors::is_changed_by(const syscalls::Signature& signature) {
-  return signature.returns == syscalls::Returns::descriptor || std::ranges::count(kOtherChanges, signature.number) != 0;
+  return signature.returns == syscalls::Returns::descriptor ||
+         std::ranges::count(kOtherChanges, signature.number) != 0;
 }
 
 Descriptors::Table& Descriptors::Thread::table_of(int32_t number) const {
@@ -68,7 +72,8 @@ Descriptors::Slot Descriptors::look_up(int32_t tid, int32_t number) {
 void Descriptors::look_up_process(int32_t pid) {
   const Thread shared;
   const int32_t live = process::live_thread_of(pid);
-  for (const int32_t number : ProcFiles::numbers_of(live)) shared.table_of(number)[number] = look_up(live, number);
+  for (const int32_t number : ProcFiles::numbers_of(live))
+    shared.table_of(number)[number] = look_up(live, number);
   for (const int32_t tid : process::list_threads(pid)) threads_[tid] = shared;
 }
 
@@ -81,7 +86,9 @@ Descriptors::Thread& Descriptors::thread_of(const CallOrigin& origin) {
 void Descriptors::on_fork(const CallOrigin& parent, int32_t child, bool shares_files, bool shares_directory) {
   const auto copy = [&](std::shared_ptr<Table>& table) {
     table = std::make_shared<Table>(*table);
-    std::erase_if(*table, [&](const auto& it) { return it.second.is_looked_up && it.second.since_ns > parent.time_ns; });
+    std::erase_if(*table, [&](const auto& it) {
+      return it.second.is_looked_up && it.second.since_ns > parent.time_ns;
+    });
   };
   Thread thread = thread_of(parent);
   if (!shares_files) copy(thread.files);
@@ -121,11 +128,13 @@ void Descriptors::close(int32_t number) {
 }
 
 void Descriptors::close_range(const Call& call) {
-  if ((call.arguments[2] & CLOSE_RANGE_UNSHARE) != 0) thread_->files = std::make_shared<Table>(*thread_->files);
+  if ((call.arguments[2] & CLOSE_RANGE_UNSHARE) != 0)
+    thread_->files = std::make_shared<Table>(*thread_->files);
   std::vector<int32_t> numbers;
   for (const auto& [number, slot] : *thread_->files) {
     const auto value = static_cast<uint32_t>(number);
-    if (value >= static_cast<uint32_t>(call.arguments[0]) && value <= static_cast<uint32_t>(call.arguments[1])) {
+    if (value >= static_cast<uint32_t>(call.arguments[0]) &&
+        value <= static_cast<uint32_t>(call.arguments[1])) {
       numbers.push_back(number);
     }
   }
@@ -162,7 +171,8 @@ void Descriptors::on_fcntl(Call& call) {
 
 void Descriptors::on_pair(const Call& call, size_t index, std::string_view kind) {
   const File file = file_called(std::string(kind) + ":#" + std::to_string(++pairs_));
-  for (size_t offset = 0; const auto number = call.contents[index].as<int32_t>(offset); offset += sizeof(int32_t)) {
+  for (size_t offset = 0; const auto number = call.contents[index].as<int32_t>(offset);
+       offset += sizeof(int32_t)) {
     assign(*number, file, asks_to_close_on_exec(call));
   }
 }
@@ -171,20 +181,27 @@ Descriptors::File Descriptors::file_made_by(const Call& call) {
   switch (call.number) {
     case SYS_dup:
     case SYS_dup2:
-    case SYS_dup3: return file_at(call.int_argument(0));
+    case SYS_dup3:
+      return file_at(call.int_argument(0));
     case SYS_open:
-    case SYS_creat: return file_called(absolute_path(call, 0));
+    case SYS_creat:
+      return file_called(absolute_path(call, 0));
     case SYS_openat:
-    case SYS_openat2: return file_called(absolute_path(call, 1));
-    case SYS_socket: return std::make_shared<OpenFile>(OpenFile::socket(socket_kind(call.int_argument(0), call.int_argument(1))));
+    case SYS_openat2:
+      return file_called(absolute_path(call, 1));
+    case SYS_socket:
+      return std::make_shared<OpenFile>(
+          OpenFile::socket(socket_kind(call.int_argument(0), call.int_argument(1))));
     case SYS_accept:
     case SYS_accept4: {
       const File listener = file_at(call.int_argument(0));
       if (!listener || listener->kind.empty()) return nullptr;
       return std::make_shared<OpenFile>(OpenFile::socket(listener->kind, listener->local, address_in(call)));
     }
-    case SYS_memfd_create: return file_called("memfd:" + std::string(call.contents[0].bytes));
-    default: return file_called(std::string(anonymous_file_name(call.number)));
+    case SYS_memfd_create:
+      return file_called("memfd:" + std::string(call.contents[0].bytes));
+    default:
+      return file_called(std::string(anonymous_file_name(call.number)));
   }
 }
 
@@ -194,27 +211,36 @@ void Descriptors::note_socket_address(const Call& call) {
   if (!call.contents[1].is_present() || (!call.succeeded() && call.error_number() != EINPROGRESS)) return;
   const File file = file_at(call.int_argument(0));
   if (!file || file->kind.empty()) return;
-  *file = OpenFile::socket(file->kind, is_local ? address_in(call) : file->local, is_local ? file->peer : address_in(call));
+  *file = OpenFile::socket(file->kind, is_local ? address_in(call) : file->local,
+                           is_local ? file->peer : address_in(call));
 }
 
 void Descriptors::note_changes(Call& call) {
   const int32_t first = call.int_argument(0);
   switch (call.number) {
-    case SYS_close_range: return close_range(call);
-    case SYS_fcntl: return on_fcntl(call);
+    case SYS_close_range:
+      return close_range(call);
+    case SYS_fcntl:
+      return on_fcntl(call);
     case SYS_ioctl:
       if (call.int_argument(1) != FIOCLEX && call.int_argument(1) != FIONCLEX) return;
       return set_close_on_exec(first, call.int_argument(1) == FIOCLEX);
     case SYS_pipe:
-    case SYS_pipe2: return on_pair(call, 0, "pipe");
-    case SYS_socketpair: return on_pair(call, 3, socket_kind(first, call.int_argument(1)));
-    case SYS_chdir: return assign(AT_FDCWD, file_called(absolute_path(call, 0)));
-    case SYS_fchdir: return assign(AT_FDCWD, file_at(first));
+    case SYS_pipe2:
+      return on_pair(call, 0, "pipe");
+    case SYS_socketpair:
+      return on_pair(call, 3, socket_kind(first, call.int_argument(1)));
+    case SYS_chdir:
+      return assign(AT_FDCWD, file_called(absolute_path(call, 0)));
+    case SYS_fchdir:
+      return assign(AT_FDCWD, file_at(first));
     case SYS_setns:
     case SYS_chroot:
-    case SYS_pivot_root: return assign(AT_FDCWD, nullptr);
+    case SYS_pivot_root:
+      return assign(AT_FDCWD, nullptr);
     case SYS_execve:
-    case SYS_execveat: return on_exec();
+    case SYS_execveat:
+      return on_exec();
     case SYS_unshare:
       if ((first & CLONE_FILES) != 0) thread_->files = std::make_shared<Table>(*thread_->files);
       if ((first & (CLONE_FS | CLONE_NEWNS | CLONE_NEWUSER)) != 0) {
@@ -253,7 +279,8 @@ std::string Descriptors::absolute_path(const Call& call, size_t index) {
   const syscalls::Content& path = call.contents[index];
   if (path.status == trace::ValueStatus::unreadable) return "";
   const bool has_base = index > 0 && call.signature()->parameters[index - 1].form == Form::directory;
-  const File base = path.bytes.starts_with('/') ? nullptr : file_at(has_base ? call.int_argument(index - 1) : AT_FDCWD);
+  const File base =
+      path.bytes.starts_with('/') ? nullptr : file_at(has_base ? call.int_argument(index - 1) : AT_FDCWD);
   return joined_path(base ? base->name : "", path.bytes) + (path.is_truncated() ? "..." : "");
 }
 

@@ -30,7 +30,8 @@ class Descriptors {
   // For when changes were lost.
   void forget_all() { threads_.clear(); }
 
-  // Gives the call the names of its descriptors, and notes what it changes. The names last until the next call.
+  // Gives the call the names of its descriptors, and notes what it changes. The names last until the next
+  // call.
   void follow(const CallOrigin& origin, syscalls::Call& call);
   // Of the call last given to `follow`: its path argument at `index`, made absolute if that can be done.
   std::string absolute_path(const syscalls::Call& call, size_t index);

@@ -29,7 +29,8 @@ bool closes_on_exec(int32_t tid, int32_t number) {
   constexpr std::string_view kLabel = "flags:";
   const Result<std::string> text = read_file(process::proc_path(tid, "fdinfo/" + std::to_string(number)));
   const size_t start = text ? text->find(kLabel) : std::string::npos;
-  return start != std::string::npos && (std::strtoul(text->c_str() + start + kLabel.size(), nullptr, 8) & O_CLOEXEC) != 0;
+  return start != std::string::npos &&
+         (std::strtoul(text->c_str() + start + kLabel.size(), nullptr, 8) & O_CLOEXEC) != 0;
 }
 
 // From "0100007F:0050": the host's words as they lie in memory, and the port. Empty for port 0.
@@ -50,7 +51,8 @@ std::string internet_address(const std::string& text) {
 }  // namespace
 
 OpenFile OpenFile::socket(std::string kind, std::string local, std::string peer) {
-  std::string name = kind + (local.empty() && peer.empty() ? "" : ":") + local + (peer.empty() ? "" : "->") + peer;
+  std::string name =
+      kind + (local.empty() && peer.empty() ? "" : ":") + local + (peer.empty() ? "" : "->") + peer;
   return {std::move(name), std::move(kind), std::move(local), std::move(peer)};
 }
 
@@ -65,18 +67,27 @@ std::string socket_kind(int domain, int type) {
 std::string_view anonymous_file_name(uint32_t call_number) {
   switch (call_number) {
     case SYS_epoll_create:
-    case SYS_epoll_create1: return "anon_inode:[eventpoll]";
+    case SYS_epoll_create1:
+      return "anon_inode:[eventpoll]";
     case SYS_eventfd:
-    case SYS_eventfd2: return "anon_inode:[eventfd]";
+    case SYS_eventfd2:
+      return "anon_inode:[eventfd]";
     case SYS_signalfd:
-    case SYS_signalfd4: return "anon_inode:[signalfd]";
+    case SYS_signalfd4:
+      return "anon_inode:[signalfd]";
     case SYS_inotify_init:
-    case SYS_inotify_init1: return "anon_inode:inotify";
-    case SYS_timerfd_create: return "anon_inode:[timerfd]";
-    case SYS_pidfd_open: return "anon_inode:[pidfd]";
-    case SYS_io_uring_setup: return "anon_inode:[io_uring]";
-    case SYS_perf_event_open: return "anon_inode:[perf_event]";
-    default: return "";
+    case SYS_inotify_init1:
+      return "anon_inode:inotify";
+    case SYS_timerfd_create:
+      return "anon_inode:[timerfd]";
+    case SYS_pidfd_open:
+      return "anon_inode:[pidfd]";
+    case SYS_io_uring_setup:
+      return "anon_inode:[io_uring]";
+    case SYS_perf_event_open:
+      return "anon_inode:[perf_event]";
+    default:
+      return "";
   }
 }
 
@@ -101,8 +112,8 @@ std::string joined_path(std::string_view base, std::string_view path) {
 std::vector<int32_t> ProcFiles::numbers_of(int32_t tid) {
   std::vector<int32_t> numbers = {AT_FDCWD};
   std::error_code failure;
-  for (std::filesystem::directory_iterator entry(process::proc_path(tid, "fd"), failure), end; !failure && entry != end;
-       entry.increment(failure)) {
+  for (std::filesystem::directory_iterator entry(process::proc_path(tid, "fd"), failure), end;
+       !failure && entry != end; entry.increment(failure)) {
     numbers.push_back(std::atoi(entry->path().filename().c_str()));
   }
   return numbers;

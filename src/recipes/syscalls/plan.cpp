@@ -19,36 +19,57 @@ using trace::ValueStatus;
 
 constexpr uint16_t kPollListBytes = 16 * 8;
 
-std::pair<weft_copy_method, uint16_t> way_to_copy(const syscalls::Parameter& parameter, uint16_t buffer_bytes) {
+std::pair<weft_copy_method, uint16_t> way_to_copy(const syscalls::Parameter& parameter,
+                                                  uint16_t buffer_bytes) {
   const auto buffer = [&](weft_copy_method method) {
     return std::pair(buffer_bytes != 0 ? method : WEFT_COPY_NOTHING, buffer_bytes);
   };
   switch (parameter.form) {
     case Form::path:
-    case Form::string: return {WEFT_COPY_STRING, WEFT_LARGEST_COPY};
-    case Form::strings: return {WEFT_COPY_STRINGS, WEFT_LARGEST_COPY};
-    case Form::buffer: return buffer(WEFT_COPY_BUFFER);
-    case Form::io_vector: return buffer(WEFT_COPY_IO_VECTOR);
-    case Form::message: return buffer(WEFT_COPY_MESSAGE);
-    case Form::returned_path: return {WEFT_COPY_BUFFER, WEFT_LARGEST_COPY};
+    case Form::string:
+      return {WEFT_COPY_STRING, WEFT_LARGEST_COPY};
+    case Form::strings:
+      return {WEFT_COPY_STRINGS, WEFT_LARGEST_COPY};
+    case Form::buffer:
+      return buffer(WEFT_COPY_BUFFER);
+    case Form::io_vector:
+      return buffer(WEFT_COPY_IO_VECTOR);
+    case Form::message:
+      return buffer(WEFT_COPY_MESSAGE);
+    case Form::returned_path:
+      return {WEFT_COPY_BUFFER, WEFT_LARGEST_COPY};
     case Form::socket_address:
       return {parameter.is_output ? WEFT_COPY_FILLED_ADDRESS : WEFT_COPY_BUFFER, sizeof(sockaddr_storage)};
-    case Form::poll_list: return {WEFT_COPY_POLL_LIST, kPollListBytes};
-    case Form::fcntl_argument: return {WEFT_COPY_LOCK, sizeof(struct flock)};
-    case Form::descriptor_pair: return {WEFT_COPY_STRUCT, 2 * sizeof(int)};
-    case Form::stat: return {WEFT_COPY_STRUCT, sizeof(struct stat)};
-    case Form::statx: return {WEFT_COPY_STRUCT, sizeof(struct statx)};
+    case Form::poll_list:
+      return {WEFT_COPY_POLL_LIST, kPollListBytes};
+    case Form::fcntl_argument:
+      return {WEFT_COPY_LOCK, sizeof(struct flock)};
+    case Form::descriptor_pair:
+      return {WEFT_COPY_STRUCT, 2 * sizeof(int)};
+    case Form::stat:
+      return {WEFT_COPY_STRUCT, sizeof(struct stat)};
+    case Form::statx:
+      return {WEFT_COPY_STRUCT, sizeof(struct statx)};
     case Form::timespec:
-    case Form::timeval: return {WEFT_COPY_STRUCT, sizeof(timespec)};
-    case Form::wait_status: return {WEFT_COPY_STRUCT, sizeof(int)};
-    case Form::resource_limit: return {WEFT_COPY_STRUCT, sizeof(rlimit)};
-    case Form::epoll_event: return {WEFT_COPY_STRUCT, sizeof(epoll_event)};
+    case Form::timeval:
+      return {WEFT_COPY_STRUCT, sizeof(timespec)};
+    case Form::wait_status:
+      return {WEFT_COPY_STRUCT, sizeof(int)};
+    case Form::resource_limit:
+      return {WEFT_COPY_STRUCT, sizeof(rlimit)};
+    case Form::epoll_event:
+      return {WEFT_COPY_STRUCT, sizeof(epoll_event)};
     // The kernel's forms of these are counted in words.
-    case Form::signal_set: return {WEFT_COPY_STRUCT, 1 * 8};
-    case Form::open_how: return {WEFT_COPY_STRUCT, 3 * 8};
-    case Form::signal_action: return {WEFT_COPY_STRUCT, 4 * 8};
-    case Form::clone_arguments: return {WEFT_COPY_STRUCT, 5 * 8};
-    default: return {WEFT_COPY_NOTHING, 0};
+    case Form::signal_set:
+      return {WEFT_COPY_STRUCT, 1 * 8};
+    case Form::open_how:
+      return {WEFT_COPY_STRUCT, 3 * 8};
+    case Form::signal_action:
+      return {WEFT_COPY_STRUCT, 4 * 8};
+    case Form::clone_arguments:
+      return {WEFT_COPY_STRUCT, 5 * 8};
+    default:
+      return {WEFT_COPY_NOTHING, 0};
   }
 }
 
@@ -58,7 +79,8 @@ void plan_copies(weft_call_plan& plan, const syscalls::Signature& signature, uin
     const syscalls::Parameter& parameter = signature.parameters[index];
     const auto [method, limit] = way_to_copy(parameter, buffer_bytes);
     if (method == WEFT_COPY_NOTHING) continue;
-    plan.copies[count++] = {static_cast<uint8_t>(method), static_cast<uint8_t>(index & 7), parameter.is_output, limit};
+    plan.copies[count++] = {static_cast<uint8_t>(method), static_cast<uint8_t>(index & 7),
+                            parameter.is_output, limit};
   }
 }
 
@@ -70,7 +92,7 @@ weft_capture_plan plan_capture(const Selection& selection, uint16_t buffer_bytes
   weft_capture_plan plan{.wants_only_failures = selection.failed_only(),
                          .follows_descriptors = follows_descriptors,
                          .follows_children = follows_children};
-  for (uint32_t number = 0; weft_call_plan& call : plan.calls) {
+  for (uint32_t number = 0; weft_call_plan & call : plan.calls) {
     const syscalls::Signature* signature = syscalls::signature_of(number++);
     call.is_wanted = selection.wants(signature);
     if (signature == nullptr) continue;

@@ -35,8 +35,8 @@ class PtraceCapture final : public Capture {
 
   kernel::Source::Progress read(const Visitor& visit) override {
     const uint64_t sent_until_ns = std::atomic_ref(state().complete_until_ns).load();
-    const ssize_t count =
-        recv(socket_.get(), received_.data() + held_, received_.size() - held_, is_stopped_ ? 0 : MSG_DONTWAIT);
+    const ssize_t count = recv(socket_.get(), received_.data() + held_, received_.size() - held_,
+                               is_stopped_ ? 0 : MSG_DONTWAIT);
     if (count <= 0) {
       complete_until_ns_ = count == 0 ? monotonic_ns() : sent_until_ns;
       return {complete_until_ns_, count < 0 && errno == EINTR};
@@ -89,7 +89,8 @@ Result<Mapping> shared_page() {
 }  // namespace
 
 Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& plan,
-                                                     const kernel::SourceContext& context, bool wait_when_full) {
+                                                     const kernel::SourceContext& context,
+                                                     bool wait_when_full) {
   Mapping state = WEFT_TRY(shared_page());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
@@ -99,7 +100,8 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
   if (stepper < 0) return system_error("fork");
   if (stepper == 0) {
     run_stepper(plan,
-                {context.pid, context.is_launched, wait_when_full, context.buffer_size.value_or(kDefaultCaptureBuffer)},
+                {context.pid, context.is_launched, wait_when_full,
+                 context.buffer_size.value_or(kDefaultCaptureBuffer)},
                 theirs.get(), state.as<StepperState>());
   }
   theirs = Descriptor();

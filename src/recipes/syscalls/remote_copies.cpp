@@ -18,7 +18,8 @@ size_t read_some(const weft_call* call, void* to, size_t size, uint64_t address)
   const iovec local{to, size};
   const std::array<iovec, 2> remote = {
       {{reinterpret_cast<void*>(address), first}, {reinterpret_cast<void*>(address + first), size - first}}};
-  return static_cast<size_t>(std::max<ssize_t>(process_vm_readv(call->head.tid, &local, 1, remote.data(), 2, 0), 0));
+  return static_cast<size_t>(
+      std::max<ssize_t>(process_vm_readv(call->head.tid, &local, 1, remote.data(), 2, 0), 0));
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ void copy_at_entry(const weft_call_plan& plan, weft_call& call) {
 void copy_at_exit(const weft_call_plan& plan, weft_call& call) {
   for (size_t index = 0; index < WEFT_CALL_COPIES; index++) {
     const weft_copy& copy = plan.copies[index];
-    if (copy.is_at_exit != 0 && weft_is_due_at_exit(&call, &copy, index) != 0) weft_do_copy(&call, &copy, index);
+    if (copy.is_at_exit != 0 && weft_is_due_at_exit(&call, &copy, index) != 0)
+      weft_do_copy(&call, &copy, index);
   }
 }
 
@@ -63,7 +65,8 @@ std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pi
   uint64_t resumption = 0;
   uint16_t instruction = 0;
   if (!(words >> stack >> resumption)) return std::nullopt;
-  if (weft_read(&call, &instruction, sizeof instruction, resumption - sizeof instruction) == 0) return std::nullopt;
+  if (weft_read(&call, &instruction, sizeof instruction, resumption - sizeof instruction) == 0)
+    return std::nullopt;
   call.head.is_32_bit = instruction != kSyscallInstruction;
   copy_at_entry(*weft_plan_of(&plan, call.head.number, call.head.is_32_bit), call);
   return call;

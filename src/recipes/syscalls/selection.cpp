@@ -27,7 +27,8 @@ uint8_t class_called(std::string_view name) {
 Result<std::vector<std::string>> words_of(const std::vector<std::string>& lists) {
   std::vector<std::string> words;
   for (std::string list : lists) {
-    std::ranges::transform(list, list.begin(), [](unsigned char it) { return it == ',' ? ' ' : std::tolower(it); });
+    std::ranges::transform(list, list.begin(),
+                           [](unsigned char it) { return it == ',' ? ' ' : std::tolower(it); });
     // As strace has it.
     std::istringstream stream(list.starts_with("trace=") ? list.substr(list.find('=') + 1) : list);
     const size_t count = words.size();
@@ -90,8 +91,8 @@ Result<Selection> Selection::parse(const SyscallFilters& filters) {
 
 bool Selection::wants_path(std::string_view path) const {
   return std::ranges::any_of(paths_, [&](const std::string& wanted) {
-    const bool is_inside = path.starts_with(wanted) &&
-                           (path.size() == wanted.size() || path[wanted.size()] == '/' || wanted.ends_with('/'));
+    const bool is_inside = path.starts_with(wanted) && (path.size() == wanted.size() ||
+                                                        path[wanted.size()] == '/' || wanted.ends_with('/'));
     return is_inside || (has_wildcard(wanted) && wildcard_matches(wanted, path));
   });
 }

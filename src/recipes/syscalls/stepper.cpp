@@ -119,7 +119,7 @@ void Stepper::on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& i
   std::ranges::copy(info.entry.args, call.head.arguments);
   copy_at_entry(plan_of(call), call);
   const bool has_flags_first = call.head.number == (call.head.is_32_bit != 0 ? 120 : SYS_clone);
-  thread.shared_with_child = has_flags_first                   ? call.head.arguments[0]
+  thread.shared_with_child = has_flags_first                  ? call.head.arguments[0]
                              : call.head.number == SYS_clone3 ? *read_at<uint64_t>(call.data, 0)
                                                               : 0;
   thread.was_reported_waiting = false;
@@ -168,8 +168,8 @@ void Stepper::on_end(pid_t tid) {
   const auto thread = threads_.extract(tid);
   weft_call& call = thread.mapped().call;
   if (call.head.kind == WEFT_CALL_UNFINISHED) queue(call, WEFT_CALL_UNFINISHED);
-  queue({.time_ns = monotonic_ns(), .pid = thread.mapped().pid, .tid = tid, .kind = WEFT_THREAD_ENDED}, {}, false,
-        plan_.follows_descriptors != 0);
+  queue({.time_ns = monotonic_ns(), .pid = thread.mapped().pid, .tid = tid, .kind = WEFT_THREAD_ENDED}, {},
+        false, plan_.follows_descriptors != 0);
   // A parent that was killed never reports its child.
   for (const auto& [child, status] : std::exchange(early_statuses_, {})) {
     const std::optional<process::TaskStatus> task = process::read_status(child);
@@ -206,7 +206,8 @@ bool Stepper::keep_up() {
   if (now < next_send_ns_ && pending_.size() < options_.buffer_size / 2) return true;
   next_send_ns_ = now + kSendIntervalNs;
   for (auto& [tid, thread] : threads_) {
-    if (thread.call.head.kind != WEFT_CALL_UNFINISHED || thread.call.head.entry_ns + kLongCallNs > now) continue;
+    if (thread.call.head.kind != WEFT_CALL_UNFINISHED || thread.call.head.entry_ns + kLongCallNs > now)
+      continue;
     if (!std::exchange(thread.was_reported_waiting, true)) queue(thread.call, WEFT_CALL_WAITING);
   }
   const ssize_t sent = send(socket_, pending_.data(), pending_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -249,7 +250,8 @@ void Stepper::send_rest() {
 
 }  // namespace
 
-void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket, StepperState& state) {
+void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket,
+                 StepperState& state) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);

@@ -150,15 +150,20 @@ static void restarts(void) {
 // Number 20 is getpid for 32 bits, and writev for 64.
 static void call_32(void) {
   long result = 20;
-  __asm__ volatile("int $0x80" : "+a"(result) : "b"(1), "c"(2), "d"(3), "S"(4), "D"(5) : "r8", "r9", "r10", "r11");
+  __asm__ volatile("int $0x80"
+                   : "+a"(result)
+                   : "b"(1), "c"(2), "d"(3), "S"(4), "D"(5)
+                   : "r8", "r9", "r10", "r11");
   REQUIRE(result == getpid());
 }
 
 static void denied(void) {
-  struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mkdir, 0, 1),
-                                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  struct sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mkdir, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
   const struct sock_fprog filter = {sizeof rules / sizeof rules[0], rules};
-  REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
   char path[] = "denied";
   REQUIRE(mkdir(path, 0700) == -1);
 }
@@ -172,8 +177,9 @@ static void floods(void) {
 
 int main(int argc, char** argv) {
   static const struct variant variants[] = {
-      VARIANT(arguments), VARIANT(descriptors), VARIANT(after_exec), VARIANT(exec_in_thread), VARIANT(sockets),
-      VARIANT(waits),     VARIANT(restarts),    VARIANT(call_32),    VARIANT(denied),         VARIANT(floods)};
+      VARIANT(arguments), VARIANT(descriptors), VARIANT(after_exec), VARIANT(exec_in_thread),
+      VARIANT(sockets),   VARIANT(waits),       VARIANT(restarts),   VARIANT(call_32),
+      VARIANT(denied),    VARIANT(floods)};
   umask(0);
   return RUN_VARIANT(argv, variants);
 }
