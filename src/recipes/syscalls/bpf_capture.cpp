@@ -1,5 +1,6 @@
 #include <bpf/bpf.h>
 
+#include <algorithm>
 #include <atomic>
 #include <unordered_map>
 
