@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import syscall_tracers as calls
 from target import STEPS, Load
-from tracers import Tracer, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
+from tracers import Tracer, as_root, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ RECORD = ["fill_order { collect o->id, i }"]
 COUNT = ["fill_order { count }"]
 COUNT_STEPS = [f"step_{step:03} {{ count }}" for step in range(STEPS)]
 DURATION = ["fill_order:return { hist $duration }"]
+OFF_CPU = ["fill_order:return { hist $offcpu }"]
 TO_FILE = ["-o", "trace.weft"]
 
 LONG = Load(50_000_000)
@@ -70,6 +71,7 @@ ROWS = [
     Row("count-1000", "count, one hot probe of 1,000", weft(COUNT_STEPS[1:] + COUNT), LONG),
     Row("count-spread", "count, 1,000 probes in turn", weft(COUNT_STEPS), SPREAD, "untraced-spread"),
     Row("duration", "entry and return: hist $duration", weft(DURATION), Load(3_000_000)),
+    Row("offcpu", "entry and return: hist $offcpu", as_root(weft(OFF_CPU)), Load(3_000_000)),
 ]
 
 
@@ -117,6 +119,7 @@ COMPARISONS = [
     Comparison("count-1000", "count", flat=True),
     Comparison("count-spread", "count"),
     Comparison("duration", "rdtsc"),
+    Comparison("offcpu", "duration"),
     *_syscall_comparisons("syscall"),
     *_syscall_comparisons("write"),
 ]

@@ -46,6 +46,15 @@ def weft(probes: Sequence[str], options: Sequence[str] = (), filtered: bool = Fa
     return run
 
 
+def as_root(tracer: Tracer) -> Tracer:
+    def run(shop: Workshop, load: Load) -> float:
+        if os.geteuid() != 0:
+            raise Skipped("it needs root")
+        return tracer(shop, load)
+
+    return run
+
+
 def _first_long_instruction(shop: Workshop, program: str) -> str:
     listing = shop.output_of(["objdump", "--disassemble=fill_order", "--insn-width=15", program])
     found = re.search(r"^ *([0-9a-f]+):\t(?:[0-9a-f]{2} ){5}", listing, re.MULTILINE)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = ("src", "tests", "bench", "examples", "tools", ".ci")
+FOLDERS = ("src", "include", "tests", "bench", "examples", "tools", ".ci")
 SOURCE_SUFFIXES = (".c", ".cpp")
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
@@ -27,7 +27,7 @@ def relative(path: Path) -> str:
 @functools.cache
 def includes(path: Path) -> list[Path]:
     """The project's files that `path` includes itself, whatever conditions surround them."""
-    folders = (path.parent, ROOT / "src", ROOT / "tests" / "unit", ROOT / "tests" / "programs")
+    folders = (path.parent, ROOT / "src", ROOT / "include", ROOT / "tests" / "unit", ROOT / "tests" / "programs")
     names = _INCLUDE.findall(path.read_text(errors="replace"))
     candidates = ((folder / name).resolve() for name in names for folder in folders)
     return [found for found in candidates if found.is_relative_to(ROOT) and found.is_file()]

@@ -12,6 +12,8 @@ from pathlib import Path
 from sources import ROOT, SOURCE_SUFFIXES, c_and_cpp_files, relative, with_includes
 
 CLANG_TIDY = "clang-tidy-16"
+# As in cmake/Bpf.cmake.
+BPF_FLAGS = ["--target=bpf", "-ffreestanding", "-D__TARGET_ARCH_x86", "-idirafter/usr/include/x86_64-linux-gnu"]
 BUILD = ROOT / "build"
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft" / "tidy"
 
@@ -26,7 +28,9 @@ class Unit:
         if self.compile_command:
             return [*tidy, "-p", str(BUILD)]
         language = ["-std=gnu17"] if self.path.suffix == ".c" else ["-xc++", "-std=gnu++20"]
-        folders = (self.path.parent, ROOT / "src", ROOT / "tests" / "programs")
+        if self.path.parent.name == "bpf":
+            language = ["-xc", *BPF_FLAGS]
+        folders = (self.path.parent, ROOT / "src", ROOT / "include", ROOT / "tests" / "programs")
         defines = ["-U_GNU_SOURCE", "-D_GNU_SOURCE="]  # as the tests build their programs
         return [*tidy, "--", *language, *defines, *(f"-I{folder}" for folder in folders)]
 
