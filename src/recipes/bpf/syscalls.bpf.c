@@ -28,7 +28,13 @@ struct linux_binprm {
 enum { TS_COMPAT = 2 };  // in thread_info.status: the call at hand is a 32-bit one
 
 const volatile struct weft_capture_plan weft_plan;
-#define PLAN ((const struct weft_capture_plan*)&weft_plan)
+
+// The compiler must not see that it is the plan, which it takes for all zeros.
+WEFT_INLINE const struct weft_capture_plan* whole_plan(void) {
+  const struct weft_capture_plan* plan = (const struct weft_capture_plan*)&weft_plan;
+  WEFT_PIN(plan);
+  return plan;
+}
 
 struct weft_capture_counters weft_counters;
 
@@ -113,7 +119,7 @@ WEFT_INLINE void count_loss(__u64* counter, bool is_wanted, bool changes_descrip
 }
 
 WEFT_INLINE void send_call(struct weft_call* call, const struct weft_call_plan* plan) {
-  const bool is_wanted = weft_is_wanted(PLAN, plan, &call->head);
+  const bool is_wanted = weft_is_wanted(whole_plan(), plan, &call->head);
   __u64 size = call->head.data_size;
   WEFT_PIN(size);
   if ((!is_wanted && !plan->changes_descriptors) || size > WEFT_CALL_DATA_SIZE) return;
@@ -123,7 +129,7 @@ WEFT_INLINE void send_call(struct weft_call* call, const struct weft_call_plan* 
 }
 
 WEFT_INLINE void send_news(struct task_struct* task, __u8 kind, __s64 child, __u64 shared) {
-  if (!PLAN->follows_descriptors) return;
+  if (!weft_plan.follows_descriptors) return;
   struct weft_call_head head;
   __builtin_memset(&head, 0, sizeof head);
   head.time_ns = bpf_ktime_get_ns();
@@ -147,7 +153,7 @@ int BPF_PROG(weft_on_enter, struct pt_regs* regs, long id) {
   // Of a launched command's attempts, only the one that succeeds has its exit watched.
   if (state == WEFT_AWAITS_EXEC && number != __NR_execve) return 0;
   const __u8 is_32_bit = is_in_32_bit_call();
-  const struct weft_call_plan* plan = weft_plan_of(PLAN, number, is_32_bit);
+  const struct weft_call_plan* plan = weft_plan_of(whole_plan(), number, is_32_bit);
   if (!plan->is_wanted && !plan->changes_descriptors) return 0;
 
   struct weft_call* call = bpf_map_lookup_elem(&weft_calls, &tid);
@@ -175,7 +181,7 @@ WEFT_INLINE struct weft_call* begin_late(struct weft_call* call, __u64 ids, stru
                                          long result) {
   const __u32 number = regs->orig_ax;
   const __u8 is_32_bit = is_in_32_bit_call();
-  const struct weft_call_plan* plan = weft_plan_of(PLAN, number, is_32_bit);
+  const struct weft_call_plan* plan = weft_plan_of(whole_plan(), number, is_32_bit);
   // rt_sigreturn leaves -1 for its number.
   if ((__s32)number < 0 || (!plan->is_wanted && !plan->changes_descriptors)) return 0;
   // A new thread starts by returning from its parent's call. For 32 bits, these are fork, clone and vfork.
@@ -200,7 +206,7 @@ int BPF_PROG(weft_on_exit, struct pt_regs* regs, long result) {
   call->head.kind = WEFT_CALL_RETURNED;
   call->head.time_ns = bpf_ktime_get_ns();
   call->head.result = call->head.is_32_bit ? (__s32)result : result;
-  const struct weft_call_plan* plan = weft_plan_of(PLAN, call->head.number, call->head.is_32_bit);
+  const struct weft_call_plan* plan = weft_plan_of(whole_plan(), call->head.number, call->head.is_32_bit);
   // After an exec, the arguments point into memory that is gone.
   const bool has_executed =
       result == 0 && (call->head.number == __NR_execve || call->head.number == __NR_execveat);
@@ -249,7 +255,7 @@ int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_bi
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(weft_on_fork, struct task_struct* parent, struct task_struct* child) {
-  if (!weft_watches(parent->tgid) || (child->tgid != parent->tgid && !PLAN->follows_children)) return 0;
+  if (!weft_watches(parent->tgid) || (child->tgid != parent->tgid && !weft_plan.follows_children)) return 0;
   send_news(parent, WEFT_THREAD_FORKED, child->pid,
             (child->files == parent->files ? CLONE_FILES : 0) | (child->fs == parent->fs ? CLONE_FS : 0));
   return 0;
