@@ -8,14 +8,21 @@
 #include <time.h>
 #include <unistd.h>
 
+// The median batch counts, so that time in which another process has the core does not.
+enum { kBatches = 500 };
+
 static double now_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+static int compare(const void* left, const void* right) {
+  return (*(const double*)left > *(const double*)right) - (*(const double*)left < *(const double*)right);
+}
+
 int main(int argc, char** argv) {
-  if (argc != 5 || atol(argv[2]) < 1 || atoi(argv[3]) != 1) return 2;
+  if (argc != 5 || atol(argv[2]) < 1 || atol(argv[2]) % kBatches != 0 || atoi(argv[3]) != 1) return 2;
   // Nothing else in the program makes either call.
   const long number = strcmp(argv[1], "pwrite64") == 0 ? SYS_pwrite64 : SYS_getppid;
   const long calls = atol(argv[2]);
@@ -23,11 +30,16 @@ int main(int argc, char** argv) {
   char text[64];
   memset(text, 'x', sizeof text);
 
-  const double start = now_ns();
-  for (long call = 0; call < calls; call++) {
-    if (syscall(number, sink, text, sizeof text, 0) < 0) return 1;
+  double batch_ns[kBatches];
+  for (int batch = 0; batch < kBatches; batch++) {
+    const double start = now_ns();
+    for (long call = 0; call < calls / kBatches; call++) {
+      if (syscall(number, sink, text, sizeof text, 0) < 0) return 1;
+    }
+    batch_ns[batch] = now_ns() - start;
   }
-  const double ns_per_call = (now_ns() - start) / (double)calls;
+  qsort(batch_ns, kBatches, sizeof batch_ns[0], compare);
+  const double ns_per_call = batch_ns[kBatches / 2] * kBatches / (double)calls;
 
   FILE* file = fopen(argv[4], "w");
   return file == NULL || fprintf(file, "%.4f\n", ns_per_call) < 0 || fclose(file) != 0;

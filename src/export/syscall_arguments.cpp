@@ -2,15 +2,19 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/futex.h>
 #include <linux/openat2.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "syscalls/socket_address.h"
@@ -273,6 +277,12 @@ bool is_ignored(const Call& call, Form form, size_t index) {
     return (flags & O_CREAT) == 0 && (flags & O_TMPFILE) != O_TMPFILE;
   }
   const int command = call.int_argument(1);
+  if (call.signature() == nullptr) return false;
+  if (call.number == SYS_mremap) return index == 4 && (call.int_argument(3) & MREMAP_FIXED) == 0;
+  if (call.number == SYS_futex) {
+    const int operation = command & FUTEX_CMD_MASK;
+    return (operation == FUTEX_WAKE && index > 2) || (operation == FUTEX_WAIT && index > 3);
+  }
   return form == Form::fcntl_argument && (command == F_GETFD || command == F_GETFL || command == F_GETOWN ||
                                           command == F_GETPIPE_SZ || command == F_GET_SEALS);
 }

@@ -274,6 +274,23 @@ def test_a_killed_weft_lets_the_target_go(tracer: Tracer) -> None:
     assert target.ask() == "done"
 
 
+def test_a_busy_target_comes_through_attaching_and_stopping(tracer: Tracer) -> None:
+    target = start_target([CALLS, "churns"], cwd=tracer.folder)
+    for _ in range(3):
+        trace = tracer.finish(tracer.attach(target, "--follow", "--limit", 300))
+        assert len(calls(trace)) == 300
+        for call in calls(trace, "pwrite64"):
+            assert call.get("files", {}).get("fd") in (None, f"{tracer.folder}/{call['args']['buf']}")
+    process = tracer.attach(target, "-e", "mkdir")
+    target.signal(signal.SIGSTOP)
+    wait_until(lambda: target.state() in "Tt", "the target stops")
+    process.signal(signal.SIGINT)
+    tracer.finish(process)
+    wait_until(lambda: target.state() == "T", "the target is left stopped")
+    target.signal(signal.SIGCONT)
+    assert target.finish().status == 0
+
+
 def test_without_privileges_it_uses_ptrace_and_says_so(nobody: Nobody) -> None:
     command = [nobody.copy(WEFT), "syscalls", "-e", "exit_group"]
     ended = run([*command, "--", "sh", "-c", "exit 3"], **nobody.options)

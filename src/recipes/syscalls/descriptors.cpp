@@ -46,6 +46,10 @@ std::shared_ptr<OpenFile> file_called(std::string name) {
   return name.empty() ? nullptr : std::make_shared<OpenFile>(OpenFile{std::move(name)});
 }
 
+std::shared_ptr<OpenFile> file_opened(const std::string& path, uint64_t flags) {
+  return file_called((flags & O_TMPFILE) == O_TMPFILE ? joined_path(path, "(unnamed)") : path);
+}
+
 std::string address_in(const Call& call) {
   return syscalls::socket_address_text(as_bytes(call.contents[1].bytes));
 }
@@ -184,11 +188,13 @@ Descriptors::File Descriptors::file_made_by(const Call& call) {
     case SYS_dup3:
       return file_at(call.int_argument(0));
     case SYS_open:
+      return file_opened(absolute_path(call, 0), call.arguments[1]);
     case SYS_creat:
       return file_called(absolute_path(call, 0));
     case SYS_openat:
+      return file_opened(absolute_path(call, 1), call.arguments[2]);
     case SYS_openat2:
-      return file_called(absolute_path(call, 1));
+      return file_opened(absolute_path(call, 1), call.contents[2].as<uint64_t>().value_or(0));
     case SYS_socket:
       return std::make_shared<OpenFile>(
           OpenFile::socket(socket_kind(call.int_argument(0), call.int_argument(1))));

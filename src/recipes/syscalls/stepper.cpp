@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <map>
@@ -168,10 +168,12 @@ void Stepper::on_exec(pid_t pid) {
 void Stepper::on_end(pid_t tid) {
   const auto thread = threads_.extract(tid);
   weft_call& call = thread.mapped().call;
-  if (call.head.kind == WEFT_CALL_UNFINISHED) queue(call, WEFT_CALL_UNFINISHED);
+  const bool was_killed_in_call = call.head.kind == WEFT_CALL_UNFINISHED;
+  if (was_killed_in_call) queue(call, WEFT_CALL_UNFINISHED);
   queue({.time_ns = monotonic_ns(), .pid = thread.mapped().pid, .tid = tid, .kind = WEFT_THREAD_ENDED}, {},
         false, plan_.follows_descriptors != 0);
-  // A parent that was killed never reports its child.
+  if (!was_killed_in_call) return;
+  // It may have made a child, which it will never report.
   for (const auto& [child, status] : std::exchange(early_statuses_, {})) {
     const std::optional<process::TaskStatus> task = process::read_status(child);
     if (!WIFSTOPPED(status) || !task) continue;

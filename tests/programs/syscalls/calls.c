@@ -175,11 +175,28 @@ static void floods(void) {
   say("done");
 }
 
+// Writes each file's name to it, while other threads close and reuse the same descriptors.
+static void* churn(void* name) {
+  for (;;) {
+    const int file = create(name, 0);
+    REQUIRE(pwrite(file, name, 1, 0) == 1 && close(file) == 0);
+    usleep(1);
+  }
+}
+
+static void churns(void) {
+  static char names[][2] = {"a", "b", "c"};
+  pthread_t thread;
+  for (int index = 0; index < 3; index++) REQUIRE(pthread_create(&thread, NULL, churn, names[index]) == 0);
+  say("ready");
+  await_line();
+}
+
 int main(int argc, char** argv) {
   static const struct variant variants[] = {
       VARIANT(arguments), VARIANT(descriptors), VARIANT(after_exec), VARIANT(exec_in_thread),
       VARIANT(sockets),   VARIANT(waits),       VARIANT(restarts),   VARIANT(call_32),
-      VARIANT(denied),    VARIANT(floods)};
+      VARIANT(denied),    VARIANT(floods),      VARIANT(churns)};
   umask(0);
   return RUN_VARIANT(argv, variants);
 }
