@@ -6,9 +6,11 @@
 #include <filesystem>
 
 #include "error/catalogue.h"
+#include "process/proc_files.h"
 #include "recipes/syscalls/capture.h"
 #include "recipes/syscalls/descriptors.h"
 #include "recipes/syscalls/plan.h"
+#include "recipes/syscalls/remote_copies.h"
 
 namespace weft::recipes {
 namespace {
@@ -42,6 +44,12 @@ class SyscallSource final : public kernel::Source {
   }
 
   Result<void> start(const SyscallOptions& options, const kernel::SourceContext& context) {
+    // First, since ptrace interrupts these calls.
+    if (context.pid != 0 && !context.is_launched && reports_waiting_) {
+      for (const int tid : process::list_threads(context.pid)) {
+        if (const auto call = read_waiting_call(plan_, context.pid, tid)) waiting_at_start_.push_back(*call);
+      }
+    }
     capture_ = WEFT_TRY(choose_capture(options, context));
     if (plan_.follows_descriptors == 0) return {};
     for (const int32_t pid : context.pid != 0 ? std::vector{context.pid} : other_processes()) {
@@ -56,6 +64,7 @@ class SyscallSource final : public kernel::Source {
       waiting.id = waiting_schema_id_;
       output.define(waiting);
       output.define(schema_);
+      for (const weft_call& call : std::exchange(waiting_at_start_, {})) take(call.head, call.data, output);
     }
     return capture_->read([&](const weft_call_head& head, ByteView data) { take(head, data, output); });
   }
@@ -130,6 +139,7 @@ class SyscallSource final : public kernel::Source {
   bool reports_waiting_;
   bool has_defined_ = false;
   std::unique_ptr<Capture> capture_;
+  std::vector<weft_call> waiting_at_start_;
   Descriptors descriptors_;
   uint32_t lost_changes_ = 0;
   Bytes record_;

@@ -321,10 +321,10 @@ def test_bad_options_are_refused(options: list[str], name: str, word: str) -> No
 def test_all_processes_but_weft(guest: Guest) -> None:
     ended = guest.shell(
         f"""exec 7>before.txt
-        mkfifo notices
-        {WEFT} syscalls -a --json -e write --print-to all.jsonl 2>notices &
+        notices=$(mktemp -u) && mkfifo $notices
+        {WEFT} syscalls -a --json -e write --print-to all.jsonl 2>$notices &
         tracer=$!
-        exec 8<notices
+        exec 8<$notices
         read -r line <&8
         echo early >&7
         /bin/echo late >after.txt

@@ -5,9 +5,7 @@
 #include <unordered_map>
 
 #include "kernel/bpf_ring.h"
-#include "process/proc_files.h"
 #include "recipes/syscalls/capture.h"
-#include "recipes/syscalls/remote_copies.h"
 
 WEFT_BPF_OBJECT(syscalls)
 
@@ -20,17 +18,9 @@ class BpfCapture final : public Capture {
       : object_(std::move(object)), ring_(std::move(ring)), counters_(std::move(counters)) {}
 
   // Not for all processes, most of which do nothing but wait.
-  void report_waiting_calls(const weft_capture_plan& plan, const kernel::SourceContext& context) {
-    next_search_ns_ = monotonic_ns() + kLongCallNs;
-    if (context.is_launched) return;
-    for (const int tid : process::list_threads(context.pid)) {
-      if (auto call = read_waiting_call(plan, context.pid, tid)) waiting_at_start_.push_back(*call);
-    }
-  }
+  void report_open_calls() { next_search_ns_ = monotonic_ns() + kLongCallNs; }
 
   kernel::Source::Progress read(const Visitor& visit) override {
-    for (weft_call& call : std::exchange(waiting_at_start_, {}))
-      give(call, WEFT_CALL_WAITING, start_ns_, visit);
     const uint64_t now = monotonic_ns();
     const kernel::Source::Progress progress = ring_.read([&](ByteView record) {
       if (const auto head = read_at<weft_call_head>(record, 0)) visit(*head, record.subspan(sizeof *head));
@@ -105,9 +95,7 @@ class BpfCapture final : public Capture {
   kernel::BpfObject object_;
   kernel::BpfRing ring_;
   Mapping counters_;
-  std::vector<weft_call> waiting_at_start_;
   std::unordered_map<int32_t, uint64_t> reported_entries_;
-  uint64_t start_ns_ = monotonic_ns();
   uint64_t next_search_ns_ = UINT64_MAX;
   uint64_t stop_ns_ = 0;
   bool has_ended_ = false;
@@ -130,7 +118,7 @@ Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan,
   auto capture = std::make_unique<BpfCapture>(std::move(object), std::move(ring), std::move(counters));
   // Already now: no change to a descriptor may fall between its look-up and the start.
   if (!context.is_launched) context.pid != 0 ? filter.watch(context.pid) : filter.watch_all_but_weft();
-  if (context.pid != 0) capture->report_waiting_calls(plan, context);
+  if (context.pid != 0) capture->report_open_calls();
   return capture;
 }
 

@@ -46,7 +46,9 @@ std::shared_ptr<OpenFile> file_called(std::string name) {
   return name.empty() ? nullptr : std::make_shared<OpenFile>(OpenFile{std::move(name)});
 }
 
-std::shared_ptr<OpenFile> file_opened(const std::string& path, uint64_t flags) {
+// A path that could not be made absolute would pass for another file.
+std::shared_ptr<OpenFile> file_opened(const std::string& path, uint64_t flags = 0) {
+  if (!path.starts_with('/')) return nullptr;
   return file_called((flags & O_TMPFILE) == O_TMPFILE ? joined_path(path, "(unnamed)") : path);
 }
 
@@ -190,7 +192,7 @@ Descriptors::File Descriptors::file_made_by(const Call& call) {
     case SYS_open:
       return file_opened(absolute_path(call, 0), call.arguments[1]);
     case SYS_creat:
-      return file_called(absolute_path(call, 0));
+      return file_opened(absolute_path(call, 0));
     case SYS_openat:
       return file_opened(absolute_path(call, 1), call.arguments[2]);
     case SYS_openat2:
@@ -237,7 +239,7 @@ void Descriptors::note_changes(Call& call) {
     case SYS_socketpair:
       return on_pair(call, 3, socket_kind(first, call.int_argument(1)));
     case SYS_chdir:
-      return assign(AT_FDCWD, file_called(absolute_path(call, 0)));
+      return assign(AT_FDCWD, file_opened(absolute_path(call, 0)));
     case SYS_fchdir:
       return assign(AT_FDCWD, file_at(first));
     case SYS_setns:

@@ -121,6 +121,7 @@ syscalls::Call call_from(const weft_capture_plan& plan, const weft_call_head& he
                                   : ValueStatus::unreadable,
         as_text(slice(data, head.offsets[index], head.sizes[index]).value_or(ByteView{}))};
   }
+  if (call.is_32_bit && call.error_number() == 0) call.result &= UINT32_MAX;
   if (call.is_32_bit) return call;
   // getcwd counts its terminator, and wait4 stores no status if no child has changed.
   std::string_view& first = call.contents[0].bytes;

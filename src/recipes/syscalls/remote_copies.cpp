@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/address.h"
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "process/proc_files.h"
 #include "recipes/bpf/syscall_copies.h"
@@ -57,7 +58,7 @@ std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pi
   constexpr uint16_t kSyscallInstruction = 0x050f;
   const Result<std::string> text = read_file(process::proc_path(tid, "syscall"));
   if (!text) return std::nullopt;
-  weft_call call{{.pid = pid, .tid = tid, .kind = WEFT_CALL_WAITING}};
+  weft_call call{{.time_ns = monotonic_ns(), .pid = pid, .tid = tid, .kind = WEFT_CALL_WAITING}};
   std::istringstream words(*text);
   words >> call.head.number >> std::hex;
   for (__u64& argument : call.head.arguments) words >> argument;
