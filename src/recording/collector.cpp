@@ -74,6 +74,7 @@ void Collector::deliver(const trace::Item& item) {
 }
 
 void Collector::run() {
+  take_definitions();  // before any event, so that text has its columns from the start
   const bool has_records = geometry_.ring_size != 0 || feed_;
   while (true) {
     const bool is_last_round = finishing_;

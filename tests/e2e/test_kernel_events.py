@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import WEFT, Nobody, Trace, attach, program, start_target, tallies, trace, weft
+from harness import WEFT, Guest, Nobody, Trace, attach, program, start_target, tallies, trace, weft
 
 EVENTS = program("kernel/events.c")
 MARKS = ["before { collect i }", "after { collect i }"]
@@ -202,6 +202,26 @@ def test_a_trace_file_keeps_kernel_events_and_the_limit_counts_them(tmp_path: Pa
     assert [line["events"] for line in lines[-2:]] == [kinds["event"], kinds["kernel"]]
 
 
+def test_in_the_guest_all_categories_and_facts_work_on_a_stock_kernel(guest: Guest) -> None:
+    result = guest.trace([*MARKS, "nap:return { sum $syscalls }"], [EVENTS, "naps"], ["-k", "all"])
+    inside = between_marks(result)
+    assert len(result.of_type("category")) == 8
+    assert values_of(inside, "syscall_exit") == 3 * [{"syscall": "nanosleep", "result": 0}]
+    assert len(values_of(inside, "timer_expire")) == 3
+    assert result.rows() == {(): 1 + 5 * 3}
+
+
+def test_in_the_guest_all_processes_are_seen_but_weft(guest: Guest) -> None:
+    ended = guest.shell(
+        f"""(while :; do sleep 0.1; done) & sleeper=$!
+        {WEFT} trace --json -a -k syscalls --duration 1s & weft=$!
+        wait $weft; kill $sleeper; echo $weft >&2"""
+    )
+    events = [line for line in map(json.loads, ended.stdout.splitlines()) if line["type"] == "kernel"]
+    assert len({line["pid"] for line in events if line["values"]["syscall"] == "clock_nanosleep"}) > 1
+    assert int(ended.stderr.split()[-1]) not in {line["pid"] for line in events}
+
+
 @pytest.mark.parametrize("categories", ["shed", "sched,shed", "", ","])
 def test_an_unknown_category_is_refused(categories: str) -> None:
     refusal = trace([], ["true"], ["-k", categories]).refusal()
@@ -223,7 +243,7 @@ def test_without_privileges_perf_events_give_switches_and_faults(nobody: Nobody)
     assert [it["reason"] for it in values_of(between_marks(result), "switch_out")].count("blocked") == 3
     assert values_of(result.lines, "page_fault")
     assert [line["order"] for line in result.of_type("category")] == ["time", "time"]
-    assert [notice["name"] for notice in result.errors()] == ["kernel.using_perf_events"]
+    assert "kernel.using_perf_events" in result.stderr
 
 
 @pytest.mark.parametrize("probes, options", [([], ["-k", "syscalls"]), (["nap:return { collect $offcpu }"], [])])

@@ -2,7 +2,8 @@
 // category's.
 #include "kernel/bpf/events_requests.h"
 
-enum { SIGTRAP = 5, VDSO_SIZE = 4 << 12 };
+enum { VDSO_SIZE = 4 << 12 };
+enum { SIGILL = 4, SIGTRAP = 5, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11 };
 
 static __always_inline void emit_with(struct weft_kernel_thread_* facts, const struct event* event,
                                       enum weft_category category, enum weft_kernel_event_kind kind,
@@ -98,8 +99,7 @@ int BPF_PROG(always_exec, struct task_struct* task, __s32 old_tid) {
   return 0;
 }
 
-static __always_inline bool note_cause(const void* context, struct event* event) {
-  const bool is_thread = !is_in_interrupt(context);
+static __always_inline bool note_cause(bool is_thread, struct event* event) {
   event->values.cause.by = is_thread ? WEFT_BY_THREAD : WEFT_BY_INTERRUPT;
   if (!is_thread) return false;
   const __u64 ids = bpf_get_current_pid_tgid();
@@ -112,7 +112,8 @@ static __always_inline bool note_cause(const void* context, struct event* event)
 static __always_inline int wake(const void* context, struct task_struct* task) {
   if (!weft_watches(task->tgid)) return 0;
   struct event event = event_for(task->tgid, task->pid);
-  const __u32 form = note_cause(context, &event) ? WEFT_KERNEL_WAKEUP : WEFT_WAKEUP_BY_INTERRUPT;
+  const __u32 form =
+      note_cause(!is_in_interrupt(context), &event) ? WEFT_KERNEL_WAKEUP : WEFT_WAKEUP_BY_INTERRUPT;
   emit_as(form, &event, WEFT_SCHED, WEFT_KERNEL_WAKEUP,
           event.values.cause.pid == event.pid ? event.values.cause.tid : 0);
   return 0;
@@ -251,18 +252,28 @@ VECTOR_PROGRAMS(reschedule, WEFT_RESCHEDULE)
 VECTOR_PROGRAMS(call_function, WEFT_CALL_FUNCTION)
 VECTOR_PROGRAMS(call_function_single, WEFT_CALL_FUNCTION)
 
+static __always_inline bool is_of_an_instruction(int signal) {
+  return signal == SIGILL || signal == SIGTRAP || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV;
+}
+
+// Probes call the keeper with an int3, and the keeper sends SIGTRAP to give back a thread that it has
+// borrowed.
+static __always_inline bool is_wefts_trap(struct task_struct* task, int signal, __s32 sender) {
+  if (settings.slot_size == 0 || signal != SIGTRAP) return false;
+  if (sender == task->pid) return (long)user_registers(task)->orig_ax == -1;
+  return sender == task->parent->pid && sender != task->real_parent->pid;
+}
+
 SEC("tp_btf/signal_generate")
 int BPF_PROG(signals_send, int signal, void* details, struct task_struct* task) {
   if (!weft_watches(task->tgid)) return 0;
   const __s32 sender = bpf_get_current_pid_tgid();
-  // With this the keeper gives back a thread that it has borrowed.
-  if (settings.slot_size != 0 && signal == SIGTRAP && task->parent->pid == sender &&
-      task->real_parent->pid != sender)
-    return 0;
+  if (is_wefts_trap(task, signal, sender)) return 0;
   struct event event = event_for(task->tgid, task->pid);
   if (sender == event.tid) read_stamp(bpf_get_current_task_btf(), &event.stamp);
   event.values.cause.signal = signal;
-  const __u32 form = note_cause(ctx, &event) ? WEFT_KERNEL_SIGNAL_SENT : WEFT_SIGNAL_SENT_BY_INTERRUPT;
+  const bool is_thread = (sender == event.tid && is_of_an_instruction(signal)) || !is_in_interrupt(ctx);
+  const __u32 form = note_cause(is_thread, &event) ? WEFT_KERNEL_SIGNAL_SENT : WEFT_SIGNAL_SENT_BY_INTERRUPT;
   emit_as(form, &event, WEFT_SIGNALS, WEFT_KERNEL_SIGNAL_SENT, signal);
   return 0;
 }
