@@ -68,7 +68,8 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
 CLI::App* add_syscalls(CLI::App& weft, SyscallsOptions& options) {
   CLI::App* command = weft.add_subcommand("syscalls", "Show system calls, with totals per call and per file");
   recipes::SyscallFilters& filters = options.recipe.filters;
-  const auto add_filter = [&](const char* name, std::vector<std::string>& list, const char* type, const char* help) {
+  const auto add_filter = [&](const char* name, std::vector<std::string>& list, const char* type,
+                              const char* help) {
     command->add_option(name, list, help)->type_name(type)->allow_extra_args(false);
   };
   add_filter("-e,--call", filters.calls, "CALLS", "Only these calls or classes, such as openat,stat*");

@@ -26,7 +26,9 @@ struct [[gnu::packed]] Stored {
 static_assert(sizeof(Stored) % kRecordAlignment == 0);
 
 trace::Field integer_field(std::string name, size_t offset, uint16_t size, bool is_signed = false) {
-  return {std::move(name), trace::integer_type(size, is_signed), {.offset = static_cast<uint16_t>(offset), .size = size}};
+  return {std::move(name),
+          trace::integer_type(size, is_signed),
+          {.offset = static_cast<uint16_t>(offset), .size = size}};
 }
 
 trace::Field content_field(std::string name, size_t index) {
@@ -60,7 +62,8 @@ trace::Schema call_schema() {
   schema.fields[0].is_duration = true;
   schema.fields[0].slot.status_offset = offsetof(Stored, duration_status);
   for (size_t index = 0; index < kMaxArguments; index++) {
-    schema.fields.push_back(integer_field(fmt::format("arg{}", index), offsetof(Stored, arguments) + 8 * index, 8));
+    schema.fields.push_back(
+        integer_field(fmt::format("arg{}", index), offsetof(Stored, arguments) + 8 * index, 8));
     schema.fields.push_back(content_field(fmt::format("*arg{}", index), index));
   }
   return schema;
@@ -108,8 +111,10 @@ std::optional<Call> read_record(ByteView record) {
   if (stored->duration_status == ValueStatus::present) call.duration_ns = uint64_t{stored->duration_ns};
   for (size_t index = 0; index < kMaxArguments; index++) call.arguments[index] = stored->arguments[index];
   for (size_t index = 0; index < kContents; index++) {
-    const std::optional<ByteView> bytes = slice(record, stored->spans[index].offset, stored->spans[index].size);
-    call.contents[index] = bytes ? Content{stored->statuses[index], as_text(*bytes)} : Content{ValueStatus::unreadable};
+    const std::optional<ByteView> bytes =
+        slice(record, stored->spans[index].offset, stored->spans[index].size);
+    call.contents[index] =
+        bytes ? Content{stored->statuses[index], as_text(*bytes)} : Content{ValueStatus::unreadable};
   }
   return call;
 }

@@ -217,7 +217,8 @@ void Constants::append(std::string& out, uint64_t value) const {
 }
 
 uint64_t Constants::close_on_exec() const {
-  const auto flag = std::ranges::find_if(flags, [](const Constant& it) { return it.name.ends_with("CLOEXEC"); });
+  const auto flag =
+      std::ranges::find_if(flags, [](const Constant& it) { return it.name.ends_with("CLOEXEC"); });
   return flag == flags.end() ? 0 : flag->value;
 }
 
