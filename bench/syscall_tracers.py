@@ -63,7 +63,9 @@ def beside_weft(shop: Workshop, load: Load) -> float:
 
 
 def _lines_of_call(shop: Workshop, load: Load) -> int:
-    return len(re.findall(rf"\b{load.work}\(", (shop.folder / "calls.txt").read_text(errors="replace")))
+    """perf gives a second line to a call that it could not print at once."""
+    text = (shop.folder / "calls.txt").read_text(errors="replace")
+    return len(re.findall(rf"(?<!continued\]: )\b{load.work}\(", text))
 
 
 def strace(shop: Workshop, load: Load) -> float:
