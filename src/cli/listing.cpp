@@ -217,6 +217,9 @@ void Listing::add_site(std::string_view module, const CodeSite& site, const symb
         position_json(site), fmt::join(objects, ",")));
     return;
   }
+  // A tracepoint has no address, and the kernel may hide a function's.
+  if (site.address.value == 0)
+    return print_section(fmt::format("{}!{}", module, site.function), std::move(table));
   const std::string kind =
       site.kind == CodeSite::Kind::instruction ? "" : fmt::format(" ({})", kind_of(site));
   print_section(fmt::format("{}!{}{} at {}{}{}", module, site.function.empty() ? "?" : site.function, kind,

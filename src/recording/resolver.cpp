@@ -52,7 +52,7 @@ Sites search(const Location& location, const LoadedImage& image) {
     case Location::Kind::usdt:
       return module.find_usdt(location.provider, location.name);
     default:
-      return error("probe.kernel_not_available", {{"location", location.text}});
+      return std::vector<CodeSite>{};
   }
 }
 

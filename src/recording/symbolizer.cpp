@@ -8,12 +8,6 @@ namespace {
 // Wild pointers must not make weft grow without bound.
 constexpr size_t kMostAddressesRemembered = 1 << 21;
 
-bool points_to_function(const trace::Type& type) {
-  if (type.kind != trace::TypeKind::pointer || !type.pointee) return false;
-  const trace::TypeRef pointee = type.pointee();
-  return pointee && pointee->kind == trace::TypeKind::function;
-}
-
 }  // namespace
 
 trace::AddressSpaceId Symbolizer::new_space() {
@@ -32,19 +26,6 @@ trace::AddressSpaceId Symbolizer::add_image(trace::AddressSpaceId space, const L
   images.push_back(image);
   spaces_.at(space) = std::move(images);
   return space;
-}
-
-std::vector<Symbolizer::AddressField> Symbolizer::address_fields(const trace::Schema& schema) {
-  std::vector<AddressField> fields;
-  for (const trace::Field& field : schema.fields) {
-    if (!field.slot.status_offset && field.slot.status > trace::ValueStatus::truncated) continue;
-    const bool is_return_address = field.type->kind == trace::TypeKind::code_address;
-    if (field.slot.encoding == trace::Encoding::stack || is_return_address ||
-        points_to_function(*field.type)) {
-      fields.push_back({field.slot, is_return_address});
-    }
-  }
-  return fields;
 }
 
 Result<void> Symbolizer::name_addresses(trace::AddressSpaceId space, ByteView record,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "recording/images.h"
+#include "trace/address_fields.h"
 #include "trace/items.h"
 
 namespace weft::recording {
@@ -20,12 +21,7 @@ class Symbolizer {
   // Images stay after they are unloaded. Only one that takes an old one's place starts a new space.
   trace::AddressSpaceId add_image(trace::AddressSpaceId space, const LoadedImage& image);
 
-  // Where records of the schema hold code addresses.
-  struct AddressField {
-    trace::Slot slot;
-    bool is_return_address = false;
-  };
-  static std::vector<AddressField> address_fields(const trace::Schema& schema);
+  using AddressField = trace::AddressField;
 
   // For the collector's thread. Gives `sink` the names that it has not had yet.
   Result<void> name_addresses(trace::AddressSpaceId space, ByteView record,

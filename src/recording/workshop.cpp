@@ -40,7 +40,7 @@ Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
   lang::CompiledProbe compiled = WEFT_TRY(compiler.compile(probe, places));
   for (trace::Schema& schema : compiled.new_schemas) {
     if (!schema.fields.empty()) schemas_with_fields.insert(schema.id);
-    std::vector<Symbolizer::AddressField> address_fields = Symbolizer::address_fields(schema);
+    std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
     collector.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
   }
   for (const trace::Aggregation& aggregation : compiled.new_aggregations) {

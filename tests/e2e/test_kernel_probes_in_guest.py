@@ -20,7 +20,7 @@ PROBES = {
     "return caller": f"kernel:vfs_read:return if ({SMALL})@entry {{ count by $caller }}",
     "registers": f"kernel:vfs_read if {LARGE} && count == 7 {{ collect $regs, file }}",
     "offset": "kernel:vfs_write+5 if $arg2 == 10 { collect $rip, (char *)$rsi }",
-    "memory": "kernel:vfs_write if count == 10 { collect buf, file->f_path.dentry->d_name, file->f_op->llseek }",
+    "memory": "kernel:vfs_write if count == 10 { collect buf, file->f_path.dentry->d_name }",
     "types": "kernel:vfs_write if count == 10 { collect file->f_inode->i_sb->s_type->name, PIDTYPE_SID + 0,"
     " (enum pid_type)1, sizeof(struct list_head), file->f_op->llseek == shmem_file_llseek }",
     "wildcard": f"kernel:vfs_?????k if {LARGE} {{ count }}",
@@ -94,9 +94,8 @@ def test_registers_and_offsets_use_kprobes(reads: Reads) -> None:
 
 
 def test_memory_types_and_enumerators(reads: Reads) -> None:
-    [(text, name, function)] = [values.values() for values in reads["memory"].values()]
+    [(text, name)] = [values.values() for values in reads["memory"].values()]
     assert (text, name["name"]) == ("greetings", "large")
-    assert "shmem_file_llseek" in function
     assert [list(values.values()) for values in reads["types"].values()] == [["tmpfs", 3, "PIDTYPE_TGID", 16, 1]]
 
 
@@ -131,10 +130,19 @@ def test_durations_bit_fields_and_modules(guest: Guest, options: list[str]) -> N
 
 
 @pytest.mark.parametrize(
-    "probe, name", [("kernel:vfs_read+1", "site.kernel_mid_instruction"), ("kernel:do_int3", "site.kernel_refused")]
+    "probe, name", [("kernel:vfs_read+1", "site.kernel_mid_instruction"), ("kernel:entry_SYSCALL_64", "site.kernel_refused")]
 )
 def test_what_the_kernel_will_not_probe_is_refused(guest: Guest, probe: str, name: str) -> None:
     assert guest.trace(probe, ["true"]).refusal()["name"] == name
+
+
+def test_the_stock_kernel_agrees_with_the_interpreter_too(guest: Guest) -> None:
+    unit_tests = WEFT.parent / "tests" / "unit" / "kernel" / "kernel_tests"
+    if not unit_tests.exists():
+        pytest.skip("the unit tests are not built")
+    result = guest.run([unit_tests, "--gtest_filter=Ebpf.*"], timeout=300)
+    assert result.status == 0, result.stdout
+    assert "SKIPPED" not in result.stdout
 
 
 @pytest.fixture

@@ -16,8 +16,6 @@
  "{function} exists only as inlined copies, which have no offsets.\nUse FILE:LINE or *ADDRESS."},
 {"41e9ea2e-7910-4dce-8b07-0a6b21e75c0b", "probe.offset_in_ifunc",
  "{function} is an IFUNC, whose copies have different code.\nName one copy, or use *ADDRESS."},
-{"e255de5b-f8e7-4120-8d0c-a2b778fc3b23", "probe.kernel_not_available",
- "{location} is in the kernel, and this version of weft probes user programs only."},
 {"e8ecb352-05e2-4674-a492-ed3927a80dcb", "probe.waiting_for_module",
  "{module} is not loaded; {location} waits for it."},
 {"4c03b5d1-0015-46bc-b9f7-caf4c03949b9", "probe.waiting_for_process",

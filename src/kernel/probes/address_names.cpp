@@ -8,7 +8,6 @@ namespace weft::kernel {
 namespace {
 
 using symbols::KernelSymbol;
-using trace::TypeKind;
 using trace::ValueStatus;
 
 // What lies between a site and the probe's program. Generated code has no symbol.
@@ -20,16 +19,6 @@ bool is_plumbing(const KernelSymbol* function) {
 }
 
 }  // namespace
-
-void AddressNames::define(const trace::Schema& schema) {
-  for (const auto& field : schema.fields) {
-    if (!field.slot.status_offset && field.slot.status > ValueStatus::truncated) continue;
-    const bool is_return_address = field.type->kind == TypeKind::code_address;
-    const bool points_to_function = field.type->pointee && field.type->pointee()->kind == TypeKind::function;
-    if (field.slot.encoding == trace::Encoding::stack || is_return_address || points_to_function)
-      fields_[schema.id].push_back({field.slot, is_return_address});
-  }
-}
 
 void AddressNames::prepare(std::span<uint8_t> record, SourceOutput& output) {
   const auto fields = record.empty() ? fields_.end() : fields_.find(trace::frame_of(record).schema);

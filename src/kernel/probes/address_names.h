@@ -6,6 +6,7 @@
 
 #include "kernel/source.h"
 #include "symbols/kernel/kernel.h"
+#include "trace/address_fields.h"
 
 namespace weft::kernel {
 
@@ -13,22 +14,17 @@ class AddressNames {
  public:
   explicit AddressNames(const symbols::Kernel& kernel) : kernel_(kernel) {}
 
-  void define(const trace::Schema& schema);
+  void define(const trace::Schema& schema) { fields_[schema.id] = trace::address_fields(schema); }
   // `record` is an event or a key, from a program of weft's.
   void prepare(std::span<uint8_t> record, SourceOutput& output);
 
  private:
-  struct AddressField {
-    trace::Slot slot;
-    bool is_return_address = false;
-  };
-
   [[nodiscard]] std::vector<uint64_t> without_own_frames(ByteView stack) const;
   void prepare_stack(std::span<uint8_t> record, size_t span_offset, SourceOutput& output);
   void name(uint64_t address, bool is_return_address, SourceOutput& output);
 
   const symbols::Kernel& kernel_;
-  std::unordered_map<uint32_t, std::vector<AddressField>> fields_;
+  std::unordered_map<uint32_t, std::vector<trace::AddressField>> fields_;
   std::unordered_set<uint64_t> named_;
 };
 

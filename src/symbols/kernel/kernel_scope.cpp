@@ -51,16 +51,14 @@ class KernelScope : public Scope {
         types_(kernel.types_of(site.module)),
         site_(site),
         prototype_(prototype_at(kernel, site)) {
-    if (prototype_) {
+    // BTF does not say where a parameter goes after the entry.
+    if (prototype_ && site.offset == 0) {
       parameters_ = site.is_tracepoint ? place_parameters(*prototype_, kTracepointRegisters)
                                        : place_parameters(*prototype_, kArgumentRegisters);
-    }
-    if (site.offset == 0 && (prototype_ || site.is_tracepoint)) {
       arguments_ = parameters_;
       return;
     }
-    // BTF does not say where a parameter goes after the entry.
-    for (Variable& parameter : parameters_) parameter.pieces = optimised_out(8 * parameter.type->size);
+    if (site.is_tracepoint) return;
     for (const Register& reg : kArgumentRegisters)
       arguments_.push_back(
           {numbered(arguments_.size()), trace::integer_type(8, true), in_registers({&reg, 1}, 8)});
