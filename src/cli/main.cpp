@@ -57,6 +57,11 @@ CLI::App* add_trace(CLI::App& weft, TraceOptions& options) {
       ->type_name("FILE")
       ->allow_extra_args(false);
   command
+      ->add_option("-k", options.categories,
+                   "Kernel events: sched,syscalls,faults,irq,timers,signals,locks,block or all")
+      ->type_name("CATEGORIES")
+      ->allow_extra_args(false);
+  command
       ->add_option("--entry", options.entry,
                    "Enter user sites by a trap, or kernel functions by a kprobe, for comparison")
       ->check(CLI::IsMember({"auto", "trap", "kprobe"}));

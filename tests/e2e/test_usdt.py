@@ -1,9 +1,21 @@
 """Static probes: their sites, arguments and semaphores."""
 
 import signal
+from operator import attrgetter
 
 import pytest
-from harness import Command, Probes, Trace, attach, program, start_target, tallies, trace, trace_unharmed, wait_until
+from harness import (
+    Command,
+    Probes,
+    Trace,
+    attach,
+    program,
+    start_target,
+    tallies,
+    trace,
+    trace_unharmed,
+    wait_until,
+)
 
 USDT = program("symbols/usdt.c")
 TEN = range(1, 11)
@@ -42,7 +54,13 @@ def test_one_byte_nop_is_entered_by_a_jump(name: str) -> None:
 
 
 def test_wildcards_and_neighbours(entry: list[str]) -> None:
-    expected = {"usdt:*:sale": 35, "usdt:shop:*": 85, "usdt:shop:f?rst": 10, "adjacent": 10, "adjacent:return": 10}
+    expected = {
+        "usdt:*:sale": 35,
+        "usdt:shop:*": 85,
+        "usdt:shop:f?rst": 10,
+        "adjacent": 10,
+        "adjacent:return": 10,
+    }
     result = fire([f"{location} {{ count }}" for location in expected], entry)
     assert {location: result.count(location) for location in expected} == expected
 
@@ -53,7 +71,7 @@ def test_semaphore_is_raised_only_for_a_probed_name(entry: list[str]) -> None:
     assert tallies(fire("usdt:shop:sale { count }", entry)) == {"enabled": 0}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=attrgetter("name"))
 def test_semaphore_is_lowered_afterwards(ending: int) -> None:
     target = start_target([USDT])
     recording = attach(["usdt:shop:guarded { count }", "usdt:shop:g* { count }"], target)
