@@ -16,7 +16,7 @@ BELOW: dict[str, list[str]] = {
     "codegen": ["lang", "layout"],
     "patch": ["codegen"],
     "process": ["layout"],
-    "kernel": ["codegen"],
+    "kernel": ["codegen", "syscalls"],
     "recording": ["patch", "process", "kernel"],
     "syscalls": ["trace"],
     "recipes": ["recording", "syscalls"],
