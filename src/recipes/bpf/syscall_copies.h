@@ -8,9 +8,9 @@
 #define WEFT_PIN(value) __asm__ volatile("" : "+r"(value))
 
 // The includer defines these two. This one returns whether it read all.
-WEFT_INLINE int weft_read(const struct weft_call* call, void* to, __u64 size, __u64 address);
+WEFT_INLINE int weft_read(__s32 tid, void* to, __u64 size, __u64 address);
 // Returns the length with the terminator, which it always stores, or 0.
-WEFT_INLINE __u64 weft_read_string(const struct weft_call* call, void* to, __u64 size, __u64 address);
+WEFT_INLINE __u64 weft_read_string(__s32 tid, void* to, __u64 size, __u64 address);
 
 enum { WEFT_LAST_COPY_OFFSET = WEFT_CALL_DATA_SIZE - WEFT_LARGEST_COPY - 2 };
 
@@ -20,7 +20,8 @@ WEFT_INLINE __u8 weft_append_bytes(struct weft_call* call, __u64 address, __u64 
   WEFT_PIN(offset);
   WEFT_PIN(size);
   if (offset > WEFT_LAST_COPY_OFFSET || size > WEFT_LARGEST_COPY) return WEFT_COPY_CUT;
-  if (size != 0 && !weft_read(call, call->data + offset, size, address)) return WEFT_COPY_UNREADABLE;
+  if (size != 0 && !weft_read(call->head.tid, call->data + offset, size, address))
+    return WEFT_COPY_UNREADABLE;
   call->head.data_size = (offset + size) & 0xffff;
   return size < length ? WEFT_COPY_CUT : WEFT_COPIED;
 }
@@ -30,7 +31,7 @@ WEFT_INLINE __u8 weft_append_string(struct weft_call* call, __u64 address, __u64
   WEFT_PIN(offset);
   if (offset > WEFT_LAST_COPY_OFFSET) return WEFT_COPY_CUT;
   // One more than is kept, to tell whether there is more.
-  const __u64 length = weft_read_string(call, call->data + offset, WEFT_LARGEST_COPY + 2, address);
+  const __u64 length = weft_read_string(call->head.tid, call->data + offset, WEFT_LARGEST_COPY + 2, address);
   if (length == 0) return WEFT_COPY_UNREADABLE;
   const int is_cut = length > WEFT_LARGEST_COPY + 1;
   call->head.data_size = (offset + length - (is_cut ? 2 : 1 - terminators)) & 0xffff;
@@ -40,7 +41,7 @@ WEFT_INLINE __u8 weft_append_string(struct weft_call* call, __u64 address, __u64
 WEFT_INLINE __u8 weft_append_strings(struct weft_call* call, __u64 list) {
   for (__u64 index = 0; index <= WEFT_MOST_STRINGS; index++) {
     __u64 address = 0;
-    if (!weft_read(call, &address, sizeof address, list + index * sizeof address))
+    if (!weft_read(call->head.tid, &address, sizeof address, list + index * sizeof address))
       return WEFT_COPY_UNREADABLE;
     if (address == 0) return WEFT_COPIED;
     if (index == WEFT_MOST_STRINGS) break;
@@ -53,7 +54,7 @@ WEFT_INLINE __u8 weft_append_strings(struct weft_call* call, __u64 list) {
 WEFT_INLINE __u8 weft_append_vector(struct weft_call* call, const struct weft_copy* copy, __u64 address,
                                     __u64 count, __u64 filled) {
   __u64 first[2] = {0, 0};  // a `struct iovec`
-  if (count != 0 && !weft_read(call, first, sizeof first, address)) return WEFT_COPY_UNREADABLE;
+  if (count != 0 && !weft_read(call->head.tid, first, sizeof first, address)) return WEFT_COPY_UNREADABLE;
   const int has_more = copy->is_at_exit ? filled > first[1] : count > 1;
   const __u64 length = copy->is_at_exit && filled < first[1] ? filled : first[1];
   const __u8 status = weft_append_bytes(call, first[0], length, copy->limit);
@@ -79,7 +80,8 @@ WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* cop
       return weft_append_vector(call, copy, address, next & 0xffffffff, filled);
     case WEFT_COPY_MESSAGE:
       // The vector and its length follow the name and its length.
-      if (!weft_read(call, words, sizeof words, address + sizeof words)) return WEFT_COPY_UNREADABLE;
+      if (!weft_read(call->head.tid, words, sizeof words, address + sizeof words))
+        return WEFT_COPY_UNREADABLE;
       return weft_append_vector(call, copy, words[0], words[1], filled);
     case WEFT_COPY_BUFFER:
       // With MSG_TRUNC, for one, the result is more than was filled.
@@ -89,7 +91,7 @@ WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* cop
       length = (next & 0xffffffff) * 8;
       break;
     case WEFT_COPY_FILLED_ADDRESS:
-      if (!weft_read(call, words, sizeof(__u32), next)) return WEFT_COPY_UNREADABLE;
+      if (!weft_read(call->head.tid, words, sizeof(__u32), next)) return WEFT_COPY_UNREADABLE;
       length = words[0];
       break;
     case WEFT_COPY_LOCK:

@@ -58,11 +58,11 @@ struct {
   __type(value, struct weft_call);
 } weft_blank_call SEC(".maps");
 
-WEFT_INLINE int weft_read(const struct weft_call* call, void* to, __u64 size, __u64 address) {
+WEFT_INLINE int weft_read(__s32 tid __attribute__((unused)), void* to, __u64 size, __u64 address) {
   return bpf_probe_read_user(to, size, (const void*)address) == 0;
 }
 
-WEFT_INLINE __u64 weft_read_string(const struct weft_call* call, void* to, __u64 size, __u64 address) {
+WEFT_INLINE __u64 weft_read_string(__s32 tid __attribute__((unused)), void* to, __u64 size, __u64 address) {
   const long length = bpf_probe_read_user_str(to, size, (const void*)address);
   return length > 0 ? length : 0;
 }
@@ -91,8 +91,8 @@ WEFT_INLINE struct weft_call* add_thread(__u32 tid) {
 WEFT_INLINE void begin(struct weft_call* call, __u64 ids, struct pt_regs* regs, __u32 number,
                        __u8 is_32_bit) {
   __u64* arguments = call->head.arguments;
-  call->head.pid = ids >> 32;
-  call->head.tid = ids;
+  call->head.pid = (__s32)(ids >> 32);
+  call->head.tid = (__s32)ids;
   call->head.number = number;
   call->head.is_32_bit = is_32_bit;
   call->head.entry_ns = 0;

@@ -14,23 +14,22 @@
 namespace {
 
 // Returns how much there was before the first page that is not mapped.
-size_t read_some(const weft_call* call, void* to, size_t size, uint64_t address) {
+size_t read_some(__s32 tid, void* to, size_t size, uint64_t address) {
   const size_t first = std::min<size_t>(size, weft::kPageSize - address % weft::kPageSize);
   const iovec local{to, size};
   const std::array<iovec, 2> remote = {
       {{reinterpret_cast<void*>(address), first}, {reinterpret_cast<void*>(address + first), size - first}}};
-  return static_cast<size_t>(
-      std::max<ssize_t>(process_vm_readv(call->head.tid, &local, 1, remote.data(), 2, 0), 0));
+  return static_cast<size_t>(std::max<ssize_t>(process_vm_readv(tid, &local, 1, remote.data(), 2, 0), 0));
 }
 
 }  // namespace
 
-WEFT_INLINE int weft_read(const weft_call* call, void* to, __u64 size, __u64 address) {
-  return read_some(call, to, size, address) == size;
+WEFT_INLINE int weft_read(__s32 tid, void* to, __u64 size, __u64 address) {
+  return read_some(tid, to, size, address) == size;
 }
 
-WEFT_INLINE __u64 weft_read_string(const weft_call* call, void* to, __u64 size, __u64 address) {
-  const size_t count = read_some(call, to, size, address);
+WEFT_INLINE __u64 weft_read_string(__s32 tid, void* to, __u64 size, __u64 address) {
+  const size_t count = read_some(tid, to, size, address);
   if (count == size) static_cast<char*>(to)[size - 1] = '\0';
   const size_t length = strnlen(static_cast<char*>(to), count);
   return length < count ? length + 1 : 0;
@@ -66,7 +65,7 @@ std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pi
   uint64_t resumption = 0;
   uint16_t instruction = 0;
   if (!(words >> stack >> resumption)) return std::nullopt;
-  if (weft_read(&call, &instruction, sizeof instruction, resumption - sizeof instruction) == 0)
+  if (weft_read(tid, &instruction, sizeof instruction, resumption - sizeof instruction) == 0)
     return std::nullopt;
   call.head.is_32_bit = instruction != kSyscallInstruction;
   copy_at_entry(*weft_plan_of(&plan, call.head.number, call.head.is_32_bit), call);
