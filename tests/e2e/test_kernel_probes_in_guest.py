@@ -136,6 +136,14 @@ def test_what_the_kernel_will_not_probe_is_refused(guest: Guest, probe: str, nam
     assert guest.trace(probe, ["true"]).refusal()["name"] == name
 
 
+def test_without_root_fentry_works_and_a_kprobe_names_what_it_needs(guest: Guest) -> None:
+    capable = [*AS_NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
+    result = guest.trace("kernel:*_sys_getppid { count }", [CALLS, "asks"], prefix=capable)
+    assert result.count() == 1000
+    assert result.methods() == {"fentry"}
+    assert {site["error"]["name"] for site in result.probe()["skipped"]} == {"site.kprobe_denied"}
+
+
 def test_the_stock_kernel_agrees_with_the_interpreter_too(guest: Guest) -> None:
     unit_tests = WEFT.parent / "tests" / "unit" / "kernel" / "kernel_tests"
     if not unit_tests.exists():

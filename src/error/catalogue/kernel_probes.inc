@@ -48,7 +48,10 @@
 {"7ff28a79-3f49-48d9-8d8f-8ae35c346300", "site.needs_kprobes",
  "{function} can be probed this way only by a kprobe, and this kernel has none.\n"
  "That needs CONFIG_KPROBE_EVENTS."},
-{"8bcd03d2-8145-434c-8abc-b6abf519f201", "site.kernel_refused",
+{"8bcd03d2-8145-434c-8abc-b6abf519f201", "site.kprobe_denied",
+ "{function} needs a kprobe, and the kernel denies weft those.\n"
+ "With kernel.perf_event_paranoid above 2, as on Debian, they need CAP_SYS_ADMIN; kernel lockdown forbids them."},
+{"b4de5727-a200-4870-bad7-1ae380147b17", "site.kernel_refused",
  "the kernel does not let {function} be probed: {errno}.\n"
  "The nearest names are {nearest}.\n"
  "Probe one of its callers."},
