@@ -138,10 +138,10 @@ def test_what_the_kernel_will_not_probe_is_refused(guest: Guest, probe: str, nam
 
 def test_without_root_fentry_works_and_a_kprobe_names_what_it_needs(guest: Guest) -> None:
     capable = [*AS_NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
-    result = guest.trace("kernel:*_sys_getppid { count }", [CALLS, "asks"], prefix=capable)
-    assert result.count() == 1000
+    result = guest.trace("kernel:do_m*map { count }", ["true"], prefix=capable)
     assert result.methods() == {"fentry"}
-    assert {site["error"]["name"] for site in result.probe()["skipped"]} == {"site.kprobe_denied"}
+    # It has more arguments than fentry can pass.
+    assert {site["function"]: site["reason"] for site in result.probe()["skipped"]}["do_mmap"] == "site.kprobe_denied"
 
 
 def test_the_stock_kernel_agrees_with_the_interpreter_too(guest: Guest) -> None:

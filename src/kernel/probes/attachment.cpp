@@ -128,7 +128,7 @@ Result<void> add_kprobe(Attachment& attachment, const KernelSite& site, uint32_t
   Descriptor link(static_cast<int>(syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC)));
   if (!link && errno == EILSEQ)
     return error("site.kernel_mid_instruction", {{"function", site.code.function}, {"offset", site.offset}});
-  if (!link && (errno == EPERM || errno == EACCES)) 
+  if (!link && (errno == EPERM || errno == EACCES))
     return error("site.kprobe_denied", {{"function", site.code.function}});
   if (!link || ioctl(link.get(), PERF_EVENT_IOC_SET_BPF, attachment.programs.back().get()) != 0)
     return refusal(site, errno);
