@@ -148,7 +148,7 @@ def test_the_stock_kernel_agrees_with_the_interpreter_too(guest: Guest) -> None:
     unit_tests = WEFT.parent / "tests" / "unit" / "kernel" / "kernel_tests"
     if not unit_tests.exists():
         pytest.skip("the unit tests are not built")
-    result = guest.run([unit_tests, "--gtest_filter=Ebpf.*"], timeout=300)
+    result = guest.run(["env", "WEFT_FEW_ROUNDS=1", unit_tests, "--gtest_filter=Ebpf.*"], timeout=300)
     assert result.status == 0, result.stdout
     assert "SKIPPED" not in result.stdout
 

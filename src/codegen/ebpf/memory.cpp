@@ -138,7 +138,12 @@ void Lowering::put_string(const Instruction& it) {
   code_.jump_if(r8, BPF_JEQ, 0, done);
   read(!it.exact_length);
   code_.jump_if(r0, BPF_JSLT, 0, failed);
-  if (!it.exact_length) code_.move_address(r8, {r0, -1});
+  if (!it.exact_length) {
+    // The count includes the terminator, except that Linux 6.1 gives 0 for an empty string of a process.
+    code_.move(r8, r0);
+    code_.jump_if(r8, BPF_JEQ, 0, done);
+    code_.compute(BPF_SUB, r8, 1);
+  }
   code_.jump(has_read);
 
   const Label unreadable = code_.new_label();

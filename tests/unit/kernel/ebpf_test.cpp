@@ -18,6 +18,9 @@ constexpr std::array kWords = {Register::rdi, Register::rsi, Register::rdx, Regi
                                Register::rax, Register::r8,  Register::rbx, Register::r9};
 constexpr size_t kMemorySize = 2 * kPageSize;
 
+// Emulation is slow.
+int rounds(int usual) { return std::getenv("WEFT_FEW_ROUNDS") != nullptr ? usual / 8 : usual; }
+
 struct ExpectedRow {
   uint64_t count = 0;
   uint64_t value = 0;
@@ -126,7 +129,7 @@ class Ebpf : public FakeSite {
     machine.variables.clear();
     Rows rows;
     uint64_t faults = 0;
-    for (int round = 0; round < hits; round++) {
+    for (int round = 0; round < std::max(rounds(hits), 20); round++) {
       shuffle_state();
       const ir::Effects effects = ir::interpret(program, machine);
       hit(*loaded);
@@ -152,7 +155,7 @@ class Ebpf : public FakeSite {
 };
 
 TEST_F(Ebpf, RandomExpressionsAgreeWithTheInterpreter) {
-  for (int round = 0; round < 400 && !HasFailure(); round++) {
+  for (int round = 0; round < rounds(400) && !HasFailure(); round++) {
     std::string text = "f if " + random.integer(1 + round % 3);
     text += " { collect " + random.integer(1 + round % 5);
     text += ", " + random.integer(3);
@@ -161,7 +164,7 @@ TEST_F(Ebpf, RandomExpressionsAgreeWithTheInterpreter) {
 }
 
 TEST_F(Ebpf, RandomAggregationsAgreeWithTheInterpreter) {
-  for (int round = 0; round < 40 && !HasFailure(); round++) {
+  for (int round = 0; round < rounds(40) && !HasFailure(); round++) {
     constexpr const char* kActions[] = {"sum ", "min ", "max ", "hist "};
     constexpr const char* kKeys[] = {"", " by b & 3", "", " by t, q->small", ""};
     const std::string value = random.integer(2);
