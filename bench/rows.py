@@ -3,8 +3,9 @@
 import os
 from dataclasses import dataclass
 
+import syscall_tracers as calls
 from target import STEPS, Load
-from tracers import Tracer, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
+from tracers import Tracer, as_root, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ RECORD = ["fill_order { collect o->id, i }"]
 COUNT = ["fill_order { count }"]
 COUNT_STEPS = [f"step_{step:03} {{ count }}" for step in range(STEPS)]
 DURATION = ["fill_order:return { hist $duration }"]
+OFF_CPU = ["fill_order:return { hist $offcpu }"]
 TO_FILE = ["-o", "trace.weft"]
 
 LONG = Load(50_000_000)
@@ -69,7 +71,37 @@ ROWS = [
     Row("count-1000", "count, one hot probe of 1,000", weft(COUNT_STEPS[1:] + COUNT), LONG),
     Row("count-spread", "count, 1,000 probes in turn", weft(COUNT_STEPS), SPREAD, "untraced-spread"),
     Row("duration", "entry and return: hist $duration", weft(DURATION), Load(3_000_000)),
+    Row("offcpu", "entry and return: hist $offcpu", as_root(weft(OFF_CPU)), Load(3_000_000)),
 ]
+
+
+def _syscall_rows(name: str, call: str) -> list[Row]:
+    many, few = Load(100_000, call), Load(10_000, call)
+    rows = [
+        ("weft", "weft syscalls -o FILE", calls.weft(), many),
+        ("beside", "untraced, while weft traces another", calls.beside_weft, many),
+        ("ptrace", "weft syscalls --ptrace -o FILE", calls.weft(["--ptrace"]), few),
+        ("strace", "strace -o FILE", calls.strace, few),
+        ("perf", "perf trace -o FILE", calls.perf_trace, many),
+        ("bpftrace", "bpftrace, count and time by call", calls.bpftrace(calls.BPFTRACE_TOTALS), many),
+        ("counting", "bpftrace, count by call at entry", calls.bpftrace(calls.BPFTRACE_COUNTS), many),
+    ]
+    alone = Row(f"{name}-alone", f"the system call {call}", calls.untraced, many, None)
+    return [alone, *(Row(f"{name}-{kind}", about, tracer, load, alone.name) for kind, about, tracer, load in rows)]
+
+
+def _syscall_comparisons(name: str) -> list[Comparison]:
+    return [
+        Comparison(f"{name}-weft", f"{name}-strace", times_less=50),
+        Comparison(f"{name}-weft", f"{name}-perf", times_less=1),
+        Comparison(f"{name}-weft", f"{name}-bpftrace", times_less=1),
+        Comparison(f"{name}-weft", f"{name}-counting"),
+        Comparison(f"{name}-ptrace", f"{name}-strace"),
+    ]
+
+
+# Weft copies the start of the buffer that is written, as strace does and the others do not.
+ROWS += _syscall_rows("syscall", "getppid") + _syscall_rows("write", "pwrite64")
 
 COMPARISONS = [
     Comparison("false-simple", "gdb-simple", times_less=10),
@@ -87,4 +119,7 @@ COMPARISONS = [
     Comparison("count-1000", "count", flat=True),
     Comparison("count-spread", "count"),
     Comparison("duration", "rdtsc"),
+    Comparison("offcpu", "duration"),
+    *_syscall_comparisons("syscall"),
+    *_syscall_comparisons("write"),
 ]

@@ -12,11 +12,14 @@ namespace {
 constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/cli.inc"
 #include "error/catalogue/codegen.inc"
+#include "error/catalogue/kernel.inc"
+#include "error/catalogue/kernel_probes.inc"
 #include "error/catalogue/lang.inc"
 #include "error/catalogue/patch.inc"
 #include "error/catalogue/process.inc"
 #include "error/catalogue/recording.inc"
 #include "error/catalogue/symbols.inc"
+#include "error/catalogue/syscalls.inc"
 #include "error/catalogue/system.inc"
 #include "error/catalogue/trace.inc"
 };

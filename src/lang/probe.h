@@ -25,6 +25,8 @@ struct Location {
   uint32_t line = 0;
   FileAddress address;
   bool at_return = false;  // it ends in `:return`, in the kernel or not
+
+  [[nodiscard]] bool is_in_kernel() const { return kind == Kind::kernel || kind == Kind::tracepoint; }
 };
 
 // What a recording must provide before it knows the probe's sites.
@@ -32,7 +34,8 @@ struct ProbeNeeds {
   bool events = false;
   bool keyed_tables = false;
   bool stacks = false;
-  bool symbols = false;  // $stack or $caller
+  bool symbols = false;       // $stack or $caller
+  bool kernel_facts = false;  // $offcpu and its like
 };
 
 struct ProbeBody;

@@ -16,6 +16,7 @@ layout::SlotGeometry geometry_for(const Options& options) {
   // Any variable of a library that is still to come may turn out to need its function's entry.
   layout::SlotGeometry geometry{.call_frames = true};
   for (const lang::Probe& probe : options.probes) {
+    if (probe.location.is_in_kernel()) continue;
     if (probe.needs.events)
       geometry.ring_size = round_up(options.ring_size.value_or(layout::kDefaultRingSize), kPageSize);
     geometry.keyed_tables |= probe.needs.keyed_tables;
@@ -30,6 +31,7 @@ Workshop::Workshop(const Options& chosen, process::KeeperLink& link, lang::Compi
       keeper(link),
       geometry(geometry_for(chosen)),
       compiler(std::move(probe_compiler)),
+      kernel(chosen),
       coverage(chosen.probes.size()),
       collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer) {}
 
@@ -38,7 +40,7 @@ Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
   lang::CompiledProbe compiled = WEFT_TRY(compiler.compile(probe, places));
   for (trace::Schema& schema : compiled.new_schemas) {
     if (!schema.fields.empty()) schemas_with_fields.insert(schema.id);
-    std::vector<Symbolizer::AddressField> address_fields = Symbolizer::address_fields(schema);
+    std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
     collector.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
   }
   for (const trace::Aggregation& aggregation : compiled.new_aggregations) {

@@ -71,7 +71,15 @@ struct Aggregate {
   uint64_t dropped = 0;  // hits whose key found no room
 };
 
-enum class Method : uint8_t { jump = 0, short_jump = 1, redirect = 2, trap = 3 };
+enum class Method : uint8_t {
+  jump = 0,
+  short_jump = 1,
+  redirect = 2,
+  trap = 3,
+  kprobe = 4,
+  fentry = 5,
+  tracepoint = 6
+};
 
 struct Site {
   std::string function;
@@ -99,6 +107,21 @@ struct ProbeTotals {
   uint64_t faults = 0;  // hits at which the condition, or an aggregated or assigned value, could not be read
   std::vector<Site> sites;
   std::vector<SkippedSite> skipped;
+  // The kernel did not run a kernel probe: it would have run inside itself, or a kretprobe had no room.
+  uint64_t lost_in_kernel = 0;
+
+  [[nodiscard]] uint64_t lost() const { return lost_ring_full + lost_table_full + lost_in_kernel; }
+};
+
+// For kernel events that are no probe's.
+struct KernelTotals {
+  std::string category;
+  uint64_t events = 0;
+  uint64_t lost_ring_full = 0;
+  uint64_t lost_table_full = 0;
+  // The kernel skipped a program that would have run inside itself. The event may have been any process's.
+  uint64_t lost_nested = 0;
+  bool is_ordered_by_time = false;  // and not exactly, among the thread's user events
 };
 
 // Comes last. A stream without it was cut short.
@@ -106,6 +129,7 @@ struct Summary {
   ClockSample end;
   std::vector<ProbeTotals> probes;
   std::vector<Error> notices;  // whatever else makes the recording less than complete
+  std::vector<KernelTotals> kernel;
 };
 
 using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary>;
