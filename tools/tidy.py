@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,10 @@ class Unit:
         defines = ["-U_GNU_SOURCE", "-D_GNU_SOURCE="]  # as the tests build their programs
         return [*tidy, "--", *language, *defines, *(f"-I{folder}" for folder in folders)]
 
+    def flags(self) -> str:
+        """The same for the files of one CMake target."""
+        return f"{self.path.parent} {self.compile_command.partition(' -o ')[0]}" if self.compile_command else ""
+
     def stamp(self, version: str) -> Path:
         """Named after all that the verdict depends on, and not after where the checkout is."""
         configs = [folder / ".clang-tidy" for folder in self.path.parents if folder.is_relative_to(ROOT)]
@@ -55,13 +60,43 @@ def units() -> list[Unit]:
     return [Unit(path, commands.get(path, "")) for path in sources + sorted(set(paths) - reached)]
 
 
-def findings(unit: Unit, stamp: Path) -> str:
-    stamp.unlink(missing_ok=True)
-    result = subprocess.run(unit.command(), capture_output=True, text=True, errors="replace")
-    if result.returncode != 0:
-        return result.stdout.strip() or f"{relative(unit.path)}: {result.stderr.strip() or 'clang-tidy died'}"
-    stamp.touch()
-    return ""
+def private_names(unit: Unit) -> set[str]:
+    """Roughly, what the file declares at its top level. A miss only costs time."""
+    text = unit.path.read_text()
+    declared = r"^(?:(?:class|struct|enum class|using) (\w+)|\w[^(=;{\n]*[ *&](\w+)(?:\(| =|\[|\{))"
+    return {first or second for first, second in re.findall(declared, text, re.M)} - {"namespace"}
+
+
+def batches(due: Iterable[Unit]) -> list[list[Unit]]:
+    """Nearly all the time goes into library headers, so files that can be one unit are checked as one."""
+    groups: list[tuple[list[Unit], set[str]]] = []
+    for unit in due:
+        names = private_names(unit)
+        for members, taken in groups:
+            if unit.flags() and unit.flags() == members[0].flags() and taken.isdisjoint(names):
+                members.append(unit)
+                taken |= names
+                break
+        else:
+            groups.append(([unit], names))
+    return sorted((members for members, _ in groups), key=len, reverse=True)
+
+
+def findings(batch: list[Unit], stamps: dict[Unit, Path]) -> str:
+    first, *others = batch
+    included = [f"--extra-arg=--include={unit.path}" for unit in others]
+    result = subprocess.run(first.command() + included, capture_output=True, text=True, errors="replace")
+    if result.returncode == 0:
+        for unit in batch:
+            stamps[unit].touch()
+        return ""
+    if others and "[clang-diagnostic-" in result.stdout:
+        # The files may only clash with each other.
+        halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        return "\n".join(filter(None, (findings(half, stamps) for half in halves)))
+    for unit in batch:
+        stamps[unit].unlink(missing_ok=True)
+    return result.stdout.strip() or f"{relative(first.path)}: {result.stderr.strip() or 'clang-tidy died'}"
 
 
 def problems(ignore_stamps: bool) -> Iterator[str]:
@@ -72,4 +107,4 @@ def problems(ignore_stamps: bool) -> Iterator[str]:
     print(f"      {len(due)} files to check, {len(stamps) - len(due)} have passed before", flush=True)
     STAMPS.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        yield from filter(None, pool.map(findings, due.keys(), due.values()))
+        yield from filter(None, pool.map(lambda batch: findings(batch, due), batches(due)))
