@@ -1,5 +1,5 @@
 {"db6fa4ec-524a-4511-a130-e6c02b68c7ed", "kernel.no_capability",
- "tracing the kernel needs capabilities that weft lacks: {missing}.\n"
+ "the kernel side needs capabilities that weft lacks: {missing}.\n"
  "Run weft as root, or grant them.\n"
  "Without them, -k can still take these: {without}."},
 {"d34d3d20-2cab-4579-a0b9-accda6dd2500", "kernel.no_bpf",
