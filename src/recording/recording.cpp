@@ -55,13 +55,14 @@ class Recording {
   const Options& options_;
   process::KeeperLink& keeper_;
   process::Command* command_;
-  std::optional<UserSignals> signals_{std::in_place};
+  std::optional<UserSignals> signals_{std::in_place, command_ != nullptr};
   std::unique_ptr<trace::Sink> sink_;
   Workshop workshop_;
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
   std::optional<uint64_t> deadline_;
   std::optional<ClockSample> launch_;  // with sources, which record from then on
+  Result<void> late_refusal_;
   bool has_started_ = false;
   bool is_stopping_ = false;
 };
@@ -183,7 +184,13 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   }
   if (ended.cause != Cause::stop_wanted) return;
   if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
-    workshop_.add_notice(*reason);
+    const bool is_refusal = reason->name != "recording.left_for_leak_check";
+    if (is_refusal) workshop_.add_notice(error("target.left_early", {{"pid", process.mapped().pid()}}));
+    if (is_refusal && !options_.follow) {
+      late_refusal_ = *reason;
+    } else {
+      workshop_.add_notice(*reason);
+    }
   } else {
     stop();
   }
@@ -202,9 +209,6 @@ Result<void> Recording::take_reports() {
                           [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
                           [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
-                          [&](const process::SignalPassed& it) {
-                            if (it.pid == running_command()) signals_->note_command_got(it.signal);
-                          },
                           [](const process::Reply&) {}},
                *report);
     WEFT_TRY(outcome);
@@ -260,7 +264,7 @@ Result<void> Recording::trace() {
   WEFT_TRY(attach());
   while (true) {
     WEFT_TRY(take_reports());
-    if (live_.empty()) return {};
+    if (live_.empty()) return late_refusal_;
     for (const process::Request& request : workshop_.collector.take_requests()) keeper_.tell(request);
     if (is_time_to_stop()) stop();
     if (!keeper_.has_report_waiting()) sleep(true);

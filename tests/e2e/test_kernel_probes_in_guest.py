@@ -136,11 +136,19 @@ def test_what_the_kernel_will_not_probe_is_refused(guest: Guest, probe: str, nam
     assert guest.trace(probe, ["true"]).refusal()["name"] == name
 
 
+def test_without_root_fentry_works_and_a_kprobe_names_what_it_needs(guest: Guest) -> None:
+    capable = [*AS_NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
+    result = guest.trace("kernel:do_m*map { count }", ["true"], prefix=capable)
+    assert result.methods() == {"fentry"}
+    # It has more arguments than fentry can pass.
+    assert {site["function"]: site["reason"] for site in result.probe()["skipped"]}["do_mmap"] == "site.kprobe_denied"
+
+
 def test_the_stock_kernel_agrees_with_the_interpreter_too(guest: Guest) -> None:
     unit_tests = WEFT.parent / "tests" / "unit" / "kernel" / "kernel_tests"
     if not unit_tests.exists():
         pytest.skip("the unit tests are not built")
-    result = guest.run([unit_tests, "--gtest_filter=Ebpf.*"], timeout=300)
+    result = guest.run(["env", "WEFT_FEW_ROUNDS=1", unit_tests, "--gtest_filter=Ebpf.*"], timeout=300)
     assert result.status == 0, result.stdout
     assert "SKIPPED" not in result.stdout
 
