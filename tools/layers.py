@@ -7,6 +7,7 @@ from sources import ROOT, c_and_cpp_files, includes, relative
 
 # A folder may include these, and whatever these may.
 BELOW: dict[str, list[str]] = {
+    "include": [],  # the public headers
     "error": [],
     "base": ["error"],
     "trace": ["base"],
@@ -16,7 +17,7 @@ BELOW: dict[str, list[str]] = {
     "codegen": ["lang", "layout"],
     "patch": ["codegen"],
     "process": ["layout"],
-    "kernel": ["codegen", "syscalls"],
+    "kernel": ["codegen", "syscalls", "include"],
     "recording": ["patch", "process", "kernel"],
     "syscalls": ["trace"],
     "recipes": ["recording", "syscalls"],

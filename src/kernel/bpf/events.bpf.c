@@ -7,7 +7,7 @@ enum { SIGILL = 4, SIGTRAP = 5, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11 };
 
 static __always_inline void emit_with(struct weft_kernel_thread_* facts, const struct event* event,
                                       enum weft_category category, enum weft_kernel_event_kind kind,
-                                      __s64 value) {
+                                      __u64 value) {
   put_in_ring(event, category, kind);
   put_in_view(facts, event, kind, value);
 }
@@ -103,8 +103,8 @@ static __always_inline bool note_cause(bool is_thread, struct event* event) {
   event->values.cause.by = is_thread ? WEFT_BY_THREAD : WEFT_BY_INTERRUPT;
   if (!is_thread) return false;
   const __u64 ids = bpf_get_current_pid_tgid();
-  event->values.cause.pid = ids >> 32;
-  event->values.cause.tid = ids;
+  event->values.cause.pid = (__s32)(ids >> 32);
+  event->values.cause.tid = (__s32)ids;
   bpf_get_current_comm(event->values.cause.name, sizeof event->values.cause.name);
   return true;
 }
@@ -133,8 +133,8 @@ static __always_inline bool is_keepers_call(struct task_struct* current, struct 
   return registers->ip - (__u64)BPF_CORE_READ(current, mm, context.vdso) < VDSO_SIZE;
 }
 
-static __always_inline __s32 call_number(struct task_struct* current, long number) {
-  return (current->thread_info.status & TS_COMPAT) != 0 ? number | WEFT_32_BIT_CALL : number;
+static __always_inline __s32 call_number(struct task_struct* current, __u32 number) {
+  return (__s32)((current->thread_info.status & TS_COMPAT) != 0 ? number | WEFT_32_BIT_CALL : number);
 }
 
 SEC("tp_btf/sys_enter")
@@ -267,7 +267,7 @@ static __always_inline bool is_wefts_trap(struct task_struct* task, int signal, 
 SEC("tp_btf/signal_generate")
 int BPF_PROG(signals_send, int signal, void* details, struct task_struct* task) {
   if (!weft_watches(task->tgid)) return 0;
-  const __s32 sender = bpf_get_current_pid_tgid();
+  const __s32 sender = (__s32)bpf_get_current_pid_tgid();
   if (is_wefts_trap(task, signal, sender)) return 0;
   struct event event = event_for(task->tgid, task->pid);
   if (sender == event.tid) read_stamp(bpf_get_current_task_btf(), &event.stamp);

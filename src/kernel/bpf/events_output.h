@@ -185,25 +185,25 @@ static __always_inline void put_in_ring(const struct event* event, enum weft_cat
 
 // `value` is all that the process learns: never a kernel address, or anything about another process.
 static __always_inline void put_in_view(struct weft_kernel_thread_* facts, const struct event* event,
-                                        enum weft_kernel_event_kind kind, __s64 value) {
+                                        enum weft_kernel_event_kind kind, __u64 value) {
   if (!facts) return;
   const __u64 number = __sync_fetch_and_add(&facts->events_begun, 1) + 1;
   struct weft_kernel_event* place = &facts->events[number % WEFT_KERNEL_RECENT_EVENTS];
   STORE_IN_ORDER(place->number, 0);
   place->time_ns = event->time_ns;
-  place->value = value;
+  place->value = (__s64)value;
   place->kind = kind;
   STORE_IN_ORDER(place->number, number);
 }
 
 static __always_inline void emit_as(__u32 form, const struct event* event, enum weft_category category,
-                                    enum weft_kernel_event_kind kind, __s64 value) {
+                                    enum weft_kernel_event_kind kind, __u64 value) {
   put_in_ring(event, category, form);
   if (settings.serves_facts) put_in_view(facts_of(event->pid, known_state(event->tid)), event, kind, value);
 }
 
 static __always_inline void emit(const struct event* event, enum weft_category category,
-                                 enum weft_kernel_event_kind kind, __s64 value) {
+                                 enum weft_kernel_event_kind kind, __u64 value) {
   emit_as(kind, event, category, kind, value);
 }
 

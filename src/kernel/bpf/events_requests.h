@@ -37,7 +37,7 @@ static __always_inline void remember(void* map, __u64 key, const struct event* e
 }
 
 static __always_inline bool is_setting_an_alarm(struct task_struct* current) {
-  const long call = user_registers(current)->orig_ax;
+  const __u64 call = user_registers(current)->orig_ax;
   return call == SYS_ALARM || call == SYS_SETITIMER || call == SYS_TIMER_SETTIME ||
          call == SYS_TIMERFD_SETTIME;
 }
