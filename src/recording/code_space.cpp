@@ -14,6 +14,8 @@ constexpr RuntimeAddress kLowestAddress(1 << 20);
 constexpr RuntimeAddress kHighestAddress(0x7fff'ffff'0000);
 // The kernel leaves at least twice this below the stack, and more for a larger stack limit.
 constexpr uint64_t kStackRoom = 64 << 20;
+// A wider gap under the stack starts above the heap of a static program.
+constexpr uint64_t kWidestGapOverLibraries = uint64_t{1} << 42;
 // For the runtime, and for later sites.
 constexpr uint64_t kSlack = 1 << 20;
 constexpr uint64_t kCodeAlignment = 64;
@@ -44,7 +46,7 @@ std::optional<RuntimeAddress> find_free_range(std::span<const process::MemoryMap
         std::max(std::exchange(below, above.range.end) + kPageSize, reach.begin),
         std::min(above.range.begin - (is_under_stack ? kStackRoom : kPageSize), reach.end)};
     if (gap.end <= gap.begin || gap.size() < size) continue;
-    if (is_under_stack) return gap.begin;
+    if (is_under_stack && above.range.begin - gap.begin < kWidestGapOverLibraries) return gap.begin;
     if (!best || distance(gap.end - size) < distance(*best)) best = gap.end - size;
   }
   return best;
