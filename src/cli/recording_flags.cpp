@@ -45,7 +45,7 @@ class Outputs final : public trace::Sink {
 }  // namespace
 
 Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags) {
-  if (options.output == "-") return error("usage.trace_to_terminal");
+  if (flags.output == "-") return error("usage.trace_to_terminal");
   const int targets = (flags.command.empty() ? 0 : 1) + (flags.pid ? 1 : 0) + (flags.all_processes ? 1 : 0);
   if (targets != 1) return error("usage.no_target");
   recording::Options recording{.subcommand = subcommand,

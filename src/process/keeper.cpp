@@ -30,7 +30,7 @@ class Keeper {
  private:
   void serve(Request& request);
   Result<std::vector<uint64_t>> seize(const Seize& request);
-  void adopt(Thread thread, TargetId parent, bool forked);
+  void adopt(const Thread& thread, TargetId parent, bool forked);
   template <typename Work>
   void reply_for(TargetId id, Work work);
   Target* find(TargetId id);
@@ -57,9 +57,7 @@ Keeper::Keeper(Descriptor socket, pid_t front_end) : channel_(std::move(socket))
   sigaddset(&child_signal, SIGCHLD);
   child_signals_ = Descriptor(signalfd(-1, &child_signal, SFD_NONBLOCK));
   host_.report = [this](const Report& report) { channel_.send(encode(report)); };
-  host_.adopt = [this](Thread thread, TargetId parent, bool forked) {
-    adopt(std::move(thread), parent, forked);
-  };
+  host_.adopt = [this](const Thread& thread, TargetId parent, bool forked) { adopt(thread, parent, forked); };
 }
 
 Target* Keeper::find(TargetId id) {
@@ -82,10 +80,10 @@ Result<std::vector<uint64_t>> Keeper::seize(const Seize& request) {
 }
 
 // If its memory cannot be opened, the front end's first request fails and tells why.
-void Keeper::adopt(Thread thread, TargetId parent, bool forked) {
+void Keeper::adopt(const Thread& thread, TargetId parent, bool forked) {
   const TargetId id = next_id_++;
   const pid_t pid = thread.pid;
-  std::ignore = targets_.try_emplace(id, id, pid, host_).first->second.adopt(std::move(thread));
+  std::ignore = targets_.try_emplace(id, id, pid, host_).first->second.adopt(thread);
   host_.report(NewTarget{id, pid, parent, forked});
 }
 

@@ -50,9 +50,9 @@ Result<bool> Target::seize_new_threads() {
   return found_any;
 }
 
-Result<void> Target::adopt(Thread thread) {
+Result<void> Target::adopt(const Thread& thread) {
   const pid_t tid = thread.tid;
-  hold(threads_.try_emplace(tid, std::move(thread)).first->second, Thread::Hold::for_front_end);
+  hold(threads_.try_emplace(tid, thread).first->second, Thread::Hold::for_front_end);
   space_.memory = WEFT_TRY(Memory::open(tid));
   return {};
 }

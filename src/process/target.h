@@ -15,7 +15,7 @@ struct TargetHost {
   Waiter waiter;
   std::function<void(const Report&)> report;
   // Takes a stopped process that is to be traced as a target of its own.
-  std::function<void(Thread thread, TargetId parent, bool forked)> adopt;
+  std::function<void(const Thread& thread, TargetId parent, bool forked)> adopt;
   bool follow = false;
 };
 
@@ -26,7 +26,7 @@ class Target {
   Target(TargetId id, pid_t pid, TargetHost& host) : id_(id), pid_(pid), host_(host) {}
 
   Result<void> seize(bool awaits_exec);
-  Result<void> adopt(Thread thread);
+  Result<void> adopt(const Thread& thread);
   // Returns the descriptor of the shared memory.
   Result<int> share(const Share& request);
   Result<void> apply(layout::Plan plan);

@@ -91,7 +91,7 @@ void Target::on_forked_child(Thread child) {
     child.registers().gs_base = 0;
   }
   if (child.state != Thread::State::stopped) return;
-  if (host_.follow && !ending_ && !has_ended_) return host_.adopt(std::move(child), id_, true);
+  if (host_.follow && !ending_ && !has_ended_) return host_.adopt(child, id_, true);
   child.detach();
 }
 
@@ -111,7 +111,7 @@ void Target::on_exec(const Event& event) {
       if (wanted) host_.report(Notice{error("target.privileged_child", {{"pid", thread.pid}})});
       thread.detach();
     } else if (wanted) {
-      host_.adopt(std::move(thread), id_, false);
+      host_.adopt(thread, id_, false);
     } else {
       thread.detach();
     }
