@@ -25,7 +25,7 @@ std::unique_ptr<symbols::Scope> scope_at_entry(const Match& match, const symbols
 
 Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
   for (uint32_t id = 1; id <= workshop_.options.probes.size(); id++) {
-    const Result<void> bound = bind_probe(id, fresh, occasion);
+    Result<void> bound = bind_probe(id, fresh, occasion);
     if (!bound && occasion.is_first) return bound;
     if (!bound) workshop_.add_notice(bound.error());
   }

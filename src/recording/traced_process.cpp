@@ -138,7 +138,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
 
   if (!std::exchange(has_probes_, true)) {
     WEFT_TRY(share());
-    const Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
+    Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
     if (!shown && is_first) return shown;
     if (!shown && shown.error().name != "target.ended") workshop_.add_notice(shown.error());
     header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / workshop_.ticks_per_ns(), 32));
