@@ -95,7 +95,22 @@ class Follower {
       pending_.push_back({*pad});
     }
     for (const FileAddress label : stored_labels(code_, stretch)) pending_.push_back({label});
+    add_abort_handlers(stretch);
     return found->second;
+  }
+
+  // The kernel goes on behind a restartable sequence's signature, here or in a stub that jumps back here.
+  void add_abort_handlers(const Stretch& stretch) {
+    const auto follows_signature = [&](FileAddress address) {
+      return (code_.marks(address - 1) & kRseq) != 0 && (code_.marks(address) & kRseq) == 0;
+    };
+    for (const Instruction& instruction : stretch.instructions) {
+      if (instruction.address < stretch.unit_end && follows_signature(instruction.address))
+        pending_.push_back({instruction.address});
+    }
+    for (const Branch& branch : stretch.arrivals) {
+      if (follows_signature(branch.source)) pending_.push_back({branch.target});
+    }
   }
 
   void follow(Path path) {
