@@ -14,6 +14,10 @@ set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
 option(WEFT_SANITIZE "Build weft and its unit tests with ASan and UBSan" OFF)
 option(WEFT_TESTS "Build the unit tests" ON)
 
+# Most of the compiler's time goes into headers, so a folder's files are compiled in batches.
+option(CMAKE_UNITY_BUILD "Compile each folder's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
 include(cmake/Bpf.cmake)
 include(cmake/Folders.cmake)
 find_package(PkgConfig REQUIRED)

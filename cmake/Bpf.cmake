@@ -24,7 +24,7 @@ weft_bpf_@name@_end:
   .popsection
 )");
 ]])
-    set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${object})
+    set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${object} SKIP_UNITY_BUILD_INCLUSION ON)
     target_sources(${target} PRIVATE ${embedding})
   endforeach()
 endfunction()

@@ -15,7 +15,7 @@ from sources import ROOT, SOURCE_SUFFIXES, c_and_cpp_files, relative, with_inclu
 CLANG_TIDY = "clang-tidy-16"
 # As in cmake/Bpf.cmake.
 BPF_FLAGS = ["--target=bpf", "-ffreestanding", "-D__TARGET_ARCH_x86", "-idirafter/usr/include/x86_64-linux-gnu"]
-BUILD = ROOT / "build"
+BUILD = ROOT / "build-lint"
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft" / "tidy"
 
 

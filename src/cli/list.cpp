@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/names.h"
+#include "cli/command.h"
 #include "cli/listing.h"
 #include "lang/probe.h"
 #include "recording/images.h"
@@ -178,12 +179,33 @@ Result<Location> parse_pattern(const std::string& pattern) {
   return Location{.text = pattern, .name = pattern};
 }
 
-}  // namespace
-
-Result<void> run_list(const ListOptions& options) {
+Result<void> list_modules(const ListOptions& options) {
   Lister lister(WEFT_TRY(open_images(options)), options.json);
   return options.pattern.empty() ? lister.list_everything()
                                  : lister.list(WEFT_TRY(parse_pattern(options.pattern)));
+}
+
+Result<int> run_list(ListOptions options) {
+  if ((options.pid != 0 || options.kernel) && options.pattern.empty())
+    std::swap(options.binary, options.pattern);
+  const std::array places = {!options.binary.empty(), options.pid != 0, options.kernel};
+  if (std::ranges::count(places, true) != 1) return error("usage.nothing_to_list");
+  WEFT_TRY(options.kernel ? run_kernel_list(options) : list_modules(options));
+  return 0;
+}
+
+}  // namespace
+
+Command list_command() {
+  const auto options = std::make_shared<ListOptions>();
+  return {"list",
+          "Show what can be probed; for one location, its variables",
+          {{"BINARY", &options->binary, "", "An executable or a library; left out with -p and --kernel"},
+           {"PATTERN", &options->pattern, "", "A wildcard, a source file, or a location"},
+           {"-p", &options->pid, "PID", "Look in this process's modules"},
+           {"--kernel", &options->kernel, "", "Look in the running kernel and its modules"},
+           {"--json", &options->json, "", "Print JSON Lines"}},
+          [options] { return run_list(*options); }};
 }
 
 }  // namespace weft::cli

@@ -15,7 +15,6 @@ struct ListOptions {
   bool json = false;
 };
 
-Result<void> run_list(const ListOptions& options);
 Result<void> run_kernel_list(const ListOptions& options);
 
 }  // namespace weft::cli

@@ -44,6 +44,27 @@ class Outputs final : public trace::Sink {
 
 }  // namespace
 
+void add_recording_flags(Command& command, RecordingFlags& flags) {
+  command.launched = &flags.command;
+  const std::vector<Flag> shared = {
+      {"-p", &flags.pid, "PID", "Attach to this process"},
+      {"-a", &flags.all_processes, "", "Watch every process, on the kernel side only"},
+      {"-o", &flags.output, "FILE", "Write a trace file instead of printing"},
+      {"--print-to", &flags.print_to, "FILE", "Print results there, apart from the command's output"},
+      {"--json", &flags.json, "", "Print JSON Lines"},
+      {"--duration", &flags.duration, "TIME", "Detach after this long, such as 2s"},
+      {"--limit", &flags.limit, "N", "Detach after exactly this many events"},
+      {"--buffer", &flags.buffer, "SIZE", "Ring size per thread, 16K to 1G (default 16M)"},
+      {"--on-full",
+       &flags.on_full,
+       "HOW",
+       "Count events as lost (default), or make the thread wait",
+       {"drop", "wait"}},
+      {"--follow", &flags.follow, "", "Also trace child processes, across exec"},
+  };
+  command.flags.insert(command.flags.end(), shared.begin(), shared.end());
+}
+
 Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags) {
   if (flags.output == "-") return error("usage.trace_to_terminal");
   const int targets = (flags.command.empty() ? 0 : 1) + (flags.pid ? 1 : 0) + (flags.all_processes ? 1 : 0);

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cli/command.h"
 #include "recording/options.h"
 
 namespace weft::cli {
 
-// main.cpp's add_recording_flags reads them.
 struct RecordingFlags {
   std::vector<std::string> command;
   std::optional<int> pid;
@@ -23,6 +23,8 @@ struct RecordingFlags {
   bool follow = false;
   bool json = false;
 };
+
+void add_recording_flags(Command& command, RecordingFlags& flags);
 
 // Options that lack only their probes and sources. They refer to `flags`.
 Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags);

@@ -1,8 +1,15 @@
-#include "cli/syscalls.h"
+#include "recipes/syscalls.h"
 
+#include "cli/recording_flags.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
+namespace {
+
+struct SyscallsOptions {
+  RecordingFlags recording;
+  recipes::SyscallOptions recipe;
+};
 
 Result<int> run_syscalls(const SyscallsOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("syscalls", options.recording));
@@ -15,6 +22,29 @@ Result<int> run_syscalls(const SyscallsOptions& options) {
     announce_start(options.recording, pid, "system calls");
   };
   return recording::record(recording);
+}
+
+}  // namespace
+
+Command syscalls_command() {
+  const auto options = std::make_shared<SyscallsOptions>();
+  recipes::SyscallOptions& recipe = options->recipe;
+  Command command{
+      "syscalls",
+      "Show system calls, with totals per call and per file",
+      {{"-e,--call", &recipe.filters.calls, "CALLS", "Only these calls or classes, such as openat,stat*"},
+       {"--class", &recipe.filters.classes, "CLASSES",
+        "Only these of file, network, process, memory, signal"},
+       {"--skip", &recipe.filters.skipped, "CALLS", "Not these calls or classes"},
+       {"--path", &recipe.filters.paths, "PATH",
+        "Only calls on this file, under this folder, or matching this"},
+       {"--failed", &recipe.filters.failed_only, "", "Only calls that fail"},
+       {"--totals", &recipe.totals_only, "", "Print only the totals"},
+       {"--bytes", &recipe.buffer_bytes, "N", "Show this much of each buffer (default 32)"},
+       {"--ptrace", &recipe.use_ptrace, "", "Use ptrace, which is slow, even where BPF works"}},
+      [options] { return run_syscalls(*options); }};
+  add_recording_flags(command, options->recording);
+  return command;
 }
 
 }  // namespace weft::cli

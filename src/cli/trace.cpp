@@ -1,9 +1,8 @@
-#include "cli/trace.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "cli/recording_flags.h"
 #include "export/spelling.h"
 #include "kernel/event_source.h"
 #include "kernel/probes/probe_source.h"
@@ -14,6 +13,19 @@ namespace weft::cli {
 namespace {
 
 constexpr size_t kLargestProbeFile = 16 << 20;
+
+constexpr const char* kTraceExamples = R"(A probe is LOCATION [if CONDITION] [{ ACTION; ... }]. For example:
+  weft trace -p 4242 -e 'orders.c:88 if o->qty > 1000 { collect o->id, o->symbol, $stack }'
+  weft trace -p 4242 -e 'libc!malloc { hist $arg0 by $caller }'
+  weft trace -e 'handle:return if $duration > 5ms { collect $retval }' -- ./server)";
+
+struct TraceOptions {
+  std::vector<std::string> probes;
+  std::vector<std::string> probe_files;
+  std::vector<std::string> categories;
+  std::string entry = "auto";
+  RecordingFlags recording;
+};
 
 Result<std::vector<lang::Probe>> read_probes(const TraceOptions& options) {
   std::vector<lang::Probe> probes;
@@ -49,8 +61,6 @@ std::string describe_start(size_t probes, size_t sites, kernel::Categories categ
   return fmt::format("{}", fmt::join(parts, ", and "));
 }
 
-}  // namespace
-
 Result<int> run_trace(const TraceOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("trace", options.recording));
   recording.probes = WEFT_TRY(read_probes(options));
@@ -68,6 +78,27 @@ Result<int> run_trace(const TraceOptions& options) {
     announce_start(options.recording, pid, describe_start(recording.probes.size(), sites, categories));
   };
   return recording::record(recording);
+}
+
+}  // namespace
+
+Command trace_command() {
+  const auto options = std::make_shared<TraceOptions>();
+  Command command{"trace",
+                  "Probe a running process, or a command given after --",
+                  {{"-e", &options->probes, "PROBE", "A probe"},
+                   {"-f", &options->probe_files, "FILE", "Read probes from a file"},
+                   {"-k", &options->categories, "CATEGORIES",
+                    "Kernel events: sched,syscalls,faults,irq,timers,signals,locks,block or all"},
+                   {"--entry",
+                    &options->entry,
+                    "HOW",
+                    "Enter user sites by a trap, or kernel functions by a kprobe, for comparison",
+                    {"auto", "trap", "kprobe"}}},
+                  [options] { return run_trace(*options); }};
+  command.examples = kTraceExamples;
+  add_recording_flags(command, options->recording);
+  return command;
 }
 
 }  // namespace weft::cli

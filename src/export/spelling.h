@@ -9,6 +9,8 @@
 
 namespace weft::exporting {
 
+constexpr uint64_t kNsPerSecond = 1'000'000'000;
+
 void append_integer(std::string& out, analysis::Int128 value);
 // `bits` are what FieldValue::integer gave.
 void append_integer(std::string& out, analysis::Uint128 bits, bool is_signed);

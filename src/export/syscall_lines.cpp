@@ -5,6 +5,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "export/spelling.h"
 #include "export/syscall_arguments.h"
 #include "export/syscall_tables.h"
 
@@ -18,7 +19,6 @@ using syscalls::Returns;
 constexpr std::string_view kFaint = "\033[2m";
 constexpr std::string_view kStrong = "\033[1m";
 constexpr std::string_view kRed = "\033[31m";
-constexpr uint64_t kNsPerSecond = 1'000'000'000;
 
 Returns returns_of(const Call& call) {
   return call.signature() != nullptr ? call.signature()->returns : Returns::number;

@@ -15,7 +15,6 @@ constexpr size_t kFractionWidth = 9;
 constexpr size_t kTidWidth = 7;
 // One long name is not allowed to push every line's values aside.
 constexpr size_t kMaxProbeWidth = 40;
-constexpr uint64_t kNsPerSecond = 1'000'000'000;
 
 struct Palette {
   std::string_view faint;

@@ -19,7 +19,7 @@ namespace {
 // A user may lock 516K for each CPU, and there are two buffers on each.
 constexpr size_t kDefaultBufferSize = 256 << 10;
 // A record's time is taken before it is written.
-constexpr uint64_t kMarginNs = 5'000'000;
+constexpr uint64_t kPerfMarginNs = 5'000'000;
 // PERF_FORMAT_LOST, which older headers lack.
 constexpr uint64_t kReadsLosses = 1 << 4;
 
@@ -194,7 +194,7 @@ class PerfSource final : public Source {
 
   Result<Progress> poll(SourceOutput& output) override {
     writer_.define_schemas(output);
-    const uint64_t until = is_stopped_ ? UINT64_MAX : monotonic_ns() - kMarginNs;
+    const uint64_t until = is_stopped_ ? UINT64_MAX : monotonic_ns() - kPerfMarginNs;
     for (CpuBuffer& buffer : buffers_) buffer.read(waiting_);
     std::ranges::stable_sort(waiting_, {}, &weft_cell::time_ns);
     const auto later = std::ranges::upper_bound(waiting_, until, {}, &weft_cell::time_ns);

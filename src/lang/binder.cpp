@@ -9,7 +9,7 @@ namespace weft::lang {
 namespace {
 
 using trace::TypeKind;
-using Kind = Expression::Kind;
+using SyntaxKind = Expression::Kind;
 
 Value with_duration(const Scalar& scalar, bool is_duration) {
   Value value = scalar.value();
@@ -48,33 +48,33 @@ Result<Scalar> Binder::bind_scalar(const Expression& expression) {
 Result<Value> Binder::dispatch(const Expression& expression) {
   const Number& number = expression.number;
   switch (expression.kind) {
-    case Kind::number:
+    case SyntaxKind::number:
       return with_duration({number.type, node::constant(number.bits)}, number.is_duration);
-    case Kind::string:
+    case SyntaxKind::string:
       return literal_value(expression.text);
-    case Kind::name:
+    case SyntaxKind::name:
       return name(expression);
-    case Kind::dollar:
+    case SyntaxKind::dollar:
       return dollar(expression);
-    case Kind::at_entry:
+    case SyntaxKind::at_entry:
       return at_entry(expression);
-    case Kind::unary:
+    case SyntaxKind::unary:
       return unary(expression);
-    case Kind::binary:
+    case SyntaxKind::binary:
       return binary(expression);
-    case Kind::conditional:
+    case SyntaxKind::conditional:
       return conditional(expression);
-    case Kind::member:
-    case Kind::pointer_member:
+    case SyntaxKind::member:
+    case SyntaxKind::pointer_member:
       return member(expression);
-    case Kind::index:
+    case SyntaxKind::index:
       return index(expression);
-    case Kind::cast:
+    case SyntaxKind::cast:
       return cast(expression);
-    case Kind::size_of_type:
-    case Kind::size_of:
+    case SyntaxKind::size_of_type:
+    case SyntaxKind::size_of:
       return size_of(expression);
-    case Kind::str:
+    case SyntaxKind::str:
       break;
   }
   return str(expression);
@@ -163,7 +163,7 @@ Result<Value> Binder::conditional(const Expression& expression) {
 Result<Value> Binder::member(const Expression& expression) {
   const Span span = expression.operands[0].span;
   Value object = WEFT_TRY(bind(expression.operands[0]));
-  const bool has_arrow = expression.kind == Kind::pointer_member;
+  const bool has_arrow = expression.kind == SyntaxKind::pointer_member;
   const bool wants_arrow = !has_arrow && object.type->kind == TypeKind::pointer;
   if (wants_arrow || (has_arrow && has_members(*object.type))) {
     const std::initializer_list<ErrorField> fields = {
@@ -192,7 +192,7 @@ Result<Value> Binder::cast(const Expression& expression) {
 
 Result<Value> Binder::size_of(const Expression& expression) {
   trace::TypeRef type;
-  if (expression.kind == Kind::size_of_type) {
+  if (expression.kind == SyntaxKind::size_of_type) {
     type = WEFT_TRY(at(expression.type.span, names_->type(expression.type)));
   } else {
     const bool was_evaluated = std::exchange(is_evaluated_, false);

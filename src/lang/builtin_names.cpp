@@ -6,14 +6,14 @@
 namespace weft::lang {
 namespace {
 
-using Kind = BuiltinName::Kind;
+using NameKind = BuiltinName::Kind;
 
-constexpr std::pair<std::string_view, Kind> kNames[] = {
-    {"rip", Kind::rip},           {"eflags", Kind::eflags}, {"retval", Kind::retval},
-    {"duration", Kind::duration}, {"args", Kind::args},     {"locals", Kind::locals},
-    {"regs", Kind::regs},         {"stack", Kind::stack},   {"caller", Kind::caller},
-    {"pid", Kind::pid},           {"tid", Kind::tid},       {"cpu", Kind::cpu},
-    {"errno", Kind::error_number}};
+constexpr std::pair<std::string_view, NameKind> kNames[] = {
+    {"rip", NameKind::rip},           {"eflags", NameKind::eflags}, {"retval", NameKind::retval},
+    {"duration", NameKind::duration}, {"args", NameKind::args},     {"locals", NameKind::locals},
+    {"regs", NameKind::regs},         {"stack", NameKind::stack},   {"caller", NameKind::caller},
+    {"pid", NameKind::pid},           {"tid", NameKind::tid},       {"cpu", NameKind::cpu},
+    {"errno", NameKind::error_number}};
 // In the order of ir::KernelCounter.
 constexpr std::array<std::string_view, 4> kKernelCounterNames = {"offcpu", "switches", "faults", "syscalls"};
 
@@ -23,13 +23,13 @@ std::optional<BuiltinName> find_builtin(std::string_view name) {
   for (const auto& [known, kind] : kNames)
     if (name == known) return BuiltinName{kind};
   for (unsigned number = 0; number < kRegisterNames.size(); number++)
-    if (name == kRegisterNames[number]) return BuiltinName{Kind::reg, number};
+    if (name == kRegisterNames[number]) return BuiltinName{NameKind::reg, number};
   for (unsigned number = 0; number < kKernelCounterNames.size(); number++)
-    if (name == kKernelCounterNames[number]) return BuiltinName{Kind::kernel_counter, number};
+    if (name == kKernelCounterNames[number]) return BuiltinName{NameKind::kernel_counter, number};
   if (!name.starts_with("arg")) return std::nullopt;
   const std::optional<uint64_t> number = parse_digits(name.substr(3), 10);
   if (!number || *number > UINT8_MAX) return std::nullopt;
-  return BuiltinName{Kind::argument, static_cast<unsigned>(*number)};
+  return BuiltinName{NameKind::argument, static_cast<unsigned>(*number)};
 }
 
 std::vector<std::string> builtin_names() {

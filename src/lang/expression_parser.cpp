@@ -8,7 +8,7 @@
 namespace weft::lang {
 namespace {
 
-using Kind = Expression::Kind;
+using SyntaxKind = Expression::Kind;
 
 constexpr std::pair<std::string_view, int> kPrecedences[] = {
     {"||", 1}, {"&&", 2}, {"|", 3},  {"^", 4},  {"&", 5}, {"==", 6}, {"!=", 6}, {"<", 7},  {"<=", 7},
@@ -45,7 +45,7 @@ class Parser {
   Result<Expression> conditional() {
     Expression condition = WEFT_TRY(binary(1));
     if (!tokens_.peek().is("?")) return condition;
-    Expression choice = start(Kind::conditional, tokens_.take(), std::move(condition));
+    Expression choice = start(SyntaxKind::conditional, tokens_.take(), std::move(condition));
     choice.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
     WEFT_TRY(tokens_.expect(":"));
     choice.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
@@ -53,11 +53,11 @@ class Parser {
   }
 
  private:
-  static Expression start(Kind kind, const Token& token) {
+  static Expression start(SyntaxKind kind, const Token& token) {
     return {.kind = kind, .span = token.span, .focus = token.span, .text = token.text};
   }
 
-  static Expression start(Kind kind, const Token& token, Expression first_operand) {
+  static Expression start(SyntaxKind kind, const Token& token, Expression first_operand) {
     Expression expression = start(kind, token);
     expression.span = first_operand.span;
     expression.operands.push_back(std::move(first_operand));
@@ -90,7 +90,7 @@ class Parser {
     Expression left = WEFT_TRY(unary());
     while (precedence_of(tokens_.peek()) >= least_precedence) {
       const Token& symbol = tokens_.take();
-      Expression joined = start(Kind::binary, symbol, std::move(left));
+      Expression joined = start(SyntaxKind::binary, symbol, std::move(left));
       joined.operands.push_back(WEFT_TRY(binary(precedence_of(symbol) + 1)));
       left = WEFT_TRY(finish(std::move(joined)));
     }
@@ -105,13 +105,14 @@ class Parser {
   Result<Expression> unary() {
     const Token& first = tokens_.peek();
     if (is_prefix_or_infix(first) || first.is("!") || first.is("~"))
-      return with_operand(start(Kind::unary, tokens_.take()));
+      return with_operand(start(SyntaxKind::unary, tokens_.take()));
     if (first.is("sizeof")) return size_of();
     const size_t position = tokens_.position();
     if (std::optional<ParenthesisedType> found = take_parenthesised_type(tokens_); found && is_cast(*found)) {
       WEFT_TRY(check_pointers(found->type));
       const Span span = tokens_.since(first.span.begin);
-      return with_operand({.kind = Kind::cast, .span = span, .focus = span, .type = std::move(found->type)});
+      return with_operand(
+          {.kind = SyntaxKind::cast, .span = span, .focus = span, .type = std::move(found->type)});
     }
     tokens_.rewind(position);
     return postfix();
@@ -130,13 +131,13 @@ class Parser {
   }
 
   Result<Expression> size_of() {
-    Expression size = start(Kind::size_of, tokens_.take());
+    Expression size = start(SyntaxKind::size_of, tokens_.take());
     const size_t position = tokens_.position();
     if (std::optional<ParenthesisedType> found = take_parenthesised_type(tokens_)) {
       WEFT_TRY(check_pointers(found->type));
       if (found->may_be_variable) body_.ambiguous_names.insert(found->type.name);
       if (!found->may_be_variable || type_names_.contains(found->type.name)) {
-        size.kind = Kind::size_of_type;
+        size.kind = SyntaxKind::size_of_type;
         size.type = std::move(found->type);
         return finish(std::move(size));
       }
@@ -157,18 +158,18 @@ class Parser {
 
   Result<Expression> suffix(Expression operand) {
     const Token& symbol = tokens_.take();
-    Expression expression = start(Kind::index, symbol, std::move(operand));
+    Expression expression = start(SyntaxKind::index, symbol, std::move(operand));
     if (symbol.is("[")) {
       expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
       WEFT_TRY(tokens_.expect("]"));
     } else if (symbol.is("@")) {
-      expression.kind = Kind::at_entry;
+      expression.kind = SyntaxKind::at_entry;
       WEFT_TRY(tokens_.expect("entry"));
     } else {
       const Span next = tokens_.peek().span;
       const std::optional<std::string> name = take_qualified_name(tokens_);
       if (!name) return blame(next, error("probe.expected_member"));
-      expression.kind = symbol.is(".") ? Kind::member : Kind::pointer_member;
+      expression.kind = symbol.is(".") ? SyntaxKind::member : SyntaxKind::pointer_member;
       expression.text = *name;
       expression.focus = tokens_.since(next.begin);
     }
@@ -179,18 +180,18 @@ class Parser {
     const Token& first = tokens_.peek();
     if (first.is("(")) return parenthesised();
     if (first.is("str") && tokens_.peek(1).is("(")) return str();
-    Expression leaf = start(Kind::number, first);
+    Expression leaf = start(SyntaxKind::number, first);
     if (first.kind == Token::Kind::number) {
       leaf.number = tokens_.take().number;
     } else if (first.kind == Token::Kind::string) {
-      leaf.kind = Kind::string;
+      leaf.kind = SyntaxKind::string;
       for (tokens_.take(); tokens_.peek().kind == Token::Kind::string;) leaf.text += tokens_.take().text;
     } else if (first.kind == Token::Kind::dollar) {
-      leaf.kind = Kind::dollar;
+      leaf.kind = SyntaxKind::dollar;
       body_.dollar_names.emplace_back(first.text, tokens_.take().span);
     } else if (const std::optional<std::string> name = take_qualified_name(tokens_)) {
       const std::optional<Number> constant = named_constant(*name);
-      leaf.kind = constant ? Kind::number : Kind::name;
+      leaf.kind = constant ? SyntaxKind::number : SyntaxKind::name;
       leaf.number = constant.value_or(Number{});
       leaf.text = *name;
     } else {
@@ -210,7 +211,7 @@ class Parser {
   }
 
   Result<Expression> str() {
-    Expression call = start(Kind::str, tokens_.take());
+    Expression call = start(SyntaxKind::str, tokens_.take());
     tokens_.take();
     call.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
     if (tokens_.accept(",")) call.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));

@@ -11,7 +11,7 @@ namespace {
 
 using ir::Condition;
 using ir::Op;
-using Kind = Node::Kind;
+using NodeKind = Node::Kind;
 
 struct Bits {
   unsigned as_unsigned = 64;
@@ -79,7 +79,7 @@ NodeRef operation(const ir::Instruction& instruction, NodeRef a, NodeRef b, Bits
     return folded ? constant(*folded) : missing(trace::ValueStatus::division_by_zero);
   }
   const bool can_fail = ir::is_division(instruction.op) ? !b->is_constant() : ir::may_jump(instruction);
-  return finish({.kind = Kind::operation,
+  return finish({.kind = NodeKind::operation,
                  .instruction = instruction,
                  .a = std::move(a),
                  .b = std::move(b),
@@ -135,11 +135,11 @@ NodeRef constant(uint64_t value) {
 }
 
 NodeRef reg(Register name) {
-  return finish({.kind = Kind::reg, .value = static_cast<uint64_t>(name), .uses_registers = true}, {});
+  return finish({.kind = NodeKind::reg, .value = static_cast<uint64_t>(name), .uses_registers = true}, {});
 }
 
 NodeRef missing(trace::ValueStatus status) {
-  return finish({.kind = Kind::missing, .status = status, .can_fail = true}, {0, 1});
+  return finish({.kind = NodeKind::missing, .status = status, .can_fail = true}, {0, 1});
 }
 
 NodeRef saved(NodeRef return_slot, NodeRef at_entry) {
@@ -147,7 +147,8 @@ NodeRef saved(NodeRef return_slot, NodeRef at_entry) {
   if (return_slot->is_missing()) return return_slot;
   const Bits bits{at_entry->unsigned_bits, at_entry->signed_bits};
   return finish(
-      {.kind = Kind::saved, .a = std::move(return_slot), .b = std::move(at_entry), .can_fail = true}, bits);
+      {.kind = NodeKind::saved, .a = std::move(return_slot), .b = std::move(at_entry), .can_fail = true},
+      bits);
 }
 
 NodeRef read(const ir::Instruction& instruction, NodeRef a) {
@@ -168,7 +169,7 @@ NodeRef load(const NodeRef& address, unsigned width, bool is_signed) {
 
 NodeRef string_equals(NodeRef address, NodeRef length, std::string literal) {
   if (address->is_missing()) return address;
-  return finish({.kind = Kind::operation,
+  return finish({.kind = NodeKind::operation,
                  .instruction = {.op = Op::string_equals},
                  .literal = std::move(literal),
                  .a = std::move(address),
@@ -240,9 +241,11 @@ NodeRef select(NodeRef condition, NodeRef if_true, NodeRef if_false) {
   if (if_true->is_constant(1) && if_false->is_constant(0)) return is_nonzero(std::move(condition));
   const Bits bits{std::max(if_true->unsigned_bits, if_false->unsigned_bits),
                   std::max(if_true->signed_bits, if_false->signed_bits)};
-  return finish(
-      {.kind = Kind::select, .a = std::move(condition), .b = std::move(if_true), .c = std::move(if_false)},
-      bits);
+  return finish({.kind = NodeKind::select,
+                 .a = std::move(condition),
+                 .b = std::move(if_true),
+                 .c = std::move(if_false)},
+                bits);
 }
 
 bool same(const NodeRef& left, const NodeRef& right) {

@@ -11,8 +11,6 @@
 namespace weft::lang {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
 Result<void> check_text(const Source& source) {
   if (source.text.size() <= kMaxProbeLength) return source.check_characters();
   constexpr size_t kShown = 60;
@@ -55,7 +53,7 @@ size_t step_over(std::string_view text, size_t place) {
       text[place] == '\'' && place > 0 && std::isxdigit(text[place - 1] & 0xff) != 0;
   if ((text[place] != '"' && text[place] != '\'') || is_digit_separator) return place + 1;
   const size_t end = end_of_quoted(text, place);
-  return end != kNone ? end : std::min(text.size(), text.find('\n', place));
+  return end != std::string_view::npos ? end : std::min(text.size(), text.find('\n', place));
 }
 
 std::string with_plain_line_ends(std::string_view content) {
@@ -92,7 +90,7 @@ size_t end_of_probe(std::string_view text, size_t place) {
       continue;
     }
     const size_t next = text.find_first_not_of(kBlanks, place);
-    if (next == kNone || !continues_probe(text.substr(next))) return place;
+    if (next == std::string_view::npos || !continues_probe(text.substr(next))) return place;
     place = next;
   }
   return text.size();
@@ -111,7 +109,8 @@ Result<Location> parse_location(std::string_view text) {
 Result<Probe> parse_probe(std::string_view text) { return parse_source({std::string(trim(text))}); }
 
 Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path) {
-  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") || content.find('\0') != kNone)
+  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") ||
+      content.find('\0') != std::string_view::npos)
     return error("probe.file_not_utf8", {{"path", path}});
   if (content.starts_with("\ufeff")) content.remove_prefix(3);
   const std::string cleaned = without_comments(with_plain_line_ends(content));
@@ -120,7 +119,7 @@ Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::strin
   std::vector<Probe> probes;
   uint32_t line = 1;
   size_t counted_to = 0;
-  for (size_t begin = text.find_first_not_of(between_probes); begin != kNone;) {
+  for (size_t begin = text.find_first_not_of(between_probes); begin != std::string_view::npos;) {
     if (probes.size() == kMaxProbes) return error("probe.too_many_probes", {{"limit", kMaxProbes}});
     line += static_cast<uint32_t>(std::ranges::count(text.substr(counted_to, begin - counted_to), '\n'));
     counted_to = begin;

@@ -13,7 +13,7 @@ namespace {
 using trace::Encoding;
 using trace::TypeKind;
 using trace::ValueStatus;
-using Kind = Capture::Kind;
+using CaptureKind = Capture::Kind;
 
 // How many members and elements are looked at in search of the strings inside one value.
 constexpr size_t kInnerSearchBudget = 512;
@@ -38,15 +38,16 @@ Capture string_capture(const Text& text, uint16_t limit) {
   if (text.address->is_missing()) return absent(text.address->status);
   if (text.length && text.length->is_constant())
     limit = static_cast<uint16_t>(std::clamp<uint64_t>(text.length->value, 1, limit));
-  return {.kind = Kind::string, .slot = {.encoding = Encoding::string, .size = limit}, .source = text};
+  return {.kind = CaptureKind::string, .slot = {.encoding = Encoding::string, .size = limit}, .source = text};
 }
 
 Capture scalar_capture(const Value& value) {
   const NodeRef bits = read_scalar(value);
   if (bits->is_missing()) return absent(bits->status);
   const auto width = static_cast<uint8_t>(value.type->size);
-  return {
-      .kind = Kind::chunks, .slot = {.size = width}, .chunks = {{0, width, node::low_bytes(bits, width)}}};
+  return {.kind = CaptureKind::chunks,
+          .slot = {.size = width},
+          .chunks = {{0, width, node::low_bytes(bits, width)}}};
 }
 
 void add_range(std::vector<trace::BitRange>& ranges, uint32_t offset, uint32_t size) {
@@ -77,7 +78,7 @@ std::vector<Capture::Chunk> chunks_of(const Value& value, uint16_t size, std::ve
 }
 
 bool needs_status(const Capture& capture) {
-  if (capture.kind != Kind::chunks) return capture.kind != Kind::nothing;
+  if (capture.kind != CaptureKind::chunks) return capture.kind != CaptureKind::nothing;
   return std::ranges::any_of(capture.chunks,
                              [](const Capture::Chunk& chunk) { return chunk.bits->can_fail; });
 }
@@ -91,7 +92,7 @@ class Planner {
     plan_.fields.push_back({.name = item.name, .type = value.type, .is_duration = value.is_duration});
     if (item.is_stack) {
       plan_.fields.back().type = trace::void_type();
-      push({.kind = Kind::stack,
+      push({.kind = CaptureKind::stack,
             .slot = {.encoding = Encoding::stack, .size = 8 * kMaxStackDepth},
             .source = {read_scalar(value)}});
     } else if (const std::optional<ValueStatus> status = absence_of(value)) {
@@ -136,7 +137,7 @@ class Planner {
         .slot = {.size = size,
                  .status = size < value.type->size ? ValueStatus::truncated : ValueStatus::present}};
     capture.source.address = size == 0 ? nullptr : address_of(value);
-    capture.kind = capture.source.address ? Kind::memory : Kind::chunks;
+    capture.kind = capture.source.address ? CaptureKind::memory : CaptureKind::chunks;
     std::vector<trace::BitRange>& gone = plan_.fields.back().optimised_out;
     if (!capture.source.address) capture.chunks = chunks_of(value, size, gone);
     if (!gone.empty() && !has_members(*value.type) && value.type->kind != TypeKind::array) {

@@ -12,7 +12,7 @@ namespace {
 using symbols::CodeSite;
 using symbols::Term;
 using trace::ValueStatus;
-using Kind = BuiltinName::Kind;
+using NameKind = BuiltinName::Kind;
 
 NodeRef unless_tail_call(NodeRef result) {
   if (result->is_missing()) return result;
@@ -151,9 +151,9 @@ Value SiteNames::argument_value(const symbols::Variable& variable) const {
 }
 
 Value SiteNames::register_value(BuiltinName name) const {
-  if (name.kind == Kind::reg)
+  if (name.kind == NameKind::reg)
     return computed_value(long_type(), node::reg(static_cast<Register>(name.number)));
-  if (name.kind == Kind::eflags) return integer_builtin(ir::Builtin::flags);
+  if (name.kind == NameKind::eflags) return integer_builtin(ir::Builtin::flags);
   return computed_value(trace::pointer_to(trace::void_type()), node::constant(place_.address.value));
 }
 
@@ -168,31 +168,31 @@ std::optional<Value> SiteNames::result() const {
 
 Result<Value> SiteNames::builtin(BuiltinName name) const {
   switch (name.kind) {
-    case Kind::argument:
+    case NameKind::argument:
       if (const auto found = scope().argument(name.number)) return argument_value(*found);
       return error("probe.no_such_argument", {{"function", function()}});
-    case Kind::reg:
-    case Kind::rip:
-    case Kind::eflags:
+    case NameKind::reg:
+    case NameKind::rip:
+    case NameKind::eflags:
       return register_value(name);
-    case Kind::retval:
+    case NameKind::retval:
       if (!at_return_) return error("probe.no_entry_value");
       if (std::optional<Value> value = result()) return *value;
       return error("probe.no_result", {{"function", function()}});
-    case Kind::duration:
+    case NameKind::duration:
       if (!at_return_) return error("probe.no_entry_value");
       return duration_value();
-    case Kind::caller:
+    case NameKind::caller:
       return value_in_memory(trace::code_address_type(), return_slot());
-    case Kind::pid:
+    case NameKind::pid:
       return integer_builtin(ir::Builtin::pid);
-    case Kind::tid:
+    case NameKind::tid:
       return integer_builtin(ir::Builtin::tid);
-    case Kind::cpu:
+    case NameKind::cpu:
       return integer_builtin(ir::Builtin::cpu);
-    case Kind::kernel_counter:
+    case NameKind::kernel_counter:
       return kernel_counter_value(static_cast<ir::KernelCounter>(name.number), at_return_);
-    case Kind::error_number:
+    case NameKind::error_number:
       if (const auto found = scope().errno_variable()) return value_of(*found);
       return error("probe.no_errno");
     default:
@@ -203,17 +203,17 @@ Result<Value> SiteNames::builtin(BuiltinName name) const {
 std::vector<NamedValue> SiteNames::registers() const {
   std::vector<NamedValue> values;
   for (unsigned number = 0; number < kRegisterNames.size(); number++)
-    values.push_back({"$" + std::string(kRegisterNames[number]), register_value({Kind::reg, number})});
-  if (!at_return_) values.push_back({"$rip", register_value({Kind::rip})});
-  values.push_back({"$eflags", register_value({Kind::eflags})});
+    values.push_back({"$" + std::string(kRegisterNames[number]), register_value({NameKind::reg, number})});
+  if (!at_return_) values.push_back({"$rip", register_value({NameKind::rip})});
+  values.push_back({"$eflags", register_value({NameKind::eflags})});
   return values;
 }
 
 Result<std::vector<NamedValue>> SiteNames::group(BuiltinName::Kind kind) const {
-  if (kind == Kind::regs) return registers();
-  if (kind == Kind::locals && !scope().has_debug_information()) return no_debug_information();
+  if (kind == NameKind::regs) return registers();
+  if (kind == NameKind::locals && !scope().has_debug_information()) return no_debug_information();
   std::vector<NamedValue> values;
-  for (const symbols::Variable& variable : kind == Kind::args ? scope().arguments() : scope().locals()) {
+  for (const symbols::Variable& variable : kind == NameKind::args ? scope().arguments() : scope().locals()) {
     const std::string name = variable.name.empty() ? "#" + std::to_string(values.size()) : variable.name;
     values.push_back({name, argument_value(variable)});
   }
@@ -253,9 +253,9 @@ Value SiteNames::recall(const Value& at_entry) const {
 Result<Value> SiteNames::entry_value_of(const Expression& name) const {
   if (name.kind == Expression::Kind::dollar) {
     std::optional<BuiltinName> found = find_builtin(name.text);
-    if (found && found->kind == Kind::argument && found->number < kArgumentRegisters.size())
-      found = BuiltinName{Kind::reg, static_cast<unsigned>(kArgumentRegisters[found->number])};
-    if (found && found->kind == Kind::reg) return recall(register_value(*found));
+    if (found && found->kind == NameKind::argument && found->number < kArgumentRegisters.size())
+      found = BuiltinName{NameKind::reg, static_cast<unsigned>(kArgumentRegisters[found->number])};
+    if (found && found->kind == NameKind::reg) return recall(register_value(*found));
   } else if (name.kind == Expression::Kind::name) {
     Value value = WEFT_TRY(variable(name.text));
     const std::vector<symbols::Piece> pieces = scope().find_variable(name.text)->pieces;

@@ -10,34 +10,35 @@ using ir::Condition;
 using ir::Op;
 using symbols::Piece;
 using symbols::Term;
-using Kind = Term::Kind;
+using TermKind = Term::Kind;
 
 constexpr size_t kMaxTermDepth = 128;
 constexpr size_t kMaxTermCost = 1024;
 constexpr size_t kMaxLiteralSize = 16384;
 
-constexpr std::pair<Kind, Op> kIntegerOps[] = {{Kind::add, Op::add},
-                                               {Kind::subtract, Op::subtract},
-                                               {Kind::multiply, Op::multiply},
-                                               {Kind::divide_signed, Op::divide_signed},
-                                               {Kind::divide_unsigned, Op::divide_unsigned},
-                                               {Kind::remainder_signed, Op::remainder_signed},
-                                               {Kind::remainder_unsigned, Op::remainder_unsigned},
-                                               {Kind::bit_and, Op::bit_and},
-                                               {Kind::bit_or, Op::bit_or},
-                                               {Kind::bit_xor, Op::bit_xor},
-                                               {Kind::shift_left, Op::shift_left},
-                                               {Kind::shift_right_signed, Op::shift_right_signed},
-                                               {Kind::shift_right_unsigned, Op::shift_right_unsigned}};
-constexpr std::pair<Kind, Condition> kComparisons[] = {
-    {Kind::equal, Condition::equal},
-    {Kind::not_equal, Condition::not_equal},
-    {Kind::less, Condition::less_signed},
-    {Kind::less_or_equal, Condition::less_or_equal_signed}};
-constexpr std::pair<Kind, Op> kFloatOps[] = {{Kind::float_add, Op::float_add},
-                                             {Kind::float_subtract, Op::float_subtract},
-                                             {Kind::float_multiply, Op::float_multiply},
-                                             {Kind::float_divide, Op::float_divide}};
+constexpr std::pair<TermKind, Op> kIntegerOps[] = {
+    {TermKind::add, Op::add},
+    {TermKind::subtract, Op::subtract},
+    {TermKind::multiply, Op::multiply},
+    {TermKind::divide_signed, Op::divide_signed},
+    {TermKind::divide_unsigned, Op::divide_unsigned},
+    {TermKind::remainder_signed, Op::remainder_signed},
+    {TermKind::remainder_unsigned, Op::remainder_unsigned},
+    {TermKind::bit_and, Op::bit_and},
+    {TermKind::bit_or, Op::bit_or},
+    {TermKind::bit_xor, Op::bit_xor},
+    {TermKind::shift_left, Op::shift_left},
+    {TermKind::shift_right_signed, Op::shift_right_signed},
+    {TermKind::shift_right_unsigned, Op::shift_right_unsigned}};
+constexpr std::pair<TermKind, Condition> kComparisons[] = {
+    {TermKind::equal, Condition::equal},
+    {TermKind::not_equal, Condition::not_equal},
+    {TermKind::less, Condition::less_signed},
+    {TermKind::less_or_equal, Condition::less_or_equal_signed}};
+constexpr std::pair<TermKind, Op> kFloatOps[] = {{TermKind::float_add, Op::float_add},
+                                                 {TermKind::float_subtract, Op::float_subtract},
+                                                 {TermKind::float_multiply, Op::float_multiply},
+                                                 {TermKind::float_divide, Op::float_divide}};
 
 NodeRef unsupported() { return node::missing(trace::ValueStatus::unsupported); }
 
@@ -46,28 +47,28 @@ bool has_float_width(const Term& term) { return term.width == 4 || term.width ==
 NodeRef float_bits(const NodeRef& bits, unsigned width) { return node::extend(bits, width, false); }
 
 NodeRef leaf(const Term& term) {
-  if (term.kind == Kind::constant) return node::constant(term.value);
-  if (term.kind == Kind::thread_pointer) return node::read({.op = Op::read_thread_pointer});
+  if (term.kind == TermKind::constant) return node::constant(term.value);
+  if (term.kind == TermKind::thread_pointer) return node::read({.op = Op::read_thread_pointer});
   if (term.value >= kRegisterNames.size()) return unsupported();
-  if (term.kind == Kind::reg) return node::reg(static_cast<Register>(term.value));
-  if (term.kind != Kind::vector_low && term.kind != Kind::vector_high) return unsupported();
+  if (term.kind == TermKind::reg) return node::reg(static_cast<Register>(term.value));
+  if (term.kind != TermKind::vector_low && term.kind != TermKind::vector_high) return unsupported();
   return node::read({.op = Op::read_vector,
-                     .offset = term.kind == Kind::vector_high ? 8 : 0,
+                     .offset = term.kind == TermKind::vector_high ? 8 : 0,
                      .index = static_cast<uint32_t>(term.value)});
 }
 
 NodeRef unary(const Term& term, const NodeRef& a) {
   const unsigned width = term.width;
   if (width == 0 || width > 8) return unsupported();
-  const bool is_signed = term.kind == Kind::sign_extend;
-  if (term.kind == Kind::load) return read_bits(value_in_memory(nullptr, a), 0, 8 * width);
-  if (is_signed || term.kind == Kind::zero_extend)
+  const bool is_signed = term.kind == TermKind::sign_extend;
+  if (term.kind == TermKind::load) return read_bits(value_in_memory(nullptr, a), 0, 8 * width);
+  if (is_signed || term.kind == TermKind::zero_extend)
     return read_bits(computed_value(nullptr, a), 0, 8 * width, is_signed);
   if (!has_float_width(term)) return unsupported();
-  if (term.kind == Kind::signed_to_float) return node::floating(Op::signed_to_float, width, a);
-  if (term.kind == Kind::float_to_signed)
+  if (term.kind == TermKind::signed_to_float) return node::floating(Op::signed_to_float, width, a);
+  if (term.kind == TermKind::float_to_signed)
     return node::floating(Op::float_to_signed, width, float_bits(a, width));
-  if (term.kind != Kind::float_resize) return unsupported();
+  if (term.kind != TermKind::float_resize) return unsupported();
   return node::floating(Op::float_resize, width, float_bits(a, width == 4 ? 8 : 4));
 }
 
@@ -99,11 +100,12 @@ class TermReader {
     std::vector<NodeRef> operands;
     operands.reserve(term.operands.size());
     for (const symbols::TermRef& operand : term.operands)
-      operands.push_back(read(operand, at_entry || term.kind == Kind::at_entry, depth + 1));
-    if (term.kind == Kind::at_entry) return at_entry ? operands[0] : recall_(operands[0]);
+      operands.push_back(read(operand, at_entry || term.kind == TermKind::at_entry, depth + 1));
+    if (term.kind == TermKind::at_entry) return at_entry ? operands[0] : recall_(operands[0]);
     if (operands.size() == 1) return unary(term, operands[0]);
     if (operands.size() == 2) return binary(term, operands[0], operands[1]);
-    return term.kind == Kind::select ? node::select(operands[0], operands[1], operands[2]) : unsupported();
+    return term.kind == TermKind::select ? node::select(operands[0], operands[1], operands[2])
+                                         : unsupported();
   }
 
   const Recall& recall_;

@@ -5,7 +5,7 @@
 namespace weft::patch {
 namespace {
 
-using Kind = Piece::Kind;
+using PieceKind = Piece::Kind;
 
 // An endbr64 and a jump fit in this much, so a window gains nothing by starting earlier.
 constexpr uint64_t kLongestLead = 9;
@@ -18,27 +18,27 @@ bool in_short_reach(FileAddress jump_end, FileAddress target) {
 }  // namespace
 
 bool Placer::cover_plainly(FileAddress address) {
-  return placement_.window_at(address) != nullptr || (!traps_only_ && cover(address, {Kind::jump}));
+  return placement_.window_at(address) != nullptr || (!traps_only_ && cover(address, {PieceKind::jump}));
 }
 
 bool Placer::cover(FileAddress address) {
   static constexpr Effort kEfforts[] = {
-      {Kind::jump},
-      {Kind::short_jump},
-      {Kind::jump, true},
-      {Kind::short_jump, true},
-      {Kind::jump, true, 2},
-      {Kind::abandoned, true, 2},
-      {Kind::short_jump, true, 2},
-      {Kind::short_jump, true, 0, true},
-      {Kind::jump, true, 2, true},
-      {Kind::abandoned, true, 2, true},
-      {Kind::short_jump, true, 2, true},
-      {Kind::trap, true, 1},
+      {PieceKind::jump},
+      {PieceKind::short_jump},
+      {PieceKind::jump, true},
+      {PieceKind::short_jump, true},
+      {PieceKind::jump, true, 2},
+      {PieceKind::abandoned, true, 2},
+      {PieceKind::short_jump, true, 2},
+      {PieceKind::short_jump, true, 0, true},
+      {PieceKind::jump, true, 2, true},
+      {PieceKind::abandoned, true, 2, true},
+      {PieceKind::short_jump, true, 2, true},
+      {PieceKind::trap, true, 1},
   };
   if (placement_.window_at(address) != nullptr) return true;
   return std::ranges::any_of(kEfforts, [&](const Effort& effort) {
-    return (!traps_only_ || effort.kind == Kind::trap) && cover(address, effort);
+    return (!traps_only_ || effort.kind == PieceKind::trap) && cover(address, effort);
   });
 }
 
@@ -53,15 +53,15 @@ std::vector<Window> Placer::windows_for(FileAddress address, const Effort& effor
   std::vector<Window> windows;
   for (size_t first = wanted;; first--) {
     const Instruction& start = stretch.instructions[first];
-    const bool has_endbr = start.kind == Instruction::Kind::endbr && effort.kind <= Kind::short_jump;
+    const bool has_endbr = start.kind == Instruction::Kind::endbr && effort.kind <= PieceKind::short_jump;
     for (const bool keeps_endbr : {false, true}) {
       if (keeps_endbr && !has_endbr) continue;
       auto window = shape_window(code_, placement_, stretch, {effort.kind, first, wanted, keeps_endbr});
       if (!window || (window->moves_call && !effort.moves_calls)) continue;
       if (window->branches_in.empty() || effort.redirect_depth > 0) windows.push_back(std::move(*window));
     }
-    if (first == 0 || effort.kind == Kind::abandoned) break;
-    if (!windows.empty() && (effort.kind == Kind::trap || windows.front().cost == 0)) break;
+    if (first == 0 || effort.kind == PieceKind::abandoned) break;
+    if (!windows.empty() && (effort.kind == PieceKind::trap || windows.front().cost == 0)) break;
     const Piece* piece = placement_.piece_at(start.address);
     if (address - start.address >= kLongestLead && (piece == nullptr || piece->range.begin == start.address))
       break;
@@ -74,7 +74,7 @@ bool Placer::put_window(const Window& window, const Effort& effort) {
   const Placement::Checkpoint before = placement_.checkpoint();
   const Piece& piece = window.piece;
   placement_.put(piece);
-  const bool is_entered = piece.kind != Kind::short_jump ||
+  const bool is_entered = piece.kind != PieceKind::short_jump ||
                           put_with_island(piece, piece.patch.begin + kShortJumpSize, effort.makes_room);
   if (is_entered &&
       std::ranges::all_of(window.branches_in, [&](FileAddress branch) { return redirect(branch, effort); })) {
@@ -90,7 +90,7 @@ bool Placer::can_redirect(FileAddress branch) {
          !code_.is_split(instruction);
 }
 
-bool Placer::redirect(FileAddress branch) { return redirect(branch, {Kind::trap, true, 2, true}); }
+bool Placer::redirect(FileAddress branch) { return redirect(branch, {PieceKind::trap, true, 2, true}); }
 
 bool Placer::redirect(FileAddress branch, const Effort& effort) {
   if (placement_.piece_at(branch) != nullptr) return true;
@@ -99,16 +99,16 @@ bool Placer::redirect(FileAddress branch, const Effort& effort) {
     const Stretch& stretch = *code_.analysed_at(branch);
     const Instruction& instruction = stretch.holding(branch);
     const Piece piece{
-        .kind = Kind::rewritten_branch, .range = instruction.range(), .patch = instruction.range()};
+        .kind = PieceKind::rewritten_branch, .range = instruction.range(), .patch = instruction.range()};
     if (has_long_distance(stretch.bytes_of(instruction))) {
       placement_.put(piece);
       return true;
     }
     if (put_with_island(piece, instruction.end(), false)) return true;
-    if (cover(branch, {Kind::jump, false, effort.redirect_depth - 1, false})) return true;
+    if (cover(branch, {PieceKind::jump, false, effort.redirect_depth - 1, false})) return true;
     if (effort.makes_room && put_with_island(piece, instruction.end(), true)) return true;
   }
-  return effort.kind == Kind::trap && cover(branch, {Kind::trap});
+  return effort.kind == PieceKind::trap && cover(branch, {PieceKind::trap});
 }
 
 bool Placer::put_with_island(Piece piece, FileAddress jump_end, bool makes_room) {
@@ -149,7 +149,7 @@ std::optional<FileAddress> Placer::find_island(FileAddress jump_end) {
     }
   }
   for (const Piece& piece : placement_.pieces_in(reach)) {
-    if (piece.kind != Kind::jump) continue;
+    if (piece.kind != PieceKind::jump) continue;
     const FileRange filler{piece.patch.begin + kJumpSize, piece.patch.end};
     if (const auto place = free_place(filler, jump_end, code_.analysed_at(piece.range.begin))) return place;
   }
@@ -167,7 +167,8 @@ std::optional<FileAddress> Placer::make_room(FileAddress jump_end, FileRange spa
          first++) {
       if (!stretch->instructions[first].reached) continue;
       for (const uint64_t spare : {kJumpSize, 2 * kJumpSize}) {
-        auto window = shape_window(code_, placement_, *stretch, {Kind::jump, first, first, false, spare});
+        auto window =
+            shape_window(code_, placement_, *stretch, {PieceKind::jump, first, first, false, spare});
         if (!window || !window->branches_in.empty() || window->piece.range.overlaps(spared)) break;
         windows.push_back(std::move(*window));
       }

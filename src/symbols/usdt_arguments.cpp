@@ -10,7 +10,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kLongestOperand = 1024;
 constexpr std::array<std::string_view, 8> kByteRegisters = {"al",  "cl",  "dl",  "bl",
                                                             "spl", "bpl", "sil", "dil"};
@@ -37,7 +36,7 @@ bool names_register(std::string_view name, size_t number) {
   const std::string_view full = kRegisterNames[number];
   if (number >= kByteRegisters.size()) {
     return name == full || (name.starts_with(full) && name.size() == full.size() + 1 &&
-                            std::string_view("dwb").find(name.back()) != kNone);
+                            std::string_view("dwb").find(name.back()) != std::string_view::npos);
   }
   return name == full || name == full.substr(1) || name == kByteRegisters[number] ||
          (name.starts_with('e') && name.substr(1) == full.substr(1));
@@ -80,14 +79,15 @@ TermRef parse_sum(std::string_view text, const SymbolAddress& address_of) {
 // DISPLACEMENT(BASE,INDEX,SCALE), with any of them left out.
 TermRef parse_address(std::string_view text, const SymbolAddress& address_of) {
   // The address of `name@tpoff` already has the thread pointer in it.
-  if (text.starts_with("%fs:") && text.find('@') != kNone) text.remove_prefix(4);
+  if (text.starts_with("%fs:") && text.find('@') != std::string_view::npos) text.remove_prefix(4);
   const std::string_view displacement = take_until(text, '(');
   TermRef address = parse_sum(displacement, address_of);
   std::string_view inside = take_until(text, ')');
   const std::string_view base = take_until(inside, ',');
   const std::string_view index = take_until(inside, ',');
-  if (base == "%rip") return displacement.find_first_not_of("+-0123456789") != kNone ? address : nullptr;
-  if (displacement.find('@') != kNone && !base.empty()) return nullptr;
+  if (base == "%rip")
+    return displacement.find_first_not_of("+-0123456789") != std::string_view::npos ? address : nullptr;
+  if (displacement.find('@') != std::string_view::npos && !base.empty()) return nullptr;
   if (!base.empty()) address = combine(Kind::add, parse_register(base), address);
   if (index.empty()) return address;
   const TermRef scale = terms::constant(parse_number(inside).value_or(1));
@@ -97,7 +97,8 @@ TermRef parse_address(std::string_view text, const SymbolAddress& address_of) {
 Pieces parse_operand(std::string_view text, uint64_t bit_size, const SymbolAddress& address_of) {
   if (text.empty() || text.size() > kLongestOperand) return unsupported(bit_size);
   if (text.starts_with('$')) return in_value(parse_sum(text.substr(1), address_of), bit_size);
-  if (text.starts_with('%') && text.find(':') == kNone) return in_value(parse_register(text), bit_size);
+  if (text.starts_with('%') && text.find(':') == std::string_view::npos)
+    return in_value(parse_register(text), bit_size);
   const TermRef address = parse_address(text, address_of);
   return address != nullptr ? in_memory(address, bit_size) : unsupported(bit_size);
 }
@@ -124,7 +125,7 @@ std::vector<Variable> parse_usdt_arguments(std::string_view text, const SymbolAd
     std::string_view operand = take_until(text, ' ');
     if (operand.empty()) continue;
     trace::TypeRef type = parse_type(operand.substr(0, operand.find('@')));
-    if (type != nullptr && operand.find('@') != kNone) {
+    if (type != nullptr && operand.find('@') != std::string_view::npos) {
       take_until(operand, '@');
     } else {
       type = trace::integer_type(8, true);

@@ -65,7 +65,19 @@ struct Field {
   bool is_duration = false;             // nanoseconds
 };
 
-enum class SchemaKind : uint8_t { probe_event = 0, kernel_event = 1, system_call = 2 };
+enum class SchemaKind : uint8_t {
+  probe_event = 0,
+  kernel_event = 1,
+  system_call = 2,
+  sample = 3,
+  span_begin = 4,
+  span_end = 5,
+  call = 6,  // a finished one, with its duration
+  failure = 7,
+  mark = 8,  // something that happened to the recording itself
+  lock = 9,
+  gdb_frame = 10,
+};
 
 // One kind of record: the events of a probe at some of its sites, or the keys of an aggregation.
 struct Schema {

@@ -17,6 +17,8 @@ struct FrameStart {
   uint64_t spare;
 };
 
+constexpr size_t kSpare = offsetof(FrameStart, spare);
+
 struct Frame {
   static Frame plan(const ir::Program& program);
 

@@ -7,7 +7,6 @@ namespace {
 using trace::ValueStatus;
 
 constexpr size_t kBound = offsetof(FrameStart, bound);
-constexpr size_t kSpare = offsetof(FrameStart, spare);
 constexpr int32_t kInstructionPointerWord = 16;
 
 int32_t number_of(ValueStatus status) { return static_cast<int32_t>(status); }

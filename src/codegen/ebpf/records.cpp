@@ -7,7 +7,6 @@ namespace weft::codegen::ebpf {
 namespace {
 
 constexpr size_t kRecordSize = offsetof(FrameStart, record_size);
-constexpr size_t kSpare = offsetof(FrameStart, spare);
 
 }  // namespace
 

@@ -10,7 +10,6 @@ using trace::AggregateKind;
 
 constexpr Reg kRow = r8;
 constexpr Reg kAmount = r9;
-constexpr size_t kSpare = offsetof(FrameStart, spare);
 // An attempt fails only if another CPU has just set a new extreme, and one below this one.
 constexpr int kMostAttempts = 8;
 

@@ -12,8 +12,8 @@ using trace::integer_type;
 using trace::pointer_to;
 using trace::TypeKind;
 
-const TypeRef kInt = integer_type(4, true);
-const TypeRef kLong = integer_type(8, true);
+const TypeRef kInt32 = integer_type(4, true);
+const TypeRef kInt64 = integer_type(8, true);
 const TypeRef kText = pointer_to(trace::char_type());
 
 class Expressions : public FakeSite {
@@ -83,28 +83,28 @@ TEST_F(Expressions, FollowPointers) {
 TEST_F(Expressions, ANameInParenthesesIsATypeUnlessAVariableHidesIt) {
   scope.types["byte"] = integer_type(1, false);
   expect_values({{"2 * (byte) - 1", "510"}, {"sizeof(byte)", "1"}, {"(uint16_t)-1", "65535"}});
-  add_global("byte", kInt, 10);
+  add_global("byte", kInt32, 10);
   expect_values({{"2 * (byte) - 1", "19"}, {"sizeof(byte)", "4"}});
 }
 
 TEST_F(Expressions, ReadOnlyTheBytesOfABitField) {
   const TypeRef packed =
-      struct_type("packed", 9, {{"odd", kInt, 49, 23}, {"across", integer_type(8, false), 4, 64}});
+      struct_type("packed", 9, {{"odd", kInt32, 49, 23}, {"across", integer_type(8, false), 4, 64}});
   add_global("bits", packed, std::array<uint8_t, 9>{0x1f, 0, 0, 0, 0, 0, 0xfc, 0xff, 0xff});
   expect_values({{"bits.odd", "-2"}, {"bits.across == 0xffffc00000000001", "1"}});
 }
 
 TEST_F(Expressions, ReachMembersOfBasesAndAnonymousStructs) {
-  const TypeRef root = struct_type("ns::Root", 4, {{"shared", kInt, 0}});
-  const TypeRef base = struct_type("Base", 8, {{"id", kInt, 0}, {"inherited", kInt, 32}});
+  const TypeRef root = struct_type("ns::Root", 4, {{"shared", kInt32, 0}});
+  const TypeRef base = struct_type("Base", 8, {{"id", kInt32, 0}, {"inherited", kInt32, 32}});
   const TypeRef reference =
-      shared({.kind = TypeKind::reference, .name = "int &", .size = 8, .pointee = [] { return kInt; }});
+      shared({.kind = TypeKind::reference, .name = "int &", .size = 8, .pointee = [] { return kInt32; }});
   const TypeRef derived =
       struct_type("Derived", 40,
                   {{.name = "Base", .type = base, .bit_offset = 64, .is_base = true},
                    {.name = "ns::Root", .type = root, .is_base = true, .virtual_base_slot = 24},
-                   {"id", kInt, 128},
-                   {"", struct_type("", 4, {{"inner", kInt, 0}}), 160},
+                   {"id", kInt32, 128},
+                   {"", struct_type("", 4, {{"inner", kInt32, 0}}), 160},
                    {"alias", reference, 192}});
   struct Object {
     uint64_t vtable;
@@ -116,7 +116,7 @@ TEST_F(Expressions, ReachMembersOfBasesAndAnonymousStructs) {
   reg(Register::rdi) = store(bytes_of(Object{vtable, 1, 2, 3, 4, store(bytes_of(5)), 6, 0}));
   scope.parameter_list = {in_register("this", pointer_to(derived), Register::rdi)};
   scope.types = {{"Base", base}, {"Derived", derived}};
-  add_global("ns::Box<int>::limit", kInt, 9);
+  add_global("ns::Box<int>::limit", kInt32, 9);
   expect_values({{"this->id", "3"},
                  {"this->Base::id", "1"},
                  {"this->inherited", "2"},
@@ -132,7 +132,7 @@ TEST_F(Expressions, ReachMembersOfBasesAndAnonymousStructs) {
 
 TEST_F(Expressions, JoinStructsFromPieces) {
   const TypeRef type =
-      struct_type("four", 16, {{"a", kInt, 0}, {"b", kInt, 32}, {"c", kInt, 64}, {"d", kInt, 96}});
+      struct_type("four", 16, {{"a", kInt32, 0}, {"b", kInt32, 32}, {"c", kInt32, 64}, {"d", kInt32, 96}});
   scope.local_list = {{"v",
                        type,
                        {{Piece::Kind::value, 64, register_term(Register::rax)},
@@ -207,7 +207,7 @@ TEST_F(Expressions, ReadStringObjects) {
 
 TEST_F(Expressions, ErrorsPointToTheCause) {
   add_sample();
-  scope.local_list = {optimised_out("gone", kInt)};
+  scope.local_list = {optimised_out("gone", kInt32)};
   expect_refusals({{"1 + nn", "probe.no_such_variable nn"},
                    {"p->arary", "probe.no_such_member arary"},
                    {"p.i", "probe.dot_on_pointer ."},
@@ -245,7 +245,8 @@ TEST_F(Expressions, ErrorsPointToTheCause) {
 TEST_F(Expressions, SurviveLocationsThatExplode) {
   TermRef doubled = register_term(Register::rax);
   for (int level = 0; level < 100; level++) doubled = term(Term::Kind::add, 0, {doubled, doubled});
-  scope.local_list = {computed("huge", kLong, doubled), computed("broken", kLong, term(Term::Kind::load, 0))};
+  scope.local_list = {computed("huge", kInt64, doubled),
+                      computed("broken", kInt64, term(Term::Kind::load, 0))};
   expect_values({{"huge", "<unsupported>"}, {"broken", "<unsupported>"}});
 }
 
