@@ -121,6 +121,8 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
     case Op::get_variable:
       code_.mov(result_register(instruction), variable(instruction.index));
       return set_result(instruction, result_register(instruction));
+    case Op::add_to_variable:
+      return emit_add_to_variable(instruction);
     case Op::set_variable:
     case Op::stop:
     case Op::note_libraries:

@@ -78,6 +78,7 @@ class ProgramEmitter {
   void load_string_arguments(const Instruction& instruction);
   void emit_string_equals(const Instruction& instruction);
   Mem variable(uint32_t index);
+  void emit_add_to_variable(const Instruction& instruction);
   void emit_unless_muted(const Instruction& instruction);
   void emit_save_at_entry(const Instruction& instruction);
   void emit_read_entry(const Instruction& instruction);

@@ -129,6 +129,11 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
     case ir::Builtin::kernel_counters:
       code_.mov(result, WEFT_SLOT(thread.kernel_counters));
       break;
+    case ir::Builtin::ticks:
+      code_.read_ticks_to_rax();
+      return set_result(instruction, rax);
+    case ir::Builtin::kernel_flags:
+      return code_.fail(error("codegen.not_provided", {{"needs", "pt_regs"}}));
     case ir::Builtin::signal_mask:
       code_.mov(result, WEFT_SLOT(thread.signal_mask));
       break;
@@ -161,6 +166,17 @@ Mem ProgramEmitter::variable(uint32_t index) {
   if (index >= layout::kVariableCount)
     code_.fail(error("codegen.not_provided", {{"needs", "SharedHeader::variables"}}));
   return code_.in_header(offsetof(layout::SharedHeader, variables) + index * sizeof(uint64_t), 8);
+}
+
+void ProgramEmitter::emit_add_to_variable(const Instruction& instruction) {
+  const Gp result = result_register(instruction);
+  const Label done = code_.newLabel();
+  load(result, instruction.a);
+  code_.cmp(WEFT_SLOT(thread.muted), 0);
+  code_.short_().jne(done);
+  code_.lock().xadd(variable(instruction.index), result);
+  code_.bind(done);
+  set_result(instruction, result);
 }
 
 void ProgramEmitter::emit_unless_muted(const Instruction& instruction) {

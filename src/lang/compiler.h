@@ -19,6 +19,8 @@ struct Place {
   // Optional, for a site in the body of a real function and not of an inlined copy: the scope at that
   // function's entry. With it, any NAME@entry works there.
   const symbols::Scope* entry_scope = nullptr;
+  // Optional. With it, the schema of the site's events gets a copy, completed with origins.
+  const trace::Scene* scene = nullptr;
 };
 
 struct CompiledSite {

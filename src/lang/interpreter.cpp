@@ -91,11 +91,14 @@ class Interpreter {
       case Op::read_thread_pointer:
         return machine_.thread_pointer;
       case Op::read_builtin:
+        if (static_cast<Builtin>(instruction.index) == Builtin::ticks) return machine_.ticks;
         return machine_.builtins[static_cast<Builtin>(instruction.index)];
       case Op::string_equals:
         return string_equals(instruction, a);
       case Op::get_variable:
         return machine_.variables[instruction.index];
+      case Op::add_to_variable:
+        return (machine_.variables[instruction.index] += a) - a;
       case Op::read_entry:
       case Op::read_duration:
         return read_call(instruction, a);

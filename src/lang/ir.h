@@ -51,6 +51,8 @@ enum class Builtin : uint8_t {
   has_result,       // return programs: 0 if it runs at a tail call whose return cannot be probed, else 1
   signal_mask,      // what note_signal_mask stored last
   kernel_counters,  // the address of the thread's KernelCounters, or 0 if it has none
+  ticks,            // now, on the clock that stamps records
+  kernel_flags,     // kernel programs: all of rflags
 };
 
 enum class KernelCounter : uint8_t { off_cpu, switches, faults, syscalls };
@@ -100,6 +102,8 @@ enum class Op : uint8_t {
   string_equals,
   get_variable,  // result = shared variable number `index`
   set_variable,  // shared variable number `index` = a
+  // Adds a to shared variable number `index` in one step, whatever other threads do. result = its old value.
+  add_to_variable,
 
   // Entry programs keep values for later in the same call, in slots 0 to kMaxEntrySlots - 1.
   save_at_entry,  // slot `index` = a

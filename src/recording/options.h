@@ -26,6 +26,7 @@ struct Options {
   bool follow = false;
   bool wait_when_full = false;
   bool traps_only = false;
+  bool keeps_scenes = false;  // events also hold what a debugger needs to find their values
   std::optional<uint64_t> ring_size;
   std::optional<uint64_t> event_limit;
   std::optional<uint64_t> duration_ns;

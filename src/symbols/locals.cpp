@@ -72,6 +72,10 @@ Variable Locals::describe(const Die& die) const {
   // Clang's callers may pass nothing for a parameter that has no location anywhere.
   const bool abi_knows =
       is_passed && follows_abi_ && frame_.position.is_function_entry && die.has_own(DW_AT_location);
+  if (abi_knows && needs_prologue && variable.pieces.size() == 1 &&
+      variable.pieces[0].kind == Piece::Kind::memory) {
+    variable.declared_address = variable.pieces[0].term;
+  }
   if (abi_knows && (needs_prologue || availability_of(variable) != Availability::whole)) {
     variable.pieces = as_passed(die, bits);
   } else if (needs_prologue && has_one_home && is_in_prologue()) {

@@ -82,6 +82,8 @@ struct Variable {
   trace::TypeRef type;
   // In order from the value's first bit, covering all of it. An enumerator is one `value` piece.
   std::vector<Piece> pieces;
+  // For a parameter that the prologue has yet to store: the address at which a debugger looks for it.
+  TermRef declared_address;
 };
 
 }  // namespace weft::symbols

@@ -103,6 +103,29 @@ void describe(auto& field, Is<Field> auto& value) {
   field(6, value.is_duration);
 }
 
+void describe(auto& field, Is<Origin> auto& origin) {
+  field(1, origin.kind);
+  field(2, origin.slot);
+  field(3, origin.number);
+  field(4, origin.base);
+  field(5, origin.ends_with_nul);
+}
+
+void describe(auto& field, Is<LoadedFile> auto& file) {
+  field(1, file.path);
+  field(2, file.begin);
+  field(3, file.end);
+  field(4, file.bias);
+}
+
+void describe(auto& field, Is<Scene> auto& scene) {
+  field(1, scene.site);
+  field(2, scene.executable);
+  field(3, scene.module);
+  field(4, scene.origins);
+  field(5, scene.variables);
+}
+
 void describe(auto& field, Is<Schema> auto& schema) {
   field(1, schema.id);
   field(2, schema.probe);
@@ -111,6 +134,7 @@ void describe(auto& field, Is<Schema> auto& schema) {
   field(5, schema.fields);
   field(6, schema.kind);
   field(7, schema.name);
+  field(15, schema.scene);
 }
 
 void describe(auto& field, Is<Symbol> auto& symbol) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/address.h"
 #include "base/record.h"
 #include "trace/type.h"
 
@@ -79,6 +80,37 @@ enum class SchemaKind : uint8_t {
   gdb_frame = 10,
 };
 
+// Where in the thread the bytes of a slot were. The slot may be a field's, or serve this alone.
+struct Origin {
+  enum class Kind : uint8_t {
+    memory = 0,            // at `number`, plus the address in `base`
+    general_register = 1,  // the low bytes of Register `number`
+    vector_register = 2,   // the xmm registers, taken together, from byte `number`
+  };
+
+  Kind kind = Kind::memory;
+  Slot slot;
+  uint64_t number = 0;
+  std::optional<Slot> base;
+  bool ends_with_nul = false;  // a string whose terminator the slot leaves out
+};
+
+struct LoadedFile {
+  std::string path;
+  RuntimeAddress begin;
+  RuntimeAddress end;
+  uint64_t bias = 0;
+};
+
+// What a debugger needs to find a record's values where the debug information says they are.
+struct Scene {
+  RuntimeAddress site;  // for a return probe, the function's entry
+  LoadedFile executable;
+  LoadedFile module;  // of the site
+  std::vector<Origin> origins;
+  std::vector<uint32_t> variables;  // the fields that are plain variables, or parts of them, and have origins
+};
+
 // One kind of record: the events of a probe at some of its sites, or the keys of an aggregation.
 struct Schema {
   uint32_t id = 0;
@@ -88,6 +120,7 @@ struct Schema {
   std::vector<Field> fields;
   SchemaKind kind = SchemaKind::probe_event;
   std::string name;  // of the kernel event or the system call
+  std::optional<Scene> scene;  // of a user probe's events that go to a file
 };
 
 enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4 };

@@ -47,7 +47,7 @@ class Assembler {
 
   void load(Reg target, Memory place, unsigned width = 8);
   void store(Memory place, Source source, unsigned width = 8);
-  // `operation` is BPF_ADD or BPF_CMPXCHG.
+  // `operation` is BPF_ADD, with or without BPF_FETCH, or BPF_CMPXCHG.
   void atomic(int operation, Memory place, Reg source);
 
   void jump(Label target);

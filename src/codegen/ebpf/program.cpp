@@ -137,6 +137,11 @@ void Lowering::lower(const Instruction& it) {
     case Op::set_variable:
       point_to_control(r1, variable_offset(it.index));
       return code_.store({r1}, fetch_second(r2, it.a));
+    case Op::add_to_variable:
+      point_to_control(r1, variable_offset(it.index));
+      fetch(r2, it.a);
+      code_.atomic(BPF_ADD | BPF_FETCH, {r1}, r2);
+      return keep(it, r2);
     case Op::save_at_entry:
       fetch(r0, it.a);
       return save(slot_offset(it.index), 1 << it.index);

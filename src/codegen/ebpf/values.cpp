@@ -166,6 +166,13 @@ void Lowering::read_builtin(const Instruction& it) {
       code_.compute(BPF_AND, r0, kArithmeticFlags);
       code_.compute(BPF_OR, r0, kFixedFlags);
       break;
+    case ir::Builtin::kernel_flags:
+      if (!has_registers()) return refuse(error("ebpf.no_registers"));
+      code_.load(r0, {kContext, 8 * kFlagsWord});
+      break;
+    case ir::Builtin::ticks:
+      code_.call(BPF_FUNC_ktime_get_ns);
+      break;
     case ir::Builtin::has_result:
       return keep(it, 1);
     default:
