@@ -1,0 +1,1 @@
+weft_folder(gdb PUBLIC weft_recording weft_export)
