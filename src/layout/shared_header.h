@@ -47,6 +47,7 @@ struct SharedHeader {
   uint32_t unwind_table_count;
   uint64_t ns_per_tick;      // times 2^32
   uint32_t threads_started;  // counted by the keeper before each one runs
+  uint64_t common_area;      // its address: see SlotGeometry
 
   // With a limit, each event takes one; the last sets `paused` and asks to stop.
   alignas(64) int64_t events_left;

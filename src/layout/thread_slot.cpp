@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "layout/shared_header.h"
 #include "layout/slot_layout.h"
 
 namespace weft::layout {
@@ -41,6 +42,10 @@ SlotMap::SlotMap(const SlotGeometry& geometry) {
 }
 
 uint64_t SlotGeometry::slot_size() const { return SlotMap(*this).size; }
+
+uint64_t SlotGeometry::offset_of_slot(uint64_t slot) const {
+  return kSharedHeaderSize + common_area_size + slot * slot_size();
+}
 
 uint64_t SlotGeometry::ring_offset() const { return SlotMap(*this).blocks; }
 

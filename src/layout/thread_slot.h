@@ -40,11 +40,15 @@ constexpr uint64_t kDefaultRingSize = 16 << 20;
 // What the slots of a recording hold. Only the pages that a thread touches cost memory.
 struct SlotGeometry {
   uint64_t ring_size = 0;  // 0 if no probe records events
+  // Whole pages between the header and the slots, for built-in work that spans threads.
+  uint64_t common_area_size = 0;
   bool keyed_tables = false;
   bool call_frames = false;  // for return probes and entry values
 
-  // A multiple of the page size. Slot N is at kSharedHeaderSize + N * slot_size() in the shared file.
+  // A multiple of the page size.
   [[nodiscard]] uint64_t slot_size() const;
+  // In the shared file.
+  [[nodiscard]] uint64_t offset_of_slot(uint64_t slot) const;
   // Of the ring's blocks in the slot; a multiple of the page size.
   [[nodiscard]] uint64_t ring_offset() const;
 };

@@ -27,7 +27,9 @@ void serialize(auto& archive, Excerpt& it) { archive(it.text, it.offset, it.leng
 void serialize(auto& archive, ErrorField& it) { archive(it.name, it.value); }
 void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
 
-void serialize(auto& archive, SlotGeometry& it) { archive(it.ring_size, it.keyed_tables, it.call_frames); }
+void serialize(auto& archive, SlotGeometry& it) {
+  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames);
+}
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
 void serialize(auto& archive, Body& it) {
   archive(it.code, it.entry, it.check, it.epilogue, it.twin, it.doorbell, it.fixups);

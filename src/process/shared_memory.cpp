@@ -89,7 +89,8 @@ Result<void> SharedMemory::map_into_target(RemoteCalls& calls, uint64_t remote_f
   }
   const RuntimeAddress start(*grown);
   mappings_.push_back({start, start + file_offset(slots)});
-  add_slots(start + layout::kSharedHeaderSize, slots);
+  header().common_area = start.value + layout::kSharedHeaderSize;
+  add_slots(start + file_offset(0), slots);
   return {};
 }
 
@@ -117,9 +118,7 @@ void SharedMemory::add_slots(RuntimeAddress first, uint32_t count) {
     free_.push_back(static_cast<uint32_t>(slots_.size()) - index);
 }
 
-uint64_t SharedMemory::file_offset(size_t slot) const {
-  return layout::kSharedHeaderSize + slot * geometry_.slot_size();
-}
+uint64_t SharedMemory::file_offset(size_t slot) const { return geometry_.offset_of_slot(slot); }
 
 Result<uint32_t> SharedMemory::take_slot() {
   const uint32_t index = free_.back();

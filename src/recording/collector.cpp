@@ -153,7 +153,7 @@ Result<void> Collector::add_thread(const process::ThreadStarted& thread) {
   TargetReader& target = targets_.at(thread.target);
   target.threads_started++;
   if (thread.muted) return {};
-  const uint64_t offset = layout::kSharedHeaderSize + thread.slot * geometry_.slot_size();
+  const uint64_t offset = geometry_.offset_of_slot(thread.slot);
   Mapping slot = WEFT_TRY(Mapping::shared(target.file->get(), offset, geometry_.slot_size()));
   ThreadReader& reader = target.threads[thread.slot];
   reader.thread = thread;
