@@ -23,6 +23,7 @@ struct Options {
   bool all_processes = false;  // only without user probes
 
   bool shows_kernel_facts = false;  // one of the sources must serve them
+  bool reports_failed_launch = false;  // what the sources saw of it
   bool follow = false;
   bool wait_when_full = false;
   bool traps_only = false;

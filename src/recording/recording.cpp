@@ -253,7 +253,7 @@ Result<void> Recording::trace_without_keeper() {
   note_start(pid);
   if (command_ != nullptr) {
     const Result<void> executed = command_->start();
-    has_started_ = static_cast<bool>(executed);
+    has_started_ = executed || options_.reports_failed_launch;
     WEFT_TRY(executed);
   }
   while (workshop_.kernel.has_live_target() && !is_time_to_stop()) sleep(true);
