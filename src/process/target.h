@@ -48,7 +48,9 @@ class Target {
   [[nodiscard]] bool wants_detach() const { return ending_ && !has_ended_ && !straggler_; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // It can be left to the kernel's own detach, which does not stop it.
-  [[nodiscard]] bool is_untouched() const { return !installation_ && held_.empty(); }
+  [[nodiscard]] bool is_untouched() const {
+    return !installation_ && held_.empty() && without_timer_.empty();
+  }
   // It has ended, and no thread of it is still traced.
   [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
 
@@ -86,6 +88,7 @@ class Target {
   void on_doorbell(Thread& thread, const layout::Body& body);
   void hold(Thread& thread, Thread::Hold reason);
   void release(Thread& thread);
+  void give_timers_back();
   [[nodiscard]] bool must_wait_for_ring(const Thread& thread) const;
 
   TargetId id_;
@@ -94,6 +97,7 @@ class Target {
   AddressSpace space_;
   std::map<pid_t, Thread> threads_;
   std::unordered_set<pid_t> held_;
+  std::unordered_set<pid_t> without_timer_;
   std::optional<Installation> installation_;
   SignalRepair signal_repair_;
   bool awaits_exec_ = false;

@@ -200,6 +200,10 @@ void Target::leave_kernel(Thread& thread) {
 }
 
 void Target::resume(Thread& thread) {
+  if (!stopping_ && thread.note_timer_signal_and_check_starved()) {
+    without_timer_.insert(thread.tid);
+    return thread.resume_without_timer();
+  }
   if (thread.pending_signal && thread.pending_signal->si_signo > 0 && installation_) {
     const siginfo_t& info = *thread.pending_signal;
     signal_repair_.note_delivery(info.si_signo);

@@ -19,6 +19,14 @@ constexpr long long kRestartUnlessHandled = -514;
 // Marks a restarted wait, in the half of its time-out's register that an int does not use.
 constexpr uint64_t kRestartMark = uint64_t{0x77656674} << 32;
 
+constexpr uint32_t kMostTimerSignalsInPlace = 8;
+
+bool is_from_timer(const siginfo_t& info) {
+  constexpr uint64_t kIntervalTimers = signal_bit(SIGALRM) | signal_bit(SIGVTALRM) | signal_bit(SIGPROF);
+  return info.si_code == SI_TIMER ||
+         (info.si_code == SI_KERNEL && (signal_bit(info.si_signo) & kIntervalTimers) != 0);
+}
+
 }  // namespace
 
 unsigned long long& register_in(Registers& registers, Register name) {
@@ -51,6 +59,7 @@ void Thread::undo_needless_interruption() {
 void Thread::note_stop(const Event& event) {
   state = State::stopped;
   registers_.reset();
+  if (std::exchange(without_timer_since_ns, std::nullopt)) set_signal_mask(own_signal_mask_);
   can_listen_ = event.kind == Event::Kind::interrupted;
   if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
   if (can_listen_ || event.kind == Event::Kind::signal) undo_needless_interruption();
@@ -122,6 +131,27 @@ void Thread::resume() {
   // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
   if (in_job_control_stop_) interrupt();
   run(diversions.empty() ? PTRACE_CONT : PTRACE_SYSCALL, arm_pending_signal());
+}
+
+bool Thread::note_timer_signal_and_check_starved() {
+  if (!pending_signal || !is_from_timer(*pending_signal) || in_job_control_stop_) return false;
+  const Registers& now = registers();
+  const bool is_in_system_call = static_cast<long long>(now.orig_rax) >= 0;
+  const bool has_run = is_in_system_call || std::memcmp(&now, &registers_at_timer_, sizeof now) != 0;
+  registers_at_timer_ = now;
+  timer_signals_in_place_ = has_run ? 0 : timer_signals_in_place_ + 1;
+  return timer_signals_in_place_ >= kMostTimerSignalsInPlace;
+}
+
+// The kernel queues a signal again if it is blocked when the tracer passes it on. The program cannot see the
+// changed mask, since it stops at the entry of any system call.
+void Thread::resume_without_timer() {
+  const int signal = arm_pending_signal();
+  timer_signals_in_place_ = 0;
+  own_signal_mask_ = signal_mask();
+  set_signal_mask(own_signal_mask_ | signal_bit(signal));
+  without_timer_since_ns = monotonic_ns();
+  run(PTRACE_SYSCALL, signal);
 }
 
 void Thread::detach() { run(PTRACE_DETACH, arm_pending_signal()); }

@@ -68,6 +68,12 @@ class Thread {
   void resume();
   void detach();
 
+  // Says whether timers' signals, the pending one included, have long followed each other with nothing run
+  // in between. A timer does that when its period is shorter than a signal's way through the keeper.
+  bool note_timer_signal_and_check_starved();
+  // Lets it run with the pending signal blocked, until its next stop or system call.
+  void resume_without_timer();
+
   pid_t tid;
   pid_t pid;
   State state = State::running;
@@ -79,6 +85,7 @@ class Thread {
   std::optional<siginfo_t> pending_signal;
   std::vector<Diversion> diversions;
   uint32_t system_calls_watched = 0;
+  std::optional<uint64_t> without_timer_since_ns;
 
  private:
   void undo_needless_interruption();
@@ -87,6 +94,9 @@ class Thread {
 
   std::optional<Registers> registers_;
   Registers registers_as_read_{};
+  Registers registers_at_timer_{};
+  uint32_t timer_signals_in_place_ = 0;
+  uint64_t own_signal_mask_ = 0;  // while it runs without its timer
   uint64_t wait_ends_ns_ = 0;
   bool in_job_control_stop_ = false;
   bool can_listen_ = false;

@@ -3,10 +3,11 @@
 import signal
 
 import pytest
-from harness import Case, Tally, each_case, program, tallies, trace_unharmed
+from harness import Case, Tally, each_case, program, tallies, trace, trace_unharmed
 
 # Lazy binding would need more room than the small alternate stack has.
 SIGNALS = program("control_flow/signals.c", flags="-Wl,-z,now")
+TIMER_STORM = program("control_flow/timer_storm.c")
 BAD_POINTERS = program("control_flow/bad_pointers.c")
 OWN_FAULTS = program(
     "control_flow/own_faults.cpp", "control_flow/own_faults.S", flags="-fnon-call-exceptions"
@@ -22,6 +23,11 @@ IN_HANDLER = {"in_handler { collect number }": list(range(SIGNAL_COUNT))}
 def test_signals_during_probes(variant: str, entry: list[str]) -> None:
     expected = {"work": Tally("calls"), "work:return if $retval == number@entry + 1": Tally("calls")}
     Case(variant, SIGNALS, expected | IN_HANDLER, [variant]).check(entry)
+
+
+def test_timer_faster_than_the_keeper_does_not_starve_its_thread(entry: list[str]) -> None:
+    result = trace("step { count }", [TIMER_STORM], entry)
+    assert (result.status, result.stdout, result.count()) == (0, f"{3 * sum(range(1000))} 1\n", 1000)
 
 
 @pytest.mark.parametrize("variant", ["handler_hits_probe", "small_alternate_stack"])
