@@ -26,6 +26,10 @@ class SourceOutput {
   // records of one thread keep the order in which they come. With a stamp, that decides the order between
   // the record and the thread's user events; without one, time does.
   virtual void add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) = 0;
+  // For a record with user addresses, which the source has named in a space of its own.
+  virtual void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId /*space*/, ByteView record) {
+    add(pid, tid, record, {});
+  }
   void add(int32_t pid, int32_t tid, ByteView record) { add(pid, tid, record, {}); }
 };
 

@@ -27,6 +27,8 @@ class ImageFinder {
  public:
   // The executable comes first. Only it must be readable: other code that is not ELF is left out.
   Result<std::vector<LoadedImage>> images_of(pid_t pid);
+  // For one executable mapping, of a process that may have ended. Nothing if it is no readable ELF file.
+  std::optional<LoadedImage> image_at(pid_t task, const process::MemoryMap& map);
 
  private:
   struct Opened {

@@ -50,6 +50,14 @@ void KernelFeed::add(int32_t pid, int32_t tid, ByteView record, const layout::Ri
   merger_.add_kernel({pid, tid}, polled_, record.first(frame->size), ticks_at(frame->ticks), stamp);
 }
 
+void KernelFeed::add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId space, ByteView record) {
+  const std::optional<trace::RecordFrame> frame = trace::first_record(record);
+  if (!frame || has_reached_limit()) return;
+  Bytes timed(record.begin(), record.begin() + frame->size);
+  std::ranges::copy(bytes_of(ticks_at(frame->ticks)), timed.begin() + offsetof(RecordHeader, ticks));
+  merger_.add_user({pid, tid}, space, timed, {});
+}
+
 uint64_t KernelFeed::ticks_at(uint64_t nanoseconds) const {
   const ClockSample base = samples_.front();
   const auto elapsed = static_cast<double>(static_cast<int64_t>(nanoseconds - base.nanoseconds));

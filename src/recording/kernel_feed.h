@@ -35,6 +35,7 @@ class KernelFeed final : kernel::SourceOutput {
   void define(const trace::Schema& schema) override;
   void name(const trace::Symbol& symbol) override { deliver_(symbol); }
   void add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) override;
+  void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId space, ByteView record) override;
 
   Result<uint64_t> poll_sources();
   void calibrate(uint64_t complete_until_ns);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "symbols/code_description.h"
+
 namespace weft::recording {
 namespace {
 
@@ -55,21 +57,22 @@ Result<void> Symbolizer::name(trace::AddressSpaceId space, RuntimeAddress addres
   if (named.size() == kMostAddressesRemembered) named.clear();
   if (!named.insert(address.value).second) return {};
 
-  trace::Symbol symbol{space, address};
+  trace::Symbol symbol;
   {
     const auto lock = lock_modules();
     // A return address may already belong to the next inlined function, or lie past the end.
     const RuntimeAddress inside = is_return_address ? address - 1 : address;
     for (const LoadedImage& image : spaces_.at(space)) {
       if (!image.range.contains(inside)) continue;
-      symbol.functions = image.module().functions_at(image.image.bias.to_file(inside));
+      symbol = symbols::describe_code(image.module(), image.image.bias.to_file(inside));
       // The signal-return stub is entered at its first byte, with no call before it.
       if (symbol.functions.empty())
-        symbol.functions = image.module().functions_at(image.image.bias.to_file(address));
-      symbol.module = image.module().file_name();
+        symbol = symbols::describe_code(image.module(), image.image.bias.to_file(address));
     }
   }
   if (symbol.functions.empty()) return {};
+  symbol.space = space;
+  symbol.address = address;
   return sink.accept(symbol);
 }
 

@@ -137,11 +137,22 @@ void describe(auto& field, Is<Schema> auto& schema) {
   field(15, schema.scene);
 }
 
+void describe(auto& field, Is<SourceLine> auto& position) {
+  field(1, position.file);
+  field(2, position.line);
+}
+
 void describe(auto& field, Is<Symbol> auto& symbol) {
   field(1, symbol.space);
   field(2, symbol.address);
   field(3, symbol.functions);
   field(4, symbol.module);
+  field(5, symbol.lines);
+  field(6, symbol.file_address);
+  field(7, symbol.code.begin);
+  field(8, symbol.code.end);
+  field(9, symbol.path);
+  field(10, symbol.build_id);
 }
 
 void describe(auto& field, Is<Events> auto& events) {
@@ -242,11 +253,38 @@ void describe(auto& field, Is<KernelTotals> auto& totals) {
   field(6, totals.is_ordered_by_time);
 }
 
+void describe(auto& field, Is<SamplingTotals> auto& totals) {
+  field(1, totals.event);
+  field(2, totals.frequency);
+  field(3, totals.period);
+  field(4, totals.by_ptrace);
+  field(5, totals.has_kernel);
+  field(6, totals.taken);
+  field(7, totals.lost);
+  field(8, totals.unresolved);
+  field(9, totals.cut_too_deep);
+  field(10, totals.cut_no_rule);
+}
+
+void describe(auto& field, Is<Counter> auto& counter) {
+  field(1, counter.event);
+  field(2, counter.generic_name);
+  field(3, counter.is_duration);
+  field(4, counter.is_user_only);
+  field(5, counter.missing);
+  field(6, counter.count);
+  field(7, counter.enabled_ns);
+  field(8, counter.running_ns);
+  field(9, counter.elapsed_ns);
+}
+
 void describe(auto& field, Is<Summary> auto& summary) {
   field(1, summary.end);
   field(2, summary.probes);
   field(3, summary.notices);
   field(4, summary.kernel);
+  field(10, summary.sampling);
+  field(11, summary.counters);
 }
 
 }  // namespace weft::trace

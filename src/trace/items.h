@@ -1,6 +1,7 @@
 // A recording is a stream of items. The same stream goes to a trace file, or comes from one, or is printed.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -33,6 +34,11 @@ struct Probe {
 // Names the code addresses of one process for as long as no library is unloaded from it.
 using AddressSpaceId = uint32_t;
 
+struct SourceLine {
+  std::string file;  // empty if unknown
+  uint32_t line = 0;
+};
+
 // Comes before the first record that holds the address: in a stack, as a code address, or as a pointer to
 // a function. An address that has no name gets no item.
 struct Symbol {
@@ -40,6 +46,13 @@ struct Symbol {
   RuntimeAddress address;
   std::vector<std::string> functions;  // innermost first: several where functions were inlined
   std::string module;
+
+  // For profiles and their exports. Each is empty or zero where it is not known.
+  std::vector<SourceLine> lines;  // where in each of `functions`
+  FileAddress file_address;       // of a byte of the instruction; for a return address, of the call
+  FileRange code;                 // the piece of the outermost function that holds it
+  std::string path;               // of the module
+  std::string build_id;           // in hexadecimal
 };
 
 // Whole records of one thread, in the order of their ticks. The bytes live until `accept` returns.
@@ -124,12 +137,42 @@ struct KernelTotals {
   bool is_ordered_by_time = false;  // and not exactly, among the thread's user events
 };
 
+// How `weft profile` did.
+struct SamplingTotals {
+  std::string event;
+  uint64_t frequency = 0;  // one of these two
+  uint64_t period = 0;
+  bool by_ptrace = false;
+  bool has_kernel = false;
+  uint64_t taken = 0;
+  uint64_t lost = 0;
+  uint64_t unresolved = 0;  // samples in code that has no name
+  // Samples whose stacks end before the outermost frame.
+  uint64_t cut_too_deep = 0;
+  uint64_t cut_no_rule = 0;
+};
+
+// One event of `weft stat`. The two times differ when events took turns on too few counters.
+struct Counter {
+  std::string event;
+  std::string generic_name;  // the kernel's, whichever alias was typed; empty for other events
+  bool is_duration = false;
+  bool is_user_only = false;
+  std::string missing;  // why it was not counted: "unsupported" or "forbidden"
+  uint64_t count = 0;
+  uint64_t enabled_ns = 0;
+  uint64_t running_ns = 0;
+  uint64_t elapsed_ns = 0;  // on the wall clock, without pauses
+};
+
 // Comes last. A stream without it was cut short.
 struct Summary {
   ClockSample end;
   std::vector<ProbeTotals> probes;
   std::vector<Error> notices;  // whatever else makes the recording less than complete
   std::vector<KernelTotals> kernel;
+  std::optional<SamplingTotals> sampling;
+  std::vector<Counter> counters;
 };
 
 using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary>;

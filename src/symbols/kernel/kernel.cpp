@@ -32,8 +32,14 @@ std::optional<KernelSymbol> parse_symbol(std::string_view line) {
 }  // namespace
 
 Result<std::unique_ptr<Kernel>> Kernel::open() {
+  std::shared_ptr<Btf> types = WEFT_TRY(Btf::open(std::string(kTypesFolder).append(kKernelImage)));
+  std::unique_ptr<Kernel> kernel = WEFT_TRY(open_symbols());
+  kernel->types_ = std::move(types);
+  return kernel;
+}
+
+Result<std::unique_ptr<Kernel>> Kernel::open_symbols() {
   auto kernel = std::make_unique<Kernel>();
-  kernel->types_ = WEFT_TRY(Btf::open(std::string(kTypesFolder).append(kKernelImage)));
   kernel->listing_ = WEFT_TRY(read_file("/proc/kallsyms"));
   std::vector<KernelSymbol>& symbols = kernel->symbols_;
   for (std::string_view rest = kernel->listing_; !rest.empty();) {

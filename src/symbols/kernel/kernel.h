@@ -20,6 +20,8 @@ struct KernelSymbol {
 class Kernel {
  public:
   static Result<std::unique_ptr<Kernel>> open();
+  // Needs no BTF, and must not be asked for types.
+  static Result<std::unique_ptr<Kernel>> open_symbols();
 
   // In the order of their addresses.
   [[nodiscard]] std::span<const KernelSymbol> symbols() const { return symbols_; }
