@@ -32,12 +32,14 @@ class SampleFeeder final : public ProfileFeeder {
     using Unit = StackProfile::Unit;
     schema_ = schema;
     count_ = builder.measure("samples", Unit::count);
-    amount_ =
-        builder.measure(schema.name, schema.fields[trace::kSampleWeight].is_duration ? Unit::nanoseconds : Unit::count);
+    amount_ = builder.measure(
+        schema.name, schema.fields[trace::kSampleWeight].is_duration ? Unit::nanoseconds : Unit::count);
   }
 
   void add_sample(trace::AddressSpaceId space, ByteView record, StackProfileBuilder& builder) {
-    const auto field = [&](trace::SampleField index) { return read_slot(schema_->fields[index].slot, record); };
+    const auto field = [&](trace::SampleField index) {
+      return read_slot(schema_->fields[index].slot, record);
+    };
     const int64_t weight = read_at<int64_t>(field(trace::kSampleWeight).bytes, 0).value_or(0);
     const std::string_view thread = as_text(field(trace::kSampleThread).bytes);
     const SlotValue addresses = field(trace::kSampleStack);

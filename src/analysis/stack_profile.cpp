@@ -7,7 +7,8 @@ namespace {
 
 // The index of `key`, with `make()` appended to `parts` if it is new.
 template <typename Index, typename Part, typename Make>
-typename Index::mapped_type intern(Index& index, typename Index::key_type key, std::vector<Part>& parts, Make make) {
+typename Index::mapped_type intern(Index& index, typename Index::key_type key, std::vector<Part>& parts,
+                                   Make make) {
   const auto [entry, is_new] =
       index.try_emplace(std::move(key), static_cast<typename Index::mapped_type>(parts.size()));
   if (is_new) parts.push_back(make());
@@ -31,13 +32,15 @@ size_t StackProfileBuilder::measure(std::string_view name, StackProfile::Unit un
 }
 
 uint32_t StackProfileBuilder::module_of(const trace::Symbol& symbol) {
-  return intern(modules_, {symbol.module, symbol.path, symbol.build_id}, profile_.modules,
-                [&] { return StackProfile::Module{symbol.module, symbol.path, symbol.build_id}; });
+  return intern(modules_, {symbol.module, symbol.path, symbol.build_id}, profile_.modules, [&] {
+    return StackProfile::Module{symbol.module, symbol.path, symbol.build_id};
+  });
 }
 
 uint32_t StackProfileBuilder::function_of(uint32_t module, const std::string& name, bool is_inlined) {
-  return intern(functions_, {module, is_inlined, name}, profile_.functions,
-                [&] { return StackProfile::Function{name, module, is_inlined}; });
+  return intern(functions_, {module, is_inlined, name}, profile_.functions, [&] {
+    return StackProfile::Function{name, module, is_inlined};
+  });
 }
 
 uint32_t StackProfileBuilder::file_of(const std::string& path) {
@@ -93,7 +96,9 @@ void StackProfileBuilder::add(size_t stack, size_t measure, int64_t value) {
 }
 
 void StackProfileBuilder::add_arc(uint32_t caller, uint32_t callee, uint64_t count) {
-  const size_t arc = intern(arcs_, {caller, callee}, profile_.arcs, [&] { return StackProfile::Arc{caller, callee}; });
+  const size_t arc = intern(arcs_, {caller, callee}, profile_.arcs, [&] {
+    return StackProfile::Arc{caller, callee};
+  });
   profile_.arcs[arc].count += count;
 }
 

@@ -40,6 +40,7 @@ Command trace_command();
 Command syscalls_command();
 
 Command report_command();
+Command export_command();
 
 Command list_command();
 

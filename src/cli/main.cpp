@@ -18,6 +18,7 @@ std::vector<Command> all_commands() {
   commands.push_back(syscalls_command());
 
   commands.push_back(report_command());
+  commands.push_back(export_command());
 
   commands.push_back(list_command());
   return commands;

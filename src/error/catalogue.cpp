@@ -12,6 +12,7 @@ namespace {
 constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/cli.inc"
 #include "error/catalogue/codegen.inc"
+#include "error/catalogue/export.inc"
 #include "error/catalogue/gdb.inc"
 #include "error/catalogue/kernel.inc"
 #include "error/catalogue/kernel_probes.inc"

@@ -57,13 +57,16 @@ class GmonWriter {
     for (auto first = bins_.begin(); first != bins_.end();) {
       std::vector<uint64_t> counts;
       auto bin = first;
-      for (; bin != bins_.end() && bin->first - first->first <= counts.size() * kBinBytes + kLongestBinGap; ++bin) {
+      for (; bin != bins_.end() && bin->first - first->first <= counts.size() * kBinBytes + kLongestBinGap;
+           ++bin) {
         counts.resize((bin->first - first->first) / kBinBytes);
-        counts.push_back(static_cast<uint64_t>(std::min(std::round(bin->second / scale.values_per_bin), kFullestBin)));
+        counts.push_back(
+            static_cast<uint64_t>(std::min(std::round(bin->second / scale.values_per_bin), kFullestBin)));
       }
       put_histogram(std::exchange(first, bin)->first, std::move(counts), scale);
     }
-    for (const auto& [ends, count] : arcs_) put_arc(ends.first, ends.second, std::min(count, kMostCallsOfArc));
+    for (const auto& [ends, count] : arcs_)
+      put_arc(ends.first, ends.second, std::min(count, kMostCallsOfArc));
     return std::move(out_);
   }
 
@@ -178,7 +181,8 @@ std::vector<GmonFile> gmon_files(const analysis::StackProfile& profile) {
     if (writers[module].is_empty()) continue;
     const std::string stem = unused_file_stem(profile.modules[module].name, stems);
     files.push_back({stem + ".gmon", writers[module].content()});
-    if (!profile.modules[module].path.starts_with('/')) files.push_back({stem + ".syms", writers[module].symbols()});
+    if (!profile.modules[module].path.starts_with('/'))
+      files.push_back({stem + ".syms", writers[module].symbols()});
   }
   return files;
 }

@@ -84,7 +84,8 @@ class PprofEncoder {
   // pprof takes the first for the program, whose entry is at the root of most stacks.
   void add_mappings() {
     std::vector<size_t> roots(profile_.modules.size());
-    for (const Profile::Stack& stack : profile_.stacks) roots[profile_.locations[stack.locations.back()].module]++;
+    for (const Profile::Stack& stack : profile_.stacks)
+      roots[profile_.locations[stack.locations.back()].module]++;
     const auto program = static_cast<size_t>(std::ranges::max_element(roots) - roots.begin());
     for (size_t step = 0; step < roots.size(); step++) add_mapping((program + step) % roots.size());
   }
@@ -109,7 +110,8 @@ class PprofEncoder {
     location.add_uint64(3, place.address.value);
     for (const Profile::Frame& frame : place.frames) {
       Message line(location, 4);
-      line.add_uint64(1, function_ids_.try_emplace({frame.function, frame.file}, function_ids_.size() + 1).first->second);
+      line.add_uint64(
+          1, function_ids_.try_emplace({frame.function, frame.file}, function_ids_.size() + 1).first->second);
       line.add_uint64(2, frame.line);
     }
   }
@@ -139,8 +141,9 @@ class PprofEncoder {
 std::optional<std::string> gzipped(std::string content) {
   constexpr int kWindowWithGzipHeader = MAX_WBITS + 16;
   z_stream stream{};
-  if (content.size() > INT32_MAX || deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWindowWithGzipHeader,
-                                                 MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
+  if (content.size() > INT32_MAX ||
+      deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWindowWithGzipHeader, MAX_MEM_LEVEL,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
     return std::nullopt;
   }
   std::string packed(deflateBound(&stream, content.size()), '\0');

@@ -23,7 +23,8 @@ struct GmonFile {
   std::string content;
 };
 
-// NAME.gmon for each module with time or calls in it; for one that has no file, also NAME.syms for `gprof -S`.
+// NAME.gmon for each module with time or calls in it; for one that has no file, also NAME.syms for `gprof
+// -S`.
 std::vector<GmonFile> gmon_files(const analysis::StackProfile& profile);
 
 }  // namespace weft::exporting

@@ -133,16 +133,19 @@ Result<std::vector<LoadedImage>> ImageFinder::images_of(pid_t pid) {
 std::optional<LoadedImage> ImageFinder::image_at(pid_t task, const MemoryMap& map) {
   std::error_code failure;
   const std::string executable = std::filesystem::read_symlink(proc_path(task, "exe"), failure);
-  const bool is_executable = executable == (map.deleted ? map.path + " (deleted)" : map.path) &&
-                             is_regular_file(Descriptor(::open(proc_path(task, "exe").c_str(), O_PATH | O_CLOEXEC)), map.inode);
+  const bool is_executable =
+      executable == (map.deleted ? map.path + " (deleted)" : map.path) &&
+      is_regular_file(Descriptor(::open(proc_path(task, "exe").c_str(), O_PATH | O_CLOEXEC)), map.inode);
   Result<std::vector<MemoryMap>> maps = std::vector{map};
   if (map.deleted) maps = process::read_maps(task);
   if (!maps) return std::nullopt;
   const Result<Opened> opened = open(task, map, *maps, is_executable);
   const std::optional<LoadBias> bias = opened ? bias_of(*opened->module, map) : std::nullopt;
   if (!bias) return std::nullopt;
-  return LoadedImage{
-      {opened->module, *bias, is_executable}, opened->code, bias->to_runtime(extent_of(*opened->module)), map.inode};
+  return LoadedImage{{opened->module, *bias, is_executable},
+                     opened->code,
+                     bias->to_runtime(extent_of(*opened->module)),
+                     map.inode};
 }
 
 Result<std::vector<symbols::Image>> images_of_process(int pid) {

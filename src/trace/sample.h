@@ -33,9 +33,10 @@ inline Schema sample_schema(uint32_t id, std::string_view event, bool is_duratio
                    .status_offset = offsetof(SampleRecord, stack_status)};
   return {.id = id,
           .fixed_size = sizeof(SampleRecord),
-          .fields = {{.name = "weight", .type = integer_type(8, false), .slot = weight, .is_duration = is_duration},
-                     {.name = "thread", .type = array_of(char_type(), thread.size), .slot = thread},
-                     {.name = "$stack", .type = void_type(), .slot = stack}},
+          .fields =
+              {{.name = "weight", .type = integer_type(8, false), .slot = weight, .is_duration = is_duration},
+               {.name = "thread", .type = array_of(char_type(), thread.size), .slot = thread},
+               {.name = "$stack", .type = void_type(), .slot = stack}},
           .kind = SchemaKind::sample,
           .name = std::string(event)};
 }

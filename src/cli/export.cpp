@@ -1,0 +1,116 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "analysis/profile_feeders.h"
+#include "base/descriptor.h"
+#include "cli/command.h"
+#include "export/profile_formats.h"
+#include "trace/file.h"
+
+namespace weft::cli {
+namespace {
+
+struct ExportOptions {
+  std::string path;
+  std::string format;
+  std::string output;
+  std::optional<std::string> measure;
+};
+
+// "-" is standard output.
+Result<void> write_exported(const std::string& path, std::string_view content) {
+  if (path == "-") return write_all(STDOUT_FILENO, as_bytes(content));
+  const Descriptor file = WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC));
+  return write_all(file.get(), as_bytes(content));
+}
+
+Result<void> choose_measure(analysis::StackProfile& profile, const std::string& wanted) {
+  std::vector<std::string> names;
+  for (size_t index = 0; index < profile.measures.size(); index++) {
+    names.push_back(profile.measures[index].name);
+    if (wanted != names.back() && wanted != std::to_string(index + 1)) continue;
+    profile.main_measure = index;
+    profile.period_ns = 0;
+    return {};
+  }
+  return error("export.no_such_measure", {{"measure", wanted}, {"measures", names}});
+}
+
+template <Result<void> (*Write)(const analysis::StackProfile&, const std::string& output)>
+Result<trace::Replay> export_profile(const ExportOptions& options) {
+  analysis::ProfileReader reader;
+  const trace::Replay replay = WEFT_TRY(trace::replay_trace_file(options.path, reader));
+  analysis::StackProfile& profile = reader.profile();
+  if (profile.measures.empty())
+    return replay.damage.value_or(error("export.no_stacks", {{"path", options.path}}));
+  if (options.measure) WEFT_TRY(choose_measure(profile, *options.measure));
+  WEFT_TRY(Write(profile, options.output));
+  return replay;
+}
+
+Result<void> write_folded(const analysis::StackProfile& profile, const std::string& output) {
+  return write_exported(output, exporting::folded_stacks(profile));
+}
+
+Result<void> write_pprof(const analysis::StackProfile& profile, const std::string& output) {
+  const std::optional<std::string> content = exporting::pprof_profile(profile);
+  if (!content) return error("export.cannot_compress", {{"path", output}});
+  return write_exported(output, *content);
+}
+
+Result<void> write_gmon(const analysis::StackProfile& profile, const std::string& folder) {
+  const std::vector<exporting::GmonFile> files = exporting::gmon_files(profile);
+  if (files.empty()) return error("export.no_addresses");
+  std::error_code failure = std::make_error_code(std::errc::not_a_directory);
+  if (folder != "-") std::filesystem::create_directories(folder, failure);
+  if (failure)
+    return error("export.cannot_make_folder", {{"path", folder}, {"errno", Errno{failure.value()}}});
+  for (const exporting::GmonFile& file : files)
+    WEFT_TRY(write_exported(folder + "/" + file.name, file.content));
+  return {};
+}
+
+struct ExportFormat {
+  std::string_view name;
+  Result<trace::Replay> (*write)(const ExportOptions& options);
+};
+
+constexpr std::array kExportFormats = {
+    ExportFormat{"pprof", export_profile<write_pprof>},
+    ExportFormat{"folded", export_profile<write_folded>},
+    ExportFormat{"gmon", export_profile<write_gmon>},
+};
+
+// A damaged file has what it holds exported, and then fails.
+Result<int> run_export(const ExportOptions& options) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(options.path, options.output, ignored))
+    return error("export.onto_itself", {{"path", options.output}});
+  for (const ExportFormat& format : kExportFormats) {
+    if (format.name != options.format) continue;
+    const trace::Replay replay = WEFT_TRY(format.write(options));
+    if (replay.damage) return *replay.damage;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto options = std::make_shared<ExportOptions>();
+  std::vector<std::string> formats;
+  formats.reserve(kExportFormats.size());
+  for (const ExportFormat& format : kExportFormats) formats.emplace_back(format.name);
+  return {"export",
+          "Convert a trace file for another tool",
+          {{"FILE", &options->path, "", "A file written with -o", {}, true},
+           {"--format", &options->format, "FORMAT", "What to write", formats, true},
+           {"-o", &options->output, "OUT", "The file to write, or - ; for gmon, a folder", {}, true},
+           {"--measure", &options->measure, "NAME", "Which value to write, where a format has room for one"}},
+          [options] { return run_export(*options); }};
+}
+
+}  // namespace weft::cli
