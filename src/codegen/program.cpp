@@ -125,6 +125,7 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
       return emit_add_to_variable(instruction);
     case Op::set_variable:
     case Op::stop:
+    case Op::snapshot:
     case Op::note_libraries:
       return emit_unless_muted(instruction);
     case Op::save_at_entry:

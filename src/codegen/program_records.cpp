@@ -106,6 +106,10 @@ void ProgramEmitter::emit_end_event() {
   }
   code_.mov(WEFT_SLOT(ring.cursor), record.r32());
   code_.mov(WEFT_SLOT(ring.head), record);
+  if (code_.environment().geometry.overwrites) {
+    code_.inc(WEFT_SLOT(flight.records));
+    count(offsetof(layout::ProbeCounters, recorded));
+  }
   record_register_.reset();
 }
 

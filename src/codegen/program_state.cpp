@@ -187,6 +187,9 @@ void ProgramEmitter::emit_unless_muted(const Instruction& instruction) {
     store(variable(instruction.index), instruction.a);
   } else if (instruction.op == Op::stop) {
     emit_stop_request(code_);
+  } else if (instruction.op == Op::snapshot) {
+    code_.mov(ecx, program_.probe);
+    if (code_.environment().geometry.overwrites) call_routine(code_, Routine::freeze_rings);
   } else {
     code_.or_(WEFT_SLOT(thread.attention), layout::kLibrariesChanged);
   }

@@ -12,6 +12,8 @@ enum class Routine : uint8_t {
   next_block,
   // Gives eax = 0 if the event must not be recorded.
   take_ticket,
+  // The `snapshot` action of probe ecx, in a flight recording.
+  freeze_rings,
   // Copies ecx bytes from address rax to the place edx. Gives eax = 0, and zeroes them, if it cannot.
   copy_memory,
   // Append to the record's tail the string at rax, of at most rdx bytes, cut at ecx. They give eax = its
@@ -67,6 +69,7 @@ class RoutineLabels {
 };
 
 void emit_ring_routines(Emitter& code, RoutineLabels& routines);
+void emit_flight_routines(Emitter& code, RoutineLabels& routines);
 void emit_string_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinder(Emitter& code, RoutineLabels& routines);
 void emit_table_routines(Emitter& code, RoutineLabels& routines);

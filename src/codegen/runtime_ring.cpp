@@ -95,8 +95,12 @@ void emit_take_ticket(Emitter& code) {
 }  // namespace
 
 void emit_ring_routines(Emitter& code, RoutineLabels& routines) {
-  routines.begin(Routine::next_block);
-  emit_next_block(code);
+  if (code.environment().geometry.overwrites) {
+    emit_flight_routines(code, routines);
+  } else {
+    routines.begin(Routine::next_block);
+    emit_next_block(code);
+  }
   routines.begin(Routine::take_ticket);
   emit_take_ticket(code);
 }

@@ -60,13 +60,13 @@ class BodyParser {
     }
     if (verb.is("set")) return assignment(verb);
     if (verb.is("stop")) return Action{.kind = Action::Kind::stop, .span = verb.span};
-    if (verb.is("snapshot")) return blame(verb.span, error("probe.not_available"));
+    if (verb.is("snapshot")) return Action{.kind = Action::Kind::snapshot, .span = verb.span};
     NearestNames nearest(verb.text);
     for (const auto& [name, kind] : kAggregates) {
       if (verb.is(name)) return aggregation(verb, kind);
       nearest.consider(name);
     }
-    for (const std::string_view name : {"collect", "set", "stop"}) nearest.consider(name);
+    for (const std::string_view name : {"collect", "set", "stop", "snapshot"}) nearest.consider(name);
     return blame(verb.span, error("probe.no_such_action", {{"nearest", nearest.names()}}));
   }
 

@@ -68,6 +68,8 @@ class Interpreter {
       case Op::stop:
         effects_.stopped = true;
         break;
+      case Op::snapshot:
+        break;
       case Op::note_libraries:
         effects_.libraries_changed = true;
         break;

@@ -137,6 +137,7 @@ enum class Op : uint8_t {
 
   count_fault,
   stop,              // ends the recording once this hit is done
+  snapshot,          // freezes the rings of a flight recorder, unless they are frozen or it is resting
   note_libraries,    // the loader's list of libraries is changing
   note_signal_mask,  // the thread's signal mask is now a
 };

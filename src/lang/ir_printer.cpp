@@ -55,6 +55,7 @@ constexpr const char* kOpNames[] = {"move",
                                     "aggregate",
                                     "count_fault",
                                     "stop",
+                                    "snapshot",
                                     "note_libraries",
                                     "note_signal_mask"};
 static_assert(std::size(kOpNames) == static_cast<size_t>(Op::note_signal_mask) + 1);

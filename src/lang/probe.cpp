@@ -22,7 +22,7 @@ Result<void> check_text(const Source& source) {
 ProbeNeeds needs_of(const ProbeBody& body) {
   ProbeNeeds needs{.events = body.actions.empty()};
   for (const Action& action : body.actions) {
-    needs.events |= action.kind == Action::Kind::collect;
+    needs.events |= action.kind == Action::Kind::collect || action.kind == Action::Kind::snapshot;
     needs.keyed_tables |= action.kind == Action::Kind::aggregate && !action.list.empty();
   }
   for (const auto& [name, span] : body.dollar_names) {

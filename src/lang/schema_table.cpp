@@ -73,6 +73,14 @@ uint32_t SchemaTable::event_schema(uint32_t probe, const std::string& function, 
   return find_or_add(std::move(identity), {.probe = probe, .function = function}, plan);
 }
 
+uint32_t SchemaTable::labelled_schema(trace::Schema label, const RecordPlan& plan) {
+  std::string identity = "labelled";
+  describe(identity, label.probe, label.kind, label.line, label.format.has_value());
+  for (const std::string& text : {label.function, label.name, label.file, label.format.value_or("")})
+    describe_text(identity, text);
+  return find_or_add(std::move(identity), std::move(label), plan);
+}
+
 trace::Aggregation SchemaTable::aggregation(trace::Aggregation aggregation, const RecordPlan& keys) {
   std::string identity = "table";
   describe(identity, aggregation.probe, aggregation.action, aggregation.number, aggregation.is_duration);

@@ -13,6 +13,8 @@ namespace weft::lang {
 class SchemaTable {
  public:
   uint32_t event_schema(uint32_t probe, const std::string& function, const RecordPlan& plan);
+  // `label` has all but the id and the layout.
+  uint32_t labelled_schema(trace::Schema label, const RecordPlan& plan);
   // Gives `aggregation` its schema.
   trace::Aggregation aggregation(trace::Aggregation aggregation, const RecordPlan& keys);
 

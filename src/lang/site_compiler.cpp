@@ -57,6 +57,7 @@ class SiteCompiler {
       emitter_.branch_unless(truth_of(number_of(*body_.condition).scalar), done, fault_at_end_);
     if (body_.actions.empty()) WEFT_TRY(default_event());
     for (size_t index = 0; index < body_.actions.size(); index++) WEFT_TRY(action(index));
+    if (has_action(Action::Kind::snapshot)) WEFT_TRY(snapshot());
     emitter_.jump(done);
     emitter_.define(fault_at_end_);
     emitter_.emit({.op = Op::count_fault});
@@ -206,6 +207,27 @@ class SiteCompiler {
                    .index = context_.variables.at(action.variable)});
   }
 
+  [[nodiscard]] bool has_action(Action::Kind kind) const {
+    return std::ranges::find(body_.actions, kind, &Action::kind) != body_.actions.end();
+  }
+
+  // After the other actions, so that the snapshot has what they collect.
+  Result<void> snapshot() {
+    const RecordPlan record = WEFT_TRY(plan({}, {0, body_.start}));
+    const trace::Schema mark{.probe = context_.probe,
+                             .function = place_.site->function,
+                             .kind = trace::SchemaKind::mark,
+                             .name = "trigger"};
+    const Label after = emitter_.new_label();
+    const uint32_t schema = context_.schemas.labelled_schema(mark, record);
+    emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
+    emitter_.fill(record, schema);
+    emitter_.emit({.op = Op::end_event});
+    emitter_.define(after);
+    emitter_.emit({.op = Op::snapshot});
+    return {};
+  }
+
   Result<void> action(size_t index) {
     const Action& action = body_.actions[index];
     const bool is_last = index + 1 == body_.actions.size();
@@ -222,6 +244,8 @@ class SiteCompiler {
         break;
       case Action::Kind::stop:
         emitter_.emit({.op = Op::stop});
+        break;
+      case Action::Kind::snapshot:
         break;
     }
     if (is_last) return {};

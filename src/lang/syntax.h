@@ -54,7 +54,7 @@ struct Expression {
 };
 
 struct Action {
-  enum class Kind : uint8_t { collect, aggregate, set, stop };
+  enum class Kind : uint8_t { collect, aggregate, set, stop, snapshot };
 
   Kind kind = Kind::collect;
   Span span;

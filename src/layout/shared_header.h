@@ -37,6 +37,9 @@ struct FrameOwner {
 
 constexpr uint32_t kFrameOwnerBits = 14;
 
+constexpr uint64_t kArmed = 0;
+constexpr uint64_t kResting = 1;
+
 struct SharedHeader {
   // The keeper's thread id, held as a robust futex: at its death the kernel sets bit 30, in byte 3. So
   // one 16-bit compare at kGateOffset tests for both a dead keeper and a pause.
@@ -47,6 +50,7 @@ struct SharedHeader {
   uint32_t unwind_table_count;
   uint64_t ns_per_tick;      // times 2^32
   uint32_t threads_started;  // counted by the keeper before each one runs
+  uint64_t freeze;           // a flight recorder's: kArmed, kResting, or the ticks at which it froze
   uint64_t common_area;      // its address: see SlotGeometry
 
   // With a limit, each event takes one; the last sets `paused` and asks to stop.

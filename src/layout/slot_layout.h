@@ -35,6 +35,28 @@ struct RingState {
   uint32_t abandoned;         // the reader has given up, so nobody must wait for it
 };
 
+// A ring that overwrites has one of these for each block of memory, in place of the block log.
+struct FlightBlock {
+  uint64_t number;  // from 1; 0 while the rest is changing
+  uint64_t records_before;
+  uint64_t closed_ticks;
+  uint32_t end;  // 0 until the writer has left the block
+};
+
+// Of a ring that overwrites. Positions count blocks from the start of a bank.
+struct FlightState {
+  uint64_t records;
+  uint64_t blocks;
+  uint64_t seen_freeze;
+  uint32_t bank;  // the first block of the one in use
+  uint32_t position;
+  uint32_t other_position;
+  uint32_t kept_position;  // where the bank was left last time
+  uint64_t triggered_at;   // what this thread last tried to make SharedHeader::freeze
+  uint32_t trigger_probe;
+  uint64_t skipped_triggers;
+};
+
 // With wait_when_full, the hit that fills the ring goes on in this much more.
 constexpr uint32_t kRingReserve = 1 << 20;
 
@@ -140,6 +162,7 @@ struct SlotHead {
   uint32_t key_arena_used;
   FrameState frames;
   RingState ring;
+  FlightState flight;
   Scratch scratch;
   std::array<ProbeCounters, kMaxProbes + 1> probes;
   alignas(64) std::array<uint8_t, kTotalsSize> totals;
@@ -160,6 +183,7 @@ struct SlotMap {
   uint32_t block_size = 0;
   uint32_t block_count = 0;
   uint32_t block_count_with_reserve = 0;
+  uint32_t bank_blocks = 0;  // of a ring that overwrites
   uint32_t size = 0;
 };
 

@@ -52,6 +52,7 @@ class RingReader {
 struct ProbeCounters {
   uint64_t lost_ring_full;
   uint64_t faults;
+  uint64_t recorded;  // only counted in a ring that overwrites
 };
 
 ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe);

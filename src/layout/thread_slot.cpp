@@ -37,7 +37,9 @@ SlotMap::SlotMap(const SlotGeometry& geometry) {
   block_count = static_cast<uint32_t>(geometry.ring_size / block_size);
   block_count_with_reserve = block_count + kRingReserve / block_size;
   block_log_entries = std::bit_ceil(block_count_with_reserve);
-  block_log = take(block_log_entries * sizeof(BlockEntry));
+  // The block that a bank keeps from its last use lies in the reserve.
+  if (geometry.overwrites) bank_blocks = block_count / 2 + 1;
+  block_log = take(block_log_entries * (geometry.overwrites ? sizeof(FlightBlock) : sizeof(BlockEntry)));
   blocks = take(geometry.ring_size + kRingReserve);
 }
 

@@ -44,6 +44,7 @@ struct SlotGeometry {
   uint64_t common_area_size = 0;
   bool keyed_tables = false;
   bool call_frames = false;  // for return probes and entry values
+  bool overwrites = false;   // the ring is a flight recorder's, and has two banks: see flight_ring.h
 
   // A multiple of the page size.
   [[nodiscard]] uint64_t slot_size() const;

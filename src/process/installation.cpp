@@ -244,6 +244,12 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
   thread.system_calls_watched = 0;
 }
 
+Registers Installation::program_registers(Registers registers, const Memory& memory) const {
+  if (const std::optional<CodeMap::Place> place = code_.place_at(RuntimeAddress(registers.rip)))
+    turn_into_program_registers(registers, *place->position, memory);
+  return registers;
+}
+
 void Installation::complete_diversions(Thread& thread, const Memory& memory, bool returning) {
   if (thread.diversions.empty()) return;
   for (SignalFrame& frame : find_signal_frames(thread, memory, shared_->mappings())) {

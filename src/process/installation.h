@@ -37,6 +37,7 @@ class Installation {
   // A thread in generated code that is about to get a signal is put at the program's own address, so that
   // its handler can unwind from there, and a core dump makes sense.
   void show_program_address(Thread& thread, const Memory& memory, bool will_return) const;
+  [[nodiscard]] Registers program_registers(Registers registers, const Memory& memory) const;
   // Points the frames of those handlers back into generated code. A handler that is not `returning` may
   // be switching to a stack that weft never sees again.
   void complete_diversions(Thread& thread, const Memory& memory, bool returning);

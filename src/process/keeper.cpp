@@ -74,6 +74,11 @@ Target* Keeper::owner_of(const Event& event) {
 
 Result<std::vector<uint64_t>> Keeper::seize(const Seize& request) {
   host_.follow = request.follow;
+  if (request.reports_deaths) {
+    host_.waiter.on_killed = [this](pid_t tid, int signal) {
+      if (Target* target = owner_of({tid})) target->on_killed(tid, signal);
+    };
+  }
   const TargetId id = next_id_++;
   WEFT_TRY(targets_.try_emplace(id, id, request.pid, host_).first->second.seize(request.awaits_exec));
   return std::vector<uint64_t>{id};

@@ -28,7 +28,7 @@ void serialize(auto& archive, ErrorField& it) { archive(it.name, it.value); }
 void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
 
 void serialize(auto& archive, SlotGeometry& it) {
-  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames);
+  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites);
 }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
 void serialize(auto& archive, Body& it) {
@@ -51,7 +51,7 @@ void serialize(auto& archive, Plan& it) {
   archive(it.regions, it.contents, it.subroutines, it.removed, it.added, it.semaphores, it.unloaded);
 }
 
-void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec); }
+void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec, it.reports_deaths); }
 void serialize(auto& archive, Share& it) {
   archive(it.target, it.geometry, it.touch_rings, it.wait_when_full);
 }
@@ -73,6 +73,10 @@ void serialize(auto& archive, Held& it) {
   archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site);
 }
 void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site); }
+void serialize(auto& archive, Died& it) {
+  archive(it.target, it.pid, it.tid, it.ticks, it.signal, it.fault_address, it.sender, it.registers,
+          it.stack_begin, it.stack);
+}
 void serialize(auto& archive, Notice& it) { archive(it.notice); }
 
 }  // namespace cereal

@@ -21,6 +21,7 @@ struct Seize {
   int32_t pid = 0;
   bool follow = false;
   bool awaits_exec = false;  // it is weft's own child, and its program is announced as a NewTarget
+  bool reports_deaths = false;
 };
 
 // Gives the target its shared memory, with probes paused. Replies with the keeper's descriptor of it.
@@ -115,12 +116,26 @@ struct TargetEnded {
   RuntimeAddress stop_site;
 };
 
+// A signal has ended the process. Comes before its TargetEnded.
+struct Died {
+  TargetId target = 0;
+  int32_t pid = 0;
+  int32_t tid = 0;  // that took the signal
+  uint64_t ticks = 0;
+  int32_t signal = 0;
+  std::optional<RuntimeAddress> fault_address;
+  std::optional<int32_t> sender;
+  std::vector<uint64_t> registers;  // by Register, then rip and rflags; empty if they could not be read
+  RuntimeAddress stack_begin;
+  Bytes stack;
+};
+
 // Something that makes the recording less than complete.
 struct Notice {
   Error notice;
 };
 
-using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice>;
+using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

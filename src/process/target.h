@@ -19,8 +19,9 @@ struct TargetHost {
   bool follow = false;
 };
 
-// Its methods are in four files: target.cpp (attach, stop, detach), target_stops.cpp (signals and probe
-// bodies), target_family.cpp (clone, fork and exec) and target_holds.cpp (threads that wait).
+// Its methods are in five files: target.cpp (attach, stop, detach), target_stops.cpp (signals and probe
+// bodies), target_family.cpp (clone, fork and exec), target_holds.cpp (threads that wait) and
+// target_death.cpp.
 class Target {
  public:
   Target(TargetId id, pid_t pid, TargetHost& host) : id_(id), pid_(pid), host_(host) {}
@@ -37,6 +38,7 @@ class Target {
   [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
   [[nodiscard]] bool has_process(pid_t pid) const;
   void handle(const Event& event);
+  void on_killed(pid_t tid, int signal);
   // For a child whose parent was killed before it could report the fork. Says whether it is this target's.
   bool claim_orphan(Thread& child);
 
@@ -55,6 +57,12 @@ class Target {
   [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
 
  private:
+  struct Delivery {
+    pid_t tid = 0;
+    uint64_t ticks = 0;
+    siginfo_t info{};
+  };
+
   Result<bool> seize_new_threads();
   Result<void> stop_all();
   void resume_all();
@@ -100,6 +108,8 @@ class Target {
   std::unordered_set<pid_t> without_timer_;
   std::optional<Installation> installation_;
   SignalRepair signal_repair_;
+  std::map<int, Delivery> last_deliveries_;  // by signal
+  bool has_reported_death_ = false;
   bool awaits_exec_ = false;
   bool touch_rings_ = false;
   bool waits_when_full_ = false;

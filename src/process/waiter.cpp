@@ -49,6 +49,10 @@ bool Waiter::reap(pid_t which, int options) {
   int status = 0;
   const pid_t tid = waitpid(which, &status, __WALL | options);
   if (tid <= 0) return false;
+  if (on_killed && status >> 16 == PTRACE_EVENT_EXIT) {
+    const int ending = event_message(tid);
+    if (WIFSIGNALED(ending)) on_killed(tid, WTERMSIG(ending));
+  }
   queue_.push_back(decode(tid, status));
   return true;
 }

@@ -47,6 +47,9 @@ class Waiter {
 
   [[nodiscard]] size_t queued() const { return queue_.size(); }
 
+  // Called while a thread that `signal` has ended still has its registers and its memory.
+  std::function<void(pid_t tid, int signal)> on_killed;
+
  private:
   bool reap(pid_t which, int options);
 

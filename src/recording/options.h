@@ -12,6 +12,10 @@
 
 namespace weft::recording {
 
+struct FlightOptions {
+  uint64_t snapshot_interval_ns = 1'000'000'000;  // between snapshots that the target asks for, on average
+};
+
 struct Options {
   std::string subcommand;
   std::vector<lang::Probe> probes;  // those in the kernel are left to the sources
@@ -31,6 +35,7 @@ struct Options {
   std::optional<uint64_t> ring_size;
   std::optional<uint64_t> event_limit;
   std::optional<uint64_t> duration_ns;
+  std::optional<FlightOptions> flight;
 
   // Called once the probes are known to be good, and before they are put in place.
   std::function<Result<std::unique_ptr<trace::Sink>>()> open_output;

@@ -209,6 +209,7 @@ Result<void> Recording::take_reports() {
                           [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
                           [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
+                          [](const process::Died&) {},
                           [](const process::Reply&) {}},
                *report);
     WEFT_TRY(outcome);

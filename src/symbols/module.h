@@ -43,6 +43,8 @@ struct CodeUnit {
   std::string_view name;  // as in the symbol table; empty if there is no symbol
 };
 
+struct Tracepoint;
+
 // A place to probe.
 struct CodeSite {
   enum class Kind : uint8_t {
@@ -63,6 +65,7 @@ struct CodeSite {
   // For Scope: which inlined copy or block the site means, and which view of its address.
   uint64_t scope_key = 0;
   std::optional<uint32_t> view;
+  std::shared_ptr<const Tracepoint> tracepoint;  // of a site of <weft/trace.h>
 };
 
 struct UsdtProbe {

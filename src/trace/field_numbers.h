@@ -134,6 +134,9 @@ void describe(auto& field, Is<Schema> auto& schema) {
   field(5, schema.fields);
   field(6, schema.kind);
   field(7, schema.name);
+  field(12, schema.file);
+  field(13, schema.line);
+  field(14, schema.format);
   field(15, schema.scene);
 }
 
@@ -165,6 +168,7 @@ void describe(auto& field, Is<Events> auto& events) {
 void describe(auto& field, Is<Watermark> auto& watermark) {
   field(1, watermark.ticks);
   field(2, watermark.clock);
+  field(8, watermark.is_urgent);
 }
 
 void describe(auto& field, Is<Aggregation> auto& aggregation) {
@@ -242,6 +246,7 @@ void describe(auto& field, Is<ProbeTotals> auto& totals) {
   field(6, totals.sites);
   field(7, totals.skipped);
   field(8, totals.lost_in_kernel);
+  field(14, totals.overwritten);
 }
 
 void describe(auto& field, Is<KernelTotals> auto& totals) {

@@ -67,6 +67,7 @@ struct Events {
 struct Watermark {
   uint64_t ticks = 0;
   ClockSample clock;
+  bool is_urgent = false;  // all before it is to be printed or stored now
 };
 
 struct AggregateRow {
@@ -122,6 +123,7 @@ struct ProbeTotals {
   std::vector<SkippedSite> skipped;
   // The kernel did not run a kernel probe: it would have run inside itself, or a kretprobe had no room.
   uint64_t lost_in_kernel = 0;
+  uint64_t overwritten = 0;  // by a flight recorder, before a snapshot took them
 
   [[nodiscard]] uint64_t lost() const { return lost_ring_full + lost_table_full + lost_in_kernel; }
 };

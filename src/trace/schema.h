@@ -111,6 +111,9 @@ struct Scene {
   std::vector<uint32_t> variables;  // the fields that are plain variables, or parts of them, and have origins
 };
 
+// The last field of a span's two records, which pairs them: an address that no other open span has.
+constexpr const char* kSpanField = "$span";
+
 // One kind of record: the events of a probe at some of its sites, or the keys of an aggregation.
 struct Schema {
   uint32_t id = 0;
@@ -121,6 +124,10 @@ struct Schema {
   SchemaKind kind = SchemaKind::probe_event;
   std::string name;  // of the kernel event or the system call
   std::optional<Scene> scene;  // of a user probe's events that go to a file
+  // Of a site of <weft/trace.h>, whose `name` is CATEGORY:NAME.
+  std::string file;
+  uint32_t line = 0;
+  std::optional<std::string> format;  // printf's, for the fields in their order
 };
 
 enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4 };

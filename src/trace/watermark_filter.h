@@ -14,7 +14,8 @@ class WatermarkFilter {
 
   bool keep(const Watermark& watermark) {
     const uint64_t interval = has_new_events_ || last_.ticks < events_end_ ? kBusyNs : kIdleNs;
-    if (watermark.clock.nanoseconds - last_.clock.nanoseconds < interval) return false;
+    if (!watermark.is_urgent && watermark.clock.nanoseconds - last_.clock.nanoseconds < interval)
+      return false;
     if (std::exchange(has_new_events_, false)) events_end_ = watermark.clock.ticks;
     last_ = watermark;
     return true;

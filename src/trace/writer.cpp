@@ -64,7 +64,8 @@ class Writer final : public Sink {
 
   Result<void> add_watermark(const Watermark& watermark) {
     if (watermarks_.keep(watermark)) WEFT_TRY(add(watermark));
-    if (chunk_.empty() || watermark.clock.nanoseconds - flushed_ns_ < kFlushIntervalNs) return {};
+    const bool is_due = watermark.is_urgent || watermark.clock.nanoseconds - flushed_ns_ >= kFlushIntervalNs;
+    if (chunk_.empty() || !is_due) return {};
     flushed_ns_ = watermark.clock.nanoseconds;
     return flush();
   }

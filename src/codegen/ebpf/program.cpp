@@ -175,6 +175,8 @@ void Lowering::lower(const Instruction& it) {
       return aggregate(it);
     case Op::count_fault:
       return count_for_probe(offsetof(ProbeCounters, faults));
+    case Op::snapshot:  // the recorder acts on the mark that comes before
+      return;
     case Op::stop:
       point_to_control(r1, 0);
       code_.store({r1, offsetof(Control, is_active)}, 0);

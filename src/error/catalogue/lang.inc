@@ -60,8 +60,6 @@
  "See {path}, line {line}."},
 {"21771c6d-b793-4a0a-ad5b-dd8efbcbb7bb", "probe.too_many_probes",
  "there are more than {limit} probes.\nA wildcard covers many functions with one probe."},
-{"69e13a33-c438-4b16-a11d-71ef2523e179", "probe.not_available",
- "`{at}` is not available in this version of weft.\nRemove it from the probe.\nSee {path}, line {line}."},
 {"6b2ae111-6980-4256-bcc3-19a108b340ad", "probe.no_such_action",
  "`{at}` is not an action.\nDid you mean: {nearest}?\n"
  "The actions are collect, count, sum, min, max, hist, set and stop.\nSee {path}, line {line}."},

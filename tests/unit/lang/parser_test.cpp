@@ -108,7 +108,6 @@ TEST(Parser, PointsToWhatIsWrong) {
       {"f\x1b", "probe.control_character \x1b"},
       {"f { set a = 1 }", "probe.set_needs_variable a"},
       {"f { set $tid = 1 }", "probe.set_builtin $tid"},
-      {"f { snapshot }", "probe.not_available snapshot"},
       {"f if $retval", "probe.only_at_return $retval"},
       {"f:return { collect $locals }", "probe.not_at_return $locals"},
       {"f{sum(count)by by;;};", "accepted"}};
