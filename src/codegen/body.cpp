@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "codegen/built_in.h"
 #include "codegen/program.h"
 #include "layout/shared_header.h"
 
@@ -24,10 +25,20 @@ bool leaves_by_tail_call(const SiteWork& work) {
          std::ranges::any_of(work.closes, [](const auto& frame) { return frame->on_return != nullptr; });
 }
 
+std::array<const BuiltIn*, 4> built_ins_of(const SiteWork& work) {
+  const BuiltInWork& all = work.built_in;
+  return {all.return_site.get(), all.support.get(), all.entry.get(), all.exit.get()};
+}
+
 StateUse state_used_by(const SiteWork& work) {
   // Return handlers are compiled apart, and may read anything.
   if (work.completes_tail_calls || leaves_by_tail_call(work)) return {RegisterMask().set(), true};
   StateUse use;
+  for (const BuiltIn* built_in : built_ins_of(work)) {
+    if (built_in != nullptr) use.registers |= built_in->reads();
+  }
+  if (work.built_in.exit && work.exit->kind == Exit::Kind::indirect_jump) use.registers.set();
+  if (work.built_in.exit && work.exit->kind == Exit::Kind::conditional_tail_call) use.flags = true;
   for (const auto& frame : work.opens) {
     if (frame->on_entry) use.add(*frame->on_entry);
   }
@@ -48,10 +59,20 @@ class WorkEmitter {
   void emit(const Label& check) {
     const std::vector<const CallFrame*> closes = running_closes();
     const bool is_tail_call = !closes.empty() && work_.exit->kind != Exit::Kind::ret;
-    if (is_tail_call) classify_tail_call(check);
+    const BuiltInWork& built_in = work_.built_in;
+    const bool has_built_in_jump = built_in.exit && work_.exit->kind != Exit::Kind::ret;
+    for (const BuiltIn* asking : built_ins_of(work_)) {
+      if (asking != nullptr) asking->emit_questions(built_in_site(), check);
+    }
+    if (is_tail_call || has_built_in_jump)
+      classify_tail_call(check, is_tail_call || built_in.exit->needs_return_site(*work_.exit));
     if (work_.completes_tail_calls) if_anything_pending([&] { complete_tail_calls(); });
+    for (const BuiltIn* first : {built_in.return_site.get(), built_in.support.get(), built_in.entry.get()}) {
+      if (first != nullptr) first->emit(built_in_site());
+    }
     for (const auto& frame : work_.opens) open(*frame);
     for (const SiteProbe& probe : work_.probes) run(probe);
+    if (built_in.exit) run_built_in_exit();
     if (is_tail_call) {
       leave_by_tail_call(closes);
     } else {
@@ -67,6 +88,20 @@ class WorkEmitter {
       if (work_.exit && frame->on_return && (!paused_ || is_hook(*frame))) frames.push_back(frame.get());
     }
     return frames;
+  }
+
+  [[nodiscard]] BuiltInSite built_in_site() const {
+    return {code_, saved_, site_, paused_, work_.exit ? &*work_.exit : nullptr};
+  }
+
+  void run_built_in_exit() {
+    const Label done = code_.newLabel();
+    if (work_.exit->kind != Exit::Kind::ret && work_.exit->kind != Exit::Kind::tail_call) {
+      code_.cmp(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
+      code_.je(done);
+    }
+    work_.built_in.exit->emit(built_in_site());
+    code_.bind(done);
   }
 
   void load_register(const Gp& to, Register name) { load_place(code_, to, saved_.program_register(name)); }
@@ -102,7 +137,7 @@ class WorkEmitter {
   }
 
   // Sets HandlerCall::exit.
-  void classify_tail_call(const Label& check) {
+  void classify_tail_call(const Label& check, bool needs_return_site) {
     const Label not_taken = code_.newLabel();
     if (work_.exit->kind != Exit::Kind::tail_call)
       code_.mov(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
@@ -114,10 +149,14 @@ class WorkEmitter {
       load_jump_target(not_taken);
       jump_if_own_code(not_taken);
     }
-    load_key(0);
-    call_routine(code_, Routine::look_up_return_site);
-    code_.test(eax, eax);
-    code_.jz(check);
+    if (needs_return_site) {
+      load_key(0);
+      call_routine(code_, Routine::look_up_return_site);
+      code_.test(eax, eax);
+      code_.jz(check);
+    } else {
+      code_.mov(WEFT_SLOT(scratch.call.exit), TailExit::probed);
+    }
     code_.bind(not_taken);
   }
 

@@ -49,11 +49,24 @@ struct Exit {
   // An indirect jump is a tail call if it lands outside `own_code`, or at the start of its first range.
   JumpOperand operand;
   std::vector<RuntimeRange> own_code;
+  std::optional<FileAddress> target;  // of a direct jump
 };
 
 struct SiteProbe {
   std::shared_ptr<const ir::Program> program;
   uint32_t frame = 0;  // the CallFrame that it reads entry values from, if any
+};
+
+// See built_in.h.
+class BuiltIn;
+class BuiltInRoutines;
+
+// These run in this order: the first three before the site's probes, and the last after them.
+struct BuiltInWork {
+  std::shared_ptr<const BuiltIn> return_site;
+  std::shared_ptr<const BuiltIn> support;
+  std::shared_ptr<const BuiltIn> entry;
+  std::shared_ptr<const BuiltIn> exit;  // if SiteWork::exit is taken
 };
 
 // All that happens at one address, in this order.
@@ -67,6 +80,7 @@ struct SiteWork {
   // The site is the call before such a return address. Whatever is pending for the call that it is about
   // to make was abandoned by an exception or a longjmp.
   bool discards_tail_calls = false;
+  BuiltInWork built_in;
 };
 
 // Where the shared subroutines of a region are.
@@ -79,6 +93,7 @@ struct Environment {
   bool has_event_limit = false;
   RuntimeAddress shared_header;            // within reach of the code, as is the runtime
   std::shared_ptr<const Runtime> runtime;  // null only for compile_runtime
+  std::shared_ptr<const BuiltInRoutines> built_in_routines;
 };
 
 struct BodyCode {

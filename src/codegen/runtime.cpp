@@ -1,5 +1,6 @@
 #include "codegen/runtime.h"
 
+#include "codegen/built_in.h"
 #include "layout/shared_header.h"
 
 namespace weft::codegen {
@@ -10,6 +11,13 @@ void call_routine(Emitter& code, Routine routine) {
       runtime ? runtime->addresses[static_cast<size_t>(routine)] : RuntimeAddress();
   if (address.value == 0) return code.fail(error("codegen.not_provided", {{"needs", "SlotGeometry"}}));
   code.call_address(address);
+}
+
+void call_built_in_routine(Emitter& code, size_t index) {
+  const auto& runtime = code.environment().runtime;
+  if (!runtime || index >= runtime->built_in.size())
+    return code.fail(error("codegen.not_provided", {{"needs", "BuiltInRoutines"}}));
+  code.call_address(runtime->built_in[index]);
 }
 
 RoutineLabels::RoutineLabels(Emitter& code) : code_(code) {
@@ -43,10 +51,14 @@ Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAd
     emit_frame_routines(code, routines);
     emit_tail_call_routines(code, routines);
   }
+  std::vector<Label> built_in;
+  if (environment.built_in_routines) built_in = environment.built_in_routines->emit(code, routines);
 
   SubroutineCode result{.bytes = WEFT_TRY(code.finish()), .entry = at};
   result.subroutines = {{at, at + result.bytes.size()}, code.fixups()};
-  result.runtime = std::make_shared<const Runtime>(routines.resolve());
+  Runtime runtime = routines.resolve();
+  for (const Label& entry : built_in) runtime.built_in.push_back(code.address_of(entry));
+  result.runtime = std::make_shared<const Runtime>(std::move(runtime));
   return result;
 }
 

@@ -50,6 +50,7 @@ using PerRoutine = std::array<Value, static_cast<size_t>(Routine::count)>;
 
 struct Runtime {
   PerRoutine<RuntimeAddress> addresses;  // 0 for those that the environment has no use for
+  std::vector<RuntimeAddress> built_in;
 };
 
 void call_routine(Emitter& code, Routine routine);

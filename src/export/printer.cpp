@@ -79,6 +79,8 @@ class Printer final : public trace::Sink {
     });
   }
 
+  void take(const trace::CallGraph& /*graph*/) {}
+
   void take(const trace::Summary& summary) {
     print_remaining_results(summary.end);
     for (const trace::ProbeTotals& totals : summary.probes) print_outcome(totals, true);

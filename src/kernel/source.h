@@ -30,6 +30,8 @@ class SourceOutput {
   virtual void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId /*space*/, ByteView record) {
     add(pid, tid, record, {});
   }
+  // For totals that are an item of their own.
+  virtual void report(const trace::Item& /*totals*/) {}
   void add(int32_t pid, int32_t tid, ByteView record) { add(pid, tid, record, {}); }
 };
 

@@ -95,6 +95,8 @@ Result<Compiler> Compiler::create(std::vector<Probe> probes, uint32_t first_vari
   return Compiler(std::move(state));
 }
 
+uint32_t Compiler::reserve_schema() { return state_->schemas.reserve(); }
+
 Result<CompiledProbe> Compiler::compile(uint32_t probe_id, std::span<const Place> places) {
   Result<CompiledProbe> compiled = state_->compile_places(probe_id, places);
   if (compiled) {

@@ -108,6 +108,11 @@ Result<Location> parse_location(std::string_view text) {
 
 Result<Probe> parse_probe(std::string_view text) { return parse_source({std::string(trim(text))}); }
 
+Probe built_in_probe(Location location, ProbeNeeds needs) {
+  std::string text = location.text;
+  return {std::move(text), std::move(location), needs, std::make_shared<const ProbeBody>(), true};
+}
+
 Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path) {
   if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") ||
       content.find('\0') != std::string_view::npos)

@@ -24,7 +24,8 @@ struct Location {
   std::optional<uint64_t> offset;
   uint32_t line = 0;
   FileAddress address;
-  bool at_return = false;  // it ends in `:return`, in the kernel or not
+  bool in_executable = false;  // libraries are not searched
+  bool at_return = false;      // it ends in `:return`, in the kernel or not
 
   [[nodiscard]] bool is_in_kernel() const { return kind == Kind::kernel || kind == Kind::tracepoint; }
 };
@@ -45,10 +46,12 @@ struct Probe {
   Location location;
   ProbeNeeds needs;
   std::shared_ptr<const ProbeBody> body;  // the condition and the actions
+  bool is_built_in = false;               // it has none: a recipe gives its sites their work
 };
 
 Result<Location> parse_location(std::string_view text);
 Result<Probe> parse_probe(std::string_view text);
+Probe built_in_probe(Location location, ProbeNeeds needs);
 // `path` is for messages.
 Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path);
 

@@ -90,6 +90,12 @@ trace::Aggregation SchemaTable::aggregation(trace::Aggregation aggregation, cons
   return aggregation;
 }
 
+uint32_t SchemaTable::reserve() {
+  const auto id = static_cast<uint32_t>(schemas_.size() + 1);
+  schemas_.emplace("reserved " + std::to_string(id), id);
+  return id;
+}
+
 void SchemaTable::commit(CompiledProbe& compiled) {
   compiled.new_schemas = std::exchange(new_schemas_, {});
   compiled.new_aggregations = std::exchange(new_aggregations_, {});

@@ -18,6 +18,9 @@ class SchemaTable {
   // Gives `aggregation` its schema.
   trace::Aggregation aggregation(trace::Aggregation aggregation, const RecordPlan& keys);
 
+  // Between batches.
+  uint32_t reserve();
+
   // Each ends a batch: what is new since the last one is handed over, or forgotten.
   void commit(CompiledProbe& compiled);
   void roll_back();

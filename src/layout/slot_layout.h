@@ -172,6 +172,7 @@ struct SlotHead {
 struct SlotMap {
   explicit SlotMap(const SlotGeometry& geometry);
 
+  uint32_t instrument = 0;
   uint32_t key_index = 0;
   uint32_t key_arena = 0;
   uint32_t frame_buckets = 0;

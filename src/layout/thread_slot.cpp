@@ -21,6 +21,7 @@ SlotMap::SlotMap(const SlotGeometry& geometry) {
     return start;
   };
   take(sizeof(SlotHead));
+  instrument = take(geometry.instrument_size);
   if (geometry.keyed_tables) {
     key_index = take(sizeof(uint32_t) << kKeyIndexBits);
     key_arena = take(kKeyArenaSize);

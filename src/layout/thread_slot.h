@@ -16,6 +16,8 @@ enum Attention : uint8_t {
   kReturnSiteWanted = 4,
   kRingFull = 8,  // the next hit may not fit: hold the thread until ring_has_room()
   kStopWanted = 16,
+  // Asks the recording's Instrument to look at its area. The body did nothing else, and is run again.
+  kInstrumentAsked = 128,
 };
 
 struct ThreadState {
@@ -30,6 +32,7 @@ struct ThreadState {
   uint64_t signal_mask;
   uint64_t wanted_return_site;
   uint64_t kernel_counters;  // their address in the process's view, or 0
+  uint64_t held_ticks;       // how long it has waited at doorbells, for the front end or for its ring
 };
 
 constexpr uint32_t kMaxProbes = 4096;
@@ -45,6 +48,7 @@ struct SlotGeometry {
   bool keyed_tables = false;
   bool call_frames = false;  // for return probes and entry values
   bool overwrites = false;   // the ring is a flight recorder's, and has two banks: see flight_ring.h
+  uint32_t instrument_size = 0;
 
   // A multiple of the page size.
   [[nodiscard]] uint64_t slot_size() const;

@@ -39,9 +39,12 @@ Result<codegen::Exit> describe_exit(const Instruction& instruction, ByteView byt
                                     LoadBias bias) {
   using ExitKind = codegen::Exit::Kind;
   if (instruction.kind == Kind::ret) return codegen::Exit{ExitKind::ret};
-  if (instruction.kind == Kind::jump) return codegen::Exit{ExitKind::tail_call};
+  if (instruction.kind == Kind::jump)
+    return codegen::Exit{.kind = ExitKind::tail_call, .target = instruction.target};
   if (instruction.kind == Kind::conditional_jump) {
-    return codegen::Exit{ExitKind::conditional_tail_call, condition_code(bytes)};
+    return codegen::Exit{.kind = ExitKind::conditional_tail_call,
+                         .condition_code = condition_code(bytes),
+                         .target = instruction.target};
   }
   codegen::Exit exit{ExitKind::indirect_jump};
   exit.operand = WEFT_TRY(operand_of(instruction, bytes, bias));

@@ -28,7 +28,7 @@ void serialize(auto& archive, ErrorField& it) { archive(it.name, it.value); }
 void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
 
 void serialize(auto& archive, SlotGeometry& it) {
-  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites);
+  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites, it.instrument_size);
 }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
 void serialize(auto& archive, Body& it) {
@@ -68,11 +68,11 @@ void serialize(auto& archive, NewTarget& it) { archive(it.target, it.pid, it.par
 void serialize(auto& archive, ThreadStarted& it) {
   archive(it.target, it.pid, it.tid, it.slot, it.address, it.muted);
 }
-void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot); }
+void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot, it.ticks); }
 void serialize(auto& archive, Held& it) {
-  archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site);
+  archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site, it.asking_slot);
 }
-void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site); }
+void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site, it.ticks); }
 void serialize(auto& archive, Died& it) {
   archive(it.target, it.pid, it.tid, it.ticks, it.signal, it.fault_address, it.sender, it.registers,
           it.stack_begin, it.stack);

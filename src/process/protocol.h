@@ -98,6 +98,7 @@ struct ThreadStarted {
 struct ThreadEnded {
   TargetId target = 0;
   uint32_t slot = 0;
+  uint64_t ticks = 0;
 };
 
 // A thread waits for the front end.
@@ -106,6 +107,7 @@ struct Held {
   int32_t tid = 0;
   bool libraries_changed = false;
   std::optional<RuntimeAddress> wanted_return_site;
+  std::optional<uint32_t> asking_slot;  // with kInstrumentAsked
 };
 
 struct TargetEnded {
@@ -114,6 +116,7 @@ struct TargetEnded {
   TargetId target = 0;
   Cause cause = Cause::exited;
   RuntimeAddress stop_site;
+  uint64_t ticks = 0;
 };
 
 // A signal has ended the process. Comes before its TargetEnded.

@@ -261,7 +261,7 @@ void Target::let_go(Thread& thread) {
 
 void Target::end(TargetEnded::Cause cause) {
   if (std::exchange(has_ended_, true)) return;
-  host_.report(TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress()});
+  host_.report(TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks()});
 }
 
 void Target::give_up(const Error& reason) {

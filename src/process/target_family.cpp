@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "process/privileged_exec.h"
 #include "process/target.h"
 
@@ -125,7 +126,7 @@ void Target::on_exec(const Event& event) {
 void Target::drop_thread(pid_t tid) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
-  if (found->second.slot && !has_ended_) host_.report(ThreadEnded{id_, *found->second.slot});
+  if (found->second.slot && !has_ended_) host_.report(ThreadEnded{id_, *found->second.slot, read_ticks()});
   held_.erase(tid);
   threads_.erase(found);
   if (threads_.empty()) end(TargetEnded::Cause::exited);

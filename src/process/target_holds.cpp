@@ -19,11 +19,16 @@ void Target::on_doorbell(Thread& thread, const layout::Body& body) {
   SharedMemory& shared = installation_->shared();
   layout::ThreadState& state = shared.state(*thread.slot);
   const uint8_t attention = std::exchange(state.attention, 0);
+  thread.rang_at_ticks = read_ticks();
 
   Held request{id_, thread.tid, (attention & layout::kLibrariesChanged) != 0};
   if ((attention & layout::kReturnSiteWanted) != 0) {
     thread.set_pc(body.entry);
     request.wanted_return_site = RuntimeAddress(state.wanted_return_site);
+  }
+  if ((attention & layout::kInstrumentAsked) != 0) {
+    thread.set_pc(body.entry);
+    request.asking_slot = thread.slot;
   }
   if ((attention & layout::kStopWanted) != 0) {
     const std::optional<CodeMap::Place> place = installation_->code().place_at(body.entry);
@@ -32,7 +37,7 @@ void Target::on_doorbell(Thread& thread, const layout::Body& body) {
     hold(thread, Thread::Hold::for_detach);
   } else if (shared.header().unattended != 0) {
     missed_libraries_ |= request.libraries_changed;
-  } else if (request.libraries_changed || request.wanted_return_site) {
+  } else if (request.libraries_changed || request.wanted_return_site || request.asking_slot) {
     hold(thread, Thread::Hold::for_front_end);
     host_.report(request);
   }
@@ -56,6 +61,8 @@ void Target::hold(Thread& thread, Thread::Hold reason) {
 void Target::release(Thread& thread) {
   if (must_wait_for_ring(thread)) return hold(thread, Thread::Hold::for_ring);
   thread.hold = Thread::Hold::none;
+  if (thread.slot)
+    installation_->shared().state(*thread.slot).held_ticks += read_ticks() - thread.rang_at_ticks;
   held_.erase(thread.tid);
   carry_on(thread);
 }

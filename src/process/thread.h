@@ -79,6 +79,7 @@ class Thread {
   State state = State::running;
   Hold hold = Hold::none;
   uint64_t held_since_ns = 0;
+  uint64_t rang_at_ticks = 0;
   std::optional<uint32_t> slot;
   bool muted = false;
   // Only while it is in a signal-delivery stop, the one kind in which a signal can be passed on.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/names.h"
+
 namespace weft::recording {
 
 using lang::Location;
@@ -24,6 +26,11 @@ std::unique_ptr<symbols::Scope> scope_at_entry(const Match& match, const symbols
 }  // namespace
 
 Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
+  if (Instrument* instrument = workshop_.options.instrument.get()) {
+    for (const LoadedImage* image : fresh) {
+      for (const SupportWork& support : instrument->support_in(*image)) probed(image).add_support(support);
+    }
+  }
   for (uint32_t id = 1; id <= workshop_.options.probes.size(); id++) {
     Result<void> bound = bind_probe(id, fresh, occasion);
     if (!bound && occasion.is_first) return bound;
@@ -46,6 +53,10 @@ Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const>
       matches.front().image->image.is_executable && location.kind != Location::Kind::usdt;
 
   matches = WEFT_TRY(choose_ifunc_copies(id, std::move(matches), occasion.images_are_relocated));
+  if (workshop_.options.probes[id - 1].is_built_in) {
+    add_built_in_work(id, matches);
+    return {};
+  }
   if (location.kind == Location::Kind::function_return) {
     std::erase_if(matches, [&](const Match& match) {
       if (match.site.kind != CodeSite::Kind::inlined_entry) return false;
@@ -160,6 +171,26 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
     image.add_probe(std::move(binding));
   }
   return {};
+}
+
+// An inlined copy has no entry and no exit. It is listed only if the user has named its function.
+void Binder::add_built_in_work(uint32_t id, std::span<const Match> matches) {
+  const Location& location = workshop_.options.probes[id - 1].location;
+  const DefineSchema define = [&](trace::Schema schema) {
+    return workshop_.define_schema(std::move(schema));
+  };
+  const auto add = [&](const Match& match) -> Result<void> {
+    if (match.site.kind == CodeSite::Kind::inlined_entry) {
+      if (!location.quoted && has_wildcard(location.name)) return {};
+      return error("site.inlined_is_no_call", {{"function", match.site.function}});
+    }
+    const FunctionWork work = WEFT_TRY(workshop_.options.instrument->work_for(id, match, define));
+    return work.on_entry ? probed(match.image).add_built_in(id, match.site, work) : Result<void>();
+  };
+  for (const Match& match : matches) {
+    const Result<void> added = add(match);
+    if (!added) workshop_.coverage.skip(id, probed(match.image).describe(match.site), added.error());
+  }
 }
 
 ProbedImage& Binder::probed(const LoadedImage* image) {

@@ -33,6 +33,7 @@ class Binder {
   Result<std::vector<Match>> choose_ifunc_copies(uint32_t id, std::vector<Match> matches, bool can_call);
   std::vector<Match> copies_of(const Match& resolver, RuntimeAddress chosen);
   Result<void> add_sites(uint32_t id, std::span<const Match> matches);
+  void add_built_in_work(uint32_t id, std::span<const Match> matches);
   ProbedImage& probed(const LoadedImage* image);
 
   Workshop& workshop_;

@@ -5,6 +5,7 @@
 
 #include "base/overloaded.h"
 #include "layout/shared_header.h"
+#include "layout/slot_layout.h"
 
 namespace weft::recording {
 namespace {
@@ -21,10 +22,11 @@ constexpr uint64_t kLongestLagTicks = uint64_t{1} << 34;
 }  // namespace
 
 Collector::Collector(const layout::SlotGeometry& geometry, size_t probe_count,
-                     std::optional<uint64_t> event_limit, Symbolizer& symbolizer)
+                     std::optional<uint64_t> event_limit, Symbolizer& symbolizer, Instrument* instrument)
     : geometry_(geometry),
       events_left_(event_limit.value_or(UINT64_MAX)),
       symbolizer_(symbolizer),
+      instrument_(instrument),
       wake_front_end_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       wake_collector_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   for (uint32_t probe = 1; probe <= probe_count; probe++) summary_.probes.push_back({probe});
@@ -92,8 +94,9 @@ void Collector::run() {
   }
   // These are left only if the keeper has died.
   for (auto& [id, target] : targets_) {
-    for (auto& [slot, thread] : target.threads) close_thread(target, thread);
+    for (auto& [slot, thread] : target.threads) close_thread(target, thread, read_ticks());
   }
+  targets_.clear();
   if (feed_) check(feed_->drain());
 }
 
@@ -121,12 +124,12 @@ void Collector::take_changes() {
     target.space = space;
   };
   const auto end_thread = [&](TargetReader& target, const process::ThreadEnded& it) {
-    if (auto thread = target.threads.extract(it.slot)) close_thread(target, thread.mapped());
+    if (auto thread = target.threads.extract(it.slot)) close_thread(target, thread.mapped(), it.ticks);
     ask_keeper(process::ReleaseSlot{it.target, it.slot});
   };
-  const auto end_target = [&](process::TargetId id) {
+  const auto end_target = [&](process::TargetId id, uint64_t ticks) {
     if (auto target = targets_.extract(id)) {
-      for (auto& [slot, thread] : target.mapped().threads) close_thread(target.mapped(), thread);
+      for (auto& [slot, thread] : target.mapped().threads) close_thread(target.mapped(), thread, ticks);
     }
     ask_keeper(process::Forget{id});
   };
@@ -144,7 +147,7 @@ void Collector::take_changes() {
                           [&](const process::ThreadEnded& it) {
                             if (is_known) end_thread(found->second, it);
                           },
-                          [&](const process::TargetEnded& it) { end_target(it.target); }},
+                          [&](const process::TargetEnded& it) { end_target(it.target, it.ticks); }},
                change);
   }
 }
@@ -163,18 +166,45 @@ Result<void> Collector::add_thread(const process::ThreadStarted& thread) {
   return {};
 }
 
-void Collector::close_thread(TargetReader& target, ThreadReader& thread) {
+void Collector::close_thread(TargetReader& target, ThreadReader& thread, uint64_t ticks) {
   // The bound is for a target that goes on writing to the slot.
   for (uint64_t batches = 2 * geometry_.ring_size / kBatchSize + 2; batches > 0; batches--) {
     if (!read_ring(target, thread).more_to_read) break;
   }
   take_definitions();
   tables_.add_thread(thread.slot.bytes(), geometry_, target.space);
+  if (instrument_ != nullptr) instrument_->end_thread(area_of(target, thread), ticks);
   for (trace::ProbeTotals& totals : summary_.probes) {
     const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot.bytes(), totals.probe);
     totals.lost_ring_full += counters.lost_ring_full;
     totals.faults += counters.faults;
   }
+}
+
+ThreadArea Collector::area_of(const TargetReader& target, const ThreadReader& thread) const {
+  return {thread.thread.pid, thread.thread.tid, target.space,
+          thread.slot.bytes().subspan(layout::SlotMap(geometry_).instrument, geometry_.instrument_size),
+          layout::load_shared<uint64_t>(thread.slot.bytes(), offsetof(layout::ThreadState, held_ticks))};
+}
+
+std::vector<ThreadArea> Collector::live_areas() const {
+  std::vector<ThreadArea> areas;
+  for (const auto& [id, target] : targets_) {
+    for (const auto& [slot, thread] : target.threads) areas.push_back(area_of(target, thread));
+  }
+  return areas;
+}
+
+Result<void> Collector::report_instrument(trace::Sink& sink) {
+  if (instrument_ == nullptr) return {};
+  const ClockSample now = sample_clocks();
+  const double ticks_per_ns = static_cast<double>(now.ticks - created_.ticks) /
+                              static_cast<double>(now.nanoseconds - created_.nanoseconds);
+  const auto name = [&](trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address) {
+    return symbolizer_.name(space, address, is_return_address, sink);
+  };
+  return instrument_->report(live_areas(),
+                             {sink, ticks_per_ns, name, [&] { return symbolizer_.lock_modules(); }});
 }
 
 size_t Collector::read_round(uint64_t now) {
@@ -266,6 +296,7 @@ Result<trace::Summary> Collector::finish() {
     summary_.probes.at(aggregate.aggregation.probe - 1).lost_table_full += aggregate.dropped;
     deliver(std::move(aggregate));
   }
+  if (status_) check(report_instrument(*sink_));
   if (feed_) {
     const auto probe_of = [&](uint32_t schema) {
       return schema < schemas_.size() ? schemas_[schema].probe : 0;

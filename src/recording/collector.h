@@ -7,6 +7,7 @@
 
 #include "base/mapping.h"
 #include "process/protocol.h"
+#include "recording/instrument.h"
 #include "recording/kernel_feed.h"
 #include "recording/mailbox.h"
 #include "recording/symbolizer.h"
@@ -39,7 +40,7 @@ class Collector {
                               process::TargetEnded>;
 
   Collector(const layout::SlotGeometry& geometry, size_t probe_count, std::optional<uint64_t> event_limit,
-            Symbolizer& symbolizer);
+            Symbolizer& symbolizer, Instrument* instrument);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   ~Collector();
@@ -87,7 +88,10 @@ class Collector {
   void take_changes();
   void ask_keeper(process::Request request);
   Result<void> add_thread(const process::ThreadStarted& thread);
-  void close_thread(TargetReader& target, ThreadReader& thread);
+  void close_thread(TargetReader& target, ThreadReader& thread, uint64_t ticks);
+  [[nodiscard]] ThreadArea area_of(const TargetReader& target, const ThreadReader& thread) const;
+  [[nodiscard]] std::vector<ThreadArea> live_areas() const;
+  Result<void> report_instrument(trace::Sink& sink);
   size_t read_round(uint64_t now);
   layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
@@ -96,6 +100,8 @@ class Collector {
   layout::SlotGeometry geometry_;
   uint64_t events_left_;
   Symbolizer& symbolizer_;
+  Instrument* instrument_;
+  const ClockSample created_ = sample_clocks();
   trace::Sink* sink_ = nullptr;
 
   Mailbox<Definition> definitions_;

@@ -33,6 +33,7 @@ class KernelFeed final : kernel::SourceOutput {
 
  private:
   void define(const trace::Schema& schema) override;
+  void report(const trace::Item& totals) override { deliver_(totals); }
   void name(const trace::Symbol& symbol) override { deliver_(symbol); }
   void add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) override;
   void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId space, ByteView record) override;

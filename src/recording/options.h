@@ -12,6 +12,8 @@
 
 namespace weft::recording {
 
+class Instrument;
+
 struct FlightOptions {
   uint64_t snapshot_interval_ns = 1'000'000'000;  // between snapshots that the target asks for, on average
 };
@@ -20,13 +22,14 @@ struct Options {
   std::string subcommand;
   std::vector<lang::Probe> probes;  // those in the kernel are left to the sources
   std::vector<kernel::SourceMaker> sources;
+  std::shared_ptr<Instrument> instrument;  // for the built-in probes that are not in the kernel
 
   // One of the three.
   std::vector<std::string> command;
   int32_t pid = 0;
   bool all_processes = false;  // only without user probes
 
-  bool shows_kernel_facts = false;  // one of the sources must serve them
+  bool shows_kernel_facts = false;     // one of the sources must serve them
   bool reports_failed_launch = false;  // what the sources saw of it
   bool follow = false;
   bool wait_when_full = false;

@@ -97,17 +97,40 @@ Result<void> ProbedImage::add_return_probe(Binding binding) {
   return {};
 }
 
+Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& function,
+                                       const FunctionWork& work) {
+  std::vector<patch::FunctionExit> exits;
+  if (work.on_exit) exits = WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias));
+  SiteRecord& entry = change({function.address, Arrival::call});
+  if (!entry.work.built_in.entry) entry.work.built_in.entry = work.on_entry;
+  entry.owners.push_back({probe, describe(function)});
+  for (patch::FunctionExit& exit : exits) {
+    SiteRecord& record = change({exit.address, Arrival::any});
+    if (!record.work.exit) record.work.exit = std::move(exit.exit);
+    if (!record.work.built_in.exit) record.work.built_in.exit = work.on_exit;
+    record.owners.push_back({probe, describe(function), true});
+    record.owners.back().site.address = exit.address;
+  }
+  return {};
+}
+
+void ProbedImage::add_support(const SupportWork& support) {
+  change({support.entry, Arrival::call}).work.built_in.support = support.work;
+}
+
 void ProbedImage::add_hook(const Hook& hook) {
   SiteRecord& record = change({hook.address, Arrival::any});
   record.work.probes.push_back({hook.program});
   record.hook = hook.kind;
 }
 
-bool ProbedImage::add_return_site(FileAddress address) {
+bool ProbedImage::add_return_site(FileAddress address, std::shared_ptr<const codegen::BuiltIn> built_in) {
   const std::optional<FileAddress> call = loaded_.code->call_before(address);
   if (!call) return false;
   change({*call, Arrival::any}).work.discards_tail_calls = true;
-  change({address, Arrival::any}).work.completes_tail_calls = true;
+  codegen::SiteWork& work = change({address, Arrival::any}).work;
+  work.completes_tail_calls = true;
+  work.built_in.return_site = std::move(built_in);
   return true;
 }
 

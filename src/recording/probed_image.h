@@ -9,6 +9,7 @@
 #include "recording/code_space.h"
 #include "recording/coverage.h"
 #include "recording/hooks.h"
+#include "recording/instrument.h"
 
 namespace weft::recording {
 
@@ -29,9 +30,11 @@ class ProbedImage {
   };
   void add_probe(Binding binding);
   Result<void> add_return_probe(Binding binding);
+  Result<void> add_built_in(uint32_t probe, const symbols::CodeSite& function, const FunctionWork& work);
+  void add_support(const SupportWork& support);
   void add_hook(const Hook& hook);
   // Returns false if no call returns there.
-  bool add_return_site(FileAddress address);
+  bool add_return_site(FileAddress address, std::shared_ptr<const codegen::BuiltIn> built_in);
 
   // Adds what has changed since the last commit() to `plan`.
   Result<void> plan(CodeSpace& space, layout::Plan& plan, bool traps_only);
@@ -49,7 +52,7 @@ class ProbedImage {
   struct Owner {
     uint32_t probe = 0;
     trace::Site site;
-    bool is_auxiliary = false;  // it only saves entry values, and is listed only if it is slow or missing
+    bool is_auxiliary = false;  // it only serves another site, and is listed only if it is slow or missing
   };
   struct SiteRecord {
     codegen::SiteWork work;

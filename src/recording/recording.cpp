@@ -168,6 +168,8 @@ Result<void> Recording::on_held(const process::Held& held) {
   if (found == processes_.end() || is_stopping_) return {};
   if (held.libraries_changed) WEFT_TRY(after_work_on(held.target, found->second.on_libraries_changed()));
   if (held.wanted_return_site) found->second.on_return_site_wanted(*held.wanted_return_site);
+  if (held.asking_slot)
+    WEFT_TRY(after_work_on(held.target, found->second.on_instrument_asked(*held.asking_slot)));
   keeper_.tell(process::Resume{held.target, held.tid});
   return {};
 }

@@ -119,7 +119,8 @@ std::vector<const LoadedImage*> images_for(const Location& location,
   std::vector<const LoadedImage*> chosen;
   std::ranges::copy_if(images, std::back_inserter(chosen), [&](const LoadedImage* image) {
     if (!location.module.empty()) return module_matches(image->module(), location.module);
-    return location.kind == Location::Kind::address ? image->image.is_executable : !image->is_vdso();
+    const bool in_executable = location.in_executable || location.kind == Location::Kind::address;
+    return in_executable ? image->image.is_executable : !image->is_vdso();
   });
   return chosen;
 }

@@ -26,11 +26,10 @@ class Symbolizer {
   // For the collector's thread. Gives `sink` the names that it has not had yet.
   Result<void> name_addresses(trace::AddressSpaceId space, ByteView record,
                               std::span<const AddressField> fields, trace::Sink& sink);
-
- private:
   Result<void> name(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address,
                     trace::Sink& sink);
 
+ private:
   std::mutex modules_;
   std::vector<std::vector<LoadedImage>> spaces_;
   std::vector<std::unordered_set<uint64_t>> named_;

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "layout/return_sites.h"
+#include "layout/slot_layout.h"
 #include "process/memory.h"
 #include "recording/kernel_facts.h"
 
@@ -80,7 +81,8 @@ bool TracedProcess::loader_is_done() const {
 
 bool TracedProcess::libraries_matter() const {
   const auto reaches_libraries = [](const lang::Probe& probe) {
-    return probe.needs.symbols || probe.location.kind == lang::Location::Kind::function_return;
+    return probe.needs.symbols || probe.is_built_in ||
+           probe.location.kind == lang::Location::Kind::function_return;
   };
   return !binder_.all_are_in_executable() || std::ranges::any_of(workshop_.options.probes, reaches_libraries);
 }
@@ -137,6 +139,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   WEFT_TRY(install(traps_only, is_first));
 
   if (!std::exchange(has_probes_, true)) {
+    start_ticks_ = read_ticks();
     WEFT_TRY(share());
     Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
     if (!shown && is_first) return shown;
@@ -210,6 +213,7 @@ Result<void> TracedProcess::share() {
   const auto file = std::make_shared<Descriptor>(WEFT_TRY(
       Descriptor::open(process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(number)), O_RDWR)));
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
+  shared_file_ = file;
   workshop_.collector.post(Collector::TargetShared{id_, file, address_space_});
   return {};
 }
@@ -246,18 +250,31 @@ void TracedProcess::publish_unwind_tables(std::span<const layout::UnwindTableEnt
 
 void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
   if (header_.bytes().empty()) return;
+  const Instrument* instrument = workshop_.options.instrument.get();
+  const auto built_in = instrument != nullptr ? instrument->return_site_work() : nullptr;
   bool is_probed = false;
   for (ProbedImage& image : images_) {
     if (!image.loaded().range.contains(address)) continue;
     const FileAddress site = image.loaded().image.bias.to_file(address);
     // Several threads may have asked.
-    if (!image.completes_tail_calls_at(site) && image.add_return_site(site)) {
+    if (!image.completes_tail_calls_at(site) && image.add_return_site(site, built_in)) {
       const Result<void> installed = install(workshop_.options.traps_only, false);
       if (!installed && installed.error().name != "target.ended") workshop_.add_notice(installed.error());
     }
     is_probed = image.completes_tail_calls_at(site);
   }
   layout::note_return_site(header(), address, is_probed);
+}
+
+Result<void> TracedProcess::on_instrument_asked(uint32_t slot) {
+  const layout::SlotGeometry& geometry = workshop_.geometry;
+  if (!shared_file_ || geometry.instrument_size == 0) return {};
+  const uint64_t offset = geometry.offset_of_slot(slot) + layout::SlotMap(geometry).instrument;
+  const Mapping area = WEFT_TRY(Mapping::shared(shared_file_->get(), offset, geometry.instrument_size));
+  std::vector<const LoadedImage*> images;
+  for (const ProbedImage& image : images_) images.push_back(&image.loaded());
+  workshop_.options.instrument->answer({pid_, area.bytes(), start_ticks_, images});
+  return {};
 }
 
 std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {

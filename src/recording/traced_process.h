@@ -23,6 +23,7 @@ class TracedProcess {
   Result<void> start(const TracedProcess* parent);
   Result<void> on_libraries_changed();
   void on_return_site_wanted(RuntimeAddress address);
+  Result<void> on_instrument_asked(uint32_t slot);
   // If one of weft's own hooks asked to stop there: why.
   [[nodiscard]] std::optional<Error> reason_for_stop_at(RuntimeAddress site) const;
 
@@ -54,8 +55,10 @@ class TracedProcess {
   Binder binder_;
   CodeSpace code_space_;
   trace::AddressSpaceId address_space_;
+  std::shared_ptr<Descriptor> shared_file_;
   Mapping header_;
   std::vector<uint64_t> inherited_variables_;
+  uint64_t start_ticks_ = 0;
   bool has_probes_ = false;
 };
 

@@ -15,6 +15,7 @@ constexpr ptrdiff_t kMostNoticesOfAKind = 5;
 layout::SlotGeometry geometry_for(const Options& options) {
   // Any variable of a library that is still to come may turn out to need its function's entry.
   layout::SlotGeometry geometry{.call_frames = true};
+  if (options.instrument) geometry.instrument_size = options.instrument->area_size();
   for (const lang::Probe& probe : options.probes) {
     if (probe.location.is_in_kernel()) continue;
     if (probe.needs.events)
@@ -33,7 +34,7 @@ Workshop::Workshop(const Options& chosen, process::KeeperLink& link, lang::Compi
       compiler(std::move(probe_compiler)),
       kernel(chosen),
       coverage(chosen.probes.size()),
-      collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer) {}
+      collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer, chosen.instrument.get()) {}
 
 Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
                                                           std::span<const lang::Place> places) {
@@ -51,11 +52,19 @@ Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
   return std::move(compiled.sites);
 }
 
+uint32_t Workshop::define_schema(trace::Schema schema) {
+  const uint32_t id = schema.id = compiler.reserve_schema();
+  std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
+  collector.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
+  return id;
+}
+
 codegen::Environment Workshop::environment() const {
   return {.geometry = geometry,
           .tables = &tables,
           .wait_when_full = options.wait_when_full,
-          .has_event_limit = options.event_limit.has_value()};
+          .has_event_limit = options.event_limit.has_value(),
+          .built_in_routines = options.instrument ? options.instrument->routines() : nullptr};
 }
 
 double Workshop::ticks_per_ns() const {

@@ -18,6 +18,8 @@ struct Workshop {
 
   // Compiles the probe for more sites, and tells the collector what their records hold.
   Result<std::vector<lang::CompiledSite>> compile(uint32_t probe, std::span<const lang::Place> places);
+  // For records that no compiled probe writes. Returns the id that it gives the schema.
+  uint32_t define_schema(trace::Schema schema);
   [[nodiscard]] codegen::Environment environment() const;
   // Measured since the recording began.
   [[nodiscard]] double ticks_per_ns() const;

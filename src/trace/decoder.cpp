@@ -21,7 +21,14 @@ bool is_whole(const Type& type) {
          std::ranges::all_of(type.members, [](const Member& member) { return member.type != nullptr; });
 }
 
+bool is_whole(const CallGraph& graph) {
+  return std::ranges::all_of(graph.arcs, [&](const CallArc& arc) {
+    return std::max(arc.callee, arc.caller.value_or(0)) < graph.functions.size();
+  });
+}
+
 bool is_whole(const Item& item) {
+  if (const auto* graph = std::get_if<CallGraph>(&item)) return is_whole(*graph);
   const auto* schema = std::get_if<Schema>(&item);
   return schema == nullptr ||
          std::ranges::all_of(schema->fields, [](const Field& field) { return field.type != nullptr; });

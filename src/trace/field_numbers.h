@@ -27,6 +27,7 @@ void describe(auto& field, Is<Item> auto& item) {
   field.template one_of<Watermark>(7, item);
   field.template one_of<Aggregate>(8, item);
   field.template one_of<Summary>(9, item);
+  field.template one_of<CallGraph>(15, item);
 }
 
 void describe(auto& field, Is<ClockSample> auto& sample) {
@@ -281,6 +282,40 @@ void describe(auto& field, Is<Counter> auto& counter) {
   field(7, counter.enabled_ns);
   field(8, counter.running_ns);
   field(9, counter.elapsed_ns);
+}
+
+void describe(auto& field, Is<CalledFunction> auto& function) {
+  field(1, function.name);
+  field(2, function.module);
+  field(3, function.address);
+  field(4, function.size);
+  field(5, function.file);
+  field(6, function.line);
+  field(7, function.build_id);
+}
+
+void describe(auto& field, Is<CallArc> auto& arc) {
+  field(1, arc.caller);
+  field(2, arc.callee);
+  field(3, arc.calls);
+  field(4, arc.self_ns);
+  field(5, arc.total_ns);
+}
+
+void describe(auto& field, Is<CallDoubts> auto& doubts) {
+  field(1, doubts.unwound);
+  field(2, doubts.entry_not_seen);
+  field(3, doubts.cut_at_tail_call);
+  field(4, doubts.too_deep);
+  field(5, doubts.caller_not_kept);
+}
+
+void describe(auto& field, Is<CallGraph> auto& graph) {
+  field(1, graph.is_in_kernel);
+  field(2, graph.functions);
+  field(3, graph.arcs);
+  field(4, graph.doubts);
+  field(5, graph.overhead_ns);
 }
 
 void describe(auto& field, Is<Summary> auto& summary) {

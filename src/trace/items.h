@@ -167,6 +167,43 @@ struct Counter {
   uint64_t elapsed_ns = 0;  // on the wall clock, without pauses
 };
 
+struct CalledFunction {
+  std::string name;
+  std::string module;  // its path
+  FileAddress address;
+  uint64_t size = 0;
+  std::string file;  // empty if unknown
+  uint32_t line = 0;
+  std::string build_id;  // the module's
+};
+
+// All calls of one function from another. Functions are places in CallGraph::functions.
+struct CallArc {
+  std::optional<uint32_t> caller;  // the nearest of the functions on the stack, if there is one
+  uint32_t callee = 0;
+  uint64_t calls = 0;  // not those that were open when the recording began
+  uint64_t self_ns = 0;
+  uint64_t total_ns = 0;  // of the calls that were not inside another call of the callee
+};
+
+// Numbers of calls that are counted, and of which something else is not exact.
+struct CallDoubts {
+  uint64_t unwound = 0;         // left by an exception or a longjmp
+  uint64_t entry_not_seen = 0;  // returns, whose calls are not counted
+  uint64_t cut_at_tail_call = 0;
+  uint64_t too_deep = 0;
+  uint64_t caller_not_kept = 0;
+};
+
+// The totals so far of `weft calls`. A later one of the same side takes its place.
+struct CallGraph {
+  bool is_in_kernel = false;
+  std::vector<CalledFunction> functions;
+  std::vector<CallArc> arcs;
+  CallDoubts doubts;
+  std::optional<uint64_t> overhead_ns;  // an estimate of what weft added to the times
+};
+
 // Comes last. A stream without it was cut short.
 struct Summary {
   ClockSample end;
@@ -177,7 +214,7 @@ struct Summary {
   std::vector<Counter> counters;
 };
 
-using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary>;
+using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph>;
 
 class Sink {
  public:

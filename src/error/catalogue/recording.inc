@@ -27,6 +27,9 @@
  "{function} never returns.\nProbe its entry instead."},
 {"64f207f4-e369-4cee-9dd5-5e334e92b389", "site.inlined_has_no_return",
  "an inlined copy of {function} has no return.\nProbe the line after its call, or its caller's return."},
+{"569c824e-3ea9-4a8d-9e8f-86893829bb30", "site.inlined_is_no_call",
+ "an inlined copy of {function} makes no call, and its time is its caller's.\n"
+ "To count such copies, use weft trace -e '{function} { count }'."},
 {"39be5cba-18c1-47e2-92eb-336a0d4b4d70", "site.ifunc_unresolved",
  "the copy that the IFUNC {function} chooses cannot be told.\nName the copy itself."},
 {"12702142-7f93-4c0f-b018-4b8799fcc8b8", "recording.too_many_aggregations",

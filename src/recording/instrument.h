@@ -1,0 +1,89 @@
+// How a recipe has work of its own run at functions' entries and exits, and reads the totals that this keeps
+// in an area of each thread's slot.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "recording/resolver.h"
+#include "trace/items.h"
+
+namespace weft::recording {
+
+// A site has one of each: where functions share an exit, the first one's work runs there.
+struct FunctionWork {
+  std::shared_ptr<const codegen::BuiltIn> on_entry;
+  std::shared_ptr<const codegen::BuiltIn> on_exit;  // at each `ret` and tail call; may be null
+};
+
+// Work at the entry of a function that no probe names, such as `setjmp`. It is not reported.
+struct SupportWork {
+  FileAddress entry;
+  std::shared_ptr<const codegen::BuiltIn> work;
+};
+
+// Gives the schema an id, which it returns, and announces it. Its `probe` must be set.
+using DefineSchema = std::function<uint32_t(trace::Schema schema)>;
+
+// A thread that waits because it has set kInstrumentAsked.
+struct AskingThread {
+  int32_t pid = 0;
+  std::span<uint8_t> area;
+  uint64_t start_ticks = 0;  // when the process got its probes
+  std::span<const LoadedImage* const> images;
+};
+
+// The target may write anything to `area`, and does so while it is read unless the thread has ended.
+struct ThreadArea {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  trace::AddressSpaceId space = 0;
+  ByteView area;
+  uint64_t held_ticks = 0;  // see ThreadState
+};
+
+struct InstrumentOutput {
+  trace::Sink& sink;
+  double ticks_per_ns = 1;
+  // Gives the sink the address's Symbol, unless it has it already.
+  std::function<Result<void>(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address)>
+      name;
+  // For as long as the lock is held, modules can be read.
+  std::function<std::unique_lock<std::mutex>()> lock_modules;
+};
+
+class Instrument {
+ public:
+  virtual ~Instrument() = default;
+
+  // These are called on the main thread, and may read modules.
+
+  // In each slot, at SlotMap::instrument. It starts as zeros.
+  [[nodiscard]] virtual uint32_t area_size() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const codegen::BuiltInRoutines> routines() const { return nullptr; }
+  // For each real function that a built-in probe names, in each process and also in libraries that are
+  // loaded later. Without `on_entry` it is passed over; with an error it is listed as skipped.
+  virtual Result<FunctionWork> work_for(uint32_t probe, const Match& function,
+                                        const DefineSchema& define) = 0;
+  // For each image, before its functions.
+  virtual std::vector<SupportWork> support_in(const LoadedImage& /*image*/) { return {}; }
+  // Runs at each return site that a tail call has asked for, whichever function has returned.
+  [[nodiscard]] virtual std::shared_ptr<const codegen::BuiltIn> return_site_work() const { return nullptr; }
+  virtual void answer(const AskingThread& /*thread*/) {}
+
+  // These are called on the collector's thread. `live` are the threads that have not ended.
+
+  // The area is about to be cleared. `ticks` is when the thread ended, or was let go.
+  virtual void end_thread(const ThreadArea& thread, uint64_t ticks) = 0;
+  // Later totals start from zero here.
+  virtual void reset(std::span<const ThreadArea> live) = 0;
+  // For work that must go on while probes are paused.
+  virtual void set_paused(bool /*paused*/, std::span<const ThreadArea> /*live*/) {}
+  // Gives the totals so far. It can be called again and again, and last of all with no live thread.
+  virtual Result<void> report(std::span<const ThreadArea> live, const InstrumentOutput& output) = 0;
+};
+
+}  // namespace weft::recording
