@@ -24,6 +24,7 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/syscalls.inc"
 #include "error/catalogue/system.inc"
 #include "error/catalogue/trace.inc"
+#include "error/catalogue/tracepoints.inc"
 };
 
 struct FieldWords {

@@ -1,0 +1,133 @@
+#include "lang/agent/tracepoint.h"
+
+#include <algorithm>
+
+#include "lang/agent/translator.h"
+#include "lang/ir_cleanup.h"
+#include "lang/ir_properties.h"
+
+namespace weft::agent {
+namespace {
+
+using ir::Condition;
+using ir::Label;
+using ir::Op;
+
+class TracepointCompiler {
+ public:
+  TracepointCompiler(const Tracepoint& tracepoint, const Settings& settings)
+      : tracepoint_(tracepoint), settings_(settings), code_(settings.probe) {}
+
+  Result<CompiledTracepoint> run() {
+    test_switch();
+    if (tracepoint_.condition) test_condition();
+    if (tracepoint_.pass_count != 0) count_pass();
+
+    code_.assign(has_divided_by_zero_, Value::constant(0));
+    FrameWriter frame(code_, settings_.first_schema + 1, settings_.in_kernel, done_);
+    for (const Action& action : tracepoint_.actions)
+      std::visit([&](const auto& chosen) { act(chosen, frame); }, action);
+    std::optional<std::vector<FramePart>> parts = frame.finish();
+    if (!parts) return error("agent.frame_too_large", {{"limit", kMaxFrameParts * kMaxTailSize}});
+    if (may_divide_by_zero_) code_.jump_if({ir::Operand::temp(has_divided_by_zero_)}, by_zero_);
+    code_.jump(done_);
+
+    count_fault_at(unreadable_, done_);
+    report_division_by_zero();
+    code_.define(done_);
+    ir::clean_up(code_.program());
+    return CompiledTracepoint{std::move(code_.program()), std::move(*parts)};
+  }
+
+ private:
+  void test_switch() {
+    const Value switches =
+        code_.compute({.op = Op::get_variable, .index = settings_.first_switch + settings_.own_switch / 64});
+    const Value own = Value::constant(uint64_t{1} << settings_.own_switch % 64);
+    code_.jump_if(code_.is_zero(code_.binary(Op::bit_and, switches, own)), done_);
+  }
+
+  void end_run() {
+    for (uint32_t index = 0; index < settings_.switch_count; index++) {
+      code_.emit(
+          {.op = Op::set_variable, .a = ir::Operand::constant(0), .index = settings_.first_switch + index});
+    }
+  }
+
+  void test_condition() {
+    const Exits exits{code_.new_label(), done_, unreadable_, by_zero_};
+    translate(*tracepoint_.condition, {code_, nullptr, settings_, tracepoint_.address}, exits);
+    code_.define(exits.if_true);
+  }
+
+  void count_fault_at(Label unreadable, Label next) {
+    code_.define(unreadable);
+    code_.emit({.op = Op::count_fault});
+    code_.jump(next);
+  }
+
+  // Each hit takes a number, so that threads together make no frame too many.
+  void count_pass() {
+    const Value last = Value::constant(tracepoint_.pass_count - 1);
+    const Value number = code_.compute(
+        {.op = Op::add_to_variable, .a = ir::Operand::constant(1), .index = settings_.pass_counter});
+    const Label collect = code_.new_label();
+    code_.jump_if(code_.compare(Condition::less_unsigned, number, last), collect);
+    end_run();
+    code_.jump_if(code_.compare(Condition::not_equal, number, last), done_);
+    code_.define(collect);
+  }
+
+  void act(const CollectRegisters& action, FrameWriter& frame) const {
+    frame.add_registers();
+    for (uint32_t number = 0; number < action.vectors.size() && !settings_.in_kernel; number++)
+      if (action.vectors[number]) frame.add_vector(number);
+  }
+
+  void act(const CollectMemory& action, FrameWriter& frame) {
+    const Surroundings around{code_, &frame, settings_, tracepoint_.address};
+    const Value base = action.base ? register_value(*action.base, around) : Value::constant(0);
+    frame.add_memory(plus(base, action.offset), Value::constant(action.size));
+  }
+
+  // As with gdbserver, the frame is finished before a division by zero ends the run.
+  void act(const Bytecode& action, FrameWriter& frame) {
+    const Label next = code_.new_label();
+    const Exits exits{next, next, code_.new_label(), code_.new_label()};
+    const size_t start = code_.program().instructions.size();
+    translate(action, {code_, &frame, settings_, tracepoint_.address}, exits);
+    may_divide_by_zero_ |= std::ranges::any_of(
+        std::span(code_.program().instructions).subspan(start),
+        [](const ir::Instruction& it) { return ir::is_division(it.op) && ir::may_jump(it); });
+    count_fault_at(exits.unreadable, next);
+    code_.define(exits.by_zero);
+    code_.assign(has_divided_by_zero_, Value::constant(1));
+    code_.define(next);
+  }
+
+  void report_division_by_zero() {
+    constexpr auto kSize = static_cast<uint16_t>(round_up(sizeof(RecordHeader), kRecordAlignment));
+    code_.define(by_zero_);
+    end_run();
+    code_.emit({.op = Op::begin_event, .label = done_, .index = settings_.first_schema});
+    code_.emit({.op = Op::end_event});
+    code_.program().records.push_back({settings_.first_schema, kSize, kSize});
+  }
+
+  const Tracepoint& tracepoint_;
+  const Settings& settings_;
+  Code code_;
+  Label done_ = code_.new_label();
+  Label unreadable_ = code_.new_label();
+  Label by_zero_ = code_.new_label();
+  ir::Temp has_divided_by_zero_ = code_.new_temp();
+  bool may_divide_by_zero_ = false;
+};
+
+}  // namespace
+
+Result<CompiledTracepoint> compile(const Tracepoint& tracepoint, const Settings& settings) {
+  return TracepointCompiler(tracepoint, settings).run();
+}
+
+}  // namespace weft::agent
