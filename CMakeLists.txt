@@ -19,6 +19,7 @@ option(CMAKE_UNITY_BUILD "Compile each folder's files in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
 include(cmake/Bpf.cmake)
+include(cmake/Embed.cmake)
 include(cmake/Folders.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

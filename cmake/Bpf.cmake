@@ -12,19 +12,6 @@ function(weft_bpf_objects target)
               -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
               -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
               -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -MD -MF ${object}.d -c ${source} -o ${object})
-    set(embedding ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.cpp)
-    file(CONFIGURE OUTPUT ${embedding} @ONLY CONTENT [[
-asm(R"(
-  .pushsection .rodata
-  .balign 8
-  .globl weft_bpf_@name@_begin, weft_bpf_@name@_end
-weft_bpf_@name@_begin:
-  .incbin "@object@"
-weft_bpf_@name@_end:
-  .popsection
-)");
-]])
-    set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${object} SKIP_UNITY_BUILD_INCLUSION ON)
-    target_sources(${target} PRIVATE ${embedding})
+    weft_embed(${target} weft_bpf_${name} ${object})
   endforeach()
 endfunction()

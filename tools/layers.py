@@ -8,7 +8,7 @@ from sources import ROOT, c_and_cpp_files, includes, relative
 # A folder may include these, and whatever these may.
 BELOW: dict[str, list[str]] = {
     "include": [],  # the public headers
-    "error": [],
+    "error": ["include"],
     "base": ["error"],
     "trace": ["base"],
     "layout": ["base"],

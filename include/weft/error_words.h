@@ -76,7 +76,8 @@ const char* weft_catalogues_problem(const struct weft_catalogues* catalogues);
 const struct weft_entry* weft_catalogues_at(const struct weft_catalogues* catalogues, size_t index);
 const struct weft_entry* weft_catalogues_find(const struct weft_catalogues* catalogues,
                                               const struct weft_record* record);
-const struct weft_entry* weft_catalogues_find_name(const struct weft_catalogues* catalogues, const char* name);
+const struct weft_entry* weft_catalogues_find_name(const struct weft_catalogues* catalogues,
+                                                   const char* name);
 
 enum weft_words {
   WEFT_WORDS_MEANING = 1,
@@ -87,8 +88,8 @@ enum weft_words {
 /* Writes the chosen words as snprintf does: it returns their length, and always terminates them.
  * `language` is such as "de" or "pt_BR.UTF-8"; NULL means the environment's. Without a translation, they are
  * in English. With a NULL record, fields are shown as <name>. */
-size_t weft_entry_words(const struct weft_entry* entry, const struct weft_record* record, const char* language,
-                        unsigned which, char* text, size_t size);
+size_t weft_entry_words(const struct weft_entry* entry, const struct weft_record* record,
+                        const char* language, unsigned which, char* text, size_t size);
 
 /* Appends the buffer to a log of at most `limit` bytes, from which the oldest are dropped. Returns 0, or -1
  * with errno: EPERM if the file is not a plain one that only its owner, the caller, can reach; EFBIG if the

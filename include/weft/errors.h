@@ -29,14 +29,15 @@ struct weft_uuid {
 };
 
 /* The five groups of a UUID: WEFT_UUID(0x49a44f5f, 0xf523, 0x45ef, 0xa36f, 0xf9cefb428aaf). */
-#define WEFT_UUID(a, b, c, d, e)                                                                          \
-  {                                                                                                       \
-    {                                                                                                     \
-      WEFT_UUID_PAIR(a, 16), WEFT_UUID_PAIR(a, 0), WEFT_UUID_PAIR(b, 0), WEFT_UUID_PAIR(c, 0),            \
-          WEFT_UUID_PAIR(d, 0), WEFT_UUID_PAIR(e, 32), WEFT_UUID_PAIR(e, 16), WEFT_UUID_PAIR(e, 0)        \
-    }                                                                                                     \
+#define WEFT_UUID(a, b, c, d, e)                                                                   \
+  {                                                                                                \
+    {                                                                                              \
+      WEFT_UUID_PAIR(a, 16), WEFT_UUID_PAIR(a, 0), WEFT_UUID_PAIR(b, 0), WEFT_UUID_PAIR(c, 0),     \
+          WEFT_UUID_PAIR(d, 0), WEFT_UUID_PAIR(e, 32), WEFT_UUID_PAIR(e, 16), WEFT_UUID_PAIR(e, 0) \
+    }                                                                                              \
   }
-#define WEFT_UUID_PAIR(group, shift) (((group) + 0ULL) >> ((shift) + 8) & 0xff), (((group) + 0ULL) >> (shift) & 0xff)
+#define WEFT_UUID_PAIR(group, shift) \
+  (((group) + 0ULL) >> ((shift) + 8) & 0xff), (((group) + 0ULL) >> (shift)&0xff)
 
 enum weft_errors_state {
   WEFT_ERRORS_COMPLETE = 0,
@@ -97,7 +98,8 @@ WEFT_ERRORS_INLINE size_t weft_text_size(const char* text) {
   return size;
 }
 
-WEFT_ERRORS_INLINE struct weft_field weft_number(const char* name, enum weft_field_type type, uint64_t number) {
+WEFT_ERRORS_INLINE struct weft_field weft_number(const char* name, enum weft_field_type type,
+                                                 uint64_t number) {
   const struct weft_field field = {name, weft_text_size(name), type, number, name, 0};
   return field;
 }
@@ -159,7 +161,8 @@ WEFT_ERRORS_INLINE int weft_errors_put_field_(unsigned char** at, const struct w
   const int is_number = weft_field_is_number(field);
   const uint64_t size = is_number ? sizeof field->number : field->size;
   const uint64_t head = size | (field->type + 0ULL) << 32 | (field->name_size + 0ULL) << 40;
-  return weft_errors_put_(at, &head, WEFT_FIELD_HEAD_SIZE) && weft_errors_put_(at, field->name, field->name_size) &&
+  return weft_errors_put_(at, &head, WEFT_FIELD_HEAD_SIZE) &&
+         weft_errors_put_(at, field->name, field->name_size) &&
          (is_number ? weft_errors_put_(at, &field->number, sizeof field->number)
                     : weft_errors_put_(at, field->data, field->size));
 }
@@ -194,11 +197,12 @@ WEFT_ERRORS_INLINE enum weft_errors_state weft_errors_add(struct weft_errors* er
     const struct weft_field* field;
     if (!is_good) break;
     field = &fields[index];
-    is_good = field->name && field->name_size <= 255 && field->type <= 255 && field->size <= WEFT_ERRORS_LARGEST &&
-              (field->data || field->size == 0);
+    is_good = field->name && field->name_size <= 255 && field->type <= 255 &&
+              field->size <= WEFT_ERRORS_LARGEST && (field->data || field->size == 0);
     size += WEFT_FIELD_HEAD_SIZE + field->name_size + (weft_field_is_number(field) ? 8 : field->size);
   }
-  if (!is_good || errors->needed + size > WEFT_ERRORS_LARGEST) return weft_errors_settle_(errors, WEFT_ERRORS_FAULT);
+  if (!is_good || errors->needed + size > WEFT_ERRORS_LARGEST)
+    return weft_errors_settle_(errors, WEFT_ERRORS_FAULT);
   errors->needed += size;
   if (errors->needed > errors->capacity) return weft_errors_settle_(errors, WEFT_ERRORS_OUT_OF_SPACE);
 

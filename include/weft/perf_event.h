@@ -16,7 +16,8 @@ extern "C" {
 
 struct perf_event_attr;
 
-/* As the system call. After a failure it adds to `errors`, which has been started or is NULL, and keeps errno. */
+/* As the system call. After a failure it adds to `errors`, which has been started or is NULL, and keeps
+ * errno. */
 int weft_perf_event_open(struct perf_event_attr* attr, pid_t pid, int cpu, int group_fd, unsigned long flags,
                          struct weft_errors* errors);
 

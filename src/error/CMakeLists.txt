@@ -1,1 +1,2 @@
-weft_folder(error PUBLIC fmt::fmt)
+add_subdirectory(c)
+weft_folder(error PUBLIC fmt::fmt PRIVATE weft_errors_objects)

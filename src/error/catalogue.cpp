@@ -1,13 +1,20 @@
 #include "error/catalogue.h"
 
-#include <fmt/format.h>
+#include <jansson.h>
+#include <weft/error_words.h>
 
-#include <algorithm>
 #include <cstring>
-#include <optional>
+
+#include "error/records.h"
 
 namespace weft {
 namespace {
+
+struct CatalogueEntry {
+  const char* uuid;
+  const char* name;
+  std::string_view words;
+};
 
 constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/cli.inc"
@@ -27,65 +34,65 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/tracepoints.inc"
 };
 
-struct FieldWords {
-  std::string operator()(int64_t number) const { return std::to_string(number); }
-  std::string operator()(const std::string& text) const { return text; }
-  std::string operator()(const std::vector<std::string>& list) const {
-    return fmt::format("{}", fmt::join(list, ", "));
-  }
-  std::string operator()(Errno cause) const { return std::strerror(cause.number); }
-  std::string operator()(Hex number) const { return fmt::format("{:#x}", number.value); }
-  std::string operator()(const Excerpt& excerpt) const {
-    return excerpt.text.substr(std::min<size_t>(excerpt.offset, excerpt.text.size()), excerpt.length);
-  }
-};
-
-// Braces around anything but a field's name stand for themselves, so that words can show probe syntax.
-size_t placeholder_length(std::string_view text) {
-  if (!text.starts_with('{')) return 0;
-  const size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", 1);
-  return end != std::string_view::npos && end > 1 && text[end] == '}' ? end + 1 : 0;
-}
-
-std::optional<std::string> fill(std::string_view sentence, const Error& failure, bool required) {
-  std::string filled;
-  while (!sentence.empty()) {
-    const size_t length = placeholder_length(sentence);
-    if (length == 0) {
-      filled += sentence.front();
-      sentence.remove_prefix(1);
-      continue;
-    }
-    const ErrorField::Value* value = failure.find(sentence.substr(1, length - 2));
-    const std::string words = value != nullptr ? std::visit(FieldWords{}, *value) : "";
-    if (words.empty() && !required) return std::nullopt;
-    filled += words;
-    sentence.remove_prefix(length);
-  }
-  return filled;
+const weft_catalogues* own_catalogues() {
+  static const Catalogues kLoaded = load_own_catalogues();
+  return kLoaded.get();
 }
 
 }  // namespace
 
-std::span<const CatalogueEntry> catalogue() { return kEntries; }
+Catalogues load_own_catalogues() {
+  Catalogues set(weft_catalogues_new(), weft_catalogues_free);
+  json_t* errors = json_array();
+  for (const CatalogueEntry& entry : kEntries) {
+    const std::string meaning(entry.words.substr(0, entry.words.find('\n')));
+    const std::string remedy(entry.words.substr(std::min(entry.words.size(), meaning.size() + 1)));
+    json_array_append_new(
+        errors, json_pack("{ssss s{ss} s{ss}}", "id", entry.uuid, "name", entry.name, "meaning", "en",
+                          meaning.c_str(), "remedy", "en", remedy.c_str()));
+  }
+  json_t* document = json_pack("{ssssso}", "source", "d116199e-e05a-4143-85d2-d60100f6731e", "name", "weft",
+                               "errors", errors);
+  char* text = json_dumps(document, 0);
+  weft_catalogues_add(set.get(), text, std::strlen(text));
+  free(text);
+  json_decref(document);
+  return set;
+}
 
-const CatalogueEntry* find_in_catalogue(std::string_view name) {
-  const auto* found = std::ranges::find(kEntries, name, &CatalogueEntry::name);
-  return found == std::end(kEntries) ? nullptr : found;
+const weft_entry* find_in_catalogue(std::string_view name) {
+  return weft_catalogues_find_name(own_catalogues(), std::string(name).c_str());
+}
+
+const weft_entry* find_in_catalogue(const weft_record& record) {
+  return weft_catalogues_find(own_catalogues(), &record);
+}
+
+std::optional<std::string> id_of(const Error& failure) {
+  const weft_entry* entry = find_in_catalogue(failure.name);
+  if (entry == nullptr) return std::nullopt;
+  std::string text(WEFT_UUID_TEXT_SIZE - 1, ' ');
+  weft_uuid_print(&entry->error, text.data());
+  return text;
+}
+
+std::string words_of(const weft_entry& entry, const weft_record* record, const char* language,
+                     unsigned which) {
+  which |= WEFT_WORDS_RAW;
+  std::string words(weft_entry_words(&entry, record, language, which, nullptr, 0), ' ');
+  weft_entry_words(&entry, record, language, which, words.data(), words.size() + 1);
+  return words;
 }
 
 std::string message_of(const Error& failure) {
-  const CatalogueEntry* entry = find_in_catalogue(failure.name);
-  if (entry == nullptr) return failure.name;
-  std::string message;
-  for (std::string_view rest = entry->words; !rest.empty();) {
-    const std::string_view sentence = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), sentence.size() + 1));
-    if (const auto filled = fill(sentence, failure, message.empty())) {
-      message += (message.empty() ? "" : " ") + *filled;
-    }
-  }
-  return message;
+  const std::vector<uint8_t> bytes = encode_records({&failure, 1});
+  weft_reader reader{};
+  weft_reader_start(&reader, bytes.data(), bytes.size());
+  weft_record record{};
+  if (weft_reader_next(&reader, &record) != WEFT_READ_RECORD) return failure.name;
+  const weft_entry& entry = *find_in_catalogue(record);
+  return words_of(entry, &record, "en",
+                  entry.is_brief != 0 ? WEFT_WORDS_MEANING : WEFT_WORDS_MEANING | WEFT_WORDS_REMEDY);
 }
 
 }  // namespace weft

@@ -1,26 +1,33 @@
 // The words and the UUID of every error.
 #pragma once
 
-#include <span>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "error/error.h"
 
+struct weft_catalogues;
+struct weft_entry;
+struct weft_record;
+
 namespace weft {
 
-struct CatalogueEntry {
-  std::string_view uuid;
-  std::string_view name;
-  // Sentences, one a line, with `{field}` placeholders: the cause first, then the next step. A sentence
-  // that names an absent or empty field is left out.
-  std::string_view words;
-};
+using Catalogues = std::unique_ptr<weft_catalogues, void (*)(weft_catalogues*)>;
 
-std::span<const CatalogueEntry> catalogue();
-const CatalogueEntry* find_in_catalogue(std::string_view name);
+// A fresh set of weft's own, to which others can be added.
+Catalogues load_own_catalogues();
 
-// One line. Fields are copied as they are, so escape it for where it goes.
+const weft_entry* find_in_catalogue(std::string_view name);
+const weft_entry* find_in_catalogue(const weft_record& record);
+std::optional<std::string> id_of(const Error& failure);
+
+// `which` is of weft_words; without a `language`, it is the environment's. Fields are copied as they are, so
+// escape the text for where it goes.
+std::string words_of(const weft_entry& entry, const weft_record* record, const char* language,
+                     unsigned which);
+// One line: the meaning, then the remedy. It is not escaped either.
 std::string message_of(const Error& failure);
 
 }  // namespace weft

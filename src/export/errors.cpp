@@ -38,10 +38,10 @@ std::string json_line(const Error& failure, Severity severity) {
     fields +=
         (fields.empty() ? "" : ",") + json_string(field.name) + ":" + std::visit(JsonField{}, field.value);
   }
-  const CatalogueEntry* entry = find_in_catalogue(failure.name);
+  const std::optional<std::string> id = id_of(failure);
   return fmt::format("{{\"type\":\"{}\",\"id\":{},\"name\":{},\"message\":{},\"fields\":{{{}}}}}\n",
                      severity == Severity::error ? "error" : "notice",
-                     entry != nullptr ? json_string(entry->uuid) : "null", json_string(failure.name),
+                     id ? json_string(*id) : "null", json_string(failure.name),
                      json_string(message_of(failure)), fields);
 }
 

@@ -78,7 +78,8 @@ static int add_entries(struct weft_catalogues* set, const json_t* document, cons
     if (!weft_uuid_parse(text_in(words, "id"), &entry.error) || *entry.name == '\0' ||
         json_object_size(json_object_get(words, "meaning")) == 0) {
       char problem[128];
-      snprintf(problem, sizeof problem, "error %zu lacks a UUID as its \"id\", a \"name\" or a \"meaning\"", index + 1);
+      snprintf(problem, sizeof problem, "error %zu lacks a UUID as its \"id\", a \"name\" or a \"meaning\"",
+               index + 1);
       status = fail(set, path, problem);
     } else if (!keep(set, entry)) {
       return fail(set, path, strerror(ENOMEM));
@@ -106,7 +107,8 @@ static int load_file(struct weft_catalogues* set, const char* path) {
   if (file < 0) return fail(set, path, strerror(errno));
   char* json = malloc(kLargestCatalogue + 1);
   const ssize_t size = json != NULL ? read(file, json, kLargestCatalogue + 1) : -1;
-  const int status = size < 0 ? fail(set, path, strerror(errno)) : add_document(set, json, (size_t)size, path);
+  const int status =
+      size < 0 ? fail(set, path, strerror(errno)) : add_document(set, json, (size_t)size, path);
   free(json);
   close(file);
   return status;
@@ -135,7 +137,8 @@ int weft_catalogues_load(struct weft_catalogues* catalogues, const char* path) {
 int weft_catalogues_load_installed(struct weft_catalogues* catalogues) {
   const char* chosen = secure_getenv("WEFT_CATALOGUE_PATH");
   char* paths = NULL;
-  if (asprintf(&paths, "%s:/usr/local/share/weft/errors:/usr/share/weft/errors", chosen != NULL ? chosen : "") < 0)
+  if (asprintf(&paths, "%s:/usr/local/share/weft/errors:/usr/share/weft/errors",
+               chosen != NULL ? chosen : "") < 0)
     return fail(catalogues, "WEFT_CATALOGUE_PATH", strerror(ENOMEM));
   int status = 0;
   char* rest = NULL;
@@ -156,7 +159,8 @@ struct weft_catalogues* weft_catalogues_new(void) {
   set->documents = json_array();
   set->by_id = json_object();
   set->by_name = json_object();
-  const size_t size = (uintptr_t)weft_embedded_perf_event_json_end - (uintptr_t)weft_embedded_perf_event_json_begin;
+  const size_t size =
+      (uintptr_t)weft_embedded_perf_event_json_end - (uintptr_t)weft_embedded_perf_event_json_begin;
   if (weft_catalogues_add(set, weft_embedded_perf_event_json_begin, size) == 0) return set;
   weft_catalogues_free(set);
   return NULL;
@@ -184,6 +188,7 @@ const struct weft_entry* weft_catalogues_find(const struct weft_catalogues* cata
   return entry_at(catalogues, json_object_getn(catalogues->by_id, (const char*)&key, sizeof key));
 }
 
-const struct weft_entry* weft_catalogues_find_name(const struct weft_catalogues* catalogues, const char* name) {
+const struct weft_entry* weft_catalogues_find_name(const struct weft_catalogues* catalogues,
+                                                   const char* name) {
   return entry_at(catalogues, json_object_get(catalogues->by_name, name));
 }

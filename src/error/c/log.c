@@ -22,13 +22,16 @@ static int close_and_fail(int file, int cause) {
 // Whoever shortens the log replaces it, so a file that has lost its name by now is the wrong one.
 static int open_locked(const char* path, size_t* size) {
   for (;;) {
-    const int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+    const int file =
+        open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     if (file < 0) return -1;
     struct stat status;
     if (fstat(file, &status) != 0) return close_and_fail(file, errno);
-    if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0 || status.st_nlink > 1)
+    if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0 ||
+        status.st_nlink > 1)
       return close_and_fail(file, EPERM);
-    if (TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) != 0 || fstat(file, &status) != 0) return close_and_fail(file, errno);
+    if (TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) != 0 || fstat(file, &status) != 0)
+      return close_and_fail(file, errno);
     *size = (size_t)status.st_size;
     if (status.st_nlink != 0) return file;
     close(file);
@@ -81,7 +84,8 @@ static int append(int file, size_t size, const struct weft_errors* errors) {
   struct weft_errors_header header;
   memcpy(&header, errors->buffer, sizeof header);
   header.unix_seconds = (uint32_t)time(NULL);
-  const struct iovec parts[] = {{&header, sizeof header}, {errors->buffer + sizeof header, errors->size - sizeof header}};
+  const struct iovec parts[] = {{&header, sizeof header},
+                                {errors->buffer + sizeof header, errors->size - sizeof header}};
   errno = ENOSPC;
   if (writev(file, parts, 2) == (ssize_t)errors->size) return close(file);
   const int cause = errno;

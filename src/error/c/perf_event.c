@@ -10,23 +10,27 @@ enum { kMostFields = 8, kPageSize = 4096 };
 
 bool weft_perf_name_cause(const struct inquiry* it, enum evidence evidence, const char* name,
                           const struct weft_field* fields, size_t count) {
-  struct weft_field all[kMostFields] = {weft_errno("errno", it->call->error),
-                                        weft_text("evidence", evidence == kObserved ? "observed" : "inferred")};
+  struct weft_field all[kMostFields] = {
+      weft_errno("errno", it->call->error),
+      weft_text("evidence", evidence == kObserved ? "observed" : "inferred")};
   for (size_t index = 0; index < count; index++) all[2 + index] = fields[index];
   struct weft_catalogues* catalogues = weft_catalogues_new();
   const struct weft_entry* entry = catalogues != NULL ? weft_catalogues_find_name(catalogues, name) : NULL;
-  weft_errors_add(it->errors, entry != NULL ? &entry->source : NULL, entry != NULL ? &entry->error : NULL, all, 2 + count);
+  weft_errors_add(it->errors, entry != NULL ? &entry->source : NULL, entry != NULL ? &entry->error : NULL,
+                  all, 2 + count);
   weft_catalogues_free(catalogues);
   return true;
 }
 
 static size_t least(size_t left, size_t right) { return left < right ? left : right; }
 
-enum weft_errors_state weft_perf_event_explain(const struct weft_perf_call* call, struct weft_errors* errors) {
+enum weft_errors_state weft_perf_event_explain(const struct weft_perf_call* call,
+                                               struct weft_errors* errors) {
   struct inquiry it = {.call = call, .errors = errors};
   if (call->attr_size != 0) memcpy(&it.attr, call->attr, least(call->attr_size, sizeof it.attr));
   // The kernel reads no further than `size` says.
-  const size_t size = least(it.attr.size < PERF_ATTR_SIZE_VER0 ? PERF_ATTR_SIZE_VER0 : it.attr.size, sizeof it.attr);
+  const size_t size =
+      least(it.attr.size < PERF_ATTR_SIZE_VER0 ? PERF_ATTR_SIZE_VER0 : it.attr.size, sizeof it.attr);
   memset((char*)&it.attr + size, 0, sizeof it.attr - size);
   if (call->credentials != NULL) it.caller = *call->credentials;
   it.knows_caller = call->credentials != NULL || weft_perf_credentials_of(call->caller, &it.caller);

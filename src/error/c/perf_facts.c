@@ -53,7 +53,8 @@ int64_t weft_perf_number_in(const char* path, int64_t fallback) {
 bool weft_perf_credentials_of(pid_t thread, struct weft_perf_credentials* credentials) {
   char status[8192];
   uint64_t uid = 0;
-  if (!read_text(path_of(thread, "status").text, status, sizeof status) || !number_after(status, "\nUid:", 10, &uid) ||
+  if (!read_text(path_of(thread, "status").text, status, sizeof status) ||
+      !number_after(status, "\nUid:", 10, &uid) ||
       !number_after(status, "\nCapEff:", 16, &credentials->capabilities)) {
     return false;
   }
@@ -71,7 +72,9 @@ bool weft_perf_descriptor_limit_of(pid_t thread, uint64_t* limit) {
          number_after(limits, "\nMax open files", 10, limit);
 }
 
-bool weft_perf_shares_process_ids(pid_t thread) { return namespace_of(thread, "ns/pid") == namespace_of(0, "ns/pid"); }
+bool weft_perf_shares_process_ids(pid_t thread) {
+  return namespace_of(thread, "ns/pid") == namespace_of(0, "ns/pid");
+}
 
 enum weft_perf_descriptor weft_perf_descriptor_of(pid_t thread, int descriptor, char file[PATH_MAX]) {
   char name[32];

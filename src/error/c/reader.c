@@ -48,7 +48,8 @@ enum weft_read weft_reader_next(struct weft_reader* reader, struct weft_record* 
     if (!enter_buffer(reader)) return skip_damage(reader);
   }
   const unsigned char* head = reader->bytes + reader->offset;
-  const size_t left = (reader->buffer_end < reader->size ? reader->buffer_end : reader->size) - reader->offset;
+  const size_t left =
+      (reader->buffer_end < reader->size ? reader->buffer_end : reader->size) - reader->offset;
   if (left < WEFT_RECORD_HEAD_SIZE) return skip_damage(reader);
   const size_t size = size_at(head);
   if (size < WEFT_RECORD_HEAD_SIZE || size > left) return skip_damage(reader);

@@ -31,7 +31,8 @@ static void put(struct output* out, const char* text, size_t size) {
   const unsigned char* bytes = (const unsigned char*)text;
   for (size_t index = 0; index < size; index++) {
     // Terminals obey the controls from U+0080 to U+009F too.
-    const bool is_high_control = bytes[index] == 0xc2 && index + 1 < size && (bytes[index + 1] & 0xe0) == 0x80;
+    const bool is_high_control =
+        bytes[index] == 0xc2 && index + 1 < size && (bytes[index + 1] & 0xe0) == 0x80;
     if (is_high_control) put_byte_in_hex(out, "\\x", bytes[index++]);
     if (is_high_control || bytes[index] < 0x20 || bytes[index] == 0x7f) {
       put_byte_in_hex(out, "\\x", bytes[index]);
@@ -85,7 +86,8 @@ static size_t placeholder_name_size(const char* text) {
 }
 
 // Returns false if the record has nothing to put there.
-static bool put_placeholder(struct output* out, const struct weft_record* record, const char* text, size_t size) {
+static bool put_placeholder(struct output* out, const struct weft_record* record, const char* text,
+                            size_t size) {
   char name[UINT8_MAX + 1] = "";
   memcpy(name, text, size);
   const size_t before = out->length;
@@ -101,7 +103,8 @@ static bool put_placeholder(struct output* out, const struct weft_record* record
 }
 
 // Each line is a sentence. One that lacks a field is left out, unless it opens the meaning.
-static void put_sentences(struct output* out, const char* text, const struct weft_record* record, bool keeps_first) {
+static void put_sentences(struct output* out, const char* text, const struct weft_record* record,
+                          bool keeps_first) {
   for (bool is_kept = keeps_first; *text != '\0'; is_kept = false) {
     const size_t before = out->length;
     bool is_whole = true;
@@ -130,15 +133,16 @@ static const char* language_of_environment(void) {
 static const char* translation(json_t* texts, const char* language) {
   const json_t* candidates[] = {json_object_getn(texts, language, strcspn(language, ".@:")),
                                 json_object_getn(texts, language, strcspn(language, "_-.@:")),
-                                json_object_get(texts, "en"), json_object_iter_value(json_object_iter(texts))};
+                                json_object_get(texts, "en"),
+                                json_object_iter_value(json_object_iter(texts))};
   for (size_t index = 0; index < sizeof candidates / sizeof(json_t*); index++) {
     if (json_is_string(candidates[index])) return json_string_value(candidates[index]);
   }
   return "";
 }
 
-size_t weft_entry_words(const struct weft_entry* entry, const struct weft_record* record, const char* language,
-                        unsigned which, char* text, size_t size) {
+size_t weft_entry_words(const struct weft_entry* entry, const struct weft_record* record,
+                        const char* language, unsigned which, char* text, size_t size) {
   struct output out = {text, size, 0, (which & WEFT_WORDS_RAW) != 0};
   if (language == NULL) language = language_of_environment();
   if (entry != NULL && (which & WEFT_WORDS_MEANING) != 0)
