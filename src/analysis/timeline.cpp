@@ -68,7 +68,10 @@ void Timeline::add(const trace::Events& events) {
 }
 
 void Timeline::advance(const trace::Watermark& watermark) {
-  if (!watermarks_.keep(watermark)) return;
+  if (watermarks_.keep(watermark)) advance_now(watermark);
+}
+
+void Timeline::advance_now(const trace::Watermark& watermark) {
   clock_.add(watermark.clock);
   release(watermark.ticks, 0);
   if (threads_.empty()) clock_.forget_before(watermark.ticks);

@@ -49,6 +49,8 @@ class Timeline {
   void start(const trace::Run& run) { clock_.start(run.start, run.ticks_per_ns); }
   void add(const trace::Events& events);
   void advance(const trace::Watermark& watermark);
+  // Does so at once, however lately the last watermark came.
+  void advance_now(const trace::Watermark& watermark);
   // Lets all events go. `end` is a clock sample from after them, if there is one.
   void finish(std::optional<ClockSample> end);
 

@@ -19,6 +19,7 @@ struct CatalogueEntry {
 constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/cli.inc"
 #include "error/catalogue/codegen.inc"
+#include "error/catalogue/control.inc"
 #include "error/catalogue/export.inc"
 #include "error/catalogue/gdb.inc"
 #include "error/catalogue/kernel.inc"

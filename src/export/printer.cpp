@@ -90,6 +90,9 @@ class Printer final : public trace::Sink {
     close(summary.notices);
   }
 
+  void take(const trace::Interim& interim) { timeline_.advance_now(interim.watermark); }
+  void take(const trace::Reset& reset) { timeline_.advance_now(reset.watermark); }
+
   void close_without_summary() {
     print_remaining_results(std::nullopt);
     if (prints_results()) {

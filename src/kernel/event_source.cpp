@@ -121,7 +121,7 @@ class EventSource final : public Source {
 
   void stop() override { object_.detach(); }
 
-  Result<void> finish(SourceOutput& /*output*/, SourceTotals& totals) override {
+  Result<void> add_totals(SourceOutput& /*output*/, SourceTotals& totals) override {
     const Categories recorded(settings_.categories);
     for (size_t category = 0; category < recorded.size(); category++) {
       trace::KernelTotals counted = writer_.totals_of(category, totals);

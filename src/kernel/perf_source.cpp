@@ -208,7 +208,7 @@ class PerfSource final : public Source {
     is_stopped_ = true;
   }
 
-  Result<void> finish(SourceOutput& /*output*/, SourceTotals& totals) override {
+  Result<void> add_totals(SourceOutput& /*output*/, SourceTotals& totals) override {
     for (size_t category = 0; category < categories_.size(); category++) {
       if (!categories_[category]) continue;
       trace::KernelTotals& counted = totals.summary.kernel.emplace_back(writer_.totals_of(category, totals));

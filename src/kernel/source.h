@@ -35,7 +35,7 @@ class SourceOutput {
   void add(int32_t pid, int32_t tid, ByteView record) { add(pid, tid, record, {}); }
 };
 
-// What is known at the end. The sources add to it.
+// What is known so far. The sources add to it.
 struct SourceTotals {
   // It has an entry for each probe, whose `events` are counted already.
   trace::Summary& summary;
@@ -60,8 +60,18 @@ class Source {
   virtual Result<Progress> poll(SourceOutput& output) = 0;
   // Stops recording. It is then polled until it has no more to read.
   virtual void stop() = 0;
-  // Adds aggregates, sites, losses and notices. It may still define schemas and name addresses.
-  virtual Result<void> finish(SourceOutput& output, SourceTotals& totals) = 0;
+  // Adds the aggregates, sites, losses and notices so far, and keeps them all: it is called any number of
+  // times between polls. It may define schemas and name addresses.
+  virtual Result<void> add_totals(SourceOutput& output, SourceTotals& totals) = 0;
+  // The last such call, after stop() and the last poll.
+  virtual Result<void> finish(SourceOutput& output, SourceTotals& totals) {
+    return add_totals(output, totals);
+  }
+  // It is still polled, and its records from the time of a pause are dropped for it. So this is for what it
+  // adds up by itself, and to spare the target the cost.
+  virtual void set_paused(bool /*paused*/) {}
+  // Empties the aggregates that it keeps. Counts of losses stay.
+  virtual void reset() {}
   // For a source that follows children without the ProcessFilter: the recording outlasts its target for as
   // long as this is true.
   [[nodiscard]] virtual bool is_following() const { return false; }

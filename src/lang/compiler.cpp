@@ -7,8 +7,8 @@
 namespace weft::lang {
 namespace {
 
-Result<VariableNumbers> number_variables(std::span<const Probe> probes, uint32_t first, uint32_t count) {
-  VariableNumbers numbers;
+Result<VariableNumbers> number_variables(std::span<const Probe> probes, uint32_t first, uint32_t count,
+                                         VariableNumbers numbers = {}) {
   for (const Probe& probe : probes) {
     for (const Action& action : probe.body->actions) {
       if (action.kind != Action::Kind::set) continue;
@@ -55,6 +55,8 @@ struct ProbeState {
 struct Compiler::State {
   std::vector<ProbeState> probes;
   VariableNumbers variables;
+  uint32_t first_variable = 0;
+  uint32_t variable_count = 0;
   SchemaTable schemas;
 
   Result<CompiledSite> compile_place(uint32_t probe_id, const Place& place) {
@@ -87,6 +89,8 @@ Result<Compiler> Compiler::create(std::vector<Probe> probes, uint32_t first_vari
                                   uint32_t variable_count) {
   if (probes.size() > kMaxProbes) return error("probe.too_many_probes", {{"limit", kMaxProbes}});
   auto state = std::make_unique<State>();
+  state->first_variable = first_variable;
+  state->variable_count = variable_count;
   state->variables = WEFT_TRY(number_variables(probes, first_variable, variable_count));
   for (Probe& probe : probes) {
     WEFT_TRY(check_variables_are_set(*probe.body, state->variables));
@@ -106,6 +110,31 @@ Result<CompiledProbe> Compiler::compile(uint32_t probe_id, std::span<const Place
     state_->probes.at(probe_id - 1).availability.forget_absences();
   }
   return compiled;
+}
+
+Result<void> Compiler::add_probe(uint32_t probe_id, const Probe& probe) {
+  if (probe_id > kMaxProbes) return error("probe.too_many_probes", {{"limit", kMaxProbes}});
+  VariableNumbers variables = WEFT_TRY(
+      number_variables({&probe, 1}, state_->first_variable, state_->variable_count, state_->variables));
+  WEFT_TRY(check_variables_are_set(*probe.body, variables));
+  state_->variables = std::move(variables);
+  state_->probes.resize(std::max<size_t>(state_->probes.size(), probe_id));
+  state_->probes[probe_id - 1] = {.body = probe.body};
+  return {};
+}
+
+void Compiler::forget_probe(uint32_t probe_id) { state_->probes.at(probe_id - 1) = {}; }
+
+Compiler::Checkpoint Compiler::checkpoint() const {
+  return {state_->probes.size(), state_->variables.size(), state_->schemas.size()};
+}
+
+void Compiler::roll_back_to(Checkpoint checkpoint) {
+  state_->probes.resize(checkpoint.probes);
+  std::erase_if(state_->variables, [&](const auto& entry) {
+    return entry.second >= state_->first_variable + checkpoint.variables;
+  });
+  state_->schemas.keep_first(checkpoint.schemas);
 }
 
 }  // namespace weft::lang

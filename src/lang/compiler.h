@@ -53,6 +53,19 @@ class Compiler {
   // An id for a schema that is made elsewhere.
   uint32_t reserve_schema();
 
+  // While the recording runs: `probe_id` is the next one, or that of a forgotten probe with the same text.
+  Result<void> add_probe(uint32_t probe_id, const Probe& probe);
+  // Its schemas and variables keep their numbers.
+  void forget_probe(uint32_t probe_id);
+
+  struct Checkpoint {
+    size_t probes = 0;
+    size_t variables = 0;
+    size_t schemas = 0;
+  };
+  [[nodiscard]] Checkpoint checkpoint() const;
+  void roll_back_to(Checkpoint checkpoint);
+
  private:
   struct State;
   explicit Compiler(std::unique_ptr<State> state);

@@ -102,9 +102,10 @@ void SchemaTable::commit(CompiledProbe& compiled) {
   large_types_.clear();
 }
 
-void SchemaTable::roll_back() {
-  const size_t kept = schemas_.size() - new_schemas_.size();
-  std::erase_if(schemas_, [&](const auto& entry) { return entry.second > kept; });
+void SchemaTable::roll_back() { keep_first(schemas_.size() - new_schemas_.size()); }
+
+void SchemaTable::keep_first(size_t count) {
+  std::erase_if(schemas_, [&](const auto& entry) { return entry.second > count; });
   CompiledProbe discarded;
   commit(discarded);
 }

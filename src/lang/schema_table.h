@@ -25,6 +25,9 @@ class SchemaTable {
   void commit(CompiledProbe& compiled);
   void roll_back();
 
+  [[nodiscard]] size_t size() const { return schemas_.size(); }
+  void keep_first(size_t count);
+
  private:
   uint32_t find_or_add(std::string identity, trace::Schema schema, const RecordPlan& plan);
   uint32_t type_number(const trace::TypeRef& type);

@@ -42,7 +42,7 @@ struct Body {
   std::vector<Fixup> fixups;
 };
 
-// Code that bodies call. It stays until weft detaches.
+// Code that bodies call.
 struct Subroutines {
   RuntimeRange code;
   std::vector<Fixup> fixups;
@@ -96,6 +96,7 @@ struct Detour {
   std::vector<Body> bodies;  // the Position at each one's `code.end` tells which site it serves
   std::vector<Position> positions;
   std::vector<Resumption> resumptions;
+  RuntimeRange code;  // all that was generated for it
 };
 
 // Generated code or constant data, to be written inside a region.
@@ -115,6 +116,10 @@ struct Plan {
   std::vector<Detour> added;
   std::vector<RuntimeAddress> semaphores;  // of USDT sites: 16-bit counters to raise by one
   std::vector<RuntimeRange> unloaded;      // the code here is gone: forget what was done to it
+  // What probes that are removed leave behind.
+  std::vector<RuntimeAddress> lowered_semaphores;
+  std::vector<RuntimeRange> removed_subroutines;
+  std::vector<uint32_t> dropped_frames;  // the ids of call frames, which threads may still have open
 };
 
 constexpr uint64_t kRegionHeaderSize = 64;

@@ -39,17 +39,19 @@ constexpr uint32_t kFrameOwnerBits = 14;
 
 constexpr uint64_t kArmed = 0;
 constexpr uint64_t kResting = 1;
+constexpr uint8_t kPausedByUser = 2;
 
 struct SharedHeader {
   // The keeper's thread id, held as a robust futex: at its death the kernel sets bit 30, in byte 3. So
   // one 16-bit compare at kGateOffset tests for both a dead keeper and a pause.
   uint32_t keeper;
-  uint8_t paused;
+  uint8_t paused;  // 1 before the start and after the end; kPausedByUser is apart from that
   // Nobody answers requests now, so a tail call to an unknown return site does not ask.
   uint8_t unattended;
   uint32_t unwind_table_count;
   uint64_t ns_per_tick;      // times 2^32
   uint32_t threads_started;  // counted by the keeper before each one runs
+  uint32_t tables_taken;     // counted by the keeper before it empties the threads' tables
   uint64_t freeze;           // a flight recorder's: kArmed, kResting, or the ticks at which it froze
   uint64_t common_area;      // its address: see SlotGeometry
 

@@ -57,7 +57,7 @@ struct ProbeCounters {
 
 ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe);
 
-// Where an aggregation keeps its totals in every slot. Reserved once for a recording.
+// Where an aggregation keeps its totals in every slot.
 struct TablePlace {
   uint32_t schema = 0;
   uint32_t offset = 0;
@@ -69,11 +69,16 @@ class TableSpace {
  public:
   // Fails once the slot has no room for another.
   std::optional<TablePlace> reserve(uint32_t schema, bool keyed, bool histogram);
+  // Its place is given to a later one, so every slot's tables must have been emptied since its last hit.
+  void release(uint32_t schema);
+  // How many bytes of a slot's totals have been in use.
+  [[nodiscard]] uint32_t extent() const { return used_; }
   [[nodiscard]] const TablePlace* find(uint32_t schema) const;
   [[nodiscard]] const std::map<uint32_t, TablePlace>& places() const { return places_; }
 
  private:
   std::map<uint32_t, TablePlace> places_;  // by schema
+  std::multimap<uint32_t, uint32_t> released_;  // offsets, by size
   uint32_t used_ = 0;
 };
 
@@ -85,10 +90,25 @@ struct TableRow {
   std::span<const uint64_t> buckets;
 };
 
+// The parts of a slot that hold aggregations, or copies of them.
+struct TableBytes {
+  ByteView totals;
+  ByteView arena;
+};
+
+TableBytes tables_in(std::span<const uint8_t> slot, const SlotGeometry& geometry);
+
 // Visits each row that has been hit.
-void read_tables(std::span<const uint8_t> slot, const SlotGeometry& geometry, const TableSpace& tables,
-                 const std::function<void(const TableRow&)>& visit);
+void read_tables(TableBytes bytes, const TableSpace& tables, const std::function<void(const TableRow&)>& visit);
 // How many hits found no room for their key.
-uint64_t read_dropped(std::span<const uint8_t> slot, const TablePlace& table);
+uint64_t read_dropped(TableBytes bytes, const TablePlace& table);
+
+inline void read_tables(std::span<const uint8_t> slot, const SlotGeometry& geometry, const TableSpace& tables,
+                        const std::function<void(const TableRow&)>& visit) {
+  read_tables(tables_in(slot, geometry), tables, visit);
+}
+inline uint64_t read_dropped(std::span<const uint8_t> slot, const TablePlace& table) {
+  return read_dropped(tables_in(slot, {}), table);
+}
 
 }  // namespace weft::layout

@@ -83,7 +83,9 @@ class Planning {
     }
     const DetourContext context{code_, placement_, bias_, make_body, options_.code_address, update_.code};
     for (std::vector<Piece>& group : grouping.groups) {
+      const RuntimeAddress begin = options_.code_address + update_.code.size();
       update_.added.push_back(WEFT_TRY(build_detour(context, group)));
+      update_.added.back().code = {begin, options_.code_address + update_.code.size()};
       update_.added.back().id = record(group);
       for (const Piece& piece : group) report(piece);
     }

@@ -27,7 +27,7 @@ void CodeMap::add(layout::Detour detour) {
 }
 
 void CodeMap::add(const layout::Subroutines& subroutines) {
-  subroutines_by_end_[subroutines.code.end] = subroutines.code;
+  subroutines_by_end_[subroutines.code.end] = subroutines;
   for (const layout::Fixup& fixup : subroutines.fixups) fixups_[fixup.load.value] = fixup.resume;
 }
 
@@ -43,6 +43,12 @@ void CodeMap::remove(layout::DetourId id) {
     for (const layout::Fixup& fixup : body.fixups) fixups_.erase(fixup.load.value);
   }
   detours_.erase(id);
+}
+
+void CodeMap::remove_subroutines(RuntimeRange code) {
+  const auto removed = subroutines_by_end_.extract(code.end);
+  if (!removed) return;
+  for (const layout::Fixup& fixup : removed.mapped().fixups) fixups_.erase(fixup.load.value);
 }
 
 const layout::Detour* CodeMap::find(layout::DetourId id) const {
@@ -88,7 +94,7 @@ const layout::Body* CodeMap::body_at(RuntimeAddress code) const {
 bool CodeMap::is_in_probe(RuntimeAddress code) const {
   if (const layout::Body* body = body_at(code)) return code != body->entry;
   const auto found = subroutines_by_end_.upper_bound(code);
-  return found != subroutines_by_end_.end() && found->second.contains(code);
+  return found != subroutines_by_end_.end() && found->second.code.contains(code);
 }
 
 std::optional<RuntimeAddress> CodeMap::fixup_for(RuntimeAddress load) const { return look_up(fixups_, load); }

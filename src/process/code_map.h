@@ -20,6 +20,7 @@ class CodeMap {
   void add(layout::Detour detour);
   void add(const layout::Subroutines& subroutines);
   void remove(layout::DetourId id);
+  void remove_subroutines(RuntimeRange code);
 
   [[nodiscard]] const layout::Detour* find(layout::DetourId id) const;
   [[nodiscard]] std::vector<layout::DetourId> all_detours() const;
@@ -42,7 +43,7 @@ class CodeMap {
   std::unordered_map<uint64_t, RuntimeAddress> fixups_;
   std::unordered_map<uint64_t, RuntimeAddress> traps_;
   std::map<RuntimeAddress, const layout::Body*> bodies_by_end_;
-  std::map<RuntimeAddress, RuntimeRange> subroutines_by_end_;
+  std::map<RuntimeAddress, layout::Subroutines> subroutines_by_end_;
 };
 
 }  // namespace weft::process

@@ -69,6 +69,14 @@ class Continuations {
     });
   }
 
+  [[nodiscard]] std::vector<RuntimeAddress> addresses_in_frames() const {
+    std::vector<RuntimeAddress> addresses;
+    for (const Continuation& continuation : all_) {
+      if (continuation.thread == nullptr) addresses.emplace_back(continuation.registers.rip);
+    }
+    return addresses;
+  }
+
  private:
   struct Continuation {
     Registers registers;
@@ -90,6 +98,11 @@ class Continuations {
   std::vector<Continuation> all_;
 };
 
+void lower_semaphore(RuntimeAddress semaphore, const Memory& memory) {
+  const uint16_t count = memory.read_value<uint16_t>(semaphore).value_or(0);
+  if (count > 0) std::ignore = memory.write(semaphore, bytes_of(static_cast<uint16_t>(count - 1)));
+}
+
 RuntimeRange with_header_view(RuntimeRange region) {
   return {region.begin - layout::kSharedHeaderSize, region.end};
 }
@@ -101,7 +114,7 @@ Result<std::unique_ptr<RemoteCalls>> StoppedProcess::borrow_a_thread() const {
   return RemoteCalls::borrow(*threads.front(), space, waiter);
 }
 
-Result<void> Installation::apply(layout::Plan plan, const StoppedProcess& process) {
+Result<std::vector<layout::DetourId>> Installation::apply(layout::Plan plan, const StoppedProcess& process) {
   const Memory& memory = process.space.memory;
   for (const RuntimeRange range : plan.unloaded) forget(range);
 
@@ -116,7 +129,7 @@ Result<void> Installation::apply(layout::Plan plan, const StoppedProcess& proces
   }
   WEFT_TRY(map_regions(plan.regions, process));
   for (const layout::Content& content : plan.contents) WEFT_TRY(memory.write(content.address, content.bytes));
-  if (!undo_log_) return {};  // there is no code yet
+  if (!undo_log_) return std::vector<layout::DetourId>();  // there is no code yet
 
   for (const layout::Detour& detour : plan.added) {
     for (const layout::Edit& edit : detour.edits) undo_log_->add(edit);
@@ -124,23 +137,45 @@ Result<void> Installation::apply(layout::Plan plan, const StoppedProcess& proces
   WEFT_TRY(undo_log_->flush(memory));
   WEFT_TRY(batch.commit());
 
-  for (Thread* thread : process.threads) complete_diversions(*thread, memory, false);
+  std::vector<layout::DetourId> in_use = replace_code(plan, process);
+  // The detours are in and must be reported so. A semaphore that cannot be written is not the program's.
+  lower_semaphores(plan.lowered_semaphores, memory);
+  std::ignore = raise_semaphores(plan.semaphores, memory);
+  shorten_undo_log(memory);
+  return in_use;
+}
+
+std::vector<layout::DetourId> Installation::replace_code(layout::Plan& plan, const StoppedProcess& process) {
+  for (Thread* thread : process.threads)
+    correct_frames(*thread, process.space.memory, FrameUse::about_to_be_moved);
   Continuations continuations(process, shared_->mappings());
   const std::unordered_set<layout::DetourId> going(plan.removed.begin(), plan.removed.end());
   continuations.leave(code_, [&](layout::DetourId id) { return going.contains(id); });
-  for (const layout::DetourId id : plan.removed) code_.remove(id);
+
+  std::vector<layout::DetourId> in_use;
+  for (const layout::DetourId id : plan.removed) {
+    const layout::Detour* detour = code_.find(id);
+    if (detour == nullptr) continue;
+    const auto first = frame_addresses_.lower_bound(detour->code.begin);
+    const auto end = frame_addresses_.lower_bound(detour->code.end);
+    if (first != end) in_use.push_back(id);
+    frame_addresses_.erase(first, end);
+    for (const layout::Edit& edit : detour->edits) undo_log_->note_undone(edit);
+    code_.remove(id);
+  }
+  for (const RuntimeRange code : plan.removed_subroutines) code_.remove_subroutines(code);
   for (layout::Detour& detour : plan.added) code_.add(std::move(detour));
   for (const layout::Subroutines& subroutines : plan.subroutines) code_.add(subroutines);
   continuations.enter(code_);
-
-  // The detours are in and must be reported so. A semaphore that cannot be written is not the program's.
-  std::ignore = raise_semaphores(plan.semaphores, memory);
-  return {};
+  for (const RuntimeAddress address : continuations.addresses_in_frames()) {
+    if (code_.place_at(address)) frame_addresses_.insert(address);
+  }
+  return in_use;
 }
 
 void Installation::forget(RuntimeRange unloaded) {
   for (const layout::DetourId id : code_.detours_editing(unloaded)) code_.remove(id);
-  std::erase_if(semaphores_, [&](RuntimeAddress semaphore) { return unloaded.contains(semaphore); });
+  std::erase_if(semaphores_, [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
 }
 
 Result<void> Installation::map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process) {
@@ -180,13 +215,31 @@ Result<void> Installation::raise_semaphores(std::span<const RuntimeAddress> sema
     const std::optional<uint16_t> before = memory.read_value<uint16_t>(semaphore);
     const auto after = static_cast<uint16_t>(before.value_or(0) + 1);
     if (!before || !memory.write(semaphore, bytes_of(after))) continue;
-    semaphores_.push_back(semaphore);
     layout::Edit edit{semaphore};
     append(edit.original, bytes_of(*before));
     append(edit.patched, bytes_of(after));
     undo_log_->add(edit);
+    semaphores_.push_back(std::move(edit));
   }
   return undo_log_->flush(memory);
+}
+
+void Installation::lower_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory) {
+  for (const RuntimeAddress semaphore : semaphores) {
+    const auto raised = std::ranges::find(semaphores_, semaphore, &layout::Edit::address);
+    if (raised == semaphores_.end()) continue;
+    lower_semaphore(semaphore, memory);
+    undo_log_->note_undone(*raised);
+    semaphores_.erase(raised);
+  }
+}
+
+void Installation::shorten_undo_log(const Memory& memory) {
+  if (!undo_log_->is_mostly_undone()) return;
+  std::vector<layout::Edit> edits = semaphores_;
+  for (const layout::DetourId id : code_.all_detours())
+    std::ranges::copy(code_.find(id)->edits, std::back_inserter(edits));
+  std::ignore = undo_log_->write_anew(edits, memory);
 }
 
 Result<void> Installation::remove_from(const StoppedProcess& process) const {
@@ -196,10 +249,7 @@ Result<void> Installation::remove_from(const StoppedProcess& process) const {
     for (const layout::Edit& edit : code_.find(id)->edits) batch.undo(edit);
   }
   WEFT_TRY(batch.commit());
-  for (const RuntimeAddress semaphore : semaphores_) {
-    const uint16_t count = memory.read_value<uint16_t>(semaphore).value_or(0);
-    if (count > 0) std::ignore = memory.write(semaphore, bytes_of(static_cast<uint16_t>(count - 1)));
-  }
+  for (const layout::Edit& semaphore : semaphores_) lower_semaphore(semaphore.address, memory);
 
   Continuations continuations(process, shared_->mappings());
   continuations.leave(code_, [](layout::DetourId) { return true; });
@@ -251,6 +301,10 @@ Registers Installation::program_registers(Registers registers, const Memory& mem
 }
 
 void Installation::complete_diversions(Thread& thread, const Memory& memory, bool returning) {
+  correct_frames(thread, memory, returning ? FrameUse::returning : FrameUse::out_of_sight);
+}
+
+void Installation::correct_frames(Thread& thread, const Memory& memory, FrameUse use) {
   if (thread.diversions.empty()) return;
   for (SignalFrame& frame : find_signal_frames(thread, memory, shared_->mappings())) {
     const auto diversion = std::ranges::find_if(thread.diversions, [&](const Diversion& candidate) {
@@ -263,7 +317,8 @@ void Installation::complete_diversions(Thread& thread, const Memory& memory, boo
     if (address != diversion->shown && (resumption == nullptr || !resumption->overwritten)) continue;
     frame.registers.rip = (address == diversion->shown ? diversion->resume : resumption->before_probes).value;
     std::ignore = write_signal_frame(memory, frame);
-    frames_may_be_hidden_ |= !returning;
+    frames_may_be_hidden_ |= use != FrameUse::returning;
+    if (use == FrameUse::out_of_sight) frame_addresses_.emplace(frame.registers.rip);
   }
   thread.diversions.clear();
 }

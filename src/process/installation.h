@@ -1,6 +1,7 @@
 // Weft's code and edits in one process: how they go in, and how they come out.
 #pragma once
 
+#include <set>
 #include <span>
 #include <unordered_set>
 
@@ -30,7 +31,8 @@ class Installation {
   [[nodiscard]] std::optional<RuntimeAddress> kernel_window() const { return kernel_window_; }
   void set_kernel_window(RuntimeAddress window) { kernel_window_ = window; }
 
-  Result<void> apply(layout::Plan plan, const StoppedProcess& process);
+  // Returns the removed detours whose code may still be run.
+  Result<std::vector<layout::DetourId>> apply(layout::Plan plan, const StoppedProcess& process);
   // Takes everything out of the process, or of a child that has a copy of it.
   Result<void> remove_from(const StoppedProcess& process) const;
 
@@ -43,9 +45,15 @@ class Installation {
   void complete_diversions(Thread& thread, const Memory& memory, bool returning);
 
  private:
+  enum class FrameUse : uint8_t { returning, out_of_sight, about_to_be_moved };
+
+  void correct_frames(Thread& thread, const Memory& memory, FrameUse use);
   Result<void> map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process);
   Result<void> map_region(RuntimeRange region, RemoteCalls& calls, const Memory& memory);
   Result<void> raise_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);
+  void lower_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);
+  std::vector<layout::DetourId> replace_code(layout::Plan& plan, const StoppedProcess& process);
+  void shorten_undo_log(const Memory& memory);
   void forget(RuntimeRange unloaded);
   void unmap_from(const StoppedProcess& process, bool code_is_unused) const;
 
@@ -53,7 +61,9 @@ class Installation {
   CodeMap code_;
   std::optional<UndoLog> undo_log_;
   std::vector<RuntimeRange> regions_;
-  std::vector<RuntimeAddress> semaphores_;
+  std::vector<layout::Edit> semaphores_;
+  // Where signal frames were left pointing. Their handlers may have switched to stacks that weft never sees.
+  std::set<RuntimeAddress> frame_addresses_;
   std::optional<RuntimeAddress> kernel_window_;
   bool frames_may_be_hidden_ = false;
 };

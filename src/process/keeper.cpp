@@ -112,10 +112,7 @@ void Keeper::serve(Request& request) {
                    });
                  },
                  [&](Apply& it) {
-                   reply_for(it.target, [&](Target& target) -> Values {
-                     WEFT_TRY(target.apply(std::move(it.plan)));
-                     return std::vector<uint64_t>{};
-                   });
+                   reply_for(it.target, [&](Target& target) { return target.apply(std::move(it)); });
                  },
                  [&](const CallFunctions& it) {
                    reply_for(it.target, [&](Target& target) { return target.call_functions(it.functions); });

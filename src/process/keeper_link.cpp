@@ -10,6 +10,12 @@
 namespace weft::process {
 
 Result<std::unique_ptr<KeeperLink>> KeeperLink::start() {
+  std::unique_ptr<KeeperLink> link = absent();
+  WEFT_TRY(link->summon());
+  return link;
+}
+
+Result<void> KeeperLink::summon() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);
@@ -18,7 +24,10 @@ Result<std::unique_ptr<KeeperLink>> KeeperLink::start() {
   const pid_t keeper = fork();
   if (keeper < 0) return system_error("fork");
   if (keeper == 0) become_keeper(std::move(theirs), front_end);
-  return std::unique_ptr<KeeperLink>(new KeeperLink(keeper, std::move(ours)));
+  pid_ = keeper;
+  channel_ = Channel(std::move(ours));
+  reports_.clear();
+  return {};
 }
 
 KeeperLink::~KeeperLink() { dismiss(); }

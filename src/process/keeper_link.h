@@ -19,6 +19,8 @@ class KeeperLink {
   static std::unique_ptr<KeeperLink> absent() {
     return std::unique_ptr<KeeperLink>(new KeeperLink(0, Descriptor()));
   }
+  // Gives an absent one a keeper after all.
+  Result<void> summon();
   KeeperLink(const KeeperLink&) = delete;
   KeeperLink& operator=(const KeeperLink&) = delete;
   ~KeeperLink();
@@ -31,6 +33,8 @@ class KeeperLink {
   void dismiss();
 
   [[nodiscard]] bool has_report_waiting() const { return !reports_.empty() || channel_.has_message(); }
+  // Of those that came before a reply.
+  [[nodiscard]] size_t reports_kept() const { return reports_.size(); }
   void tell(const Request& request);
   // Waits for the reply. Reports that come first are kept for next_report().
   Result<std::vector<uint64_t>> ask(const Request& request);

@@ -44,18 +44,19 @@ void serialize(auto& archive, Resumption& it) {
 void serialize(auto& archive, Edit& it) { archive(it.address, it.original, it.patched); }
 void serialize(auto& archive, Trap& it) { archive(it.address, it.target); }
 void serialize(auto& archive, Detour& it) {
-  archive(it.id, it.edits, it.traps, it.bodies, it.positions, it.resumptions);
+  archive(it.id, it.edits, it.traps, it.bodies, it.positions, it.resumptions, it.code);
 }
 void serialize(auto& archive, Content& it) { archive(it.address, it.bytes); }
 void serialize(auto& archive, Plan& it) {
   archive(it.regions, it.contents, it.subroutines, it.removed, it.added, it.semaphores, it.unloaded);
+  archive(it.lowered_semaphores, it.removed_subroutines, it.dropped_frames);
 }
 
 void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec, it.reports_deaths); }
 void serialize(auto& archive, Share& it) {
   archive(it.target, it.geometry, it.touch_rings, it.wait_when_full);
 }
-void serialize(auto& archive, Apply& it) { archive(it.target, it.plan); }
+void serialize(auto& archive, Apply& it) { archive(it.target, it.plan, it.takes_tables); }
 void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functions); }
 void serialize(auto& archive, ShowKernelView& it) { archive(it.target, it.descriptor, it.windows); }
 void serialize(auto& archive, Resume& it) { archive(it.target, it.tid); }
@@ -77,6 +78,8 @@ void serialize(auto& archive, Died& it) {
   archive(it.target, it.pid, it.tid, it.ticks, it.signal, it.fault_address, it.sender, it.registers,
           it.stack_begin, it.stack);
 }
+void serialize(auto& archive, TablesTaken::OfThread& it) { archive(it.totals, it.arena); }
+void serialize(auto& archive, TablesTaken& it) { archive(it.target, it.threads); }
 void serialize(auto& archive, Notice& it) { archive(it.notice); }
 
 }  // namespace cereal

@@ -32,9 +32,12 @@ struct Share {
   bool wait_when_full = false;
 };
 
+// Replies with the removed detours whose code must stay, since a signal frame may still lead into it.
 struct Apply {
   TargetId target = 0;
   layout::Plan plan;
+  // In the same stop, empties the threads' tables into a TablesTaken. It is TableSpace::extent().
+  std::optional<uint32_t> takes_tables;
 };
 
 // Replies with what each returned, or 0 where it failed.
@@ -133,12 +136,23 @@ struct Died {
   Bytes stack;
 };
 
+// What the tables of the running threads held.
+struct TablesTaken {
+  struct OfThread {
+    Bytes totals;
+    Bytes arena;
+  };
+
+  TargetId target = 0;
+  std::vector<OfThread> threads;
+};
+
 // Something that makes the recording less than complete.
 struct Notice {
   Error notice;
 };
 
-using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died>;
+using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died, TablesTaken>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

@@ -6,6 +6,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "layout/dropped_frames.h"
+#include "layout/slot_layout.h"
 #include "process/proc_files.h"
 
 namespace weft::process {
@@ -38,9 +42,7 @@ Result<std::unique_ptr<SharedMemory>> SharedMemory::create(RemoteCalls& calls, p
       calls.system_call("memfd_create", SYS_memfd_create, {name.value, MFD_CLOEXEC | MFD_ALLOW_SEALING}));
   auto shared = [&]() -> Result<std::unique_ptr<SharedMemory>> {
     std::unique_ptr<SharedMemory> made(new SharedMemory(WEFT_TRY(open_sealed(task, remote_file)), geometry));
-    if (ftruncate(made->descriptor(), static_cast<off_t>(made->file_offset(slots))) != 0) {
-      return system_error("ftruncate");
-    }
+    WEFT_TRY(made->resize_for(slots));
     made->header_ = WEFT_TRY(Mapping::shared(made->descriptor(), 0, layout::kSharedHeaderSize));
     WEFT_TRY(made->hold_keeper_word());
     WEFT_TRY(made->map_into_target(calls, remote_file, slots));
@@ -100,9 +102,7 @@ Result<void> SharedMemory::grow(RemoteCalls& calls) {
   const auto count =
       static_cast<uint32_t>(std::min<size_t>({slots_.size(), 256, kMaxThreads - slots_.size()}));
   if (count == 0) return error("target.too_many_threads", {{"limit", kMaxThreads}});
-  if (ftruncate(descriptor(), static_cast<off_t>(file_offset(slots_.size() + count))) != 0) {
-    return system_error("ftruncate");
-  }
+  WEFT_TRY(resize_for(slots_.size() + count));
   const uint64_t size = kPageSize + count * geometry_.slot_size();
   const RuntimeAddress start(WEFT_TRY(calls.system_call(
       "mremap", SYS_mremap, {mappings_.back().end.value - kPageSize, 0, size, MREMAP_MAYMOVE})));
@@ -116,6 +116,12 @@ void SharedMemory::add_slots(RuntimeAddress first, uint32_t count) {
     slots_.push_back({first + index * geometry_.slot_size(), {}});
   for (uint32_t index = 1; index <= count; index++)
     free_.push_back(static_cast<uint32_t>(slots_.size()) - index);
+}
+
+Result<void> SharedMemory::resize_for(size_t slots) const {
+  if (ftruncate(descriptor(), static_cast<off_t>(file_offset(slots))) == 0) return {};
+  if (errno != EFBIG) return system_error("ftruncate");
+  return error("target.file_size_limit", {{"megabytes", (file_offset(slots) >> 20) + 1}});
 }
 
 uint64_t SharedMemory::file_offset(size_t slot) const { return geometry_.offset_of_slot(slot); }
@@ -140,6 +146,25 @@ void SharedMemory::release_slot(uint32_t slot) {
 
 bool SharedMemory::ring_has_room(uint32_t slot) const {
   return layout::ring_has_room(slots_[slot].view.bytes(), geometry_);
+}
+
+TablesTaken::OfThread SharedMemory::take_tables(uint32_t slot, uint32_t extent) const {
+  auto& head = slots_[slot].view.as<layout::SlotHead>();
+  const std::span<uint8_t> totals = std::span(head.totals).first(extent);
+  const ByteView arena = layout::tables_in(slots_[slot].view.bytes(), geometry_).arena;
+  TablesTaken::OfThread taken{{totals.begin(), totals.end()}, {arena.begin(), arena.end()}};
+  std::ranges::fill(totals, 0);
+  if (arena.empty()) return taken;
+  const layout::SlotMap map(geometry_);
+  fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+            static_cast<off_t>(file_offset(slot) + map.key_index),
+            map.key_arena + layout::kKeyArenaSize - map.key_index);
+  head.key_arena_used = 0;
+  return taken;
+}
+
+void SharedMemory::drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const {
+  layout::drop_call_frames(slots_[slot].view.bytes(), geometry_, sorted_frames);
 }
 
 void SharedMemory::touch_ring(uint32_t slot, pid_t task) const {

@@ -9,6 +9,7 @@
 #include "base/mapping.h"
 #include "layout/shared_header.h"
 #include "layout/thread_slot.h"
+#include "process/protocol.h"
 #include "process/remote_calls.h"
 
 namespace weft::process {
@@ -47,6 +48,10 @@ class SharedMemory {
   // Faults the ring's pages into the target, from outside.
   void touch_ring(uint32_t slot, pid_t task) const;
 
+  // These two are for a thread that is at rest.
+  [[nodiscard]] TablesTaken::OfThread take_tables(uint32_t slot, uint32_t extent) const;
+  void drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const;
+
  private:
   struct Slot {
     RuntimeAddress address;
@@ -58,6 +63,7 @@ class SharedMemory {
   Result<void> map_into_target(RemoteCalls& calls, uint64_t remote_file, uint32_t slots);
   Result<void> hold_keeper_word();
   void add_slots(RuntimeAddress first, uint32_t count);
+  [[nodiscard]] Result<void> resize_for(size_t slots) const;
   [[nodiscard]] uint64_t file_offset(size_t slot) const;
 
   Descriptor file_;

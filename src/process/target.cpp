@@ -204,15 +204,33 @@ void Target::release_slot(uint32_t slot) {
   if (installation_) installation_->shared().release_slot(slot);
 }
 
-Result<void> Target::apply(layout::Plan plan) {
+Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
   if (has_ended_ || !installation_) return error("target.ended", {{"pid", pid_}});
-  return while_stopped([&]() -> Result<void> {
+  std::vector<uint32_t> frames = std::move(request.plan.dropped_frames);
+  std::ranges::sort(frames);
+  return while_stopped([&]() -> Result<std::vector<layout::DetourId>> {
     const StoppedProcess process = stopped_process();
     if (!has_signal_record_) WEFT_TRY(SignalRepair::record_current_state(process, installation_->shared()));
-    WEFT_TRY(installation_->apply(std::move(plan), process));
+    std::vector<layout::DetourId> in_use = WEFT_TRY(installation_->apply(std::move(request.plan), process));
     has_signal_record_ = true;
-    return {};
+    for (const auto& [tid, thread] : threads_) {
+      if (thread.slot && !frames.empty()) installation_->shared().drop_call_frames(*thread.slot, frames);
+    }
+    if (request.takes_tables) take_tables(*request.takes_tables);
+    return in_use;
   });
+}
+
+void Target::take_tables(uint32_t extent) {
+  SharedMemory& shared = installation_->shared();
+  std::atomic_ref(shared.header().tables_taken)++;
+  TablesTaken taken{id_};
+  for (const auto& [tid, thread] : threads_) {
+    if (!thread.slot) continue;
+    TablesTaken::OfThread tables = shared.take_tables(*thread.slot, extent);
+    if (!thread.muted) taken.threads.push_back(std::move(tables));
+  }
+  host_.report(std::move(taken));
 }
 
 Result<std::vector<uint64_t>> Target::call_functions(std::span<const RuntimeAddress> functions) {

@@ -30,7 +30,7 @@ class Target {
   Result<void> adopt(const Thread& thread);
   // Returns the descriptor of the shared memory.
   Result<int> share(const Share& request);
-  Result<void> apply(layout::Plan plan);
+  Result<std::vector<layout::DetourId>> apply(Apply request);
   Result<std::vector<uint64_t>> call_functions(std::span<const RuntimeAddress> functions);
   Result<void> show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows);
   void detach();
@@ -70,6 +70,7 @@ class Target {
   auto while_stopped(Work work) -> decltype(work());
   StoppedProcess stopped_process();
   Result<void> check_threads_can_be_probed();
+  void take_tables(uint32_t extent);
   Result<void> give_slot(Thread& thread);
   [[nodiscard]] bool is_in_shared_memory(RuntimeAddress address) const;
   void point_to_kernel_facts(const Thread& thread);

@@ -48,4 +48,19 @@ Result<void> UndoLog::flush(const Memory& memory) {
   return {};
 }
 
+void UndoLog::note_undone(const layout::Edit& edit) { undone_ += 10 + 2 * edit.original.size(); }
+
+bool UndoLog::is_mostly_undone() const { return undone_ > kPageSize / 8 && 2 * undone_ > written_; }
+
+Result<void> UndoLog::write_anew(std::span<const layout::Edit> edits, const Memory& memory) {
+  for (const layout::Edit& edit : edits) add(edit);
+  Bytes entries = std::exchange(unwritten_, {});
+  const size_t size = entries.size();
+  entries.resize(std::max(size, written_));
+  WEFT_TRY(memory.write(start_, entries));
+  written_ = size;
+  undone_ = 0;
+  return {};
+}
+
 }  // namespace weft::process

@@ -31,10 +31,15 @@ class UndoLog {
   [[nodiscard]] RuntimeRange range() const { return {start_, start_ + kSize}; }
   void add(const layout::Edit& edit);
   Result<void> flush(const Memory& memory);
+  // The edit has been undone. Its entry does no harm, and stays until the log is written anew.
+  void note_undone(const layout::Edit& edit);
+  [[nodiscard]] bool is_mostly_undone() const;
+  Result<void> write_anew(std::span<const layout::Edit> edits, const Memory& memory);
 
  private:
   RuntimeAddress start_;
   uint64_t written_ = 0;
+  uint64_t undone_ = 0;
   Bytes unwritten_;
 };
 

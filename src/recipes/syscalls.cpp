@@ -72,7 +72,7 @@ class SyscallSource final : public kernel::Source {
   void stop() override { capture_->stop(); }
   [[nodiscard]] bool is_following() const override { return capture_->is_following(); }
 
-  Result<void> finish(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+  Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
     trace::KernelTotals own{.category = "syscalls", .events = totals.events_of(schema_.id)};
     capture_->add_losses(own);
     totals.summary.kernel.push_back(own);

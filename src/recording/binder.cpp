@@ -31,7 +31,7 @@ Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion oc
       for (const SupportWork& support : instrument->support_in(*image)) probed(image).add_support(support);
     }
   }
-  for (uint32_t id = 1; id <= workshop_.options.probes.size(); id++) {
+  for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
     Result<void> bound = bind_probe(id, fresh, occasion);
     if (!bound && occasion.is_first) return bound;
     if (!bound) workshop_.add_notice(bound.error());
@@ -39,21 +39,30 @@ Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion oc
   return {};
 }
 
-bool Binder::all_are_in_executable() const { return std::ranges::all_of(is_in_executable_, std::identity()); }
+Result<void> Binder::bind_added(uint32_t id, std::span<const LoadedImage* const> images, Occasion occasion) {
+  in_executable_.erase(id);
+  return bind_probe(id, images, occasion);
+}
+
+bool Binder::all_are_in_executable() const {
+  for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
+    const bool is_in_user_code = workshop_.is_active(id) && !workshop_.probes[id - 1].location.is_in_kernel();
+    if (is_in_user_code && !in_executable_.contains(id)) return false;
+  }
+  return true;
+}
 
 Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion) {
-  const Location& location = workshop_.options.probes[id - 1].location;
-  // No library can give a probe in the kernel a site, either.
-  if (location.is_in_kernel()) is_in_executable_[id - 1] = true;
-  if (is_in_executable_[id - 1]) return {};
+  const Location& location = workshop_.probes[id - 1].location;
+  if (!workshop_.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
   std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(location, searched));
   if (matches.empty()) return occasion.is_first ? handle_no_match(location, searched) : Result<void>();
-  is_in_executable_[id - 1] =
-      matches.front().image->image.is_executable && location.kind != Location::Kind::usdt;
+  if (matches.front().image->image.is_executable && location.kind != Location::Kind::usdt)
+    in_executable_.insert(id);
 
   matches = WEFT_TRY(choose_ifunc_copies(id, std::move(matches), occasion.images_are_relocated));
-  if (workshop_.options.probes[id - 1].is_built_in) {
+  if (workshop_.probes[id - 1].is_built_in) {
     add_built_in_work(id, matches);
     return {};
   }
@@ -154,7 +163,7 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
   }
   std::vector<lang::CompiledSite> compiled = WEFT_TRY(workshop_.compile(id, places));
 
-  const Location& location = workshop_.options.probes[id - 1].location;
+  const Location& location = workshop_.probes[id - 1].location;
   for (size_t index = 0; index < matches.size(); index++) {
     const CodeSite& site = matches[index].site;
     ProbedImage& image = probed(matches[index].image);

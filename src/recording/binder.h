@@ -12,10 +12,7 @@ namespace weft::recording {
 class Binder {
  public:
   Binder(Workshop& workshop, process::TargetId target, std::list<ProbedImage>& images)
-      : workshop_(workshop),
-        target_(target),
-        images_(images),
-        is_in_executable_(workshop.options.probes.size()) {}
+      : workshop_(workshop), target_(target), images_(images) {}
 
   struct Occasion {
     // The recording is starting, so a probe that is wrong ends it. Later it only gives a notice.
@@ -23,6 +20,8 @@ class Binder {
     bool images_are_relocated = false;  // their IFUNC resolvers can be called
   };
   Result<void> bind(std::span<const LoadedImage* const> fresh, Occasion occasion);
+  // For a probe that is added while the recording runs. `images` are all that the other probes have had.
+  Result<void> bind_added(uint32_t id, std::span<const LoadedImage* const> images, Occasion occasion);
   // Then no library that is loaded later can get a site.
   [[nodiscard]] bool all_are_in_executable() const;
 
@@ -39,7 +38,7 @@ class Binder {
   Workshop& workshop_;
   process::TargetId target_;
   std::list<ProbedImage>& images_;
-  std::vector<bool> is_in_executable_;
+  std::set<uint32_t> in_executable_;  // probes
   uint32_t next_frame_ = 1;
 };
 

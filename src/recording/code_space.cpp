@@ -20,6 +20,8 @@ constexpr uint64_t kWidestGapOverLibraries = uint64_t{1} << 42;
 constexpr uint64_t kSlack = 1 << 20;
 constexpr uint64_t kCodeAlignment = 64;
 
+RuntimeAddress start_of_room(const CodeSpace::Room& room) { return room.free.begin; }
+
 RuntimeRange reach_of(std::optional<RuntimeRange> neighbour) {
   if (!neighbour) return {kLowestAddress, kHighestAddress};
   const RuntimeAddress lowest = std::max(neighbour->end, kLowestAddress + kReach) - kReach;
@@ -81,19 +83,39 @@ Result<CodeSpace::Room> CodeSpace::add_region(RuntimeRange region, layout::Plan&
   room.environment.shared_header = region.begin - layout::kSharedHeaderSize;
   codegen::SubroutineCode runtime = WEFT_TRY(codegen::compile_runtime(room.environment, room.free.begin));
   room.environment.runtime = runtime.runtime;
-  rooms_.push_back(room);
+  regions_.push_back(room);
+  release(room.free);
   plan.regions.push_back(region);
   plan.subroutines.push_back(std::move(runtime.subroutines));
-  fill(room.free.begin, std::move(runtime.bytes), plan);
-  return rooms_.back();
+  room.free.begin = fill(room.free.begin, std::move(runtime.bytes), plan).end;
+  return room;
 }
 
-void CodeSpace::fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan) {
-  if (bytes.empty()) return;
-  Room& room =
-      *std::ranges::find(rooms_, address, [](const Room& candidate) { return candidate.free.begin; });
-  room.free.begin = RuntimeAddress(round_up(address.value + bytes.size(), kCodeAlignment));
+RuntimeRange CodeSpace::fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan) {
+  if (bytes.empty()) return {address, address};
+  const auto room = std::ranges::lower_bound(rooms_, address, {}, start_of_room);
+  const RuntimeAddress end =
+      std::min(RuntimeAddress(round_up(address.value + bytes.size(), kCodeAlignment)), room->free.end);
+  room->free.begin = end;
+  if (room->free.size() == 0) rooms_.erase(room);
   plan.contents.push_back({address, std::move(bytes)});
+  return {address, end};
+}
+
+void CodeSpace::release(RuntimeRange range) {
+  if (range.size() == 0) return;
+  const Room& region =
+      *std::ranges::find_if(regions_, [&](const Room& it) { return it.free.contains(range.begin); });
+  auto next = std::ranges::lower_bound(rooms_, range.begin, {}, start_of_room);
+  if (next != rooms_.end() && next->free.begin == range.end) {
+    range.end = next->free.end;
+    next = rooms_.erase(next);
+  }
+  if (next != rooms_.begin() && std::prev(next)->free.end == range.begin) {
+    std::prev(next)->free.end = range.end;
+  } else {
+    rooms_.insert(next, {range, region.environment});
+  }
 }
 
 }  // namespace weft::recording

@@ -26,8 +26,10 @@ class CodeSpace {
 
   // At least `size` bytes, near `neighbour` if there is any such place. A new region is added to `plan`.
   Result<Room> find_room(uint64_t size, std::optional<RuntimeRange> neighbour, layout::Plan& plan);
-  // `address` is the start of a room.
-  void fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan);
+  // `address` is the start of a room. Returns what was taken, with its padding.
+  RuntimeRange fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan);
+  // Nothing can run or read this any more.
+  void release(RuntimeRange range);
 
  private:
   [[nodiscard]] const Room* existing_room(uint64_t size, std::optional<RuntimeRange> neighbour) const;
@@ -35,7 +37,8 @@ class CodeSpace {
 
   int32_t pid_;
   codegen::Environment environment_;
-  std::vector<Room> rooms_;
+  std::vector<Room> regions_;  // each as if it were empty
+  std::vector<Room> rooms_;    // by address; none is empty, and none touches another
 };
 
 }  // namespace weft::recording

@@ -12,8 +12,9 @@ namespace {
 
 constexpr size_t kBatchSize = 256 << 10;
 // Each look at a ring takes a cache line from its writer, so even a busy one is left alone for a while.
-constexpr long kBusyPauseNs = 100'000;
-constexpr long kIdlePauseNs = 1'000'000;
+constexpr uint64_t kBusyPauseNs = 100'000;
+constexpr uint64_t kIdlePauseNs = 1'000'000;
+constexpr uint64_t kLongestPauseNs = 3'600'000'000'000;
 // A store can become visible a little after a later time stamp is taken, and cores differ slightly.
 constexpr uint64_t kTickMargin = 50'000;
 // Some seconds. A thread that is stopped in the middle of a record must not hold all output back for ever.
@@ -36,6 +37,13 @@ Collector::~Collector() {
   if (thread_.joinable()) std::ignore = finish();
 }
 
+void Collector::define(Definition definition) {
+  if (const auto* table = std::get_if<TableDefinition>(&definition))
+    return post_table_change([this, it = *table] { tables_.define(it.aggregation, it.keyed); });
+  definitions_.post(std::move(definition));
+  eventfd_write(wake_collector_.get(), 1);
+}
+
 void Collector::post(Change change) {
   changes_.post(std::move(change));
   eventfd_write(wake_collector_.get(), 1);
@@ -48,9 +56,12 @@ void Collector::add_sources(std::vector<kernel::Source*> sources, ClockSample ea
                 std::pair(earlier, sample_clocks()), [this](const trace::Item& item) { deliver(item); });
 }
 
-void Collector::start(trace::Sink& sink) {
-  sink_ = &sink;
+Result<void> Collector::start(trace::Sink& sink, std::span<const trace::Item> opening) {
+  sink_ = std::make_unique<Preamble>(sink);
+  for (const trace::Item& item : opening) WEFT_TRY(sink_->accept(item));
+  if (interval_ns_) next_interim_ns_ = monotonic_ns() + *interval_ns_;
   thread_ = std::thread([this] { run(); });
+  return {};
 }
 
 std::vector<process::Request> Collector::take_requests() {
@@ -77,20 +88,18 @@ void Collector::deliver(const trace::Item& item) {
 
 void Collector::run() {
   take_definitions();  // before any event, so that text has its columns from the start
-  const bool has_records = geometry_.ring_size != 0 || feed_;
   while (true) {
     const bool is_last_round = finishing_;
     // Before the changes are taken: a process that is announced later starts later than this.
     const uint64_t now = read_ticks() - kTickMargin;
     take_changes();
     if (is_last_round) break;
-    const size_t bytes_read = has_records ? read_round(now) : 0;
+    take_definitions();
+    const size_t bytes_read = has_records() ? read_round(now) : 0;
+    run_due_tasks();
     if (feed_ && feed_->has_more_to_read()) continue;
     if (bytes_read >= std::min<size_t>(kBatchSize, geometry_.ring_size / 4) && bytes_read != 0) continue;
-    pollfd wake{wake_collector_.get(), POLLIN, 0};
-    const timespec pause{0, bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs};
-    eventfd_t count = 0;
-    if (ppoll(&wake, 1, has_records ? &pause : nullptr, nullptr) > 0) eventfd_read(wake.fd, &count);
+    pause_after(bytes_read);
   }
   // These are left only if the keeper has died.
   for (auto& [id, target] : targets_) {
@@ -100,6 +109,16 @@ void Collector::run() {
   if (feed_) check(feed_->drain());
 }
 
+void Collector::pause_after(size_t bytes_read) {
+  const uint64_t now = monotonic_ns();
+  uint64_t length = std::clamp(next_interim_ns_, now, now + kLongestPauseNs) - now;
+  if (has_records() || !tasks_.empty()) length = bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs;
+  const timespec pause{static_cast<time_t>(length / 1'000'000'000), static_cast<long>(length % 1'000'000'000)};
+  pollfd wake{wake_collector_.get(), POLLIN, 0};
+  eventfd_t count = 0;
+  if (ppoll(&wake, 1, &pause, nullptr) > 0) eventfd_read(wake.fd, &count);
+}
+
 void Collector::take_definitions() {
   for (Definition& definition : definitions_.take_all()) {
     std::visit(
@@ -107,9 +126,14 @@ void Collector::take_definitions() {
             [&](SchemaDefinition& it) {
               if (it.schema.id >= schemas_.size()) schemas_.resize(it.schema.id + 1);
               schemas_[it.schema.id] = {it.schema.probe, it.schema.fixed_size, std::move(it.address_fields)};
+              has_events_ |= !it.is_of_keys;
               deliver(std::move(it.schema));
             },
-            [&](const TableDefinition& it) { tables_.define(it.aggregation, it.keyed); }},
+            [&](trace::Probe& it) {
+              summary_.probes.push_back({it.id});
+              deliver(std::move(it));
+            },
+            [](const TableDefinition&) {}},
         definition);
   }
 }
@@ -126,6 +150,10 @@ void Collector::take_changes() {
   const auto end_thread = [&](TargetReader& target, const process::ThreadEnded& it) {
     if (auto thread = target.threads.extract(it.slot)) close_thread(target, thread.mapped(), it.ticks);
     ask_keeper(process::ReleaseSlot{it.target, it.slot});
+  };
+  const auto add_tables = [&](TargetReader& target, const process::TablesTaken& taken) {
+    target.tables_taken++;
+    for (const auto& thread : taken.threads) tables_.add_thread({thread.totals, thread.arena}, target.space);
   };
   const auto end_target = [&](process::TargetId id, uint64_t ticks) {
     if (auto target = targets_.extract(id)) {
@@ -147,6 +175,10 @@ void Collector::take_changes() {
                           [&](const process::ThreadEnded& it) {
                             if (is_known) end_thread(found->second, it);
                           },
+                          [&](const process::TablesTaken& it) {
+                            if (is_known) add_tables(found->second, it);
+                          },
+                          [](const Job& it) { it.run(); },
                           [&](const process::TargetEnded& it) { end_target(it.target, it.ticks); }},
                change);
   }
@@ -172,13 +204,9 @@ void Collector::close_thread(TargetReader& target, ThreadReader& thread, uint64_
     if (!read_ring(target, thread).more_to_read) break;
   }
   take_definitions();
-  tables_.add_thread(thread.slot.bytes(), geometry_, target.space);
+  tables_.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space);
+  add_counters(thread, summary_);
   if (instrument_ != nullptr) instrument_->end_thread(area_of(target, thread), ticks);
-  for (trace::ProbeTotals& totals : summary_.probes) {
-    const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot.bytes(), totals.probe);
-    totals.lost_ring_full += counters.lost_ring_full;
-    totals.faults += counters.faults;
-  }
 }
 
 ThreadArea Collector::area_of(const TargetReader& target, const ThreadReader& thread) const {
@@ -224,7 +252,8 @@ size_t Collector::read_round(uint64_t now) {
       std::max({watermark_, complete_until, bytes_read == 0 ? now - std::min(now, kLongestLagTicks) : 0});
   const Result<uint64_t> delivered_until = feed_ ? feed_->advance(watermark_) : watermark_;
   if (delivered_until) {
-    deliver(trace::Watermark{*delivered_until, sample_clocks()});
+    delivered_until_ = std::max(delivered_until_, *delivered_until);
+    deliver(trace::Watermark{delivered_until_, sample_clocks()});
   } else {
     check(delivered_until.error());
   }
@@ -274,38 +303,11 @@ size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
       check(symbolizer_.name_addresses(target.space, records.subspan(offset, header->size),
                                        schema.address_fields, *sink_));
     }
-    summary_.probes[schema.probe - 1].events++;
+    if (!feed_) summary_.probes[schema.probe - 1].events++;  // or the feed counts them
     thread.complete_until = header->ticks;
     offset += header->size;
   }
   return offset;
-}
-
-Result<trace::Summary> Collector::finish() {
-  finishing_ = true;
-  eventfd_write(wake_collector_.get(), 1);
-  thread_.join();
-  take_definitions();
-  summary_.end = sample_clocks();
-  deliver(trace::Watermark{summary_.end.ticks, summary_.end});
-  for (trace::Aggregate& aggregate : tables_.take()) {
-    const KnownSchema& keys = schemas_.at(aggregate.aggregation.schema);
-    for (const trace::AggregateRow& row : aggregate.rows) {
-      if (status_) check(symbolizer_.name_addresses(row.space, row.key, keys.address_fields, *sink_));
-    }
-    summary_.probes.at(aggregate.aggregation.probe - 1).lost_table_full += aggregate.dropped;
-    deliver(std::move(aggregate));
-  }
-  if (status_) check(report_instrument(*sink_));
-  if (feed_) {
-    const auto probe_of = [&](uint32_t schema) {
-      return schema < schemas_.size() ? schemas_[schema].probe : 0;
-    };
-    for (trace::Aggregate& aggregate : WEFT_TRY(feed_->finish(summary_, probe_of)))
-      deliver(std::move(aggregate));
-  }
-  WEFT_TRY(status_);
-  return std::move(summary_);
 }
 
 }  // namespace weft::recording

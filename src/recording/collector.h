@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <thread>
 
 #include "base/mapping.h"
@@ -10,22 +11,25 @@
 #include "recording/instrument.h"
 #include "recording/kernel_feed.h"
 #include "recording/mailbox.h"
+#include "recording/preamble.h"
 #include "recording/symbolizer.h"
 #include "recording/table_totals.h"
 
 namespace weft::recording {
 
+// Its methods are in two files: collector.cpp (rings) and collector_totals.cpp (totals and live control).
 class Collector {
  public:
   struct SchemaDefinition {
     trace::Schema schema;
     std::vector<Symbolizer::AddressField> address_fields;
+    bool is_of_keys = false;  // and not of events
   };
   struct TableDefinition {
     trace::Aggregation aggregation;
     bool keyed = false;
   };
-  using Definition = std::variant<SchemaDefinition, TableDefinition>;
+  using Definition = std::variant<SchemaDefinition, TableDefinition, trace::Probe>;
 
   struct TargetShared {
     process::TargetId target = 0;
@@ -36,8 +40,15 @@ class Collector {
     process::TargetId target = 0;
     trace::AddressSpaceId space = 0;
   };
+  // Runs on the collector's thread, in order with the other changes.
+  struct Job {
+    std::function<void()> run;
+    process::TargetId target = 0;
+  };
   using Change = std::variant<TargetShared, SpaceChanged, process::ThreadStarted, process::ThreadEnded,
-                              process::TargetEnded>;
+                              process::TargetEnded, process::TablesTaken, Job>;
+  // Called by run_completions().
+  using Done = std::function<void(const Result<void>&)>;
 
   Collector(const layout::SlotGeometry& geometry, size_t probe_count, std::optional<uint64_t> event_limit,
             Symbolizer& symbolizer, Instrument* instrument);
@@ -46,19 +57,40 @@ class Collector {
   ~Collector();
 
   // Before any code that uses it can run.
-  void define(Definition definition) { definitions_.post(std::move(definition)); }
+  void define(Definition definition);
   void post(Change change);
   // Before start(). `earlier` is a sample from some milliseconds ago.
   void add_sources(std::vector<kernel::Source*> sources, ClockSample earlier);
-  void start(trace::Sink& sink);
+  // Before start(): a trace::Interim goes out that often.
+  void set_interval(uint64_t nanoseconds) { interval_ns_ = nanoseconds; }
+  // Before start(): adds to each summary what only the front end knows. It is called on either thread.
+  void complete_summaries_with(std::function<void(trace::Summary&)> complete) {
+    complete_summary_ = std::move(complete);
+  }
+  // `opening` are the Run and the Probes.
+  Result<void> start(trace::Sink& sink, std::span<const trace::Item> opening = {});
 
-  // Readable when there are requests for the keeper, or when wants_to_stop() has changed.
+  // Live control. None of these waits.
+  void add_source(kernel::Source* source, ClockSample earlier);
+  // After the TablesTaken of all targets.
+  void release_table(uint32_t schema);
+  // `take` runs on the collector's thread, and gives tables that their source will not report again.
+  void keep_tables(std::function<std::vector<trace::Aggregate>()> take);
+  void set_paused(bool paused, Done done);
+  // After the TablesTaken of all targets.
+  void reset(Done done);
+  // `sink` gets a whole stream, and is finished.
+  void snapshot(std::shared_ptr<trace::Sink> sink, Done done);
+  void read_summary(std::shared_ptr<trace::Summary> summary, Done done);
+  void run_completions();
+
+  // Readable when there are requests for the keeper or completions, or when wants_to_stop() has changed.
   [[nodiscard]] int descriptor() const { return wake_front_end_.get(); }
   std::vector<process::Request> take_requests();
   // The limit is reached, or the output has failed.
   [[nodiscard]] bool wants_to_stop() const { return wants_to_stop_; }
 
-  // Reads what is left, and gives the sink the aggregations. The sites are for the caller to add.
+  // Reads what is left, and gives the sink the aggregations.
   Result<trace::Summary> finish();
 
  private:
@@ -73,6 +105,7 @@ class Collector {
     Mapping header;
     trace::AddressSpaceId space = 0;
     uint32_t threads_started = 0;
+    uint32_t tables_taken = 0;
     std::map<uint32_t, ThreadReader> threads;
   };
   struct KnownSchema {
@@ -80,8 +113,20 @@ class Collector {
     uint16_t fixed_size = UINT16_MAX;
     std::vector<Symbolizer::AddressField> address_fields;
   };
+  struct Totals {
+    std::vector<trace::Aggregate> aggregates;
+    trace::Summary summary;
+    std::vector<trace::Item> others;  // totals that are items of their own
+  };
+  // Waits until the events from before it was asked for have been delivered.
+  struct Task {
+    std::function<Result<void>()> run;
+    Done done;
+    ClockSample asked = sample_clocks();
+  };
 
   void run();
+  void pause_after(size_t bytes_read);
   void check(const Result<void>& outcome);
   void deliver(const trace::Item& item);
   void take_definitions();
@@ -97,16 +142,36 @@ class Collector {
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
   size_t count_records(TargetReader& target, ThreadReader& thread);
 
+  [[nodiscard]] bool has_records() const { return has_events_ || feed_; }
+  void post_table_change(std::function<void()> change);
+  void post_task(Task task);
+  void complete(Done done, Result<void> outcome);
+  void run_due_tasks();
+  [[nodiscard]] trace::Watermark delivered_watermark() const;
+  static void add_counters(const ThreadReader& thread, trace::Summary& summary);
+  [[nodiscard]] bool knows_all_table_changes() const;
+  // These three are for between rounds.
+  TableTotals tables_so_far();
+  Result<Totals> totals_so_far() { return totals_with(tables_so_far()); }
+  Result<void> write_snapshot(trace::Sink& sink);
+  Result<Totals> totals_with(TableTotals tables);
+  // Gives a snapshot its events. Schemas and symbols that go to sink_ meanwhile reach it too.
+  Result<void> add_kept_events(trace::Sink& sink, std::vector<Error>& notices);
+
   layout::SlotGeometry geometry_;
   uint64_t events_left_;
   Symbolizer& symbolizer_;
   Instrument* instrument_;
   const ClockSample created_ = sample_clocks();
-  trace::Sink* sink_ = nullptr;
+  std::unique_ptr<Preamble> sink_;
+  std::function<void(trace::Summary&)> complete_summary_;
+  std::optional<uint64_t> interval_ns_;
 
   Mailbox<Definition> definitions_;
   Mailbox<Change> changes_;
   Mailbox<process::Request> requests_;
+  Mailbox<std::function<void()>> completions_;
+  std::atomic<uint32_t> table_changes_waiting_ = 0;
   Descriptor wake_front_end_;
   Descriptor wake_collector_;
   std::atomic<bool> finishing_ = false;
@@ -120,6 +185,11 @@ class Collector {
   Result<void> status_;
   Bytes records_;
   uint64_t watermark_ = 0;
+  uint64_t delivered_until_ = 0;
+  bool has_events_ = false;  // some probe can write to the rings
+  bool is_paused_ = false;
+  std::deque<Task> tasks_;
+  uint64_t next_interim_ns_ = UINT64_MAX;
   std::thread thread_;
 };
 

@@ -1,5 +1,7 @@
 #include "recording/coverage.h"
 
+#include <utility>
+
 namespace weft::recording {
 
 void Coverage::cover(uint32_t probe, const trace::Site& site) {
@@ -24,14 +26,22 @@ bool Coverage::has_matched(uint32_t probe) const {
 }
 
 Result<void> Coverage::check_none_is_void() const {
-  for (const OfProbe& probe : probes_) {
-    if (!probe.sites.empty()) continue;
-    for (const auto& [key, site] : probe.skipped) {
-      // For such a function, no event is the exact answer.
-      if (site.reason.name != "site.never_returns") return site.reason;
-    }
+  for (uint32_t probe = 1; probe <= probes_.size(); probe++) WEFT_TRY(check_is_not_void(probe));
+  return {};
+}
+
+Result<void> Coverage::check_is_not_void(uint32_t probe) const {
+  if (!probes_.at(probe - 1).sites.empty()) return {};
+  for (const auto& [key, site] : probes_.at(probe - 1).skipped) {
+    // For such a function, no event is the exact answer.
+    if (site.reason.name != "site.never_returns") return site.reason;
   }
   return {};
+}
+
+Coverage::OfProbe Coverage::exchange(uint32_t probe, OfProbe with) {
+  if (probe > probes_.size()) probes_.resize(probe);
+  return std::exchange(probes_[probe - 1], std::move(with));
 }
 
 void Coverage::add_to(trace::ProbeTotals& totals) const {

@@ -11,7 +11,16 @@ namespace weft::recording {
 
 class Coverage {
  public:
+  using Key = std::tuple<std::string, FileAddress, std::string>;
+  struct OfProbe {
+    std::map<Key, trace::Site> sites;
+    std::map<Key, trace::SkippedSite> skipped;
+  };
+
   explicit Coverage(size_t probe_count) : probes_(probe_count) {}
+
+  // Returns what the probe had. It may be the next one.
+  OfProbe exchange(uint32_t probe, OfProbe with);
 
   void cover(uint32_t probe, const trace::Site& site);
   void skip(uint32_t probe, const trace::Site& site, const Error& reason);
@@ -20,15 +29,10 @@ class Coverage {
   [[nodiscard]] bool has_matched(uint32_t probe) const;
   // Fails with the reason of a probe all of whose sites are skipped.
   [[nodiscard]] Result<void> check_none_is_void() const;
+  [[nodiscard]] Result<void> check_is_not_void(uint32_t probe) const;
   void add_to(trace::ProbeTotals& totals) const;
 
  private:
-  using Key = std::tuple<std::string, FileAddress, std::string>;
-  struct OfProbe {
-    std::map<Key, trace::Site> sites;
-    std::map<Key, trace::SkippedSite> skipped;
-  };
-
   std::vector<OfProbe> probes_;
 };
 

@@ -47,6 +47,9 @@ void KernelFeed::define(const trace::Schema& schema) {
 void KernelFeed::add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) {
   const std::optional<trace::RecordFrame> frame = trace::first_record(record);
   if (!frame || has_reached_limit()) return;
+  for (const Pause& pause : pauses_) {
+    if (pause.begin_ns <= frame->ticks && frame->ticks < pause.end_ns) return;
+  }
   merger_.add_kernel({pid, tid}, polled_, record.first(frame->size), ticks_at(frame->ticks), stamp);
 }
 
@@ -86,6 +89,7 @@ Result<uint64_t> KernelFeed::poll_sources() {
     wants_to_stop_ |= progress.wants_to_stop;
   }
   calibrate(complete_until_ns);
+  std::erase_if(pauses_, [&](const Pause& pause) { return pause.end_ns < complete_until_ns; });
   return ticks_at(complete_until_ns - std::min(complete_until_ns, kMarginNs));
 }
 
@@ -136,12 +140,31 @@ Result<void> KernelFeed::drain() {
     WEFT_TRY(advance(UINT64_MAX));
   }
   deliver_until(UINT64_MAX);
+  is_drained_ = true;
   return {};
 }
 
-Result<std::vector<trace::Aggregate>> KernelFeed::finish(
+void KernelFeed::add_source(kernel::Source* source) {
+  sources_.push_back(source);
+  if (is_paused()) source->set_paused(true);
+}
+
+void KernelFeed::set_paused(bool paused) {
+  if (paused == is_paused()) return;
+  if (paused) {
+    pauses_.push_back({monotonic_ns()});
+  } else {
+    pauses_.back().end_ns = monotonic_ns();
+  }
+  for (kernel::Source* source : sources_) source->set_paused(paused);
+}
+
+void KernelFeed::reset() {
+  for (kernel::Source* source : sources_) source->reset();
+}
+
+Result<std::vector<trace::Aggregate>> KernelFeed::add_totals(
     trace::Summary& summary, const std::function<uint32_t(uint32_t schema)>& probe_of) {
-  for (trace::ProbeTotals& totals : summary.probes) totals.events = 0;
   for (const auto& [schema, events] : events_of_schema_) {
     const auto known = probe_of_schema_.find(schema);
     const uint32_t probe = known != probe_of_schema_.end() ? known->second : probe_of(schema);
@@ -150,7 +173,8 @@ Result<std::vector<trace::Aggregate>> KernelFeed::finish(
   std::vector<trace::Aggregate> aggregates;
   kernel::SourceTotals totals{summary, aggregates,
                               [this](uint32_t schema) { return events_of_schema_[schema]; }};
-  for (kernel::Source* source : sources_) WEFT_TRY(source->finish(*this, totals));
+  for (kernel::Source* source : sources_)
+    WEFT_TRY(is_drained_ ? source->finish(*this, totals) : source->add_totals(*this, totals));
   return aggregates;
 }
 

@@ -28,8 +28,12 @@ class KernelFeed final : kernel::SourceOutput {
   // Stops the sources, and delivers all that is left.
   Result<void> drain();
   // `probe_of` knows the schemas of user probes. Returns the sources' aggregates.
-  Result<std::vector<trace::Aggregate>> finish(trace::Summary& summary,
-                                               const std::function<uint32_t(uint32_t schema)>& probe_of);
+  Result<std::vector<trace::Aggregate>> add_totals(trace::Summary& summary,
+                                                   const std::function<uint32_t(uint32_t schema)>& probe_of);
+
+  void add_source(kernel::Source* source);
+  void set_paused(bool paused);
+  void reset();
 
  private:
   void define(const trace::Schema& schema) override;
@@ -38,6 +42,7 @@ class KernelFeed final : kernel::SourceOutput {
   void add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) override;
   void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId space, ByteView record) override;
 
+  [[nodiscard]] bool is_paused() const { return !pauses_.empty() && pauses_.back().end_ns == UINT64_MAX; }
   Result<uint64_t> poll_sources();
   void calibrate(uint64_t complete_until_ns);
   [[nodiscard]] uint64_t ticks_at(uint64_t nanoseconds) const;
@@ -52,7 +57,14 @@ class KernelFeed final : kernel::SourceOutput {
   ThreadMerger merger_;
   bool has_more_to_read_ = false;
   bool wants_to_stop_ = false;
+  bool is_drained_ = false;
   uint64_t delivered_until_ = 0;
+  // Records from these times are dropped. The last is open while the pause lasts.
+  struct Pause {
+    uint64_t begin_ns = 0;
+    uint64_t end_ns = UINT64_MAX;
+  };
+  std::vector<Pause> pauses_;
 
   ClockSample first_sample_;
   std::deque<ClockSample> samples_;  // the first is the latest that is older than all records to come

@@ -8,6 +8,7 @@
 
 #include "kernel/source.h"
 #include "lang/probe.h"
+#include "recording/control/answer.h"
 #include "trace/items.h"
 
 namespace weft::recording {
@@ -38,6 +39,7 @@ struct Options {
   std::optional<uint64_t> ring_size;
   std::optional<uint64_t> event_limit;
   std::optional<uint64_t> duration_ns;
+  std::optional<uint64_t> interval_ns;  // how often the output gets a trace::Interim
   std::optional<FlightOptions> flight;
 
   // Called once the probes are known to be good, and before they are put in place.
@@ -45,6 +47,8 @@ struct Options {
   // For what the user should hear at once.
   std::function<void(const Error&)> notify;
   std::function<void(int32_t pid, size_t sites)> announce_start;
+  // Without it, `weft ctl` cannot reach the recording.
+  std::function<PrintedAnswer(const Answer&, bool json)> print_answer;
 };
 
 }  // namespace weft::recording

@@ -53,6 +53,7 @@ trace::Site ProbedImage::describe(const symbols::CodeSite& site) const {
 
 ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {
   changed_.insert(key);
+  dropped_.erase(key);
   return sites_[key];
 }
 
@@ -73,7 +74,10 @@ void ProbedImage::add_probe(Binding binding) {
   SiteRecord& record = change({binding.site->address, binding.arrival});
   record.work.probes.push_back({share(std::move(binding.compiled.program)), binding.frame});
   record.owners.push_back({binding.probe, describe(*binding.site)});
-  if (binding.site->usdt_semaphore) new_semaphores_.insert(*binding.site->usdt_semaphore);
+  if (const std::optional<FileAddress> semaphore = binding.site->usdt_semaphore) {
+    if (!semaphore_users_.contains(*semaphore)) new_semaphores_.insert(*semaphore);
+    semaphore_users_[*semaphore].insert(binding.probe);
+  }
 }
 
 Result<void> ProbedImage::add_return_probe(Binding binding) {
@@ -167,7 +171,8 @@ Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool 
   };
   const patch::Patcher::Options options{room.free.begin + draft.code.size(), traps_only, room.free.size()};
   const std::vector<SiteKey> changed(changed_.begin(), changed_.end());
-  draft.update = WEFT_TRY(patcher_.plan(changed, {}, make_body, options));
+  const std::vector<SiteKey> dropped(dropped_.begin(), dropped_.end());
+  draft.update = WEFT_TRY(patcher_.plan(changed, dropped, make_body, options));
   append(draft.code, draft.update.code);
   return draft;
 }
@@ -191,7 +196,8 @@ bool ProbedImage::drop_trapping_hooks(std::span<const patch::SiteOutcome> outcom
 
 Result<void> ProbedImage::plan(CodeSpace& space, layout::Plan& plan, bool traps_only) {
   outcomes_.clear();
-  for (uint64_t size = changed_.size() * kBytesPerSite; !changed_.empty();) {
+  for (uint64_t size = (changed_.size() + dropped_.size()) * kBytesPerSite;
+       !changed_.empty() || !dropped_.empty();) {
     const CodeSpace::Room room = WEFT_TRY(space.find_room(size, loaded_.range, plan));
     Draft made = WEFT_TRY(draft(room, traps_only));
     if (drop_trapping_hooks(made.update.outcomes)) continue;
@@ -199,16 +205,31 @@ Result<void> ProbedImage::plan(CodeSpace& space, layout::Plan& plan, bool traps_
       size = 2 * made.code.size();
       continue;
     }
-    space.fill(room.free.begin, std::move(made.code), plan);
-    std::ranges::move(made.handlers, std::back_inserter(plan.subroutines));
-    std::ranges::move(made.update.removed, std::back_inserter(plan.removed));
-    std::ranges::move(made.update.added, std::back_inserter(plan.added));
-    for (const FileAddress semaphore : new_semaphores_)
-      plan.semaphores.push_back(loaded_.image.bias.to_runtime(semaphore));
-    outcomes_ = std::move(made.update.outcomes);
+    const RuntimeRange taken = space.fill(room.free.begin, std::move(made.code), plan);
+    add_to_plan(std::move(made), taken, plan);
     break;
   }
   return {};
+}
+
+void ProbedImage::add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan) {
+  planned_ = {};
+  for (size_t index = 0; index < made.handlers.size(); index++)
+    planned_.handlers[needing_handlers_[index]->id] = made.handlers[index].code;
+  if (!made.update.added.empty()) made.update.added.back().code.end = taken.end;
+  for (const layout::Detour& detour : made.update.added) planned_.detours[detour.id] = detour.code;
+  replaced_ = made.update.removed;
+
+  std::ranges::move(made.handlers, std::back_inserter(plan.subroutines));
+  std::ranges::move(made.update.removed, std::back_inserter(plan.removed));
+  std::ranges::move(made.update.added, std::back_inserter(plan.added));
+  for (const FileAddress semaphore : new_semaphores_)
+    plan.semaphores.push_back(loaded_.image.bias.to_runtime(semaphore));
+  for (const FileAddress semaphore : lowered_semaphores_)
+    plan.lowered_semaphores.push_back(loaded_.image.bias.to_runtime(semaphore));
+  for (const auto& [frame, code] : dropped_handlers_) plan.removed_subroutines.push_back(code);
+  std::ranges::copy(dropped_frames_, std::back_inserter(plan.dropped_frames));
+  outcomes_ = std::move(made.update.outcomes);
 }
 
 void ProbedImage::report(Coverage& coverage) const {
@@ -234,22 +255,31 @@ std::vector<Error> ProbedImage::reasons_for_traps() const {
 }
 
 void ProbedImage::commit() {
-  if (changed_.empty()) return;
+  if (changed_.empty() && dropped_.empty()) return;
   patcher_.commit();
   for (const patch::SiteOutcome& outcome : outcomes_)
     sites_.at(outcome.site).is_installed = static_cast<bool>(outcome.method);
+  for (const SiteKey key : std::exchange(dropped_, {})) sites_.erase(key);
+  gone_ = {.handlers = std::exchange(dropped_handlers_, {})};
+  for (const layout::DetourId id : replaced_) gone_.detours.insert(detours_.extract(id));
+  detours_.merge(planned_.detours);
+  handlers_.merge(planned_.handlers);
+  shrunk_.clear();
+  lowered_semaphores_.clear();
+  dropped_frames_.clear();
   changed_.clear();
   needing_handlers_.clear();
   new_semaphores_.clear();
 }
 
 void ProbedImage::abandon(const Error& reason, Coverage& coverage) {
-  for (const SiteKey key : std::exchange(changed_, {})) {
+  for (const SiteKey key : std::exchange(changed_, shrunk_)) {
     const SiteRecord& record = sites_.at(key);
     if (record.is_installed) continue;
     for (const Owner& owner : record.owners) coverage.skip(owner.probe, owner.site, reason);
     sites_.erase(key);
   }
+  for (const FileAddress semaphore : new_semaphores_) semaphore_users_.erase(semaphore);
   outcomes_.clear();
   needing_handlers_.clear();
   new_semaphores_.clear();

@@ -35,6 +35,11 @@ class ProbedImage {
   void add_hook(const Hook& hook);
   // Returns false if no call returns there.
   bool add_return_site(FileAddress address, std::shared_ptr<const codegen::BuiltIn> built_in);
+  // With the next plan, the code is as if the probe had never been added.
+  void remove_probe(uint32_t probe);
+  // The same for all return sites, once no image of the process has_tail_calls().
+  void remove_return_sites();
+  [[nodiscard]] bool has_tail_calls() const { return !handlers_.empty() || !needing_handlers_.empty(); }
 
   // Adds what has changed since the last commit() to `plan`.
   Result<void> plan(CodeSpace& space, layout::Plan& plan, bool traps_only);
@@ -42,6 +47,8 @@ class ProbedImage {
   void report(Coverage& coverage) const;
   [[nodiscard]] std::vector<Error> reasons_for_traps() const;
   void commit();
+  // After commit(): gives back the room of the code that has gone. `in_use` is the keeper's reply.
+  void release_code(CodeSpace& space, std::span<const layout::DetourId> in_use);
   // The plan did not go in, and will not be tried again.
   void abandon(const Error& reason, Coverage& coverage);
 
@@ -66,6 +73,15 @@ class ProbedImage {
     patch::PatchUpdate update;
   };
 
+  // Where the code of detours and of return handlers is. The latter go by their frames' ids.
+  struct Holdings {
+    std::map<layout::DetourId, RuntimeRange> detours;
+    std::map<uint32_t, RuntimeRange> handlers;
+  };
+
+  void note_shrunk(patch::SiteKey key);
+  void drop_frame(const codegen::CallFrame& frame);
+  void add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan);
   SiteRecord& change(patch::SiteKey key);
   std::shared_ptr<codegen::CallFrame> open_frame(Binding& binding, FileAddress entry);
   Result<Draft> draft(const CodeSpace::Room& room, bool traps_only);
@@ -77,6 +93,19 @@ class ProbedImage {
   std::set<patch::SiteKey> changed_;
   std::vector<std::shared_ptr<codegen::CallFrame>> needing_handlers_;
   std::set<FileAddress> new_semaphores_;
+  std::map<FileAddress, std::set<uint32_t>> semaphore_users_;
+  std::map<layout::DetourId, RuntimeRange> detours_;
+  std::map<uint32_t, RuntimeRange> handlers_;
+  Holdings planned_;
+  std::vector<layout::DetourId> replaced_;  // by the last plan
+  Holdings gone_;
+
+  // Removals that the next plan carries out. They outlast one that is abandoned.
+  std::set<patch::SiteKey> shrunk_;
+  std::set<patch::SiteKey> dropped_;
+  std::set<FileAddress> lowered_semaphores_;
+  std::set<uint32_t> dropped_frames_;
+  std::map<uint32_t, RuntimeRange> dropped_handlers_;
   std::vector<patch::SiteOutcome> outcomes_;
 };
 

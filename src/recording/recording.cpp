@@ -136,13 +136,12 @@ Result<void> Recording::open_output(int32_t pid) {
   if (pid != 0 && (keeper_.pid() != 0 || command.empty())) {
     command = process::read_command_line(process::live_thread_of(pid));
   }
-  WEFT_TRY(sink_->accept(
-      trace::Run{options_.subcommand, std::move(command), pid, start, start_unix_ns, ticks_per_ns}));
-  for (uint32_t id = 1; const lang::Probe& probe : options_.probes) {
-    WEFT_TRY(sink_->accept(trace::Probe{id++, probe.location.text, probe.text}));
-  }
+  std::vector<trace::Item> opening = {
+      trace::Run{options_.subcommand, std::move(command), pid, start, start_unix_ns, ticks_per_ns}};
+  for (uint32_t id = 1; const lang::Probe& probe : options_.probes)
+    opening.emplace_back(trace::Probe{id++, probe.location.text, probe.text});
   workshop_.collector.add_sources(workshop_.kernel.sources(), workshop_.started);
-  workshop_.collector.start(*sink_);
+  WEFT_TRY(workshop_.collector.start(*sink_, opening));
   workshop_.kernel.start();
   return {};
 }
@@ -202,7 +201,7 @@ Result<void> Recording::take_reports() {
   const auto lock = workshop_.symbolizer.lock_modules();
   // Not all at once: a stream of new threads must not put off the deadline, or the release of their slots.
   for (int count = 0; count < 16 && !live_.empty(); count++) {
-    const std::optional<process::Report> report = WEFT_TRY(keeper_.next_report());
+    std::optional<process::Report> report = WEFT_TRY(keeper_.next_report());
     if (!report) break;
     Result<void> outcome;
     std::visit(Overloaded{[&](const process::NewTarget& it) { outcome = on_new_target(it); },
@@ -210,6 +209,7 @@ Result<void> Recording::take_reports() {
                           [&](const process::TargetEnded& it) { on_ended(it); },
                           [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
+                          [&](process::TablesTaken& it) { workshop_.collector.post(std::move(it)); },
                           [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
                           [](const process::Died&) {},
                           [](const process::Reply&) {}},
@@ -281,14 +281,6 @@ Result<void> Recording::report() {
   if (!summary) {
     std::ignore = sink_->finish();
     return summary.error();
-  }
-  std::ranges::move(workshop_.notices, std::back_inserter(summary->notices));
-  for (trace::ProbeTotals& totals : summary->probes) {
-    if (options_.probes[totals.probe - 1].location.is_in_kernel()) continue;
-    workshop_.coverage.add_to(totals);
-    if (workshop_.coverage.has_matched(totals.probe)) continue;
-    summary->notices.push_back(
-        error("probe.never_matched", {{"location", options_.probes[totals.probe - 1].location.text}}));
   }
   WEFT_TRY(sink_->accept(std::move(*summary)));
   return sink_->finish();

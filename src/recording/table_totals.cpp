@@ -39,36 +39,43 @@ std::optional<layout::TablePlace> reserve_table(layout::TableSpace& tables,
 }
 
 void TableTotals::define(const trace::Aggregation& aggregation, bool keyed) {
-  if (const std::optional<layout::TablePlace> place = reserve_table(places_, aggregation, keyed)) {
-    tables_[aggregation.schema] = {{aggregation}, *place};
+  if (reserve_table(places_, aggregation, keyed)) add({aggregation});
+}
+
+void TableTotals::add_row(Table& table, trace::AggregateRow row) {
+  std::vector<trace::AggregateRow>& rows = table.aggregate.rows;
+  const std::string key = std::string(as_text(bytes_of(row.space))).append(as_text(row.key));
+  if (const auto known = table.row_of_key.find(key); known != table.row_of_key.end()) {
+    merge_row(table.aggregate.aggregation, rows[known->second], row);
+  } else if (rows.size() < kMostRows) {
+    table.row_of_key.emplace(key, rows.size());
+    rows.push_back(std::move(row));
+  } else {
+    table.aggregate.dropped += row.count;
   }
 }
 
-void TableTotals::add_thread(std::span<const uint8_t> slot, const layout::SlotGeometry& geometry,
-                             trace::AddressSpaceId space) {
-  layout::read_tables(slot, geometry, places_, [&](const layout::TableRow& found) {
-    const auto entry = tables_.find(found.schema);
-    if (entry == tables_.end()) return;
-    Table& table = entry->second;
-    std::vector<trace::AggregateRow>& rows = table.aggregate.rows;
-    trace::AggregateRow row{space,
-                            {found.key.begin(), found.key.end()},
-                            found.count,
-                            found.value,
-                            {found.buckets.begin(), found.buckets.end()}};
-    const std::string key = std::string(as_text(bytes_of(space))).append(as_text(found.key));
-    if (const auto known = table.row_of_key.find(key); known != table.row_of_key.end()) {
-      merge_row(table.aggregate.aggregation, rows[known->second], row);
-    } else if (rows.size() < kMostRows) {
-      table.row_of_key.emplace(key, rows.size());
-      rows.push_back(std::move(row));
-    } else {
-      table.aggregate.dropped += row.count;
-    }
+void TableTotals::add_thread(layout::TableBytes bytes, trace::AddressSpaceId space) {
+  layout::read_tables(bytes, places_, [&](const layout::TableRow& found) {
+    add_row(tables_.at(found.schema), {space,
+                                       {found.key.begin(), found.key.end()},
+                                       found.count,
+                                       found.value,
+                                       {found.buckets.begin(), found.buckets.end()}});
   });
-  for (auto& [schema, table] : tables_) {
-    if (table.place.keyed) table.aggregate.dropped += layout::read_dropped(slot, table.place);
-  }
+  for (const auto& [schema, place] : places_.places())
+    tables_.at(schema).aggregate.dropped += layout::read_dropped(bytes, place);
+}
+
+void TableTotals::add(trace::Aggregate aggregate) {
+  Table& table = tables_[aggregate.aggregation.schema];
+  table.aggregate.aggregation = std::move(aggregate.aggregation);
+  table.aggregate.dropped += aggregate.dropped;
+  for (trace::AggregateRow& row : aggregate.rows) add_row(table, std::move(row));
+}
+
+void TableTotals::reset() {
+  for (auto& [schema, table] : tables_) table = {{table.aggregate.aggregation}};
 }
 
 std::vector<trace::Aggregate> TableTotals::take() {

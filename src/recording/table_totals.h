@@ -1,4 +1,4 @@
-// The aggregations of all threads, merged as each thread ends.
+// The aggregations of all threads, merged as each thread ends or has its tables emptied.
 #pragma once
 
 #include <map>
@@ -16,17 +16,22 @@ std::optional<layout::TablePlace> reserve_table(layout::TableSpace& tables,
 class TableTotals {
  public:
   void define(const trace::Aggregation& aggregation, bool keyed);
-  void add_thread(std::span<const uint8_t> slot, const layout::SlotGeometry& geometry,
-                  trace::AddressSpaceId space);
+  // Its rows stay, and go on if it is defined again.
+  void release(uint32_t schema) { places_.release(schema); }
+  void add_thread(layout::TableBytes bytes, trace::AddressSpaceId space);
+  // For a table that is in no slot.
+  void add(trace::Aggregate aggregate);
+  void reset();
   // In the order of their probes and actions.
   std::vector<trace::Aggregate> take();
 
  private:
   struct Table {
     trace::Aggregate aggregate;
-    layout::TablePlace place;
     std::unordered_map<std::string, size_t> row_of_key;
   };
+
+  static void add_row(Table& table, trace::AggregateRow row);
 
   layout::TableSpace places_;
   std::map<uint32_t, Table> tables_;

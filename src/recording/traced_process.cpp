@@ -17,7 +17,7 @@ namespace {
 // The target may map something between the choice of a region and the plan's arrival.
 constexpr int kPlacementAttempts = 8;
 
-bool is_empty(const layout::Plan& plan) { return plan.contents.empty() && plan.unloaded.empty(); }
+bool is_empty(const layout::Plan& plan) { return plan.contents.empty() && plan.unloaded.empty() && plan.removed.empty(); }
 
 bool is_go_program(const symbols::Module& module) {
   return std::ranges::any_of(std::array{".go.buildinfo", ".gopclntab", ".note.go.buildid"},
@@ -84,7 +84,7 @@ bool TracedProcess::libraries_matter() const {
     return probe.needs.symbols || probe.is_built_in ||
            probe.location.kind == lang::Location::Kind::function_return;
   };
-  return !binder_.all_are_in_executable() || std::ranges::any_of(workshop_.options.probes, reaches_libraries);
+  return !binder_.all_are_in_executable() || std::ranges::any_of(workshop_.probes, reaches_libraries);
 }
 
 Result<void> TracedProcess::rescan() {
@@ -101,20 +101,27 @@ Result<void> TracedProcess::rescan() {
     return true;
   });
 
-  const bool needs_stacks = std::ranges::any_of(workshop_.options.probes,
-                                                [](const lang::Probe& probe) { return probe.needs.stacks; });
   const trace::AddressSpaceId space_before = address_space_;
   for (LoadedImage& image : current) {
     address_space_ = workshop_.symbolizer.add_image(address_space_, image);
     const LoadedImage* kept = &images_.emplace_back(std::move(image)).loaded();
     unbound_.push_back(kept);
-    if (needs_stacks) without_unwind_table_.push_back(kept);
+    if (has_unwind_tables_) without_unwind_table_.push_back(kept);
   }
+  want_unwind_tables();
   if (address_space_ != space_before) workshop_.collector.post(Collector::SpaceChanged{id_, address_space_});
   return {};
 }
 
+void TracedProcess::want_unwind_tables() {
+  const auto needs_stacks = [](const lang::Probe& probe) { return probe.needs.stacks; };
+  if (has_unwind_tables_ || std::ranges::none_of(workshop_.probes, needs_stacks)) return;
+  has_unwind_tables_ = true;
+  for (const ProbedImage& image : images_) without_unwind_table_.push_back(&image.loaded());
+}
+
 bool TracedProcess::add_loader_hook() {
+  has_loader_hook_ = true;
   bool found = false;
   for (ProbedImage& image : images_) {
     const std::optional<Hook> hook = loader_hook_in(image.loaded());
@@ -147,7 +154,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
     header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / workshop_.ticks_per_ns(), 32));
     header().events_left = static_cast<int64_t>(workshop_.options.event_limit.value_or(0));
     std::ranges::copy(inherited_variables_, header().variables.begin() + layout::kFirstUserVariable);
-    std::atomic_ref(header().paused).store(0);
+    std::atomic_ref(header().paused).store(workshop_.is_paused ? layout::kPausedByUser : 0);
   }
   return {};
 }
@@ -166,7 +173,8 @@ Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, bool traps_only,
   return plan;
 }
 
-Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes) {
+Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bool takes_tables) {
+  std::vector<layout::DetourId> in_use;
   const auto attempt = [&](bool is_first_attempt) -> Result<void> {
     CodeSpace space = code_space_;
     std::vector<layout::UnwindTableEntry> tables;
@@ -176,9 +184,11 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes) {
       WEFT_TRY(workshop_.coverage.check_none_is_void());
       WEFT_TRY(on_first_plan_());
     }
-    if (!is_empty(plan)) {
+    if (!is_empty(plan) || takes_tables) {
       WEFT_TRY(share());
-      WEFT_TRY(workshop_.keeper.ask(process::Apply{id_, std::move(plan)}));
+      process::Apply request{id_, std::move(plan)};
+      if (takes_tables) request.takes_tables = workshop_.tables.extent();
+      in_use = WEFT_TRY(workshop_.keeper.ask(std::move(request)));
       publish_unwind_tables(tables);
     }
     code_space_ = std::move(space);
@@ -198,6 +208,7 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes) {
     for (Error& reason : traps_only ? std::vector<Error>() : image.reasons_for_traps())
       workshop_.add_notice(std::move(reason));
     image.commit();
+    image.release_code(code_space_, in_use);
   }
   without_unwind_table_.clear();
   if (outcome) unloaded_.clear();
@@ -249,7 +260,9 @@ void TracedProcess::publish_unwind_tables(std::span<const layout::UnwindTableEnt
 }
 
 void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
-  if (header_.bytes().empty()) return;
+  // The probe that asked may have been removed since.
+  if (header_.bytes().empty() || !needs_return_sites()) return;
+  return_sites_.push_back(address);
   const Instrument* instrument = workshop_.options.instrument.get();
   const auto built_in = instrument != nullptr ? instrument->return_site_work() : nullptr;
   bool is_probed = false;

@@ -27,14 +27,28 @@ class TracedProcess {
   // If one of weft's own hooks asked to stop there: why.
   [[nodiscard]] std::optional<Error> reason_for_stop_at(RuntimeAddress site) const;
 
+  // Adding a probe has three steps. After the first two, only weft itself has changed.
+  Result<void> catch_up_with_libraries();
+  // With `must_match`, a location that names nothing is a failure.
+  Result<void> prepare_probe(uint32_t id, bool must_match);
+  Result<void> install_prepared();
+  void abandon_probe(uint32_t id);
+  // Restores the code. If the probe aggregates, the threads' tables are emptied too.
+  Result<void> remove_probe(uint32_t id);
+  Result<void> take_tables();
+  void set_paused(bool paused);
+  [[nodiscard]] std::set<std::string> static_categories() const;
+
  private:
   [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
   [[nodiscard]] bool loader_is_done() const;
   [[nodiscard]] bool libraries_matter() const;
+  [[nodiscard]] bool needs_return_sites() const;
   Result<void> rescan();
   bool add_loader_hook();
   Result<void> probe_fresh_images(bool relocated);
-  Result<void> install(bool traps_only, bool holds_first_probes);
+  Result<void> install(bool traps_only, bool holds_first_probes, bool takes_tables = false);
+  void want_unwind_tables();
   Result<layout::Plan> make_plan(CodeSpace& space, bool traps_only,
                                  std::vector<layout::UnwindTableEntry>& tables);
   Result<void> share();
@@ -52,6 +66,7 @@ class TracedProcess {
   std::vector<const LoadedImage*> without_unwind_table_;
   std::vector<RuntimeRange> unloaded_;
   std::vector<RuntimeRange> unwind_table_ranges_;
+  std::vector<RuntimeAddress> return_sites_;  // that are noted in the header
   Binder binder_;
   CodeSpace code_space_;
   trace::AddressSpaceId address_space_;
@@ -60,6 +75,8 @@ class TracedProcess {
   std::vector<uint64_t> inherited_variables_;
   uint64_t start_ticks_ = 0;
   bool has_probes_ = false;
+  bool has_loader_hook_ = false;
+  bool has_unwind_tables_ = false;
 };
 
 }  // namespace weft::recording

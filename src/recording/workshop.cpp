@@ -12,16 +12,11 @@ namespace {
 constexpr uint64_t kShortestCalibrationNs = 3'000'000;
 constexpr ptrdiff_t kMostNoticesOfAKind = 5;
 
+// A probe that is added later may need any part of a slot, and a part that is not used costs no memory.
 layout::SlotGeometry geometry_for(const Options& options) {
-  // Any variable of a library that is still to come may turn out to need its function's entry.
-  layout::SlotGeometry geometry{.call_frames = true};
+  layout::SlotGeometry geometry{.keyed_tables = true, .call_frames = true};
+  geometry.ring_size = round_up(options.ring_size.value_or(layout::kDefaultRingSize), kPageSize);
   if (options.instrument) geometry.instrument_size = options.instrument->area_size();
-  for (const lang::Probe& probe : options.probes) {
-    if (probe.location.is_in_kernel()) continue;
-    if (probe.needs.events)
-      geometry.ring_size = round_up(options.ring_size.value_or(layout::kDefaultRingSize), kPageSize);
-    geometry.keyed_tables |= probe.needs.keyed_tables;
-  }
   return geometry;
 }
 
@@ -31,24 +26,25 @@ Workshop::Workshop(const Options& chosen, process::KeeperLink& link, lang::Compi
     : options(chosen),
       keeper(link),
       geometry(geometry_for(chosen)),
+      probes(chosen.probes),
       compiler(std::move(probe_compiler)),
       kernel(chosen),
       coverage(chosen.probes.size()),
-      collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer, chosen.instrument.get()) {}
+      collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer, chosen.instrument.get()) {
+  collector.complete_summaries_with([this](trace::Summary& summary) { complete(summary); });
+  if (options.interval_ns) collector.set_interval(*options.interval_ns);
+}
 
 Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
                                                           std::span<const lang::Place> places) {
   lang::CompiledProbe compiled = WEFT_TRY(compiler.compile(probe, places));
   for (trace::Schema& schema : compiled.new_schemas) {
-    if (!schema.fields.empty()) schemas_with_fields.insert(schema.id);
+    const bool is_of_keys =
+        std::ranges::count(compiled.new_aggregations, schema.id, &trace::Aggregation::schema) != 0;
     std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
-    collector.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
+    define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields), is_of_keys});
   }
-  for (const trace::Aggregation& aggregation : compiled.new_aggregations) {
-    const bool keyed = schemas_with_fields.contains(aggregation.schema);
-    if (!reserve_table(tables, aggregation, keyed)) return error("recording.too_many_aggregations");
-    collector.define(Collector::TableDefinition{aggregation, keyed});
-  }
+  for (const lang::CompiledSite& site : compiled.sites) WEFT_TRY(reserve_tables(site.program));
   return std::move(compiled.sites);
 }
 
@@ -57,6 +53,81 @@ uint32_t Workshop::define_schema(trace::Schema schema) {
   std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
   collector.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
   return id;
+}
+
+Result<void> Workshop::reserve_tables(const ir::Program& program) {
+  for (const trace::Aggregation& aggregation : program.aggregations) {
+    if (tables.find(aggregation.schema) != nullptr) continue;
+    const bool keyed = std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)->has_fields;
+    if (!reserve_table(tables, aggregation, keyed)) return error("recording.too_many_aggregations");
+    tables_of_probe_.emplace(aggregation.probe, aggregation.schema);
+    define(Collector::TableDefinition{aggregation, keyed});
+  }
+  return {};
+}
+
+void Workshop::define(Collector::Definition definition) {
+  if (trial_) return trial_->definitions.push_back(std::move(definition));
+  collector.define(std::move(definition));
+}
+
+Result<uint32_t> Workshop::try_probe(lang::Probe probe) {
+  const auto same = std::ranges::find_if(
+      probes, [&](const lang::Probe& known) { return known.body == nullptr && known.text == probe.text; });
+  const auto id = static_cast<uint32_t>(same - probes.begin() + 1);
+  const lang::Compiler::Checkpoint checkpoint = compiler.checkpoint();
+  WEFT_TRY(compiler.add_probe(id, probe));
+  trial_ = {id, checkpoint, tables, coverage.exchange(id, {})};
+  if (same != probes.end()) {
+    *same = std::move(probe);
+  } else {
+    define(trace::Probe{id, probe.location.text, probe.text});
+    probes.push_back(std::move(probe));
+  }
+  return id;
+}
+
+void Workshop::confirm_probe() {
+  if (!trial_) return;
+  for (Collector::Definition& definition : trial_->definitions) collector.define(std::move(definition));
+  trial_.reset();
+}
+
+bool Workshop::withdraw_probe() {
+  if (!trial_) return false;
+  deactivate(trial_->probe);
+  probes.resize(trial_->compiler.probes);
+  compiler.roll_back_to(trial_->compiler);
+  tables = std::move(trial_->tables);
+  tables_of_probe_.erase(trial_->probe);
+  coverage.exchange(trial_->probe, std::move(trial_->coverage));
+  trial_.reset();
+  return true;
+}
+
+void Workshop::deactivate(uint32_t probe) {
+  probes[probe - 1].body = nullptr;
+  probes[probe - 1].needs = {};
+  compiler.forget_probe(probe);
+}
+
+void Workshop::release_tables(uint32_t probe) {
+  while (const auto table = tables_of_probe_.extract(probe)) {
+    tables.release(table.mapped());
+    collector.release_table(table.mapped());
+  }
+}
+
+void Workshop::complete(trace::Summary& summary) {
+  const auto lock = symbolizer.lock_modules();
+  std::ranges::copy(notices, std::back_inserter(summary.notices));
+  for (trace::ProbeTotals& totals : summary.probes) {
+    const lang::Location& location = probes[totals.probe - 1].location;
+    if (location.is_in_kernel()) continue;
+    coverage.add_to(totals);
+    if (!coverage.has_matched(totals.probe))
+      summary.notices.push_back(error("probe.never_matched", {{"location", location.text}}));
+  }
 }
 
 codegen::Environment Workshop::environment() const {

@@ -1,7 +1,7 @@
 // What all processes of a recording have in common.
 #pragma once
 
-#include <unordered_set>
+#include <map>
 
 #include "lang/compiler.h"
 #include "process/keeper_link.h"
@@ -25,21 +25,52 @@ struct Workshop {
   [[nodiscard]] double ticks_per_ns() const;
   // For the closing summary. The same kind is kept only a few times.
   void add_notice(Error notice);
+  // Adds the sites and the notices. It takes the lock of the modules, which guards those too.
+  void complete(trace::Summary& summary);
+
+  [[nodiscard]] bool is_active(uint32_t probe) const { return probes[probe - 1].body != nullptr; }
+  // Makes the probe one of the recording's on trial: the collector hears nothing of it until confirm_probe().
+  // One that was removed and has the same text is taken up again, with its id and its totals.
+  Result<uint32_t> try_probe(lang::Probe probe);
+  void confirm_probe();
+  // Returns false if it was confirmed.
+  bool withdraw_probe();
+  // No process gets it from now on.
+  void deactivate(uint32_t probe);
+  // Once the tables of all threads have been emptied, and the collector has been told so.
+  void release_tables(uint32_t probe);
+  [[nodiscard]] bool has_tables(uint32_t probe) const { return tables_of_probe_.contains(probe); }
 
   const Options& options;
   process::KeeperLink& keeper;
   const ClockSample started = sample_clocks();
   const layout::SlotGeometry geometry;
+  std::vector<lang::Probe> probes;  // by id, with those that were added or removed later
+  bool is_paused = false;
   ImageFinder finder;
   Resolver resolver;
   lang::Compiler compiler;
   KernelSide kernel;
   layout::TableSpace tables;
-  std::unordered_set<uint32_t> schemas_with_fields;
   Coverage coverage;
   Symbolizer symbolizer;
   Collector collector;
   std::vector<Error> notices;
+
+ private:
+  struct Trial {
+    uint32_t probe = 0;
+    lang::Compiler::Checkpoint compiler;
+    layout::TableSpace tables;
+    Coverage::OfProbe coverage;
+    std::vector<Collector::Definition> definitions;
+  };
+
+  void define(Collector::Definition definition);
+  Result<void> reserve_tables(const ir::Program& program);
+
+  std::multimap<uint32_t, uint32_t> tables_of_probe_;  // their schemas
+  std::optional<Trial> trial_;
 };
 
 }  // namespace weft::recording

@@ -28,6 +28,8 @@ void describe(auto& field, Is<Item> auto& item) {
   field.template one_of<Aggregate>(8, item);
   field.template one_of<Summary>(9, item);
   field.template one_of<CallGraph>(15, item);
+  field.template one_of<Interim>(24, item);
+  field.template one_of<Reset>(25, item);
 }
 
 void describe(auto& field, Is<ClockSample> auto& sample) {
@@ -195,6 +197,14 @@ void describe(auto& field, Is<Aggregate> auto& aggregate) {
   field(2, aggregate.rows);
   field(3, aggregate.dropped);
 }
+
+void describe(auto& field, Is<Interim> auto& interim) {
+  field(1, interim.watermark);
+  field(2, interim.aggregates);
+  field(3, interim.summary);
+}
+
+void describe(auto& field, Is<Reset> auto& reset) { field(1, reset.watermark); }
 
 void describe(auto& field, Is<std::vector<std::string>> auto& list) { field(1, list); }
 void describe(auto& field, Is<Errno> auto& cause) { field(1, cause.number); }

@@ -5,12 +5,15 @@
 #include <optional>
 #include <string>
 
+#include "base/descriptor.h"
 #include "trace/items.h"
 
 namespace weft::trace {
 
 // Creates or empties the file.
 Result<std::unique_ptr<Sink>> create_trace_file(const std::string& path);
+// For a file that is open already. `path` is for messages.
+Result<std::unique_ptr<Sink>> write_trace_to(Descriptor file, const std::string& path);
 
 struct Replay {
   std::optional<Error> damage;  // the file is cut short or corrupt; all before that was replayed

@@ -214,7 +214,20 @@ struct Summary {
   std::vector<Counter> counters;
 };
 
-using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph>;
+// The totals so far, while the recording goes on. Each replaces the one before, and the Aggregate items and
+// the Summary at the end replace the last. A file holds a large one in parts.
+struct Interim {
+  Watermark watermark;  // the events up to here count towards it
+  std::vector<Aggregate> aggregates;
+  std::optional<Summary> summary;  // in the last part
+};
+
+// The totals start again: whatever is added up from events leaves out those up to here.
+struct Reset {
+  Watermark watermark;
+};
+
+using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph, Interim, Reset>;
 
 class Sink {
  public:

@@ -32,6 +32,7 @@ class Writer final : public Sink {
                std::visit(Overloaded{[&](const Events& events) { return add_events(events); },
                                      [&](const Watermark& watermark) { return add_watermark(watermark); },
                                      [&](const Aggregate& aggregate) { return add_aggregate(aggregate); },
+                                     [&](const Interim& interim) { return add_interim(interim); },
                                      [&](const Run&) { return add_and_flush(item); },
                                      [&](const Summary&) { return add_and_flush(item); },
                                      [&](const auto&) { return add(item); }},
@@ -71,15 +72,22 @@ class Writer final : public Sink {
   }
 
   // A large table goes in parts, so that a chunk stays small.
-  Result<void> add_aggregate(const Aggregate& aggregate) {
+  Result<void> add_aggregate(const Aggregate& aggregate, const Interim* whole = nullptr) {
     std::span<const AggregateRow> rest = aggregate.rows;
     uint64_t dropped = aggregate.dropped;
     do {
       const auto part = rest.first(std::min(rest.size(), kRowsPerItem));
       rest = rest.subspan(part.size());
-      WEFT_TRY(add(Aggregate{aggregate.aggregation, {part.begin(), part.end()}, std::exchange(dropped, 0)}));
+      Aggregate item{aggregate.aggregation, {part.begin(), part.end()}, std::exchange(dropped, 0)};
+      WEFT_TRY(whole != nullptr ? add(Interim{whole->watermark, {std::move(item)}}) : add(std::move(item)));
     } while (!rest.empty());
     return {};
+  }
+
+  Result<void> add_interim(const Interim& interim) {
+    for (const Aggregate& aggregate : interim.aggregates) WEFT_TRY(add_aggregate(aggregate, &interim));
+    WEFT_TRY(add(Interim{interim.watermark, {}, interim.summary}));
+    return flush();
   }
 
   Result<void> flush() {
@@ -128,7 +136,10 @@ class Writer final : public Sink {
 }  // namespace
 
 Result<std::unique_ptr<Sink>> create_trace_file(const std::string& path) {
-  Descriptor file = WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC));
+  return write_trace_to(WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC)), path);
+}
+
+Result<std::unique_ptr<Sink>> write_trace_to(Descriptor file, const std::string& path) {
   auto writer = std::make_unique<Writer>(path, std::move(file));
   WEFT_TRY(writer->write_header());
   return writer;

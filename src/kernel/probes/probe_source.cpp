@@ -80,7 +80,7 @@ class ProbeSource : public Source {
 
   Result<Progress> poll(SourceOutput& output) override;
   void stop() override;
-  Result<void> finish(SourceOutput& output, SourceTotals& totals) override;
+  Result<void> add_totals(SourceOutput& output, SourceTotals& totals) override;
   [[nodiscard]] size_t site_count() const override { return covered_count_; }
 
  private:
@@ -200,7 +200,7 @@ void ProbeSource::stop() {
     for (Attachment& attachment : probe.attachments) attachment.links.clear();
 }
 
-Result<void> ProbeSource::finish(SourceOutput& output, SourceTotals& totals) {
+Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals) {
   define_schemas(output);
   std::vector<trace::Aggregate> aggregates = WEFT_TRY(maps_.read_tables());
   for (trace::Aggregate& aggregate : aggregates) {
@@ -215,8 +215,8 @@ Result<void> ProbeSource::finish(SourceOutput& output, SourceTotals& totals) {
     total.lost_in_kernel += counters.lost_returns;
     for (const Attachment& attachment : probe.attachments)
       total.lost_in_kernel += recursion_misses(attachment.programs.front().get());
-    total.sites = std::move(probe.covered);
-    total.skipped = std::move(probe.skipped);
+    total.sites = probe.covered;
+    total.skipped = probe.skipped;
   }
   return {};
 }

@@ -1,0 +1,87 @@
+// What live control changes in one process.
+#include <algorithm>
+
+#include "layout/return_sites.h"
+#include "recording/traced_process.h"
+
+namespace weft::recording {
+
+// Without the loader's hook, nobody has told of them.
+Result<void> TracedProcess::catch_up_with_libraries() {
+  if (!has_probes_ || has_loader_hook_) return {};
+  WEFT_TRY(rescan());
+  return unbound_.empty() && unloaded_.empty() ? Result<void>() : probe_fresh_images(false);
+}
+
+Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
+  if (!has_probes_) return {};  // it gets all of them once its libraries are there
+  std::vector<const LoadedImage*> all;
+  for (const ProbedImage& image : images_) all.push_back(&image.loaded());
+  WEFT_TRY(binder_.bind_added(id, all, {must_match, loader_is_done()}));
+
+  CodeSpace space = code_space_;
+  layout::Plan plan;
+  for (ProbedImage& image : images_) {
+    WEFT_TRY(image.plan(space, plan, workshop_.options.traps_only));
+    image.report(workshop_.coverage);
+  }
+  return {};
+}
+
+Result<void> TracedProcess::install_prepared() {
+  if (!has_probes_) return {};
+  want_unwind_tables();
+  const bool needs_hook = !has_loader_hook_ && libraries_matter();
+  if (needs_hook) add_loader_hook();
+  WEFT_TRY(install(workshop_.options.traps_only, false));
+  // For a library that came before the hook was in place.
+  return needs_hook ? on_libraries_changed() : Result<void>();
+}
+
+bool TracedProcess::needs_return_sites() const {
+  return workshop_.options.instrument || std::ranges::any_of(images_, &ProbedImage::has_tail_calls);
+}
+
+void TracedProcess::abandon_probe(uint32_t id) {
+  for (ProbedImage& image : images_) image.remove_probe(id);
+}
+
+Result<void> TracedProcess::remove_probe(uint32_t id) {
+  if (!has_probes_) return {};
+  abandon_probe(id);
+  const bool keeps_return_sites = needs_return_sites();
+  for (ProbedImage& image : images_) {
+    if (!keeps_return_sites) image.remove_return_sites();
+  }
+  WEFT_TRY(install(workshop_.options.traps_only, false, workshop_.has_tables(id)));
+  if (keeps_return_sites) return {};
+  for (const RuntimeAddress site : std::exchange(return_sites_, {})) {
+    for (uint32_t step = 0; step < layout::kReturnSiteSearch; step++)
+      header().return_sites[(layout::return_site_slot(site.value) + step) % layout::kReturnSiteSlots] = 0;
+  }
+  return {};
+}
+
+Result<void> TracedProcess::take_tables() {
+  return has_probes_ ? install(workshop_.options.traps_only, false, true) : Result<void>();
+}
+
+void TracedProcess::set_paused(bool paused) {
+  if (!has_probes_) return;
+  const std::atomic_ref gate(header().paused);
+  if (paused) {
+    gate |= layout::kPausedByUser;
+  } else {
+    gate &= static_cast<uint8_t>(~layout::kPausedByUser);
+  }
+}
+
+std::set<std::string> TracedProcess::static_categories() const {
+  std::set<std::string> providers;
+  for (const ProbedImage& image : images_) {
+    for (const symbols::UsdtProbe& probe : image.loaded().module().usdt_probes()) providers.insert(probe.provider);
+  }
+  return providers;
+}
+
+}  // namespace weft::recording
