@@ -33,11 +33,15 @@ struct Command {
   // For a command that launches one: gets the words after "--". Without it, they are arguments.
   std::vector<std::string>* launched = nullptr;
   std::string examples;
+  // From its first argument on, a word that starts with a dash is an argument too.
+  bool takes_dashed_arguments = false;
 };
 
 // Each is in the file of its name, and is listed in main.cpp.
 Command trace_command();
 Command syscalls_command();
+
+Command ctl_command();
 
 Command report_command();
 Command export_command();

@@ -27,6 +27,7 @@ void declare(CLI::App& parser, const Flag& flag) {
 void declare(CLI::App& weft, const Command& command) {
   CLI::App* parser = weft.add_subcommand(command.name, command.summary)->footer(command.examples);
   for (const Flag& flag : command.flags) declare(*parser, flag);
+  if (command.takes_dashed_arguments) parser->positionals_at_end();
   // People leave out the "--".
   if (command.launched != nullptr && std::ranges::none_of(command.flags, is_positional)) {
     declare(*parser, Flag{"COMMAND", command.launched, "", "The command to run, with its arguments"});

@@ -17,6 +17,8 @@ std::vector<Command> all_commands() {
   commands.push_back(trace_command());
   commands.push_back(syscalls_command());
 
+  commands.push_back(ctl_command());
+
   commands.push_back(report_command());
   commands.push_back(export_command());
 

@@ -4,20 +4,32 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "cli/ctl_answers.h"
 #include "cli/messages.h"
 #include "cli/quantities.h"
+#include "export/metrics.h"
 #include "layout/thread_slot.h"
 #include "trace/file.h"
 
 namespace weft::cli {
 namespace {
 
-// The printer, and the trace file if there is one.
+constexpr uint64_t kShortestIntervalNs = 10'000'000;
+constexpr uint64_t kMetricsIntervalNs = 1'000'000'000;
+
+// The printer, and the trace file and the metrics if there are any.
 class Outputs final : public trace::Sink {
  public:
   static Result<std::unique_ptr<trace::Sink>> open(const RecordingFlags& options) {
     auto outputs = std::make_unique<Outputs>();
     exporting::PrintOptions printing{.format = format_for(options.json), .print_results = !options.output};
+    printing.print_results |= options.print_to || options.interval;
+    printing.print_events = !options.output || options.print_to;
+    outputs->shows_interims_ = options.interval.has_value();
+    if (options.metrics) {
+      const auto notify = [&options](const Error& it) { show(it, options.json, exporting::Severity::notice); };
+      outputs->metrics_ = WEFT_TRY(exporting::keep_metrics_in(*options.metrics, notify));
+    }
     if (options.print_to) {
       outputs->printed_ = WEFT_TRY(Descriptor::open(*options.print_to, O_WRONLY | O_CREAT | O_TRUNC));
       printing.results = outputs->printed_.get();
@@ -28,6 +40,8 @@ class Outputs final : public trace::Sink {
   }
 
   Result<void> accept(const trace::Item& item) override {
+    if (metrics_) WEFT_TRY(metrics_->accept(item));
+    if (!shows_interims_ && std::holds_alternative<trace::Interim>(item)) return {};
     for (const std::unique_ptr<trace::Sink>& sink : sinks_) WEFT_TRY(sink->accept(item));
     return {};
   }
@@ -39,6 +53,8 @@ class Outputs final : public trace::Sink {
 
  private:
   Descriptor printed_;
+  std::unique_ptr<trace::Sink> metrics_;
+  bool shows_interims_ = false;
   std::vector<std::unique_ptr<trace::Sink>> sinks_;
 };
 
@@ -61,6 +77,8 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
        "Count events as lost (default), or make the thread wait",
        {"drop", "wait"}},
       {"--follow", &flags.follow, "", "Also trace child processes, across exec"},
+      {"--interval", &flags.interval, "TIME", "Print the totals so far this often, such as 1s"},
+      {"--metrics", &flags.metrics, "FILE", "Keep the totals in this file, in Prometheus's text format"},
   };
   command.flags.insert(command.flags.end(), shared.begin(), shared.end());
 }
@@ -76,6 +94,11 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
                                .follow = flags.follow,
                                .wait_when_full = flags.on_full == "wait"};
   if (flags.duration) recording.duration_ns = WEFT_TRY(parse_duration("--duration", *flags.duration));
+  if (flags.metrics) recording.interval_ns = kMetricsIntervalNs;
+  if (flags.interval) {
+    recording.interval_ns = WEFT_TRY(parse_duration("--interval", *flags.interval));
+    if (*recording.interval_ns < kShortestIntervalNs) return error("usage.interval_too_short", {{"value", *flags.interval}});
+  }
   if (flags.limit) {
     if (*flags.limit < 1) return error("usage.bad_limit", {{"value", *flags.limit}});
     recording.event_limit = static_cast<uint64_t>(*flags.limit);
@@ -87,6 +110,7 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
     }
   }
   recording.open_output = [&flags] { return Outputs::open(flags); };
+  recording.print_answer = print_answer;
   recording.notify = [&flags](const Error& notice) { show(notice, flags.json, exporting::Severity::notice); };
   return recording;
 }

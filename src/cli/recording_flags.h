@@ -17,6 +17,8 @@ struct RecordingFlags {
   std::optional<std::string> output;
   std::optional<std::string> print_to;
   std::optional<std::string> duration;
+  std::optional<std::string> interval;
+  std::optional<std::string> metrics;
   std::optional<std::string> buffer;
   std::optional<int64_t> limit;
   std::string on_full = "drop";

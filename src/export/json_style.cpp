@@ -128,6 +128,10 @@ class JsonStyle final : public Style {
     } else {
       out += R"("lost":null,"lost_ring_full":null,"lost_table_full":null,"faults":null,"incomplete":true,)";
     }
+    if (outcome.is_brief) {
+      out.replace(out.size() - 1, 1, "}\n");
+      return;
+    }
     out += R"("sites":)";
     append_list(out, totals.sites, append_site);
     out += R"(,"skipped":)";

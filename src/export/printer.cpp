@@ -1,6 +1,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "export/interim_lines.h"
 #include "export/line_output.h"
 #include "export/printers.h"
 #include "export/style.h"
@@ -8,6 +9,10 @@
 
 namespace weft::exporting {
 namespace {
+
+bool is_added_up(const trace::Schema& schema) {
+  return schema.kind != trace::SchemaKind::probe_event && schema.kind != trace::SchemaKind::kernel_event;
+}
 
 class Printer final : public trace::Sink {
  public:
@@ -38,6 +43,7 @@ class Printer final : public trace::Sink {
   [[nodiscard]] bool prints_results() const { return options_.print_results && results_.status(); }
 
   void take(const trace::Run& run) {
+    start_ns_ = run.start.nanoseconds;
     timeline_.start(run);
     style_->start(run);
     syscalls_.start(run);
@@ -47,6 +53,7 @@ class Printer final : public trace::Sink {
 
   void take(const trace::Schema& schema) {
     if (!prints_results()) return;
+    adds_up_events_ |= is_added_up(schema);
     const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event;
     layouts_[schema.id] = style_->lay_out(schema, is_of_probe ? probes_[schema.probe].location : schema.name);
   }
@@ -56,7 +63,7 @@ class Printer final : public trace::Sink {
   }
 
   void take(const trace::Events& events) {
-    if (prints_results()) timeline_.add(events);
+    if (prints_results() && (options_.print_events || adds_up_events_)) timeline_.add(events);
   }
 
   void take(const trace::Watermark& watermark) {
@@ -90,8 +97,35 @@ class Printer final : public trace::Sink {
     close(summary.notices);
   }
 
-  void take(const trace::Interim& interim) { timeline_.advance_now(interim.watermark); }
-  void take(const trace::Reset& reset) { timeline_.advance_now(reset.watermark); }
+  void take(const trace::Interim& interim) {
+    if (!prints_results()) return;
+    for (const trace::Aggregate& aggregate : interim.aggregates) take(aggregate);
+    if (!interim.summary) return;
+    timeline_.advance_now(interim.watermark);
+    std::string totals;
+    append_totals(totals);
+    append_counts(totals, *interim.summary);
+    for (auto& [id, probe] : probes_) probe.hits_by_action.clear();
+    const uint64_t time_ns = interim.summary->end.nanoseconds;
+    append_interim(results_.buffer(), options_.format, time_ns, time_ns - std::min(time_ns, start_ns_), totals);
+    results_.flush();
+  }
+
+  void take(const trace::Reset& reset) {
+    timeline_.advance_now(reset.watermark);
+    syscalls_.reset_totals();
+  }
+
+  void append_counts(std::string& out, const trace::Summary& summary) {
+    const bool has_counts = !summary.probes.empty() || !summary.kernel.empty();
+    if (options_.format == Format::text && has_counts) out += '\n';
+    for (const trace::ProbeTotals& totals : summary.probes) {
+      ProbeOutcome outcome = outcome_of(totals, true);
+      outcome.is_brief = true;
+      style_->append_outcome(out, outcome);
+    }
+    for (const trace::KernelTotals& totals : summary.kernel) style_->append_kernel_outcome(out, totals);
+  }
 
   void close_without_summary() {
     print_remaining_results(std::nullopt);
@@ -107,30 +141,40 @@ class Printer final : public trace::Sink {
     const auto layout = layouts_.find(event.schema);
     if (layout == layouts_.end() || !prints_results()) return;
     layout->second.events++;
+    const size_t size_before = results_.buffer().size();
     if (layout->second.schema.kind == trace::SchemaKind::system_call) {
       syscalls_.append_call(results_.buffer(), layout->second.schema, event);
     } else {
       style_->append_event(results_.buffer(), layout->second, event, {symbols_, event.space});
     }
+    if (!options_.print_events) results_.buffer().resize(size_before);
     results_.flush_if_full();
   }
 
   void print_remaining_results(std::optional<ClockSample> end) {
     timeline_.finish(end);
-    syscalls_.append_totals(results_.buffer());
-    for (const analysis::Table& table : tables_.take()) {
-      style_->append_table(results_.buffer(), table, probes_[table.aggregation.probe].location);
-      results_.flush_if_full();
-    }
+    append_totals(results_.buffer());
   }
 
-  void print_outcome(const trace::ProbeTotals& totals, bool has_summary) {
+  // This is also for each Interim, so it keeps what was added up from events.
+  void append_totals(std::string& out) {
+    syscalls_.append_totals(out);
+    for (const analysis::Table& table : tables_.take())
+      style_->append_table(out, table, probes_[table.aggregation.probe].location);
+  }
+
+  ProbeOutcome outcome_of(const trace::ProbeTotals& totals, bool has_summary) {
     const ProbeState& probe = probes_[totals.probe];
     ProbeOutcome outcome{.location = probe.location, .totals = totals, .has_summary = has_summary};
     for (const auto& [action, hits] : probe.hits_by_action) {
       outcome.aggregated_hits = std::max(outcome.aggregated_hits.value_or(0), hits);
     }
-    style_->append_outcome((options_.format == Format::json ? results_ : notices_).buffer(), outcome);
+    return outcome;
+  }
+
+  void print_outcome(const trace::ProbeTotals& totals, bool has_summary) {
+    style_->append_outcome((options_.format == Format::json ? results_ : notices_).buffer(),
+                           outcome_of(totals, has_summary));
   }
 
   // A failure to print notices is not reported: there is nowhere left to report it.
@@ -156,6 +200,8 @@ class Printer final : public trace::Sink {
   analysis::TableBuilder tables_;
   std::map<uint32_t, ProbeState> probes_;
   std::unordered_map<uint32_t, EventLayout> layouts_;
+  uint64_t start_ns_ = 0;
+  bool adds_up_events_ = false;
   bool is_closed_ = false;
 };
 

@@ -16,6 +16,7 @@ struct PrintOptions {
   int notices = 2;  // for the closing summary as text
   // False when the results go to a trace file: then only the closing summary is printed.
   bool print_results = true;
+  bool print_events = true;  // without them, the results are the totals
 };
 
 // Prints events in timeline order as watermarks allow, and flushes at each watermark.

@@ -26,6 +26,7 @@ struct ProbeOutcome {
   const trace::ProbeTotals& totals;
   bool has_summary = true;                  // without one, only `totals.events` is known
   std::optional<uint64_t> aggregated_hits;  // if it aggregates
+  bool is_brief = false;                    // without its sites, and in text without advice
 };
 
 // Each `append` adds whole lines.

@@ -17,6 +17,7 @@ class SyscallLines {
   // The event's schema is syscalls::call_schema().
   void append_call(std::string& out, const trace::Schema& schema, const analysis::Event& event);
   void append_totals(std::string& out) const;
+  void reset_totals() { totals_ = {}; }
 
  private:
   void append_text(std::string& out, const syscalls::Call& call, const analysis::Event& event);

@@ -104,6 +104,7 @@ void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
   if (!outcome.has_summary) return append_line(out, line + "; its losses and sites are not known");
   append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost(), counted(totals.faults, "fault"),
                                counted(totals.sites.size(), "site")));
+  if (outcome.is_brief) return;
   append_sites(out, totals.sites);
   append_skipped(out, totals.skipped);
   append_losses(out, totals);

@@ -79,16 +79,22 @@ void BpfObject::leave_out(const std::string& program) {
 Result<void> BpfObject::load() { return check(name_, bpf_object__load(get())); }
 
 Result<void> BpfObject::attach() {
+  return attach_only([](std::string_view) { return true; });
+}
+
+Result<void> BpfObject::attach_only(const std::function<bool(std::string_view program)>& is_wanted) {
+  std::erase_if(links_, [&](const auto& link) { return !is_wanted(link.first); });
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, get()) {
     if (!bpf_program__autoload(program)) continue;
+    if (links_.contains(bpf_program__name(program)) || !is_wanted(bpf_program__name(program))) continue;
     const std::string tracepoint = tracepoint_of(bpf_program__name(program));
     // A tp_btf program was bound to its tracepoint when it was loaded.
     const char* name = section_of(program).starts_with("tp_btf/") ? nullptr : tracepoint.c_str();
     const int link = bpf_raw_tracepoint_open(name, bpf_program__fd(program));
     if (link == -ENOENT) return error("kernel.no_tracepoint", {{"tracepoint", tracepoint}});
     WEFT_TRY(check(tracepoint, link));
-    links_.emplace_back(link);
+    links_.emplace(bpf_program__name(program), link);
   }
   return {};
 }

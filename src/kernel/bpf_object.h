@@ -1,6 +1,8 @@
 // A compiled BPF C file, on its way into the kernel. All of it leaves the kernel with its descriptors.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -35,6 +37,8 @@ class BpfObject {
   Result<void> load();
   // Attaches the loaded programs, all tp_btf or raw_tp, in the order of the object.
   Result<void> attach();
+  // Leaves just those attached that `is_wanted` says yes to.
+  Result<void> attach_only(const std::function<bool(std::string_view program)>& is_wanted);
   void detach() { links_.clear(); }
 
   [[nodiscard]] int map_descriptor(const char* map) const;
@@ -51,7 +55,7 @@ class BpfObject {
 
   std::string name_;
   std::unique_ptr<bpf_object, Closer> object_;
-  std::vector<Descriptor> links_;
+  std::map<std::string, Descriptor> links_;  // by program
 };
 
 uint64_t recursion_misses(int program_descriptor);

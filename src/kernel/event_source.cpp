@@ -20,6 +20,8 @@ constexpr uint64_t kBufferBytesPerCell = 64;
 constexpr uint64_t kCellsPerPoll = 16384;
 constexpr std::array<std::string_view, 4> kProgramsForFacts = {"sched_switch", "syscalls_enter",
                                                                "faults_user", "faults_kernel"};
+// Their programs must see the end of each request that they have noted.
+constexpr Categories kCategoriesThatStayAttached = 1U << WEFT_TIMERS | 1U << WEFT_BLOCK;
 // A category is there if the kernel has this one of its tracepoints.
 constexpr std::array<std::string_view, WEFT_CATEGORY_COUNT> kMainTracepoints = {
     "sched_switch",  "sys_enter",       "page_fault_user",  "irq_handler_entry",
@@ -86,7 +88,7 @@ weft_event_settings settings_for(const SourceContext& context, Categories catego
   return settings;
 }
 
-class EventSource final : public Source {
+class EventSource final : public CategorySource {
  public:
   EventSource(const SourceContext& context, const weft_event_settings& settings, BpfObject object)
       : settings_(settings),
@@ -117,6 +119,23 @@ class EventSource final : public Source {
       progress.complete_until_ns = std::min(progress.complete_until_ns, readers_[index].complete_until_ns);
     }
     return progress;
+  }
+
+  [[nodiscard]] Categories categories() const override { return settings_.categories; }
+
+  Result<void> record_only(Categories wanted) override {
+    const Categories attached = wanted | kCategoriesThatStayAttached;
+    const Categories fresh = settings_.serves_facts != 0 ? Categories() : attached & ~attached_;
+    for (size_t index = 0; index < readers_.size(); index++) {
+      weft_ring& ring = ring_at(index);
+      for (size_t category = 0; category < fresh.size(); category++) {
+        if (fresh[category]) ring.attached_ns[category] = monotonic_ns();
+      }
+      __atomic_store_n(&ring.switched_off, (~wanted).to_ulong(), __ATOMIC_RELEASE);
+    }
+    if (settings_.serves_facts != 0) return {};
+    attached_ = attached;
+    return object_.attach_only([&](std::string_view program) { return is_wanted(program, attached, false); });
   }
 
   void stop() override { object_.detach(); }
@@ -183,6 +202,7 @@ class EventSource final : public Source {
 
   weft_event_settings settings_;
   BpfObject object_;
+  Categories attached_ = Categories().set();
   EventWriter writer_;
   Mapping rings_;
   Mapping cells_;

@@ -6,6 +6,14 @@
 
 namespace weft::kernel {
 
+// What make_event_source makes. These two are for the main thread.
+class CategorySource : public Source {
+ public:
+  // Those that it can record.
+  [[nodiscard]] virtual Categories categories() const = 0;
+  virtual Result<void> record_only(Categories wanted) = 0;
+};
+
 // With no categories, it only serves the context's views. Without BPF, it falls back to perf events where
 // those will do.
 Result<std::unique_ptr<Source>> make_event_source(const SourceContext& context, Categories categories);

@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "error/catalogue.h"
+#include "kernel/event_source.h"
 #include "kernel/event_writer.h"
 
 namespace weft::kernel {
@@ -113,8 +114,9 @@ class CpuBuffer {
     __atomic_store_n(&control.data_tail, head, __ATOMIC_RELEASE);
   }
 
-  void stop() const {
-    for (const Descriptor& event : events_) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+  void set_enabled(bool enabled) const {
+    for (const Descriptor& event : events_)
+      ioctl(event.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   }
 
   // An event hangs up once its thread, and all that have inherited it, have ended.
@@ -169,7 +171,7 @@ class CpuBuffer {
   uint64_t lost_ = 0;
 };
 
-class PerfSource final : public Source {
+class PerfSource final : public CategorySource {
  public:
   PerfSource(const SourceContext& context, Categories categories)
       : categories_(categories),
@@ -203,8 +205,15 @@ class PerfSource final : public Source {
     return Progress{until};
   }
 
+  [[nodiscard]] Categories categories() const override { return categories_; }
+
+  Result<void> record_only(Categories wanted) override {
+    for (const CpuBuffer& buffer : buffers_) buffer.set_enabled(wanted[buffer.category()]);
+    return {};
+  }
+
   void stop() override {
-    for (const CpuBuffer& buffer : buffers_) buffer.stop();
+    for (const CpuBuffer& buffer : buffers_) buffer.set_enabled(false);
     is_stopped_ = true;
   }
 

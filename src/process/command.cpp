@@ -2,9 +2,11 @@
 
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <sstream>
 #include <tuple>
@@ -12,18 +14,21 @@
 namespace weft::process {
 namespace {
 
-// execvp would hand a file that is no program to the shell, and weft would then trace that.
-Errno search_and_execute(const std::vector<char*>& arguments) {
-  const std::string name = arguments.front();
-  if (name.empty() || name.find('/') != std::string::npos) {
-    execv(name.c_str(), arguments.data());
-    return {errno};
-  }
+std::vector<std::string> places_of_command(const std::string& name) {
+  if (name.empty() || name.find('/') != std::string::npos) return {name};
   const char* path = getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
+  std::vector<std::string> places;
+  for (std::string folder; std::getline(folders, folder, ':');)
+    places.push_back(folder.empty() ? name : folder.append("/").append(name));
+  return places;
+}
+
+// execvp would hand a file that is no program to the shell, and weft would then trace that.
+Errno search_and_execute(const std::vector<char*>& arguments) {
   Errno cause{ENOENT};
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    execv((folder.empty() ? name : folder.append("/").append(name)).c_str(), arguments.data());
+  for (const std::string& place : places_of_command(arguments.front())) {
+    execv(place.c_str(), arguments.data());
     if (errno == ENOEXEC) return {errno};
     if (errno != ENOENT && errno != ENOTDIR) cause.number = errno;
   }
@@ -74,6 +79,13 @@ Result<void> Command::start() {
     return error("command.not_found", {{"command", name_}});
   if (cause.number == ENOEXEC) return error("target.not_elf", {{"path", name_}});
   return error("command.not_executable", {{"command", name_}, {"errno", cause}});
+}
+
+bool Command::seems_executable() const {
+  return std::ranges::any_of(places_of_command(name_), [](const std::string& place) {
+    struct stat file {};
+    return stat(place.c_str(), &file) == 0 && S_ISREG(file.st_mode) && access(place.c_str(), X_OK) == 0;
+  });
 }
 
 void Command::kill() const {

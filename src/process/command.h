@@ -23,6 +23,8 @@ class Command {
   [[nodiscard]] pid_t pid() const { return pid_; }
   // Fails with `command.not_found` or `command.not_executable` if the exec does.
   Result<void> start();
+  // Without it, start() is about to fail.
+  [[nodiscard]] bool seems_executable() const;
   void kill() const;
   // Its exit status as a shell gives it, if it has ended.
   std::optional<int> poll_status();

@@ -53,7 +53,11 @@ void Collector::add_sources(std::vector<kernel::Source*> sources, ClockSample ea
   if (sources.empty()) return;
   const uint64_t limit = std::exchange(events_left_, UINT64_MAX);
   feed_.emplace(std::move(sources), limit != UINT64_MAX ? std::optional(limit) : std::nullopt,
-                std::pair(earlier, sample_clocks()), [this](const trace::Item& item) { deliver(item); });
+                std::pair(earlier, sample_clocks()), [this](const trace::Item& item) {
+                  // Its probe may just have been added.
+                  if (std::holds_alternative<trace::Schema>(item)) take_definitions();
+                  deliver(item);
+                });
 }
 
 Result<void> Collector::start(trace::Sink& sink, std::span<const trace::Item> opening) {

@@ -75,7 +75,7 @@ class Collector {
   // After the TablesTaken of all targets.
   void release_table(uint32_t schema);
   // `take` runs on the collector's thread, and gives tables that their source will not report again.
-  void keep_tables(std::function<std::vector<trace::Aggregate>()> take);
+  void keep_tables(std::function<std::vector<trace::Aggregate>(kernel::SourceOutput&)> take);
   void set_paused(bool paused, Done done);
   // After the TablesTaken of all targets.
   void reset(Done done);

@@ -30,9 +30,9 @@ void Collector::release_table(uint32_t schema) {
   post_table_change([this, schema] { tables_.release(schema); });
 }
 
-void Collector::keep_tables(std::function<std::vector<trace::Aggregate>()> take) {
+void Collector::keep_tables(std::function<std::vector<trace::Aggregate>(kernel::SourceOutput&)> take) {
   post(Job{[this, take = std::move(take)] {
-    for (trace::Aggregate& aggregate : take()) tables_.add(std::move(aggregate));
+    for (trace::Aggregate& aggregate : take(feed_->output())) tables_.add(std::move(aggregate));
   }});
 }
 

@@ -18,6 +18,7 @@ class KernelFeed final : kernel::SourceOutput {
   KernelFeed(std::vector<kernel::Source*> sources, std::optional<uint64_t> event_limit,
              std::pair<ClockSample, ClockSample> clocks, Deliver deliver);
 
+  kernel::SourceOutput& output() { return *this; }
   ThreadMerger& merger() { return merger_; }
   [[nodiscard]] bool has_reached_limit() const { return events_left_ == 0; }
   [[nodiscard]] bool wants_to_stop() const { return wants_to_stop_; }

@@ -22,10 +22,9 @@ bool is_running(const Descriptor& process) {
 
 Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler,
                                  std::optional<layout::SlotGeometry> slots) {
-  if (options_.sources.empty()) return {};
   pid_ = pid;
-  if (pid == getpid()) return error("kernel.target_is_weft");
-  if (pid != 0) {
+  if (pid != 0 && !options_.sources.empty()) {
+    if (pid == getpid()) return error("kernel.target_is_weft");
     awaited_ = open_process(pid);
     if (!awaited_) return system_error("pidfd_open");
   }
@@ -41,7 +40,29 @@ Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler,
                                       .views = options_.shows_kernel_facts ? &views_ : nullptr};
   for (const kernel::SourceMaker& make : options_.sources) sources_.push_back(WEFT_TRY(make(context)));
   if (filter_ && context.is_launched) filter_->watch_from_exec(pid);
+  context_.emplace(context);
+  context_->is_launched = false;
+  context_->views = nullptr;
   return {};
+}
+
+Result<std::unique_ptr<kernel::Source>> KernelSide::make_late(const kernel::SourceMaker& make,
+                                                              std::span<const int32_t> pids) {
+  const bool had_filter = filter_ != nullptr;
+  Result<std::unique_ptr<kernel::Source>> source = make(*context_);
+  if (had_filter || !filter_) return source;
+  if (!source) {
+    filter_.reset();
+  } else if (options_.all_processes) {
+    filter_->watch_all_but_weft();
+  } else {
+    for (const int32_t pid : pids) filter_->watch(pid);
+  }
+  return source;
+}
+
+kernel::Source* KernelSide::keep(std::unique_ptr<kernel::Source> source) {
+  return sources_.emplace_back(std::move(source)).get();
 }
 
 Result<kernel::ProcessFilter*> KernelSide::filter() {

@@ -16,6 +16,11 @@ class KernelSide {
   // From now on a running target is watched.
   void start();
   [[nodiscard]] std::vector<kernel::Source*> sources() const;
+  // Makes one more while the recording runs. `pids` are the processes that are known to be traced. The source
+  // is the recording's once keep() has been called.
+  Result<std::unique_ptr<kernel::Source>> make_late(const kernel::SourceMaker& make, std::span<const int32_t> pids);
+  kernel::Source* keep(std::unique_ptr<kernel::Source> source);
+  [[nodiscard]] const kernel::SourceContext& context() const { return *context_; }
   kernel::ProcessViews& views() { return views_; }
 
   // For a recording without the keeper: whether a watched process still runs.
@@ -34,6 +39,7 @@ class KernelSide {
   int32_t pid_ = 0;
   Descriptor awaited_;                              // a pidfd
   std::atomic<uint32_t> next_schema_id_ = 1 << 24;  // above those of probes
+  std::optional<kernel::SourceContext> context_;
   kernel::ProcessViews views_;
   std::unique_ptr<kernel::ProcessFilter> filter_;
   std::vector<std::unique_ptr<kernel::Source>> sources_;

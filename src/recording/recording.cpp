@@ -8,9 +8,11 @@
 #include <chrono>
 
 #include "base/overloaded.h"
+#include "error/catalogue.h"
 #include "process/access.h"
 #include "process/command.h"
 #include "process/privileged_exec.h"
+#include "recording/control/live_control.h"
 #include "recording/traced_process.h"
 #include "recording/user_signals.h"
 
@@ -18,6 +20,9 @@ namespace weft::recording {
 namespace {
 
 using Origin = TracedProcess::Origin;
+
+// A stream of new threads must not put off the deadline, or the release of their slots.
+constexpr size_t kReportsPerRound = 16;
 
 class Recording {
  public:
@@ -39,12 +44,16 @@ class Recording {
  private:
   [[nodiscard]] Result<int32_t> target_pid() const;
   Result<void> attach();
+  Result<void> attach_late(int32_t pid);
   void note_start(int32_t pid);
+  void start_control(int32_t pid);
+  Result<void> run_to_end();
+  bool has_live_target();
   bool is_time_to_stop();
   Result<void> add_process(process::TargetId id, int32_t pid, Origin origin, const TracedProcess* parent);
   Result<void> after_work_on(process::TargetId id, const Result<void>& outcome);
   Result<void> open_output(int32_t pid);
-  Result<void> take_reports();
+  Result<void> take_reports(size_t most);
   Result<void> on_new_target(const process::NewTarget& target);
   Result<void> on_held(const process::Held& held);
   void on_ended(const process::TargetEnded& ended);
@@ -60,9 +69,11 @@ class Recording {
   Workshop workshop_;
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
+  std::optional<LiveControl> control_;
   std::optional<uint64_t> deadline_;
   std::optional<ClockSample> launch_;  // with sources, which record from then on
   Result<void> late_refusal_;
+  bool began_with_keeper_ = keeper_.pid() != 0;
   bool has_started_ = false;
   bool is_stopping_ = false;
 };
@@ -86,6 +97,27 @@ Result<void> Recording::attach() {
   if (command_ != nullptr) return command_->start();
   const auto lock = workshop_.symbolizer.lock_modules();
   return add_process(id, pid, Origin::attached, nullptr);
+}
+
+// For the first user probe of a recording that began without a keeper.
+Result<void> Recording::attach_late(int32_t pid) {
+  if (keeper_.pid() == 0) WEFT_TRY(keeper_.summon());
+  const process::Seize request{pid, options_.follow};
+  const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
+  live_.insert(id);
+  const auto confirm = [this]() -> Result<void> {
+    workshop_.confirm_probe();
+    return {};
+  };
+  Result<void> started =
+      processes_.try_emplace(id, workshop_, id, pid, Origin::attached, confirm).first->second.start(nullptr);
+  if (started) {
+    workshop_.add_notice(error("control.attached_late"));
+  } else {
+    processes_.erase(id);
+    keeper_.tell(process::Detach{id});
+  }
+  return started;
 }
 
 Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin origin,
@@ -119,8 +151,17 @@ void Recording::note_start(int32_t pid) {
   has_started_ = true;
   size_t sites = workshop_.coverage.site_count();
   for (const kernel::Source* source : workshop_.kernel.sources()) sites += source->site_count();
+  if (options_.print_answer) start_control(pid);
   options_.announce_start(pid, sites);
   if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
+}
+
+void Recording::start_control(int32_t pid) {
+  Result<ControlServer> server = ControlServer::listen(pid, options_.follow && !began_with_keeper_);
+  if (!server) return options_.notify(error("control.cannot_listen", {{"cause", message_of(server.error())}}));
+  control_.emplace(ControlledRecording{workshop_, processes_, pid, [this, pid] { return attach_late(pid); },
+                                       [this] { return take_reports(keeper_.reports_kept()); }},
+                   std::move(*server));
 }
 
 Result<void> Recording::open_output(int32_t pid) {
@@ -197,10 +238,9 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   }
 }
 
-Result<void> Recording::take_reports() {
-  const auto lock = workshop_.symbolizer.lock_modules();
-  // Not all at once: a stream of new threads must not put off the deadline, or the release of their slots.
-  for (int count = 0; count < 16 && !live_.empty(); count++) {
+// With the modules locked.
+Result<void> Recording::take_reports(size_t most) {
+  for (size_t count = 0; count < most && !live_.empty(); count++) {
     std::optional<process::Report> report = WEFT_TRY(keeper_.next_report());
     if (!report) break;
     Result<void> outcome;
@@ -231,14 +271,15 @@ std::optional<pid_t> Recording::running_command() {
 }
 
 void Recording::sleep(bool is_tracing) {
-  const bool has_keeper = keeper_.pid() != 0;
-  const pollfd target = has_keeper ? pollfd{keeper_.channel().descriptor(), keeper_.channel().events(), 0}
-                                   : pollfd{workshop_.kernel.descriptor(), POLLIN, 0};
-  std::array<pollfd, 3> sources = {
-      {{signals_->descriptor(), POLLIN, 0}, {workshop_.collector.descriptor(), POLLIN, 0}, target}};
+  const bool awaits_kernel = !began_with_keeper_ && !is_stopping_;
+  std::array<pollfd, 5> sources = {{{signals_->descriptor(), POLLIN, 0},
+                                    {workshop_.collector.descriptor(), POLLIN, 0},
+                                    {live_.empty() ? -1 : keeper_.channel().descriptor(), keeper_.channel().events(), 0},
+                                    {awaits_kernel ? workshop_.kernel.descriptor() : -1, POLLIN, 0},
+                                    {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
   const uint64_t now = monotonic_ns();
   uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
-  if (is_tracing && !has_keeper) until = std::min(until, workshop_.kernel.deadline().value_or(UINT64_MAX));
+  if (is_tracing && awaits_kernel) until = std::min(until, workshop_.kernel.deadline().value_or(UINT64_MAX));
   const auto left = static_cast<int64_t>(std::clamp(until, now, now + 3'600'000'000'000) - now);
   const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
   ppoll(sources.data(), is_tracing ? sources.size() : 1, &timeout, nullptr);
@@ -253,28 +294,41 @@ Result<void> Recording::trace_without_keeper() {
   const int32_t pid = WEFT_TRY(target_pid());
   WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, std::nullopt));
   WEFT_TRY(open_output(pid));
-  note_start(pid);
+  const bool is_hopeless = command_ != nullptr && !command_->seems_executable();
+  if (!is_hopeless) note_start(pid);
   if (command_ != nullptr) {
     const Result<void> executed = command_->start();
     has_started_ = executed || options_.reports_failed_launch;
     WEFT_TRY(executed);
   }
-  while (workshop_.kernel.has_live_target() && !is_time_to_stop()) sleep(true);
-  return {};
+  if (is_hopeless) note_start(pid);
+  return run_to_end();
 }
 
 Result<void> Recording::trace() {
   WEFT_TRY(attach());
+  return run_to_end();
+}
+
+bool Recording::has_live_target() {
+  const bool kernel_has_one = !began_with_keeper_ && !is_stopping_ && workshop_.kernel.has_live_target();
+  return kernel_has_one || !live_.empty();
+}
+
+Result<void> Recording::run_to_end() {
   while (true) {
-    WEFT_TRY(take_reports());
-    if (live_.empty()) return late_refusal_;
+    if (const auto lock = workshop_.symbolizer.lock_modules()) WEFT_TRY(take_reports(kReportsPerRound));
     for (const process::Request& request : workshop_.collector.take_requests()) keeper_.tell(request);
     if (is_time_to_stop()) stop();
-    if (!keeper_.has_report_waiting()) sleep(true);
+    if (is_stopping_) control_.reset();
+    if (control_) control_->serve();
+    if (!has_live_target()) return late_refusal_;
+    if (live_.empty() || !keeper_.has_report_waiting()) sleep(true);
   }
 }
 
 Result<void> Recording::report() {
+  control_.reset();
   // The target is free. If the output blocks now, Ctrl-C must end weft.
   if (!running_command()) signals_.reset();
   Result<trace::Summary> summary = workshop_.collector.finish();

@@ -37,7 +37,6 @@ class TracedProcess {
   Result<void> remove_probe(uint32_t id);
   Result<void> take_tables();
   void set_paused(bool paused);
-  [[nodiscard]] std::set<std::string> static_categories() const;
 
  private:
   [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }

@@ -76,12 +76,4 @@ void TracedProcess::set_paused(bool paused) {
   }
 }
 
-std::set<std::string> TracedProcess::static_categories() const {
-  std::set<std::string> providers;
-  for (const ProbedImage& image : images_) {
-    for (const symbols::UsdtProbe& probe : image.loaded().module().usdt_probes()) providers.insert(probe.provider);
-  }
-  return providers;
-}
-
 }  // namespace weft::recording

@@ -40,7 +40,7 @@ static __always_inline void switch_out(struct task_struct* current, unsigned tas
 static __always_inline void switch_in(struct task_struct* task, __u64 now) {
   struct event event = {.pid = task->tgid, .tid = task->pid, .time_ns = now};
   struct thread_state* state = known_state(event.tid);
-  if (state && state->off_cpu_since != 0) {
+  if (state && is_still_true(state->off_cpu_since, event.tid, WEFT_SCHED)) {
     event.values.change.off_cpu = now - state->off_cpu_since;
     event.stamp = state->at_switch;
   }
@@ -150,7 +150,7 @@ int BPF_PROG(syscalls_enter, struct pt_regs* registers, long number) {
   struct event event = own_event(current);
   state->call = event.values.call.number = call_number(current, number);
   state->at_call = event.stamp;
-  state->is_in_call = true;
+  state->in_call_since = event.time_ns;
   emit_with(facts, &event, WEFT_SYSCALLS, WEFT_KERNEL_SYSCALL_ENTER, state->call);
   return 0;
 }
@@ -164,10 +164,10 @@ int BPF_PROG(syscalls_exit, struct pt_regs* registers, long result) {
   if (!state) return 0;
   struct event event = event_for(current->tgid, current->pid);
   event.values.call.result = result;
-  if (state->is_in_call) {
+  if (is_still_true(state->in_call_since, event.tid, WEFT_SYSCALLS)) {
     event.values.call.number = state->call;
     event.stamp = state->at_call;
-    state->is_in_call = false;
+    state->in_call_since = 0;
   } else {
     event.values.call.number = call_number(current, registers->orig_ax);
     read_stamp(current, &event.stamp);

@@ -117,6 +117,10 @@ struct weft_ring {
   uint64_t rest_of_readers_line[7];
   uint64_t lost_ring_full[WEFT_CATEGORY_COUNT];
   uint64_t lost_table_full[WEFT_CATEGORY_COUNT];
+  // The category's programs were not attached for some time before this, so what they noted is stale.
+  uint64_t attached_ns[WEFT_CATEGORY_COUNT];
+  uint64_t switched_off;  // a bit for each category
+  uint64_t rest_of_last_line[7];
 };
 
 struct weft_event_settings {

@@ -14,7 +14,7 @@ struct thread_state {
   __u32 place;         // in the process's view, from 1
   __s32 call;
   __u64 off_cpu_since;
-  bool is_in_call;
+  __u64 in_call_since;
   bool has_ended;
   struct weft_stamp at_call;
   struct weft_stamp at_switch;
@@ -71,6 +71,11 @@ static __always_inline bool records(enum weft_category category) {
 static __always_inline struct weft_ring* ring_of(__s32 tid) {
   const __u32 index = tid & (settings.ring_count - 1);
   return bpf_map_lookup_elem(&weft_rings, &index);
+}
+
+static __always_inline bool is_still_true(__u64 noted_ns, __s32 tid, enum weft_category category) {
+  const struct weft_ring* ring = ring_of(tid);
+  return ring && noted_ns > ring->attached_ns[category];
 }
 
 static __always_inline void count_full_table(__s32 tid, enum weft_category category) {
@@ -161,7 +166,7 @@ static __always_inline struct event own_event(struct task_struct* current) {
 
 static __always_inline void put_in_ring(const struct event* event, enum weft_category category, __u32 form) {
   struct weft_ring* ring = ring_of(event->tid);
-  if (!ring) return;
+  if (!ring || (ring->switched_off >> category & 1) != 0) return;
   for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
     const __u64 read = *(volatile uint64_t*)&ring->read;
     const __u64 position = *(volatile uint64_t*)&ring->reserved;

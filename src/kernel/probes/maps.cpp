@@ -61,6 +61,15 @@ Result<std::vector<trace::AggregateRow>> read_rows(int map, const trace::Aggrega
   return rows;
 }
 
+// Programs may be adding keys meanwhile, so those that are there are listed first.
+void delete_keys(int map, size_t key_size, size_t most) {
+  std::vector<Bytes> keys;
+  Bytes key(key_size);
+  while (keys.size() < most && bpf_map_get_next_key(map, keys.empty() ? nullptr : keys.back().data(), key.data()) == 0)
+    keys.push_back(key);
+  for (const Bytes& listed : keys) bpf_map_delete_elem(map, listed.data());
+}
+
 }  // namespace
 
 Result<ProbeMaps> ProbeMaps::create() {
@@ -94,8 +103,10 @@ Result<void> ProbeMaps::add_table(const trace::Aggregation& aggregation, const i
       keys.has_fields ? create_map(BPF_MAP_TYPE_HASH, "weft_table", key_size, row_size,
                                    std::min(kMostRows, kTableBytes / (key_size + row_size)))
                       : create_map(BPF_MAP_TYPE_PERCPU_ARRAY, "weft_total", sizeof(uint32_t), row_size, 1));
-  tables_[aggregation.schema] = {map.get(), static_cast<uint32_t>(owned_tables_.size())};
-  owned_tables_.push_back({aggregation, key_size, std::move(map)});
+  uint32_t number = 0;
+  while (owned_tables_.contains(number)) number++;
+  tables_[aggregation.schema] = {map.get(), number};
+  owned_tables_[number] = {aggregation, key_size, std::move(map)};
   return {};
 }
 
@@ -126,12 +137,43 @@ Source::Progress ProbeMaps::read_events(const std::function<void(ebpf::EventPref
 
 Result<std::vector<trace::Aggregate>> ProbeMaps::read_tables() const {
   std::vector<trace::Aggregate> aggregates;
-  for (const OwnedTable& table : owned_tables_) {
+  for (const auto& [number, table] : owned_tables_) {
     std::vector<trace::AggregateRow> rows =
         WEFT_TRY(read_rows(table.map.get(), table.aggregation, table.key_size));
-    aggregates.push_back({table.aggregation, std::move(rows), control().dropped[aggregates.size()]});
+    aggregates.push_back({table.aggregation, std::move(rows), control().dropped[number]});
   }
   return aggregates;
+}
+
+std::vector<trace::Aggregate> ProbeMaps::take_tables(const std::function<bool(uint32_t probe)>& is_gone) {
+  std::vector<trace::Aggregate> aggregates;
+  std::erase_if(owned_tables_, [&](const auto& entry) {
+    const OwnedTable& table = entry.second;
+    if (!is_gone(table.aggregation.probe)) return false;
+    Result<std::vector<trace::AggregateRow>> rows = read_rows(table.map.get(), table.aggregation, table.key_size);
+    if (!rows) return false;  // read_tables() will say why
+    aggregates.push_back({table.aggregation, std::move(*rows), std::exchange(control().dropped[entry.first], 0)});
+    tables_.erase(table.aggregation.schema);
+    return true;
+  });
+  return aggregates;
+}
+
+void ProbeMaps::empty_tables() {
+  const Bytes zeros(static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1)) * sizeof(ebpf::Row));
+  constexpr uint32_t kOnlyKey = 0;
+  for (const auto& [number, table] : owned_tables_) {
+    if (table.key_size != 0) {
+      delete_keys(table.map.get(), table.key_size, kMostRows);
+    } else {
+      bpf_map_update_elem(table.map.get(), &kOnlyKey, zeros.data(), BPF_ANY);
+    }
+    control().dropped[number] = 0;
+  }
+}
+
+void ProbeMaps::forget_calls() {
+  if (calls_) delete_keys(calls_.get(), sizeof(ebpf::CallKey), kMostCallsInProgress);
 }
 
 }  // namespace weft::kernel

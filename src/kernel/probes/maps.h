@@ -12,8 +12,7 @@ class ProbeMaps {
  public:
   static Result<ProbeMaps> create();
 
-  // Makes the maps that the program needs and that are not there yet. It is for all programs, before any
-  // environment is taken.
+  // Makes the maps that the program needs and that are not there yet. Take its environment afterwards.
   Result<void> provide_for(const ir::Program& program, uint64_t ring_size);
   Result<void> provide_for_calls();
   // The caller keeps it for as long as its programs are being loaded.
@@ -25,8 +24,11 @@ class ProbeMaps {
   }
   // Visits each record with its thread, and may change it.
   Source::Progress read_events(const std::function<void(codegen::ebpf::EventPrefix, Bytes&)>& visit);
-  // Once no program runs any more.
   [[nodiscard]] Result<std::vector<trace::Aggregate>> read_tables() const;
+  // Frees the tables of the probes that `is_gone`, and returns what they held.
+  std::vector<trace::Aggregate> take_tables(const std::function<bool(uint32_t probe)>& is_gone);
+  void empty_tables();
+  void forget_calls();
 
  private:
   struct OwnedTable {
@@ -42,7 +44,7 @@ class ProbeMaps {
   Descriptor ring_;
   std::optional<BpfRing> ring_reader_;
   Descriptor calls_;
-  std::vector<OwnedTable> owned_tables_;
+  std::map<uint32_t, OwnedTable> owned_tables_;  // by their numbers
   std::map<uint32_t, codegen::ebpf::Table> tables_;
   Bytes record_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <set>
 
 #include "kernel/probes/address_names.h"
@@ -31,23 +32,6 @@ struct KernelProbe {
   std::vector<trace::SkippedSite> skipped;
 };
 
-// The variables of `set` are in the target's memory for user probes, and in a map for the kernel's.
-Result<void> check_variables_are_apart(std::span<const lang::Probe> probes) {
-  std::map<std::string, bool> is_in_kernel;
-  for (const lang::Probe& probe : probes) {
-    std::set<std::string> names;
-    for (const auto& [name, span] : probe.body->dollar_names) names.insert(name);
-    for (const lang::Action& action : probe.body->actions) names.insert(action.variable);
-    for (const std::string& name : names) {
-      if (name.empty() || lang::find_builtin(name)) continue;
-      const bool here = probe.location.is_in_kernel();
-      if (is_in_kernel.try_emplace(name, here).first->second != here)
-        return error("kernel.variable_shared", {{"variable", name}});
-    }
-  }
-  return {};
-}
-
 bool names_registers(const lang::Probe& probe) {
   using Kind = lang::BuiltinName::Kind;
   return std::ranges::any_of(probe.body->dollar_names, [](const auto& used) {
@@ -65,33 +49,54 @@ bool is_inside_spin_lock(const KernelSite& site) {
          name.starts_with("pv_") || name.starts_with("kvm_wait") || name.starts_with("kvm_kick_cpu");
 }
 
+uint64_t misses_of(const KernelProbe& probe) {
+  uint64_t misses = 0;
+  for (const Attachment& attachment : probe.attachments) misses += recursion_misses(attachment.programs.front().get());
+  return misses;
+}
+
 Error with_field(Error failure, ErrorField field) {
   failure.fields.push_back(std::move(field));
   return failure;
 }
 
-class ProbeSource : public Source {
+class ProbeSource : public ProbeHost {
  public:
-  ProbeSource(std::unique_ptr<symbols::Kernel> kernel, ProbeMaps maps)
-      : kernel_(std::move(kernel)), names_(*kernel_), maps_(std::move(maps)) {}
+  ProbeSource(std::unique_ptr<symbols::Kernel> kernel, ProbeMaps maps, const ProcessFilter& filter,
+              bool kprobes_only)
+      : kernel_(std::move(kernel)), names_(*kernel_), maps_(std::move(maps)), filter_(filter), kprobes_only_(kprobes_only) {}
 
   Result<void> add(uint32_t id, const lang::Probe& probe, const SourceContext& context);
-  Result<void> start(const ProcessFilter& filter, bool kprobes_only);
+  Result<void> start();
 
   Result<Progress> poll(SourceOutput& output) override;
   void stop() override;
   Result<void> add_totals(SourceOutput& output, SourceTotals& totals) override;
   [[nodiscard]] size_t site_count() const override { return covered_count_; }
+  void set_paused(bool paused) override;
+  void reset() override;
+
+  Result<trace::ProbeTotals> add_probe(uint32_t id, const lang::Probe& probe, const SourceContext& context,
+                                       const std::function<void()>& confirm) override;
+  void remove_probe(uint32_t id) override;
+  std::vector<trace::Aggregate> take_removed_tables(SourceOutput& output) override;
 
  private:
-  Result<void> attach_probe(KernelProbe& probe, ebpf::Environment& environment, bool kprobes_only);
+  [[nodiscard]] bool has_probe(uint32_t id) const { return std::ranges::count(probes_, id, &KernelProbe::id) != 0; }
+  Result<void> attach_probe(KernelProbe& probe);
   Result<Attachment> attach_site(const KernelProbe& probe, const SiteWork& work);
   void define_schemas(SourceOutput& output);
 
   std::unique_ptr<symbols::Kernel> kernel_;
   AddressNames names_;
   ProbeMaps maps_;
+  const ProcessFilter& filter_;
+  bool kprobes_only_;
+  std::mutex mutex_;  // held by the main thread while it adds or removes a probe
   std::vector<KernelProbe> probes_;
+  std::map<uint32_t, trace::ProbeTotals> removed_;  // their sites and their losses in the kernel
+  uint64_t complete_until_ns_ = 0;
+  uint32_t last_site_ = 0;
   std::vector<trace::Schema> new_schemas_;
   size_t site_count_ = 0;
   size_t covered_count_ = 0;
@@ -128,20 +133,19 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
 
 // The kprobe that was added last runs first, and it must see the return address before a kretprobe replaces
 // it.
-Result<void> ProbeSource::start(const ProcessFilter& filter, bool kprobes_only) {
+Result<void> ProbeSource::start() {
   std::ranges::stable_partition(probes_, [](const KernelProbe& it) { return it.probe.location.at_return; });
-  ebpf::Environment environment = maps_.environment();
-  environment.task_test = filter.test_of_current_task();
   for (KernelProbe& probe : probes_) {
-    const Result<void> attached = attach_probe(probe, environment, kprobes_only);
+    const Result<void> attached = attach_probe(probe);
     if (!attached) return with_field(attached.error(), {"location", probe.probe.location.text});
   }
   std::atomic_ref(maps_.control().is_active) = 1;
   return {};
 }
 
-Result<void> ProbeSource::attach_probe(KernelProbe& probe, ebpf::Environment& environment,
-                                       bool kprobes_only) {
+Result<void> ProbeSource::attach_probe(KernelProbe& probe) {
+  ebpf::Environment environment = maps_.environment();
+  environment.task_test = filter_.test_of_current_task();
   uint32_t frame_size = 0;
   for (const lang::CompiledSite& site : probe.compiled) {
     frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(site.program)));
@@ -150,11 +154,11 @@ Result<void> ProbeSource::attach_probe(KernelProbe& probe, ebpf::Environment& en
   const Descriptor frames =
       WEFT_TRY(ProbeMaps::create_frames(frame_size, kFramesPerSite * probe.sites.size()));
   environment.frames = frames.get();
-  const bool needs_kprobe = kprobes_only || names_registers(probe.probe);
+  const bool needs_kprobe = kprobes_only_ || names_registers(probe.probe);
   for (uint32_t index = 0; index < probe.sites.size(); index++) {
     const KernelSite& site = probe.sites[index];
     environment.frame = kFramesPerSite * index;
-    environment.site++;
+    environment.site = ++last_site_;
     Result<Attachment> attached = attach_site(
         probe, {site, probe.compiled[index], probe.probe.location.at_return, needs_kprobe, environment});
     if (attached) {
@@ -184,12 +188,70 @@ void ProbeSource::define_schemas(SourceOutput& output) {
   for (const trace::Schema& schema : std::exchange(new_schemas_, {})) output.define(schema);
 }
 
+Result<trace::ProbeTotals> ProbeSource::add_probe(uint32_t id, const lang::Probe& probe,
+                                                  const SourceContext& context,
+                                                  const std::function<void()>& confirm) {
+  const std::scoped_lock lock(mutex_);
+  const size_t sites_before = site_count_;
+  const size_t schemas_before = new_schemas_.size();
+  Result<void> added = add(id, probe, context);
+  if (added) added = attach_probe(probes_.back());
+  if (added) {
+    confirm();
+    return trace::ProbeTotals{.probe = id, .sites = probes_.back().covered, .skipped = probes_.back().skipped};
+  }
+  std::erase_if(probes_, [&](const KernelProbe& it) { return it.id == id; });
+  site_count_ = sites_before;
+  new_schemas_.resize(schemas_before);
+  if (!removed_.contains(id)) maps_.take_tables([&](uint32_t owner) { return owner == id; });
+  return with_field(added.error(), {"location", probe.location.text});
+}
+
+void ProbeSource::remove_probe(uint32_t id) {
+  std::vector<Attachment> attachments;  // to close them takes long, so that is done without the lock
+  const std::scoped_lock lock(mutex_);
+  const auto probe = std::ranges::find(probes_, id, &KernelProbe::id);
+  if (probe == probes_.end()) return;
+  trace::ProbeTotals& remains = removed_[id];
+  remains.lost_in_kernel += misses_of(*probe);
+  remains.sites = std::move(probe->covered);
+  remains.skipped = std::move(probe->skipped);
+  attachments = std::move(probe->attachments);
+  site_count_ -= probe->sites.size();
+  probes_.erase(probe);
+}
+
+std::vector<trace::Aggregate> ProbeSource::take_removed_tables(SourceOutput& output) {
+  const std::scoped_lock lock(mutex_);
+  define_schemas(output);
+  std::vector<trace::Aggregate> aggregates = maps_.take_tables([&](uint32_t id) { return !has_probe(id); });
+  for (trace::Aggregate& aggregate : aggregates) {
+    for (trace::AggregateRow& row : aggregate.rows) names_.prepare(row.key, output);
+  }
+  return aggregates;
+}
+
+void ProbeSource::set_paused(bool paused) {
+  const std::scoped_lock lock(mutex_);
+  // A call that ended meanwhile must not lend its entry to one that began meanwhile.
+  if (!paused) maps_.forget_calls();
+  std::atomic_ref(maps_.control().is_active) = paused || std::atomic_ref(maps_.control().stop_wanted) != 0 ? 0 : 1;
+}
+
+void ProbeSource::reset() {
+  const std::scoped_lock lock(mutex_);
+  maps_.empty_tables();
+}
+
 Result<Source::Progress> ProbeSource::poll(SourceOutput& output) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return Progress{complete_until_ns_};
   define_schemas(output);
   Progress progress = maps_.read_events([&](ebpf::EventPrefix thread, Bytes& record) {
     names_.prepare(record, output);
     output.add(thread.pid, thread.tid, record);
   });
+  complete_until_ns_ = std::min(progress.complete_until_ns, monotonic_ns());
   progress.wants_to_stop = std::atomic_ref(maps_.control().stop_wanted) != 0;
   return progress;
 }
@@ -201,27 +263,47 @@ void ProbeSource::stop() {
 }
 
 Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals) {
+  const std::scoped_lock lock(mutex_);
   define_schemas(output);
   std::vector<trace::Aggregate> aggregates = WEFT_TRY(maps_.read_tables());
   for (trace::Aggregate& aggregate : aggregates) {
     for (trace::AggregateRow& row : aggregate.rows) names_.prepare(row.key, output);
     totals.aggregates.push_back(std::move(aggregate));
   }
-  for (KernelProbe& probe : probes_) {
-    trace::ProbeTotals& total = totals.summary.probes.at(probe.id - 1);
-    const ebpf::ProbeCounters& counters = maps_.control().probes[probe.id];
+  for (trace::ProbeTotals& total : totals.summary.probes) {
+    const auto probe = std::ranges::find(probes_, total.probe, &KernelProbe::id);
+    const auto removed = removed_.find(total.probe);
+    if (probe == probes_.end() && removed == removed_.end()) continue;
+    const ebpf::ProbeCounters& counters = maps_.control().probes[total.probe];
     total.lost_ring_full += counters.lost_ring_full;
     total.faults += counters.faults;
     total.lost_in_kernel += counters.lost_returns;
-    for (const Attachment& attachment : probe.attachments)
-      total.lost_in_kernel += recursion_misses(attachment.programs.front().get());
-    total.sites = probe.covered;
-    total.skipped = probe.skipped;
+    if (removed != removed_.end()) total.lost_in_kernel += removed->second.lost_in_kernel;
+    if (probe != probes_.end()) total.lost_in_kernel += misses_of(*probe);
+    total.sites = probe != probes_.end() ? probe->covered : removed->second.sites;
+    total.skipped = probe != probes_.end() ? probe->skipped : removed->second.skipped;
   }
   return {};
 }
 
 }  // namespace
+
+Result<void> check_variables_are_apart(std::span<const lang::Probe> probes) {
+  std::map<std::string, bool> is_in_kernel;
+  for (const lang::Probe& probe : probes) {
+    if (!probe.body) continue;
+    std::set<std::string> names;
+    for (const auto& [name, span] : probe.body->dollar_names) names.insert(name);
+    for (const lang::Action& action : probe.body->actions) names.insert(action.variable);
+    for (const std::string& name : names) {
+      if (name.empty() || lang::find_builtin(name)) continue;
+      const bool here = probe.location.is_in_kernel();
+      if (is_in_kernel.try_emplace(name, here).first->second != here)
+        return error("kernel.variable_shared", {{"variable", name}});
+    }
+  }
+  return {};
+}
 
 SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only) {
   return [probes = std::move(probes),
@@ -230,10 +312,10 @@ SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only) {
     const ProcessFilter* filter = WEFT_TRY(context.filter());
     std::unique_ptr<symbols::Kernel> kernel = WEFT_TRY(symbols::Kernel::open());
     ProbeMaps maps = WEFT_TRY(ProbeMaps::create());
-    auto source = std::make_unique<ProbeSource>(std::move(kernel), std::move(maps));
+    auto source = std::make_unique<ProbeSource>(std::move(kernel), std::move(maps), *filter, kprobes_only);
     for (uint32_t id = 1; id <= probes.size(); id++)
       if (probes[id - 1].location.is_in_kernel()) WEFT_TRY(source->add(id, probes[id - 1], context));
-    WEFT_TRY(source->start(*filter, kprobes_only));
+    WEFT_TRY(source->start());
     return std::unique_ptr<Source>(std::move(source));
   };
 }

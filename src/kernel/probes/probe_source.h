@@ -5,6 +5,21 @@
 
 namespace weft::kernel {
 
+// What probe_source makes.
+class ProbeHost : public Source {
+ public:
+  // For the main thread. A failure changes nothing. Otherwise `confirm` runs before the collector can hear of
+  // the probe. Returns its sites.
+  virtual Result<trace::ProbeTotals> add_probe(uint32_t id, const lang::Probe& probe, const SourceContext& context,
+                                               const std::function<void()>& confirm) = 0;
+  virtual void remove_probe(uint32_t id) = 0;
+  // For the collector's thread: frees the tables of removed probes, and returns what they held.
+  virtual std::vector<trace::Aggregate> take_removed_tables(SourceOutput& output) = 0;
+};
+
+// The variables of `set` are in the target's memory for user probes, and in a map for the kernel's.
+Result<void> check_variables_are_apart(std::span<const lang::Probe> probes);
+
 // `probes` are all of the recording's; those of user code are left alone.
 SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only);
 

@@ -1,0 +1,56 @@
+#include "base/replacement_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <random>
+
+namespace weft {
+
+Result<ReplacementFile> ReplacementFile::create(const std::string& path) {
+  ReplacementFile made(path);
+  struct stat old {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (path.empty() || (exists && !S_ISREG(old.st_mode))) return error("file.not_regular", {{"path", path}});
+  if (exists && access(path.c_str(), W_OK) != 0) return made.failure();
+
+  std::error_code ignored;
+  const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, ignored);
+  made.resolved_ = resolved.empty() ? path : resolved.string();
+  made.temporary_ = std::filesystem::path(made.resolved_)
+                        .replace_filename(".weft-" + std::to_string(std::random_device()()) + ".tmp");
+  const mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  made.file_ = Descriptor(open(made.temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!made.file_) return made.failure();
+  if (exists) fchmod(made.descriptor(), mode);
+  return made;
+}
+
+ReplacementFile::~ReplacementFile() {
+  if (file_) unlink(temporary_.c_str());
+}
+
+Error ReplacementFile::failure() const {
+  const Errno cause{errno};
+  return error("file.cannot_replace", {{"path", path_}, {"errno", cause}});
+}
+
+Result<void> ReplacementFile::write(ByteView bytes) {
+  const Result<void> written = write_all(descriptor(), bytes);
+  if (written) return {};
+  errno = std::get<Errno>(*written.error().find("errno")).number;
+  return failure();
+}
+
+Result<void> ReplacementFile::sync() { return fsync(descriptor()) == 0 ? Result<void>() : failure(); }
+
+Result<void> ReplacementFile::commit() {
+  if (rename(temporary_.c_str(), resolved_.c_str()) != 0) return failure();
+  const Descriptor closed = std::move(file_);
+  return {};
+}
+
+}  // namespace weft

@@ -1,0 +1,116 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "base/names.h"
+#include "base/replacement_file.h"
+#include "cli/command.h"
+#include "cli/messages.h"
+#include "export/escape.h"
+#include "recording/control/client.h"
+
+namespace weft::cli {
+namespace {
+
+using recording::Verb;
+
+constexpr int kRefusedByRecording = 125;
+
+constexpr const char* kCtlExamples = R"(Verbs:
+  status             show the probes, the categories that are on, and the counts so far
+  add PROBE          add a probe, and print its id
+  remove ID          take a probe out; its totals stay
+  mask CATEGORIES    switch just these kernel and static categories on; also +NAME, -NAME, all, none
+  pause, resume      stop recording, and go on
+  reset              empty the totals
+  snapshot FILE      write a trace file of the totals so far; with --flight, of the latest events too
+
+For example:
+  weft ctl 4242 add 'handle:return { hist $duration }'
+  weft ctl 4242 mask +sched,-net)";
+
+struct VerbSyntax {
+  std::string_view name;
+  Verb verb;
+  std::string_view argument;
+};
+
+constexpr std::array<VerbSyntax, 8> kVerbs = {{{"status", Verb::status},
+                                               {"add", Verb::add, "PROBE"},
+                                               {"remove", Verb::remove, "ID"},
+                                               {"mask", Verb::mask, "CATEGORIES"},
+                                               {"pause", Verb::pause},
+                                               {"resume", Verb::resume},
+                                               {"reset", Verb::reset},
+                                               {"snapshot", Verb::snapshot, "FILE"}}};
+
+struct CtlOptions {
+  int pid = 0;
+  std::vector<std::string> words;
+  bool json = false;
+};
+
+Result<VerbSyntax> verb_of(std::span<const std::string> words) {
+  const std::string name = words.empty() ? "" : words.front();
+  const auto* found = std::ranges::find(kVerbs, name, &VerbSyntax::name);
+  if (found == kVerbs.end()) {
+    NearestNames nearest(name);
+    for (const VerbSyntax& known : kVerbs) nearest.consider(std::string(known.name));
+    return error("control.no_such_verb", {{"verb", name}, {"nearest", nearest.names()}});
+  }
+  const bool joins_words = found->verb == Verb::add || found->verb == Verb::mask;
+  const size_t expected = found->argument.empty() ? 1 : 2;
+  if (words.size() == expected || (joins_words && words.size() > expected)) return *found;
+  const std::string usage = fmt::format("{}{}{}", name, expected == 2 ? " " : "", found->argument);
+  return error("control.wrong_arguments", {{"usage", usage}});
+}
+
+Result<void> print_untrusted_lines(int stream, const std::string& text) {
+  std::istringstream lines(text);
+  std::string safe;
+  for (std::string line; std::getline(lines, line);) safe += exporting::escape_for_terminal(line) + '\n';
+  return write_all(stream, as_bytes(safe));
+}
+
+Result<recording::PrintedAnswer> ask_for_snapshot(const Descriptor& connection, const std::string& path, bool json) {
+  ReplacementFile file = WEFT_TRY(ReplacementFile::create(path));
+  recording::PrintedAnswer answer =
+      WEFT_TRY(recording::ask_recording(connection, Verb::snapshot, json, path, file.descriptor()));
+  if (answer.has_failed) return answer;
+  WEFT_TRY(file.sync());
+  WEFT_TRY(file.commit());
+  return answer;
+}
+
+Result<int> run_ctl(CtlOptions options) {
+  options.json |= std::erase(options.words, "--json") != 0;
+  std::erase(options.words, "--");
+  const Verb verb = WEFT_TRY(verb_of(options.words)).verb;
+  const std::string argument = fmt::format("{}", fmt::join(std::span(options.words).subspan(1), " "));
+  const Descriptor connection = WEFT_TRY(recording::connect_to_recording(options.pid));
+  const recording::PrintedAnswer answer =
+      WEFT_TRY(verb == Verb::snapshot ? ask_for_snapshot(connection, argument, options.json)
+                                      : recording::ask_recording(connection, verb, options.json, argument));
+  std::ignore = print_untrusted_lines(STDERR_FILENO, answer.notices);
+  WEFT_TRY(print_untrusted_lines(STDOUT_FILENO, answer.results));
+  return answer.has_failed ? kRefusedByRecording : 0;
+}
+
+}  // namespace
+
+Command ctl_command() {
+  const auto options = std::make_shared<CtlOptions>();
+  Command command{"ctl",
+                  "Change a recording while it runs",
+                  {{"PID", &options->pid, "", "The traced process, or the weft that traces it", {}, true},
+                   {"VERB", &options->words, "", "What to do, with its argument", {}, true},
+                   {"--json", &options->json, "", "Print JSON Lines"}},
+                  [options] { return run_ctl(*options); }};
+  command.examples = kCtlExamples;
+  command.takes_dashed_arguments = true;
+  return command;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,143 @@
+#include "cli/ctl_answers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/messages.h"
+#include "export/escape.h"
+#include "export/spelling.h"
+#include "export/style.h"
+
+namespace weft::cli {
+namespace {
+
+using exporting::counted;
+using exporting::escape_for_terminal;
+using exporting::json_string;
+using recording::Answer;
+using recording::ProbeStatus;
+using recording::Verb;
+
+uint64_t lost_of(const trace::KernelTotals& totals) { return totals.lost_ring_full + totals.lost_table_full; }
+
+std::string mask_as_text(const Answer& answer) {
+  const auto list = [](const std::vector<std::string>& names) {
+    return names.empty() ? "none" : escape_for_terminal(fmt::format("{}", fmt::join(names, ", ")));
+  };
+  return fmt::format("kernel categories: {}\nstatic categories: {}\n", list(answer.kernel_categories),
+                     list(answer.static_categories));
+}
+
+std::string status_as_text(const Answer& answer) {
+  std::string text = fmt::format(
+      "weft {} (process {}) has been tracing {} for {:.1f} s{}\n", answer.subcommand, answer.weft_pid,
+      answer.pid != 0 ? fmt::format("process {}", answer.pid) : "all processes",
+      static_cast<double>(answer.elapsed_ns) / 1e9, answer.is_paused ? ", and is paused" : "");
+  text += mask_as_text(answer);
+  constexpr std::string_view kProbeRow = "{:>4}  {:7}  {:>6}  {:>12}  {:>10}  {:>8}  {}\n";
+  if (!answer.probes.empty())
+    text += '\n' + fmt::format(kProbeRow, "ID", "STATE", "SITES", "EVENTS", "LOST", "FAULTS", "PROBE");
+  for (const auto& [probe, totals, is_removed] : answer.probes) {
+    text += fmt::format(kProbeRow, probe.id, is_removed ? "removed" : "on", totals.sites.size(), totals.events,
+                        totals.lost(), totals.faults, escape_for_terminal(probe.text));
+  }
+  constexpr std::string_view kKernelRow = "{:21}  {:>12}  {:>10}\n";
+  if (!answer.kernel.empty()) text += '\n' + fmt::format(kKernelRow, "KERNEL", "EVENTS", "LOST");
+  for (const trace::KernelTotals& totals : answer.kernel)
+    text += fmt::format(kKernelRow, escape_for_terminal(totals.category), totals.events, lost_of(totals));
+  return text;
+}
+
+std::string added_as_text(const ProbeStatus& added) {
+  const size_t skipped = added.totals.skipped.size();
+  const auto traps = std::ranges::count(added.totals.sites, trace::Method::trap, &trace::Site::method);
+  return fmt::format("added probe {}, {}: {}{}{}\n", added.probe.id, escape_for_terminal(added.probe.location),
+                     counted(added.totals.sites.size(), "site"),
+                     traps != 0 ? fmt::format(", {} by a trap (about 20 us a hit)", traps) : "",
+                     skipped != 0 ? fmt::format(", {} skipped", skipped) : "");
+}
+
+std::string answer_as_text(const Answer& answer) {
+  switch (answer.verb) {
+    case Verb::status:
+      return status_as_text(answer);
+    case Verb::add:
+      return added_as_text(answer.probes.front());
+    case Verb::remove:
+      return fmt::format("removed probe {}, {}\n", answer.probes.front().probe.id,
+                         escape_for_terminal(answer.probes.front().probe.location));
+    case Verb::mask:
+      return mask_as_text(answer);
+    case Verb::pause:
+      return "paused\n";
+    case Verb::resume:
+      return "resumed\n";
+    case Verb::reset:
+      return "reset the totals\n";
+    case Verb::snapshot:
+      return fmt::format("wrote {}\n", escape_for_terminal(answer.path));
+  }
+  return "";
+}
+
+std::string mask_as_json(const Answer& answer) {
+  const auto list = [](std::vector<std::string> names) {
+    for (std::string& name : names) name = json_string(name);
+    return fmt::format("[{}]", fmt::join(names, ","));
+  };
+  return fmt::format(R"("kernel":{},"static":{})", list(answer.kernel_categories), list(answer.static_categories));
+}
+
+// The line that ends a recording, with two more members.
+std::string probes_as_json(const Answer& answer) {
+  const std::unique_ptr<exporting::Style> style = exporting::make_json_style();
+  std::string lines;
+  for (const auto& [probe, totals, is_removed] : answer.probes) {
+    style->append_outcome(lines, {.location = probe.location, .totals = totals});
+    lines.insert(lines.rfind('}'), fmt::format(R"(,"text":{},"removed":{})", json_string(probe.text), is_removed));
+  }
+  for (const trace::KernelTotals& totals : answer.kernel) style->append_kernel_outcome(lines, totals);
+  return lines;
+}
+
+std::string answer_as_json(const Answer& answer) {
+  const auto line = [](std::string_view type, const std::string& members = "") {
+    return fmt::format("{{\"type\":\"{}\"{}{}}}\n", type, members.empty() ? "" : ",", members);
+  };
+  switch (answer.verb) {
+    case Verb::status:
+      return line("status", fmt::format(R"("command":{},"pid":{},"weft_pid":{},"elapsed_ns":{},"paused":{},{})",
+                                        json_string(answer.subcommand), answer.pid, answer.weft_pid,
+                                        answer.elapsed_ns, answer.is_paused, mask_as_json(answer))) +
+             probes_as_json(answer);
+    case Verb::add:
+      return probes_as_json(answer);
+    case Verb::remove:
+      return line("removed", fmt::format(R"("id":{},"probe":{})", answer.probes.front().probe.id,
+                                         json_string(answer.probes.front().probe.location)));
+    case Verb::mask:
+      return line("mask", mask_as_json(answer));
+    case Verb::pause:
+      return line("paused");
+    case Verb::resume:
+      return line("resumed");
+    case Verb::reset:
+      return line("reset");
+    case Verb::snapshot:
+      return line("snapshot", R"("path":)" + json_string(answer.path));
+  }
+  return "";
+}
+
+}  // namespace
+
+recording::PrintedAnswer print_answer(const Answer& answer, bool json) {
+  if (answer.failure) return {.has_failed = true, .notices = exporting::format_error(*answer.failure, format_for(json))};
+  recording::PrintedAnswer printed{.results = json ? answer_as_json(answer) : answer_as_text(answer)};
+  for (const Error& notice : answer.notices)
+    printed.notices += exporting::format_error(notice, format_for(json), exporting::Severity::notice);
+  return printed;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,122 @@
+#include "recording/control/live_control.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "trace/file.h"
+
+namespace weft::recording {
+
+LiveControl::LiveControl(ControlledRecording recording, ControlServer server)
+    : recording_(std::move(recording)), workshop_(recording_.workshop), server_(std::move(server)) {}
+
+void LiveControl::serve() {
+  workshop_.collector.run_completions();
+  server_.serve([this](ControlServer::ClientId client, ControlRequest request) {
+    const auto lock = workshop_.symbolizer.lock_modules();
+    const auto call = std::make_shared<Pending>(Pending{client, request.json, {.verb = request.verb}});
+    const Result<void> begun = carry_out(call, std::move(request));
+    if (!begun) answer(call, begun);
+  });
+}
+
+Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
+  switch (request.verb) {
+    case Verb::add:
+      return add(call, request.argument);
+    case Verb::remove:
+      return remove(call, request.argument);
+    case Verb::mask:
+      answer(call, mask_.change(request.argument, call->answer.notices));
+      return {};
+    case Verb::pause:
+    case Verb::resume:
+      return set_paused(call, request.verb == Verb::pause);
+    case Verb::reset:
+      WEFT_TRY(probes_.take_tables());
+      workshop_.collector.reset(answer_later(call));
+      return {};
+    case Verb::snapshot:
+      return snapshot(call, std::move(request));
+    case Verb::status:
+      status(call);
+  }
+  return {};
+}
+
+Result<void> LiveControl::add(const Call& call, std::string_view text) {
+  const ProbeStatus& added = call->answer.probes.emplace_back(describe(WEFT_TRY(probes_.add(text))));
+  if (added.totals.sites.empty() && added.totals.skipped.empty())
+    call->answer.notices.push_back(error("control.no_site_yet", {{"location", added.probe.location}}));
+  answer(call, {});
+  return {};
+}
+
+Result<void> LiveControl::remove(const Call& call, std::string_view number) {
+  uint32_t id = 0;
+  const char* const end = number.data() + number.size();
+  const bool is_number = std::from_chars(number.data(), end, id).ptr == end;
+  if (!is_number || id == 0 || id > workshop_.probes.size()) return error("control.no_such_probe", {{"id", number}});
+  if (!workshop_.is_active(id)) return error("control.probe_removed", {{"id", id}});
+  if (workshop_.probes[id - 1].is_built_in) return error("control.probe_is_the_commands", {{"id", id}});
+  WEFT_TRY(probes_.remove(id));
+  call->answer.probes.push_back(describe({id}));
+  answer(call, {});
+  return {};
+}
+
+Result<void> LiveControl::set_paused(const Call& call, bool paused) {
+  workshop_.is_paused = paused;
+  for (auto& [id, process] : recording_.processes) process.set_paused(paused);
+  if (const Result<void> updated = mask_.update_kernel(); !updated) call->answer.notices.push_back(updated.error());
+  workshop_.collector.set_paused(paused, answer_later(call));
+  return {};
+}
+
+Result<void> LiveControl::snapshot(const Call& call, ControlRequest request) {
+  // A pipe could hold the collector up.
+  struct stat file {};
+  if (fstat(request.file.get(), &file) != 0 || !S_ISREG(file.st_mode))
+    return error("file.not_regular", {{"path", request.argument}});
+  call->answer.path = request.argument;
+  workshop_.collector.snapshot(WEFT_TRY(trace::write_trace_to(std::move(request.file), request.argument)),
+                               answer_later(call));
+  return {};
+}
+
+void LiveControl::status(const Call& call) {
+  const auto summary = std::make_shared<trace::Summary>();
+  workshop_.collector.read_summary(summary, [this, call, summary](const Result<void>& outcome) {
+    for (trace::ProbeTotals& totals : summary->probes) call->answer.probes.push_back(describe(std::move(totals)));
+    call->answer.kernel = std::move(summary->kernel);
+    answer(call, outcome);
+  });
+}
+
+ProbeStatus LiveControl::describe(trace::ProbeTotals totals) const {
+  const uint32_t id = totals.probe;
+  const lang::Probe& probe = workshop_.probes[id - 1];
+  return {{id, probe.location.text, probe.text}, std::move(totals), !workshop_.is_active(id)};
+}
+
+Collector::Done LiveControl::answer_later(const Call& call) {
+  return [this, call](const Result<void>& outcome) { answer(call, outcome); };
+}
+
+void LiveControl::answer(const Call& call, const Result<void>& outcome) {
+  Answer& it = call->answer;
+  if (!outcome) it.failure = outcome.error();
+  it.subcommand = workshop_.options.subcommand;
+  it.pid = recording_.pid;
+  it.weft_pid = getpid();
+  it.elapsed_ns = monotonic_ns() - started_ns_;
+  it.is_paused = workshop_.is_paused;
+  const Mask::Setting mask = mask_.setting();
+  it.kernel_categories = kernel::names_of(mask.kernel);
+  it.static_categories.assign(mask.statics.begin(), mask.statics.end());
+  server_.answer(call->client, workshop_.options.print_answer(it, call->json));
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,97 @@
+#include "recording/control/live_probes.h"
+
+#include <tuple>
+
+namespace weft::recording {
+
+std::vector<int32_t> ControlledRecording::pids() const {
+  std::vector<int32_t> all;
+  all.reserve(processes.size());
+  for (const auto& [id, process] : processes) all.push_back(process.pid());
+  if (all.empty() && pid != 0) all.push_back(pid);
+  return all;
+}
+
+// That a process has ended is no failure.
+Result<void> LiveProbes::for_each_process(const std::function<Result<void>(TracedProcess&)>& work) {
+  for (auto& [id, process] : recording_.processes) {
+    Result<void> done = work(process);
+    if (!done && done.error().name != "target.ended" && done.error().name != "target.no_such_process") return done;
+  }
+  return {};
+}
+
+Result<trace::ProbeTotals> LiveProbes::add(std::string_view text) {
+  lang::Probe probe = WEFT_TRY(lang::parse_probe(text));
+  const bool is_in_kernel = probe.location.is_in_kernel();
+  if (!is_in_kernel && recording_.pid == 0)
+    return error("usage.all_with_user_probe", {{"location", probe.location.text}});
+  if (!is_in_kernel && probe.needs.kernel_facts && !workshop_.options.shows_kernel_facts)
+    return error("control.no_kernel_facts");
+  if (!is_in_kernel) WEFT_TRY(for_each_process(&TracedProcess::catch_up_with_libraries));
+
+  const uint32_t id = WEFT_TRY(workshop_.try_probe(std::move(probe)));
+  const auto put_in_place = [&]() -> Result<trace::ProbeTotals> {
+    WEFT_TRY(kernel::check_variables_are_apart(workshop_.probes));
+    return is_in_kernel ? add_in_kernel(id) : add_in_processes(id);
+  };
+  Result<trace::ProbeTotals> added = put_in_place();
+  if (added) return added;
+  for (auto& [target, process] : recording_.processes) process.abandon_probe(id);
+  if (!workshop_.withdraw_probe()) std::ignore = remove(id);
+  return added;
+}
+
+Result<trace::ProbeTotals> LiveProbes::add_in_processes(uint32_t id) {
+  if (recording_.processes.empty()) {
+    WEFT_TRY(recording_.attach());
+  } else {
+    const bool must_match = !workshop_.options.follow;
+    WEFT_TRY(for_each_process([&](TracedProcess& process) { return process.prepare_probe(id, must_match); }));
+    WEFT_TRY(workshop_.coverage.check_is_not_void(id));
+    workshop_.confirm_probe();
+    WEFT_TRY(for_each_process(&TracedProcess::install_prepared));
+  }
+  trace::ProbeTotals totals{id};
+  workshop_.coverage.add_to(totals);
+  return totals;
+}
+
+kernel::ProbeHost* LiveProbes::kernel_probes() const {
+  for (kernel::Source* source : workshop_.kernel.sources()) {
+    if (auto* host = dynamic_cast<kernel::ProbeHost*>(source)) return host;
+  }
+  return nullptr;
+}
+
+Result<trace::ProbeTotals> LiveProbes::add_in_kernel(uint32_t id) {
+  if (kernel_probes() == nullptr) {
+    auto source = WEFT_TRY(workshop_.kernel.make_late(kernel::probe_source({}, false), recording_.pids()));
+    source->set_paused(workshop_.is_paused);
+    workshop_.collector.add_source(workshop_.kernel.keep(std::move(source)), workshop_.started);
+  }
+  return kernel_probes()->add_probe(id, workshop_.probes[id - 1], workshop_.kernel.context(),
+                                    [this] { workshop_.confirm_probe(); });
+}
+
+Result<void> LiveProbes::remove(uint32_t id) {
+  if (workshop_.probes[id - 1].location.is_in_kernel()) {
+    kernel::ProbeHost* host = kernel_probes();
+    host->remove_probe(id);
+    workshop_.collector.keep_tables([host](kernel::SourceOutput& output) { return host->take_removed_tables(output); });
+    workshop_.deactivate(id);
+    return {};
+  }
+  WEFT_TRY(for_each_process([&](TracedProcess& process) { return process.remove_probe(id); }));
+  workshop_.deactivate(id);
+  WEFT_TRY(recording_.catch_up());
+  workshop_.release_tables(id);
+  return {};
+}
+
+Result<void> LiveProbes::take_tables() {
+  WEFT_TRY(for_each_process(&TracedProcess::take_tables));
+  return recording_.catch_up();
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,42 @@
+// Adds probes to a running recording, and removes them.
+#pragma once
+
+#include "kernel/probes/probe_source.h"
+#include "recording/traced_process.h"
+
+namespace weft::recording {
+
+// What live control needs of the recording. It runs on the main thread, with the modules locked.
+struct ControlledRecording {
+  Workshop& workshop;
+  std::map<process::TargetId, TracedProcess>& processes;
+  int32_t pid = 0;  // 0 for every process
+  // Starts to trace `pid` with a keeper, for the probe on trial, which it confirms.
+  std::function<Result<void>()> attach;
+  // Handles the keeper's reports that came before its last reply.
+  std::function<Result<void>()> catch_up;
+
+  [[nodiscard]] std::vector<int32_t> pids() const;
+};
+
+class LiveProbes {
+ public:
+  explicit LiveProbes(const ControlledRecording& recording) : recording_(recording), workshop_(recording.workshop) {}
+
+  // Returns its id and its sites. A failure leaves the recording as it was.
+  Result<trace::ProbeTotals> add(std::string_view text);
+  Result<void> remove(uint32_t id);
+  // Empties the tables of all threads into the collector's.
+  Result<void> take_tables();
+
+ private:
+  Result<trace::ProbeTotals> add_in_kernel(uint32_t id);
+  Result<trace::ProbeTotals> add_in_processes(uint32_t id);
+  [[nodiscard]] kernel::ProbeHost* kernel_probes() const;
+  Result<void> for_each_process(const std::function<Result<void>(TracedProcess&)>& work);
+
+  const ControlledRecording& recording_;
+  Workshop& workshop_;
+};
+
+}  // namespace weft::recording
