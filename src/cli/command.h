@@ -46,6 +46,8 @@ Command ctl_command();
 Command report_command();
 Command export_command();
 
+Command gdbserver_command();
+
 Command list_command();
 
 }  // namespace weft::cli

@@ -22,6 +22,8 @@ std::vector<Command> all_commands() {
   commands.push_back(report_command());
   commands.push_back(export_command());
 
+  commands.push_back(gdbserver_command());
+
   commands.push_back(list_command());
   return commands;
 }

@@ -318,7 +318,7 @@ Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadSta
                               const Environment& environment, RuntimeAddress at) {
   const StateUse use = state_used_by(work);
   dead.flags &= !use.flags;
-  SavedState saved = SavedState::for_body(dead, use.registers);
+  SavedState saved = SavedState::for_body(environment.keeps_dead_state ? DeadState{} : dead, use.registers);
   while (true) {
     Emitter& code = Emitter::start(environment, at);
     BodyEmitter body(code, saved);

@@ -91,6 +91,7 @@ struct Environment {
   const layout::TableSpace* tables = nullptr;  // has a place for each aggregation of the programs
   bool wait_when_full = false;
   bool has_event_limit = false;
+  bool keeps_dead_state = false;           // a debugger may look at it
   RuntimeAddress shared_header;            // within reach of the code, as is the runtime
   std::shared_ptr<const Runtime> runtime;  // null only for compile_runtime
   std::shared_ptr<const BuiltInRoutines> built_in_routines;

@@ -1,6 +1,7 @@
 // What a session debugs: a process, or the kernel. Whatever returns a Result may refuse, with a reason.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -73,13 +74,21 @@ class Inferior {
 
   // The rest is only asked between a Stop and resume().
   virtual Result<std::vector<InferiorThread>> threads() = 0;
+  virtual bool has_thread(int32_t tid) {
+    const Result<std::vector<InferiorThread>> all = threads();
+    return all && std::ranges::count(*all, tid, &InferiorThread::tid) != 0;
+  }
   virtual Result<RegisterFile> read_registers(int32_t tid) = 0;
   virtual Result<void> write_registers(int32_t tid, const RegisterFile& registers) = 0;
   // It may give fewer bytes than were asked for.
   virtual Result<Bytes> read_memory(RuntimeAddress address, size_t size) = 0;
   virtual Result<void> write_memory(RuntimeAddress address, ByteView bytes) = 0;
   virtual Result<void> set_breakpoint(RuntimeAddress address, bool inserted) = 0;
-  // The thread's siginfo_t. Asked only of a process.
+  // These two are asked only of a process. `link_map` is the loader's entry for the variable's module.
+  virtual Result<uint64_t> thread_local_address(int32_t /*tid*/, uint64_t /*link_map*/, uint64_t /*offset*/) {
+    return error("gdb.no_thread_local_storage");
+  }
+  // The thread's siginfo_t.
   virtual Result<Bytes> signal_info(int32_t /*tid*/) { return Bytes(); }
 };
 

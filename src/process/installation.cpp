@@ -9,20 +9,11 @@
 #include "layout/kernel_window.h"
 #include "process/edit_batch.h"
 #include "process/kernel_windows.h"
+#include "process/program_view.h"
 #include "process/signal_frames.h"
 
 namespace weft::process {
 namespace {
-
-void turn_into_program_registers(Registers& registers, const layout::Position& position,
-                                 const Memory& memory) {
-  if (position.saved_register) {
-    register_in(registers, *position.saved_register) =
-        memory.read_value<uint64_t>(RuntimeAddress(registers.rsp)).value_or(0);
-  }
-  registers.rsp += static_cast<unsigned long long>(position.stack_adjustment);
-  registers.rip = position.point.address.value;
-}
 
 // Every place at which a stopped process will go on: its threads, and the frames of their signal handlers.
 class Continuations {

@@ -124,6 +124,9 @@ void Keeper::serve(Request& request) {
                      return std::vector<uint64_t>{};
                    });
                  },
+                 [&](const Debug& it) {
+                   reply_for(it.target, [&](Target& target) { return target.debugger().serve(it.request); });
+                 },
                  [&](const Detach& it) {
                    if (Target* target = find(it.target)) target->detach();
                  },

@@ -64,6 +64,20 @@ void serialize(auto& archive, Detach& it) { archive(it.target); }
 void serialize(auto& archive, ReleaseSlot& it) { archive(it.target, it.slot); }
 void serialize(auto& archive, Forget& it) { archive(it.target); }
 
+template <typename Empty>
+  requires std::is_empty_v<Empty> && std::is_constructible_v<debug::Request, Empty>
+void serialize(auto& /*archive*/, Empty& /*it*/) {}
+void serialize(auto& archive, debug::ThreadAction& it) { archive(it.tid, it.step, it.signal); }
+void serialize(auto& archive, debug::Run& it) { archive(it.actions); }
+void serialize(auto& archive, debug::SetSignalPolicy& it) { archive(it.unreported, it.discarded); }
+void serialize(auto& archive, debug::ReadRegisters& it) { archive(it.tid); }
+void serialize(auto& archive, debug::WriteRegisters& it) { archive(it.tid, it.bytes); }
+void serialize(auto& archive, debug::ReadSignalInfo& it) { archive(it.tid); }
+void serialize(auto& archive, debug::ReadMemory& it) { archive(it.address, it.size); }
+void serialize(auto& archive, debug::WriteMemory& it) { archive(it.address, it.bytes); }
+void serialize(auto& archive, debug::SetBreakpoint& it) { archive(it.address, it.inserted); }
+void serialize(auto& archive, Debug& it) { archive(it.target, it.request); }
+
 void serialize(auto& archive, Reply& it) { archive(it.failure, it.values); }
 void serialize(auto& archive, NewTarget& it) { archive(it.target, it.pid, it.parent, it.forked); }
 void serialize(auto& archive, ThreadStarted& it) {
@@ -73,13 +87,14 @@ void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot, it.
 void serialize(auto& archive, Held& it) {
   archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site, it.asking_slot);
 }
-void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site, it.ticks); }
+void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site, it.ticks, it.status); }
 void serialize(auto& archive, Died& it) {
   archive(it.target, it.pid, it.tid, it.ticks, it.signal, it.fault_address, it.sender, it.registers,
           it.stack_begin, it.stack);
 }
 void serialize(auto& archive, TablesTaken::OfThread& it) { archive(it.totals, it.arena); }
 void serialize(auto& archive, TablesTaken& it) { archive(it.target, it.threads); }
+void serialize(auto& archive, Halted& it) { archive(it.target, it.tid, it.cause, it.signal); }
 void serialize(auto& archive, Notice& it) { archive(it.notice); }
 
 }  // namespace cereal

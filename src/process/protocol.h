@@ -8,6 +8,7 @@
 #include "error/error.h"
 #include "layout/plan.h"
 #include "layout/thread_slot.h"
+#include "process/debug_protocol.h"
 
 namespace weft::process {
 
@@ -73,8 +74,14 @@ struct Forget {
   TargetId target = 0;
 };
 
+// Gets a Reply.
+struct Debug {
+  TargetId target = 0;
+  debug::Request request;
+};
+
 using Request =
-    std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot, Forget>;
+    std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot, Forget, Debug>;
 
 struct Reply {
   std::optional<Error> failure;
@@ -120,6 +127,15 @@ struct TargetEnded {
   Cause cause = Cause::exited;
   RuntimeAddress stop_site;
   uint64_t ticks = 0;
+  int32_t status = 0;  // if it exited, as waitpid gives it
+};
+
+// Ends a debug::Run.
+struct Halted {
+  TargetId target = 0;
+  int32_t tid = 0;
+  debug::Cause cause = debug::Cause::signal;
+  int32_t signal = 0;
 };
 
 // A signal has ended the process. Comes before its TargetEnded.
@@ -152,7 +168,7 @@ struct Notice {
   Error notice;
 };
 
-using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died, TablesTaken>;
+using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died, TablesTaken, Halted>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

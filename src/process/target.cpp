@@ -211,7 +211,10 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
   return while_stopped([&]() -> Result<std::vector<layout::DetourId>> {
     const StoppedProcess process = stopped_process();
     if (!has_signal_record_) WEFT_TRY(SignalRepair::record_current_state(process, installation_->shared()));
-    std::vector<layout::DetourId> in_use = WEFT_TRY(installation_->apply(std::move(request.plan), process));
+    if (debugger_) debugger_->breakpoints().lift();
+    auto in_use = installation_->apply(std::move(request.plan), process);
+    if (debugger_) debugger_->breakpoints().lay(installation_->code());
+    if (!in_use) return in_use;
     has_signal_record_ = true;
     for (const auto& [tid, thread] : threads_) {
       if (thread.slot && !frames.empty()) installation_->shared().drop_call_frames(*thread.slot, frames);
@@ -249,6 +252,7 @@ void Target::detach() {
   if (has_ended_) return;
   if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
   if (installation_) installation_->shared().header().paused = 1;
+  if (debugger_) debugger_->leave();
   if (straggler_) return;
   if (!stop_all()) return resume_all();  // wants_detach() brings the keeper back here
 
@@ -279,7 +283,7 @@ void Target::let_go(Thread& thread) {
 
 void Target::end(TargetEnded::Cause cause) {
   if (std::exchange(has_ended_, true)) return;
-  host_.report(TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks()});
+  host_.report(TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks(), exit_status_});
 }
 
 void Target::give_up(const Error& reason) {

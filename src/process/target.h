@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "process/debugger.h"
 #include "process/installation.h"
 #include "process/protocol.h"
 #include "process/signal_repair.h"
@@ -34,6 +35,8 @@ class Target {
   Result<std::vector<uint64_t>> call_functions(std::span<const RuntimeAddress> functions);
   Result<void> show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows);
   void detach();
+  // Starts to debug it, if nobody has.
+  Debugger& debugger() { return debugger_ ? *debugger_ : debugger_.emplace(*this); }
 
   [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
   [[nodiscard]] bool has_process(pid_t pid) const;
@@ -51,12 +54,14 @@ class Target {
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // It can be left to the kernel's own detach, which does not stop it.
   [[nodiscard]] bool is_untouched() const {
-    return !installation_ && held_.empty() && without_timer_.empty();
+    return !installation_ && !debugger_ && held_.empty() && without_timer_.empty();
   }
   // It has ended, and no thread of it is still traced.
   [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
 
  private:
+  friend class Debugger;
+
   struct Delivery {
     pid_t tid = 0;
     uint64_t ticks = 0;
@@ -108,9 +113,11 @@ class Target {
   std::unordered_set<pid_t> held_;
   std::unordered_set<pid_t> without_timer_;
   std::optional<Installation> installation_;
+  std::optional<Debugger> debugger_;
   SignalRepair signal_repair_;
   std::map<int, Delivery> last_deliveries_;  // by signal
   bool has_reported_death_ = false;
+  int exit_status_ = 0;
   bool awaits_exec_ = false;
   bool touch_rings_ = false;
   bool waits_when_full_ = false;

@@ -81,15 +81,16 @@ bool Target::claim_orphan(Thread& child) {
 
 // A child that is followed is cleaned too, and then traced afresh: it needs shared memory of its own.
 void Target::on_forked_child(Thread child) {
-  if (installation_) {
+  if (installation_ || debugger_) {
     const auto cleaned = [&]() -> Result<void> {
       AddressSpace space{WEFT_TRY(open_memory_of(child, space_, host_.waiter)),
                          space_.system_call_instruction};
-      return installation_->remove_from({space, host_.waiter, {&child}});
+      if (debugger_) debugger_->breakpoints().remove_from(space.memory);
+      return installation_ ? installation_->remove_from({space, host_.waiter, {&child}}) : Result<void>();
     }();
     // With its parent's slot it does less harm than with none.
     if (!cleaned) return child.detach();
-    child.registers().gs_base = 0;
+    if (installation_) child.registers().gs_base = 0;
   }
   if (child.state != Thread::State::stopped) return;
   if (host_.follow && !ending_ && !has_ended_) return host_.adopt(child, id_, true);
@@ -107,7 +108,8 @@ void Target::on_exec(const Event& event) {
   thread.interrupt();
   thread.run(PTRACE_CONT);
   if (await_rest(thread, host_.waiter)) {
-    const bool wanted = (host_.follow || awaits_exec_) && !ending_;
+    const bool is_debugged = debugger_ && thread.pid == pid_;
+    const bool wanted = (host_.follow || awaits_exec_ || is_debugged) && !ending_;
     if (!awaits_exec_ && lost_privileges(thread.pid) && prepare_to_repeat_exec(thread)) {
       if (wanted) host_.report(Notice{error("target.privileged_child", {{"pid", thread.pid}})});
       thread.detach();
@@ -128,6 +130,7 @@ void Target::drop_thread(pid_t tid) {
   if (found == threads_.end()) return;
   if (found->second.slot && !has_ended_) host_.report(ThreadEnded{id_, *found->second.slot, read_ticks()});
   held_.erase(tid);
+  if (debugger_) debugger_->on_thread_gone(tid);
   threads_.erase(found);
   if (threads_.empty()) end(TargetEnded::Cause::exited);
 }

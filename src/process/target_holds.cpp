@@ -82,6 +82,7 @@ void Target::give_timers_back() {
 }
 
 std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_end_is_stopped) {
+  if (debugger_) debugger_->attend();
   if (has_ended_) return std::nullopt;
   std::optional<uint64_t> next;
   const auto again_in = [&](uint64_t delay) { next = std::min(next.value_or(delay), delay); };

@@ -24,6 +24,7 @@ bool is_raised_by_cpu(const siginfo_t& info) {
 
 void Target::handle(const Event& event) {
   if (straggler_ == event.known_as()) straggler_.reset();
+  if (event.status) exit_status_ = *event.status;
   if (event.kind == Event::Kind::gone) return drop_thread(event.tid);
   if (event.kind == Event::Kind::executed) return on_exec(event);
 
@@ -33,6 +34,7 @@ void Target::handle(const Event& event) {
     if (event.kind == Event::Kind::signal) thread.pending_signal = thread.signal_info();
     return let_go(thread);
   }
+  if (debugger_ && debugger_->intercept(thread, event)) return;
   switch (event.kind) {
     case Event::Kind::signal:
       on_signal(thread);
@@ -195,12 +197,13 @@ void Target::carry_on(Thread& thread) {
 
 // For a stop in the middle of a system call.
 void Target::leave_kernel(Thread& thread) {
-  if (stopping_) thread.interrupt();
+  if (stopping_ || (debugger_ && debugger_->wants_at_rest(thread))) thread.interrupt();
   thread.resume();
 }
 
 void Target::resume(Thread& thread) {
-  if (!stopping_ && thread.note_timer_signal_and_check_starved()) {
+  if (debugger_ && !debugger_->lets_run(thread)) return;
+  if (!stopping_ && !thread.steps && thread.note_timer_signal_and_check_starved()) {
     without_timer_.insert(thread.tid);
     return thread.resume_without_timer();
   }

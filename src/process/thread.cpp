@@ -81,6 +81,12 @@ void Thread::write_registers() {
   registers_.reset();
 }
 
+Result<void> Thread::set_registers(const Registers& wanted) {
+  write_registers();
+  if (ptrace(PTRACE_SETREGS, tid, nullptr, &wanted) != 0) return system_error("ptrace");
+  return {};
+}
+
 uint64_t Thread::signal_mask() const {
   uint64_t mask = 0;
   ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
@@ -95,11 +101,11 @@ siginfo_t Thread::signal_info() const {
   return info;
 }
 
-bool Thread::has_unreported_trap() const {
+bool Thread::has_unreported_trap(bool or_for_a_step) const {
   std::array<siginfo_t, 32> queued{};
   __ptrace_peeksiginfo_args window{.off = 0, .flags = 0, .nr = queued.size()};
-  const auto is_trap = [](const siginfo_t& info) {
-    return info.si_signo == SIGTRAP && info.si_code == SI_KERNEL;
+  const auto is_trap = [&](const siginfo_t& info) {
+    return info.si_signo == SIGTRAP && (info.si_code == SI_KERNEL || (or_for_a_step && info.si_code > 0));
   };
   for (long count = 0; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &window, queued.data())) > 0;) {
     if (std::any_of(queued.begin(), queued.begin() + count, is_trap)) return true;
@@ -130,6 +136,7 @@ void Thread::resume() {
   if (in_job_control_stop_ && can_listen_) return run(PTRACE_LISTEN);
   // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
   if (in_job_control_stop_) interrupt();
+  if (steps) return run(PTRACE_SINGLESTEP, arm_pending_signal());
   run(diversions.empty() ? PTRACE_CONT : PTRACE_SYSCALL, arm_pending_signal());
 }
 

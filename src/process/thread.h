@@ -11,6 +11,7 @@
 
 #include "base/address.h"
 #include "base/registers.h"
+#include "error/result.h"
 #include "process/waiter.h"
 
 namespace weft::process {
@@ -51,6 +52,8 @@ class Thread {
 
   // Changes reach the thread when it next runs.
   Registers& registers();
+  // At once, so that it fails for values that the kernel does not take.
+  Result<void> set_registers(const Registers& wanted);
   RuntimeAddress pc() { return RuntimeAddress(registers().rip); }
   void set_pc(RuntimeAddress address) { registers().rip = address.value; }
 
@@ -58,7 +61,7 @@ class Thread {
   void set_signal_mask(uint64_t mask) const;
   [[nodiscard]] siginfo_t signal_info() const;
   // The kernel has raised SIGTRAP for an int3, and has not reported it yet.
-  [[nodiscard]] bool has_unreported_trap() const;
+  [[nodiscard]] bool has_unreported_trap(bool or_for_a_step = false) const;
   void send_signal(int signal) const;
   void interrupt() const;
 
@@ -82,6 +85,7 @@ class Thread {
   uint64_t rang_at_ticks = 0;
   std::optional<uint32_t> slot;
   bool muted = false;
+  bool steps = false;  // resume() runs one instruction
   // Only while it is in a signal-delivery stop, the one kind in which a signal can be passed on.
   std::optional<siginfo_t> pending_signal;
   std::vector<Diversion> diversions;

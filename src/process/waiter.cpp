@@ -20,7 +20,7 @@ pid_t event_message(pid_t tid) {
 
 Event decode(pid_t tid, int status) {
   using Kind = Event::Kind;
-  if (!WIFSTOPPED(status)) return {tid, Kind::gone};
+  if (!WIFSTOPPED(status)) return {.tid = tid, .status = status};
   const int signal = WSTOPSIG(status);
   switch (status >> 16) {
     case PTRACE_EVENT_STOP:
@@ -35,9 +35,10 @@ Event decode(pid_t tid, int status) {
     case PTRACE_EVENT_EXEC:
       return {tid, Kind::executed, 0, event_message(tid)};
     case PTRACE_EVENT_EXIT:
+      status = event_message(tid);
       // It runs no more of the program, and others may be waiting for its end.
       ptrace(PTRACE_DETACH, tid, nullptr, nullptr);
-      return {tid, Kind::gone};
+      return {.tid = tid, .status = status};
     default:
       return signal == (SIGTRAP | 0x80) ? Event{tid, Kind::system_call} : Event{tid, Kind::signal, signal};
   }

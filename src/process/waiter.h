@@ -26,6 +26,7 @@ struct Event {
   Kind kind = Kind::gone;
   int signal = 0;
   pid_t other = 0;
+  std::optional<int> status;  // of one that is gone, as waitpid gives it
 
   // A thread that calls exec reports under the main thread's id.
   [[nodiscard]] pid_t known_as() const { return kind == Kind::executed ? other : tid; }

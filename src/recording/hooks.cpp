@@ -143,6 +143,13 @@ std::optional<FileAddress> leak_check_in(const symbols::Module& module) {
 
 }  // namespace
 
+std::optional<Error> reason_for_stop(Hook::Kind hook, int32_t pid) {
+  if (hook == Hook::Kind::leak_check) return error("recording.left_for_leak_check", {{"pid", pid}});
+  if (hook == Hook::Kind::memory_lock) return error("target.locks_memory", {{"pid", pid}});
+  if (hook == Hook::Kind::gs_change) return error("target.uses_gs", {{"pid", pid}});
+  return std::nullopt;
+}
+
 std::optional<Hook> loader_hook_in(const LoadedImage& image) {
   if (!image.image.is_executable && !image.module().file_name().starts_with("ld") &&
       !module_matches(image.module(), "libc")) {

@@ -23,6 +23,9 @@ struct Hook {
   std::shared_ptr<const ir::Program> program;
 };
 
+// Why a hook of this kind asks weft to leave, if it does.
+std::optional<Error> reason_for_stop(Hook::Kind hook, int32_t pid);
+
 std::optional<Hook> loader_hook_in(const LoadedImage& image);
 std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid);
 

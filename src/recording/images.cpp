@@ -154,6 +154,11 @@ Result<std::vector<symbols::Image>> images_of_process(int pid) {
   return images;
 }
 
+bool is_go_program(const symbols::Module& module) {
+  return std::ranges::any_of(std::array{".go.buildinfo", ".gopclntab", ".note.go.buildid"},
+                             [&](const char* section) { return module.find_section(section) != nullptr; });
+}
+
 bool module_matches(const symbols::Module& module, std::string_view name) {
   if (name.find('/') == std::string_view::npos) {
     // musl is its own loader, and is installed under the loader's name.

@@ -252,7 +252,7 @@ Result<void> Recording::take_reports(size_t most) {
                           [&](process::TablesTaken& it) { workshop_.collector.post(std::move(it)); },
                           [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
                           [](const process::Died&) {},
-                          [](const process::Reply&) {}},
+                          [](const process::Halted&) {}, [](const process::Reply&) {}},
                *report);
     WEFT_TRY(outcome);
   }

@@ -19,11 +19,6 @@ constexpr int kPlacementAttempts = 8;
 
 bool is_empty(const layout::Plan& plan) { return plan.contents.empty() && plan.unloaded.empty() && plan.removed.empty(); }
 
-bool is_go_program(const symbols::Module& module) {
-  return std::ranges::any_of(std::array{".go.buildinfo", ".gopclntab", ".note.go.buildid"},
-                             [&](const char* section) { return module.find_section(section) != nullptr; });
-}
-
 }  // namespace
 
 TracedProcess::TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
@@ -294,9 +289,7 @@ std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) cons
   for (const ProbedImage& image : images_) {
     if (!image.loaded().range.contains(site)) continue;
     const std::optional<Hook::Kind> hook = image.hook_near(image.loaded().image.bias.to_file(site));
-    if (hook == Hook::Kind::leak_check) return error("recording.left_for_leak_check", {{"pid", pid_}});
-    if (hook == Hook::Kind::memory_lock) return error("target.locks_memory", {{"pid", pid_}});
-    if (hook == Hook::Kind::gs_change) return error("target.uses_gs", {{"pid", pid_}});
+    if (hook) return reason_for_stop(*hook, pid_);
   }
   return std::nullopt;
 }

@@ -1,2 +1,33 @@
 {"285cded5-c4dd-42dc-8c11-04e2cc5f75da", "gdb.malformed_packet",
  "the packet is malformed.\nUse `set debug remote 1` in GDB to see what it sent."},
+{"3f4f48c2-d8f4-4926-b88c-ed592d2d8b2e", "usage.no_debug_target",
+ "there must be exactly one target.\nGive -p PID, -- COMMAND or --kernel."},
+{"cbd7d77a-032f-4cfb-80bd-b592b57a1803", "gdb.bad_address",
+ "'{address}' is no address to listen on.\n"
+ "Give - for standard input and output, :PORT with a port up to 65535, or a socket's path of at most 107 bytes."},
+{"d354b98a-2db5-4fd6-905f-df61adc1a500", "gdb.not_loopback",
+ "weft listens on loopback only, not on {host}.\n"
+ "Give :PORT, or reach another machine with: target remote | ssh HOST weft gdbserver - -p PID"},
+{"411dc452-1c23-48a3-989a-92472c24d602", "gdb.cannot_listen",
+ "cannot listen on {address}: {errno}.\nChoose another address; :0 takes any free port."},
+{"bf375552-ec26-4441-abec-6c1304f4f5d7", "gdb.stranger_refused",
+ "refused a connection that is not known to be from your user or root.\nIt is from uid {uid}.\n"
+ "Run GDB as the user that runs weft."},
+{"5a709015-7711-4f61-acc7-a2fd4970683b", "gdb.packet_too_long",
+ "the packet is longer than the limit of {limit} bytes.\nKeep to the PacketSize that qSupported gives."},
+{"95c58cc3-1fe9-4d20-bc73-7c62e811dc40", "gdb.is_running", "the target is running.\nInterrupt it first."},
+{"28c48681-0f2e-4614-b4de-66c1de076e70", "gdb.no_such_thread",
+ "thread {tid} has ended, or cannot be stopped.\nUse `info threads` to see the others."},
+{"a39b3a48-5282-4b69-ba60-4f5d4b2dc3f6", "gdb.no_hardware_points",
+ "weft has no hardware breakpoints or watchpoints.\n"
+ "Use `break`, or `set can-use-hw-watchpoints 0` before `watch`."},
+{"6a6ff846-0386-4d6c-a965-349c8f0d65bc", "gdb.write_to_patch",
+ "the code at {address} has been moved for a tracepoint, and cannot be written.\nUse `tstop` first."},
+{"2dc337f5-213c-4849-8dd3-836759d07f21", "gdb.no_thread_local_storage",
+ "cannot find that module's thread-local variables in this thread.\n"
+ "Either the thread has not used them yet, or the C library is not glibc 2.34 or later."},
+{"c493b806-e30c-4b1f-8f66-7c9a923c0497", "gdb.address_outside_modules",
+ "{address} is not in the program or one of its libraries.\nSet tracepoints in code that comes from a file."},
+{"fcbf4316-3b33-4962-804a-5434c7fb055a", "gdb.gone", "GDB has gone, and the target runs on.\nWeft waits for the next."},
+{"0f076866-fab4-47dd-950a-96c1d87ad496", "gdb.gone_while_tracing",
+ "GDB has gone, and the trace goes on.\nConnect again to see its frames."},

@@ -1,0 +1,60 @@
+#include <fmt/format.h>
+
+#include "cli/command.h"
+#include "cli/messages.h"
+#include "gdb/process/process_inferior.h"
+#include "gdb/server.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr const char* kGdbserverExamples = R"(For example:
+  gdb -ex 'target remote | weft gdbserver - -- ./server' ./server
+  weft gdbserver :2345 -p 4242        and in GDB: target remote :2345)";
+
+struct GdbserverOptions {
+  std::string address;
+  std::optional<int> pid;
+  std::vector<std::string> command;
+  std::string entry = "auto";
+  bool interpret = false;
+};
+
+void show_gdbserver_notice(const Error& notice) { show(notice, false, exporting::Severity::notice); }
+
+Result<int> serve_process(const GdbserverOptions& options) {
+  if (options.command.empty() == !options.pid) return error("usage.no_debug_target");
+  const std::unique_ptr<gdb::Listener> listener = WEFT_TRY(gdb::Listener::open(options.address));
+  const gdb::TracepointMode native = options.entry == "trap" ? gdb::TracepointMode::trap : gdb::TracepointMode::jump;
+  const std::unique_ptr<gdb::ProcessInferior> inferior =
+      WEFT_TRY(gdb::ProcessInferior::create({.command = options.command,
+                                             .pid = options.pid.value_or(0),
+                                             .mode = options.interpret ? gdb::TracepointMode::interpreted : native,
+                                             .notify = show_gdbserver_notice}));
+  if (!listener->is_stdio()) {
+    show(fmt::format("weft: tracing process {} for GDB: target remote {}\n", inferior->pid(), listener->address()));
+  }
+  const gdb::Ending ending = WEFT_TRY(gdb::serve(*listener, *inferior, show_gdbserver_notice));
+  // A GDB that has started weft waits for it to end.
+  const bool waits = ending == gdb::Ending::inferior_ended || (ending == gdb::Ending::detached && !listener->is_stdio());
+  return inferior->finish(waits);
+}
+
+}  // namespace
+
+Command gdbserver_command() {
+  const auto options = std::make_shared<GdbserverOptions>();
+  Command command{
+      "gdbserver",
+      "Serve GDB, with its tracepoints compiled to native code",
+      {{"ADDRESS", &options->address, "", "- for standard input and output, :PORT on loopback, or a socket's path", {}, true},
+       {"-p", &options->pid, "PID", "Attach to this process"},
+       {"--entry", &options->entry, "HOW", "Enter tracepoints by a trap, for comparison", {"auto", "trap"}},
+       {"--interpret", &options->interpret, "", "Interpret tracepoints in weft, for comparison"}},
+      [options] { return serve_process(*options); }};
+  command.launched = &options->command;
+  command.examples = kGdbserverExamples;
+  return command;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,54 @@
+// The memory that a process shares with weft for one run: its variables, and the ring of each thread.
+#pragma once
+
+#include <list>
+
+#include "base/mapping.h"
+#include "gdb/server.h"
+#include "gdb/trace_engine.h"
+#include "layout/shared_header.h"
+#include "layout/slot_readers.h"
+#include "process/protocol.h"
+
+namespace weft::gdb {
+
+class ThreadRings {
+ public:
+  static constexpr layout::SlotGeometry kGeometry{.ring_size = layout::kDefaultRingSize};
+
+  static Result<ThreadRings> open(const std::string& path, Notify notify);
+
+  [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
+  // Losses are counted for the probes up to this one.
+  void note_probe(uint32_t probe) { last_probe_ = std::max(last_probe_, probe); }
+
+  void add(const process::ThreadStarted& thread);
+  void end(const process::ThreadEnded& thread);
+  // Returns the slots that have been read to their end.
+  std::vector<uint32_t> drain(const TraceEngine::RecordVisitor& visit);
+  [[nodiscard]] TraceLosses losses() const;
+
+ private:
+  struct Ring {
+    process::ThreadStarted thread;
+    Mapping slot;
+    std::optional<layout::RingReader> reader;
+    bool has_ended = false;
+  };
+
+  ThreadRings(Descriptor file, Mapping header, Notify notify)
+      : file_(std::move(file)), header_(std::move(header)), notify_(std::move(notify)) {}
+
+  void read(Ring& ring, const TraceEngine::RecordVisitor& visit);
+  void add_losses(const Ring& ring, TraceLosses& losses) const;
+
+  Descriptor file_;
+  Mapping header_;
+  Notify notify_;
+  std::list<Ring> rings_;
+  uint32_t last_probe_ = 0;
+  TraceLosses losses_of_ended_;
+  Bytes records_;
+};
+
+}  // namespace weft::gdb

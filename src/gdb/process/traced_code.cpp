@@ -1,0 +1,96 @@
+#include "gdb/process/traced_code.h"
+
+#include <algorithm>
+
+#include "gdb/process/thread_rings.h"
+
+namespace weft::gdb {
+
+using recording::LoadedImage;
+using recording::ProbedImage;
+
+TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, Notify notify)
+    : keeper_(keeper),
+      finder_(finder),
+      notify_(std::move(notify)),
+      space_(keeper.pid, {.geometry = ThreadRings::kGeometry, .wait_when_full = true, .keeps_dead_state = true}) {}
+
+Result<void> TracedCode::rescan() {
+  std::vector<LoadedImage> current = WEFT_TRY(finder_.images_of(keeper_.pid));
+  const symbols::Module& executable = current.front().module();
+  if (recording::is_go_program(executable)) return error("target.go_runtime", {{"path", executable.path()}});
+  images_.remove_if([&](const ProbedImage& known) {
+    const auto is_same = [&](const LoadedImage& image) {
+      return image.range == known.loaded().range && image.inode == known.loaded().inode;
+    };
+    if (std::erase_if(current, is_same) != 0) return false;
+    unloaded_.push_back(known.loaded().range);
+    return true;
+  });
+  for (LoadedImage& loaded : current) {
+    ProbedImage& image = images_.emplace_back(std::move(loaded));
+    for (const recording::Hook& hook : recording::safety_hooks_in(image.loaded(), keeper_.pid)) image.add_hook(hook);
+    if (const auto hook = recording::loader_hook_in(image.loaded())) image.add_hook(*hook);
+  }
+  return install(false);
+}
+
+Result<void> TracedCode::add(std::span<const TraceSite> sites, bool traps_only) {
+  std::vector<std::pair<ProbedImage*, symbols::CodeSite>> places;
+  for (const TraceSite& site : sites) {
+    const auto image = std::ranges::find_if(
+        images_, [&](const ProbedImage& candidate) { return candidate.loaded().range.contains(site.address); });
+    if (image == images_.end()) return error("gdb.address_outside_modules", {{"address", Hex{site.address.value}}});
+    const FileAddress address = image->loaded().image.bias.to_file(site.address);
+    places.emplace_back(&*image, WEFT_TRY(image->loaded().module().site_at(address)));
+    WEFT_TRY(image->loaded().code->check_instruction_start(address));
+  }
+  for (size_t index = 0; index < sites.size(); index++) {
+    const auto& [image, place] = places[index];
+    image->add_probe({.probe = ++site_count_, .site = &place, .compiled = {.program = *sites[index].program}});
+  }
+  return install(traps_only);
+}
+
+Result<void> TracedCode::try_to_install(bool traps_only, recording::Coverage& coverage) {
+  recording::CodeSpace space = space_;
+  layout::Plan plan{.unloaded = unloaded_};
+  for (ProbedImage& image : images_) {
+    WEFT_TRY(image.plan(space, plan, traps_only));
+    image.report(coverage);
+  }
+  WEFT_TRY(coverage.check_none_is_void());
+  if (!plan.contents.empty() || !plan.unloaded.empty())
+    WEFT_TRY(keeper_.link.ask(process::Apply{keeper_.target, std::move(plan)}));
+  space_ = std::move(space);
+  unloaded_.clear();
+  return {};
+}
+
+Result<void> TracedCode::install(bool traps_only) {
+  recording::Coverage coverage(site_count_);
+  Result<void> outcome = try_to_install(traps_only, coverage);
+  // A running target may map something between the choice of a region and the plan's arrival.
+  for (int left = 8; left > 0 && !outcome && outcome.error().name == "target.address_taken"; left--)
+    outcome = try_to_install(traps_only, coverage);
+  for (ProbedImage& image : images_) {
+    if (!outcome) {
+      image.abandon(outcome.error(), coverage);
+      continue;
+    }
+    if (!traps_only) std::ranges::for_each(image.reasons_for_traps(), notify_);
+    image.commit();
+  }
+  return outcome;
+}
+
+std::optional<Error> TracedCode::reason_for_stop_at(RuntimeAddress site) const {
+  for (const ProbedImage& image : images_) {
+    if (!image.loaded().range.contains(site)) continue;
+    if (const auto hook = image.hook_near(image.loaded().image.bias.to_file(site)))
+      return recording::reason_for_stop(*hook, keeper_.pid);
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::gdb

@@ -1,0 +1,87 @@
+// The keeper's side of a debugging session on one target. It is all-stop: between a Halted report and the
+// next Run, no thread of the process runs. Children that share its memory run on, and are never reported.
+#pragma once
+
+#include <unordered_map>
+
+#include "process/breakpoints.h"
+#include "process/protocol.h"
+#include "process/thread.h"
+
+namespace weft::process {
+
+class Target;
+
+// Its methods are in two files: debugger.cpp (running and halting) and debugger_requests.cpp.
+class Debugger {
+ public:
+  using Values = Result<std::vector<uint64_t>>;
+
+  explicit Debugger(Target& target);
+
+  Values serve(const debug::Request& request);
+  // Halts the process and reports, if a thread has given cause.
+  void attend();
+  // From now on the program runs as if no debugger had been there.
+  void leave();
+
+  // Returns true if it has dealt with the stop.
+  bool intercept(Thread& thread, const Event& event);
+  // Asked each time a thread at rest is about to run.
+  bool lets_run(Thread& thread);
+  // For a thread that is in the middle of a system call.
+  bool wants_at_rest(const Thread& thread);
+  void on_thread_gone(pid_t tid);
+
+  [[nodiscard]] Breakpoints& breakpoints() { return breakpoints_; }
+  [[nodiscard]] const CodeMap& code() const;
+
+ private:
+  enum class SignalState : uint8_t { fresh, reported, approved };
+  struct ThreadState {
+    bool halted = false;
+    bool has_stepped_instruction = false;  // and not only weft's own
+    bool has_stale_gs = false;
+    SignalState signal = SignalState::fresh;  // of its pending signal
+    uint64_t signals_sent = 0;                // on the debugger's behalf
+    // Where it has been after the probes. It is not to run them if the debugger lets it go on from there.
+    std::vector<RuntimeAddress> arrivals;
+  };
+
+  [[nodiscard]] bool is_own(const Thread& thread) const;
+  ThreadState& state_of(const Thread& thread);
+  void want_halt(Thread& thread, debug::Cause cause, int signal);
+  void halt_all();
+  [[nodiscard]] std::vector<uint64_t> halted_threads() const;
+  void on_breakpoint(Thread& thread);
+  void on_step(Thread& thread, const siginfo_t& info);
+  void finish_passing(pid_t tid);
+  bool must_report_signal(const Thread& thread);
+  void prepare_step(Thread& thread);
+  void note_arrival(const Thread& thread, RuntimeAddress address);
+
+  void run(const debug::Run& request);
+  void give_signal(Thread& thread, int signal);
+  void go_on_from_arrival(Thread& thread);
+  Result<Thread*> stopped_thread(pid_t tid);
+  Values read_registers(const debug::ReadRegisters& request);
+  Result<void> write_registers(const debug::WriteRegisters& request);
+  Values read_memory(const debug::ReadMemory& request);
+  Result<void> write_memory(const debug::WriteMemory& request);
+  Result<void> set_breakpoint(const debug::SetBreakpoint& request);
+  Result<void> uninstall();
+
+  Target& target_;
+  Breakpoints breakpoints_;
+  std::unordered_map<pid_t, ThreadState> states_;
+  std::set<pid_t> passing_;  // children that are stepping past a breakpoint
+  debug::SetSignalPolicy policy_;
+  std::optional<Halted> wanted_halt_;
+  bool is_running_ = false;
+  bool new_threads_run_ = false;
+  bool interrupt_wanted_ = false;
+  bool lost_a_thread_ = false;
+  bool has_left_ = false;
+};
+
+}  // namespace weft::process

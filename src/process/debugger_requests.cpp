@@ -1,0 +1,207 @@
+// What the keeper does for each request of a debugger.
+#include <elf.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+
+#include "base/overloaded.h"
+#include "process/debugger.h"
+#include "process/program_view.h"
+#include "process/target.h"
+
+namespace weft::process {
+namespace {
+
+constexpr size_t kLargestXsaveArea = 16 << 10;
+
+Debugger::Values without_values(const Result<void>& outcome) {
+  WEFT_TRY(outcome);
+  return std::vector<uint64_t>{};
+}
+
+// A processor without XSAVE has only the start of that area. Returns its size, or 0.
+size_t transfer_vector_state(__ptrace_request how, pid_t tid, std::span<uint8_t> area) {
+  for (const long set : {NT_X86_XSTATE, NT_PRFPREG}) {
+    iovec buffer{area.data(), area.size()};
+    if (ptrace(how, tid, set, &buffer) == 0) return buffer.iov_len;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Debugger::Values Debugger::serve(const debug::Request& request) {
+  if (has_left_) return error("target.ended", {{"pid", target_.pid_}});
+  const Values done = std::vector<uint64_t>{};
+  return std::visit(
+      Overloaded{
+          [&](const debug::Begin&) -> Values {
+            halt_all();
+            // A thread that was seized in the middle of clone does not report its child.
+            while (WEFT_TRY(target_.seize_new_threads())) halt_all();
+            wanted_halt_.reset();
+            interrupt_wanted_ = false;
+            target_.answer(target_.pid_);
+            return halted_threads();
+          },
+          [&](const debug::Run& it) {
+            run(it);
+            return done;
+          },
+          [&](const debug::Interrupt&) {
+            interrupt_wanted_ = true;
+            return done;
+          },
+          [&](const debug::SetSignalPolicy& it) {
+            policy_ = it;
+            return done;
+          },
+          [&](const debug::ListThreads&) -> Values { return halted_threads(); },
+          [&](const debug::ReadRegisters& it) { return read_registers(it); },
+          [&](const debug::WriteRegisters& it) { return without_values(write_registers(it)); },
+          [&](const debug::ReadSignalInfo& it) -> Values {
+            const Thread& thread = *WEFT_TRY(stopped_thread(it.tid));
+            return debug::pack(bytes_of(thread.pending_signal.value_or(thread.signal_info())));
+          },
+          [&](const debug::ReadMemory& it) { return read_memory(it); },
+          [&](const debug::WriteMemory& it) { return without_values(write_memory(it)); },
+          [&](const debug::SetBreakpoint& it) { return without_values(set_breakpoint(it)); },
+          [&](const debug::Uninstall&) { return without_values(uninstall()); },
+      },
+      request);
+}
+
+void Debugger::run(const debug::Run& request) {
+  for (auto& [tid, thread] : target_.threads_) {
+    const auto action = std::ranges::find_if(
+        request.actions, [named = tid](const debug::ThreadAction& it) { return it.tid == named || it.tid == 0; });
+    ThreadState& state = state_of(thread);
+    if (!is_own(thread) || action == request.actions.end()) continue;
+    state.halted = false;
+    if (thread.state != Thread::State::stopped) continue;
+    thread.steps = action->step;
+    state.has_stepped_instruction = false;
+    give_signal(thread, action->signal);
+    go_on_from_arrival(thread);
+  }
+  new_threads_run_ = std::ranges::count(request.actions, 0, &debug::ThreadAction::tid) != 0;
+  is_running_ = true;
+  lost_a_thread_ = true;  // it may have named none that is left
+  target_.resume_all();
+}
+
+void Debugger::give_signal(Thread& thread, int signal) {
+  ThreadState& state = state_of(thread);
+  if (state.signal == SignalState::reported) {
+    const bool is_passed_on = thread.pending_signal && thread.pending_signal->si_signo == signal;
+    state.signal = is_passed_on ? SignalState::approved : SignalState::fresh;
+    if (is_passed_on) return;
+    thread.pending_signal.reset();
+  }
+  if (signal == 0) return;
+  state.signals_sent |= signal_bit(signal);
+  thread.send_signal(signal);
+}
+
+// The program's own copy of a moved instruction has no breakpoint, so a thread that is still there is moved.
+// One in a system call must stay: the kernel may step it back.
+void Debugger::go_on_from_arrival(Thread& thread) {
+  layout::ProgramPoint point = program_point_at(code(), thread.pc());
+  const bool has_arrived = std::erase(state_of(thread).arrivals, point.address) != 0;
+  const bool is_in_system_call = static_cast<int64_t>(thread.registers().orig_rax) >= 0;
+  if (point.probes_ran || is_in_system_call || (!has_arrived && code().place_at(thread.pc()))) return;
+  point.probes_ran = has_arrived;
+  thread.registers() = program_registers(code(), thread.registers(), target_.space_.memory);
+  thread.set_pc(code().resume_address(point));
+}
+
+Result<Thread*> Debugger::stopped_thread(pid_t tid) {
+  const auto found = target_.threads_.find(tid);
+  if (found == target_.threads_.end() || found->second.state != Thread::State::stopped)
+    return error("gdb.no_such_thread", {{"tid", tid}});
+  return &found->second;
+}
+
+Debugger::Values Debugger::read_registers(const debug::ReadRegisters& request) {
+  Thread& thread = *WEFT_TRY(stopped_thread(request.tid));
+  Registers registers = program_registers(code(), thread.registers(), target_.space_.memory);
+  if (thread.slot) registers.gs_base = 0;
+  Bytes bytes(sizeof registers + kLargestXsaveArea);
+  std::memcpy(bytes.data(), &registers, sizeof registers);
+  const size_t area = transfer_vector_state(PTRACE_GETREGSET, thread.tid, std::span(bytes).subspan(sizeof registers));
+  if (area == 0) return error("gdb.no_such_thread", {{"tid", request.tid}});
+  bytes.resize(sizeof registers + area);
+  return debug::pack(bytes);
+}
+
+Result<void> Debugger::write_registers(const debug::WriteRegisters& request) {
+  Thread& thread = *WEFT_TRY(stopped_thread(request.tid));
+  Registers wanted = *read_at<Registers>(request.bytes, 0);
+  Bytes area(request.bytes.begin() + sizeof wanted, request.bytes.end());
+  if (!area.empty() && transfer_vector_state(PTRACE_SETREGSET, thread.tid, area) == 0) return system_error("ptrace");
+
+  if (thread.slot) wanted.gs_base = thread.registers().gs_base;
+  const layout::ProgramPoint point = program_point_at(code(), thread.pc());
+  if (wanted.rip != point.address.value) {
+    if (point.probes_ran) note_arrival(thread, point.address);
+    wanted.rip = code().resume_address({RuntimeAddress(wanted.rip)}).value;
+  } else if (code().place_at(thread.pc())) {
+    wanted.rip = code().resume_address(point).value;
+  }
+  return thread.set_registers(wanted);
+}
+
+Debugger::Values Debugger::read_memory(const debug::ReadMemory& request) {
+  Bytes bytes(request.size);
+  bytes.resize(target_.space_.memory.read_some(request.address, bytes));
+  breakpoints_.hide(request.address, bytes);
+  hide_patches(code(), request.address, bytes);
+  return debug::pack(bytes);
+}
+
+Result<void> Debugger::write_memory(const debug::WriteMemory& request) {
+  if (is_patched(code(), {request.address, request.address + request.bytes.size()}))
+    return error("gdb.write_to_patch", {{"address", Hex{request.address.value}}});
+  breakpoints_.lift();
+  Result<void> written = target_.space_.memory.write(request.address, request.bytes);
+  breakpoints_.lay(code());
+  return written;
+}
+
+// A child that shares the memory may be running, and just have hit the breakpoint.
+Result<void> Debugger::set_breakpoint(const debug::SetBreakpoint& request) {
+  if (request.inserted) return breakpoints_.insert(request.address, code());
+  if (!target_.straggler_) std::ignore = target_.stop_all();
+  breakpoints_.remove(request.address);
+  target_.resume_all();
+  return {};
+}
+
+Result<void> Debugger::uninstall() {
+  if (!target_.installation_) return {};
+  target_.installation_->shared().header().paused = 1;
+  Result<void> outcome = target_.stop_all();
+  if (outcome) {
+    breakpoints_.lift();
+    for (auto& [tid, thread] : target_.threads_) thread.diversions.clear();
+    outcome = target_.installation_->remove_from(target_.stopped_process());
+    if (outcome) {
+      for (auto& [tid, thread] : target_.threads_) {
+        const bool is_stopped = thread.state == Thread::State::stopped;
+        if (is_stopped) thread.registers().gs_base = 0;
+        state_of(thread).has_stale_gs = !is_stopped;
+        thread.slot.reset();
+        thread.hold = Thread::Hold::none;
+      }
+      target_.held_.clear();
+      target_.installation_.reset();
+      target_.signal_repair_ = {};
+      target_.has_signal_record_ = false;
+    }
+    breakpoints_.lay(code());
+  }
+  target_.resume_all();
+  return outcome;
+}
+
+}  // namespace weft::process
