@@ -58,6 +58,7 @@ SCRIPTS = {
         finish
         set $st0 = 2.25
         set $ftag = 0xfffc
+        print $st0
         set $xmm9.v2_int64 = {5, 6}
         stepi
         info float
@@ -75,7 +76,6 @@ SCRIPTS = {
         continue
         signal SIGUSR1
         break finished
-        continue
         continue
         print signals_seen
         """,

@@ -91,7 +91,10 @@ static void signals(void) {
   printf("seen %d\n", signals_seen);
 }
 
-PROBED void on_alarm(int number, siginfo_t* info, void* context) { alarm_in(2000); }
+// GDB takes no step while signals come faster than it can pass them on, so they must end.
+PROBED void on_alarm(int number, siginfo_t* info, void* context) {
+  if (++signals_seen < 100) alarm_in(500 * (signals_seen % 20 + 1));
+}
 
 static void alarms(void) {
   handle(SIGALRM, on_alarm, SA_RESTART);
