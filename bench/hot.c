@@ -1,5 +1,5 @@
 // The benchmark's target. It times its own loop, so that no tracer's start-up counts.
-// Usage: hot call|spread|rdtsc CALLS THREADS RESULT_FILE
+// Usage: hot call|spread|rdtsc|mutex|rwlock CALLS THREADS RESULT_FILE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,9 +62,29 @@ static double now_ns(void) {
   return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+OPAQUE void take_mutex(long count) {
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  for (long i = 0; i < count; i++) {
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_unlock(&mutex);
+  }
+}
+
+OPAQUE void take_rwlock(long count) {
+  pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+  for (long i = 0; i < count; i++) {
+    pthread_rwlock_rdlock(&rwlock);
+    pthread_rwlock_unlock(&rwlock);
+  }
+}
+
 static void run_loop(struct order* o, long count) {
   if (strcmp(work, "rdtsc") == 0) {
     for (long i = 0; i < count; i++) o->total += (long)__builtin_ia32_rdtsc();
+  } else if (strcmp(work, "mutex") == 0) {
+    take_mutex(count);
+  } else if (strcmp(work, "rwlock") == 0) {
+    take_rwlock(count);
   } else if (strcmp(work, "spread") == 0) {
     for (long i = 0; i < count; i += kSteps) call_every_step(o, i);
   } else {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import syscall_tracers as calls
 from target import STEPS, Load
-from tracers import Tracer, as_root, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft
+from tracers import Tracer, as_root, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft, weft_locks
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,16 @@ def _syscall_comparisons(name: str) -> list[Comparison]:
 # Weft copies the start of the buffer that is written, as strace does and the others do not.
 ROWS += _syscall_rows("syscall", "getppid") + _syscall_rows("write", "pwrite64")
 
+
+def _lock_rows(name: str, about: str, load: Load) -> list[Row]:
+    alone = Row(f"{name}-alone", about, untraced, load, None)
+    return [alone, Row(name, "the same under weft locks", weft_locks, load, alone.name)]
+
+
+ROWS += _lock_rows("mutex", "an uncontended lock and unlock", Load(5_000_000, "mutex"))
+ROWS += _lock_rows("mutex-threads", f"on {CORES} threads, a mutex each", Load(5_000_000, "mutex", CORES))
+ROWS += _lock_rows("read-lock", "an uncontended read lock and unlock", Load(5_000_000, "rwlock"))
+
 COMPARISONS = [
     Comparison("false-simple", "gdb-simple", times_less=10),
     Comparison("false-simple", "rdtsc", at_most=0.2),
@@ -120,6 +130,9 @@ COMPARISONS = [
     Comparison("count-spread", "count"),
     Comparison("duration", "rdtsc"),
     Comparison("offcpu", "duration"),
+    Comparison("mutex", "rdtsc", at_most=4),
+    Comparison("mutex-threads", "rdtsc", at_most=4),
+    Comparison("read-lock", "rdtsc", at_most=4),
     *_syscall_comparisons("syscall"),
     *_syscall_comparisons("write"),
 ]

@@ -46,6 +46,14 @@ def weft(probes: Sequence[str], options: Sequence[str] = (), filtered: bool = Fa
     return run
 
 
+def weft_locks(shop: Workshop, load: Load) -> float:
+    cost, output = shop.measure([str(shop.weft), "locks", "--json", "--", *load.command(shop.build())])
+    lines = [json.loads(line) for line in output.splitlines()]
+    seen = sum(line["count"] for line in lines if line["type"] == "lock" and line["site"] == f"take_{load.work}")
+    require(seen == load.hits, f"it counted {seen}, not {load.hits}")
+    return cost
+
+
 def as_root(tracer: Tracer) -> Tracer:
     def run(shop: Workshop, load: Load) -> float:
         if os.geteuid() != 0:

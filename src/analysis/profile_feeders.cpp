@@ -5,6 +5,7 @@ namespace weft::analysis {
 ProfileReader::ProfileReader() {
   feeders_.push_back(make_sample_feeder());
   feeders_.push_back(make_probe_stack_feeder());
+  feeders_.push_back(make_lock_feeder());
 }
 
 Result<void> ProfileReader::accept(const trace::Item& item) {

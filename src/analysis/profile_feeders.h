@@ -21,6 +21,8 @@ constexpr size_t kSampleCount = 0;
 constexpr size_t kSampleAmount = 1;
 // The events and the aggregations of `weft trace` that have `$stack`.
 std::unique_ptr<ProfileFeeder> make_probe_stack_feeder();
+// The waits and holds of `weft locks`.
+std::unique_ptr<ProfileFeeder> make_lock_feeder();
 
 // Runs all feeders.
 class ProfileReader final : public trace::Sink {

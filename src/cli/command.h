@@ -40,6 +40,7 @@ struct Command {
 // Each is in the file of its name, and is listed in main.cpp.
 Command trace_command();
 Command syscalls_command();
+Command locks_command();
 
 Command ctl_command();
 

@@ -25,6 +25,7 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/kernel.inc"
 #include "error/catalogue/kernel_probes.inc"
 #include "error/catalogue/lang.inc"
+#include "error/catalogue/locks.inc"
 #include "error/catalogue/patch.inc"
 #include "error/catalogue/process.inc"
 #include "error/catalogue/recording.inc"

@@ -3,6 +3,7 @@
 
 #include "export/interim_lines.h"
 #include "export/line_output.h"
+#include "export/lock_lines.h"
 #include "export/printers.h"
 #include "export/style.h"
 #include "export/syscall_lines.h"
@@ -90,7 +91,12 @@ class Printer final : public trace::Sink {
 
   void take(const trace::Summary& summary) {
     print_remaining_results(summary.end);
-    for (const trace::ProbeTotals& totals : summary.probes) print_outcome(totals, true);
+    if (summary.locks) print_locks(*summary.locks);
+    for (const trace::ProbeTotals& totals : summary.probes) {
+      const bool says_nothing =
+          summary.locks && options_.format == Format::text && is_plain_lock_probe(totals);
+      if (!says_nothing) print_outcome(totals, true);
+    }
     for (const trace::KernelTotals& totals : summary.kernel) {
       style_->append_kernel_outcome((options_.format == Format::json ? results_ : notices_).buffer(), totals);
     }
@@ -125,6 +131,12 @@ class Printer final : public trace::Sink {
       style_->append_outcome(out, outcome);
     }
     for (const trace::KernelTotals& totals : summary.kernel) style_->append_kernel_outcome(out, totals);
+  }
+
+  void print_locks(const trace::LockTable& table) {
+    const bool is_json = options_.format == Format::json;
+    if (prints_results()) (is_json ? append_json_locks : append_text_locks)(results_.buffer(), table);
+    if (!is_json) append_closing_summary(notices_.buffer(), table);
   }
 
   void close_without_summary() {

@@ -89,8 +89,8 @@ Result<void> BpfObject::attach_only(const std::function<bool(std::string_view pr
     if (!bpf_program__autoload(program)) continue;
     if (links_.contains(bpf_program__name(program)) || !is_wanted(bpf_program__name(program))) continue;
     const std::string tracepoint = tracepoint_of(bpf_program__name(program));
-    // A tp_btf program was bound to its tracepoint when it was loaded.
-    const char* name = section_of(program).starts_with("tp_btf/") ? nullptr : tracepoint.c_str();
+    // Any but a raw_tp program was bound to its place when it was loaded.
+    const char* name = bpf_program__type(program) == BPF_PROG_TYPE_TRACING ? nullptr : tracepoint.c_str();
     const int link = bpf_raw_tracepoint_open(name, bpf_program__fd(program));
     if (link == -ENOENT) return error("kernel.no_tracepoint", {{"tracepoint", tracepoint}});
     WEFT_TRY(check(tracepoint, link));

@@ -35,7 +35,7 @@ class BpfObject {
   void leave_out(const std::string& program);
 
   Result<void> load();
-  // Attaches the loaded programs, all tp_btf or raw_tp, in the order of the object.
+  // Attaches the loaded programs, all tp_btf, raw_tp, fentry or fexit, in the order of the object.
   Result<void> attach();
   // Leaves just those attached that `is_wanted` says yes to.
   Result<void> attach_only(const std::function<bool(std::string_view program)>& is_wanted);

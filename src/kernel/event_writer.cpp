@@ -49,22 +49,6 @@ TypeRef signal_type() {
   return enumeration("signal", sizeof(int32_t), std::move(signals));
 }
 
-// The kernel's combinations of its LCB_F_ flags.
-TypeRef lock_kind_type() {
-  return enumeration("lock", sizeof(uint32_t),
-                     {{"semaphore", 0},
-                      {"spinlock", 1},
-                      {"rwsem_read", 2},
-                      {"rwlock_read", 3},
-                      {"rwsem_write", 4},
-                      {"rwlock_write", 5},
-                      {"rt_mutex", 8},
-                      {"percpu_rwsem_read", 18},
-                      {"percpu_rwsem_write", 20},
-                      {"mutex", 32},
-                      {"mutex_spinning", 33}});
-}
-
 trace::Field field_at(size_t offset, std::string name, TypeRef type) {
   const trace::Slot slot{.offset = static_cast<uint16_t>(kValuesOffset + offset),
                          .size = static_cast<uint16_t>(type->size)};
@@ -184,6 +168,21 @@ uint16_t size_for(std::span<const trace::Field> fields) {
 }
 
 }  // namespace
+
+TypeRef lock_kind_type() {
+  return enumeration("lock", sizeof(uint32_t),
+                     {{"semaphore", 0},
+                      {"spinlock", 1},
+                      {"rwsem_read", 2},
+                      {"rwlock_read", 3},
+                      {"rwsem_write", 4},
+                      {"rwlock_write", 5},
+                      {"rt_mutex", 8},
+                      {"percpu_rwsem_read", 18},
+                      {"percpu_rwsem_write", 20},
+                      {"mutex", 32},
+                      {"mutex_spinning", 33}});
+}
 
 EventWriter::EventWriter(const SourceContext& context, Categories categories, Origin origin)
     : origin_(origin) {

@@ -6,6 +6,9 @@
 
 namespace weft::kernel {
 
+// An enumeration of the kernel's combinations of its LCB_F_ flags.
+trace::TypeRef lock_kind_type();
+
 class EventWriter {
  public:
   // Perf events tell less than BPF does, and their schemas leave that out.

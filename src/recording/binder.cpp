@@ -55,6 +55,12 @@ bool Binder::all_are_in_executable() const {
 Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion) {
   const Location& location = workshop_.probes[id - 1].location;
   if (!workshop_.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
+  Instrument* instrument = workshop_.options.instrument.get();
+  if (workshop_.probes[id - 1].is_built_in && instrument->finds_functions()) {
+    add_built_in_work(
+        id, WEFT_TRY(instrument->find_functions(fresh, occasion.is_first && !workshop_.options.follow)));
+    return {};
+  }
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
   std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(location, searched));
   if (matches.empty()) return occasion.is_first ? handle_no_match(location, searched) : Result<void>();

@@ -117,7 +117,8 @@ void Collector::pause_after(size_t bytes_read) {
   const uint64_t now = monotonic_ns();
   uint64_t length = std::clamp(next_interim_ns_, now, now + kLongestPauseNs) - now;
   if (has_records() || !tasks_.empty()) length = bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs;
-  const timespec pause{static_cast<time_t>(length / 1'000'000'000), static_cast<long>(length % 1'000'000'000)};
+  const timespec pause{static_cast<time_t>(length / 1'000'000'000),
+                       static_cast<long>(length % 1'000'000'000)};
   pollfd wake{wake_collector_.get(), POLLIN, 0};
   eventfd_t count = 0;
   if (ppoll(&wake, 1, &pause, nullptr) > 0) eventfd_read(wake.fd, &count);
@@ -227,7 +228,7 @@ std::vector<ThreadArea> Collector::live_areas() const {
   return areas;
 }
 
-Result<void> Collector::report_instrument(trace::Sink& sink) {
+Result<void> Collector::report_instrument(trace::Sink& sink, trace::Summary& summary) {
   if (instrument_ == nullptr) return {};
   const ClockSample now = sample_clocks();
   const double ticks_per_ns = static_cast<double>(now.ticks - created_.ticks) /
@@ -235,8 +236,11 @@ Result<void> Collector::report_instrument(trace::Sink& sink) {
   const auto name = [&](trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address) {
     return symbolizer_.name(space, address, is_return_address, sink);
   };
-  return instrument_->report(live_areas(),
-                             {sink, ticks_per_ns, name, [&] { return symbolizer_.lock_modules(); }});
+  const auto image_at = [&](trace::AddressSpaceId space, RuntimeAddress address) {
+    return symbolizer_.image_at(space, address);
+  };
+  return instrument_->report(live_areas(), {sink, ticks_per_ns, name,
+                                            [&] { return symbolizer_.lock_modules(); }, image_at, summary});
 }
 
 size_t Collector::read_round(uint64_t now) {

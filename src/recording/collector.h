@@ -136,7 +136,7 @@ class Collector {
   void close_thread(TargetReader& target, ThreadReader& thread, uint64_t ticks);
   [[nodiscard]] ThreadArea area_of(const TargetReader& target, const ThreadReader& thread) const;
   [[nodiscard]] std::vector<ThreadArea> live_areas() const;
-  Result<void> report_instrument(trace::Sink& sink);
+  Result<void> report_instrument(trace::Sink& sink, trace::Summary& summary);
   size_t read_round(uint64_t now);
   layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);

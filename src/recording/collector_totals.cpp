@@ -99,7 +99,8 @@ void Collector::run_due_tasks() {
       Result<Totals> totals = totals_so_far();
       if (totals) {
         for (const trace::Item& item : totals->others) deliver(item);
-        deliver(trace::Interim{delivered_watermark(), std::move(totals->aggregates), std::move(totals->summary)});
+        deliver(
+            trace::Interim{delivered_watermark(), std::move(totals->aggregates), std::move(totals->summary)});
       } else {
         check(totals.error());
       }
@@ -132,7 +133,8 @@ void Collector::add_counters(const ThreadReader& thread, trace::Summary& summary
 bool Collector::knows_all_table_changes() const {
   return table_changes_waiting_ == 0 && std::ranges::all_of(targets_, [](const auto& entry) {
            const TargetReader& target = entry.second;
-           return std::atomic_ref(target.header.as<layout::SharedHeader>().tables_taken) == target.tables_taken;
+           return std::atomic_ref(target.header.as<layout::SharedHeader>().tables_taken) ==
+                  target.tables_taken;
          });
 }
 
@@ -167,9 +169,11 @@ Result<Collector::Totals> Collector::totals_with(TableTotals tables) {
       if (status_) check(symbolizer_.name_addresses(row.space, row.key, keys.address_fields, *sink_));
     }
   }
-  const auto probe_of = [&](uint32_t schema) { return schema < schemas_.size() ? schemas_[schema].probe : 0; };
+  const auto probe_of = [&](uint32_t schema) {
+    return schema < schemas_.size() ? schemas_[schema].probe : 0;
+  };
   sink_->start_holding();
-  if (status_) check(report_instrument(*sink_));
+  if (status_) check(report_instrument(*sink_, totals.summary));
   Result<std::vector<trace::Aggregate>> of_sources =
       feed_ ? feed_->add_totals(totals.summary, probe_of) : std::vector<trace::Aggregate>();
   totals.others = sink_->stop_holding();

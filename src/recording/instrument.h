@@ -17,6 +17,8 @@ namespace weft::recording {
 struct FunctionWork {
   std::shared_ptr<const codegen::BuiltIn> on_entry;
   std::shared_ptr<const codegen::BuiltIn> on_exit;  // at each `ret` and tail call; may be null
+  // Then `on_exit` runs only at each `ret`, also in the functions that this one jumps to directly.
+  bool follows_jumps = false;
 };
 
 // Work at the entry of a function that no probe names, such as `setjmp`. It is not reported.
@@ -41,7 +43,7 @@ struct ThreadArea {
   int32_t pid = 0;
   int32_t tid = 0;
   trace::AddressSpaceId space = 0;
-  ByteView area;
+  std::span<uint8_t> area;
   uint64_t held_ticks = 0;  // see ThreadState
 };
 
@@ -53,6 +55,9 @@ struct InstrumentOutput {
       name;
   // For as long as the lock is held, modules can be read.
   std::function<std::unique_lock<std::mutex>()> lock_modules;
+  // Null if there is none. It needs that lock.
+  std::function<const LoadedImage*(trace::AddressSpaceId space, RuntimeAddress address)> image_at;
+  trace::Summary& summary;
 };
 
 class Instrument {
@@ -63,7 +68,18 @@ class Instrument {
 
   // In each slot, at SlotMap::instrument. It starts as zeros.
   [[nodiscard]] virtual uint32_t area_size() const = 0;
+  // Of the area that a process's threads share, at SharedHeader::common_area.
+  [[nodiscard]] virtual uint64_t common_area_size() const { return 0; }
+  // Before the code of these images runs with probes.
+  virtual void prepare_common_area(std::span<uint8_t> /*area*/,
+                                   std::span<const LoadedImage* const> /*fresh*/) {}
   [[nodiscard]] virtual std::shared_ptr<const codegen::BuiltInRoutines> routines() const { return nullptr; }
+  // Then find_functions() gives the functions of the built-in probes, whatever their locations say.
+  [[nodiscard]] virtual bool finds_functions() const { return false; }
+  virtual Result<std::vector<Match>> find_functions(std::span<const LoadedImage* const> /*fresh*/,
+                                                    bool /*must_find*/) {
+    return std::vector<Match>();
+  }
   // For each real function that a built-in probe names, in each process and also in libraries that are
   // loaded later. Without `on_entry` it is passed over; with an error it is listed as skipped.
   virtual Result<FunctionWork> work_for(uint32_t probe, const Match& function,

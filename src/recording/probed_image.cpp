@@ -37,6 +37,19 @@ void require_entry(lang::CompiledSite& site) {
   on_return.instructions.push_back({.op = ir::Op::label, .label = done});
 }
 
+Result<std::vector<patch::FunctionExit>> returns_after_jumps(const LoadedImage& image, FileAddress entry) {
+  std::vector<patch::FunctionExit> returns;
+  std::vector<FileAddress> functions = {entry};
+  for (size_t next = 0; next < functions.size(); next++) {
+    for (patch::FunctionExit& found : WEFT_TRY(image.code->exits_of(functions[next], image.image.bias))) {
+      const std::optional<FileAddress> target = found.exit.target;
+      if (target && std::ranges::find(functions, *target) == functions.end()) functions.push_back(*target);
+      if (found.exit.kind == codegen::Exit::Kind::ret) returns.push_back(std::move(found));
+    }
+  }
+  return returns;
+}
+
 }  // namespace
 
 ProbedImage::ProbedImage(LoadedImage loaded)
@@ -104,7 +117,11 @@ Result<void> ProbedImage::add_return_probe(Binding binding) {
 Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& function,
                                        const FunctionWork& work) {
   std::vector<patch::FunctionExit> exits;
-  if (work.on_exit) exits = WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias));
+  if (work.on_exit && work.follows_jumps) {
+    exits = WEFT_TRY(returns_after_jumps(loaded_, function.address));
+  } else if (work.on_exit) {
+    exits = WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias));
+  }
   SiteRecord& entry = change({function.address, Arrival::call});
   if (!entry.work.built_in.entry) entry.work.built_in.entry = work.on_entry;
   entry.owners.push_back({probe, describe(function)});

@@ -30,6 +30,13 @@ trace::AddressSpaceId Symbolizer::add_image(trace::AddressSpaceId space, const L
   return space;
 }
 
+const LoadedImage* Symbolizer::image_at(trace::AddressSpaceId space, RuntimeAddress address) const {
+  for (const LoadedImage& image : spaces_.at(space)) {
+    if (image.range.contains(address)) return &image;
+  }
+  return nullptr;
+}
+
 Result<void> Symbolizer::name_addresses(trace::AddressSpaceId space, ByteView record,
                                         std::span<const AddressField> fields, trace::Sink& sink) {
   for (const auto& [slot, is_return_address] : fields) {

@@ -21,6 +21,9 @@ class Symbolizer {
   // Images stay after they are unloaded. Only one that takes an old one's place starts a new space.
   trace::AddressSpaceId add_image(trace::AddressSpaceId space, const LoadedImage& image);
 
+  // Null if there is none. It also needs the lock.
+  [[nodiscard]] const LoadedImage* image_at(trace::AddressSpaceId space, RuntimeAddress address) const;
+
   using AddressField = trace::AddressField;
 
   // For the collector's thread. Gives `sink` the names that it has not had yet.

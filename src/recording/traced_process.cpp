@@ -17,7 +17,9 @@ namespace {
 // The target may map something between the choice of a region and the plan's arrival.
 constexpr int kPlacementAttempts = 8;
 
-bool is_empty(const layout::Plan& plan) { return plan.contents.empty() && plan.unloaded.empty() && plan.removed.empty(); }
+bool is_empty(const layout::Plan& plan) {
+  return plan.contents.empty() && plan.unloaded.empty() && plan.removed.empty();
+}
 
 }  // namespace
 
@@ -139,6 +141,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   WEFT_TRY(binder_.bind(fresh, {is_first, relocated}));
   if (!has_probes_ && origin_ != Origin::executed && libraries_matter()) add_loader_hook();
   WEFT_TRY(install(traps_only, is_first));
+  WEFT_TRY(prepare_common_area(fresh));
 
   if (!std::exchange(has_probes_, true)) {
     start_ticks_ = read_ticks();
@@ -221,6 +224,15 @@ Result<void> TracedProcess::share() {
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
   shared_file_ = file;
   workshop_.collector.post(Collector::TargetShared{id_, file, address_space_});
+  return {};
+}
+
+Result<void> TracedProcess::prepare_common_area(std::span<const LoadedImage* const> fresh) {
+  const uint64_t size = workshop_.geometry.common_area_size;
+  if (size == 0 || fresh.empty()) return {};
+  WEFT_TRY(share());
+  const Mapping area = WEFT_TRY(Mapping::shared(shared_file_->get(), layout::kSharedHeaderSize, size));
+  workshop_.options.instrument->prepare_common_area(area.bytes(), fresh);
   return {};
 }
 

@@ -51,6 +51,7 @@ class TracedProcess {
   Result<layout::Plan> make_plan(CodeSpace& space, bool traps_only,
                                  std::vector<layout::UnwindTableEntry>& tables);
   Result<void> share();
+  Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();
   void publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables);
 

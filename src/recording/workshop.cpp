@@ -16,7 +16,10 @@ constexpr ptrdiff_t kMostNoticesOfAKind = 5;
 layout::SlotGeometry geometry_for(const Options& options) {
   layout::SlotGeometry geometry{.keyed_tables = true, .call_frames = true};
   geometry.ring_size = round_up(options.ring_size.value_or(layout::kDefaultRingSize), kPageSize);
-  if (options.instrument) geometry.instrument_size = options.instrument->area_size();
+  if (options.instrument) {
+    geometry.instrument_size = options.instrument->area_size();
+    geometry.common_area_size = round_up(options.instrument->common_area_size(), kPageSize);
+  }
   return geometry;
 }
 
@@ -58,7 +61,8 @@ uint32_t Workshop::define_schema(trace::Schema schema) {
 Result<void> Workshop::reserve_tables(const ir::Program& program) {
   for (const trace::Aggregation& aggregation : program.aggregations) {
     if (tables.find(aggregation.schema) != nullptr) continue;
-    const bool keyed = std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)->has_fields;
+    const bool keyed =
+        std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)->has_fields;
     if (!reserve_table(tables, aggregation, keyed)) return error("recording.too_many_aggregations");
     tables_of_probe_.emplace(aggregation.probe, aggregation.schema);
     define(Collector::TableDefinition{aggregation, keyed});

@@ -27,7 +27,18 @@ bool is_whole(const CallGraph& graph) {
   });
 }
 
+bool is_whole(const Summary& summary) {
+  if (!summary.locks) return true;
+  const LockTable& table = *summary.locks;
+  return std::ranges::all_of(table.rows,
+                             [&](const LockTotals& row) { return row.site < table.sites.size(); }) &&
+         std::ranges::all_of(table.open, [&](const OpenLock& open) { return open.row < table.rows.size(); });
+}
+
 bool is_whole(const Item& item) {
+  if (const auto* summary = std::get_if<Summary>(&item)) return is_whole(*summary);
+  if (const auto* interim = std::get_if<Interim>(&item))
+    return !interim->summary || is_whole(*interim->summary);
   if (const auto* graph = std::get_if<CallGraph>(&item)) return is_whole(*graph);
   const auto* schema = std::get_if<Schema>(&item);
   return schema == nullptr ||

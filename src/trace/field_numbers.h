@@ -328,6 +328,41 @@ void describe(auto& field, Is<CallGraph> auto& graph) {
   field(5, graph.overhead_ns);
 }
 
+void describe(auto& field, Is<LockTotals> auto& row) {
+  field(1, row.pid);
+  field(2, row.address);
+  field(3, row.name);
+  field(4, row.kind);
+  field(5, row.site);
+  field(6, row.has_holds);
+  field(7, row.count);
+  field(8, row.holds);
+  field(9, row.hold_total_ns);
+  field(10, row.hold_max_ns);
+  field(11, row.contended);
+  field(12, row.wait_total_ns);
+  field(13, row.wait_max_ns);
+  field(14, row.blocked_others);
+  field(15, row.blocked_others_ns);
+  field(16, row.failed_tries);
+  field(17, row.timeouts);
+}
+
+void describe(auto& field, Is<OpenLock> auto& open) {
+  field(1, open.row);
+  field(2, open.tid);
+  field(3, open.is_waiting);
+  field(4, open.duration_ns);
+}
+
+void describe(auto& field, Is<LockTable> auto& table) {
+  field(1, table.is_in_kernel);
+  field(2, table.sites);
+  field(3, table.rows);
+  field(4, table.open);
+  field(5, table.lost);
+}
+
 void describe(auto& field, Is<Summary> auto& summary) {
   field(1, summary.end);
   field(2, summary.probes);
@@ -335,6 +370,7 @@ void describe(auto& field, Is<Summary> auto& summary) {
   field(4, summary.kernel);
   field(10, summary.sampling);
   field(11, summary.counters);
+  field(19, summary.locks);
 }
 
 }  // namespace weft::trace

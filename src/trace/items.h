@@ -204,6 +204,45 @@ struct CallGraph {
   std::optional<uint64_t> overhead_ns;  // an estimate of what weft added to the times
 };
 
+// One lock as one site has taken it.
+struct LockTotals {
+  int32_t pid = 0;  // 0 for the kernel's
+  RuntimeAddress address;
+  std::string name;       // empty if it has none
+  std::string kind;       // "mutex", "read", "write", "spin", or one of the kernel's
+  uint32_t site = 0;      // a place in LockTable::sites
+  bool has_holds = true;  // or else only its waits are known
+
+  uint64_t count = 0;
+  uint64_t holds = 0;  // those that have ended, without the inner ones of a recursion
+  uint64_t hold_total_ns = 0;
+  uint64_t hold_max_ns = 0;
+  uint64_t contended = 0;
+  uint64_t wait_total_ns = 0;
+  uint64_t wait_max_ns = 0;
+  uint64_t blocked_others = 0;
+  uint64_t blocked_others_ns = 0;
+  uint64_t failed_tries = 0;
+  uint64_t timeouts = 0;
+};
+
+// A hold or a wait that has not ended.
+struct OpenLock {
+  uint32_t row = 0;  // a place in LockTable::rows
+  int32_t tid = 0;
+  bool is_waiting = false;
+  uint64_t duration_ns = 0;
+};
+
+// The totals of `weft locks`.
+struct LockTable {
+  bool is_in_kernel = false;
+  std::vector<Symbol> sites;  // one without functions stands for a site that was not seen
+  std::vector<LockTotals> rows;
+  std::vector<OpenLock> open;
+  uint64_t lost = 0;  // acquisitions and waits that are in no row
+};
+
 // Comes last. A stream without it was cut short.
 struct Summary {
   ClockSample end;
@@ -212,6 +251,7 @@ struct Summary {
   std::vector<KernelTotals> kernel;
   std::optional<SamplingTotals> sampling;
   std::vector<Counter> counters;
+  std::optional<LockTable> locks;
 };
 
 // The totals so far, while the recording goes on. Each replaces the one before, and the Aggregate items and
@@ -227,7 +267,8 @@ struct Reset {
   Watermark watermark;
 };
 
-using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph, Interim, Reset>;
+using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph,
+                          Interim, Reset>;
 
 class Sink {
  public:
