@@ -50,5 +50,6 @@ Command export_command();
 Command gdbserver_command();
 
 Command list_command();
+Command explain_command();
 
 }  // namespace weft::cli

@@ -26,6 +26,7 @@ std::vector<Command> all_commands() {
   commands.push_back(gdbserver_command());
 
   commands.push_back(list_command());
+  commands.push_back(explain_command());
   return commands;
 }
 

@@ -70,12 +70,15 @@ const weft_entry* find_in_catalogue(const weft_record& record) {
   return weft_catalogues_find(own_catalogues(), &record);
 }
 
+std::string text_of(const weft_uuid& id) {
+  std::string text(WEFT_UUID_TEXT_SIZE - 1, ' ');
+  weft_uuid_print(&id, text.data());
+  return text;
+}
+
 std::optional<std::string> id_of(const Error& failure) {
   const weft_entry* entry = find_in_catalogue(failure.name);
-  if (entry == nullptr) return std::nullopt;
-  std::string text(WEFT_UUID_TEXT_SIZE - 1, ' ');
-  weft_uuid_print(&entry->error, text.data());
-  return text;
+  return entry != nullptr ? std::optional(text_of(entry->error)) : std::nullopt;
 }
 
 std::string words_of(const weft_entry& entry, const weft_record* record, const char* language,

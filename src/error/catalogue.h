@@ -11,6 +11,7 @@
 struct weft_catalogues;
 struct weft_entry;
 struct weft_record;
+struct weft_uuid;
 
 namespace weft {
 
@@ -21,6 +22,7 @@ Catalogues load_own_catalogues();
 
 const weft_entry* find_in_catalogue(std::string_view name);
 const weft_entry* find_in_catalogue(const weft_record& record);
+std::string text_of(const weft_uuid& id);
 std::optional<std::string> id_of(const Error& failure);
 
 // `which` is of weft_words; without a `language`, it is the environment's. Fields are copied as they are, so

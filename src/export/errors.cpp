@@ -5,7 +5,7 @@
 
 #include "error/catalogue.h"
 #include "export/escape.h"
-#include "export/printers.h"
+#include "export/explanations.h"
 
 namespace weft::exporting {
 namespace {
@@ -33,16 +33,11 @@ struct JsonField {
 };
 
 std::string json_line(const Error& failure, Severity severity) {
-  std::string fields;
-  for (const ErrorField& field : failure.fields) {
-    fields +=
-        (fields.empty() ? "" : ",") + json_string(field.name) + ":" + std::visit(JsonField{}, field.value);
-  }
   const std::optional<std::string> id = id_of(failure);
-  return fmt::format("{{\"type\":\"{}\",\"id\":{},\"name\":{},\"message\":{},\"fields\":{{{}}}}}\n",
+  return fmt::format("{{\"type\":\"{}\",\"id\":{},\"name\":{},\"message\":{},\"fields\":{}}}\n",
                      severity == Severity::error ? "error" : "notice",
                      id ? json_string(*id) : "null", json_string(failure.name),
-                     json_string(message_of(failure)), fields);
+                     json_string(message_of(failure)), json_fields(failure));
 }
 
 // Moves `offset` back to the start of its UTF-8 character.
@@ -81,6 +76,15 @@ std::string caret_lines(const Excerpt& excerpt) {
 }
 
 }  // namespace
+
+std::string json_fields(const Error& failure) {
+  std::string fields;
+  for (const ErrorField& field : failure.fields) {
+    fields +=
+        (fields.empty() ? "" : ",") + json_string(field.name) + ":" + std::visit(JsonField{}, field.value);
+  }
+  return "{" + fields + "}";
+}
 
 std::string format_error(const Error& failure, Format format, Severity severity) {
   if (format == Format::json) return json_line(failure, severity);

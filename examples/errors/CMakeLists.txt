@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(bakery C)
+find_package(weft-errors 0.1 REQUIRED)
+add_executable(bakery bakery.c)
+target_link_libraries(bakery PRIVATE weft::errors)
