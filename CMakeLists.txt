@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(weft VERSION 0.0.1 LANGUAGES C CXX)
+project(weft VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -28,6 +28,8 @@ find_package(fmt REQUIRED)
 foreach(folder error base trace layout symbols lang codegen patch process kernel recording syscalls recipes analysis export gdb cli)
   add_subdirectory(src/${folder})
 endforeach()
+
+include(cmake/Package.cmake)
 
 if(WEFT_TESTS)
   enable_testing()

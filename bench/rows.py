@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import syscall_tracers as calls
 from target import STEPS, Load
-from tracers import Tracer, as_root, bpftrace, gdb_fast_tracepoint, lttng, untraced, weft, weft_locks
+from tracers import Tracer, as_root, bpftrace, error_record, gdb_fast_tracepoint, lttng, untraced, weft, weft_locks
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ ROWS = [
     Row("untraced-threads", f"on {CORES} threads", untraced, ON_ALL_CORES, None),
     Row("untraced-spread", "1,000 functions in turn", untraced, SPREAD, None),
     Row("rdtsc", "reading the clock, as a unit", untraced, Load(10_000_000, "rdtsc"), None),
+    Row("error-record", "writing an error record with three fields", error_record, Load(10_000_000), None),
     Row("false-simple", f"if {SIMPLE}", _filter(SIMPLE), LONG),
     Row("gdb-simple", "the same, GDB fast tracepoint", gdb_fast_tracepoint(SIMPLE), Load(3_000_000)),
     Row("false-complex", "a false condition with members, * and %", _filter(COMPLEX), LONG),
@@ -114,6 +115,7 @@ ROWS += _lock_rows("mutex-threads", f"on {CORES} threads, a mutex each", Load(5_
 ROWS += _lock_rows("read-lock", "an uncontended read lock and unlock", Load(5_000_000, "rwlock"))
 
 COMPARISONS = [
+    Comparison("error-record", "rdtsc", at_most=2),
     Comparison("false-simple", "gdb-simple", times_less=10),
     Comparison("false-simple", "rdtsc", at_most=0.2),
     Comparison("false-complex", "gdb-complex", times_less=100),

@@ -19,6 +19,11 @@ def untraced(shop: Workshop, load: Load) -> float:
     return shop.measure(load.command(shop.build()))[0]
 
 
+def error_record(shop: Workshop, load: Load) -> float:
+    program = shop.build("error_record", f"-I{HERE.parent / 'include'}", source="error_record.c")
+    return shop.measure(load.command(program))[0]
+
+
 def _hits_in(value: Any) -> int:
     """Of a count, or of a histogram's list of buckets."""
     return sum(bucket["count"] for bucket in value) if isinstance(value, list) else int(value)

@@ -138,23 +138,24 @@ WEFT_ERRORS_INLINE int weft_field_is_number(const struct weft_field* field) {
 
 /* The helpers from here to weft_errors_start are not for callers. */
 
-WEFT_ERRORS_INLINE enum weft_errors_state weft_errors_settle_(struct weft_errors* errors,
-                                                              enum weft_errors_state state) {
-  const struct weft_errors_header header = {WEFT_ERRORS_MAGIC,
-                                            WEFT_ERRORS_VERSION,
-                                            sizeof header,
-                                            WEFT_ERRORS_CAST(uint32_t, errors->size),
-                                            WEFT_ERRORS_CAST(uint32_t, errors->needed),
-                                            state,
-                                            0};
-  const int failed = errors->size != 0 && WEFT_ERRORS_COPY(errors->buffer, &header, sizeof header) != 0;
-  return errors->state = failed ? WEFT_ERRORS_FAULT : state;
-}
-
 WEFT_ERRORS_INLINE int weft_errors_put_(unsigned char** at, const void* from, size_t size) {
   if (size != 0 && WEFT_ERRORS_COPY(*at, from, size) != 0) return 0;
   *at += size;
   return 1;
+}
+
+/* Word by word: copying a header that was just built on the stack would stall the processor. */
+WEFT_ERRORS_INLINE enum weft_errors_state weft_errors_settle_(struct weft_errors* errors,
+                                                              enum weft_errors_state state) {
+  const uint64_t identity = WEFT_ERRORS_MAGIC | (WEFT_ERRORS_VERSION + 0ULL) << 32 |
+                            (sizeof(struct weft_errors_header) + 0ULL) << 48;
+  const uint64_t sizes = errors->size | (errors->needed + 0ULL) << 32;
+  const uint64_t outcome = state;
+  unsigned char* at = errors->buffer;
+  const int is_good =
+      errors->size == 0 || (weft_errors_put_(&at, &identity, 8) && weft_errors_put_(&at, &sizes, 8) &&
+                            weft_errors_put_(&at, &outcome, 8));
+  return errors->state = is_good ? state : WEFT_ERRORS_FAULT;
 }
 
 WEFT_ERRORS_INLINE int weft_errors_put_field_(unsigned char** at, const struct weft_field* field) {

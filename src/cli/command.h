@@ -23,6 +23,9 @@ struct Flag {
   std::string help;
   std::vector<std::string> choices;
   bool is_required = false;
+
+  [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
+  [[nodiscard]] std::vector<std::string> spellings() const;
 };
 
 struct Command {
@@ -36,6 +39,9 @@ struct Command {
   // From its first argument on, a word that starts with a dash is an argument too.
   bool takes_dashed_arguments = false;
 };
+
+std::string_view version();
+std::vector<Command> all_commands();
 
 // Each is in the file of its name, and is listed in main.cpp.
 Command trace_command();
@@ -51,5 +57,6 @@ Command gdbserver_command();
 
 Command list_command();
 Command explain_command();
+Command generate_command();
 
 }  // namespace weft::cli

@@ -11,15 +11,13 @@
 namespace weft::cli {
 namespace {
 
-bool is_positional(const Flag& flag) { return !flag.names.starts_with('-'); }
-
 void declare(CLI::App& parser, const Flag& flag) {
   const auto add_switch = [&](bool* target) { return parser.add_flag(flag.names, *target, flag.help); };
   const auto add_valued = [&](auto* target) {
     return parser.add_option(flag.names, *target, flag.help)->type_name(flag.value_name);
   };
   CLI::Option* option = std::visit(Overloaded{add_switch, add_valued}, flag.target);
-  if (!is_positional(flag)) option->allow_extra_args(false);
+  if (!flag.is_positional()) option->allow_extra_args(false);
   if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
   option->required(flag.is_required);
 }
@@ -29,13 +27,17 @@ void declare(CLI::App& weft, const Command& command) {
   for (const Flag& flag : command.flags) declare(*parser, flag);
   if (command.takes_dashed_arguments) parser->positionals_at_end();
   // People leave out the "--".
-  if (command.launched != nullptr && std::ranges::none_of(command.flags, is_positional)) {
+  if (command.launched != nullptr && std::ranges::none_of(command.flags, &Flag::is_positional)) {
     declare(*parser, Flag{"COMMAND", command.launched, "", "The command to run, with its arguments"});
     parser->positionals_at_end();
   }
 }
 
 }  // namespace
+
+std::vector<std::string> Flag::spellings() const { return CLI::detail::split(names, ','); }
+
+std::string_view version() { return WEFT_VERSION; }
 
 Result<int> run_command_line(std::span<const Command> commands, std::span<const std::string> words) {
   CLI::App weft("Traces live Linux programs with no rebuild, restart or root.", "weft");

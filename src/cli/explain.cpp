@@ -25,7 +25,8 @@ class Explainer {
  public:
   explicit Explainer(const ExplainOptions& options) : options_(options) {
     note_problem(weft_catalogues_load_installed(catalogues_.get()));
-    for (const std::string& path : options.catalogues) note_problem(weft_catalogues_load(catalogues_.get(), path.c_str()));
+    for (const std::string& path : options.catalogues)
+      note_problem(weft_catalogues_load(catalogues_.get(), path.c_str()));
   }
 
   Result<void> explain(const std::string& subject) {
@@ -40,7 +41,8 @@ class Explainer {
       is_found = true;
     }
     if (is_found) return {};
-    if (subject.find('/') != std::string::npos || access(subject.c_str(), F_OK) == 0) return explain_log(subject);
+    if (subject.find('/') != std::string::npos || access(subject.c_str(), F_OK) == 0)
+      return explain_log(subject);
     return error("explain.unknown", {{"subject", subject}, {"nearest", nearest.names()}});
   }
 
@@ -56,7 +58,8 @@ class Explainer {
   }
 
   void note_problem(int status) {
-    if (status != 0) notify(error("explain.bad_catalogue", {{"problem", weft_catalogues_problem(catalogues_.get())}}));
+    if (status != 0)
+      notify(error("explain.bad_catalogue", {{"problem", weft_catalogues_problem(catalogues_.get())}}));
   }
 
   [[nodiscard]] exporting::Explanation describe(const weft_entry& entry, const weft_record* record) const {
@@ -93,7 +96,8 @@ class Explainer {
       }
       if (reader.header.state != WEFT_ERRORS_COMPLETE) incomplete.insert(reader.buffers);
     }
-    if (unknown != 0) notify(error("explain.unknown_records", {{"count", unknown}, {"source", unknown_source}}));
+    if (unknown != 0)
+      notify(error("explain.unknown_records", {{"count", unknown}, {"source", unknown_source}}));
     if (!incomplete.empty()) notify(error("explain.incomplete", {{"count", incomplete.size()}}));
     if (damage && reader.buffers == 0) return error("log.not_a_log", {{"path", path}});
     if (damage) return error("log.damaged", {{"path", path}, {"offset", *damage}});
@@ -107,7 +111,8 @@ class Explainer {
 
 Result<int> run_explain(const ExplainOptions& options) {
   Explainer explainer(options);
-  for (const std::string& subject : options.subjects.empty() ? std::vector<std::string>{"*"} : options.subjects) {
+  for (const std::string& subject :
+       options.subjects.empty() ? std::vector<std::string>{"*"} : options.subjects) {
     const Result<void> explained = explainer.explain(subject);
     WEFT_TRY(explainer.flush());
     WEFT_TRY(explained);
@@ -121,7 +126,8 @@ Command explain_command() {
   const auto options = std::make_shared<ExplainOptions>();
   return {"explain",
           "Give the meaning and the remedy of an error, or of those in a log",
-          {{"ID_OR_FILE", &options->subjects, "", "An error's UUID or name, a wildcard, or a log; without one, all errors"},
+          {{"ID_OR_FILE", &options->subjects, "",
+            "An error's UUID or name, a wildcard, or a log; without one, all errors"},
            {"--catalogue", &options->catalogues, "PATH", "Also use this catalogue, or the folder of them"},
            {"--language", &options->language, "LANG", "Such as de; the default is the environment's"},
            {"--json", &options->json, "", "Print JSON Lines"}},

@@ -6,11 +6,6 @@
 #include "cli/messages.h"
 
 namespace weft::cli {
-namespace {
-
-constexpr int kOwnFailure = 125;
-constexpr int kCannotExecute = 126;
-constexpr int kNotFound = 127;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
@@ -27,8 +22,15 @@ std::vector<Command> all_commands() {
 
   commands.push_back(list_command());
   commands.push_back(explain_command());
+  commands.push_back(generate_command());
   return commands;
 }
+
+namespace {
+
+constexpr int kOwnFailure = 125;
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
 
 // Or weft's own files would get their numbers. A launched command still finds them closed.
 void occupy_closed_streams() {

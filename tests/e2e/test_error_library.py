@@ -126,7 +126,7 @@ def test_unknown_records_are_skipped_and_counted(bakery: Path, tmp_path: Path) -
 
 
 def test_log_of_format_version_1() -> None:
-    lines = explained("--catalogue", CATALOGUE, ROOT / "tests/samples/errors-v1.log")
+    lines = explained("--catalogue", CATALOGUE, ROOT / "tests/unit/error/version-1.log")
     assert [line["fields"] for line in lines] == [dict(value=260, limit=220, recipe="rye"), dict(seconds=90)]
 
 

@@ -5,7 +5,7 @@ int copy_to_user(void* to, const void* from, size_t size);
 #define WEFT_ERRORS_COPY copy_to_user
 #include <weft/errors.h>
 
-int report(void* buffer, size_t size, const char* text) {
+enum weft_errors_state report(void* buffer, size_t size, const char* text) {
   static const struct weft_uuid kId = WEFT_UUID(1, 2, 3, 4, 5);
   struct weft_errors errors;
   weft_errors_start(&errors, buffer, size);

@@ -12,7 +12,11 @@
 static union {
   struct perf_event_attr attr;
   unsigned char bytes[8192];
-} room = {.attr = {.type = PERF_TYPE_SOFTWARE, .size = sizeof room.attr, .disabled = 1, .exclude_kernel = 1, .exclude_hv = 1}};
+} room = {.attr = {.type = PERF_TYPE_SOFTWARE,
+                   .size = sizeof room.attr,
+                   .disabled = 1,
+                   .exclude_kernel = 1,
+                   .exclude_hv = 1}};
 
 static struct perf_event_attr* attr = &room.attr;
 static int pid, cpu = -1, group = -1;
@@ -29,7 +33,8 @@ static void use_up_descriptors(rlim_t limit) {
   while (dup(STDIN_FILENO) >= 0) continue;
 }
 
-#define ARGUMENT(wanted, action) if (strcmp(name, #wanted) == 0) return (void)(action)
+#define ARGUMENT(wanted, action) \
+  if (strcmp(name, #wanted) == 0) return (void)(action)
 #define ATTRIBUTE(member) ARGUMENT(member, room.attr.member = value)
 
 static void set(const char* name, unsigned long long value) {
@@ -63,6 +68,7 @@ int main(int argc, char** argv) {
   struct weft_errors errors;
   weft_errors_start(&errors, records, sizeof records);
   const int status = weft_perf_event_open(attr, pid, cpu, group, flags, &errors) >= 0 ? 0 : errno;
-  REQUIRE(errors.state == WEFT_ERRORS_COMPLETE && write(STDOUT_FILENO, records, errors.size) == (ssize_t)errors.size);
+  REQUIRE(errors.state == WEFT_ERRORS_COMPLETE &&
+          write(STDOUT_FILENO, records, errors.size) == (ssize_t)errors.size);
   return status;
 }
