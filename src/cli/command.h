@@ -47,6 +47,8 @@ std::vector<Command> all_commands();
 Command trace_command();
 Command syscalls_command();
 Command locks_command();
+Command profile_command();
+Command stat_command();
 
 Command ctl_command();
 

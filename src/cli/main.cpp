@@ -12,6 +12,8 @@ std::vector<Command> all_commands() {
   commands.push_back(trace_command());
   commands.push_back(syscalls_command());
   commands.push_back(locks_command());
+  commands.push_back(profile_command());
+  commands.push_back(stat_command());
 
   commands.push_back(ctl_command());
 

@@ -28,6 +28,7 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/locks.inc"
 #include "error/catalogue/patch.inc"
 #include "error/catalogue/process.inc"
+#include "error/catalogue/profile.inc"
 #include "error/catalogue/recording.inc"
 #include "error/catalogue/symbols.inc"
 #include "error/catalogue/syscalls.inc"

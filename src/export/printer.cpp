@@ -5,6 +5,7 @@
 #include "export/line_output.h"
 #include "export/lock_lines.h"
 #include "export/printers.h"
+#include "export/profile_lines.h"
 #include "export/style.h"
 #include "export/syscall_lines.h"
 
@@ -26,6 +27,7 @@ class Printer final : public trace::Sink {
         timeline_([this](const analysis::Event& event) { print(event); }) {}
 
   Result<void> accept(const trace::Item& item) override {
+    if (prints_results() && profile_.take(item)) return {};
     if (!is_closed_) std::visit([this](const auto& content) { take(content); }, item);
     return results_.status();
   }
@@ -97,6 +99,12 @@ class Printer final : public trace::Sink {
           summary.locks && options_.format == Format::text && is_plain_lock_probe(totals);
       if (!says_nothing) print_outcome(totals, true);
     }
+    if (prints_results()) append_counters(results_.buffer(), summary.counters, options_.format);
+    if (summary.sampling) {
+      append_sampling_outcome((options_.format == Format::json ? results_ : notices_).buffer(),
+                              *summary.sampling, options_.format);
+    }
+    for (const trace::ProbeTotals& totals : summary.probes) print_outcome(totals, true);
     for (const trace::KernelTotals& totals : summary.kernel) {
       style_->append_kernel_outcome((options_.format == Format::json ? results_ : notices_).buffer(), totals);
     }
@@ -171,6 +179,7 @@ class Printer final : public trace::Sink {
   // This is also for each Interim, so it keeps what was added up from events.
   void append_totals(std::string& out) {
     syscalls_.append_totals(out);
+    profile_.append_totals(out);
     for (const analysis::Table& table : tables_.take())
       style_->append_table(out, table, probes_[table.aggregation.probe].location);
   }
@@ -207,6 +216,7 @@ class Printer final : public trace::Sink {
   LineOutput notices_;
   std::unique_ptr<Style> style_;
   SyscallLines syscalls_;
+  ProfileLines profile_{options_.format};
   analysis::Timeline timeline_;
   analysis::SymbolNames symbols_;
   analysis::TableBuilder tables_;

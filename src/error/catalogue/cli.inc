@@ -9,7 +9,7 @@
 {"9b1d66ad-d149-4d30-953f-fd12504db41d", "usage.no_probe",
  "there is no probe.\nGive one with -e, such as -e main, a file of them with -f, or kernel events with -k."},
 {"c2558528-8cab-44a9-ad67-cbabbd3e23f1", "usage.nothing_to_list",
- "there must be exactly one thing to list.\nGive a binary, -p PID or --kernel, and then perhaps a pattern."},
+ "there must be exactly one thing to list.\nGive a binary, -p PID, --kernel or --events, and then perhaps a pattern."},
 {"e894b46c-6d00-41e7-8104-0ede74c2f752", "usage.bad_duration",
  "{flag} takes a time from 1ns to 100000d, not '{value}'.\nWrite it like 500ms, 2s or 10m."},
 {"f9557243-5b51-4106-8e5a-ffd0f3e78c06", "usage.bad_size",

@@ -1,0 +1,168 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "recipes/profile.h"
+#include "recipes/profile/capture.h"
+#include "recipes/profile/event_set.h"
+
+namespace weft::recipes {
+namespace profiling {
+namespace {
+
+constexpr const char* kUsualCounters =
+    "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses,"
+    "cache-references,cache-misses";
+constexpr size_t kMostCounters = 256;
+
+class CounterSource final : public kernel::Source {
+ public:
+  explicit CounterSource(bool follows) : follows_(follows) {}
+
+  Result<void> start(const std::vector<Event>& events, const kernel::SourceContext& context) {
+    std::optional<Error> first_failure;
+    for (const Event& event : events) {
+      const Result<void> added = add(event, context);
+      if (added) continue;
+      if (counted_.back().result.missing.empty()) return added;
+      if (first_failure) continue;
+      first_failure = is_forbidden(added.error()) ? added.error() : error("profile.event_unsupported", {{"event", event.name}});
+    }
+    if (std::ranges::none_of(counted_, [](const Counted& it) { return it.events.has_value(); })) return *first_failure;
+    if (context.pid != 0) {
+      perf_event_attr nothing{.type = PERF_TYPE_SOFTWARE, .size = sizeof nothing, .config = PERF_COUNT_SW_DUMMY};
+      nothing.exclude_kernel = nothing.exclude_hv = 1;
+      family_ = WEFT_TRY(sample_with_perf(nothing, context));
+    }
+    running_since_ns_ = monotonic_ns();
+    if (!context.is_launched) enable(true);
+    return {};
+  }
+
+  Result<Progress> poll(kernel::SourceOutput& /*output*/) override {
+    std::vector<Observation> observations;
+    if (family_) family_->read(observations);
+    for (const Observation& observation : observations) {
+      const auto* fork = std::get_if<Forked>(&observation.what);
+      if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) children_left_out_++;
+    }
+    return Progress{UINT64_MAX};
+  }
+
+  void stop() override {
+    set_paused(true);
+    if (family_) family_->stop();
+  }
+
+  void set_paused(bool paused) {
+    enable(!paused);
+    elapsed_ns_ = elapsed_ns();
+    running_since_ns_ = paused ? std::nullopt : std::optional(monotonic_ns());
+  }
+
+  [[nodiscard]] bool is_following() const override { return follows_ && family_ && family_->has_live_thread(); }
+
+  Result<void> finish(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+    for (const Counted& counted : counted_) {
+      const Reading now = read_all(counted);
+      trace::Counter& result = totals.summary.counters.emplace_back(counted.result);
+      result.count = now.count - counted.at_reset.count;
+      result.enabled_ns = now.enabled_ns - counted.at_reset.enabled_ns;
+      result.running_ns = now.running_ns - counted.at_reset.running_ns;
+      result.elapsed_ns = elapsed_ns();
+    }
+    std::vector<Error>& notices = totals.summary.notices;
+    if (left_out_kernel_) notices.push_back(error("profile.user_mode_only"));
+    if (doubtful_threads_ != 0) notices.push_back(error("profile.threads_missed", {{"threads", doubtful_threads_}}));
+    if (children_left_out_ != 0) notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
+    return {};
+  }
+
+ private:
+  struct Reading {
+    uint64_t count = 0;
+    uint64_t enabled_ns = 0;
+    uint64_t running_ns = 0;
+  };
+
+  struct Counted {
+    trace::Counter result;
+    std::optional<EventSet> events;
+    Reading at_reset;
+  };
+
+  Result<void> add(const Event& wanted, const kernel::SourceContext& context) {
+    Counted& counted = counted_.emplace_back(Counted{{wanted.name, std::string(wanted.generic_name()), wanted.is_clock()}});
+    Result<Event> event = as_far_as_allowed(wanted);
+    if (!event) {
+      // Processors refuse with EINVAL the generic events that they lack.
+      const bool is_lacking = is_unsupported(event.error()) || errno_of(event.error()) == EINVAL;
+      counted.result.missing = is_forbidden(event.error()) ? "forbidden" : is_lacking ? "unsupported" : "";
+      return event.error();
+    }
+    counted.result.is_user_only = event->attributes.exclude_kernel;
+    left_out_kernel_ |= event->attributes.exclude_kernel != wanted.attributes.exclude_kernel;
+    event->attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    counted.events = WEFT_TRY(EventSet::open(event->attributes, context, EventSet::Spread::per_thread));
+    doubtful_threads_ = std::max(doubtful_threads_, counted.events->doubtful_threads());
+    return {};
+  }
+
+  void enable(bool enabled) const {
+    for (const Counted& counted : counted_) {
+      if (counted.events) counted.events->set_enabled(enabled);
+    }
+  }
+
+  // An event's reading includes those of the threads that have inherited it.
+  static Reading read_all(const Counted& counted) {
+    Reading sum;
+    for (const OpenEvent& event : counted.events ? counted.events->events() : std::span<const OpenEvent>()) {
+      Reading one;
+      if (::read(event.descriptor.get(), &one, sizeof one) != sizeof one) continue;
+      sum = {sum.count + one.count, sum.enabled_ns + one.enabled_ns, sum.running_ns + one.running_ns};
+    }
+    return sum;
+  }
+
+  [[nodiscard]] uint64_t elapsed_ns() const {
+    return elapsed_ns_ + (running_since_ns_ ? monotonic_ns() - *running_since_ns_ : 0);
+  }
+
+  bool follows_;
+  std::vector<Counted> counted_;
+  std::unique_ptr<Capture> family_;  // sees children come and go
+  uint64_t elapsed_ns_ = 0;
+  std::optional<uint64_t> running_since_ns_;
+  bool left_out_kernel_ = false;
+  size_t doubtful_threads_ = 0;
+  uint64_t children_left_out_ = 0;
+};
+
+Result<std::vector<Event>> find_events(const std::vector<std::string>& lists) {
+  std::vector<Event> events;
+  for (const std::string& list : lists) {
+    std::istringstream names(list + ',');
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+      if (events.size() == kMostCounters) return error("profile.too_many_events", {{"limit", kMostCounters}});
+      events.push_back(WEFT_TRY(find_event(name.substr(0, name.find_last_not_of(' ') + 1))));
+    }
+  }
+  return events;
+}
+
+}  // namespace
+}  // namespace profiling
+
+Result<kernel::SourceMaker> counter_source(const std::vector<std::string>& events) {
+  const std::vector<profiling::Event> found =
+      WEFT_TRY(profiling::find_events(events.empty() ? std::vector<std::string>{profiling::kUsualCounters} : events));
+  return [found](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
+    auto source = std::make_unique<profiling::CounterSource>(context.follow);
+    WEFT_TRY(source->start(found, context));
+    return source;
+  };
+}
+
+}  // namespace weft::recipes

@@ -1,0 +1,38 @@
+// One event, opened for all of a recording's target.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernel/source.h"
+#include "recipes/profile/events.h"
+
+namespace weft::recipes::profiling {
+
+struct OpenEvent {
+  Descriptor descriptor;
+  int cpu = -1;
+};
+
+class EventSet {
+ public:
+  // An event that writes to a ring is inherited only if it is bound to a CPU.
+  enum class Spread : uint8_t { per_thread, per_thread_and_cpu };
+
+  // It is off until set_enabled(), or until a launched command's exec. New threads inherit it, and with
+  // --follow new processes.
+  static Result<EventSet> open(perf_event_attr attributes, const kernel::SourceContext& context, Spread spread);
+
+  void set_enabled(bool enabled) const;
+  [[nodiscard]] std::span<const OpenEvent> events() const { return events_; }
+  // Threads that began while the others were being reached, and may not have inherited it.
+  [[nodiscard]] size_t doubtful_threads() const { return doubtful_threads_; }
+
+ private:
+  Result<void> add(const perf_event_attr& attributes, int32_t tid, bool on_each_cpu);
+
+  std::vector<OpenEvent> events_;
+  size_t doubtful_threads_ = 0;
+};
+
+}  // namespace weft::recipes::profiling
