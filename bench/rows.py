@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+import profilers
 import syscall_tracers as calls
 from target import STEPS, Load
 from tracers import Tracer, as_root, bpftrace, error_record, gdb_fast_tracepoint, lttng, untraced, weft, weft_locks
@@ -113,6 +114,20 @@ def _lock_rows(name: str, about: str, load: Load) -> list[Row]:
 ROWS += _lock_rows("mutex", "an uncontended lock and unlock", Load(5_000_000, "mutex"))
 ROWS += _lock_rows("mutex-threads", f"on {CORES} threads, a mutex each", Load(5_000_000, "mutex", CORES))
 ROWS += _lock_rows("read-lock", "an uncontended read lock and unlock", Load(5_000_000, "rwlock"))
+READINGS = Load(100_000_000, "rdtsc")
+PYTHON_MS = Load(3000, "python")
+
+
+def _profile_rows(name: str, profiler: profilers.Choice) -> list[Row]:
+    return [
+        Row(name, f"the same, under {name} at 1 kHz", profilers.slowdown(profiler), READINGS, "unsampled"),
+        Row(f"{name}-wait", "ms from Python's end to the report", profilers.wait_for_report(profiler), PYTHON_MS, None),
+        Row(f"{name}-size", "KiB of that file", profilers.file_size(profiler), PYTHON_MS, None),
+    ]
+
+
+ROWS += [Row("unsampled", "ns of each ms that a loop is interrupted", profilers.alone, READINGS, None)]
+ROWS += _profile_rows("profile", profilers.weft) + _profile_rows("perf", profilers.perf)
 
 COMPARISONS = [
     Comparison("error-record", "rdtsc", at_most=2),
@@ -137,4 +152,7 @@ COMPARISONS = [
     Comparison("read-lock", "rdtsc", at_most=4),
     *_syscall_comparisons("syscall"),
     *_syscall_comparisons("write"),
+    Comparison("profile", "perf", times_less=1),
+    Comparison("profile-wait", "perf-wait", times_less=5),
+    Comparison("profile-size", "perf-size", times_less=10),
 ]

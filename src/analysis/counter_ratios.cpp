@@ -40,7 +40,8 @@ std::optional<uint64_t> estimated_count(const trace::Counter& counter) {
 
 std::optional<CounterRatio> ratio_of(const trace::Counter& counter, std::span<const trace::Counter> all) {
   const std::optional<uint64_t> count = estimated_count(counter);
-  const auto divided_by = [&](uint64_t divisor, double factor, std::string_view unit) -> std::optional<CounterRatio> {
+  const auto divided_by = [&](uint64_t divisor, double factor,
+                              std::string_view unit) -> std::optional<CounterRatio> {
     if (divisor == 0) return std::nullopt;
     return CounterRatio{static_cast<double>(*count) / static_cast<double>(divisor) * factor, unit};
   };
@@ -49,8 +50,11 @@ std::optional<CounterRatio> ratio_of(const trace::Counter& counter, std::span<co
   for (const RatioRule& rule : kRatioRules) {
     if (!rule.event.empty() && rule.event != counter.generic_name) continue;
     for (const trace::Counter& other : all) {
-      if (other.generic_name != rule.per || (!other.is_duration && other.is_user_only != counter.is_user_only)) continue;
-      if (const auto ratio = divided_by(estimated_count(other).value_or(0), rule.factor, rule.unit)) return ratio;
+      if (other.generic_name != rule.per ||
+          (!other.is_duration && other.is_user_only != counter.is_user_only))
+        continue;
+      if (const auto ratio = divided_by(estimated_count(other).value_or(0), rule.factor, rule.unit))
+        return ratio;
     }
   }
   return std::nullopt;

@@ -20,8 +20,9 @@ class HotspotRows {
 
   std::vector<Hotspots::Row> take() {
     std::erase_if(rows_, [](const Hotspots::Row& row) { return row.total.samples == 0; });
-    std::ranges::stable_sort(rows_, std::greater(),
-                             [](const Hotspots::Row& row) { return std::pair(row.self.weight, row.total.weight); });
+    std::ranges::stable_sort(rows_, std::greater(), [](const Hotspots::Row& row) {
+      return std::pair(row.self.weight, row.total.weight);
+    });
     return std::move(rows_);
   }
 
@@ -54,7 +55,8 @@ std::vector<Hotspots::Node> sampled_call_tree(const StackProfile& profile) {
     tree[node].self += share_of(stack);
   }
   for (Hotspots::Node& node : tree)
-    std::ranges::stable_sort(node.callees, std::greater(), [&](uint32_t callee) { return tree[callee].total.weight; });
+    std::ranges::stable_sort(node.callees, std::greater(),
+                             [&](uint32_t callee) { return tree[callee].total.weight; });
   return tree;
 }
 
@@ -70,7 +72,8 @@ std::vector<Entry> heaviest_first(const std::map<Key, Entry>& entries) {
 }  // namespace
 
 SampleShare share_of(const StackProfile::Stack& stack) {
-  return {static_cast<uint64_t>(stack.values[kSampleCount]), static_cast<uint64_t>(stack.values[kSampleAmount])};
+  return {static_cast<uint64_t>(stack.values[kSampleCount]),
+          static_cast<uint64_t>(stack.values[kSampleAmount])};
 }
 
 Hotspots find_hotspots(const StackProfile& profile) {
@@ -87,13 +90,20 @@ Hotspots find_hotspots(const StackProfile& profile) {
     functions.add_self(innermost.frames.back().function, share);
     threads.try_emplace(stack.thread, Hotspots::Thread{stack.thread}).first->second.self += share;
     if (const StackProfile::Frame& frame = innermost.frames.front(); frame.line != 0)
-      lines.try_emplace({frame.file, frame.line, frame.function}, Hotspots::Line{frame}).first->second.self += share;
+      lines.try_emplace({frame.file, frame.line, frame.function}, Hotspots::Line{frame}).first->second.self +=
+          share;
     for (const uint32_t location : stack.locations) {
       modules.add_total(profile.locations[location].module, stack);
-      for (const StackProfile::Frame& frame : profile.locations[location].frames) functions.add_total(frame.function, stack);
+      for (const StackProfile::Frame& frame : profile.locations[location].frames)
+        functions.add_total(frame.function, stack);
     }
   }
-  return {all, modules.take(), functions.take(), heaviest_first(lines), heaviest_first(threads), sampled_call_tree(profile)};
+  return {all,
+          modules.take(),
+          functions.take(),
+          heaviest_first(lines),
+          heaviest_first(threads),
+          sampled_call_tree(profile)};
 }
 
 }  // namespace weft::analysis

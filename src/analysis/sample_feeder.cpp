@@ -10,10 +10,15 @@ class SampleFeeder final : public ProfileFeeder {
  public:
   void take(const trace::Item& item, StackProfileBuilder& builder) override {
     if (const auto* schema = std::get_if<trace::Schema>(&item)) define(*schema, builder);
+    if (const auto* reset = std::get_if<trace::Reset>(&item); reset != nullptr && schema_) {
+      builder.forget_stacks();
+      reset_ticks_ = reset->watermark.ticks;
+    }
     const auto* events = std::get_if<trace::Events>(&item);
     if (events == nullptr || !schema_) return;
     for (ByteView rest = events->records; const auto frame = trace::first_record(rest);) {
-      if (frame->schema == schema_->id) add_sample(events->space, rest.first(frame->size), builder);
+      if (frame->schema == schema_->id && frame->ticks > reset_ticks_)
+        add_sample(events->space, rest.first(frame->size), builder);
       rest = rest.subspan(frame->size);
     }
   }
@@ -52,6 +57,7 @@ class SampleFeeder final : public ProfileFeeder {
   }
 
   std::optional<trace::Schema> schema_;
+  uint64_t reset_ticks_ = 0;
   size_t count_ = 0;
   size_t amount_ = 0;
   std::optional<int64_t> weight_;

@@ -190,7 +190,9 @@ Result<int> run_list(ListOptions options) {
     std::swap(options.binary, options.pattern);
   const std::array places = {!options.binary.empty(), options.pid != 0, options.kernel, options.events};
   if (std::ranges::count(places, true) != 1) return error("usage.nothing_to_list");
-  WEFT_TRY(options.events ? run_event_list(options) : options.kernel ? run_kernel_list(options) : list_modules(options));
+  WEFT_TRY(options.events   ? run_event_list(options)
+           : options.kernel ? run_kernel_list(options)
+                            : list_modules(options));
   return 0;
 }
 
@@ -200,7 +202,8 @@ Command list_command() {
   const auto options = std::make_shared<ListOptions>();
   return {"list",
           "Show what can be probed; for one location, its variables",
-          {{"BINARY", &options->binary, "", "An executable or a library; left out with -p, --kernel and --events"},
+          {{"BINARY", &options->binary, "",
+            "An executable or a library; left out with -p, --kernel and --events"},
            {"PATTERN", &options->pattern, "", "A wildcard, a source file, or a location"},
            {"-p", &options->pid, "PID", "Look in this process's modules"},
            {"--kernel", &options->kernel, "", "Look in the running kernel and its modules"},

@@ -18,15 +18,17 @@ std::string_view kind_of_event(const perf_event_attr& attributes) {
 
 std::string event_as_json(const ListedEvent& listed) {
   const perf_event_attr& attributes = listed.event.attributes;
-  return fmt::format(R"({{"type":"perf_event","name":{},"kind":"{}","available":{},"perf_type":{},"config":"{:#x}",)"
-                     R"("config1":"{:#x}","user":{},"kernel":{},"description":{}}})",
-                     exporting::json_string(listed.event.name), kind_of_event(attributes), listed.is_available,
-                     attributes.type, attributes.config, attributes.config1, !attributes.exclude_user,
-                     !attributes.exclude_kernel, exporting::json_string(listed.description));
+  return fmt::format(
+      R"({{"type":"perf_event","name":{},"kind":"{}","available":{},"perf_type":{},"config":"{:#x}",)"
+      R"("config1":"{:#x}","user":{},"kernel":{},"description":{}}})",
+      exporting::json_string(listed.event.name), kind_of_event(attributes), listed.is_available,
+      attributes.type, attributes.config, attributes.config1, !attributes.exclude_user,
+      !attributes.exclude_kernel, exporting::json_string(listed.description));
 }
 
 std::string event_as_text(const ListedEvent& listed) {
-  return fmt::format("{:4}  {:9}  {:26}  {}", listed.is_available ? "yes" : "no", kind_of_event(listed.event.attributes),
+  return fmt::format("{:4}  {:9}  {:26}  {}", listed.is_available ? "yes" : "no",
+                     kind_of_event(listed.event.attributes),
                      exporting::escape_for_terminal(listed.event.name), listed.description);
 }
 

@@ -42,7 +42,8 @@ Command profile_command() {
   Command command{
       "profile",
       "Sample stacks, user and kernel, to show where the time goes",
-      {{"-e,--event", &recipe.event, "NAME", "What to sample (default cycles, or cpu-clock); see list --events"},
+      {{"-e,--event", &recipe.event, "NAME",
+        "What to sample (default cycles, or cpu-clock); see list --events"},
        {"-F,--frequency", &recipe.frequency, "HZ", "Samples for each second on a CPU (default 999)"},
        {"--period", &recipe.period, "N", "Sample every Nth event instead; for a clock, every N ns"},
        {"--ptrace", &recipe.use_ptrace, "", "Sample through ptrace, even where perf events work"}},

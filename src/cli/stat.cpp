@@ -14,7 +14,9 @@ Result<int> run_stat(const StatFlags& flags) {
   recording::Options recording = WEFT_TRY(recording_options("stat", flags.recording));
   if (recording.event_limit) return error("profile.counts_have_no_limit");
   recording.sources = {WEFT_TRY(recipes::counter_source(flags.events))};
-  recording.announce_start = [&](int32_t pid, size_t /*sites*/) { announce_start(flags.recording, pid, "counting events"); };
+  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
+    announce_start(flags.recording, pid, "counting events");
+  };
   return recording::record(recording);
 }
 
@@ -24,7 +26,8 @@ Command stat_command() {
   const auto flags = std::make_shared<StatFlags>();
   Command command{"stat",
                   "Count cycles, instructions, faults and other events",
-                  {{"-e,--event", &flags->events, "NAMES", "What to count, such as cycles,page-faults; see list --events"}},
+                  {{"-e,--event", &flags->events, "NAMES",
+                    "What to count, such as cycles,page-faults; see list --events"}},
                   [flags] { return run_stat(*flags); }};
   add_recording_flags(command, flags->recording);
   return command;

@@ -8,8 +8,8 @@ namespace weft::exporting {
 namespace {
 
 std::string hotspot_numbers(const analysis::Hotspots::Row& row) {
-  return fmt::format(R"("self":{},"total":{},"self_weight":{},"total_weight":{})", row.self.samples, row.total.samples,
-                     row.self.weight, row.total.weight);
+  return fmt::format(R"("self":{},"total":{},"self_weight":{},"total_weight":{})", row.self.samples,
+                     row.total.samples, row.self.weight, row.total.weight);
 }
 
 std::string sample_numbers(analysis::SampleShare share) {
@@ -23,7 +23,8 @@ void append_sampled_stacks(std::string& out, const analysis::StackProfile& profi
   for (const auto& function : profile.functions) names.push_back(json_string(function.name) + ',');
   std::map<std::string, analysis::SampleShare> lines;
   for (const auto& stack : profile.stacks) {
-    std::string line = fmt::format(R"({{"type":"stack","thread":{},"cut":{},"frames":[)", json_string(stack.thread), stack.is_cut);
+    std::string line = fmt::format(R"({{"type":"stack","thread":{},"cut":{},"frames":[)",
+                                   json_string(stack.thread), stack.is_cut);
     for (const uint32_t location : stack.locations) {
       for (const auto& frame : profile.locations[location].frames) line += names[frame.function];
     }
@@ -37,7 +38,9 @@ void append_sampled_stacks(std::string& out, const analysis::StackProfile& profi
 
 void append_profile_json(std::string& out, const analysis::StackProfile& profile) {
   const analysis::Hotspots spots = analysis::find_hotspots(profile);
-  const auto module_of = [&](uint32_t function) { return json_string(profile.modules[profile.functions[function].module].name); };
+  const auto module_of = [&](uint32_t function) {
+    return json_string(profile.modules[profile.functions[function].module].name);
+  };
   const auto add_line = [&](const std::string& members, const std::string& numbers) {
     out += fmt::format("{{\"type\":{},{}}}\n", members, numbers);
   };
@@ -49,15 +52,18 @@ void append_profile_json(std::string& out, const analysis::StackProfile& profile
   }
   for (const auto& row : spots.modules) {
     const auto& module = profile.modules[row.index];
-    add_line(fmt::format(R"("module","name":{},"path":{})", json_string(module.name), json_string(module.path)),
-             hotspot_numbers(row));
+    add_line(
+        fmt::format(R"("module","name":{},"path":{})", json_string(module.name), json_string(module.path)),
+        hotspot_numbers(row));
   }
   for (const auto& [frame, share] : spots.lines) {
-    add_line(fmt::format(R"("line","file":{},"line":{},"function":{},"module":{})", json_string(profile.files[frame.file]),
-                         frame.line, json_string(profile.functions[frame.function].name), module_of(frame.function)),
+    add_line(fmt::format(R"("line","file":{},"line":{},"function":{},"module":{})",
+                         json_string(profile.files[frame.file]), frame.line,
+                         json_string(profile.functions[frame.function].name), module_of(frame.function)),
              sample_numbers(share));
   }
-  for (const auto& [name, share] : spots.threads) add_line(R"("thread","name":)" + json_string(name), sample_numbers(share));
+  for (const auto& [name, share] : spots.threads)
+    add_line(R"("thread","name":)" + json_string(name), sample_numbers(share));
   append_sampled_stacks(out, profile);
 }
 

@@ -36,7 +36,8 @@ class ProfileText {
   static constexpr size_t kWidestColumn = 32;
 
   [[nodiscard]] double percent_of(Share share) const {
-    return 100 * static_cast<double>(share.weight) / static_cast<double>(std::max<uint64_t>(spots_.all.weight, 1));
+    return 100 * static_cast<double>(share.weight) /
+           static_cast<double>(std::max<uint64_t>(spots_.all.weight, 1));
   }
 
   [[nodiscard]] std::string percent(Share share) const {
@@ -48,11 +49,14 @@ class ProfileText {
     return escape_for_terminal(function.name) + (function.is_inlined ? " (inlined)" : "");
   }
 
-  [[nodiscard]] std::string module_name(uint32_t index) const { return escape_for_terminal(profile_.modules[index].name); }
+  [[nodiscard]] std::string module_name(uint32_t index) const {
+    return escape_for_terminal(profile_.modules[index].name);
+  }
 
   void append_heading() {
     const auto& measure = profile_.measures[analysis::kSampleAmount];
-    out_ += fmt::format("{} of {}, standing for ", counted(spots_.all.samples, "sample"), escape_for_terminal(measure.name));
+    out_ += fmt::format("{} of {}, standing for ", counted(spots_.all.samples, "sample"),
+                        escape_for_terminal(measure.name));
     if (measure.unit == analysis::StackProfile::Unit::nanoseconds) {
       append_duration(out_, spots_.all.weight);
     } else {
@@ -63,7 +67,8 @@ class ProfileText {
 
   // `cells` gives a row's numbers, a name that is padded to a column unless it is the last, and a last name.
   template <typename Row, typename Cells>
-  void append_table(const std::array<std::string, 3>& titles, const std::vector<Row>& rows, size_t most, Cells cells) {
+  void append_table(const std::array<std::string, 3>& titles, const std::vector<Row>& rows, size_t most,
+                    Cells cells) {
     std::vector<std::array<std::string, 3>> lines = {titles};
     const auto has_self = [](const Row& row) { return row.self.samples != 0; };
     const auto count = static_cast<size_t>(std::ranges::count_if(rows, has_self));
@@ -102,9 +107,10 @@ class ProfileText {
   }
 
   void append_functions() {
-    append_table({numbers("SELF", "TOTAL", "SAMPLES"), "MODULE", "FUNCTION"}, spots_.functions, kMostFunctions,
-                 [&](const Hotspots::Row& row) {
-                   return std::array{numbers(row.self, row.total), module_name(profile_.functions[row.index].module),
+    append_table({numbers("SELF", "TOTAL", "SAMPLES"), "MODULE", "FUNCTION"}, spots_.functions,
+                 kMostFunctions, [&](const Hotspots::Row& row) {
+                   return std::array{numbers(row.self, row.total),
+                                     module_name(profile_.functions[row.index].module),
                                      function_name(row.index)};
                  });
   }

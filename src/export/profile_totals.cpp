@@ -26,24 +26,29 @@ std::string counter_value(const trace::Counter& counter) {
 std::string counter_remarks(const trace::Counter& counter, std::span<const trace::Counter> all) {
   std::vector<std::string> remarks;
   if (const auto ratio = analysis::ratio_of(counter, all)) {
-    const std::string number = ratio->value < 1000 ? fmt::format("{:.2f}", ratio->value)
-                                                   : in_groups_of_three(static_cast<uint64_t>(std::min(ratio->value, 1e18)));
+    const std::string number = ratio->value < 1000
+                                   ? fmt::format("{:.2f}", ratio->value)
+                                   : in_groups_of_three(static_cast<uint64_t>(std::min(ratio->value, 1e18)));
     remarks.push_back(fmt::format("{}{}{}", number, ratio->unit.starts_with('%') ? "" : " ", ratio->unit));
   }
   if (counter.running_ns != 0 && counter.running_ns < counter.enabled_ns) {
-    remarks.push_back(fmt::format("scaled from {:.1f}% of the time",
-                                  100 * static_cast<double>(counter.running_ns) / static_cast<double>(counter.enabled_ns)));
+    remarks.push_back(
+        fmt::format("scaled from {:.1f}% of the time",
+                    100 * static_cast<double>(counter.running_ns) / static_cast<double>(counter.enabled_ns)));
   }
   if (counter.is_user_only && !counter.is_duration) remarks.emplace_back("user mode only");
   return fmt::format("{}", fmt::join(remarks, "; "));
 }
 
-void append_counter_json(std::string& out, const trace::Counter& counter, std::span<const trace::Counter> all) {
+void append_counter_json(std::string& out, const trace::Counter& counter,
+                         std::span<const trace::Counter> all) {
   const std::optional<uint64_t> count = analysis::estimated_count(counter);
-  out += fmt::format(R"({{"type":"counter","event":{},"value":{},"unit":"{}","raw":{},"enabled_ns":{},"running_ns":{},)"
-                     R"("elapsed_ns":{},"user_only":{})",
-                     json_string(counter.event), count ? std::to_string(*count) : "null", counter.is_duration ? "ns" : "events",
-                     counter.count, counter.enabled_ns, counter.running_ns, counter.elapsed_ns, counter.is_user_only);
+  out += fmt::format(
+      R"({{"type":"counter","event":{},"value":{},"unit":"{}","raw":{},"enabled_ns":{},"running_ns":{},)"
+      R"("elapsed_ns":{},"user_only":{})",
+      json_string(counter.event), count ? std::to_string(*count) : "null",
+      counter.is_duration ? "ns" : "events", counter.count, counter.enabled_ns, counter.running_ns,
+      counter.elapsed_ns, counter.is_user_only);
   if (!counter.missing.empty()) out += R"(,"missing":)" + json_string(counter.missing);
   if (const auto ratio = analysis::ratio_of(counter, all))
     out += fmt::format(R"(,"ratio":{},"ratio_unit":"{}")", ratio->value, ratio->unit);
@@ -61,8 +66,9 @@ void append_counters(std::string& out, std::span<const trace::Counter> counters,
   size_t width = 0;
   for (const trace::Counter& counter : counters) width = std::max(width, counter.event.size());
   for (const trace::Counter& counter : counters) {
-    const std::string line = fmt::format("{:>18}  {:{}}  {}", counter_value(counter), escape_for_terminal(counter.event),
-                                         width, counter_remarks(counter, counters));
+    const std::string line =
+        fmt::format("{:>18}  {:{}}  {}", counter_value(counter), escape_for_terminal(counter.event), width,
+                    counter_remarks(counter, counters));
     out += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   std::string elapsed;
@@ -73,16 +79,18 @@ void append_counters(std::string& out, std::span<const trace::Counter> counters,
 void append_sampling_outcome(std::string& out, const trace::SamplingTotals& totals, Format format) {
   const uint64_t cut = totals.cut_too_deep + totals.cut_no_rule;
   if (format == Format::json) {
-    out += fmt::format(R"({{"type":"samples","event":{},"{}":{},"method":"{}","kernel":{},"taken":{},"lost":{},)"
-                       R"("unresolved":{},"cut":{},"too_deep":{}}})",
-                       json_string(totals.event), totals.frequency != 0 ? "frequency" : "period",
-                       totals.frequency != 0 ? totals.frequency : totals.period, totals.by_ptrace ? "ptrace" : "perf",
-                       totals.has_kernel, totals.taken, totals.lost, totals.unresolved, cut, totals.cut_too_deep);
+    out += fmt::format(
+        R"({{"type":"samples","event":{},"{}":{},"method":"{}","kernel":{},"taken":{},"lost":{},)"
+        R"("unresolved":{},"cut":{},"too_deep":{}}})",
+        json_string(totals.event), totals.frequency != 0 ? "frequency" : "period",
+        totals.frequency != 0 ? totals.frequency : totals.period, totals.by_ptrace ? "ptrace" : "perf",
+        totals.has_kernel, totals.taken, totals.lost, totals.unresolved, cut, totals.cut_too_deep);
     out += '\n';
     return;
   }
-  out += fmt::format("weft: {}: {} taken, {} lost, {} unresolved, {} cut\n", escape_for_terminal(totals.event),
-                     counted(totals.taken, "sample"), totals.lost, totals.unresolved, counted(cut, "stack"));
+  out +=
+      fmt::format("weft: {}: {} taken, {} lost, {} unresolved, {} cut\n", escape_for_terminal(totals.event),
+                  counted(totals.taken, "sample"), totals.lost, totals.unresolved, counted(cut, "stack"));
   const auto explain = [&](uint64_t count, std::string_view what) {
     if (count != 0) out += fmt::format("weft:   {} {}\n", count, what);
   };

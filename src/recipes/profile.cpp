@@ -36,11 +36,13 @@ Result<Sampling> choose_event(const ProfileOptions& options, bool all_processes)
     sampling.settings.notices.push_back(error("profile.using_cpu_clock"));
   }
   if (!event && !options.event && !all_processes && is_forbidden(event.error()))
-    return Sampling{.settings = {.notices = {error("profile.using_ptrace", {{"reason", message_of(event.error())}})}}};
+    return Sampling{
+        .settings = {.notices = {error("profile.using_ptrace", {{"reason", message_of(event.error())}})}}};
   if (!event && is_unsupported(event.error()))
     return error("profile.event_unsupported", {{"event", options.event.value_or("cpu-clock")}});
   sampling.event = WEFT_TRY(std::move(event));
-  if (sampling.event->attributes.exclude_callchain_kernel) sampling.settings.notices.push_back(error("profile.user_mode_only"));
+  if (sampling.event->attributes.exclude_callchain_kernel)
+    sampling.settings.notices.push_back(error("profile.user_mode_only"));
   return sampling;
 }
 
@@ -49,11 +51,13 @@ Result<void> choose_rate(const ProfileOptions& options, Sampling& sampling) {
   trace::SamplingTotals& totals = sampling.settings.totals;
   if (options.period) {
     const int64_t least = sampling.settings.is_duration ? kSecondNs / highest : 1;
-    if (*options.period < least) return error("profile.period_out_of_range", {{"value", *options.period}, {"least", least}});
+    if (*options.period < least)
+      return error("profile.period_out_of_range", {{"value", *options.period}, {"least", least}});
     totals.period = static_cast<uint64_t>(*options.period);
     return {};
   }
-  const int64_t frequency = options.frequency.value_or(sampling.event ? kUsualFrequency : kUsualPtraceFrequency);
+  const int64_t frequency =
+      options.frequency.value_or(sampling.event ? kUsualFrequency : kUsualPtraceFrequency);
   if (frequency < 1 || frequency > highest)
     return error("profile.frequency_out_of_range", {{"value", frequency}, {"limit", highest}});
   totals.frequency = static_cast<uint64_t>(frequency);
@@ -61,7 +65,8 @@ Result<void> choose_rate(const ProfileOptions& options, Sampling& sampling) {
 }
 
 // A clock needs no adjusting to hold its frequency, so its samples weigh the same.
-Result<std::unique_ptr<Capture>> start_capture(const Sampling& sampling, const kernel::SourceContext& context) {
+Result<std::unique_ptr<Capture>> start_capture(const Sampling& sampling,
+                                               const kernel::SourceContext& context) {
   const trace::SamplingTotals& totals = sampling.settings.totals;
   const bool has_period = totals.frequency == 0 || sampling.settings.is_duration;
   const uint64_t period = totals.frequency == 0 ? totals.period : uint64_t{kSecondNs} / totals.frequency;
@@ -87,11 +92,12 @@ Result<ProfilePlan> plan_profile(const ProfileOptions& options, bool all_process
   sampling.settings.is_duration = !event || event->is_clock();
   sampling.settings.limit = options.sample_limit.value_or(UINT64_MAX);
   WEFT_TRY(profiling::choose_rate(options, sampling));
-  return ProfilePlan{sampling.settings.totals,
-                     [sampling](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
-                       return make_sample_source(WEFT_TRY(profiling::start_capture(sampling, context)),
-                                                 sampling.settings, context);
-                     }};
+  return ProfilePlan{
+      sampling.settings.totals,
+      [sampling](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
+        return make_sample_source(WEFT_TRY(profiling::start_capture(sampling, context)), sampling.settings,
+                                  context);
+      }};
 }
 
 }  // namespace weft::recipes

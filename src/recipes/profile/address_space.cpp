@@ -72,7 +72,8 @@ void AddressSpace::add(const MemoryMap& map) {
        next != regions_.end() && next->second.map.range.overlaps(map.range);) {
     const Region old = std::move(regions_.extract(next++).mapped());
     replaces_named_code |= old.was_opened && !is_same_code(old.map, map);
-    if (old.map.range.begin < map.range.begin) (regions_[map.range.begin] = old).map.range.end = map.range.begin;
+    if (old.map.range.begin < map.range.begin)
+      (regions_[map.range.begin] = old).map.range.end = map.range.begin;
     if (old.map.range.end <= map.range.end) continue;
     MemoryMap& rest = (regions_[old.map.range.end] = old).map;
     rest.offset += map.range.end - rest.range.begin;
@@ -93,17 +94,20 @@ void AddressSpace::open(Region& region, int32_t pid) const {
     static const std::optional<MemoryMap> own = own_vdso();
     const auto loaded = own ? resources_->images.image_at(getpid(), *own) : std::nullopt;
     if (loaded)
-      region.image = {loaded->image.module, {loaded->image.bias.value + (region.map.range.begin - own->range.begin)}};
+      region.image = {loaded->image.module,
+                      {loaded->image.bias.value + (region.map.range.begin - own->range.begin)}};
   }
 }
 
-Place AddressSpace::describe(Region& region, RuntimeAddress address, int32_t pid, trace::Symbol& symbol) const {
+Place AddressSpace::describe(Region& region, RuntimeAddress address, int32_t pid,
+                             trace::Symbol& symbol) const {
   if (!region.was_opened) open(region, pid);
   if (!region.image) {
     const std::string& path = region.map.path;
     symbol.module = path.empty() ? "[generated]" : path.substr(path.rfind('/') + 1);
     symbol.functions = {symbol.module.starts_with('[') ? symbol.module : '[' + symbol.module + ']'};
-    return {region.map.inode == 0 || path.starts_with("/memfd:") ? Place::Kind::generated : Place::Kind::in_file};
+    return {region.map.inode == 0 || path.starts_with("/memfd:") ? Place::Kind::generated
+                                                                 : Place::Kind::in_file};
   }
   const symbols::Module& module = *region.image->module;
   const FileAddress in_file = region.image->bias.to_file(address);
@@ -124,7 +128,8 @@ Place AddressSpace::place_at(uint64_t address, int32_t pid, kernel::SourceOutput
   trace::Symbol symbol{.functions = {"[unknown]"}, .module = "[unknown]"};
   Place place;
   if (has_code_at(address)) {
-    place = describe(regions_.upper_bound(RuntimeAddress(address))->second, RuntimeAddress(address), pid, symbol);
+    place =
+        describe(regions_.upper_bound(RuntimeAddress(address))->second, RuntimeAddress(address), pid, symbol);
     if (places_.size() == kMostPlaces) places_.clear();
     places_[address] = place;
   }

@@ -70,7 +70,8 @@ class Capture {
 };
 
 // `attributes` say what to sample, and how often. With a period of 0 it only watches threads come and go.
-Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes, const kernel::SourceContext& context);
+Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes,
+                                                  const kernel::SourceContext& context);
 Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, const kernel::SourceContext& context);
 
 }  // namespace weft::recipes::profiling

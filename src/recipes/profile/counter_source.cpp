@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "kernel/perf_open.h"
 #include "recipes/profile.h"
 #include "recipes/profile/capture.h"
 #include "recipes/profile/event_set.h"
@@ -27,11 +28,15 @@ class CounterSource final : public kernel::Source {
       if (added) continue;
       if (counted_.back().result.missing.empty()) return added;
       if (first_failure) continue;
-      first_failure = is_forbidden(added.error()) ? added.error() : error("profile.event_unsupported", {{"event", event.name}});
+      first_failure = is_forbidden(added.error())
+                          ? added.error()
+                          : error("profile.event_unsupported", {{"event", event.name}});
     }
-    if (std::ranges::none_of(counted_, [](const Counted& it) { return it.events.has_value(); })) return *first_failure;
+    if (std::ranges::none_of(counted_, [](const Counted& it) { return it.events.has_value(); }))
+      return *first_failure;
     if (context.pid != 0) {
-      perf_event_attr nothing{.type = PERF_TYPE_SOFTWARE, .size = sizeof nothing, .config = PERF_COUNT_SW_DUMMY};
+      perf_event_attr nothing{
+          .type = PERF_TYPE_SOFTWARE, .size = sizeof nothing, .config = PERF_COUNT_SW_DUMMY};
       nothing.exclude_kernel = nothing.exclude_hv = 1;
       family_ = WEFT_TRY(sample_with_perf(nothing, context));
     }
@@ -55,15 +60,23 @@ class CounterSource final : public kernel::Source {
     if (family_) family_->stop();
   }
 
-  void set_paused(bool paused) {
+  void set_paused(bool paused) override {
     enable(!paused);
     elapsed_ns_ = elapsed_ns();
     running_since_ns_ = paused ? std::nullopt : std::optional(monotonic_ns());
   }
 
-  [[nodiscard]] bool is_following() const override { return follows_ && family_ && family_->has_live_thread(); }
+  void reset() override {
+    for (Counted& counted : counted_) counted.at_reset = read_all(counted);
+    elapsed_ns_ = 0;
+    if (running_since_ns_) running_since_ns_ = monotonic_ns();
+  }
 
-  Result<void> finish(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+  [[nodiscard]] bool is_following() const override {
+    return follows_ && family_ && family_->has_live_thread();
+  }
+
+  Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
     for (const Counted& counted : counted_) {
       const Reading now = read_all(counted);
       trace::Counter& result = totals.summary.counters.emplace_back(counted.result);
@@ -74,8 +87,10 @@ class CounterSource final : public kernel::Source {
     }
     std::vector<Error>& notices = totals.summary.notices;
     if (left_out_kernel_) notices.push_back(error("profile.user_mode_only"));
-    if (doubtful_threads_ != 0) notices.push_back(error("profile.threads_missed", {{"threads", doubtful_threads_}}));
-    if (children_left_out_ != 0) notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
+    if (doubtful_threads_ != 0)
+      notices.push_back(error("profile.threads_missed", {{"threads", doubtful_threads_}}));
+    if (children_left_out_ != 0)
+      notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
     return {};
   }
 
@@ -93,11 +108,12 @@ class CounterSource final : public kernel::Source {
   };
 
   Result<void> add(const Event& wanted, const kernel::SourceContext& context) {
-    Counted& counted = counted_.emplace_back(Counted{{wanted.name, std::string(wanted.generic_name()), wanted.is_clock()}});
+    Counted& counted =
+        counted_.emplace_back(Counted{{wanted.name, std::string(wanted.generic_name()), wanted.is_clock()}});
     Result<Event> event = as_far_as_allowed(wanted);
     if (!event) {
       // Processors refuse with EINVAL the generic events that they lack.
-      const bool is_lacking = is_unsupported(event.error()) || errno_of(event.error()) == EINVAL;
+      const bool is_lacking = is_unsupported(event.error()) || kernel::errno_of(event.error()) == EINVAL;
       counted.result.missing = is_forbidden(event.error()) ? "forbidden" : is_lacking ? "unsupported" : "";
       return event.error();
     }
@@ -156,8 +172,8 @@ Result<std::vector<Event>> find_events(const std::vector<std::string>& lists) {
 }  // namespace profiling
 
 Result<kernel::SourceMaker> counter_source(const std::vector<std::string>& events) {
-  const std::vector<profiling::Event> found =
-      WEFT_TRY(profiling::find_events(events.empty() ? std::vector<std::string>{profiling::kUsualCounters} : events));
+  const std::vector<profiling::Event> found = WEFT_TRY(
+      profiling::find_events(events.empty() ? std::vector<std::string>{profiling::kUsualCounters} : events));
   return [found](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
     auto source = std::make_unique<profiling::CounterSource>(context.follow);
     WEFT_TRY(source->start(found, context));

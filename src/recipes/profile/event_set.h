@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "kernel/source.h"
 #include "recipes/profile/events.h"
 
@@ -21,7 +22,8 @@ class EventSet {
 
   // It is off until set_enabled(), or until a launched command's exec. New threads inherit it, and with
   // --follow new processes.
-  static Result<EventSet> open(perf_event_attr attributes, const kernel::SourceContext& context, Spread spread);
+  static Result<EventSet> open(perf_event_attr attributes, const kernel::SourceContext& context,
+                               Spread spread);
 
   void set_enabled(bool enabled) const;
   [[nodiscard]] std::span<const OpenEvent> events() const { return events_; }
@@ -29,7 +31,7 @@ class EventSet {
   [[nodiscard]] size_t doubtful_threads() const { return doubtful_threads_; }
 
  private:
-  Result<void> add(const perf_event_attr& attributes, int32_t tid, bool on_each_cpu);
+  Result<void> add(perf_event_attr attributes, int32_t tid, bool on_each_cpu);
 
   std::vector<OpenEvent> events_;
   size_t doubtful_threads_ = 0;

@@ -1,8 +1,5 @@
 #include "recipes/profile/events.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
@@ -11,6 +8,7 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "base/names.h"
+#include "kernel/perf_open.h"
 
 namespace weft::recipes::profiling {
 namespace {
@@ -20,7 +18,8 @@ constexpr std::array<std::string_view, 10> kHardwareNames = {
     "cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
     "branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"};
 constexpr std::array<std::string_view, 7> kSoftwareNames = {
-    "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults"};
+    "cpu-clock",      "task-clock",   "page-faults", "context-switches",
+    "cpu-migrations", "minor-faults", "major-faults"};
 
 struct NamedEvent {
   std::string name;
@@ -73,7 +72,8 @@ std::vector<NamedEvent> named_events() {
   if (pfm_initialize() != PFM_SUCCESS) return named;
   for (int number = PFM_PMU_NONE; number < PFM_PMU_MAX; number++) {
     pfm_pmu_info_t unit{.size = sizeof unit};
-    if (pfm_get_pmu_info(static_cast<pfm_pmu_t>(number), &unit) != PFM_SUCCESS || unit.is_present == 0) continue;
+    if (pfm_get_pmu_info(static_cast<pfm_pmu_t>(number), &unit) != PFM_SUCCESS || unit.is_present == 0)
+      continue;
     if (unit.type != PFM_PMU_TYPE_CORE && unit.pmu != PFM_PMU_PERF_EVENT) continue;
     const std::vector<NamedEvent> own = events_of_unit(unit);
     named.insert(unit.type == PFM_PMU_TYPE_CORE ? named.end() : named.begin(), own.begin(), own.end());
@@ -116,7 +116,8 @@ Result<std::vector<ListedEvent>> list_events(const std::string& pattern) {
   for (NamedEvent& known : named_events()) {
     Event event{known.name};
     if (!wildcard_matches(wanted, in_lower_case(known.name)) || encode(event) != PFM_SUCCESS) continue;
-    if (event.attributes.type != PERF_TYPE_TRACEPOINT) listed.push_back({event, std::move(known.description)});
+    if (event.attributes.type != PERF_TYPE_TRACEPOINT)
+      listed.push_back({event, std::move(known.description)});
   }
   if (is_one && listed.empty()) listed.push_back({WEFT_TRY(find_event(pattern))});
   if (listed.empty()) return error("profile.no_such_event", {{"event", pattern}});
@@ -124,36 +125,26 @@ Result<std::vector<ListedEvent>> list_events(const std::string& pattern) {
   return listed;
 }
 
-Result<Descriptor> open_event(perf_event_attr attributes, int32_t tid, int cpu) {
-  Descriptor event(static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (!event) return system_error("perf_event_open");
-  return event;
-}
-
-int errno_of(const Error& failure) {
-  const Errno* cause = std::get_if<Errno>(failure.find("errno"));
-  return cause != nullptr ? cause->number : 0;
-}
-
 bool is_forbidden(const Error& failure) {
-  const int cause = errno_of(failure);
+  const int cause = kernel::errno_of(failure);
   return cause == EACCES || cause == EPERM || cause == ENOSYS;
 }
 
 bool is_unsupported(const Error& failure) {
-  const int cause = errno_of(failure);
+  const int cause = kernel::errno_of(failure);
   return cause == ENOENT || cause == EOPNOTSUPP || cause == ENODEV || cause == ENXIO;
 }
 
 Result<Event> as_far_as_allowed(Event event) {
   perf_event_attr trial = event.attributes;
   trial.disabled = 1;
-  const Result<Descriptor> whole = open_event(trial, 0, -1);
+  const Result<Descriptor> whole = kernel::open_perf_event(trial, 0, -1);
   if (whole) return event;
-  if (!is_forbidden(whole.error()) || trial.exclude_user || event.happens_only_in_kernel()) return whole.error();
+  if (!is_forbidden(whole.error()) || trial.exclude_user || event.happens_only_in_kernel())
+    return whole.error();
   event.attributes.exclude_kernel = trial.exclude_kernel = 1;
   event.attributes.exclude_callchain_kernel = trial.exclude_callchain_kernel = 1;
-  WEFT_TRY(open_event(trial, 0, -1));
+  WEFT_TRY(kernel::open_perf_event(trial, 0, -1));
   return event;
 }
 

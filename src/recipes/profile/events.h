@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "error/result.h"
 
 namespace weft::recipes::profiling {
 
@@ -29,12 +29,11 @@ struct ListedEvent {
   bool is_available = false;
 };
 
-// Those of the kernel and of this processor. A pattern without wildcards is one event, as find_event reads it.
+// Those of the kernel and of this processor. A pattern without wildcards is one event, as find_event reads
+// it.
 Result<std::vector<ListedEvent>> list_events(const std::string& pattern);
 
-// The error has an `errno`.
-Result<Descriptor> open_event(perf_event_attr attributes, int32_t tid, int cpu);
-int errno_of(const Error& failure);
+// Of a failure to open an event.
 bool is_forbidden(const Error& failure);
 bool is_unsupported(const Error& failure);
 

@@ -22,7 +22,8 @@ std::string names_of_loaded_modules() {
 }  // namespace
 
 const symbols::KernelSymbol* KernelNames::function_at(uint64_t address) {
-  if (const symbols::KernelSymbol* function = kernel_ ? kernel_->function_at(address) : nullptr) return function;
+  if (const symbols::KernelSymbol* function = kernel_ ? kernel_->function_at(address) : nullptr)
+    return function;
   const std::string modules = names_of_loaded_modules();
   if (std::exchange(loaded_modules_, modules) == modules) return nullptr;
   Result<std::unique_ptr<symbols::Kernel>> opened = symbols::Kernel::open_symbols();

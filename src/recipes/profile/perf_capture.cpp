@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <thread>
 
 #include "base/mapping.h"
+#include "kernel/perf_open.h"
 #include "recipes/profile/event_set.h"
 #include "recipes/profile/perf_records.h"
 
@@ -46,13 +48,15 @@ class PerfCapture final : public Capture {
   // How much a user may lock depends on what else they run, so the size is found by trying.
   Result<void> start(size_t ring_size, bool is_size_fixed, bool is_launched) {
     for (; !map_rings(ring_size); ring_size /= 2) {
-      if (is_size_fixed || ring_size <= kSmallestRingSize) return error("kernel.perf_memory", {{"size", ring_size}});
+      if (is_size_fixed || ring_size <= kSmallestRingSize)
+        return error("kernel.perf_memory", {{"size", ring_size}});
     }
     if (!waiter_ || !wake_) return system_error("epoll_create1");
     WEFT_TRY(watch(wake_.get()));
     for (const OpenEvent& event : events_.events()) {
       const int owner = rings_.at(event.cpu).owner;
-      if (owner != event.descriptor.get() && ioctl(event.descriptor.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
+      if (owner != event.descriptor.get() &&
+          ioctl(event.descriptor.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
         return system_error("PERF_EVENT_IOC_SET_OUTPUT");
       WEFT_TRY(watch(event.descriptor.get()));
     }
@@ -61,8 +65,11 @@ class PerfCapture final : public Capture {
     return {};
   }
 
+  // It is its recording's only source, and waiting for a round spares a busy machine most wake-ups.
   kernel::Source::Progress read(std::vector<Observation>& observations) override {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    if (ready_.empty() && !is_stopping_)
+      handed_over_.wait_for(lock, std::chrono::milliseconds(2 * kDrainIntervalMs));
     std::ranges::move(std::exchange(ready_, {}), std::back_inserter(observations));
     ready_bytes_ = 0;
     return {ready_until_ns_};
@@ -125,7 +132,8 @@ class PerfCapture final : public Capture {
     std::array<epoll_event, 64> ready{};
     const int count = epoll_wait(waiter_.get(), ready.data(), ready.size(), kDrainIntervalMs);
     for (const epoll_event& event : std::span(ready).first(static_cast<size_t>(std::max(count, 0)))) {
-      if ((event.events & EPOLLHUP) != 0 && epoll_ctl(waiter_.get(), EPOLL_CTL_DEL, event.data.fd, nullptr) == 0)
+      if ((event.events & EPOLLHUP) != 0 &&
+          epoll_ctl(waiter_.get(), EPOLL_CTL_DEL, event.data.fd, nullptr) == 0)
         live_events_--;
     }
   }
@@ -179,6 +187,7 @@ class PerfCapture final : public Capture {
     }
     unsorted_.erase(unsorted_.begin(), later);
     ready_until_ns_ = until_ns;
+    handed_over_.notify_one();
   }
 
   perf_event_attr attributes_;
@@ -197,6 +206,7 @@ class PerfCapture final : public Capture {
   std::atomic<uint64_t> throttled_ = 0;
   std::atomic<size_t> ready_bytes_ = 0;
   std::mutex mutex_;
+  std::condition_variable handed_over_;
   std::vector<Observation> ready_;
   uint64_t ready_until_ns_ = 0;
 };
@@ -205,21 +215,24 @@ size_t ring_size_for(const perf_event_attr& attributes, const kernel::SourceCont
   constexpr size_t kRingSizeWithoutSamples = 64 << 10;
   if (attributes.sample_period == 0) return kRingSizeWithoutSamples;
   const size_t share = kAllRingsSize / static_cast<size_t>(sysconf(_SC_NPROCESSORS_CONF));
-  return std::bit_floor(std::max(context.buffer_size.value_or(std::min(kUsualRingSize, share)), kSmallestRingSize));
+  return std::bit_floor(
+      std::max(context.buffer_size.value_or(std::min(kUsualRingSize, share)), kSmallestRingSize));
 }
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes, const kernel::SourceContext& context) {
+Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes,
+                                                  const kernel::SourceContext& context) {
   ask_for_records(attributes);
   attributes.read_format = kFormatLost;
   Result<EventSet> events = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
-  if (!events && errno_of(events.error()) == EINVAL) {
+  if (!events && kernel::errno_of(events.error()) == EINVAL) {
     attributes.read_format = 0;
     events = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
   }
   auto capture = std::make_unique<PerfCapture>(attributes, WEFT_TRY(std::move(events)));
-  WEFT_TRY(capture->start(ring_size_for(attributes, context), context.buffer_size.has_value(), context.is_launched));
+  WEFT_TRY(capture->start(ring_size_for(attributes, context), context.buffer_size.has_value(),
+                          context.is_launched));
   return capture;
 }
 

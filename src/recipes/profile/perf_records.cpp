@@ -99,8 +99,9 @@ std::optional<Observation> decode_record(ByteView record, const perf_event_attr&
     case PERF_RECORD_MMAP2:
       return decode_mapping(reader, origin->time_ns);
     case PERF_RECORD_COMM:
-      return Observation{origin->time_ns, reader.read<int32_t>(), reader.read<int32_t>(),
-                         Renamed{std::string(reader.c_string()), (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0}};
+      return Observation{
+          origin->time_ns, reader.read<int32_t>(), reader.read<int32_t>(),
+          Renamed{std::string(reader.c_string()), (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0}};
     case PERF_RECORD_FORK: {
       const auto task = reader.read<TaskRecord>();
       return Observation{origin->time_ns, task.pid, task.tid, Forked{task.parent_pid, task.parent_tid}};

@@ -56,7 +56,8 @@ void SampledProcesses::apply(const Observation& observation) {
   const int32_t pid = observation.pid;
   const auto rename = [&](const Renamed& it) {
     if (it.by_exec)
-      processes_[pid] = {.space = std::make_shared<AddressSpace>(resources_), .is_stale = false, .is_in_exec = true};
+      processes_[pid] = {
+          .space = std::make_shared<AddressSpace>(resources_), .is_stale = false, .is_in_exec = true};
     at(pid).thread_names[observation.tid] = it.name;
   };
   std::visit(Overloaded{[&](const CodeMapped& it) { add_code(at(pid), it.map); }, rename,

@@ -9,8 +9,8 @@ namespace weft::recipes::profiling {
 struct SampledProcess {
   std::shared_ptr<AddressSpace> space;  // a child shares its parent's until either maps code
   std::unordered_map<int32_t, std::string> thread_names;
-  bool is_stale = true;        // /proc may know more
-  bool is_in_exec = false;     // its registers are still those of the program that it has left
+  bool is_stale = true;     // /proc may know more
+  bool is_in_exec = false;  // its registers are still those of the program that it has left
 };
 
 class SampledProcesses {

@@ -30,8 +30,8 @@ class SamplerLink final : public Capture {
 
   kernel::Source::Progress read(std::vector<Observation>& observations) override {
     if (has_ended_) return {UINT64_MAX};
-    const ssize_t count =
-        recv(socket_.get(), received_.data() + held_, received_.size() - held_, is_stopped_ ? 0 : MSG_DONTWAIT);
+    const ssize_t count = recv(socket_.get(), received_.data() + held_, received_.size() - held_,
+                               is_stopped_ ? 0 : MSG_DONTWAIT);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return {complete_until_ns_, is_stopped_};
     if (count <= 0) has_ended_ = has_died_ = true;
     ByteView rest(received_.data(), held_ + static_cast<size_t>(std::max<ssize_t>(count, 0)));
@@ -78,7 +78,10 @@ class SamplerLink final : public Capture {
       what = CodeMapped{{message.range, true, message.offset, message.device, message.inode,
                          std::string(as_text(data)), message.kind == Kind::deleted_code}};
     } else {
-      what = RawSample{period_ns_, {}, message.registers, message.kind == Kind::sample_32_bit,
+      what = RawSample{period_ns_,
+                       {},
+                       message.registers,
+                       message.kind == Kind::sample_32_bit,
                        Bytes(data.data(), data.data() + data.size())};
     }
   }
@@ -97,7 +100,8 @@ class SamplerLink final : public Capture {
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, const kernel::SourceContext& context) {
+Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns,
+                                                    const kernel::SourceContext& context) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);

@@ -34,7 +34,8 @@ class PtraceSampler {
   // Returns errno. Reading memory takes the same right as attaching, and wakes no thread.
   int check_rights() {
     search();
-    const auto memory = Descriptor::open(process::proc_path(process::live_thread_of(options_.pid), "mem"), O_RDONLY);
+    const auto memory =
+        Descriptor::open(process::proc_path(process::live_thread_of(options_.pid), "mem"), O_RDONLY);
     return memory ? 0 : EPERM;
   }
 
@@ -44,7 +45,8 @@ class PtraceSampler {
       if (const uint64_t now = monotonic_ns(); now >= next_tick_ns) {
         if (now - searched_ns_ >= kSearchIntervalNs) search();
         for (auto& [tid, thread] : threads_) consider(tid, thread);
-        // Uneven steps keep out of time with the target. With many threads, half of a CPU is the most it takes.
+        // Uneven steps keep out of time with the target. With many threads, half of a CPU is the most it
+        // takes.
         const uint64_t step = options_.period_ns / 2 + random_() % (options_.period_ns / 2 + 1);
         next_tick_ns = std::max(now + std::min(step, kSearchIntervalNs), 2 * monotonic_ns() - now);
         send_pending();
@@ -100,7 +102,8 @@ class PtraceSampler {
       for (const pid_t tid : process::list_threads(pid)) {
         if (options_.follow) add_children_of(pid, tid);
         if (found.insert(threads_.extract(tid)).inserted) continue;
-        auto times = Descriptor::open(process::proc_path(pid, "task/" + std::to_string(tid) + "/schedstat"), O_RDONLY);
+        auto times =
+            Descriptor::open(process::proc_path(pid, "task/" + std::to_string(tid) + "/schedstat"), O_RDONLY);
         if (!times) continue;
         WatchedThread& thread = found[tid] = {pid, std::move(*times)};
         if (searched_ns_ == 0) thread.sampled_ns = cpu_time_of(thread);
@@ -139,7 +142,8 @@ class PtraceSampler {
     const uint64_t missed = owed - std::min(owed, kLongestDebtNs / options_.period_ns + 1);
     lost_ += missed;
     thread.sampled_ns += missed * options_.period_ns;
-    if (owed == 0 || holds_.holds(tid) || pending_.size() > kMostPendingBytes || !read_state(tid, thread)) return;
+    if (owed == 0 || holds_.holds(tid) || pending_.size() > kMostPendingBytes || !read_state(tid, thread))
+      return;
     thread.is_wanted = holds_.interrupt(tid) == 0;
   }
 
@@ -173,9 +177,11 @@ class PtraceSampler {
     thread.sampled_ns += options_.period_ns;
     send_new_code(tid, thread, RuntimeAddress(registers.rip));
     const iovec here{stack_.data(), stack_.size()};
-    const iovec there{reinterpret_cast<void*>(registers.rsp), stack_.size()};  // NOLINT(performance-no-int-to-ptr)
+    const iovec there{reinterpret_cast<void*>(registers.rsp),
+                      stack_.size()};  // NOLINT(performance-no-int-to-ptr)
     const ssize_t size = std::max<ssize_t>(process_vm_readv(tid, &here, 1, &there, 1, 0), 0);
-    queue({.kind = registers.cs == kCodeSegment32 ? SamplerMessage::Kind::sample_32_bit : SamplerMessage::Kind::sample,
+    queue({.kind = registers.cs == kCodeSegment32 ? SamplerMessage::Kind::sample_32_bit
+                                                  : SamplerMessage::Kind::sample,
            .pid = thread.pid,
            .tid = tid,
            .registers = {registers.rbx, registers.rbp, registers.rsp, registers.rip}},
@@ -193,14 +199,16 @@ class PtraceSampler {
   void send_pending() {
     if (pending_.empty()) return;
     const ssize_t sent = send(socket_, pending_.data(), pending_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent >= 0 || errno != EAGAIN) pending_.erase(0, sent >= 0 ? static_cast<size_t>(sent) : pending_.size());
+    if (sent >= 0 || errno != EAGAIN)
+      pending_.erase(0, sent >= 0 ? static_cast<size_t>(sent) : pending_.size());
   }
 
   // Returns false once weft wants no more.
   bool take_requests() {
     SamplerRequest request{};
     ssize_t count = 0;
-    while ((count = recv(socket_, &request, 1, MSG_DONTWAIT)) == 1) is_paused_ = request == SamplerRequest::pause;
+    while ((count = recv(socket_, &request, 1, MSG_DONTWAIT)) == 1)
+      is_paused_ = request == SamplerRequest::pause;
     return count < 0 && errno == EAGAIN;
   }
 

@@ -32,8 +32,8 @@ struct SamplerMessage {
 // What weft may send, a byte each.
 enum class SamplerRequest : uint8_t { pause, resume };
 
-// Sends an errno that says whether it may attach, and then messages, until the other end of the socket is shut
-// down or no process is left.
+// Sends an errno that says whether it may attach, and then messages, until the other end of the socket is
+// shut down or no process is left.
 [[noreturn]] void run_sampler(const SamplerOptions& options, int socket);
 
 }  // namespace weft::recipes::profiling

@@ -10,7 +10,8 @@ namespace {
 
 class SampleSource final : public kernel::Source {
  public:
-  SampleSource(std::unique_ptr<Capture> capture, SampleSettings settings, const kernel::SourceContext& context)
+  SampleSource(std::unique_ptr<Capture> capture, SampleSettings settings,
+               const kernel::SourceContext& context)
       : capture_(std::move(capture)),
         settings_(std::move(settings)),
         totals_(settings_.totals),
@@ -36,16 +37,24 @@ class SampleSource final : public kernel::Source {
     return progress;
   }
 
+  // During a pause, code comes and goes unseen.
+  void set_paused(bool paused) override {
+    capture_->set_paused(paused);
+    if (!paused) processes_.mark_all_stale();
+  }
+
   void stop() override { capture_->stop(); }
   [[nodiscard]] bool is_following() const override { return follows_ && capture_->has_live_thread(); }
 
-  Result<void> finish(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+  Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+    totals_.taken = totals.events_of(schema_.id);
     totals_.lost = capture_->lost();
     totals.summary.sampling = totals_;
     std::vector<Error>& notices = totals.summary.notices;
     notices.insert(notices.end(), settings_.notices.begin(), settings_.notices.end());
     capture_->add_notices(notices);
-    if (children_left_out_ != 0) notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
+    if (children_left_out_ != 0)
+      notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
     return {};
   }
 
@@ -65,17 +74,18 @@ class SampleSource final : public kernel::Source {
     SampledProcess& process = processes_.at(origin.pid);
     frames_.clear();
     bool has_name = add_kernel_frames(sample, output);
-    if (frames_.empty() || (sample.user && process.space->has_code_at(sample.user->rip))) process.is_in_exec = false;
+    if (frames_.empty() || (sample.user && process.space->has_code_at(sample.user->rip)))
+      process.is_in_exec = false;
     StackEnd end = StackEnd::outermost;
     // A process has no stack of its own while it is being made or torn down.
-    const bool has_user_stack = sample.user && !process.is_in_exec &&
-                                (frames_.empty() || !sample.user_stack.empty() || process.space->has_code_at(sample.user->rip));
+    const bool has_user_stack =
+        sample.user && !process.is_in_exec &&
+        (frames_.empty() || !sample.user_stack.empty() || process.space->has_code_at(sample.user->rip));
     if (has_user_stack) end = unwind(sample, *process.space, origin.pid, output, frames_);
     if (has_user_stack && sample.kernel_stack.empty())
       has_name = process.space->place_at(sample.user->rip, origin.pid, output).has_name;
 
     settings_.limit--;
-    totals_.taken++;
     totals_.unresolved += has_name ? 0 : 1;
     totals_.cut_too_deep += end == StackEnd::too_deep ? 1 : 0;
     totals_.cut_no_rule += end == StackEnd::no_rule ? 1 : 0;
@@ -86,7 +96,8 @@ class SampleSource final : public kernel::Source {
     const auto stack_size = static_cast<uint16_t>(frames_.size() * sizeof(uint64_t));
     trace::SampleRecord record{
         .header = {origin.time_ns, schema_.id, static_cast<uint16_t>(sizeof record + stack_size)},
-        .stack_status = end == StackEnd::outermost ? trace::ValueStatus::present : trace::ValueStatus::truncated,
+        .stack_status =
+            end == StackEnd::outermost ? trace::ValueStatus::present : trace::ValueStatus::truncated,
         .weight = sample.weight,
         .stack = {sizeof record, stack_size}};
     processes_.thread_name(origin.pid, origin.tid).copy(record.thread_name, sizeof record.thread_name - 1);

@@ -59,7 +59,9 @@ user_regs_struct call_for_rest(user_regs_struct registers) {
 }
 
 // A stop for a signal must pass it on. A stop for job control goes on by itself after the detach.
-int signal_to_pass_on(int status) { return status >> 16 == 0 && WSTOPSIG(status) != kStopAtCall ? WSTOPSIG(status) : 0; }
+int signal_to_pass_on(int status) {
+  return status >> 16 == 0 && WSTOPSIG(status) != kStopAtCall ? WSTOPSIG(status) : 0;
+}
 
 }  // namespace
 
@@ -94,9 +96,11 @@ bool ThreadHolds::on_first_stop(pid_t tid, Hold& hold, int status, const Visitor
 // Any other stop is a signal's, which would have cut the transfer short as well.
 bool ThreadHolds::on_stop_in_rest(pid_t tid, Hold& hold, int status) {
   const bool is_at_call = WSTOPSIG(status) == kStopAtCall;
-  if (is_at_call && !std::exchange(hold.has_entered_rest, true)) return ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0;
+  if (is_at_call && !std::exchange(hold.has_entered_rest, true))
+    return ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0;
   user_regs_struct registers{};
-  if (is_at_call && ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0 && static_cast<long long>(registers.rax) > 0)
+  if (is_at_call && ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0 &&
+      static_cast<long long>(registers.rax) > 0)
     hold.cut_short->rax += registers.rax;
   ptrace(PTRACE_SETREGS, tid, 0, &*hold.cut_short);
   return false;
@@ -107,7 +111,8 @@ void ThreadHolds::answer_stops(const Visitor& visit) {
   for (pid_t tid = 0; (tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0;) {
     if (WIFSTOPPED(status)) {
       Hold& hold = held_[tid];
-      if (hold.cut_short ? on_stop_in_rest(tid, hold, status) : on_first_stop(tid, hold, status, visit)) continue;
+      if (hold.cut_short ? on_stop_in_rest(tid, hold, status) : on_first_stop(tid, hold, status, visit))
+        continue;
       ptrace(PTRACE_DETACH, tid, 0, long{signal_to_pass_on(status)});
     }
     held_.erase(tid);

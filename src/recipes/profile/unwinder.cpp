@@ -38,7 +38,8 @@ class StackWalk {
     const uint64_t offset = address - copy_start_;
     const std::optional<uint64_t> word = read_at<uint64_t>(copy_, offset);
     if (!word && !failure_)
-      failure_ = copy_.size() >= kStackCopySize && offset < kLargestStack ? StackEnd::too_deep : StackEnd::no_rule;
+      failure_ =
+          copy_.size() >= kStackCopySize && offset < kLargestStack ? StackEnd::too_deep : StackEnd::no_rule;
     return word.value_or(0);
   }
 

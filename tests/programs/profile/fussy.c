@@ -16,7 +16,8 @@ static void count_signal(int number, siginfo_t* info, void* context) { handled++
 
 static void* drain(void* total) {
   static char received[kBlock];
-  for (ssize_t size; (size = read(ends[0], received, sizeof received)) != 0; *(long*)total += size) REQUIRE(size > 0);
+  for (ssize_t size; (size = read(ends[0], received, sizeof received)) != 0; *(long*)total += size)
+    REQUIRE(size > 0);
   return NULL;
 }
 

@@ -19,3 +19,4 @@ while time.process_time() < float(sys.argv[1]):
     fibonacci(22)
     words = re.findall(r"\w+", ast.dump(ast.parse(source)))
     json.loads(json.dumps({word: [index, word.upper()] for index, word in enumerate(sorted(words, key=len))}))
+print(time.monotonic())

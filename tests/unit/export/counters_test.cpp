@@ -17,14 +17,16 @@ trace::Counter counter_reading(const std::string& event, uint64_t count, uint64_
 }
 
 TEST(Counters, AreScaledAndCompared) {
-  const std::vector counters = {counter_reading("task-clock", 1000, 1000), counter_reading("cycles", 750, 250),
-                                counter_reading("instructions", 3000, 500), counter_reading("branches", 800, 1000),
-                                counter_reading("branch-misses", 20, 1000), counter_reading("cache-misses", 0, 0)};
+  const std::vector counters = {
+      counter_reading("task-clock", 1000, 1000),  counter_reading("cycles", 750, 250),
+      counter_reading("instructions", 3000, 500), counter_reading("branches", 800, 1000),
+      counter_reading("branch-misses", 20, 1000), counter_reading("cache-misses", 0, 0)};
   std::string text;
   append_counters(text, counters, Format::text);
-  for (const char* line : {"task-clock     2.00 CPUs\n", "3,000  cycles         3.00 GHz; scaled from 25.0% of the time\n",
-                           "6,000  instructions   2.00 per cycle; scaled from 50.0% of the time\n",
-                           "20  branch-misses  2.50% of branches\n", "not counted  cache-misses\n"}) {
+  for (const char* line :
+       {"task-clock     2.00 CPUs\n", "3,000  cycles         3.00 GHz; scaled from 25.0% of the time\n",
+        "6,000  instructions   2.00 per cycle; scaled from 50.0% of the time\n",
+        "20  branch-misses  2.50% of branches\n", "not counted  cache-misses\n"}) {
     EXPECT_NE(text.find(line), std::string::npos) << text;
   }
 }
