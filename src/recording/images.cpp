@@ -40,6 +40,8 @@ bool is_regular_file(const Descriptor& file, std::optional<uint64_t> inode) {
          status.st_ino == inode.value_or(status.st_ino);
 }
 
+std::string shown_path_of(const MemoryMap& map) { return map.deleted ? map.path + " (deleted)" : map.path; }
+
 // The path may lead elsewhere by now, or exist only in the process's own mount namespace.
 std::optional<Descriptor> open_mapped_file(pid_t task, const MemoryMap& map, bool is_executable) {
   if (map.inode == 0) return std::nullopt;
@@ -48,7 +50,11 @@ std::optional<Descriptor> open_mapped_file(pid_t task, const MemoryMap& map, boo
           ? proc_path(task, "exe")
           : proc_path(task, fmt::format("map_files/{:x}-{:x}", map.range.begin.value, map.range.end.value));
   Result<Descriptor> file = Descriptor::open(exact, O_RDONLY | O_NONBLOCK);
-  if (file && is_regular_file(*file, std::nullopt)) return std::move(*file);
+  // Since `map` was seen, an exec may have put another file in the same place.
+  std::error_code failure;
+  const bool has_same_path = std::filesystem::read_symlink(exact, failure) == shown_path_of(map);
+  if (file && is_regular_file(*file, has_same_path ? std::nullopt : std::optional(map.inode)))
+    return std::move(*file);
   for (const std::string& path : {proc_path(task, "root") + map.path, map.path}) {
     file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
     if (file && is_regular_file(*file, map.inode)) return std::move(*file);
@@ -113,8 +119,7 @@ Result<std::vector<LoadedImage>> ImageFinder::images_of(pid_t pid) {
   for (const MemoryMap& map : *maps) {
     if (!map.executable || (map.inode == 0 && map.path != "[vdso]")) continue;
     if (!images.empty() && images.back().range.contains(map.range.begin)) continue;
-    const bool is_executable =
-        !has_executable && executable == (map.deleted ? map.path + " (deleted)" : map.path);
+    const bool is_executable = !has_executable && executable == shown_path_of(map);
     const Result<Opened> opened = open(task, map, *maps, is_executable);
     if (!opened && is_executable) return opened.error();
     const std::optional<LoadBias> bias = opened ? bias_of(*opened->module, map) : std::nullopt;
@@ -133,9 +138,7 @@ Result<std::vector<LoadedImage>> ImageFinder::images_of(pid_t pid) {
 std::optional<LoadedImage> ImageFinder::image_at(pid_t task, const MemoryMap& map) {
   std::error_code failure;
   const std::string executable = std::filesystem::read_symlink(proc_path(task, "exe"), failure);
-  const bool is_executable =
-      executable == (map.deleted ? map.path + " (deleted)" : map.path) &&
-      is_regular_file(Descriptor(::open(proc_path(task, "exe").c_str(), O_PATH | O_CLOEXEC)), map.inode);
+  const bool is_executable = executable == shown_path_of(map);
   Result<std::vector<MemoryMap>> maps = std::vector{map};
   if (map.deleted) maps = process::read_maps(task);
   if (!maps) return std::nullopt;

@@ -17,9 +17,8 @@ SampledProcess& SampledProcesses::at(int32_t pid) {
   if (const auto maps = process::read_maps(process::live_thread_of(pid))) {
     for (const process::MemoryMap& map : *maps) add_code(process, map);
   }
-  // Each keeps its old name if it has ended by now.
-  for (auto& [tid, name] : process.thread_names) {
-    if (const auto status = process::read_status(tid)) name = status->name;
+  for (const pid_t tid : process::list_threads(pid)) {
+    if (const auto status = process::read_status(tid)) process.thread_names[tid] = status->name;
   }
   return process;
 }

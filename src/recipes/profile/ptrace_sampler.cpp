@@ -23,7 +23,7 @@ constexpr uint64_t kSearchIntervalNs = 10'000'000;
 constexpr uint64_t kLongestDebtNs = 50'000'000;
 
 // The fields of /proc/PID/stat, counted from the one after the name.
-enum StatField : uint8_t { kStatState = 0, kStatSize = 20, kStatCodeStart = 23, kStatStackStart = 25 };
+enum StatField : uint8_t { kStatState = 0, kStatMinorFaults = 7, kStatMajorFaults = 9, kStatStackStart = 25 };
 
 class PtraceSampler {
  public:
@@ -74,11 +74,11 @@ class PtraceSampler {
     uint64_t sampled_ns = 0;  // how much of its CPU time is accounted for
     bool is_wanted = false;   // it has been interrupted for a sample
     std::string name;
-    std::string layout;  // changes with most changes of its mappings
+    std::string layout;  // changes before it runs new code, whose pages must fault in
+    std::string sent_layout;
   };
 
   struct WatchedProcess {
-    std::string layout;
     std::set<std::pair<RuntimeRange, uint64_t>> code;  // with their inodes
   };
 
@@ -130,7 +130,7 @@ class PtraceSampler {
     std::istringstream rest(text->substr(name_end + 1));
     std::array<std::string, kStatStackStart + 1> fields;
     for (std::string& field : fields) rest >> field;
-    thread.layout = fields[kStatSize] + fields[kStatCodeStart] + fields[kStatStackStart];
+    thread.layout = fields[kStatMinorFaults] + fields[kStatMajorFaults] + fields[kStatStackStart];
     return fields[kStatState] == "R";
   }
 
@@ -147,11 +147,11 @@ class PtraceSampler {
     thread.is_wanted = holds_.interrupt(tid) == 0;
   }
 
-  void send_new_code(pid_t tid, const WatchedThread& thread, RuntimeAddress address) {
+  void send_new_code(pid_t tid, WatchedThread& thread, RuntimeAddress address) {
     WatchedProcess& watched = processes_[thread.pid];
     const auto after = watched.code.upper_bound({{address, RuntimeAddress(UINT64_MAX)}, 0});
     const bool is_known = after != watched.code.begin() && std::prev(after)->first.contains(address);
-    if (std::exchange(watched.layout, thread.layout) == thread.layout && is_known) return;
+    if (std::exchange(thread.sent_layout, thread.layout) == thread.layout && is_known) return;
     const Result<std::vector<process::MemoryMap>> maps = process::read_maps(tid);
     if (!maps) return;
     const auto known = std::exchange(watched.code, {});
