@@ -1,5 +1,6 @@
 #include "analysis/field_value.h"
 #include "analysis/profile_feeders.h"
+#include "base/overloaded.h"
 #include "trace/records.h"
 #include "trace/sample.h"
 
@@ -10,17 +11,12 @@ class SampleFeeder final : public ProfileFeeder {
  public:
   void take(const trace::Item& item, StackProfileBuilder& builder) override {
     if (const auto* schema = std::get_if<trace::Schema>(&item)) define(*schema, builder);
-    if (const auto* reset = std::get_if<trace::Reset>(&item); reset != nullptr && schema_) {
-      builder.forget_stacks();
-      reset_ticks_ = reset->watermark.ticks;
-    }
-    const auto* events = std::get_if<trace::Events>(&item);
-    if (events == nullptr || !schema_) return;
-    for (ByteView rest = events->records; const auto frame = trace::first_record(rest);) {
-      if (frame->schema == schema_->id && frame->ticks > reset_ticks_)
-        add_sample(events->space, rest.first(frame->size), builder);
-      rest = rest.subspan(frame->size);
-    }
+    if (!schema_) return;
+    std::visit(Overloaded{[&](const trace::Reset&) { builder.forget_stacks(); },
+                          [&](const trace::Events& events) { add_events(events, builder); },
+                          [&](const trace::Aggregate& aggregate) { add_rows(aggregate, builder); },
+                          [](const auto&) {}},
+               item);
   }
 
   // Samples can stand for their weights only if those are all the same.
@@ -28,7 +24,7 @@ class SampleFeeder final : public ProfileFeeder {
     if (!schema_) return;
     builder.profile().main_measure = has_equal_weights_ ? count_ : amount_;
     if (has_equal_weights_ && schema_->fields[trace::kSampleWeight].is_duration)
-      builder.profile().period_ns = static_cast<uint64_t>(weight_.value_or(0));
+      builder.profile().period_ns = weight_.value_or(0);
   }
 
  private:
@@ -41,26 +37,47 @@ class SampleFeeder final : public ProfileFeeder {
         schema.name, schema.fields[trace::kSampleWeight].is_duration ? Unit::nanoseconds : Unit::count);
   }
 
-  void add_sample(trace::AddressSpaceId space, ByteView record, StackProfileBuilder& builder) {
-    const auto field = [&](trace::SampleField index) {
-      return read_slot(schema_->fields[index].slot, record);
-    };
-    const int64_t weight = read_at<int64_t>(field(trace::kSampleWeight).bytes, 0).value_or(0);
-    const std::string_view thread = as_text(field(trace::kSampleThread).bytes);
-    const SlotValue addresses = field(trace::kSampleStack);
+  void add_events(const trace::Events& events, StackProfileBuilder& builder) {
+    if (has_totals_) return;
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);) {
+      const ByteView record = rest.first(frame->size);
+      rest = rest.subspan(frame->size);
+      if (frame->schema != schema_->id) continue;
+      const uint64_t weight = read_at<uint64_t>(field_of(record, trace::kSampleWeight).bytes, 0).value_or(0);
+      add_samples(events.space, record, 1, weight, builder);
+    }
+  }
+
+  // A snapshot starts with the totals of all samples.
+  void add_rows(const trace::Aggregate& aggregate, StackProfileBuilder& builder) {
+    if (aggregate.aggregation.schema != schema_->id) return;
+    has_totals_ = true;
+    for (const trace::AggregateRow& row : aggregate.rows) {
+      if (row.count != 0) add_samples(row.space, row.key, row.count, row.value, builder);
+    }
+  }
+
+  [[nodiscard]] SlotValue field_of(ByteView record, trace::SampleField index) const {
+    return read_slot(schema_->fields[index].slot, record);
+  }
+
+  void add_samples(trace::AddressSpaceId space, ByteView record, uint64_t count, uint64_t weight,
+                   StackProfileBuilder& builder) {
+    const std::string_view thread = as_text(field_of(record, trace::kSampleThread).bytes);
+    const SlotValue addresses = field_of(record, trace::kSampleStack);
     const size_t stack = builder.stack(builder.locations_of(space, addresses.bytes), addresses.is_truncated(),
                                        thread.substr(0, thread.find('\0')));
-    builder.add(stack, count_, 1);
-    builder.add(stack, amount_, weight);
-    has_equal_weights_ &= weight == weight_.value_or(weight);
-    weight_ = weight;
+    builder.add(stack, count_, static_cast<int64_t>(count));
+    builder.add(stack, amount_, static_cast<int64_t>(weight));
+    has_equal_weights_ &= weight / count == weight_.value_or(weight / count);
+    weight_ = weight / count;
   }
 
   std::optional<trace::Schema> schema_;
-  uint64_t reset_ticks_ = 0;
+  bool has_totals_ = false;
   size_t count_ = 0;
   size_t amount_ = 0;
-  std::optional<int64_t> weight_;
+  std::optional<uint64_t> weight_;
   bool has_equal_weights_ = true;
 };
 

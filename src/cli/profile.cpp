@@ -26,6 +26,7 @@ Result<int> run_profile(const ProfileFlags& flags) {
   if (recording.wait_when_full) return error("profile.cannot_wait");
   recipes::ProfileOptions recipe = flags.recipe;
   recipe.sample_limit = recording.event_limit;
+  recipe.duration_ns = recording.duration_ns;
   const recipes::ProfilePlan plan = WEFT_TRY(recipes::plan_profile(recipe, recording.all_processes));
   recording.sources = {plan.source};
   recording.announce_start = [&](int32_t pid, size_t /*sites*/) {

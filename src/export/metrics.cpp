@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "analysis/counter_ratios.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/tables.h"
 #include "base/overloaded.h"
@@ -23,7 +24,8 @@ constexpr size_t kMostRowsAsMetrics = 10'000;
 
 namespace family {
 
-constexpr MetricFamily kRunning{"weft_running", "gauge", "1 while the recording goes on, 0 once it has ended."};
+constexpr MetricFamily kRunning{"weft_running", "gauge",
+                                "1 while the recording goes on, 0 once it has ended."};
 constexpr MetricFamily kHits{"weft_hits_total", "counter", "Hits of a count action."};
 constexpr MetricFamily kValue{"weft_value", "summary", "Values of a sum action."};
 constexpr MetricFamily kDuration{"weft_duration_seconds", "summary", "Durations of a sum action."};
@@ -36,12 +38,18 @@ constexpr MetricFamily kDurations{"weft_distribution_seconds", "histogram", "Dur
 constexpr MetricFamily kRowsLeftOut{"weft_rows_left_out", "gauge", "Rows of a table that this file lacks."};
 constexpr MetricFamily kEvents{"weft_events_total", "counter", "Events that a probe has recorded."};
 constexpr MetricFamily kLost{"weft_lost_total", "counter", "Events and hits that a probe has lost."};
-constexpr MetricFamily kFaults{"weft_faults_total", "counter", "Hits at which a probe could not read a value."};
-constexpr MetricFamily kKernelEvents{"weft_kernel_events_total", "counter", "Kernel events that were recorded."};
+constexpr MetricFamily kFaults{"weft_faults_total", "counter",
+                               "Hits at which a probe could not read a value."};
+constexpr MetricFamily kKernelEvents{"weft_kernel_events_total", "counter",
+                                     "Kernel events that were recorded."};
 constexpr MetricFamily kKernelLost{"weft_kernel_lost_total", "counter", "Kernel events that were lost."};
 constexpr MetricFamily kCalls{"weft_syscalls_total", "counter", "System calls."};
 constexpr MetricFamily kCallErrors{"weft_syscall_errors_total", "counter", "System calls that failed."};
 constexpr MetricFamily kCallTime{"weft_syscall_seconds_total", "counter", "Time spent in system calls."};
+constexpr MetricFamily kSamples{"weft_samples_total", "counter", "Samples that were taken."};
+constexpr MetricFamily kSamplesLost{"weft_samples_lost_total", "counter", "Samples that were lost."};
+constexpr MetricFamily kPerfEvents{"weft_perf_events_total", "counter", "Occurrences of a perf event."};
+constexpr MetricFamily kPerfTime{"weft_perf_seconds_total", "counter", "The time on a perf event's clock."};
 
 }  // namespace family
 
@@ -62,7 +70,8 @@ std::string label_value_of(const analysis::FieldValue& value, CodeNames names) {
   } else {
     append_text_value(text, value, names);
   }
-  return text.size() >= 2 && text.front() == '"' && text.back() == '"' ? text.substr(1, text.size() - 2) : text;
+  return text.size() >= 2 && text.front() == '"' && text.back() == '"' ? text.substr(1, text.size() - 2)
+                                                                       : text;
 }
 
 // All rows have the same buckets, so that they can be added up.
@@ -100,7 +109,8 @@ void add_table_metrics(MetricPage& page, const MetricLabels& of_probe, const ana
   if (!aggregation.expression.empty()) of_table = of_table.with("expression", aggregation.expression);
   const std::pair<size_t, size_t> buckets = buckets_in_use(table);
   const size_t shown = std::min(table.rows.size(), kMostRowsAsMetrics);
-  if (shown < table.rows.size()) page.add(family::kRowsLeftOut, of_table, std::to_string(table.rows.size() - shown));
+  if (shown < table.rows.size())
+    page.add(family::kRowsLeftOut, of_table, std::to_string(table.rows.size() - shown));
 
   for (const analysis::Row& row : std::span(table.rows).first(shown)) {
     if (!row.totals.value) continue;
@@ -109,12 +119,28 @@ void add_table_metrics(MetricPage& page, const MetricLabels& of_probe, const ana
       labels = labels.with(table.key_names[index], row.key[index]);
     const std::string value = metric_number(*row.totals.value, is_time);
     if (aggregation.kind == Kind::count) page.add(family::kHits, labels, value);
-    if (aggregation.kind == Kind::min) page.add(is_time ? family::kShortest : family::kMinimum, labels, value);
+    if (aggregation.kind == Kind::min)
+      page.add(is_time ? family::kShortest : family::kMinimum, labels, value);
     if (aggregation.kind == Kind::max) page.add(is_time ? family::kLongest : family::kMaximum, labels, value);
     if (aggregation.kind == Kind::hist) add_distribution(page, labels, row.totals, buckets, is_time);
     if (aggregation.kind != Kind::sum) continue;
     page.add(is_time ? family::kDuration : family::kValue, labels, value, "_sum");
-    page.add(is_time ? family::kDuration : family::kValue, labels, std::to_string(row.totals.count), "_count");
+    page.add(is_time ? family::kDuration : family::kValue, labels, std::to_string(row.totals.count),
+             "_count");
+  }
+}
+
+void add_perf_metrics(MetricPage& page, const MetricLabels& labels, const trace::Summary& summary) {
+  if (const std::optional<trace::SamplingTotals>& samples = summary.sampling) {
+    page.add(family::kSamples, labels.with("event", samples->event), std::to_string(samples->taken));
+    page.add(family::kSamplesLost, labels.with("event", samples->event), std::to_string(samples->lost));
+  }
+  for (const trace::Counter& counter : summary.counters) {
+    if (const std::optional<uint64_t> count = analysis::estimated_count(counter)) {
+      page.add(counter.is_duration ? family::kPerfTime : family::kPerfEvents,
+               labels.with("event", counter.event),
+               metric_number(analysis::Int128{*count}, counter.is_duration));
+    }
   }
 }
 
@@ -127,18 +153,18 @@ class MetricsFile final : public trace::Sink {
         labels_(MetricLabels().with("recording", std::filesystem::path(path_).stem().string())) {}
 
   Result<void> accept(const trace::Item& item) override {
-    std::visit(Overloaded{[&](const trace::Probe& it) { locations_[it.id] = it.location; },
-                          [&](const trace::Schema& it) { define(it); },
-                          [&](const trace::Symbol& it) { symbols_.add(it); },
-                          [&](const trace::Events& it) { add_calls(it.records); },
-                          [&](const trace::Aggregate& it) { add(it); },
-                          [&](const trace::Reset&) { calls_ = {}; },
-                          [&](const trace::Interim& it) {
-                            for (const trace::Aggregate& aggregate : it.aggregates) add(aggregate);
-                            if (it.summary) update(*it.summary, true);
-                          },
-                          [&](const trace::Summary& it) { update(it, false); }, [](const auto&) {}},
-               item);
+    std::visit(
+        Overloaded{[&](const trace::Probe& it) { locations_[it.id] = it.location; },
+                   [&](const trace::Schema& it) { define(it); },
+                   [&](const trace::Symbol& it) { symbols_.add(it); },
+                   [&](const trace::Events& it) { add_calls(it.records); },
+                   [&](const trace::Aggregate& it) { add(it); }, [&](const trace::Reset&) { calls_ = {}; },
+                   [&](const trace::Interim& it) {
+                     for (const trace::Aggregate& aggregate : it.aggregates) add(aggregate);
+                     if (it.summary) update(*it.summary, true);
+                   },
+                   [&](const trace::Summary& it) { update(it, false); }, [](const auto&) {}},
+        item);
     return {};
   }
 
@@ -147,8 +173,10 @@ class MetricsFile final : public trace::Sink {
   Result<void> write(const trace::Summary& summary, bool is_running) {
     MetricPage page;
     page.add(family::kRunning, labels_, is_running ? "1" : "0");
-    for (const analysis::Table& table : tables_.take()) add_table_metrics(page, labels_of(table.aggregation.probe), table);
+    for (const analysis::Table& table : tables_.take())
+      add_table_metrics(page, labels_of(table.aggregation.probe), table);
     add_counts(page, summary);
+    add_perf_metrics(page, labels_, summary);
     for (const analysis::CallTotals& call : calls_.by_call()) {
       const MetricLabels labels = labels_.with("syscall", call.name);
       page.add(family::kCalls, labels, std::to_string(call.calls));
@@ -170,7 +198,8 @@ class MetricsFile final : public trace::Sink {
     if (call_schemas_.empty()) return;
     while (const std::optional<trace::RecordFrame> frame = trace::first_record(records)) {
       const bool is_call = std::ranges::count(call_schemas_, frame->schema) != 0;
-      if (const auto call = is_call ? syscalls::read_record(records.first(frame->size)) : std::nullopt) calls_.add(*call);
+      if (const auto call = is_call ? syscalls::read_record(records.first(frame->size)) : std::nullopt)
+        calls_.add(*call);
       records = records.subspan(frame->size);
     }
   }
@@ -179,7 +208,8 @@ class MetricsFile final : public trace::Sink {
     const trace::Schema& keys = schemas_[aggregate.aggregation.schema];
     tables_.add(aggregate, keys, [&](const trace::AggregateRow& row) {
       analysis::Key key;
-      for (const trace::Field& field : keys.fields) key.push_back(label_value_of({field, row.key}, {symbols_, row.space}));
+      for (const trace::Field& field : keys.fields)
+        key.push_back(label_value_of({field, row.key}, {symbols_, row.space}));
       return key;
     });
   }

@@ -121,7 +121,8 @@ class Printer final : public trace::Sink {
     append_counts(totals, *interim.summary);
     for (auto& [id, probe] : probes_) probe.hits_by_action.clear();
     const uint64_t time_ns = interim.summary->end.nanoseconds;
-    append_interim(results_.buffer(), options_.format, time_ns, time_ns - std::min(time_ns, start_ns_), totals);
+    append_interim(results_.buffer(), options_.format, time_ns, time_ns - std::min(time_ns, start_ns_),
+                   totals);
     results_.flush();
   }
 
@@ -131,8 +132,10 @@ class Printer final : public trace::Sink {
   }
 
   void append_counts(std::string& out, const trace::Summary& summary) {
-    const bool has_counts = !summary.probes.empty() || !summary.kernel.empty();
+    append_counters(out, summary.counters, options_.format);
+    const bool has_counts = !summary.probes.empty() || !summary.kernel.empty() || summary.sampling;
     if (options_.format == Format::text && has_counts) out += '\n';
+    if (summary.sampling) append_sampling_outcome(out, *summary.sampling, options_.format);
     for (const trace::ProbeTotals& totals : summary.probes) {
       ProbeOutcome outcome = outcome_of(totals, true);
       outcome.is_brief = true;

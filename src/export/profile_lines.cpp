@@ -9,7 +9,8 @@ bool ProfileLines::take(const trace::Item& item) {
   const auto* symbol = std::get_if<trace::Symbol>(&item);
   if (symbol != nullptr) builder_.name(*symbol);
   feeder_->take(item, builder_);
-  return symbol != nullptr || std::holds_alternative<trace::Events>(item);
+  return symbol != nullptr || std::holds_alternative<trace::Events>(item) ||
+         std::holds_alternative<trace::Aggregate>(item);
 }
 
 void ProfileLines::append_totals(std::string& out) {

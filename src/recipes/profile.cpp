@@ -91,6 +91,7 @@ Result<ProfilePlan> plan_profile(const ProfileOptions& options, bool all_process
                               .has_kernel = event && !event->attributes.exclude_kernel};
   sampling.settings.is_duration = !event || event->is_clock();
   sampling.settings.limit = options.sample_limit.value_or(UINT64_MAX);
+  sampling.settings.duration_ns = options.duration_ns;
   WEFT_TRY(profiling::choose_rate(options, sampling));
   return ProfilePlan{
       sampling.settings.totals,

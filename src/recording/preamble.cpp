@@ -5,6 +5,7 @@
 namespace weft::recording {
 
 Result<void> Preamble::accept(const trace::Item& item) {
+  samples_.take(item);
   if (const auto* symbol = std::get_if<trace::Symbol>(&item)) {
     symbols_.insert_or_assign({symbol->space, symbol->address}, *symbol);
     copy(item);
@@ -27,6 +28,7 @@ void Preamble::start_copying(trace::Sink& second) {
   copy_ = &second;
   for (const trace::Item& item : definitions_) copy(item);
   for (const auto& [place, symbol] : symbols_) copy(symbol);
+  if (std::optional<trace::Aggregate> samples = samples_.aggregate()) copy(std::move(*samples));
 }
 
 Result<void> Preamble::stop_copying() {

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "recording/sample_tally.h"
 #include "trace/items.h"
 
 namespace weft::recording {
@@ -31,6 +32,7 @@ class Preamble final : public trace::Sink {
   trace::Sink& next_;
   std::vector<trace::Item> definitions_;
   std::map<std::pair<trace::AddressSpaceId, RuntimeAddress>, trace::Symbol> symbols_;
+  SampleTally samples_;
   trace::Sink* copy_ = nullptr;
   Result<void> copied_;
   std::optional<std::vector<trace::Item>> held_;

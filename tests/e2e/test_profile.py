@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, ROOT, WEFT, Nobody, library, need, program, run, start_target, wait_until, weft
+from harness.control import ctl
 from harness.profiles import Profile, record, start_recording
 
 SPLIT = program("profile/split.c", flags="-fomit-frame-pointer")
@@ -130,6 +131,21 @@ def test_samples_that_outrun_the_buffer_are_counted() -> None:
     flags = ["--event", "page-faults", "--period", "1", "--buffer", "256K"]
     totals = record("profile", *flags, "--", SHAPES, "faults", 10_000).totals
     assert 10_000 <= totals["taken"] + totals["lost"] <= 10_300
+
+
+def test_pause_reset_and_snapshot(sampler: list[str], tmp_path: Path) -> None:
+    """Each request is 100 ms in leaf, and only the last two count."""
+    target = start_target([SHAPES, "on_request"])
+    recording = start_recording("profile", target, sampler)
+    for requests, verb in [(2, "reset"), (0, "pause"), (2, "resume"), (2, "status")]:
+        for _ in range(requests):
+            target.ask()
+        ctl(target, verb)
+    ctl(target, "snapshot", tmp_path / "now.weft")
+    target.close_input()
+    at_end = Profile.of(recording.finish()).hotspots("total")["leaf"]
+    assert 100 < at_end < 300
+    assert Profile.of(weft("report", "--json", tmp_path / "now.weft")).hotspots("total")["leaf"] == at_end
 
 
 def test_limit() -> None:

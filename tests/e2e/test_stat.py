@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import need, program, run, start_target, weft
+from harness.control import ctl
 from harness.profiles import Profile, record, start_recording
 
 SPLIT = program("profile/split.c", flags="-fomit-frame-pointer")
@@ -22,6 +23,18 @@ def test_counts_are_exact() -> None:
     assert counters["task-clock"]["value"] == pytest.approx(300e6, rel=0.25)
     per_second = counters["page-faults"]["value"] / counters["task-clock"]["value"] * 1e9
     assert counters["page-faults"]["ratio"] == pytest.approx(per_second)
+
+
+def test_pause_reset_and_metrics(tmp_path: Path) -> None:
+    target = start_target([SHAPES, "on_request"])
+    recording = start_recording("stat", target, ["--event", "page-faults", "--metrics", tmp_path / "m.prom"])
+    for verb in ("reset", "pause", "resume", "status"):
+        target.ask()
+        ctl(target, verb)
+    target.close_input()
+    faults = Profile.of(recording.finish()).counters()["page-faults"]["value"]
+    assert 2000 <= faults <= 2030
+    assert f'event="page-faults"}} {faults}\n' in (tmp_path / "m.prom").read_text()
 
 
 @pytest.mark.parametrize(("flags", "milliseconds"), [([], 100), (["--follow"], 300)])

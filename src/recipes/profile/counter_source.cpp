@@ -162,7 +162,8 @@ Result<std::vector<Event>> find_events(const std::vector<std::string>& lists) {
     std::istringstream names(list + ',');
     for (std::string name; std::getline(names >> std::ws, name, ',');) {
       if (events.size() == kMostCounters) return error("profile.too_many_events", {{"limit", kMostCounters}});
-      events.push_back(WEFT_TRY(find_event(name.substr(0, name.find_last_not_of(' ') + 1))));
+      name.erase(name.find_last_not_of(' ') + 1);
+      if (std::ranges::count(events, name, &Event::name) == 0) events.push_back(WEFT_TRY(find_event(name)));
     }
   }
   return events;

@@ -1,5 +1,7 @@
 #include "recipes/profile/sample_source.h"
 
+#include <unistd.h>
+
 #include "recipes/profile/kernel_names.h"
 #include "recipes/profile/processes.h"
 #include "recipes/profile/unwinder.h"
@@ -7,6 +9,8 @@
 
 namespace weft::recipes::profiling {
 namespace {
+
+constexpr uint64_t kLongestPollNs = 20'000'000;
 
 class SampleSource final : public kernel::Source {
  public:
@@ -21,20 +25,20 @@ class SampleSource final : public kernel::Source {
   }
 
   Result<Progress> poll(kernel::SourceOutput& output) override {
-    if (!std::exchange(has_defined_, true)) output.define(schema_);
-    std::vector<Observation> observations;
-    const Progress progress = capture_->read(observations);
-    for (const Observation& observation : observations) {
-      const auto* fork = std::get_if<Forked>(&observation.what);
-      if (const auto* sample = std::get_if<RawSample>(&observation.what)) {
-        if (settings_.limit != 0) add_sample(observation, *sample, output);
-      } else if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) {
-        children_left_out_++;
-      } else {
-        processes_.apply(observation);
-      }
+    if (!std::exchange(has_defined_, true)) {
+      output.define(schema_);
+      if (settings_.duration_ns) end_ns_ = monotonic_ns() + *settings_.duration_ns;
     }
-    return progress;
+    if (next_ == observations_.size()) {
+      observations_.clear();
+      next_ = 0;
+      progress_ = capture_->read(observations_);
+    }
+    for (const uint64_t start = monotonic_ns(); next_ < observations_.size(); next_++) {
+      if (monotonic_ns() - start > kLongestPollNs) return Progress{observations_[next_].time_ns, true};
+      take(observations_[next_], output);
+    }
+    return progress_;
   }
 
   // During a pause, code comes and goes unseen.
@@ -59,6 +63,19 @@ class SampleSource final : public kernel::Source {
   }
 
  private:
+  void take(const Observation& observation, kernel::SourceOutput& output) {
+    // Sampling may outlast --duration while debug information is being read.
+    if (observation.pid == own_pid_ || observation.time_ns > end_ns_ || settings_.limit == 0) return;
+    const auto* fork = std::get_if<Forked>(&observation.what);
+    if (const auto* sample = std::get_if<RawSample>(&observation.what)) {
+      add_sample(observation, *sample, output);
+    } else if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) {
+      children_left_out_++;
+    } else {
+      processes_.apply(observation);
+    }
+  }
+
   // Returns whether the innermost has a name.
   bool add_kernel_frames(const RawSample& sample, kernel::SourceOutput& output) {
     bool has_name = false;
@@ -113,6 +130,11 @@ class SampleSource final : public kernel::Source {
   trace::Schema schema_;
   bool follows_;
   bool has_defined_ = false;
+  int32_t own_pid_ = getpid();
+  uint64_t end_ns_ = UINT64_MAX;
+  std::vector<Observation> observations_;
+  size_t next_ = 0;
+  Progress progress_;  // once all of those are taken
   uint64_t children_left_out_ = 0;
   SampledProcesses processes_;
   KernelNames kernel_names_;

@@ -8,6 +8,7 @@ struct SampleSettings {
   trace::SamplingTotals totals;  // with no samples yet
   bool is_duration = false;
   uint64_t limit = UINT64_MAX;
+  std::optional<uint64_t> duration_ns;
   std::vector<Error> notices;  // about what is left out
 };
 
