@@ -114,6 +114,7 @@ def _lock_rows(name: str, about: str, load: Load) -> list[Row]:
 ROWS += _lock_rows("mutex", "an uncontended lock and unlock", Load(5_000_000, "mutex"))
 ROWS += _lock_rows("mutex-threads", f"on {CORES} threads, a mutex each", Load(5_000_000, "mutex", CORES))
 ROWS += _lock_rows("read-lock", "an uncontended read lock and unlock", Load(5_000_000, "rwlock"))
+
 READINGS = Load(100_000_000, "rdtsc")
 PYTHON_MS = Load(3000, "python")
 

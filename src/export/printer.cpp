@@ -104,7 +104,6 @@ class Printer final : public trace::Sink {
       append_sampling_outcome((options_.format == Format::json ? results_ : notices_).buffer(),
                               *summary.sampling, options_.format);
     }
-    for (const trace::ProbeTotals& totals : summary.probes) print_outcome(totals, true);
     for (const trace::KernelTotals& totals : summary.kernel) {
       style_->append_kernel_outcome((options_.format == Format::json ? results_ : notices_).buffer(), totals);
     }
