@@ -59,6 +59,7 @@ Command gdbserver_command();
 
 Command list_command();
 Command explain_command();
+Command doctor_command();
 Command generate_command();
 
 }  // namespace weft::cli

@@ -24,6 +24,7 @@ std::vector<Command> all_commands() {
 
   commands.push_back(list_command());
   commands.push_back(explain_command());
+  commands.push_back(doctor_command());
   commands.push_back(generate_command());
   return commands;
 }

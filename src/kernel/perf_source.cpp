@@ -3,7 +3,6 @@
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "error/catalogue.h"
 #include "kernel/event_source.h"
 #include "kernel/event_writer.h"
+#include "kernel/perf_open.h"
 
 namespace weft::kernel {
 namespace {
@@ -64,14 +64,11 @@ perf_event_attr attributes_for(const SourceContext& context, weft_category categ
   return attributes;
 }
 
-Descriptor open_event(perf_event_attr attributes, int32_t tid, long cpu) {
-  const auto attempt = [&] {
-    return static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
-  };
-  const int number = attempt();
-  if (number >= 0 || errno != EINVAL) return Descriptor(number);
+Result<Descriptor> open_event(perf_event_attr attributes, int32_t tid, int cpu) {
+  Result<Descriptor> event = open_perf_event(attributes, tid, cpu);
+  if (event || event.error().name != "perf.unknown_read_format") return event;
   attributes.read_format = 0;
-  return Descriptor(attempt());
+  return open_perf_event(attributes, tid, cpu);
 }
 
 std::vector<int32_t> threads_of(int32_t pid) {
@@ -181,14 +178,18 @@ class PerfSource final : public CategorySource {
   Result<void> open(const SourceContext& context, weft_category category, const Error& refusal) {
     const perf_event_attr attributes = attributes_for(context, category);
     const std::vector<int32_t> threads = threads_of(context.pid);
-    for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
       CpuBuffer& buffer = buffers_.emplace_back(category);
       for (const int32_t tid : threads) {
-        Descriptor event = open_event(attributes, tid, cpu);
-        if (!event && (errno == ESRCH || errno == ENODEV)) continue;
-        if (!event) return explain(Errno{errno}, refusal);
+        Result<Descriptor> event = open_event(attributes, tid, cpu);
+        const int cause = event ? 0 : errno_of(event.error());
+        if (cause == ESRCH || cause == ENODEV) continue;
+        if (!event) {
+          return error("kernel.no_perf_events",
+                       {{"errno", Errno{cause}}, {"cause", message_of(event.error())}, {"bpf", message_of(refusal)}});
+        }
         WEFT_TRY(
-            buffer.add(std::move(event), std::bit_floor(context.buffer_size.value_or(kDefaultBufferSize))));
+            buffer.add(std::move(*event), std::bit_floor(context.buffer_size.value_or(kDefaultBufferSize))));
       }
     }
     return {};
@@ -233,14 +234,6 @@ class PerfSource final : public CategorySource {
   }
 
  private:
-  static Error explain(Errno cause, const Error& refusal) {
-    const Result<std::string> setting = read_file("/proc/sys/kernel/perf_event_paranoid");
-    return error("kernel.no_perf_events",
-                 {{"errno", cause},
-                  {"paranoid", setting ? setting->substr(0, setting->find('\n')) : ""},
-                  {"bpf", message_of(refusal)}});
-  }
-
   Categories categories_;
   bool follows_;
   bool is_stopped_ = false;

@@ -38,8 +38,8 @@
  "using perf events, which are ordered by time only and have no wake-ups.\n"
  "The reason: {bpf}"},
 {"14374467-fabc-4031-814a-890e4b7990f9", "kernel.no_perf_events",
- "the kernel allows neither BPF nor perf events for this target: {errno}.\n"
- "Perf events need a process of your own, and kernel.perf_event_paranoid at 2 or less; it is {paranoid}.\n"
+ "the kernel allows neither BPF nor perf events for this target.\n"
+ "As for perf events: {cause}\n"
  "As for BPF: {bpf}"},
 {"1a7fd68f-f6e5-4b3e-9580-9dced811f88f", "kernel.perf_memory",
  "cannot lock {size} bytes for each buffer of perf events.\n"

@@ -20,3 +20,7 @@
  "records that no catalogue knows were skipped: {count}. The first is of the source {source}.\nGive its catalogue with --catalogue."},
 {"e482c594-960f-49a9-a908-7ff28d8e5f1e", "explain.incomplete",
  "failures whose records did not all fit their buffer: {count}.\nGive the producer a larger one."},
+{"8da84e29-a625-42e8-9415-315453e0e519", "doctor.all_processes_not_allowed",
+ "perf events of every process are not for users: kernel.perf_event_paranoid is {value}, above {limit}.\nRun as root, or with CAP_PERFMON."},
+{"23703ad2-2b14-4b4a-af77-f325d1ae0091", "doctor.no_kprobes",
+ "this kernel has no kprobes.\nUse one that is built with CONFIG_KPROBE_EVENTS, as Debian's is."},

@@ -3,9 +3,9 @@
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/perf_open.h"
 #include "kernel/refusals.h"
 
 namespace weft::kernel {
@@ -109,12 +109,6 @@ Result<Attachment> attach_fentry(const SiteWork& work, const symbols::Prototype&
   return attachment;
 }
 
-std::optional<uint32_t> kprobe_event_type() {
-  const Result<std::string> type = read_file("/sys/bus/event_source/devices/kprobe/type");
-  if (!type) return std::nullopt;
-  return static_cast<uint32_t>(std::strtoul(type->c_str(), nullptr, 10));
-}
-
 // By its address if that is known, since a name may be several functions'.
 Result<void> add_kprobe(Attachment& attachment, const KernelSite& site, uint32_t type, bool at_return,
                         const Code& code) {
@@ -125,14 +119,14 @@ Result<void> add_kprobe(Attachment& attachment, const KernelSite& site, uint32_t
   perf_event_attr event{.type = type, .size = sizeof event, .config = at_return ? 1U : 0U};
   event.config1 = has_address ? 0 : reinterpret_cast<uintptr_t>(name.c_str());
   event.config2 = has_address ? site.code.address.value : site.offset;
-  Descriptor link(static_cast<int>(syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (!link && errno == EILSEQ)
+  Result<Descriptor> link = open_perf_event(event, -1, 0);
+  const int cause = link ? 0 : errno_of(link.error());
+  if (cause == EILSEQ)
     return error("site.kernel_mid_instruction", {{"function", site.code.function}, {"offset", site.offset}});
-  if (!link && (errno == EPERM || errno == EACCES))
-    return error("site.kprobe_denied", {{"function", site.code.function}});
-  if (!link || ioctl(link.get(), PERF_EVENT_IOC_SET_BPF, attachment.programs.back().get()) != 0)
-    return refusal(site, errno);
-  attachment.links.push_back(std::move(link));
+  if (cause == EPERM || cause == EACCES) return error("site.kprobe_denied", {{"function", site.code.function}});
+  if (!link) return refusal(site, cause);
+  if (ioctl(link->get(), PERF_EVENT_IOC_SET_BPF, attachment.programs.back().get()) != 0) return refusal(site, errno);
+  attachment.links.push_back(std::move(*link));
   return {};
 }
 
@@ -148,6 +142,12 @@ Result<Attachment> attach_kprobe(const SiteWork& work, uint32_t type) {
 }
 
 }  // namespace
+
+std::optional<uint32_t> kprobe_event_type() {
+  const Result<std::string> type = read_file("/sys/bus/event_source/devices/kprobe/type");
+  if (!type) return std::nullopt;
+  return static_cast<uint32_t>(std::strtoul(type->c_str(), nullptr, 10));
+}
 
 Result<Descriptor> load_program(bpf_prog_type type, const Code& code) {
   const int program = bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), nullptr);

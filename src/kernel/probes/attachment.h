@@ -29,6 +29,9 @@ constexpr uint32_t kFramesPerSite = 2;
 // An error whose name starts with `site.` concerns this site only.
 Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work);
 
+// Of perf events; empty in a kernel without kprobes.
+std::optional<uint32_t> kprobe_event_type();
+
 // For a program that needs no attach target. A failure has the verifier's reason.
 Result<Descriptor> load_program(bpf_prog_type type, const std::vector<bpf_insn>& code);
 
