@@ -238,7 +238,7 @@ def test_without_privileges_perf_events_give_switches_and_faults(nobody: Nobody)
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     result = trace(MARKS, [nobody.copy(EVENTS), "naps"], ["-k", "sched,faults"], user=nobody)
     if paranoid > 2 and result.status == 125:
-        assert result.refusal()["fields"]["paranoid"] == str(paranoid)
+        assert f"perf_event_paranoid is {paranoid}" in result.refusal()["message"]
         pytest.skip("this system allows no perf events without privileges")
     assert [it["reason"] for it in values_of(between_marks(result), "switch_out")].count("blocked") == 3
     assert values_of(result.lines, "page_fault")
