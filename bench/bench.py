@@ -105,6 +105,8 @@ def judge(comparison: Comparison, cost: float, other: float) -> tuple[str, str, 
         return measured, f"{comparison.times_less:g}x less", 1 / ratio >= comparison.times_less
     if comparison.at_most is not None:
         return measured, f"at most {comparison.at_most:g}x", ratio <= comparison.at_most
+    if comparison.at_most_ns is not None:
+        return f"{cost:.2f} ns", f"at most {comparison.at_most_ns:g} ns", cost <= comparison.at_most_ns
     if comparison.flat:
         is_flat = cost <= FLAT_FACTOR * other + FLAT_SLACK_NS
         return measured, f"at most {FLAT_FACTOR}x + {FLAT_SLACK_NS} ns", is_flat

@@ -14,6 +14,12 @@
 #define lttng_ust_tracepoint(...)
 #endif
 
+#ifdef WITH_TRACEPOINT
+#include <weft/trace.h>
+#else
+#define WEFT_TRACE(...)
+#endif
+
 #if __has_attribute(noipa)
 #define OPAQUE __attribute__((noipa))
 #else
@@ -32,6 +38,7 @@ volatile long fee;
 
 OPAQUE void fill_order(struct order* o, long i) {
   lttng_ust_tracepoint(hot, fill, o->id, i);
+  WEFT_TRACE(hot, fill, o->id, i);
   o->total = fee + (long)o->qty * o->price + i;
 }
 

@@ -6,7 +6,19 @@ from dataclasses import dataclass
 import profilers
 import syscall_tracers as calls
 from target import STEPS, Load
-from tracers import Tracer, as_root, bpftrace, error_record, gdb_fast_tracepoint, lttng, untraced, weft, weft_locks
+from tracers import (
+    Tracer,
+    as_root,
+    bpftrace,
+    error_record,
+    gdb_fast_tracepoint,
+    lttng,
+    tracepoint_off,
+    untraced,
+    weft,
+    weft_locks,
+    with_tracepoint,
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Comparison:
     other: str
     times_less: float | None = None
     at_most: float | None = None
+    at_most_ns: float | None = None
     flat: bool = False
 
 
@@ -38,6 +51,7 @@ COUNT_STEPS = [f"step_{step:03} {{ count }}" for step in range(STEPS)]
 DURATION = ["fill_order:return { hist $duration }"]
 OFF_CPU = ["fill_order:return { hist $offcpu }"]
 TO_FILE = ["-o", "trace.weft"]
+FLIGHT = ["--flight", *TO_FILE]
 
 LONG = Load(50_000_000)
 ON_ALL_CORES = Load(LONG.calls, threads=CORES)
@@ -50,6 +64,10 @@ TRAPPED = Load(20_000)
 
 def _filter(condition: str) -> Tracer:
     return weft([f"fill_order if {condition} {{ collect o->id }}"], filtered=True)
+
+
+def _static(options: list[str]) -> Tracer:
+    return weft(["usdt:hot:fill"], options, build=with_tracepoint)
 
 
 ROWS = [
@@ -65,6 +83,10 @@ ROWS = [
     Row("record", "two values, --buffer 32M -o FILE", weft(RECORD, ["--buffer", "32M", *TO_FILE]), FITS_32M),
     Row("record-default", "two values, default ring, -o FILE", weft(RECORD, TO_FILE), FITS_DEFAULT_RING),
     Row("lttng-record", "two values, LTTng-UST compiled in", lttng, FITS_32M),
+    Row("record-flight", "two values, --flight", weft(RECORD, FLIGHT), Load(10_000_000)),
+    Row("static-off", "WEFT_TRACE with two values, off", tracepoint_off, LONG),
+    Row("static-on", "the same, on, --buffer 32M -o FILE", _static(["--buffer", "32M", *TO_FILE]), FITS_32M),
+    Row("static-flight", "the same, on, --flight", _static(FLIGHT), Load(10_000_000)),
     Row("count", "count", weft(COUNT), LONG),
     Row("bpftrace-count", "the same, bpftrace uprobe", bpftrace("count()"), TRAPPED),
     Row("hist", "hist i", weft(["fill_order { hist i }"]), LONG),
@@ -139,6 +161,10 @@ COMPARISONS = [
     Comparison("record", "lttng-record", times_less=8),
     Comparison("record-default", "rdtsc"),
     Comparison("record-default", "lttng-record"),
+    Comparison("record-flight", "rdtsc"),
+    Comparison("static-off", "rdtsc", at_most_ns=0.5),
+    Comparison("static-on", "rdtsc", at_most=1.6),
+    Comparison("static-flight", "rdtsc", at_most=1.6),
     Comparison("count", "rdtsc", at_most=0.2),
     Comparison("count", "bpftrace-count"),
     Comparison("hist", "rdtsc", at_most=0.4),

@@ -24,18 +24,31 @@ def error_record(shop: Workshop, load: Load) -> float:
     return shop.measure(load.command(program))[0]
 
 
+def with_tracepoint(shop: Workshop) -> str:
+    return shop.build("hot-tracepoint", "-DWITH_TRACEPOINT", f"-I{HERE.parent / 'include'}")
+
+
+def tracepoint_off(shop: Workshop, load: Load) -> float:
+    return shop.measure(load.command(with_tracepoint(shop)))[0]
+
+
 def _hits_in(value: Any) -> int:
     """Of a count, or of a histogram's list of buckets."""
     return sum(bucket["count"] for bucket in value) if isinstance(value, list) else int(value)
 
 
-def weft(probes: Sequence[str], options: Sequence[str] = (), filtered: bool = False) -> Tracer:
+def weft(
+    probes: Sequence[str],
+    options: Sequence[str] = (),
+    filtered: bool = False,
+    build: Callable[[Workshop], str] = Workshop.build,
+) -> Tracer:
     """With `filtered`, the probes' condition holds only for each thread's last call."""
 
     def run(shop: Workshop, load: Load) -> float:
         (shop.folder / "probes").write_text("\n".join(probes) + "\n")
         command = [str(shop.weft), "trace", "--json", "-f", "probes", *options, "--"]
-        cost, output = shop.measure([*command, *load.command(shop.build())])
+        cost, output = shop.measure([*command, *load.command(build(shop))])
         lines = [json.loads(line) for line in output.splitlines()]
         totals = [line for line in lines if line["type"] == "probe"]
         rows = [row for line in lines if line["type"] == "aggregate" for row in line["rows"]]
@@ -43,7 +56,8 @@ def weft(probes: Sequence[str], options: Sequence[str] = (), filtered: bool = Fa
         require(len(totals) == len(probes), f"{len(totals)} of {len(probes)} probes reported")
         for kind in ("lost", "faults"):
             require(not any(probe[kind] for probe in totals), f"{kind}: {sum(probe[kind] for probe in totals)}")
-        seen = sum(probe["events"] for probe in totals) + sum(_hits_in(row["value"]) for row in rows)
+        seen = sum(probe["events"] + probe.get("overwritten", 0) for probe in totals)
+        seen += sum(_hits_in(row["value"]) for row in rows)
         expected = load.threads if filtered else load.hits
         require(seen == expected, f"it counted {seen}, not {expected}")
         return cost

@@ -58,6 +58,17 @@ class Outputs final : public trace::Sink {
   std::vector<std::unique_ptr<trace::Sink>> sinks_;
 };
 
+Result<std::optional<recording::FlightOptions>> flight_options(const RecordingFlags& flags) {
+  if (!flags.flight && flags.snapshot_interval) return error("flight.interval_without_flight");
+  if (!flags.flight) return std::optional<recording::FlightOptions>();
+  if (flags.limit) return error("flight.with_limit");
+  if (flags.on_full == "wait") return error("flight.with_waiting");
+  recording::FlightOptions flight;
+  if (flags.snapshot_interval)
+    flight.snapshot_interval_ns = WEFT_TRY(parse_duration("--snapshot-interval", *flags.snapshot_interval));
+  return std::optional(flight);
+}
+
 }  // namespace
 
 void add_recording_flags(Command& command, RecordingFlags& flags) {
@@ -70,12 +81,14 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
       {"--json", &flags.json, "", "Print JSON Lines"},
       {"--duration", &flags.duration, "TIME", "Detach after this long, such as 2s"},
       {"--limit", &flags.limit, "N", "Detach after exactly this many events"},
-      {"--buffer", &flags.buffer, "SIZE", "Ring size per thread, 16K to 1G (default 16M)"},
+      {"--buffer", &flags.buffer, "SIZE", "Ring size per thread, 16K to 1G (default 16M; 4M with --flight)"},
       {"--on-full",
        &flags.on_full,
        "HOW",
        "Count events as lost (default), or make the thread wait",
        {"drop", "wait"}},
+      {"--flight", &flags.flight, "", "Keep only the latest events; write them on a snapshot, a death or the end"},
+      {"--snapshot-interval", &flags.snapshot_interval, "TIME", "With --flight: at most one snapshot that often (default 1s)"},
       {"--follow", &flags.follow, "", "Also trace child processes, across exec"},
       {"--interval", &flags.interval, "TIME", "Print the totals so far this often, such as 1s"},
       {"--metrics", &flags.metrics, "FILE", "Keep the totals in this file, in Prometheus's text format"},
@@ -99,6 +112,7 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
     recording.interval_ns = WEFT_TRY(parse_duration("--interval", *flags.interval));
     if (*recording.interval_ns < kShortestIntervalNs) return error("usage.interval_too_short", {{"value", *flags.interval}});
   }
+  recording.flight = WEFT_TRY(flight_options(flags));
   if (flags.limit) {
     if (*flags.limit < 1) return error("usage.bad_limit", {{"value", *flags.limit}});
     recording.event_limit = static_cast<uint64_t>(*flags.limit);

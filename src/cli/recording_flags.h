@@ -23,6 +23,8 @@ struct RecordingFlags {
   std::optional<int64_t> limit;
   std::string on_full = "drop";
   bool follow = false;
+  bool flight = false;
+  std::optional<std::string> snapshot_interval;
   bool json = false;
 };
 

@@ -21,6 +21,7 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/codegen.inc"
 #include "error/catalogue/control.inc"
 #include "error/catalogue/export.inc"
+#include "error/catalogue/flight.inc"
 #include "error/catalogue/gdb.inc"
 #include "error/catalogue/kernel.inc"
 #include "error/catalogue/kernel_probes.inc"

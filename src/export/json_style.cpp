@@ -4,6 +4,7 @@
 
 #include "error/catalogue.h"
 #include "export/escape.h"
+#include "export/message.h"
 #include "export/spelling.h"
 #include "export/style.h"
 
@@ -57,6 +58,21 @@ void append_skipped_site(std::string& out, const trace::SkippedSite& site) {
                      json_string(site.reason.name), json_string(message_of(site.reason)));
 }
 
+std::string_view type_of_line(trace::SchemaKind kind) {
+  if (kind == trace::SchemaKind::mark) return R"({"type":"mark","time_ns":)";
+  return kind == trace::SchemaKind::kernel_event ? R"({"type":"kernel","time_ns":)"
+                                                 : R"({"type":"event","time_ns":)";
+}
+
+// What a mark, or a site of <weft/trace.h>, has besides.
+std::string keys_of_named(const trace::Schema& schema) {
+  std::string keys = R"(,"name":)" + json_string(schema.name);
+  if (!schema.file.empty()) keys += fmt::format(R"(,"file":{},"line":{})", json_string(schema.file), schema.line);
+  if (analysis::is_of_span(schema.kind))
+    keys += schema.kind == trace::SchemaKind::span_begin ? R"(,"span":"begin")" : R"(,"span":"end")";
+  return keys;
+}
+
 class JsonStyle final : public Style {
  public:
   EventLayout lay_out(const trace::Schema& schema, std::string_view location) override {
@@ -64,10 +80,14 @@ class JsonStyle final : public Style {
         .schema = schema,
         .heading = fmt::format(R"(,"probe":{},"function":{},"values":{{)", json_string(location),
                                schema.function.empty() ? "null" : json_string(schema.function))};
-    if (schema.kind == trace::SchemaKind::kernel_event) {
+    const bool is_mark = schema.kind == trace::SchemaKind::mark;
+    if (schema.kind == trace::SchemaKind::kernel_event || (is_mark && schema.probe == 0)) {
       layout.heading = fmt::format(R"(,"name":{},"values":{{)", json_string(schema.name));
+    } else if (is_mark || schema.line != 0) {
+      layout.heading.insert(0, keys_of_named(schema));
     }
-    for (const trace::Field& field : schema.fields) {
+    if (schema.format) layout.format = trace::parse_message_format(*schema.format);
+    for (const trace::Field& field : shown_fields(schema)) {
       layout.field_prefixes.push_back((layout.field_prefixes.empty() ? "" : ",") + json_string(field.name) +
                                       ":");
     }
@@ -76,8 +96,7 @@ class JsonStyle final : public Style {
 
   void append_event(std::string& out, const EventLayout& layout, const analysis::Event& event,
                     CodeNames names) override {
-    out += layout.schema.kind == trace::SchemaKind::kernel_event ? R"({"type":"kernel","time_ns":)"
-                                                                 : R"({"type":"event","time_ns":)";
+    out += type_of_line(layout.schema.kind);
     append_integer(out, event.time_ns);
     out += R"(,"pid":)";
     append_integer(out, event.pid);
@@ -86,11 +105,12 @@ class JsonStyle final : public Style {
     out += layout.heading;
     missing_.clear();
     truncated_.clear();
-    for (size_t index = 0; index < layout.schema.fields.size(); index++) {
+    for (size_t index = 0; index < layout.field_prefixes.size(); index++) {
       out += layout.field_prefixes[index];
       append_field(out, analysis::FieldValue(layout.schema.fields[index], event.record), names);
     }
     out += '}';
+    append_tracepoint_keys(out, layout, event);
     if (!missing_.empty()) out.append(R"(,"missing":{)").append(missing_) += '}';
     if (!truncated_.empty()) out.append(R"(,"truncated":[)").append(truncated_) += ']';
     out += "}\n";
@@ -125,6 +145,7 @@ class JsonStyle final : public Style {
       out += fmt::format(R"("lost":{},"lost_ring_full":{},"lost_table_full":{},"faults":{},)", totals.lost(),
                          totals.lost_ring_full, totals.lost_table_full, totals.faults);
       if (totals.lost_in_kernel != 0) out += fmt::format(R"("lost_in_kernel":{},)", totals.lost_in_kernel);
+      if (totals.overwritten != 0) out += fmt::format(R"("overwritten":{},)", totals.overwritten);
     } else {
       out += R"("lost":null,"lost_ring_full":null,"lost_table_full":null,"faults":null,"incomplete":true,)";
     }
@@ -150,6 +171,16 @@ class JsonStyle final : public Style {
   }
 
  private:
+  void append_tracepoint_keys(std::string& out, const EventLayout& layout, const analysis::Event& event) {
+    const analysis::SpanTracker::Place place = spans_.follow(layout.schema, event);
+    if (place.depth != 0 || analysis::is_of_span(layout.schema.kind))
+      out += fmt::format(R"(,"depth":{})", place.depth);
+    if (layout.schema.kind == trace::SchemaKind::span_end)
+      out += R"(,"duration_ns":)" + (place.duration_ns ? std::to_string(*place.duration_ns) : "null");
+    if (layout.schema.format)
+      out += R"(,"message":)" + json_string(format_message(layout.format, layout.schema.fields, event.record));
+  }
+
   void append_field(std::string& out, const analysis::FieldValue& value, CodeNames names) {
     const bool is_cut = append_json_value(out, value, names);
     if (!is_cut && !value.slot().is_missing()) return;
@@ -161,6 +192,7 @@ class JsonStyle final : public Style {
     append_json_string(list, name_of(value.slot().status));
   }
 
+  analysis::SpanTracker spans_;
   // Of the event at hand; members so that their memory is used again.
   std::string missing_;
   std::string truncated_;

@@ -57,7 +57,8 @@ class Printer final : public trace::Sink {
   void take(const trace::Schema& schema) {
     if (!prints_results()) return;
     adds_up_events_ |= is_added_up(schema);
-    const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event;
+    const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event || analysis::is_of_span(schema.kind) ||
+                             (schema.kind == trace::SchemaKind::mark && schema.probe != 0);
     layouts_[schema.id] = style_->lay_out(schema, is_of_probe ? probes_[schema.probe].location : schema.name);
   }
 

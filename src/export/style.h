@@ -4,10 +4,12 @@
 #include <memory>
 #include <string>
 
+#include "analysis/spans.h"
 #include "analysis/symbol_names.h"
 #include "analysis/tables.h"
 #include "analysis/timeline.h"
 #include "export/values.h"
+#include "trace/message_format.h"
 
 namespace weft::exporting {
 
@@ -16,9 +18,16 @@ struct EventLayout {
   trace::Schema schema;
   std::string heading;
   size_t heading_width = 0;
-  std::vector<std::string> field_prefixes;
+  std::vector<std::string> field_prefixes;  // of those that are shown
   uint64_t events = 0;
+  std::vector<trace::FormatPart> format;
 };
+
+// All but the one that pairs the records of a span.
+inline std::span<const trace::Field> shown_fields(const trace::Schema& schema) {
+  const bool hides_last = analysis::is_of_span(schema.kind) && !schema.fields.empty();
+  return std::span(schema.fields).first(schema.fields.size() - (hides_last ? 1 : 0));
+}
 
 // How a probe did.
 struct ProbeOutcome {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "export/escape.h"
+#include "export/message.h"
 #include "export/spelling.h"
 #include "export/style.h"
 #include "export/text_sections.h"
@@ -15,6 +16,10 @@ constexpr size_t kFractionWidth = 9;
 constexpr size_t kTidWidth = 7;
 // One long name is not allowed to push every line's values aside.
 constexpr size_t kMaxProbeWidth = 40;
+constexpr size_t kSpanIndent = 2;
+constexpr size_t kMostIndentedSpans = 32;
+// The column has room for this many, if there are spans.
+constexpr size_t kUsualSpanDepth = 3;
 
 struct Palette {
   std::string_view faint;
@@ -39,6 +44,16 @@ bool names_function(std::string_view location, std::string_view function) {
          (rest.empty() || rest == ":return" || rest.starts_with('+'));
 }
 
+std::string label_of(const trace::Schema& schema, std::string_view location) {
+  if (schema.kind == trace::SchemaKind::mark)
+    return schema.probe != 0 ? fmt::format("[{}] {}", schema.name, location) : "[" + schema.name + "]";
+  if (schema.kind == trace::SchemaKind::span_begin) return schema.name + " {";
+  if (schema.kind == trace::SchemaKind::span_end) return "} " + schema.name;
+  if (schema.line != 0) return schema.name;
+  if (schema.function.empty() || names_function(location, schema.function)) return std::string(location);
+  return fmt::format("{} ({})", location, schema.function);
+}
+
 class TextStyle final : public Style {
  public:
   explicit TextStyle(bool colour) : palette_(colour ? kColours : Palette{}) {}
@@ -46,17 +61,16 @@ class TextStyle final : public Style {
   void start(const trace::Run& run) override { start_ns_ = run.start.nanoseconds; }
 
   EventLayout lay_out(const trace::Schema& schema, std::string_view location) override {
-    std::string label = escape_for_terminal(location);
-    if (!schema.function.empty() && !names_function(location, schema.function)) {
-      label += " (" + escape_for_terminal(schema.function) + ")";
-    }
+    const std::string label = escape_for_terminal(label_of(schema, location));
     EventLayout layout{.schema = schema,
                        .heading = fmt::format("{}  {}", palette_.reset, painted(palette_.strong, label)),
                        .heading_width = display_width(label)};
-    for (const trace::Field& field : schema.fields) {
+    for (const trace::Field& field : shown_fields(schema)) {
       layout.field_prefixes.push_back(painted(palette_.name, escape_for_terminal(field.name)) + " = ");
     }
-    probe_width_ = std::max(probe_width_, std::min(layout.heading_width, kMaxProbeWidth));
+    if (schema.format) layout.format = trace::parse_message_format(*schema.format);
+    const size_t room = analysis::is_of_span(schema.kind) ? kUsualSpanDepth * kSpanIndent : 0;
+    probe_width_ = std::max(probe_width_, std::min(layout.heading_width + room, kMaxProbeWidth));
     return layout;
   }
 
@@ -69,8 +83,21 @@ class TextStyle final : public Style {
     out += '.';
     append_right_aligned(out, elapsed % kNsPerSecond, kFractionWidth, '0');
     append_right_aligned(out, event.tid, kTidWidth + 2, ' ');
-    out += layout.heading;
-    append_values(out, layout, event.record, names);
+    const analysis::SpanTracker::Place place = spans_.follow(layout.schema, event);
+    const size_t indent = kSpanIndent * std::min(place.depth, kMostIndentedSpans);
+    out.append(indent, ' ') += layout.heading;
+    const size_t gap = probe_width_ - std::min(probe_width_, indent + layout.heading_width) + 2;
+    stacks_.clear();
+    if (layout.schema.kind == trace::SchemaKind::span_end) {
+      append_span_duration(out.append(gap, ' '), place.duration_ns);
+    } else if (layout.schema.format) {
+      append_message(out.append(gap, ' '), layout, event.record);
+    } else {
+      append_values(out, layout, event.record, names, gap);
+    }
+    if (layout.schema.line != 0 && layout.schema.kind != trace::SchemaKind::span_end)
+      append_source_line(out.append(layout.field_prefixes.empty() && !layout.schema.format ? gap : 2, ' '), layout.schema);
+    out += stacks_;
     out += '\n';
   }
 
@@ -106,27 +133,43 @@ class TextStyle final : public Style {
     out += painted(palette_.faint, titles) + '\n';
   }
 
-  void append_values(std::string& out, const EventLayout& layout, ByteView record, CodeNames names) {
+  static void append_span_duration(std::string& out, std::optional<uint64_t> nanoseconds) {
+    if (nanoseconds) return append_duration(out, *nanoseconds);
+    out += "<its begin is not in the trace>";
+  }
+
+  static void append_message(std::string& out, const EventLayout& layout, ByteView record) {
+    std::string message = format_message(layout.format, layout.schema.fields, record);
+    if (message.ends_with('\n')) message.pop_back();
+    out += escape_for_terminal(message);
+  }
+
+  void append_source_line(std::string& out, const trace::Schema& schema) const {
+    const std::string_view file = std::string_view(schema.file).substr(schema.file.rfind('/') + 1);
+    out += painted(palette_.faint, fmt::format("({}:{})", escape_for_terminal(file), schema.line));
+  }
+
+  // Stacks go to stacks_.
+  void append_values(std::string& out, const EventLayout& layout, ByteView record, CodeNames names, size_t gap) {
     bool is_first = true;
-    stacks_.clear();
-    for (size_t index = 0; index < layout.schema.fields.size(); index++) {
+    for (size_t index = 0; index < layout.field_prefixes.size(); index++) {
       const analysis::FieldValue value(layout.schema.fields[index], record);
       if (takes_lines(value)) {
         append_text_value(stacks_, value, names);
         continue;
       }
       if (std::exchange(is_first, false)) {
-        out.append(probe_width_ - std::min(probe_width_, layout.heading_width) + 2, ' ');
+        out.append(gap, ' ');
       } else {
         out += ", ";
       }
       out += layout.field_prefixes[index];
       append_text_value(out, value, names);
     }
-    out += stacks_;
   }
 
   Palette palette_;
+  analysis::SpanTracker spans_;
   uint64_t start_ns_ = 0;
   size_t probe_width_ = std::string_view("PROBE").size();
   bool has_printed_ = false;

@@ -101,6 +101,7 @@ void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
   std::string line =
       fmt::format("probe {}, {}: {}", totals.probe, outcome.location, counted(totals.events, "event"));
   if (outcome.aggregated_hits) line += ", " + counted(*outcome.aggregated_hits, "hit") + " aggregated";
+  if (totals.overwritten != 0) line += fmt::format(", {} overwritten", totals.overwritten);
   if (!outcome.has_summary) return append_line(out, line + "; its losses and sites are not known");
   append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost(), counted(totals.faults, "fault"),
                                counted(totals.sites.size(), "site")));

@@ -6,6 +6,7 @@
 
 #include "lang/binder.h"
 #include "lang/emitter.h"
+#include "symbols/tracepoint.h"
 
 namespace weft::lang {
 namespace {
@@ -15,6 +16,7 @@ using ir::Op;
 using trace::AggregateKind;
 using trace::NumberKind;
 using trace::ValueStatus;
+using TracepointKind = symbols::Tracepoint::Kind;
 
 // `$args@entry` is `$args` wherever it is allowed.
 std::optional<BuiltinName::Kind> builtin_in(const Expression& expression, bool at_return) {
@@ -53,11 +55,13 @@ class SiteCompiler {
 
   Result<CompiledSite> compile() {
     const Label done = emitter_.new_label();
-    if (body_.condition)
+    // The end of a span only completes the event of its begin.
+    const bool ends_span = is_tracepoint(TracepointKind::span_end);
+    const bool records = body_.actions.empty() || has_action(Action::Kind::collect);
+    if (body_.condition && (records || !ends_span))
       emitter_.branch_unless(truth_of(number_of(*body_.condition).scalar), done, fault_at_end_);
-    if (body_.actions.empty()) WEFT_TRY(default_event());
-    for (size_t index = 0; index < body_.actions.size(); index++) WEFT_TRY(action(index));
-    if (has_action(Action::Kind::snapshot)) WEFT_TRY(snapshot());
+    if (!ends_span) WEFT_TRY(actions());
+    if (ends_span && records) WEFT_TRY(event({0, body_.start}));
     emitter_.jump(done);
     emitter_.define(fault_at_end_);
     emitter_.emit({.op = Op::count_fault});
@@ -135,9 +139,28 @@ class SiteCompiler {
     return planned;
   }
 
+  [[nodiscard]] bool is_tracepoint(TracepointKind kind) const {
+    return place_.site->tracepoint && place_.site->tracepoint->kind == kind;
+  }
+
+  [[nodiscard]] trace::Schema tracepoint_label() const {
+    const symbols::Tracepoint& tracepoint = *place_.site->tracepoint;
+    trace::Schema label{.probe = context_.probe,
+                        .function = place_.site->function,
+                        .name = tracepoint.name,
+                        .file = tracepoint.file,
+                        .line = tracepoint.line};
+    if (tracepoint.kind == TracepointKind::span_begin) label.kind = trace::SchemaKind::span_begin;
+    if (tracepoint.kind == TracepointKind::span_end) label.kind = trace::SchemaKind::span_end;
+    if (body_.actions.empty()) label.format = tracepoint.format;
+    return label;
+  }
+
   Result<void> event(Span span) {
+    if (is_tracepoint(TracepointKind::span_begin) || is_tracepoint(TracepointKind::span_end))
+      collected_.push_back({trace::kSpanField, WEFT_TRY(names_.variable(trace::kSpanField))});
     const RecordPlan record = WEFT_TRY(plan(collected_, span));
-    const uint32_t schema = context_.schemas.event_schema(context_.probe, place_.site->function, record);
+    const uint32_t schema = place_.site->tracepoint ? context_.schemas.labelled_schema(tracepoint_label(), record) : context_.schemas.event_schema(context_.probe, place_.site->function, record);
     const Label after = emitter_.new_label();
     emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
     emitter_.fill(record, schema);
@@ -226,6 +249,12 @@ class SiteCompiler {
     emitter_.define(after);
     emitter_.emit({.op = Op::snapshot});
     return {};
+  }
+
+  Result<void> actions() {
+    if (body_.actions.empty()) return default_event();
+    for (size_t index = 0; index < body_.actions.size(); index++) WEFT_TRY(action(index));
+    return has_action(Action::Kind::snapshot) ? snapshot() : Result<void>();
   }
 
   Result<void> action(size_t index) {

@@ -96,6 +96,7 @@ std::optional<int> Command::poll_status() {
   int status = 0;
   if (!status_ && waitpid(pid_, &status, WNOHANG) == pid_) {
     status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (WIFSIGNALED(status)) fatal_signal_ = WTERMSIG(status);
   }
   return status_;
 }

@@ -28,6 +28,8 @@ class Command {
   void kill() const;
   // Its exit status as a shell gives it, if it has ended.
   std::optional<int> poll_status();
+  // Once it has a status; 0 if no signal ended it.
+  [[nodiscard]] int fatal_signal() const { return fatal_signal_; }
 
  private:
   Command(pid_t pid, std::string name, Descriptor socket)
@@ -37,6 +39,7 @@ class Command {
   std::string name_;
   Descriptor socket_;
   std::optional<int> status_;
+  int fatal_signal_ = 0;
 };
 
 }  // namespace weft::process

@@ -6,6 +6,7 @@
 #include "base/overloaded.h"
 #include "layout/shared_header.h"
 #include "layout/slot_layout.h"
+#include "recording/flight/recorder.h"
 
 namespace weft::recording {
 namespace {
@@ -58,6 +59,7 @@ void Collector::add_sources(std::vector<kernel::Source*> sources, ClockSample ea
                   if (std::holds_alternative<trace::Schema>(item)) take_definitions();
                   deliver(item);
                 });
+  if (flight_) divert_feed_to_flight();
 }
 
 Result<void> Collector::start(trace::Sink& sink, std::span<const trace::Item> opening) {
@@ -87,6 +89,7 @@ void Collector::check(const Result<void>& outcome) {
 }
 
 void Collector::deliver(const trace::Item& item) {
+  if (const auto* schema = flight_ ? std::get_if<trace::Schema>(&item) : nullptr) flight_->note_schema(*schema);
   if (status_) check(sink_->accept(item));
 }
 
@@ -99,6 +102,10 @@ void Collector::run() {
     take_changes();
     if (is_last_round) break;
     take_definitions();
+    if (flight_) {
+      fly();
+      continue;
+    }
     const size_t bytes_read = has_records() ? read_round(now) : 0;
     run_due_tasks();
     if (feed_ && feed_->has_more_to_read()) continue;
@@ -107,10 +114,12 @@ void Collector::run() {
   }
   // These are left only if the keeper has died.
   for (auto& [id, target] : targets_) {
+    if (flight_) flight_->end_target(id);
     for (auto& [slot, thread] : target.threads) close_thread(target, thread, read_ticks());
   }
   targets_.clear();
   if (feed_) check(feed_->drain());
+  if (flight_) flight_->finish();
 }
 
 void Collector::pause_after(size_t bytes_read) {
@@ -146,13 +155,16 @@ void Collector::take_definitions() {
 void Collector::take_changes() {
   const auto add_target = [&](const TargetShared& it) -> Result<void> {
     targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)), it.space};
+    if (flight_) flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.space);
     return {};
   };
-  const auto change_space = [&](TargetReader& target, trace::AddressSpaceId space) {
+  const auto change_space = [&](TargetReader& target, const SpaceChanged& it) {
+    if (flight_) flight_->change_space(it.target, it.space);
     for (auto& [slot, thread] : target.threads) read_ring(target, thread);
-    target.space = space;
+    target.space = it.space;
   };
   const auto end_thread = [&](TargetReader& target, const process::ThreadEnded& it) {
+    if (flight_) flight_->end_thread(it.target, it.slot);
     if (auto thread = target.threads.extract(it.slot)) close_thread(target, thread.mapped(), it.ticks);
     ask_keeper(process::ReleaseSlot{it.target, it.slot});
   };
@@ -162,6 +174,7 @@ void Collector::take_changes() {
   };
   const auto end_target = [&](process::TargetId id, uint64_t ticks) {
     if (auto target = targets_.extract(id)) {
+      if (flight_) flight_->end_target(id);
       for (auto& [slot, thread] : target.mapped().threads) close_thread(target.mapped(), thread, ticks);
     }
     ask_keeper(process::Forget{id});
@@ -172,7 +185,7 @@ void Collector::take_changes() {
     const bool is_known = found != targets_.end();
     std::visit(Overloaded{[&](const TargetShared& it) { check(add_target(it)); },
                           [&](const SpaceChanged& it) {
-                            if (is_known) change_space(found->second, it.space);
+                            if (is_known) change_space(found->second, it);
                           },
                           [&](const process::ThreadStarted& it) {
                             if (is_known) check(add_thread(it));
@@ -183,6 +196,7 @@ void Collector::take_changes() {
                           [&](const process::TablesTaken& it) {
                             if (is_known) add_tables(found->second, it);
                           },
+                          [&](const process::Died& it) { flight_->add_death(it); },
                           [](const Job& it) { it.run(); },
                           [&](const process::TargetEnded& it) { end_target(it.target, it.ticks); }},
                change);
@@ -199,7 +213,11 @@ Result<void> Collector::add_thread(const process::ThreadStarted& thread) {
   reader.thread = thread;
   reader.slot = std::move(slot);
   reader.complete_until = watermark_;
-  if (geometry_.ring_size != 0) reader.ring.emplace(reader.slot.bytes(), geometry_, thread.address);
+  if (flight_) {
+    flight_->add_thread(thread, reader.slot.bytes());
+  } else if (geometry_.ring_size != 0) {
+    reader.ring.emplace(reader.slot.bytes(), geometry_, thread.address);
+  }
   return {};
 }
 

@@ -17,7 +17,14 @@
 
 namespace weft::recording {
 
-// Its methods are in two files: collector.cpp (rings) and collector_totals.cpp (totals and live control).
+struct Options;
+
+namespace flight {
+class Recorder;
+}
+
+// Its methods are in three files: collector.cpp (rings), collector_totals.cpp (totals and live control) and
+// collector_flight.cpp.
 class Collector {
  public:
   struct SchemaDefinition {
@@ -46,7 +53,7 @@ class Collector {
     process::TargetId target = 0;
   };
   using Change = std::variant<TargetShared, SpaceChanged, process::ThreadStarted, process::ThreadEnded,
-                              process::TargetEnded, process::TablesTaken, Job>;
+                              process::TargetEnded, process::TablesTaken, process::Died, Job>;
   // Called by run_completions().
   using Done = std::function<void(const Result<void>&)>;
 
@@ -61,6 +68,8 @@ class Collector {
   void post(Change change);
   // Before start(). `earlier` is a sample from some milliseconds ago.
   void add_sources(std::vector<kernel::Source*> sources, ClockSample earlier);
+  // Before add_sources(): events are kept, and go out only in snapshots.
+  void record_in_flight(const Options& options);
   // Before start(): a trace::Interim goes out that often.
   void set_interval(uint64_t nanoseconds) { interval_ns_ = nanoseconds; }
   // Before start(): adds to each summary what only the front end knows. It is called on either thread.
@@ -142,6 +151,9 @@ class Collector {
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
   size_t count_records(TargetReader& target, ThreadReader& thread);
 
+  void divert_feed_to_flight();
+  void fly();
+
   [[nodiscard]] bool has_records() const { return has_events_ || feed_; }
   void post_table_change(std::function<void()> change);
   void post_task(Task task);
@@ -180,6 +192,7 @@ class Collector {
   std::map<process::TargetId, TargetReader> targets_;
   std::vector<KnownSchema> schemas_;
   std::optional<KernelFeed> feed_;  // with it, all records go through it
+  std::unique_ptr<flight::Recorder> flight_;
   TableTotals tables_;
   trace::Summary summary_;
   Result<void> status_;

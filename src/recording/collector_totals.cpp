@@ -6,6 +6,7 @@
 
 #include "layout/shared_header.h"
 #include "recording/collector.h"
+#include "recording/flight/recorder.h"
 
 namespace weft::recording {
 namespace {
@@ -112,7 +113,7 @@ void Collector::run_due_tasks() {
   }
   for (size_t left = tasks_.size(); left > 0; left--) {
     const ClockSample asked = tasks_.front().asked;
-    const bool is_early = has_records() && delivered_until_ < asked.ticks;
+    const bool is_early = !flight_ && has_records() && delivered_until_ < asked.ticks;
     if (is_early && monotonic_ns() - asked.nanoseconds < kLongestTaskWaitNs) return;
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
@@ -127,6 +128,7 @@ void Collector::add_counters(const ThreadReader& thread, trace::Summary& summary
     const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot.bytes(), totals.probe);
     totals.lost_ring_full += counters.lost_ring_full;
     totals.faults += counters.faults;
+    totals.overwritten += counters.recorded;  // until the flight recorder takes off those that it wrote
   }
 }
 
@@ -179,6 +181,7 @@ Result<Collector::Totals> Collector::totals_with(TableTotals tables) {
   totals.others = sink_->stop_holding();
   if (!of_sources) return of_sources.error();
   std::ranges::move(*of_sources, std::back_inserter(totals.aggregates));
+  if (flight_) flight_->complete(totals.summary);
   if (complete_summary_) complete_summary_(totals.summary);
   return totals;
 }
@@ -202,7 +205,8 @@ Result<void> Collector::write_snapshot(trace::Sink& sink) {
   return sink.finish();
 }
 
-Result<void> Collector::add_kept_events(trace::Sink& /*sink*/, std::vector<Error>& notices) {
+Result<void> Collector::add_kept_events(trace::Sink& sink, std::vector<Error>& notices) {
+  if (flight_) return flight_->snapshot_on_request(sink);
   if (has_records()) notices.push_back(error("control.snapshot_without_events"));
   return {};
 }

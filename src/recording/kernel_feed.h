@@ -13,6 +13,13 @@ namespace weft::recording {
 class KernelFeed final : kernel::SourceOutput {
  public:
   using Deliver = std::function<void(const trace::Item&)>;
+  struct Origin {
+    ThreadMerger::ThreadId thread;
+    size_t source = 0;
+    layout::RingStamp stamp;
+    std::optional<trace::AddressSpaceId> space;
+  };
+  using Keep = std::function<void(const Origin& origin, ByteView record, uint64_t ticks)>;
 
   // `clocks` are two samples that lie some milliseconds apart.
   KernelFeed(std::vector<kernel::Source*> sources, std::optional<uint64_t> event_limit,
@@ -20,6 +27,9 @@ class KernelFeed final : kernel::SourceOutput {
 
   kernel::SourceOutput& output() { return *this; }
   ThreadMerger& merger() { return merger_; }
+  // Records go to `keep` instead of the merger, and count only once count_event() is told of them.
+  void divert(Keep keep) { keep_ = std::move(keep); }
+  void count_event(uint32_t schema) { events_of_schema_[schema]++; }
   [[nodiscard]] bool has_reached_limit() const { return events_left_ == 0; }
   [[nodiscard]] bool wants_to_stop() const { return wants_to_stop_; }
   [[nodiscard]] bool has_more_to_read() const { return has_more_to_read_; }
@@ -55,6 +65,7 @@ class KernelFeed final : kernel::SourceOutput {
   uint64_t events_left_;
   bool has_limit_;
   Deliver deliver_;
+  Keep keep_;
   ThreadMerger merger_;
   bool has_more_to_read_ = false;
   bool wants_to_stop_ = false;

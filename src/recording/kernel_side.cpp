@@ -18,6 +18,11 @@ bool is_running(const Descriptor& process) {
   return process && poll(&end, 1, 0) <= 0;
 }
 
+// A flight recorder's --buffer is the length of its history, and it polls the sources seldom.
+std::optional<uint64_t> source_buffer_size(const Options& options) {
+  return options.flight && options.ring_size < layout::kDefaultRingSize ? std::nullopt : options.ring_size;
+}
+
 }  // namespace
 
 Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler,
@@ -31,7 +36,7 @@ Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler,
   const kernel::SourceContext context{.pid = pid,
                                       .is_launched = !options_.command.empty(),
                                       .follow = options_.follow,
-                                      .buffer_size = options_.ring_size,
+                                      .buffer_size = source_buffer_size(options_),
                                       .filter = [this] { return filter(); },
                                       .compiler = compiler,
                                       .fresh_schema_id = [this] { return next_schema_id_++; },

@@ -91,7 +91,7 @@ Result<void> Recording::attach() {
   const int32_t pid = WEFT_TRY(target_pid());
   WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, workshop_.geometry));
   if (command_ != nullptr && !options_.sources.empty()) launch_ = sample_clocks();
-  const process::Seize request{pid, options_.follow, command_ != nullptr};
+  const process::Seize request{pid, options_.follow, command_ != nullptr, options_.flight.has_value()};
   const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
   live_.insert(id);
   if (command_ != nullptr) return command_->start();
@@ -102,7 +102,7 @@ Result<void> Recording::attach() {
 // For the first user probe of a recording that began without a keeper.
 Result<void> Recording::attach_late(int32_t pid) {
   if (keeper_.pid() == 0) WEFT_TRY(keeper_.summon());
-  const process::Seize request{pid, options_.follow};
+  const process::Seize request{pid, options_.follow, false, options_.flight.has_value()};
   const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
   live_.insert(id);
   const auto confirm = [this]() -> Result<void> {
@@ -251,7 +251,7 @@ Result<void> Recording::take_reports(size_t most) {
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
                           [&](process::TablesTaken& it) { workshop_.collector.post(std::move(it)); },
                           [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
-                          [](const process::Died&) {},
+                          [&](const process::Died& it) { workshop_.collector.post(it); },
                           [](const process::Halted&) {}, [](const process::Reply&) {}},
                *report);
     WEFT_TRY(outcome);
@@ -331,6 +331,11 @@ Result<void> Recording::report() {
   control_.reset();
   // The target is free. If the output blocks now, Ctrl-C must end weft.
   if (!running_command()) signals_.reset();
+  // Without the keeper, this is all that is known of a death.
+  if (options_.flight && !began_with_keeper_ && command_ != nullptr && command_->fatal_signal() != 0) {
+    workshop_.collector.post(
+        process::Died{0, command_->pid(), command_->pid(), read_ticks(), command_->fatal_signal()});
+  }
   Result<trace::Summary> summary = workshop_.collector.finish();
   if (!summary) {
     std::ignore = sink_->finish();

@@ -83,4 +83,13 @@ Result<void> Symbolizer::name(trace::AddressSpaceId space, RuntimeAddress addres
   return sink.accept(symbol);
 }
 
+std::optional<symbols::UnwindRow> Symbolizer::unwind_row_at(trace::AddressSpaceId space,
+                                                            RuntimeAddress address) {
+  const auto lock = lock_modules();
+  for (const LoadedImage& image : spaces_.at(space)) {
+    if (image.range.contains(address)) return image.module().unwind_row_at(image.image.bias.to_file(address));
+  }
+  return std::nullopt;
+}
+
 }  // namespace weft::recording

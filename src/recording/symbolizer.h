@@ -31,6 +31,8 @@ class Symbolizer {
                               std::span<const AddressField> fields, trace::Sink& sink);
   Result<void> name(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address,
                     trace::Sink& sink);
+  // Empty outside all images.
+  std::optional<symbols::UnwindRow> unwind_row_at(trace::AddressSpaceId space, RuntimeAddress address);
 
  private:
   std::mutex modules_;

@@ -81,7 +81,8 @@ bool TracedProcess::libraries_matter() const {
     return probe.needs.symbols || probe.is_built_in ||
            probe.location.kind == lang::Location::Kind::function_return;
   };
-  return !binder_.all_are_in_executable() || std::ranges::any_of(workshop_.probes, reaches_libraries);
+  // The stack at a death may be in any library.
+  return workshop_.options.flight || !binder_.all_are_in_executable() || std::ranges::any_of(workshop_.probes, reaches_libraries);
 }
 
 Result<void> TracedProcess::rescan() {

@@ -11,6 +11,8 @@ namespace {
 // The clocks are read within some 50 ns of each other, so this gives about 20 parts in a million.
 constexpr uint64_t kShortestCalibrationNs = 3'000'000;
 constexpr ptrdiff_t kMostNoticesOfAKind = 5;
+// Less than an ordinary ring, since in time each thread fills all of it.
+constexpr uint64_t kDefaultFlightBankSize = 4 << 20;
 
 // A probe that is added later may need any part of a slot, and a part that is not used costs no memory.
 layout::SlotGeometry geometry_for(const Options& options) {
@@ -20,6 +22,9 @@ layout::SlotGeometry geometry_for(const Options& options) {
     geometry.instrument_size = options.instrument->area_size();
     geometry.common_area_size = round_up(options.instrument->common_area_size(), kPageSize);
   }
+  geometry.overwrites = options.flight.has_value();
+  if (geometry.overwrites)
+    geometry.ring_size = 2 * round_up(options.ring_size.value_or(kDefaultFlightBankSize), kPageSize);
   return geometry;
 }
 
@@ -34,6 +39,7 @@ Workshop::Workshop(const Options& chosen, process::KeeperLink& link, lang::Compi
       kernel(chosen),
       coverage(chosen.probes.size()),
       collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer, chosen.instrument.get()) {
+  if (options.flight) collector.record_in_flight(options);
   collector.complete_summaries_with([this](trace::Summary& summary) { complete(summary); });
   if (options.interval_ns) collector.set_interval(*options.interval_ns);
 }

@@ -10,7 +10,9 @@
 #include "symbols/line_sites.h"
 #include "symbols/locals.h"
 #include "symbols/thread_locals.h"
+#include "symbols/tracepoint.h"
 #include "symbols/usdt_arguments.h"
+#include "trace/schema.h"
 
 namespace weft::symbols {
 namespace {
@@ -35,6 +37,7 @@ class SiteScope final : public Scope {
   [[nodiscard]] bool has_debug_information() const override { return frame().function != nullptr; }
 
   [[nodiscard]] std::optional<Variable> find_variable(std::string_view name) const override {
+    if (auto value = site_.tracepoint ? find_tracepoint_value(name) : std::nullopt) return value;
     if (auto local = find_local(name)) return local;
     // The C library's is a macro.
     if (auto error_number = name == "errno" ? errno_variable() : std::nullopt) return error_number;
@@ -113,6 +116,8 @@ class SiteScope final : public Scope {
 
   [[nodiscard]] std::vector<std::string> nearest_variable_names(std::string_view name) const override {
     NearestNames nearest(name);
+    if (site_.tracepoint)
+      for (const Tracepoint::Value& value : site_.tracepoint->values) nearest.consider(value.name);
     for (const Variable& variable : locals()) nearest.consider(variable.name);
     for (const Variable& variable : parameters()) {
       nearest.consider(variable.name);
@@ -206,8 +211,20 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] std::vector<Variable> usdt_arguments() const {
-    return parse_usdt_arguments(site_.usdt_arguments,
-                                [&](std::string_view name) { return address_of_symbol(name); });
+    std::vector<Variable> arguments = usdt_operands(site_.usdt_arguments);
+    if (site_.tracepoint) apply_tracepoint_values(*site_.tracepoint, arguments);
+    return arguments;
+  }
+
+  [[nodiscard]] std::vector<Variable> usdt_operands(std::string_view text) const {
+    return parse_usdt_arguments(text, [&](std::string_view name) { return address_of_symbol(name); });
+  }
+
+  [[nodiscard]] std::optional<Variable> find_tracepoint_value(std::string_view name) const {
+    if (name == trace::kSpanField) return nth_argument(0, usdt_operands(site_.tracepoint->span_operand));
+    const std::vector<Variable> values = usdt_arguments();
+    const auto found = std::ranges::find(values, name, &Variable::name);
+    return found != values.end() ? std::optional(*found) : std::nullopt;
   }
 
   // The first statement of each other line of the site's function.

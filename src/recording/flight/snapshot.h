@@ -1,0 +1,70 @@
+// Turns what a flight recorder holds into items: in order, and with marks that say what is missing.
+#pragma once
+
+#include <deque>
+
+#include "layout/flight_ring.h"
+#include "recording/flight/kernel_history.h"
+#include "recording/flight/marks.h"
+#include "recording/thread_merger.h"
+
+namespace weft::recording::flight {
+
+using ThreadId = ThreadMerger::ThreadId;
+
+// The address spaces that one process has had.
+class SpaceLog {
+ public:
+  explicit SpaceLog(trace::AddressSpaceId first) : changes_{{0, first}} {}
+
+  void change(trace::AddressSpaceId space);
+  [[nodiscard]] trace::AddressSpaceId at(uint64_t ticks) const;
+
+ private:
+  std::deque<std::pair<uint64_t, trace::AddressSpaceId>> changes_;
+};
+
+class Snapshot {
+ public:
+  // Says whether a record from a ring is sound. If so, it is in the snapshot.
+  using Admit = std::function<bool(trace::AddressSpaceId space, ByteView record)>;
+  struct Taken {
+    uint64_t next_record = 0;
+    bool is_corrupt = false;
+  };
+
+  // It holds nothing later than `cut`.
+  Snapshot(uint64_t cut, Marks& marks) : cut_(cut), marks_(marks) {}
+
+  // From the thread's record number `first_wanted` on.
+  Taken add_thread(ThreadId thread, const SpaceLog& spaces, const layout::RingHistory& history,
+                   uint64_t first_wanted, const Admit& admit);
+  void add_kernel(const KernelMark& mark, ByteView record);
+  // After the thread's own records.
+  void add_death(ThreadId thread, trace::AddressSpaceId space, ByteView record);
+  void add_gap(GapSource source, Gap gap);
+
+  // `clocks` are samples from the time that it covers. `facts` gets the count of events.
+  Result<void> write(trace::Sink& sink, std::span<const ClockSample> clocks, ThreadId trigger,
+                     SnapshotFacts& facts);
+
+ private:
+  struct Extent {
+    uint64_t first = UINT64_MAX;
+    uint64_t gap_until = 0;
+  };
+
+  void note_record(ThreadId thread, uint64_t ticks);
+  void add_ring_gap(ThreadId thread, trace::AddressSpaceId space, uint64_t events, uint64_t next_ticks);
+  void add_mark(ThreadId thread, size_t queue, const Bytes& record);
+  Result<void> write_until(trace::Sink& sink, uint64_t ticks);
+
+  uint64_t cut_;
+  Marks& marks_;
+  ThreadMerger merger_;
+  std::map<ThreadId, Extent> extents_;
+  uint64_t kernel_gap_until_ = 0;
+  uint64_t events_ = 0;
+};
+
+}  // namespace weft::recording::flight
