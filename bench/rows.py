@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import profilers
 import syscall_tracers as calls
+from call_tracers import uftrace, weft_calls
 from target import STEPS, Load
 from tracers import (
     Tracer,
@@ -52,6 +53,7 @@ DURATION = ["fill_order:return { hist $duration }"]
 OFF_CPU = ["fill_order:return { hist $offcpu }"]
 TO_FILE = ["-o", "trace.weft"]
 FLIGHT = ["--flight", *TO_FILE]
+TIMELINE = ["--timeline", "--buffer", "32M", *TO_FILE]
 
 LONG = Load(50_000_000)
 ON_ALL_CORES = Load(LONG.calls, threads=CORES)
@@ -96,6 +98,10 @@ ROWS = [
     Row("count-spread", "count, 1,000 probes in turn", weft(COUNT_STEPS), SPREAD, "untraced-spread"),
     Row("duration", "entry and return: hist $duration", weft(DURATION), Load(3_000_000)),
     Row("offcpu", "entry and return: hist $offcpu", as_root(weft(OFF_CPU)), Load(3_000_000)),
+    Row("calls", "weft calls", weft_calls("fill_order"), Load(10_000_000)),
+    Row("calls-spread", "weft calls, 1,000 functions in turn", weft_calls("step_*"), SPREAD, "untraced-spread"),
+    Row("calls-timeline", "weft calls --timeline -o FILE", weft_calls("fill_order", TIMELINE), FITS_32M),
+    Row("uftrace", "the same, uftrace --patch", uftrace, FITS_32M),
 ]
 
 
@@ -177,6 +183,10 @@ COMPARISONS = [
     Comparison("mutex", "rdtsc", at_most=4),
     Comparison("mutex-threads", "rdtsc", at_most=4),
     Comparison("read-lock", "rdtsc", at_most=4),
+    Comparison("calls", "rdtsc", at_most=3),
+    Comparison("calls", "uftrace", times_less=5),
+    Comparison("calls-spread", "calls"),
+    Comparison("calls-timeline", "uftrace"),
     *_syscall_comparisons("syscall"),
     *_syscall_comparisons("write"),
     Comparison("profile", "perf", times_less=1),

@@ -6,6 +6,7 @@ ProfileReader::ProfileReader() {
   feeders_.push_back(make_sample_feeder());
   feeders_.push_back(make_probe_stack_feeder());
   feeders_.push_back(make_lock_feeder());
+  feeders_.push_back(make_call_feeder());
 }
 
 Result<void> ProfileReader::accept(const trace::Item& item) {

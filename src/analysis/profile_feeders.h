@@ -23,6 +23,8 @@ constexpr size_t kSampleAmount = 1;
 std::unique_ptr<ProfileFeeder> make_probe_stack_feeder();
 // The waits and holds of `weft locks`.
 std::unique_ptr<ProfileFeeder> make_lock_feeder();
+// The arcs of `weft calls`: their counts, and self time as the main measure.
+std::unique_ptr<ProfileFeeder> make_call_feeder();
 
 // Runs all feeders.
 class ProfileReader final : public trace::Sink {

@@ -49,6 +49,7 @@ Command syscalls_command();
 Command locks_command();
 Command profile_command();
 Command stat_command();
+Command calls_command();
 
 Command ctl_command();
 

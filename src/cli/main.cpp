@@ -14,6 +14,7 @@ std::vector<Command> all_commands() {
   commands.push_back(locks_command());
   commands.push_back(profile_command());
   commands.push_back(stat_command());
+  commands.push_back(calls_command());
 
   commands.push_back(ctl_command());
 

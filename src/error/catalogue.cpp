@@ -17,6 +17,7 @@ struct CatalogueEntry {
 };
 
 constexpr CatalogueEntry kEntries[] = {
+#include "error/catalogue/calls.inc"
 #include "error/catalogue/cli.inc"
 #include "error/catalogue/codegen.inc"
 #include "error/catalogue/control.inc"

@@ -1,6 +1,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/call_table.h"
+#include "export/call_lines.h"
 #include "export/interim_lines.h"
 #include "export/line_output.h"
 #include "export/lock_lines.h"
@@ -59,7 +61,8 @@ class Printer final : public trace::Sink {
     adds_up_events_ |= is_added_up(schema);
     const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event || analysis::is_of_span(schema.kind) ||
                              (schema.kind == trace::SchemaKind::mark && schema.probe != 0);
-    layouts_[schema.id] = style_->lay_out(schema, is_of_probe ? probes_[schema.probe].location : schema.name);
+    const std::string& name = schema.kind == trace::SchemaKind::call ? schema.function : schema.name;
+    layouts_[schema.id] = style_->lay_out(schema, is_of_probe ? probes_[schema.probe].location : name);
   }
 
   void take(const trace::Symbol& symbol) {
@@ -90,10 +93,12 @@ class Printer final : public trace::Sink {
     });
   }
 
-  void take(const trace::CallGraph& /*graph*/) {}
+  void take(const trace::CallGraph& graph) { call_graphs_.take(graph); }
 
   void take(const trace::Summary& summary) {
     print_remaining_results(summary.end);
+    for (const trace::CallGraph& graph : call_graphs_.all())
+      append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph, options_.format);
     if (summary.locks) print_locks(*summary.locks);
     for (const trace::ProbeTotals& totals : summary.probes) {
       const bool says_nothing =
@@ -167,6 +172,8 @@ class Printer final : public trace::Sink {
     const size_t size_before = results_.buffer().size();
     if (layout->second.schema.kind == trace::SchemaKind::system_call) {
       syscalls_.append_call(results_.buffer(), layout->second.schema, event);
+    } else if (layout->second.schema.kind == trace::SchemaKind::call && options_.format == Format::json) {
+      append_json_finished_call(results_.buffer(), layout->second.schema, event);
     } else {
       style_->append_event(results_.buffer(), layout->second, event, {symbols_, event.space});
     }
@@ -183,6 +190,7 @@ class Printer final : public trace::Sink {
   void append_totals(std::string& out) {
     syscalls_.append_totals(out);
     profile_.append_totals(out);
+    if (prints_results()) append_called_functions(out, call_graphs_.all(), options_.format);
     for (const analysis::Table& table : tables_.take())
       style_->append_table(out, table, probes_[table.aggregation.probe].location);
   }
@@ -223,6 +231,7 @@ class Printer final : public trace::Sink {
   analysis::Timeline timeline_;
   analysis::SymbolNames symbols_;
   analysis::TableBuilder tables_;
+  analysis::CallGraphs call_graphs_;
   std::map<uint32_t, ProbeState> probes_;
   std::unordered_map<uint32_t, EventLayout> layouts_;
   uint64_t start_ns_ = 0;

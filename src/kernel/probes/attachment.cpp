@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "kernel/perf_open.h"
+#include "kernel/probes/sites.h"
 #include "kernel/refusals.h"
 
 namespace weft::kernel {
@@ -141,6 +142,24 @@ Result<Attachment> attach_kprobe(const SiteWork& work, uint32_t type) {
   return attachment;
 }
 
+Result<Attachment> attach_by_best_method(symbols::Kernel& kernel, const KernelSite& site, bool needs_kprobe,
+                                         auto by_fentry, auto by_kprobe) {
+  const std::optional<uint32_t> kprobes = kprobe_event_type();
+  const std::optional<symbols::Prototype> prototype = symbols::prototype_at(kernel, site);
+  const std::optional<size_t> registers =
+      prototype ? symbols::count_argument_registers(*prototype) : std::nullopt;
+  if (registers && !needs_kprobe && site.offset == 0) {
+    Result<Attachment> attached = by_fentry(*prototype, *registers);
+    if (attached) return attached;
+    const ErrorField::Value* cause = attached.error().find("errno");
+    if (!kprobes && cause != nullptr && std::get<Errno>(*cause).number == EPERM)
+      return error("kernel.no_function_probes", {{"errno", Errno{EPERM}}});
+    if (!kprobes && attached.error().name != "ebpf.no_registers") return attached;
+  }
+  if (!kprobes) return error("site.needs_kprobes", {{"function", site.code.function}});
+  return by_kprobe(*kprobes);
+}
+
 }  // namespace
 
 std::optional<uint32_t> kprobe_event_type() {
@@ -162,20 +181,28 @@ Result<Descriptor> load_program(bpf_prog_type type, const Code& code) {
 
 Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work) {
   if (work.site.is_tracepoint) return attach_tracepoint(work);
-  const std::optional<uint32_t> kprobes = kprobe_event_type();
-  const std::optional<symbols::Prototype> prototype = symbols::prototype_at(kernel, work.site);
-  const std::optional<size_t> registers =
-      prototype ? symbols::count_argument_registers(*prototype) : std::nullopt;
-  if (registers && !work.needs_kprobe && work.site.offset == 0) {
-    Result<Attachment> attached = attach_fentry(work, *prototype, *registers);
-    if (attached) return attached;
-    const ErrorField::Value* cause = attached.error().find("errno");
-    if (!kprobes && cause != nullptr && std::get<Errno>(*cause).number == EPERM)
-      return error("kernel.no_function_probes", {{"errno", Errno{EPERM}}});
-    if (!kprobes && attached.error().name != "ebpf.no_registers") return attached;
-  }
-  if (!kprobes) return error("site.needs_kprobes", {{"function", work.site.code.function}});
-  return attach_kprobe(work, *kprobes);
+  return attach_by_best_method(
+      kernel, work.site, work.needs_kprobe,
+      [&](const symbols::Prototype& prototype, size_t registers) { return attach_fentry(work, prototype, registers); },
+      [&](uint32_t type) { return attach_kprobe(work, type); });
+}
+
+Result<Attachment> attach_around(symbols::Kernel& kernel, const KernelSite& site, const Code& on_entry,
+                                 const Code& on_return, bool needs_kprobe) {
+  if (is_inside_spin_lock(site)) return error("site.kernel_lock", {{"function", site.code.function}});
+  const auto by_fentry = [&](const symbols::Prototype& prototype, size_t /*registers*/) -> Result<Attachment> {
+    Attachment attachment{trace::Method::fentry};
+    WEFT_TRY(add_trampoline(attachment, site, prototype.id, BPF_TRACE_FEXIT, on_return));
+    WEFT_TRY(add_trampoline(attachment, site, prototype.id, BPF_TRACE_FENTRY, on_entry));
+    return attachment;
+  };
+  const auto by_kprobe = [&](uint32_t type) -> Result<Attachment> {
+    Attachment attachment{trace::Method::kprobe};
+    WEFT_TRY(add_kprobe(attachment, site, type, true, on_return));
+    WEFT_TRY(add_kprobe(attachment, site, type, false, on_entry));
+    return attachment;
+  };
+  return attach_by_best_method(kernel, site, needs_kprobe, by_fentry, by_kprobe);
 }
 
 }  // namespace weft::kernel

@@ -41,14 +41,6 @@ bool names_registers(const lang::Probe& probe) {
   });
 }
 
-// A program there can run while another on its CPU holds the lock of a ring or a table.
-bool is_inside_spin_lock(const KernelSite& site) {
-  const std::string& name = site.code.function;
-  if (site.is_tracepoint) return name.starts_with("contention_") || name.starts_with("lock_");
-  return name.find("raw_spin_") != std::string::npos || name.find("queued_spin_") != std::string::npos ||
-         name.starts_with("pv_") || name.starts_with("kvm_wait") || name.starts_with("kvm_kick_cpu");
-}
-
 uint64_t misses_of(const KernelProbe& probe) {
   uint64_t misses = 0;
   for (const Attachment& attachment : probe.attachments) misses += recursion_misses(attachment.programs.front().get());

@@ -165,6 +165,13 @@ Result<std::vector<KernelSite>> find_sites(const Kernel& kernel, const Location&
                                                      : find_functions(kernel, location);
 }
 
+bool is_inside_spin_lock(const KernelSite& site) {
+  const std::string& name = site.code.function;
+  if (site.is_tracepoint) return name.starts_with("contention_") || name.starts_with("lock_");
+  return name.find("raw_spin_") != std::string::npos || name.find("queued_spin_") != std::string::npos ||
+         name.starts_with("pv_") || name.starts_with("kvm_wait") || name.starts_with("kvm_kick_cpu");
+}
+
 std::vector<std::string> nearest_functions(const Kernel& kernel, std::string_view name) {
   NearestNames nearest(name);
   for (const KernelSymbol& symbol : kernel.symbols())

@@ -17,6 +17,9 @@ std::vector<symbols::KernelSite> match_tracepoints(const symbols::Kernel& kernel
 Result<std::vector<symbols::KernelSite>> find_sites(const symbols::Kernel& kernel,
                                                     const lang::Location& location);
 
+// A program there can run while another on its CPU holds the lock of a ring or a table.
+bool is_inside_spin_lock(const symbols::KernelSite& site);
+
 // Other than `name` itself.
 std::vector<std::string> nearest_functions(const symbols::Kernel& kernel, std::string_view name);
 

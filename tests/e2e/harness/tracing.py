@@ -91,7 +91,13 @@ class Recording:
     """A running `weft trace --json`, with its results kept apart from the target's output."""
 
     def __init__(
-        self, probes: Probes, target: Command, options: Command = (), user: Nobody | None = None, **spawn: Any
+        self,
+        probes: Probes,
+        target: Command,
+        options: Command = (),
+        user: Nobody | None = None,
+        subcommand: str = "trace",
+        **spawn: Any,
     ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="weft-results-", dir=user.folder if user else None)
         self.results = Path(self._folder.name) / "results.jsonl"
@@ -103,7 +109,7 @@ class Recording:
         ]
         executable = user.copy(WEFT) if user else WEFT
         self.process = Process(
-            [executable, "trace", "--json", "--print-to", self.results, *options, *flags, *target], **spawn
+            [executable, subcommand, "--json", "--print-to", self.results, *options, *flags, *target], **spawn
         )
 
     def wait_until_tracing(self) -> "Recording":

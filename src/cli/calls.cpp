@@ -1,0 +1,46 @@
+#include "recipes/calls.h"
+
+#include "cli/recording_flags.h"
+#include "export/spelling.h"
+#include "recording/recording.h"
+
+namespace weft::cli {
+namespace {
+
+struct CallsOptions {
+  RecordingFlags recording;
+  recipes::CallOptions recipe;
+  std::string entry = "auto";
+};
+
+Result<int> run_calls(const CallsOptions& options) {
+  recording::Options recording = WEFT_TRY(recording_options("calls", options.recording));
+  recording.traps_only = options.entry == "trap";
+  recipes::CallOptions recipe = options.recipe;
+  recipe.kprobes_only = options.entry == "kprobe";
+  WEFT_TRY(recipes::add_call_profiler(recording, recipe));
+  recording.announce_start = [&](int32_t pid, size_t sites) {
+    announce_start(options.recording, pid, "calls at " + exporting::counted(sites, "site"));
+  };
+  return recording::record(recording);
+}
+
+}  // namespace
+
+Command calls_command() {
+  const auto options = std::make_shared<CallsOptions>();
+  recipes::CallOptions& recipe = options->recipe;
+  Command command{
+      "calls",
+      "Count and time every call, with callers and callees",
+      {{"--only", &recipe.only, "PATTERN",
+        "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
+       {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
+       {"--timeline", &recipe.timeline, "", "Also record each finished call"},
+       {"--entry", &options->entry, "HOW", "Enter user functions by a trap, or kernel functions by a kprobe, for comparison", {"auto", "trap", "kprobe"}}},
+      [options] { return run_calls(*options); }};
+  add_recording_flags(command, options->recording);
+  return command;
+}
+
+}  // namespace weft::cli
