@@ -34,6 +34,12 @@ analysis::CallTally sum_of_arcs(const trace::CallGraph& graph) {
   return sum;
 }
 
+uint64_t to_two_digits(uint64_t number) {
+  uint64_t unit = 1;
+  while (number / unit >= 100) unit *= 10;
+  return number / unit * unit;
+}
+
 double percent_of(uint64_t part, uint64_t whole) {
   return 100 * static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1));
 }
@@ -63,9 +69,10 @@ class CallTables {
   }
 
   void append_neighbours() {
+    std::string titles = fmt::format("\n{:<17}  {:>9}  {:>{}}", "CALL GRAPH", "TOTAL", "CALLS", count_width_);
     for (const CallRow& row : first_rows(kFunctionsWithNeighbours)) {
       if (row.callers.empty() && row.callees.empty()) continue;
-      out_ += '\n' + label(*row.function) + '\n';
+      out_ += std::exchange(titles, "") + '\n' + label(*row.function) + '\n';
       append_list("called by", row.callers);
       append_list("calls", row.callees);
     }
@@ -127,7 +134,7 @@ void append_call_summary(std::string& out, const trace::CallGraph& graph, Format
   out += fmt::format("weft: {} of {}", counted(sum.calls, "call"),
                      counted(graph.functions.size(), graph.is_in_kernel ? "kernel function" : "function"));
   if (graph.overhead_ns.value_or(0) != 0) {
-    out += fmt::format("; the times include about {} of weft's own ({:.0f}%), {} a call", call_time(*graph.overhead_ns),
+    out += fmt::format("; the times include about {} of weft's own ({:.1f}%), {} a call", call_time(to_two_digits(*graph.overhead_ns)),
                        std::min(percent_of(*graph.overhead_ns, sum.self_ns), 100.0),
                        call_time(*graph.overhead_ns / std::max<uint64_t>(sum.calls, 1)));
   }

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "analysis/call_table.h"
 #include "analysis/counter_ratios.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/tables.h"
@@ -50,6 +51,9 @@ constexpr MetricFamily kSamples{"weft_samples_total", "counter", "Samples that w
 constexpr MetricFamily kSamplesLost{"weft_samples_lost_total", "counter", "Samples that were lost."};
 constexpr MetricFamily kPerfEvents{"weft_perf_events_total", "counter", "Occurrences of a perf event."};
 constexpr MetricFamily kPerfTime{"weft_perf_seconds_total", "counter", "The time on a perf event's clock."};
+constexpr MetricFamily kFunctionCalls{"weft_function_calls_total", "counter", "Calls of a function."};
+constexpr MetricFamily kSelfTime{"weft_function_self_seconds_total", "counter", "Time in a function itself."};
+constexpr MetricFamily kTotalTime{"weft_function_seconds_total", "counter", "Time in a function and its callees."};
 
 }  // namespace family
 
@@ -144,6 +148,22 @@ void add_perf_metrics(MetricPage& page, const MetricLabels& labels, const trace:
   }
 }
 
+// The address keeps namesakes apart. The kernel's are a secret, but for their place in a page.
+void add_function_metrics(MetricPage& page, const MetricLabels& of_recording, const trace::CallGraph& graph) {
+  const std::vector<analysis::CallRow> rows = analysis::call_rows(graph);
+  const size_t shown = std::min(rows.size(), kMostRowsAsMetrics);
+  if (shown < rows.size()) page.add(family::kRowsLeftOut, of_recording, std::to_string(rows.size() - shown));
+  for (const auto& [function, tally, callers, callees] : std::span(rows).first(shown)) {
+    const uint64_t address = graph.is_in_kernel ? function->address.value % kPageSize : function->address.value;
+    const MetricLabels labels = of_recording.with("function", function->name)
+                                    .with("module", std::string(analysis::module_name_of(*function)))
+                                    .with("address", fmt::format("{:#x}", address));
+    page.add(family::kFunctionCalls, labels, std::to_string(tally.calls));
+    page.add(family::kSelfTime, labels, metric_number(analysis::Int128{tally.self_ns}, true));
+    page.add(family::kTotalTime, labels, metric_number(analysis::Int128{tally.total_ns}, true));
+  }
+}
+
 class MetricsFile final : public trace::Sink {
  public:
   // The node exporter joins all files of a folder, and the file's name keeps their series apart.
@@ -159,6 +179,7 @@ class MetricsFile final : public trace::Sink {
                    [&](const trace::Symbol& it) { symbols_.add(it); },
                    [&](const trace::Events& it) { add_calls(it.records); },
                    [&](const trace::Aggregate& it) { add(it); }, [&](const trace::Reset&) { calls_ = {}; },
+                   [&](const trace::CallGraph& it) { call_graphs_.take(it); },
                    [&](const trace::Interim& it) {
                      for (const trace::Aggregate& aggregate : it.aggregates) add(aggregate);
                      if (it.summary) update(*it.summary, true);
@@ -177,6 +198,7 @@ class MetricsFile final : public trace::Sink {
       add_table_metrics(page, labels_of(table.aggregation.probe), table);
     add_counts(page, summary);
     add_perf_metrics(page, labels_, summary);
+    for (const trace::CallGraph& graph : call_graphs_.all()) add_function_metrics(page, labels_, graph);
     for (const analysis::CallTotals& call : calls_.by_call()) {
       const MetricLabels labels = labels_.with("syscall", call.name);
       page.add(family::kCalls, labels, std::to_string(call.calls));
@@ -260,6 +282,7 @@ class MetricsFile final : public trace::Sink {
   analysis::SymbolNames symbols_;
   analysis::TableBuilder tables_;
   analysis::SyscallTotals calls_;
+  analysis::CallGraphs call_graphs_;
   bool is_failing_ = false;
 };
 

@@ -3,7 +3,6 @@
 A nap lasts at least NAP, so times are checked by which of them must hold it and which cannot.
 """
 
-import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import changed_code, library, program, run, start_target, tallies, weft
 from harness.calls import Calls, calls_of, start_calls
+from harness.control import ctl, report, try_ctl
 
 FLOW = program("calls/flow.cpp")
 NAP = 50_000_000
@@ -172,6 +172,30 @@ def test_calls_that_are_open_at_attach_and_at_detach() -> None:
     assert target.ask() == "done"
 
 
+def test_live_control(tmp_path: Path) -> None:
+    target = start_target([FLOW, "on_demand"])
+    recording = start_calls(["-p", target.pid], ["--metrics", tmp_path / "calls.prom"]).wait_until_tracing()
+    target.ask()
+    ctl(target, "reset")
+    target.ask()
+    ctl(target, "pause")
+    target.ask()
+    ctl(target, "snapshot", tmp_path / "snapshot.weft")
+    ctl(target, "resume")
+    assert try_ctl(target, "remove", 1).errors()[0]["name"] == "control.probe_is_the_commands"
+    ctl(target, "add", "fib:return { count }")
+    target.ask()
+    ctl(target, "remove", 2)
+    target.ask()
+    result = Calls(recording.detach())
+    snapshot = Calls(report(tmp_path / "snapshot.weft"))
+    assert snapshot["fib"]["calls"] == result.trace.count("fib:return") == FIB_CALLS
+    assert snapshot["main"]["total_ns"] >= naps(1)
+    assert result["fib"]["callers"] == {"serve": 3, "fib": 3 * (FIB_CALLS - 1)}
+    metrics = (tmp_path / "calls.prom").read_text()
+    assert re.search(rf'^weft_function_calls_total.*function="fib".* {3 * FIB_CALLS}$', metrics, re.M)
+
+
 def test_a_caller_is_the_nearest_probed_function() -> None:
     result = calls_of([FLOW, "recursion"], ["--skip", "recursion", "--skip", "flow!po*"])
     assert result["ping"]["callers"] == {"main": 1, "ping": 5}
@@ -205,7 +229,7 @@ def test_a_full_ring_loses_events_but_no_totals() -> None:
 
 def test_report_prints_the_same(tmp_path: Path) -> None:
     assert weft("calls", "-o", tmp_path / "calls.weft", "--", FLOW, "recursion").stdout == "55\n"
-    lines = [json.loads(line) for line in weft("report", "--json", tmp_path / "calls.weft").stdout.splitlines()]
+    lines = report(tmp_path / "calls.weft").lines
     assert [line["calls"] for line in lines if line.get("name") == "fib"] == [FIB_CALLS]
     assert [line["overhead_ns"] > 0 for line in lines if line["type"] == "calls"] == [True]
     text = weft("report", tmp_path / "calls.weft")

@@ -81,7 +81,6 @@ class EntryEmitter {
     code_.mov(WEFT_CALL_STATE(code_, top), ecx);
     code_.mov(eax, WEFT_ARC(code_, rsi, callee));
     code_.mov(edi, arc_bucket(code_, edi, eax, edx));
-    // The bucket and the caller leave one callee in 65,536, so both must be compared.
     code_.cmp(WEFT_ARC(code_, rdi, callee), edx);
     code_.jne(other_arc);
     code_.cmp(WEFT_ARC(code_, rdi, caller), eax);

@@ -9,8 +9,8 @@ using layout::ArcCounters;
 using layout::CallArea;
 using layout::ShadowFrame;
 
-// The callees of one function get neighbouring buckets.
-constexpr int32_t kCallerMultiplier = 0x9e37;
+// Small, so that the arcs of a few functions touch few pages.
+constexpr int32_t kCallerMultiplier = 101;
 
 void emit_find_arc(Emitter& code) {
   const Label absent = code.newLabel();
