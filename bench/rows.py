@@ -111,6 +111,8 @@ def _syscall_rows(name: str, call: str) -> list[Row]:
         ("weft", "weft syscalls -o FILE", calls.weft(), many),
         ("beside", "untraced, while weft traces another", calls.beside_weft, many),
         ("ptrace", "weft syscalls --ptrace -o FILE", calls.weft(["--ptrace"]), few),
+        ("why", "weft why -o FILE", calls.why(), many),
+        ("why-ptrace", "weft why --ptrace -o FILE", calls.why(["--ptrace"]), few),
         ("strace", "strace -o FILE", calls.strace, few),
         ("perf", "perf trace -o FILE", calls.perf_trace, many),
         ("bpftrace", "bpftrace, count and time by call", calls.bpftrace(calls.BPFTRACE_TOTALS), many),
@@ -127,11 +129,15 @@ def _syscall_comparisons(name: str) -> list[Comparison]:
         Comparison(f"{name}-weft", f"{name}-bpftrace", times_less=1),
         Comparison(f"{name}-weft", f"{name}-counting"),
         Comparison(f"{name}-ptrace", f"{name}-strace"),
+        Comparison(f"{name}-why", f"{name}-weft", times_less=1),
+        Comparison(f"{name}-why-ptrace", f"{name}-ptrace"),
     ]
 
 
 # Weft copies the start of the buffer that is written, as strace does and the others do not.
 ROWS += _syscall_rows("syscall", "getppid") + _syscall_rows("write", "pwrite64")
+# Of successful calls, weft why does the most for those that change a file.
+ROWS += [row for row in _syscall_rows("chmod", "chmod") if row.name in ("chmod-alone", "chmod-weft", "chmod-why")]
 
 
 def _lock_rows(name: str, about: str, load: Load) -> list[Row]:
@@ -192,4 +198,5 @@ COMPARISONS = [
     Comparison("profile", "perf", times_less=1),
     Comparison("profile-wait", "perf-wait", times_less=5),
     Comparison("profile-size", "perf-size", times_less=10),
+    Comparison("chmod-why", "chmod-weft", times_less=1),
 ]

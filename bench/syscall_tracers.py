@@ -50,6 +50,19 @@ def weft(options: Sequence[str] = ()) -> Tracer:
     return run
 
 
+def why(options: Sequence[str] = ()) -> Tracer:
+    def run(shop: Workshop, load: Load) -> float:
+        if "--ptrace" not in options:
+            _need_root()
+        command = [str(shop.weft), "why", "--all", "-o", "trace.weft", *options, "--"]
+        cost = shop.measure([*command, *_target(shop, load)])[0]
+        # The loader's look for ld.so.preload fails.
+        require("why.missing" in shop.output_of([str(shop.weft), "report", "trace.weft"]), "it saw no failure")
+        return cost
+
+    return run
+
+
 def beside_weft(shop: Workshop, load: Load) -> float:
     """The loop is not traced, while weft traces another process."""
     _need_root()

@@ -46,6 +46,7 @@ std::vector<Command> all_commands();
 // Each is in the file of its name, and is listed in main.cpp.
 Command trace_command();
 Command syscalls_command();
+Command why_command();
 Command locks_command();
 Command profile_command();
 Command stat_command();

@@ -11,6 +11,7 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands;
   commands.push_back(trace_command());
   commands.push_back(syscalls_command());
+  commands.push_back(why_command());
   commands.push_back(locks_command());
   commands.push_back(profile_command());
   commands.push_back(stat_command());

@@ -37,6 +37,10 @@ constexpr CatalogueEntry kEntries[] = {
 #include "error/catalogue/system.inc"
 #include "error/catalogue/trace.inc"
 #include "error/catalogue/tracepoints.inc"
+#include "error/catalogue/why.inc"
+#include "error/catalogue/why_files.inc"
+#include "error/catalogue/why_network.inc"
+#include "error/catalogue/why_resources.inc"
 };
 
 const weft_catalogues* own_catalogues() {

@@ -3,6 +3,7 @@
 
 #include "analysis/call_table.h"
 #include "export/call_lines.h"
+#include "export/failure_lines.h"
 #include "export/interim_lines.h"
 #include "export/line_output.h"
 #include "export/lock_lines.h"
@@ -26,6 +27,7 @@ class Printer final : public trace::Sink {
         notices_(options.notices),
         style_(options.format == Format::json ? make_json_style() : make_text_style(results_.wants_colour())),
         syscalls_(options.format, results_.wants_colour()),
+        failures_(options.format, results_.wants_colour()),
         timeline_([this](const analysis::Event& event) { print(event); }) {}
 
   Result<void> accept(const trace::Item& item) override {
@@ -52,6 +54,7 @@ class Printer final : public trace::Sink {
     timeline_.start(run);
     style_->start(run);
     syscalls_.start(run);
+    failures_.start(run);
   }
 
   void take(const trace::Probe& probe) { probes_[probe.id].location = probe.location; }
@@ -174,6 +177,8 @@ class Printer final : public trace::Sink {
       syscalls_.append_call(results_.buffer(), layout->second.schema, event);
     } else if (layout->second.schema.kind == trace::SchemaKind::call && options_.format == Format::json) {
       append_json_finished_call(results_.buffer(), layout->second.schema, event);
+    } else if (layout->second.schema.kind == trace::SchemaKind::failure) {
+      failures_.append_failure(results_.buffer(), event);
     } else {
       style_->append_event(results_.buffer(), layout->second, event, {symbols_, event.space});
     }
@@ -228,6 +233,7 @@ class Printer final : public trace::Sink {
   std::unique_ptr<Style> style_;
   SyscallLines syscalls_;
   ProfileLines profile_{options_.format};
+  FailureLines failures_;
   analysis::Timeline timeline_;
   analysis::SymbolNames symbols_;
   analysis::TableBuilder tables_;

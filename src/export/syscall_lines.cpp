@@ -24,11 +24,6 @@ Returns returns_of(const Call& call) {
   return call.signature() != nullptr ? call.signature()->returns : Returns::number;
 }
 
-std::string failure_text(int number) {
-  const char* words = syscalls::is_restart_code(number) ? "Interrupted by a signal" : strerrordesc_np(number);
-  return syscalls::errno_name(number) + (words != nullptr ? fmt::format(" ({})", words) : "");
-}
-
 void write_text_result(ValueWriter& writer, const Call& call) {
   const Returns returns = returns_of(call);
   if (call.progress == Progress::waiting) return writer.word(" ... waiting");
@@ -95,6 +90,11 @@ void append_json(std::string& out, const Call& call, const analysis::Event& even
 }
 
 }  // namespace
+
+std::string failure_text(int number) {
+  const char* words = syscalls::is_restart_code(number) ? "Interrupted by a signal" : strerrordesc_np(number);
+  return syscalls::errno_name(number) + (words != nullptr ? fmt::format(" ({})", words) : "");
+}
 
 void SyscallLines::append_call(std::string& out, const trace::Schema& schema, const analysis::Event& event) {
   const std::optional<Call> call = syscalls::read_record(event.record);

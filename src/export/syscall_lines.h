@@ -9,6 +9,9 @@
 
 namespace weft::exporting {
 
+// "ENOENT (No such file or directory)"
+std::string failure_text(int number);
+
 class SyscallLines {
  public:
   SyscallLines(Format format, bool colour) : format_(format), colour_(colour) {}

@@ -76,6 +76,17 @@ std::optional<TaskStatus> read_status(pid_t task) {
   return status;
 }
 
+std::vector<pid_t> list_processes() {
+  std::vector<pid_t> processes;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry("/proc", failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    const auto pid = number_in<pid_t>(entry->path().filename().native());
+    if (pid > 0) processes.push_back(pid);
+  }
+  return processes;
+}
+
 std::vector<pid_t> list_threads(pid_t process) {
   std::vector<pid_t> threads;
   std::error_code failure;

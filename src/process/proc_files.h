@@ -45,6 +45,7 @@ struct TaskStatus {
 
 std::string proc_path(pid_t task, std::string_view file);
 std::optional<TaskStatus> read_status(pid_t task);
+std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t process);
 // The main thread may exit first, and its /proc files are empty from then on.
 pid_t live_thread_of(pid_t process);

@@ -3,9 +3,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <filesystem>
-
-#include "error/catalogue.h"
 #include "process/proc_files.h"
 #include "recipes/syscalls/capture.h"
 #include "recipes/syscalls/descriptors.h"
@@ -17,17 +14,6 @@ namespace {
 
 using syscalls::Call;
 using syscalls::Form;
-
-std::vector<int32_t> other_processes() {
-  std::vector<int32_t> pids;
-  std::error_code failure;
-  for (std::filesystem::directory_iterator entry("/proc", failure), end; !failure && entry != end;
-       entry.increment(failure)) {
-    const int pid = std::atoi(entry->path().filename().c_str());
-    if (pid > 0 && pid != getpid()) pids.push_back(pid);
-  }
-  return pids;
-}
 
 class SyscallSource final : public kernel::Source {
  public:
@@ -50,10 +36,12 @@ class SyscallSource final : public kernel::Source {
         if (const auto call = read_waiting_call(plan_, context.pid, tid)) waiting_at_start_.push_back(*call);
       }
     }
-    capture_ = WEFT_TRY(choose_capture(options, context));
+    capture_ = WEFT_TRY(choose_capture(
+        context, options.use_ptrace, [&] { return capture_with_bpf(plan_, context); },
+        [&] { return capture_with_ptrace(plan_, context, options.wait_when_full); }));
     if (plan_.follows_descriptors == 0) return {};
-    for (const int32_t pid : context.pid != 0 ? std::vector{context.pid} : other_processes()) {
-      descriptors_.look_up_process(pid);
+    for (const int32_t pid : context.pid != 0 ? std::vector{context.pid} : process::list_processes()) {
+      if (pid != getpid()) descriptors_.look_up_process(pid);
     }
     return {};
   }
@@ -81,16 +69,6 @@ class SyscallSource final : public kernel::Source {
   }
 
  private:
-  Result<std::unique_ptr<Capture>> choose_capture(const SyscallOptions& options,
-                                                  const kernel::SourceContext& context) {
-    if (options.use_ptrace) return capture_with_ptrace(plan_, context, options.wait_when_full);
-    Result<std::unique_ptr<Capture>> with_bpf = capture_with_bpf(plan_, context);
-    if (with_bpf || context.pid == 0 || !kernel::means_no_bpf(with_bpf.error())) return with_bpf;
-    std::unique_ptr<Capture> with_ptrace = WEFT_TRY(capture_with_ptrace(plan_, context, false));
-    context.notify(error("syscalls.using_ptrace", {{"reason", message_of(with_bpf.error())}}));
-    return with_ptrace;
-  }
-
   void take(const weft_call_head& head, ByteView data, kernel::SourceOutput& output) {
     if (head.lost_changes > lost_changes_) {
       lost_changes_ = head.lost_changes;
@@ -155,7 +133,6 @@ Result<kernel::SourceMaker> syscall_source(const SyscallOptions& options) {
   if (options.wait_when_full && !options.use_ptrace) return error("syscalls.cannot_wait");
   const Selection selection = WEFT_TRY(Selection::parse(options.filters));
   return [=](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
-    if (options.use_ptrace && context.pid == 0) return error("syscalls.ptrace_needs_process");
     auto source = std::make_unique<SyscallSource>(selection, options, context);
     WEFT_TRY(source->start(options, context));
     return source;

@@ -26,11 +26,21 @@ class Capture {
   virtual void add_losses(trace::KernelTotals& totals) const = 0;
 };
 
+// Runs in the stepper's process for each call that returns, while its thread is held. Bytes that it gives are
+// sent as the call's data. `is_launching`: the command has yet to be executed.
+using ExitHook = std::function<Bytes(const weft_call_head& call, bool is_launching)>;
+
 // Both have begun to capture when they return.
 Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan,
                                                   const kernel::SourceContext& context);
 Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& plan,
                                                      const kernel::SourceContext& context,
-                                                     bool wait_when_full);
+                                                     bool wait_when_full, const ExitHook& at_exit = {});
+
+using CaptureMaker = std::function<Result<std::unique_ptr<Capture>>()>;
+// BPF, unless ptrace is asked for or BPF is not to be had.
+Result<std::unique_ptr<Capture>> choose_capture(const kernel::SourceContext& context, bool use_ptrace,
+                                                const CaptureMaker& with_bpf,
+                                                const CaptureMaker& with_ptrace);
 
 }  // namespace weft::recipes

@@ -90,7 +90,7 @@ Result<Mapping> shared_page() {
 
 Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& plan,
                                                      const kernel::SourceContext& context,
-                                                     bool wait_when_full) {
+                                                     bool wait_when_full, const ExitHook& at_exit) {
   Mapping state = WEFT_TRY(shared_page());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
@@ -101,7 +101,7 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
   if (stepper == 0) {
     run_stepper(plan,
                 {context.pid, context.is_launched, wait_when_full,
-                 context.buffer_size.value_or(kDefaultCaptureBuffer)},
+                 context.buffer_size.value_or(kDefaultCaptureBuffer), at_exit},
                 theirs.get(), state.as<StepperState>());
   }
   theirs = Descriptor();

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "process/proc_files.h"
-#include "recipes/bpf/syscall_copies.h"
+#include "recipes/bpf/failure_copies.h"
 
 namespace {
 
@@ -35,6 +35,10 @@ WEFT_INLINE __u64 weft_read_string(__s32 tid, void* to, __u64 size, __u64 addres
   return length < count ? length + 1 : 0;
 }
 
+WEFT_INLINE void weft_measure(weft_report* report) {
+  for (int steps = 0; steps < WEFT_MOST_MEASURING_STEPS && weft_measure_step(report) == 0;) steps++;
+}
+
 namespace weft::recipes {
 
 void copy_at_entry(const weft_call_plan& plan, weft_call& call) {
@@ -51,6 +55,21 @@ void copy_at_exit(const weft_call_plan& plan, weft_call& call) {
     if (copy.is_at_exit != 0 && weft_is_due_at_exit(&call, &copy, index) != 0)
       weft_do_copy(&call, &copy, index);
   }
+}
+
+bool copy_failure(const weft_call_plan& plan, weft_report& report) {
+  weft_reply reply{.error = report.head.error};
+  if (reply.error == 0) weft_find_carried_error(&report.head.call, &reply);
+  if (reply.error == 0) return false;
+  weft_call call{report.head.call};
+  copy_at_entry(plan, call);
+  report.head.call = call.head;
+  report.head.error = reply.error;
+  std::memcpy(report.data, call.data, call.head.data_size);
+  weft_keep_part(&report, WEFT_CALL_DATA, call.head.data_size);
+  if (reply.size != 0) weft_add_bytes(&report, WEFT_STRUCTURE, reply.address, reply.size);
+  weft_copy_evidence(&report, &plan);
+  return true;
 }
 
 std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pid, int tid) {

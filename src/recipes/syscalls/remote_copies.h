@@ -3,13 +3,17 @@
 
 #include <optional>
 
-#include "recipes/bpf/syscall_capture.h"
+#include "recipes/bpf/failure_report.h"
 
 namespace weft::recipes {
 
 // The call's head has its thread, its number and its arguments; for the exit, its result too.
 void copy_at_entry(const weft_call_plan& plan, weft_call& call);
 void copy_at_exit(const weft_call_plan& plan, weft_call& call);
+
+// The report's head has a call that has returned, and its error unless it succeeded. Returns false if it
+// succeeded and brought no error either.
+bool copy_failure(const weft_call_plan& plan, weft_report& report);
 
 // The call in which a thread sleeps, as /proc shows it.
 std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pid, int tid);

@@ -17,7 +17,6 @@
 #include <map>
 
 #include "process/proc_files.h"
-#include "recipes/syscalls/capture.h"
 #include "recipes/syscalls/remote_copies.h"
 
 namespace weft::recipes {
@@ -52,6 +51,7 @@ class Stepper {
   void on_status(pid_t tid, int status);
   void on_syscall_stop(pid_t tid, Thread& thread);
   void on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& info);
+  void run_exit_hook(weft_call_head head);
   void on_fork(pid_t tid, const Thread& parent);
   void on_exec(pid_t pid);
   void on_end(pid_t tid);
@@ -60,7 +60,7 @@ class Stepper {
   bool keep_up();
 
   const weft_capture_plan& plan_;
-  StepperOptions options_;
+  const StepperOptions& options_;
   int socket_;
   StepperState& state_;
   bool awaits_exec_;
@@ -92,7 +92,7 @@ int Stepper::attach() {
 }
 
 void Stepper::queue(weft_call_head head, ByteView data, bool is_wanted, bool changes_descriptors) {
-  if (awaits_exec_ || (!is_wanted && !changes_descriptors)) return;
+  if (!is_wanted && !changes_descriptors) return;
   if (is_full() && !options_.wait_when_full) {
     state_.lost += is_wanted ? 1 : 0;
     lost_changes_ += changes_descriptors ? 1 : 0;
@@ -104,6 +104,7 @@ void Stepper::queue(weft_call_head head, ByteView data, bool is_wanted, bool cha
 }
 
 void Stepper::queue(weft_call& call, uint8_t kind) {
+  if (awaits_exec_) return;
   weft_call_head head = call.head;
   head.kind = kind;
   head.time_ns = monotonic_ns();
@@ -139,6 +140,14 @@ void Stepper::on_syscall_stop(pid_t tid, Thread& thread) {
   call.head.result = info.exit.rval;
   copy_at_exit(plan_of(call), call);
   queue(call, WEFT_CALL_RETURNED);
+  if (options_.at_exit) run_exit_hook(call.head);
+}
+
+void Stepper::run_exit_hook(weft_call_head head) {
+  head.time_ns = monotonic_ns();
+  const Bytes data = options_.at_exit(head, awaits_exec_);
+  head.data_size = static_cast<uint32_t>(data.size());
+  queue(head, data, !data.empty(), false);
 }
 
 void Stepper::on_fork(pid_t tid, const Thread& parent) {

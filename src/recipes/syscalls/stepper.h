@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "recipes/bpf/syscall_capture.h"
+#include "recipes/syscalls/capture.h"
 
 namespace weft::recipes {
 
@@ -19,6 +19,7 @@ struct StepperOptions {
   bool is_launched = false;
   bool wait_when_full = false;
   uint64_t buffer_size = 0;
+  ExitHook at_exit;
 };
 
 // Sends the errno of its attaching, and then each `weft_call` with the data that it uses. Once the other end

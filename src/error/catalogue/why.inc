@@ -1,0 +1,76 @@
+{"4167fc28-68db-42e5-904f-98a76b7335bd", "why.unknown",
+ "weft does not know the cause.\nThe permissions on the way to {permitted} allow the call, so a security "
+ "module or the file system may have refused it.\nThe thread has a seccomp filter (mode {seccomp_mode}), "
+ "which may have given this answer."},
+{"f591deb4-ec1a-4ebd-97ff-804c6cfd8e4c", "why.changed_since",
+ "{path} has changed since the call, so weft cannot tell what the call found.\nWith --ptrace, weft holds "
+ "the thread while it looks."},
+{"e42fdd2a-ac68-4a31-9c05-ddfa1925b457", "why.changed_after",
+ "{path} changed after the call, and before weft looked."},
+{"dfaaed09-0c93-4358-ac83-13fbfa7e8ae2", "why.namespace_gone",
+ "the thread's mount namespace ended before weft could look into it.\nWith --ptrace, weft holds the "
+ "thread while it looks."},
+{"34690f2e-1c5c-4855-bd4b-87ec00092798", "why.not_looked_at",
+ "weft does not look past {path}, where a look could mount something, wait for a server or see another "
+ "process's files.\nThe file system is {file_system}."},
+{"dc81802e-fa95-485a-b33c-e9b7b05266b6", "why.folded",
+ "folded routine failures: {count} ({kinds}).\n--all shows them."},
+{"7eb46940-32a5-4d34-9292-7d7f19f6b16f", "why.interrupted",
+ "a signal interrupted the call.\nUnless the kernel restarts it, the program should try again."},
+{"2fd00491-821a-4270-9f4c-496e05599ad4", "why.no_child",
+ "the process has no child that this call could wait for."},
+{"33cd5dd4-8481-4d41-aadc-afd8d431aba4", "why.no_such_call",
+ "this kernel has no {call}, or lacks the part of it that was asked for.\nUse another call, or a kernel "
+ "that has it."},
+{"b7706772-a6c4-480e-a977-0dbb17dba9bb", "why.bad_address",
+ "the path at {address} is not in readable memory.\nCheck the pointer."},
+{"8401084c-6fc9-41c0-883f-5e181cff7be2", "why.missing_capability",
+ "uid {uid} lacks {capability}.\nRun as root, or grant that capability."},
+{"e89c7ea3-60f5-4105-b90a-e34e2a534f17", "why.no_such_process",
+ "there is no process {pid}.\nIt may have ended, and been waited for."},
+{"1384dfa1-bebd-4dcd-bc87-7542d0d206f6", "why.signals_other_user",
+ "process {pid} belongs to uid {owner}, so uid {uid} may not signal it.\nRun as that user, or with "
+ "CAP_KILL."},
+{"b977a92d-b968-406e-b21f-c6720ac5b0b3", "why.traces_itself",
+ "thread {pid} is in the caller's own process, which cannot trace itself.\nTrace from another process."},
+{"1fa9f61a-dfe8-4521-953f-bed7a773a519", "why.kernel_thread",
+ "{pid} is a kernel thread, which cannot be traced."},
+{"92aa9fb8-12ce-4237-a6ca-fda6b6b713a6", "why.zombie",
+ "process {pid} has ended, and only awaits its parent."},
+{"deb8f18e-c7ad-4e9a-8ff9-90628483e856", "why.traces_other_user",
+ "process {pid} has uid {owner}, and the caller uid {uid}.\nRun as that user, or with CAP_SYS_PTRACE."},
+{"0c7c03f1-397e-4493-b287-154e874e1c2d", "why.traces_other_group",
+ "process {pid} has gid {group}, and the caller gid {gid}.\nRun with that group, or with CAP_SYS_PTRACE."},
+{"16b1498e-ad9e-4620-997b-dfd04a87b5ec", "why.not_dumpable",
+ "process {pid} is not dumpable: it has changed its ids, or has called prctl(PR_SET_DUMPABLE, 0).\nRun "
+ "with CAP_SYS_PTRACE."},
+{"4f03368b-8311-489e-b8d9-72c805c12a3f", "why.traces_more_capable",
+ "process {pid} has capabilities that the caller lacks ({capabilities}).\nRun with those, or with "
+ "CAP_SYS_PTRACE."},
+{"398edef8-ab95-43e9-8e38-27cfbd337dfb", "why.yama",
+ "kernel.yama.ptrace_scope is {scope}, which forbids attaching to process {pid}.\nWith 1, launch it from "
+ "the tracer; with 1 or 2, CAP_SYS_PTRACE will do."},
+{"46a436ca-70b8-4320-ae8d-0c414bf39164", "why.already_traced",
+ "{pid} is already traced by {tracer} ({tracer_name}), and a thread has only one tracer.\nDetach that one "
+ "first."},
+{"d67b9dc5-570d-4b17-b14a-a3602c902725", "why.not_the_tracer",
+ "the calling thread is not the tracer of {pid}.\nAttach first, and make all requests from the thread "
+ "that attached."},
+{"6f436c85-56ce-48dc-9a7d-fe6e30a93f12", "why.tracee_is_running",
+ "{pid} is traced by the caller, but was not stopped.\nWait for a stop with waitpid before the request."},
+{"8fcb31cc-54ae-46dc-897b-d0e4b10cca54", "why.unprivileged_bpf",
+ "kernel.unprivileged_bpf_disabled is {setting}, and uid {uid} lacks CAP_BPF.\nRun as root, or grant "
+ "CAP_BPF."},
+{"0e9f1cf0-0ed6-4371-889c-3517e212e4b3", "why.instruction_count",
+ "the program has {value} instructions, and may have from 1 to {limit}."},
+{"50640d51-122a-4ba9-bb8f-93ae35fb3156", "why.verifier",
+ "the verifier refused the program: {reason}"},
+{"2e68b5c0-ee4b-47b2-acd0-a5c9ae685ef8", "why.verifier_replayed",
+ "the target asked for no log, so this one is from a second load by weft, with the target's capabilities."},
+{"53935e54-7e06-4363-a5b7-3fbc6a9ce01d", "why.verifier_log_full",
+ "the verifier's log does not fit in {size} bytes, which hides its verdict.\nGive it a larger buffer, or "
+ "a lower log_level."},
+{"f7775877-8e4c-46c5-a5f0-511797d5d7c5", "why.empty_map",
+ "the map's {attribute} is {value}, and must be at least {limit}."},
+{"59a1c591-a942-4f23-9420-1c7bf214433f", "why.array_key_size",
+ "the array's key has {value} bytes, and must have {limit}."},
