@@ -7,7 +7,9 @@
 #include "analysis/profile_feeders.h"
 #include "base/descriptor.h"
 #include "cli/command.h"
+#include "cli/messages.h"
 #include "export/profile_formats.h"
+#include "gdb/tfile/export.h"
 #include "trace/file.h"
 
 namespace weft::cli {
@@ -73,6 +75,12 @@ Result<void> write_gmon(const analysis::StackProfile& profile, const std::string
   return {};
 }
 
+Result<trace::Replay> export_tfile(const ExportOptions& options) {
+  const gdb::TraceFileExport exported = WEFT_TRY(gdb::export_trace_file(options.path, options.output));
+  for (const Error& notice : exported.notices) show(notice, false, exporting::Severity::notice);
+  return exported.replay;
+}
+
 struct ExportFormat {
   std::string_view name;
   Result<trace::Replay> (*write)(const ExportOptions& options);
@@ -82,6 +90,7 @@ constexpr std::array kExportFormats = {
     ExportFormat{"pprof", export_profile<write_pprof>},
     ExportFormat{"folded", export_profile<write_folded>},
     ExportFormat{"gmon", export_profile<write_gmon>},
+    ExportFormat{"tfile", export_tfile},
 };
 
 // A damaged file has what it holds exported, and then fails.

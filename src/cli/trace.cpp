@@ -64,6 +64,7 @@ std::string describe_start(size_t probes, size_t sites, kernel::Categories categ
 Result<int> run_trace(const TraceOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("trace", options.recording));
   recording.probes = WEFT_TRY(read_probes(options));
+  recording.keeps_scenes = options.recording.output.has_value();
   recording.traps_only = options.entry == "trap";
   for (const lang::Probe& probe : recording.probes) {
     if (recording.all_processes && !probe.location.is_in_kernel()) {

@@ -21,6 +21,8 @@ struct Place {
   const symbols::Scope* entry_scope = nullptr;
   // Optional. With it, the schema of the site's events gets a copy, completed with origins.
   const trace::Scene* scene = nullptr;
+  // With `scene`: the scope of one who knows only the address, and so takes the innermost inlined copy.
+  const symbols::Scope* address_scope = nullptr;
 };
 
 struct CompiledSite {

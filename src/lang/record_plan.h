@@ -38,6 +38,7 @@ struct RecordPlan {
   std::vector<Capture> captures;
   size_t fixed_size = 0;
   size_t max_size = 0;
+  std::optional<trace::Scene> scene;
 };
 
 // Refuses what has nothing to show, and gives a function or an array of unknown length as its address.

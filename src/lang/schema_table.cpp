@@ -20,6 +20,17 @@ void describe_slot(std::string& description, const trace::Slot& slot) {
   describe(description, slot.encoding, slot.offset, slot.size, slot.status_offset.value_or(0), slot.status);
 }
 
+void describe_scene(std::string& description, const trace::Scene& scene) {
+  describe(description, scene.site.value, scene.executable.bias, scene.module.bias, scene.origins.size());
+  describe_text(description, scene.executable.path);
+  describe_text(description, scene.module.path);
+  for (const trace::Origin& origin : scene.origins) {
+    describe(description, origin.kind, origin.number);
+    describe_slot(description, origin.slot);
+    describe_slot(description, origin.base.value_or(trace::Slot()));
+  }
+}
+
 }  // namespace
 
 uint32_t SchemaTable::type_number(const trace::TypeRef& type) {
@@ -56,11 +67,13 @@ uint32_t SchemaTable::find_or_add(std::string identity, trace::Schema schema, co
     }
     for (const trace::BitRange& range : field.optimised_out) describe(identity, range.offset, range.size);
   }
+  if (plan.scene) describe_scene(identity, *plan.scene);
   const auto [entry, is_new] = schemas_.try_emplace(std::move(identity), schemas_.size() + 1);
   if (is_new) {
     schema.id = entry->second;
     schema.fixed_size = static_cast<uint16_t>(plan.fixed_size);
     schema.fields = plan.fields;
+    schema.scene = plan.scene;
     new_schemas_.push_back(std::move(schema));
   }
   return entry->second;

@@ -6,6 +6,7 @@
 
 #include "lang/binder.h"
 #include "lang/emitter.h"
+#include "lang/scene_plan.h"
 #include "symbols/tracepoint.h"
 
 namespace weft::lang {
@@ -159,7 +160,8 @@ class SiteCompiler {
   Result<void> event(Span span) {
     if (is_tracepoint(TracepointKind::span_begin) || is_tracepoint(TracepointKind::span_end))
       collected_.push_back({trace::kSpanField, WEFT_TRY(names_.variable(trace::kSpanField))});
-    const RecordPlan record = WEFT_TRY(plan(collected_, span));
+    RecordPlan record = WEFT_TRY(plan(collected_, span));
+    if (place_.scene != nullptr) add_scene(record, collected_, place_, body_.at_return);
     const uint32_t schema = place_.site->tracepoint ? context_.schemas.labelled_schema(tracepoint_label(), record) : context_.schemas.event_schema(context_.probe, place_.site->function, record);
     const Label after = emitter_.new_label();
     emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});

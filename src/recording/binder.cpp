@@ -23,6 +23,10 @@ std::unique_ptr<symbols::Scope> scope_at_entry(const Match& match, const symbols
   return symbols::scope_at(match.image->image, *site, process);
 }
 
+trace::LoadedFile loaded_file(const LoadedImage& image) {
+  return {image.module().path(), image.range.begin, image.range.end, image.image.bias.value};
+}
+
 }  // namespace
 
 Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
@@ -166,6 +170,16 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
   for (size_t index = 0; index < matches.size(); index++) {
     entry_scopes[index] = scope_at_entry(matches[index], *scopes[index], process);
     places[index].entry_scope = entry_scopes[index].get();
+  }
+  std::vector<trace::Scene> scenes(workshop_.options.keeps_scenes ? matches.size() : 0);
+  for (size_t index = 0; index < scenes.size(); index++) {
+    const CodeSite bare{
+        .kind = CodeSite::Kind::instruction, .address = matches[index].site.address, .view = UINT32_MAX};
+    scopes.push_back(symbols::scope_at(matches[index].image->image, bare, process));
+    places[index].address_scope = scopes.back().get();
+    scenes[index] = {places[index].address, loaded_file(images_.front().loaded()),
+                     loaded_file(*matches[index].image)};
+    places[index].scene = &scenes[index];
   }
   std::vector<lang::CompiledSite> compiled = WEFT_TRY(workshop_.compile(id, places));
 

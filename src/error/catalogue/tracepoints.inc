@@ -73,9 +73,40 @@
 {"a1e3f434-bf91-4f2e-b6a5-b53043897646", "gdb.frame_is_read_only",
  "a trace frame cannot be changed.\n"
  "Leave it with tfind none."},
-{"05b9d9fa-ca8a-490f-b95c-2ac142a10526", "gdb.divide_by_zero",
- "divide by zero."},
 {"bd34463f-8245-4e63-bdfe-49a107e624f6", "gdb.frames_lost",
  "frames lost: {count}."},
 {"3f199960-aa5b-4037-8b45-3ce60231d3ea", "gdb.expressions_failed",
- "conditions and actions cut short by unreadable memory: {count}."},
+ "conditions and actions cut short by a bad pointer or a division by zero: {count}."},
+{"efa8f610-d4d8-4cf1-aea1-84f00220a7af", "gdb.not_kernel_code",
+ "the running kernel has no function at {address}.\n"
+ "Give GDB the vmlinux of this very kernel, before target remote."},
+{"1efe534d-6511-4583-8574-fb6c0fa84cf9", "gdb.kernel_addresses_hidden",
+ "the kernel hides its addresses from this user, so GDB's symbols cannot be made to fit.\n"
+ "Run weft as root, with kernel.kptr_restrict below 2."},
+{"a5394c6f-7725-4120-baea-4be7f132ab49", "gdb.kernel_not_stopped",
+ "weft never stops the kernel, so it has no breakpoints, steps, signals or kill.\n"
+ "Use trace and collect, and look at the frames with tfind."},
+{"6d2692c0-1f35-48a2-bdd2-588242741624", "gdb.kernel_not_changed",
+ "weft never changes the kernel's memory or registers.\n"
+ "To keep a value, use a state variable: tvariable and teval."},
+{"68f5f257-b06a-49ea-a9c3-dc79dcdc636e", "export.no_frames",
+ "{path} has no events that GDB can show.\n"
+ "Record probes of user code that collect values, with 'weft trace -o'."},
+{"b8bd14ad-6588-4d79-9ad4-bc398d8972cf", "export.tfile_written",
+ "frames written: {count}.\n"
+ "Start GDB on {program}, and enter: target tfile {path}"},
+{"94bfef5d-aac3-443e-bde5-b19baad8ea4c", "export.tfile_library",
+ "some frames are in a library.\n"
+ "In GDB, enter: add-symbol-file {path} -o {bias}"},
+{"efa9982d-99c3-4404-8778-acd213d9d869", "export.tfile_filler",
+ "the probes recorded different registers.\n"
+ "Where a frame lacks one that others have, it and any variable in it read as 0xdeaddeaddeaddead."},
+{"365d9b07-87de-42dd-a8aa-dfa08afafbd2", "export.tfile_left_out",
+ "events left out: {count}.\n"
+ "GDB is given those of user probes, in one executable."},
+{"d3c128c9-f8aa-4a8f-a91d-160ca40fef2a", "export.tfile_lost",
+ "events lost while recording: {count}.\n"
+ "Record with --on-full wait to lose none."},
+{"25cbc5e5-4c69-4107-953e-75357b2428f8", "usage.kernel_with_process",
+ "--kernel takes no command, -p, --entry or --interpret.\n"
+ "To trace one process in the kernel, give the tracepoint a condition."},
