@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/messages.h"
+#include "gdb/kernel/kernel_inferior.h"
 #include "gdb/process/process_inferior.h"
 #include "gdb/server.h"
 
@@ -10,7 +11,8 @@ namespace {
 
 constexpr const char* kGdbserverExamples = R"(For example:
   gdb -ex 'target remote | weft gdbserver - -- ./server' ./server
-  weft gdbserver :2345 -p 4242        and in GDB: target remote :2345)";
+  weft gdbserver :2345 -p 4242        and in GDB: target remote :2345
+  gdb -ex 'target remote | weft gdbserver - --kernel' vmlinux)";
 
 struct GdbserverOptions {
   std::string address;
@@ -18,6 +20,7 @@ struct GdbserverOptions {
   std::vector<std::string> command;
   std::string entry = "auto";
   bool interpret = false;
+  bool kernel = false;
 };
 
 void show_gdbserver_notice(const Error& notice) { show(notice, false, exporting::Severity::notice); }
@@ -40,6 +43,17 @@ Result<int> serve_process(const GdbserverOptions& options) {
   return inferior->finish(waits);
 }
 
+Result<int> serve_kernel(const GdbserverOptions& options) {
+  if (options.pid || !options.command.empty() || options.interpret || options.entry != "auto")
+    return error("usage.kernel_with_process");
+  const std::unique_ptr<gdb::Inferior> kernel = WEFT_TRY(gdb::open_kernel());
+  const std::unique_ptr<gdb::Listener> listener = WEFT_TRY(gdb::Listener::open(options.address));
+  if (!listener->is_stdio())
+    show(fmt::format("weft: tracing the kernel for GDB: target remote {}\n", listener->address()));
+  WEFT_TRY(gdb::serve(*listener, *kernel, show_gdbserver_notice));
+  return 0;
+}
+
 }  // namespace
 
 Command gdbserver_command() {
@@ -49,9 +63,10 @@ Command gdbserver_command() {
       "Serve GDB, with its tracepoints compiled to native code",
       {{"ADDRESS", &options->address, "", "- for standard input and output, :PORT on loopback, or a socket's path", {}, true},
        {"-p", &options->pid, "PID", "Attach to this process"},
+       {"--kernel", &options->kernel, "", "Serve the running kernel, without stopping it"},
        {"--entry", &options->entry, "HOW", "Enter tracepoints by a trap, for comparison", {"auto", "trap"}},
        {"--interpret", &options->interpret, "", "Interpret tracepoints in weft, for comparison"}},
-      [options] { return serve_process(*options); }};
+      [options] { return options->kernel ? serve_kernel(*options) : serve_process(*options); }};
   command.launched = &options->command;
   command.examples = kGdbserverExamples;
   return command;

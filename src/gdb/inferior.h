@@ -52,8 +52,8 @@ class Inferior {
   [[nodiscard]] virtual int32_t pid() const { return 0; }
   // Then GDB kills it when it quits, and otherwise detaches.
   [[nodiscard]] virtual bool was_launched() const { return false; }
-  // How far all of it lies from the addresses in its file, where GDB cannot find that out.
-  [[nodiscard]] virtual std::optional<uint64_t> load_offset() const { return std::nullopt; }
+  // Of its first segment, where GDB cannot find that out. GDB moves the others by as much.
+  [[nodiscard]] virtual std::optional<RuntimeAddress> load_address() const { return std::nullopt; }
   virtual TraceEngine& trace_engine() = 0;
 
   // GDB has come. Halts it, or pretends to, and says where.

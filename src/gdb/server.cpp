@@ -12,15 +12,11 @@ namespace {
 constexpr timespec kPauseWithFrames{0, 100'000};
 constexpr timespec kPauseWithoutFrames{0, 1'000'000};
 
-TracedTarget traced_target_for(Inferior& inferior) {
-  TracedTarget target{.description = target_description()};
-  for (size_t number = 0; number < kRegisterCount; number++)
-    target.register_sizes.push_back(static_cast<uint16_t>(register_size(number)));
-  target.read_memory = [&inferior](RuntimeAddress address, size_t size) {
+Tracing::MemoryReader memory_reader_for(Inferior& inferior) {
+  return [&inferior](RuntimeAddress address, size_t size) {
     Result<Bytes> bytes = inferior.read_memory(address, size);
     return bytes ? std::move(*bytes) : Bytes();
   };
-  return target;
 }
 
 class Server {
@@ -29,7 +25,7 @@ class Server {
       : listener_(listener),
         inferior_(inferior),
         notify_(std::move(notify)),
-        tracing_(inferior.trace_engine(), traced_target_for(inferior)) {}
+        tracing_(inferior.trace_engine(), memory_reader_for(inferior)) {}
 
   Result<Ending> run() {
     accept();

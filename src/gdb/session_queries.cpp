@@ -54,8 +54,8 @@ Session::Reply Session::answer_query(PacketReader& packet) {
   if (name == "qGetTLSAddr") return thread_local_address(packet);
   if (name == "QPassSignals") return set_signal_policy(packet, unreported_signals_);
   if (name == "QProgramSignals") return set_signal_policy(packet, program_signals_);
-  if (name == "qOffsets" && inferior_.load_offset())
-    return fmt::format("Text={0:x};Data={0:x};Bss={0:x}", *inferior_.load_offset());
+  if (name == "qOffsets" && inferior_.load_address())
+    return fmt::format("TextSeg={:x}", inferior_.load_address()->value);
   return "";
 }
 

@@ -13,7 +13,7 @@ namespace weft::gdb {
 
 class Tracing::State {
  public:
-  State(TraceEngine& engine, TracedTarget target) : engine_(engine), target_(std::move(target)) {}
+  State(TraceEngine& engine, MemoryReader read_memory) : engine_(engine), read_memory_(std::move(read_memory)) {}
 
   std::optional<std::string> handle(std::string_view text);
 
@@ -240,7 +240,7 @@ class Tracing::State {
     std::string digits = to_hex(frame()->memory(address.value, size));
     for (const RuntimeRange range : constant_ranges_) {
       if (digits.empty() && range.contains(address))
-        digits = to_hex(target_.read_memory(address, std::min(size, range.end - address)));
+        digits = to_hex(read_memory_(address, std::min(size, range.end - address)));
     }
     return digits.empty() ? std::string(kPlainErrorReply) : digits;
   }
@@ -249,7 +249,7 @@ class Tracing::State {
   Reply refuse_write(PacketReader& /*packet*/) { return error("gdb.frame_is_read_only"); }
 
   TraceEngine& engine_;
-  TracedTarget target_;
+  MemoryReader read_memory_;
   ClockSample created_ = sample_clocks();
   TraceDefinitions definitions_;
   TraceSettings settings_;
@@ -295,8 +295,8 @@ std::optional<std::string> Tracing::State::handle(std::string_view text) {
   return reply || frame() == nullptr ? reply : dispatch(kInFrame, text);
 }
 
-Tracing::Tracing(TraceEngine& engine, TracedTarget target)
-    : state_(std::make_unique<State>(engine, std::move(target))) {}
+Tracing::Tracing(TraceEngine& engine, MemoryReader read_memory)
+    : state_(std::make_unique<State>(engine, std::move(read_memory))) {}
 Tracing::~Tracing() = default;
 
 std::optional<std::string> Tracing::handle(std::string_view packet) { return state_->handle(packet); }

@@ -6,34 +6,27 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "gdb/trace_engine.h"
 
 namespace weft::gdb {
 
-struct TracedTarget {
-  // The bytes of each register in a whole `g` reply. The first 57 are GDB's usual ones: rax to r15, rip,
-  // eflags, cs to gs, st0 to fop, xmm0 to mxcsr. Any from the end may be missing.
-  std::vector<uint16_t> register_sizes;
-  std::string description;  // target.xml, without includes, for `tsave -r`
-  // As many of the bytes as can be read, from the first on. For the ranges that GDB says are constant.
-  std::function<Bytes(RuntimeAddress address, size_t size)> read_memory;
-};
-
 class Tracing {
  public:
+  // As many of the bytes as can be read, from the first on. For the ranges that GDB says are constant.
+  using MemoryReader = std::function<Bytes(RuntimeAddress address, size_t size)>;
+
   // For the reply to qSupported.
   static constexpr std::string_view kFeatures =
       "ConditionalTracepoints+;TraceStateVariables+;TracepointSource+;DisconnectedTracing+;FastTracepoints+;"
       "InstallInTrace+;EnableDisableTracepoints+;QTBuffer:size+;tracenz+;qXfer:traceframe-info:read+";
 
   // The engine outlives this, and is not called before the first QTStart.
-  Tracing(TraceEngine& engine, TracedTarget target);
+  Tracing(TraceEngine& engine, MemoryReader read_memory);
   ~Tracing();
 
   // Offer it every packet first, without its framing. It gives the reply to those of tracing, and while a
-  // frame is selected to those that read or write registers or memory. No reply needs escaping.
+  // frame is selected to those that read or write registers or memory.
   std::optional<std::string> handle(std::string_view packet);
 
   [[nodiscard]] bool is_running() const;

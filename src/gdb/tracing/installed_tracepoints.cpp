@@ -36,14 +36,14 @@ Result<void> InstalledTracepoints::install_new() {
     settings.probe = settings.own_switch + 1;
     added.push_back({&definitions_.tracepoints[index], settings.first_schema});
     sites.push_back(WEFT_TRY(compile(added.back(), settings)));
-    settings.first_schema += 1 + static_cast<uint32_t>(added.back().parts.size());
+    settings.first_schema += static_cast<uint32_t>(added.back().parts.size());
   }
   WEFT_TRY(engine_.install(sites));
 
   settings_ = std::move(settings);
   for (Location& location : added) {
     const Location& kept = locations_.emplace_back(std::move(location));
-    owners_.insert(owners_.end(), 1 + kept.parts.size(), &kept);
+    owners_.insert(owners_.end(), kept.parts.size(), &kept);
   }
   for (; variables_set_ < initial_values_.size(); variables_set_++)
     engine_.set_variable(kFirstStateVariable + static_cast<uint32_t>(variables_set_),

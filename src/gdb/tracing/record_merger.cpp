@@ -27,10 +27,6 @@ size_t length_until(ByteView records, size_t start, uint64_t ticks) {
 
 }  // namespace
 
-void RecordMerger::add(int32_t tid, ByteView records) {
-  append(threads_[tid].records, records.first(length_until(records, 0, UINT64_MAX)));
-}
-
 bool RecordMerger::release(uint64_t ticks, const TraceEngine::RecordVisitor& visit) {
   std::erase_if(threads_, [](const auto& thread) { return thread.second.records.empty(); });
   std::priority_queue<DueRecords, std::vector<DueRecords>, std::greater<>> due;

@@ -13,8 +13,8 @@ namespace weft::gdb {
 // belongs to a hit that has not ended, and may come anywhere.
 class RecordMerger {
  public:
-  // Leaves out whatever is not a whole record.
-  void add(int32_t tid, ByteView records);
+  // Takes whole records only.
+  void add(int32_t tid, ByteView records) { append(threads_[tid].records, records); }
   // Ends a round that began at `ticks`. False if there was nothing.
   bool release(uint64_t ticks, const TraceEngine::RecordVisitor& visit);
 

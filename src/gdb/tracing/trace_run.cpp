@@ -60,12 +60,10 @@ bool TraceRun::take_records(uint64_t until_ticks) {
 void TraceRun::take_record(int32_t tid, ByteView record, uint32_t schema) {
   const Location* location = installed_.owner_of(schema);
   if (location == nullptr) return;
-  if (schema == location->first_schema) {
-    ending_ = {RunEnding::Reason::failure, location->definition->number, error("gdb.divide_by_zero")};
-  } else if (location->parts.size() == 1) {
+  if (location->parts.size() == 1) {
     take_frame(*location->definition, record);
   } else {
-    take_part(tid, record, *location, schema - location->first_schema - 1);
+    take_part(tid, record, *location, schema - location->first_schema);
   }
 }
 

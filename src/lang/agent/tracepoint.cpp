@@ -1,10 +1,7 @@
 #include "lang/agent/tracepoint.h"
 
-#include <algorithm>
-
 #include "lang/agent/translator.h"
 #include "lang/ir_cleanup.h"
-#include "lang/ir_properties.h"
 
 namespace weft::agent {
 namespace {
@@ -23,18 +20,14 @@ class TracepointCompiler {
     if (tracepoint_.condition) test_condition();
     if (tracepoint_.pass_count != 0) count_pass();
 
-    code_.assign(has_divided_by_zero_, Value::constant(0));
-    FrameWriter frame(code_, settings_.first_schema + 1, settings_.in_kernel, done_);
+    FrameWriter frame(code_, settings_.first_schema, settings_.in_kernel, done_);
     for (const Action& action : tracepoint_.actions)
       std::visit([&](const auto& chosen) { act(chosen, frame); }, action);
     std::optional<std::vector<FramePart>> parts = frame.finish();
     if (!parts) return error("agent.frame_too_large", {{"limit", kMaxFrameParts * kMaxTailSize}});
-    if (may_divide_by_zero_) code_.jump_if({ir::Operand::temp(has_divided_by_zero_)}, by_zero_);
     code_.jump(done_);
 
-    count_fault_at(unreadable_, done_);
-    report_division_by_zero();
-    code_.define(done_);
+    count_fault(condition_failed_, done_);
     ir::clean_up(code_.program());
     return CompiledTracepoint{std::move(code_.program()), std::move(*parts)};
   }
@@ -55,15 +48,15 @@ class TracepointCompiler {
   }
 
   void test_condition() {
-    const Exits exits{code_.new_label(), done_, unreadable_, by_zero_};
+    const Exits exits{code_.new_label(), done_, condition_failed_};
     translate(*tracepoint_.condition, {code_, nullptr, settings_, tracepoint_.address}, exits);
     code_.define(exits.if_true);
   }
 
-  void count_fault_at(Label unreadable, Label next) {
-    code_.define(unreadable);
+  void count_fault(Label failed, Label next) {
+    code_.define(failed);
     code_.emit({.op = Op::count_fault});
-    code_.jump(next);
+    code_.define(next);
   }
 
   // Each hit takes a number, so that threads together make no frame too many.
@@ -90,38 +83,18 @@ class TracepointCompiler {
     frame.add_memory(plus(base, action.offset), Value::constant(action.size));
   }
 
-  // As with gdbserver, the frame is finished before a division by zero ends the run.
   void act(const Bytecode& action, FrameWriter& frame) {
     const Label next = code_.new_label();
-    const Exits exits{next, next, code_.new_label(), code_.new_label()};
-    const size_t start = code_.program().instructions.size();
+    const Exits exits{next, next, code_.new_label()};
     translate(action, {code_, &frame, settings_, tracepoint_.address}, exits);
-    may_divide_by_zero_ |= std::ranges::any_of(
-        std::span(code_.program().instructions).subspan(start),
-        [](const ir::Instruction& it) { return ir::is_division(it.op) && ir::may_jump(it); });
-    count_fault_at(exits.unreadable, next);
-    code_.define(exits.by_zero);
-    code_.assign(has_divided_by_zero_, Value::constant(1));
-    code_.define(next);
-  }
-
-  void report_division_by_zero() {
-    constexpr auto kSize = static_cast<uint16_t>(round_up(sizeof(RecordHeader), kRecordAlignment));
-    code_.define(by_zero_);
-    end_run();
-    code_.emit({.op = Op::begin_event, .label = done_, .index = settings_.first_schema});
-    code_.emit({.op = Op::end_event});
-    code_.program().records.push_back({settings_.first_schema, kSize, kSize});
+    count_fault(exits.failed, next);
   }
 
   const Tracepoint& tracepoint_;
   const Settings& settings_;
   Code code_;
   Label done_ = code_.new_label();
-  Label unreadable_ = code_.new_label();
-  Label by_zero_ = code_.new_label();
-  ir::Temp has_divided_by_zero_ = code_.new_temp();
-  bool may_divide_by_zero_ = false;
+  Label condition_failed_ = code_.new_label();
 };
 
 }  // namespace

@@ -43,11 +43,10 @@ struct Timestamp {
 
 struct Settings {
   uint32_t probe = 1;
-  // For the record that reports a division by zero. The frame's parts have the schemas after it.
-  uint32_t first_schema = 1;
+  uint32_t first_schema = 1;  // each part of the frame takes one
   bool in_kernel = false;
-  // Each tracepoint of a run has a bit in these IR variables, and does nothing unless that is set. The one
-  // that ends the run clears them all.
+  // Each tracepoint of a run has a bit in these IR variables, and does nothing unless that is set. A last
+  // pass clears them all.
   uint32_t first_switch = 0;
   uint32_t switch_count = 1;
   uint32_t own_switch = 0;  // counted in bits
@@ -61,7 +60,7 @@ struct CompiledTracepoint {
   std::vector<FramePart> parts;
 };
 
-// An unreadable value makes the condition false or ends its action, and counts as a fault.
+// An unreadable value or a division by zero makes the condition false, or ends its action, and is a fault.
 Result<CompiledTracepoint> compile(const Tracepoint& tracepoint, const Settings& settings);
 
 }  // namespace weft::agent

@@ -115,7 +115,7 @@ class Translator {
   void calculate(const Step& step) {
     const Value top = pop();
     if (const std::optional<Op> op = arithmetic_of(step.opcode)) {
-      stack_.push_back(code_.binary(*op, pop(), top, exits_.by_zero));
+      stack_.push_back(code_.binary(*op, pop(), top, exits_.failed));
     } else if (step.opcode == Opcode::log_not) {
       stack_.push_back(code_.is_zero(top));
     } else if (step.opcode == Opcode::bit_not) {
@@ -131,7 +131,7 @@ class Translator {
     const bool is_signed = peek().opcode == Opcode::ext && peek().operand == uint64_t{8} * width;
     if (is_signed) next_++;
     const Value address = pop();
-    stack_.push_back(code_.load(address, width, is_signed, exits_.unreadable));
+    stack_.push_back(code_.load(address, width, is_signed, exits_.failed));
     if (collects) around_.frame->add_loaded(address, width, stack_.back());
   }
 

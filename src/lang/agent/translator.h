@@ -16,8 +16,7 @@ struct Surroundings {
 struct Exits {
   ir::Label if_true;
   ir::Label if_false;  // for an action, the same
-  ir::Label unreadable;
-  ir::Label by_zero;
+  ir::Label failed;
 };
 
 // Every path of the code ends in a jump to one of the exits.

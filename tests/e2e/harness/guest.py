@@ -38,14 +38,16 @@ def quoted(command: Command) -> str:
 
 
 class Guest:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, kaslr: bool = False) -> None:
         for tool in ("qemu-system-x86_64", "busybox", "cpio", "xz", "apt-get"):
             need(tool)
         self.folder = folder
+        self.socket = folder / "link"  # leads to the guest's /dev/link
         self._jobs = itertools.count()
         self._log = folder / "guest.log"
         folder.chmod(0o777)
         settings = {"GUEST_SHOW": f"{ROOT}\n{WEFT.parent}", "GUEST_TIMEOUT": str(LIFETIME)}
+        settings |= {"GUEST_SOCKET": str(self.socket), "GUEST_KASLR": "1" if kaslr else ""}
         with self._log.open("wb") as log:
             self._machine = subprocess.Popen(
                 [str(ROOT / "tools" / "guest-run"), "bash", "-c", SERVER],

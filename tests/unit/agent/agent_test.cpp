@@ -42,15 +42,12 @@ Outcome outcome_of(const CompiledTracepoint& compiled, const std::vector<Bytes>&
   Frame frame;
   size_t parts = 0;
   for (const Bytes& record : records) {
-    const uint32_t schema = trace::frame_of(record).schema;
-    outcome.divided_by_zero |= schema == 1;
-    if (schema == 1) continue;
-    EXPECT_EQ(schema, 2 + parts);
+    EXPECT_EQ(trace::frame_of(record).schema, 1 + parts);
     read_part(compiled.parts.at(parts++), record, frame);
   }
   outcome.has_frame = parts == compiled.parts.size();
   EXPECT_TRUE(outcome.has_frame || parts == 0);
-  EXPECT_EQ(variables[0], outcome.divided_by_zero ? 0U : 1U);
+  EXPECT_EQ(variables[0], 1U);
   for (const CollectedMemory& block : frame.memory)
     for (size_t index = 0; index < block.bytes.size(); index++)
       outcome.memory[(block.address + index) % kReadableSize] = block.bytes[index];
@@ -271,7 +268,7 @@ TEST(Compiler, MakesOneBranchOfEachComparison) {
             "branch not equal rdi 5 -> L0\n"
             "t2 = load.4 signed rsi offset=8 -> L1\n"
             "branch less_or_equal_signed t2 6 -> L0\n"
-            "begin_event index=2 -> L0\n"
+            "begin_event index=1 -> L0\n"
             "end_event\n"
             "jump -> L0\n"
             "L1:\n"

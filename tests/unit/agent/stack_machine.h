@@ -16,7 +16,6 @@ constexpr size_t kReadableSize = 8192;
 // What a hit did, in terms that do not depend on how it was compiled.
 struct Outcome {
   bool has_frame = false;
-  bool divided_by_zero = false;
   uint64_t faults = 0;
   std::vector<int> memory = std::vector(kReadableSize, -1);  // by the low bits of the address
   std::vector<std::pair<uint16_t, uint64_t>> collected_variables;
@@ -112,7 +111,7 @@ class StackMachine {
     const __int128 signed_a = static_cast<int64_t>(a);
     const __int128 signed_b = static_cast<int64_t>(b);
     if (opcode >= 0x05 && opcode <= 0x08) {
-      outcome.divided_by_zero |= b == 0;
+      outcome.faults += b == 0 ? 1U : 0U;
       if (b == 0) return false;
       const __int128 results[] = {signed_a / signed_b, a / b, signed_a % signed_b, a % b};
       return push(static_cast<uint64_t>(results[opcode - 0x05]));
