@@ -13,7 +13,8 @@ namespace weft::gdb {
 
 class Tracing::State {
  public:
-  State(TraceEngine& engine, MemoryReader read_memory) : engine_(engine), read_memory_(std::move(read_memory)) {}
+  State(TraceEngine& engine, MemoryReader read_memory)
+      : engine_(engine), read_memory_(std::move(read_memory)) {}
 
   std::optional<std::string> handle(std::string_view text);
 
@@ -93,7 +94,9 @@ class Tracing::State {
     return run_ && run_->installed().has_new() ? update_run() : Reply("OK");
   }
 
-  Reply define_variable(PacketReader& packet) { return ok_unless_failed(definitions_.define_variable(packet)); }
+  Reply define_variable(PacketReader& packet) {
+    return ok_unless_failed(definitions_.define_variable(packet));
+  }
 
   template <bool IsEnabled>
   Reply set_enabled(PacketReader& packet) {
@@ -178,7 +181,9 @@ class Tracing::State {
     return value ? fmt::format("V{:x}", *value) : "U";
   }
 
-  Reply first_tracepoint(PacketReader& packet) { return begin_upload(definitions_.tracepoint_lines(), packet); }
+  Reply first_tracepoint(PacketReader& packet) {
+    return begin_upload(definitions_.tracepoint_lines(), packet);
+  }
   Reply first_variable(PacketReader& packet) { return begin_upload(definitions_.variable_lines(), packet); }
 
   Reply begin_upload(std::vector<std::string> lines, PacketReader& packet) {
@@ -187,7 +192,9 @@ class Tracing::State {
     return next_line(packet);
   }
 
-  Reply next_line(PacketReader& /*packet*/) { return uploaded_ < upload_.size() ? upload_[uploaded_++] : "l"; }
+  Reply next_line(PacketReader& /*packet*/) {
+    return uploaded_ < upload_.size() ? upload_[uploaded_++] : "l";
+  }
 
   // A site of any length can be entered.
   // NOLINTNEXTLINE(readability-convert-member-functions-to-static)

@@ -104,7 +104,8 @@ class ScenePlanner {
     trace::Slot slot;
   };
 
-  static std::optional<trace::Slot> find(const std::vector<Recorded>& list, const NodeRef& node, size_t width) {
+  static std::optional<trace::Slot> find(const std::vector<Recorded>& list, const NodeRef& node,
+                                         size_t width) {
     for (const Recorded& each : list)
       if (each.slot.size >= width && node::same(each.node, node)) return each.slot;
     return std::nullopt;
@@ -173,7 +174,8 @@ class ScenePlanner {
     std::optional<trace::Slot> slot = slot_for(load, width);
     if (!slot) return false;
     slot->size = width;
-    if (!add_memory({.slot = *slot, .number = static_cast<uint64_t>(int64_t{load->instruction.offset})}, load->a))
+    if (!add_memory({.slot = *slot, .number = static_cast<uint64_t>(int64_t{load->instruction.offset})},
+                    load->a))
       return false;
     explained_.push_back({load, *slot});
     return true;
@@ -210,8 +212,10 @@ void add_scene(RecordPlan& plan, std::span<const RecordItem> items, const Place&
   ScenePlanner planner(plan, at_return);
   for (const Capture& capture : plan.captures) {
     const RecordItem& item = items[capture.field];
-    const auto pieces = std::ranges::count_if(item.value.parts, [](const Part& part) { return !part.node->is_missing(); });
-    if (planner.explain(capture) && !capture.inner_offset && pieces == 1 && debugger_finds_path(place, item.name)) {
+    const auto pieces =
+        std::ranges::count_if(item.value.parts, [](const Part& part) { return !part.node->is_missing(); });
+    if (planner.explain(capture) && !capture.inner_offset && pieces == 1 &&
+        debugger_finds_path(place, item.name)) {
       plan.scene->variables.push_back(static_cast<uint32_t>(capture.field));
     }
   }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import Finished, Program, library, need, program, run, weft
+from harness.remote import GDB
 
 TARIFFS = library("tfile/tariffs.c")
 SHIPMENTS = program("tfile/shipments.c", flags="-fPIE -pie", links=(TARIFFS,))
@@ -20,7 +21,7 @@ def export(folder: Path, target: Program, *probes: str) -> Finished:
 
 def browse(folder: Path, target: Program, *commands: str) -> str:
     flags = [word for command in (f"target tfile {folder / 'run.tf'}", *commands) for word in ("-ex", command)]
-    shown = run([need("gdb"), "-nx", "-batch", *flags, target])
+    shown = run([need(GDB), "-nx", "-batch", *flags, target])
     return shown.stdout + shown.stderr
 
 

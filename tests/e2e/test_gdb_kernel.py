@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import AS_NOBODY, WEFT, Guest, Process, need, program, quoted
+from harness.remote import GDB
 
 KERNELS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "guest-run"
 LINKED_AT = 0xFFFFFFFF81000000
@@ -39,13 +40,14 @@ class Session:
         return re.findall(r"^\$\d+ = (.*)$", self.gdb, re.MULTILINE)
 
 
-def debug(guest: Guest, image: Path, script: str, workload: str = "true", then: tuple[str, ...] = ()) -> Session:
+def debug(guest: Guest, image: Path | None, script: str, workload: str = "true", then: tuple[str, ...] = ()) -> Session:
     """A command of `then` may fail without ending the session."""
     for name in ("go", "done"):
         (guest.folder / name).unlink(missing_ok=True)
     (guest.folder / "script.gdb").write_text(f"set remotetimeout 300\ntarget remote {guest.socket}\n{script}")
     later = [word for command in then for word in ("-ex", command)]
-    gdb = Process([need("gdb"), "-nx", "-batch", "-x", "script.gdb", *later, image], cwd=guest.folder)
+    files = [image] if image else []
+    gdb = Process([need(GDB), "-nx", "-batch", "-x", "script.gdb", *later, *files], cwd=guest.folder)
     served = guest.shell(SERVE.format(weft=quoted([WEFT]), workload=workload), timeout=900)
     shown = gdb.finish()
     assert served.status == 0, served.stderr + shown.stdout + shown.stderr
@@ -100,6 +102,32 @@ def test_tracepoints_without_symbols(guest: Guest) -> None:
     assert "never changes the kernel" in session.weft
     assert "never stops the kernel" in session.weft
     assert guest.shell("cat /sys/kernel/debug/kprobes/list").stdout == ""
+
+
+def test_large_frames_and_two_tracepoints_at_one_address(guest: Guest) -> None:
+    read, banner = addresses(guest, "vfs_read", "linux_banner")
+    script = f"""
+        trace *{read:#x} if $rdx == 77773
+        actions
+          collect *(char *){banner - 9000:#x}@9100, $rdx
+        end
+        trace *{read:#x} if $rdx == 77773 && *(long *)0
+        trace *{read:#x} if $rdx == 77773
+        tstart
+        {WORK}
+        tstop
+        tstatus
+        tfind start
+        while $trace_frame != -1
+          print $tracepoint
+          tfind
+        end
+        tfind 8
+        print *(char *){banner:#x}@13
+    """
+    session = debug(guest, None, script, ODD_READS)
+    assert session.printed() == ["1", "3"] * 5 + ['"Linux version"'], session.gdb
+    assert "by a bad pointer or a division by zero: 5." in session.gdb
 
 
 def test_it_needs_privileges(guest: Guest) -> None:

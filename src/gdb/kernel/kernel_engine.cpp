@@ -37,8 +37,8 @@ Result<kernel::Attachment> KernelEngine::attach(const TraceSite& site) {
   const Descriptor frames = WEFT_TRY(kernel::ProbeMaps::create_frames(frame_size, 1));
   codegen::ebpf::Environment environment = maps_.environment();
   environment.frames = frames.get();
-  Result<kernel::Attachment> attached =
-      kernel::attach(*kernel_, {.site = place, .compiled = compiled, .needs_kprobe = true, .environment = environment});
+  Result<kernel::Attachment> attached = kernel::attach(
+      *kernel_, {.site = place, .compiled = compiled, .needs_kprobe = true, .environment = environment});
   if (attached) return attached;
   Error failure = attached.error();
   failure.fields.emplace_back("location", place.code.function);

@@ -70,11 +70,13 @@ class FrameFileWriter final : public trace::Sink {
   }};
 };
 
-std::vector<Error> notices_about(const FilePlan& plan, const std::string& output, uint64_t left_out, uint64_t lost) {
+std::vector<Error> notices_about(const FilePlan& plan, const std::string& output, uint64_t left_out,
+                                 uint64_t lost) {
   std::vector<Error> notices;
   if (output != "-") {
-    notices.push_back(error("export.tfile_written",
-                            {{"count", plan.frame_count()}, {"program", plan.executable()}, {"path", output}}));
+    notices.push_back(
+        error("export.tfile_written",
+              {{"count", plan.frame_count()}, {"program", plan.executable()}, {"path", output}}));
   }
   for (const auto& [path, bias] : plan.libraries())
     notices.push_back(error("export.tfile_library", {{"path", path}, {"bias", Hex{bias}}}));
@@ -91,9 +93,10 @@ Result<TraceFileExport> export_trace_file(const std::string& recording, const st
   const trace::Replay counted = WEFT_TRY(trace::replay_trace_file(recording, census));
   FilePlan plan;
   uint64_t left_out = 0;
-  for (const auto [schema, count] : census.counts)
+  for (const auto& [schema, count] : census.counts)
     if (!plan.add(census.schemas.at(schema), count)) left_out += count;
-  if (plan.frame_count() == 0) return counted.damage.value_or(error("export.no_frames", {{"path", recording}}));
+  if (plan.frame_count() == 0)
+    return counted.damage.value_or(error("export.no_frames", {{"path", recording}}));
 
   const Descriptor file =
       output == "-" ? Descriptor() : WEFT_TRY(Descriptor::open(output, O_WRONLY | O_CREAT | O_TRUNC));

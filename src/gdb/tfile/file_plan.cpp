@@ -25,7 +25,8 @@ std::optional<size_t> register_number(const Origin& origin) {
     return kXmm0 + origin.number / kVectorSize;
   if (origin.kind != Origin::Kind::general_register || origin.number >= kGeneralRegisters.size())
     return std::nullopt;
-  return std::ranges::find(kGeneralRegisters, static_cast<Register>(origin.number)) - kGeneralRegisters.begin();
+  return std::ranges::find(kGeneralRegisters, static_cast<Register>(origin.number)) -
+         kGeneralRegisters.begin();
 }
 
 uint64_t as_linked(uint64_t address, const trace::Scene& scene) {
@@ -46,7 +47,9 @@ bool names_register(std::string_view name) {
          (name.starts_with('$') && std::ranges::count(kRegisterNames, name.substr(1)) != 0);
 }
 
-bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
+bool is_name_letter(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+}
 
 // GDB evaluates what a tracepoint collects, and the recording is not trusted.
 bool is_safe_to_evaluate(std::string_view text) {
@@ -63,15 +66,18 @@ bool is_safe_to_evaluate(std::string_view text) {
 std::string identifier_for(std::string_view expression) {
   std::string name;
   for (const char letter : expression.substr(0, kMaxFileVariableName)) {
-    if (is_name_letter(letter)) name += letter;
-    else if (!name.empty() && name.back() != '_') name += '_';
+    if (is_name_letter(letter))
+      name += letter;
+    else if (!name.empty() && name.back() != '_')
+      name += '_';
   }
   if (name.ends_with('_')) name.pop_back();
   return name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ? "value_" + name : name;
 }
 
 // What is in the executable goes in twice: GDB finds it by its name, and by pointers to it.
-void add_origin_memory(agent::Frame& frame, const Origin& origin, ByteView record, const trace::Scene& scene) {
+void add_origin_memory(agent::Frame& frame, const Origin& origin, ByteView record,
+                       const trace::Scene& scene) {
   const analysis::SlotValue value = analysis::read_slot(origin.slot, record);
   std::optional<uint64_t> base = 0;
   if (origin.base) {
@@ -169,10 +175,10 @@ bool FilePlan::has_filler() const {
 
 TraceFileHeader FilePlan::header() const {
   const RegisterNumbers present = RegisterNumbers(registers_).set(kRip);
-  TraceFileHeader header{
-      .register_block_size = 0,
-      .description = description_with_only(present),
-      .status = fmt::format("0;tstop::0;tframes:{0:x};tcreated:{0:x}", std::min<uint64_t>(frame_count_, INT32_MAX))};
+  TraceFileHeader header{.register_block_size = 0,
+                         .description = description_with_only(present),
+                         .status = fmt::format("0;tstop::0;tframes:{0:x};tcreated:{0:x}",
+                                               std::min<uint64_t>(frame_count_, INT32_MAX))};
   for (size_t number = 0; number < kRegisterCount; number++)
     header.register_block_size += present[number] ? register_size(number) : 0;
   // GDB numbers them in the opposite order of the file.
@@ -203,14 +209,17 @@ Bytes FilePlan::register_block(const Source& source, ByteView record) const {
     const analysis::SlotValue value = analysis::read_slot(origin.slot, record);
     if (!number || value.is_missing()) continue;
     const size_t start = origin.kind == Origin::Kind::vector_register ? origin.number % kVectorSize : 0;
-    std::copy_n(value.bytes.begin(), std::min(value.bytes.size(), kVectorSize - start), &values[*number][start]);
+    std::copy_n(value.bytes.begin(), std::min(value.bytes.size(), kVectorSize - start),
+                &values[*number][start]);
   }
   std::ranges::copy(bytes_of(source.address), values[kRip].begin());
   Bytes block;
   for (size_t number = 0; number < kRegisterCount; number++) {
     if (!registers_[number]) continue;
     const auto found = values.find(number);
-    append(block, (found != values.end() ? ByteView(found->second) : bytes_of(kFiller)).first(register_size(number)));
+    append(
+        block,
+        (found != values.end() ? ByteView(found->second) : bytes_of(kFiller)).first(register_size(number)));
   }
   return block;
 }
@@ -228,8 +237,8 @@ void FilePlan::append_frame(Bytes& file, const analysis::Event& event) const {
     const analysis::FieldValue value(*field, event.record);
     if (value.slot().is_missing() || value.presence(value.whole()) != analysis::Presence::present) continue;
     const auto bits = static_cast<uint64_t>(value.integer(value.whole()));
-    frame.variables.emplace_back(number,
-                                 field->type->kind == trace::TypeKind::code_address ? as_linked(bits, scene) : bits);
+    frame.variables.emplace_back(
+        number, field->type->kind == trace::TypeKind::code_address ? as_linked(bits, scene) : bits);
   }
   append_file_frame(file, source.tracepoint, register_block(source, event.record), frame);
 }

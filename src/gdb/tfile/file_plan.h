@@ -49,7 +49,7 @@ class FilePlan {
 
   std::map<uint32_t, Source> sources_;
   std::map<uint64_t, Tracepoint> tracepoints_;  // by address: GDB takes two at one address for the same
-  std::map<std::string, uint16_t> variables_;                                        // by expression
+  std::map<std::string, uint16_t> variables_;   // by expression
   std::vector<std::string> variable_names_{"tid", "time_ns"};
   RegisterNumbers registers_;
   uint64_t frame_count_ = 0;

@@ -188,6 +188,7 @@ std::vector<std::string> TraceDefinitions::tracepoint_lines() const {
 
 std::vector<std::string> TraceDefinitions::variable_lines() const {
   std::vector<std::string> lines;
+  lines.reserve(variables.size());
   for (const auto& [number, it] : variables)
     lines.push_back(fmt::format("{:x}:{:x}:{:d}:{}", number, it.initial, it.is_timestamp, to_hex(it.name)));
   return lines;

@@ -1,8 +1,8 @@
 #include "gdb/tracing/frame_browser.h"
 
-#include "base/descriptor.h"
-
 #include <fmt/format.h>
+
+#include "base/descriptor.h"
 
 namespace weft::gdb {
 namespace {

@@ -56,7 +56,8 @@ Result<TraceSite> InstalledTracepoints::compile(Location& location, agent::Setti
   if (tracepoint.pass_count != 0) settings.pass_counter = location.pass_counter = WEFT_TRY(take_variable(0));
   if (tracepoint.condition) WEFT_TRY(provide_variables(*tracepoint.condition, settings));
   for (const agent::Action& action : tracepoint.actions)
-    if (const auto* code = std::get_if<agent::Bytecode>(&action)) WEFT_TRY(provide_variables(*code, settings));
+    if (const auto* code = std::get_if<agent::Bytecode>(&action))
+      WEFT_TRY(provide_variables(*code, settings));
   agent::CompiledTracepoint compiled = WEFT_TRY(agent::compile(tracepoint, settings));
   location.parts = std::move(compiled.parts);
   return TraceSite{tracepoint.address, std::make_shared<const ir::Program>(std::move(compiled.program))};
@@ -68,7 +69,8 @@ Result<void> InstalledTracepoints::provide_variables(const agent::Bytecode& code
     const auto number = static_cast<uint16_t>(step.operand);
     if (!step.names_variable() || settings.variables.contains(number)) continue;
     const auto defined = definitions_.variables.find(number);
-    const StateVariable variable = defined != definitions_.variables.end() ? defined->second : StateVariable();
+    const StateVariable variable =
+        defined != definitions_.variables.end() ? defined->second : StateVariable();
     if (!variable.is_timestamp) {
       const uint32_t index = WEFT_TRY(take_variable(variable.initial));
       settings.variables[number] = index;
@@ -100,7 +102,8 @@ void InstalledTracepoints::set_switches(bool is_running) {
   std::array<uint64_t, kSwitchCount> words{};
   for (size_t index = 0; index < locations_.size() && is_running; index++)
     if (locations_[index].definition->is_enabled) words[index / 64] |= uint64_t{1} << index % 64;
-  for (uint32_t index = 0; index < kSwitchCount; index++) engine_.set_variable(kFirstSwitch + index, words[index]);
+  for (uint32_t index = 0; index < kSwitchCount; index++)
+    engine_.set_variable(kFirstSwitch + index, words[index]);
 }
 
 std::optional<uint64_t> InstalledTracepoints::variable(uint16_t number) const {

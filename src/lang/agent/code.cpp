@@ -110,7 +110,8 @@ Value Code::binary(Op op, Value a, Value b, ir::Label by_zero) {
       return binary(Op::shift_left, a, Value::constant(static_cast<uint64_t>(std::countr_zero(number))));
   }
   Value result = compute({.op = op, .a = operand(a), .b = operand(b), .label = by_zero});
-  if (op == Op::add || op == Op::subtract) result.reading = op == Op::add && !a.reading ? b.reading : a.reading;
+  if (op == Op::add || op == Op::subtract)
+    result.reading = op == Op::add && !a.reading ? b.reading : a.reading;
   if (op >= Op::bit_and && op <= Op::bit_xor) result.signed_bits = std::max(a.signed_bits, b.signed_bits);
   if (op != Op::bit_and || !b.is_constant()) return result;
   return narrowed(result, static_cast<unsigned>(std::bit_width(b.base.value)), false);

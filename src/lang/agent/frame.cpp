@@ -25,9 +25,9 @@ void read_memory_block(const Block& block, ValueStatus status, ByteView record, 
 
 void read_part(const FramePart& part, ByteView record, Frame& frame) {
   for (const Block& block : part.blocks) {
-    const ValueStatus status = block.status == 0
-                                   ? ValueStatus::present
-                                   : read_at<ValueStatus>(record, block.status).value_or(ValueStatus::unreadable);
+    const ValueStatus status =
+        block.status == 0 ? ValueStatus::present
+                          : read_at<ValueStatus>(record, block.status).value_or(ValueStatus::unreadable);
     if (status > ValueStatus::truncated) continue;
     if (block.kind == Block::Kind::registers) {
       frame.registers = read_at<Frame::Registers>(record, block.data);

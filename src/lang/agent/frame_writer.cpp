@@ -78,7 +78,7 @@ std::vector<ir::Label> FrameWriter::gather_open_jumps(ir::Temp choice) {
   const ir::Label gathered = code_.new_label();
   std::vector<ir::Label> targets;
   code_.assign(choice, Value::constant(stand_ins.size()));
-  for (const auto [target, stand_in] : stand_ins) {
+  for (const auto& [target, stand_in] : stand_ins) {
     code_.jump(gathered);
     code_.define(stand_in);
     code_.assign(choice, Value::constant(targets.size()));

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 struct address {
-  const char *city;
+  const char* city;
   int zip;
 };
 
@@ -11,16 +11,16 @@ struct parcel {
   double kilos;
   unsigned fragile : 1;
   char label[12];
-  struct address *to;
+  struct address* to;
 };
 
 long shipped = 100;
 int stock[5] = {50, 51, 52, 53, 54};
 static struct address depot = {"Oslo", 150};
 
-int tariff(int zone, const char *service);
+int tariff(int zone, const char* service);
 
-__attribute__((noinline)) long ship(struct parcel *parcel, int zone, double rate) {
+__attribute__((noinline)) long ship(struct parcel* parcel, int zone, double rate) {
   long cost = (long)(parcel->kilos * rate) + tariff(zone, "express");
   shipped += 1;  // line: priced
   return cost;

@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "agent/random_bytecode.h"
 #include "agent/stack_machine.h"
 #include "codegen/runner/body_runner.h"
@@ -97,7 +99,8 @@ class RandomTracepoints : public ::testing::Test {
   // Chooses the state for a hit, and gives what the hit must do. Nothing if it would read foreign memory.
   std::optional<Outcome> next_hit() {
     has_strayed = false;
-    const uint64_t addresses[] = {readable() + 8 + random() % 4096, readable() + kReadableSize - random() % 300,
+    const uint64_t addresses[] = {readable() + 8 + random() % 4096,
+                                  readable() + kReadableSize - random() % 300,
                                   random() % 4 == 0 ? 0 : readable() + kPageSize - 3};
     reference.registers = {{kRipNumber, kSiteAddress}};
     for (size_t index = 0; index < kTestedRegisters.size(); index++) {
@@ -257,9 +260,9 @@ TEST(Verifier, NamesWhatIsWrong) {
 // GDB's bytecode for `$rdi == 5 && *(int *)($rsi + 8) > 2 * 3`.
 TEST(Compiler, MakesOneBranchOfEachComparison) {
   const Bytes bytes =
-      bytes_from({0x26, 0, 5, 0x22, 5, 0x13, 0x20, 0, 12, 0x21, 0, 41, 0x26, 0, 4, 0x22, 8, 0x02, 0x19, 0x16,
-                  32, 0x22, 2, 0x22, 3, 0x04, 0x16, 32, 0x2b, 0x14, 0x20, 0, 36, 0x21, 0, 41, 0x22, 1, 0x21, 0,
-                  43, 0x22, 0, 0x27});
+      bytes_from({0x26, 0, 5,    0x22, 5,    0x13, 0x20, 0, 12,   0x21, 0,    41,   0x26, 0,    4,
+                  0x22, 8, 0x02, 0x19, 0x16, 32,   0x22, 2, 0x22, 3,    0x04, 0x16, 32,   0x2b, 0x14,
+                  0x20, 0, 36,   0x21, 0,    41,   0x22, 1, 0x21, 0,    43,   0x22, 0,    0x27});
   const ir::Program program = compile({.condition = *verify(bytes, Purpose::condition)}, {})->program;
   EXPECT_EQ(ir::to_text(program),
             "t0 = get_variable\n"
@@ -299,7 +302,8 @@ TEST(Compiler, CollectsRegistersAndMemoryRelativeToThemUntilTheLastPass) {
   EXPECT_EQ(frame.registers->general[7], runner.stack_pointer());
   EXPECT_EQ(frame.registers->flags, 0x247U);
   EXPECT_EQ(frame.vectors, (decltype(frame.vectors){{3, {5, 6}}}));
-  const CollectedMemory expected{registers[Register::rbp] - 16, {bytes_of(word).begin(), bytes_of(word).end()}};
+  const CollectedMemory expected{registers[Register::rbp] - 16,
+                                 {bytes_of(word).begin(), bytes_of(word).end()}};
   EXPECT_TRUE(frame.memory == std::vector{expected});
 }
 

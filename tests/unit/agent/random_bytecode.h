@@ -74,8 +74,8 @@ class RandomBytecode {
   }
 
   void add_step(Purpose purpose) {
-    constexpr Opcode kBinary[] = {add,  sub,     mul,    lsh,     rsh_signed, rsh_unsigned,
-                                  bit_and,      bit_or,  bit_xor, equal,  less_signed, less_unsigned};
+    constexpr Opcode kBinary[] = {add,     sub,    mul,     lsh,   rsh_signed,  rsh_unsigned,
+                                  bit_and, bit_or, bit_xor, equal, less_signed, less_unsigned};
     constexpr Opcode kDivisions[] = {div_signed, div_unsigned, rem_signed, rem_unsigned};
     constexpr uint64_t kWidths[] = {1, 5, 8, 16, 31, 32, 33, 63, 64, 200};
     need(2);

@@ -121,10 +121,18 @@ class StackMachine {
       const uint64_t third = pop();
       return push(b) && push(third) && push(a);
     }
-    const std::map<int, uint64_t> results = {
-        {0x02, a + b},       {0x03, a - b}, {0x04, a * b}, {0x09, a << b % 64}, {0x0a, signed_a >> b % 64},
-        {0x0b, a >> b % 64}, {0x0f, a & b}, {0x10, a | b}, {0x11, a ^ b},       {0x13, a == b},
-        {0x14, signed_a < signed_b},        {0x15, a < b}};
+    const std::map<int, uint64_t> results = {{0x02, a + b},
+                                             {0x03, a - b},
+                                             {0x04, a * b},
+                                             {0x09, a << b % 64},
+                                             {0x0a, signed_a >> b % 64},
+                                             {0x0b, a >> b % 64},
+                                             {0x0f, a & b},
+                                             {0x10, a | b},
+                                             {0x11, a ^ b},
+                                             {0x13, a == b},
+                                             {0x14, signed_a < signed_b},
+                                             {0x15, a < b}};
     return push(results.at(opcode));
   }
 
@@ -155,15 +163,18 @@ class StackMachine {
     for (uint64_t done = 0; done < size; done += kPiece) {
       const Bytes bytes = read(address + done, std::min(size - done, kPiece));
       if (is_constant && size <= 256 && bytes.size() < size) break;
-      for (size_t index = 0; index < bytes.size(); index++) 
+      for (size_t index = 0; index < bytes.size(); index++)
         outcome.memory[(address + done + index) % kReadableSize] = bytes[index];
     }
     return true;
   }
 
   bool collect_string(uint64_t address, uint64_t size) {
-    for (uint64_t index = 0; index < std::min(size, kPiece) && read_byte(address + index); index++)
-      if ((outcome.memory[(address + index) % kReadableSize] = *read_byte(address + index)) == 0) break;
+    for (uint64_t index = 0; index < std::min(size, kPiece) && read_byte(address + index); index++) {
+      const uint8_t byte = *read_byte(address + index);
+      outcome.memory[(address + index) % kReadableSize] = byte;
+      if (byte == 0) break;
+    }
     return true;
   }
 
