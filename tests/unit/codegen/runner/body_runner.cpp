@@ -159,8 +159,11 @@ BodyRunner::BodyRunner(const RunnerOptions& options)
     : region_(must(Mapping::anonymous(layout::kSharedHeaderSize + kCodeSize))),
       slot_(must(Mapping::anonymous(options.geometry.slot_size()))),
       stack_(must(Mapping::anonymous(kStackBelow + kStackAbove))),
-      environment_{options.geometry, tables_.get(), options.wait_when_full, options.has_event_limit,
-                   address_of(region_)},
+      environment_{.geometry = options.geometry,
+                   .tables = tables_.get(),
+                   .wait_when_full = options.wait_when_full,
+                   .has_event_limit = options.has_event_limit,
+                   .shared_header = address_of(region_)},
       ring_(slot_.bytes(), options.geometry, address_of(slot_)),
       next_code_(address_of(region_) + layout::kSharedHeaderSize) {
   if (mprotect(reinterpret_cast<void*>(next_code_.value), kCodeSize, PROT_READ | PROT_WRITE | PROT_EXEC) !=
