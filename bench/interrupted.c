@@ -6,6 +6,7 @@
 
 // In ticks. A longer gap is another process's turn on the CPU.
 enum { kShortestGap = 1000, kLongestGap = 400000 };
+enum { kStretches = 25 };
 
 __attribute__((noinline)) double share_lost(long readings) {
   unsigned long long lost = 0;
@@ -19,7 +20,15 @@ __attribute__((noinline)) double share_lost(long readings) {
   return (double)lost / (double)all;
 }
 
+static int compare(const void* left, const void* right) {
+  return (*(const double*)left > *(const double*)right) - (*(const double*)left < *(const double*)right);
+}
+
 int main(int argc, char** argv) {
-  FILE* file = argc == 5 ? fopen(argv[4], "w") : NULL;
-  return file == NULL || fprintf(file, "%.1f\n", 1e6 * share_lost(atol(argv[2]))) < 0 || fclose(file) != 0;
+  if (argc != 5) return 2;
+  double shares[kStretches];
+  for (int stretch = 0; stretch < kStretches; stretch++) shares[stretch] = share_lost(atol(argv[2]) / kStretches);
+  qsort(shares, kStretches, sizeof *shares, compare);
+  FILE* file = fopen(argv[4], "w");
+  return file == NULL || fprintf(file, "%.1f\n", 1e6 * shares[kStretches / 2]) < 0 || fclose(file) != 0;
 }

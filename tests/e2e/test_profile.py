@@ -157,7 +157,7 @@ def test_code_without_symbols_is_unresolved_and_still_unwound() -> None:
     profile = record("profile", *CLOCK, "--", SPLIT.built_with("-s"), 1)
     assert profile.of_type("hotspot")[0]["name"] == f"split+{SPLIT.address('heavy'):#x}"
     assert profile.totals["unresolved"] >= sum(profile.hotspots(module="split").values())
-    assert profile.totals["cut"] <= 2
+    assert_whole(profile, f"split+{SPLIT.address('heavy'):#x}")
 
 
 def test_the_report_of_a_file_is_the_commands(tmp_path: Path) -> None:

@@ -21,6 +21,12 @@ bool is_same_code(const MemoryMap& left, const MemoryMap& right) {
          (left.inode == 0 || left.range.begin - left.offset == right.range.begin - right.offset);
 }
 
+bool is_startup_code(const symbols::Module& module, FileAddress address) {
+  const symbols::CodeUnit* unit = module.code_unit_at(address);
+  return module.entry_point().value != 0 && address - module.entry_point() < kLongestStartupCode &&
+         (unit == nullptr || unit->range.begin == module.entry_point());
+}
+
 // Some linkers and some assembly give no rules, in places where the ABI does.
 UnwindRow rule_at(const symbols::Module& module, FileAddress address) {
   UnwindRow row = module.unwind_row_at(address);
@@ -28,8 +34,7 @@ UnwindRow rule_at(const symbols::Module& module, FileAddress address) {
   const symbols::CodeUnit* unit = module.code_unit_at(address);
   if (const symbols::Section* stubs = symbols::stub_section_at(module, address)) {
     row = {address, stubs->name == ".plt" ? UnwindRow::Base::plt : UnwindRow::Base::rsp, 8};
-  } else if (module.entry_point().value != 0 && address - module.entry_point() < kLongestStartupCode &&
-             (unit == nullptr || unit->range.begin == module.entry_point())) {
+  } else if (is_startup_code(module, address)) {
     row.base = UnwindRow::Base::outermost;
   } else if (unit != nullptr && unit->range.begin == address) {
     row = {address, UnwindRow::Base::rsp, 8};
@@ -115,6 +120,7 @@ Place AddressSpace::describe(Region& region, RuntimeAddress address, int32_t pid
   symbol = symbols::describe_code(module, in_file);
   // A handler returns to the first byte of its stub, with no call before it.
   if (row.base == UnwindRow::Base::signal_frame) symbol.functions = {"[signal]"};
+  if (symbol.functions.empty() && is_startup_code(module, in_file)) symbol.functions = {"_start"};
   const bool has_name = !symbol.functions.empty();
   if (!has_name) {
     const FileAddress start = symbol.code.size() != 0 ? symbol.code.begin : in_file;
