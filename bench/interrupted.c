@@ -27,7 +27,8 @@ static int compare(const void* left, const void* right) {
 int main(int argc, char** argv) {
   if (argc != 5) return 2;
   double shares[kStretches];
-  for (int stretch = 0; stretch < kStretches; stretch++) shares[stretch] = share_lost(atol(argv[2]) / kStretches);
+  for (int stretch = 0; stretch < kStretches; stretch++)
+    shares[stretch] = share_lost(atol(argv[2]) / kStretches);
   qsort(shares, kStretches, sizeof *shares, compare);
   FILE* file = fopen(argv[4], "w");
   return file == NULL || fprintf(file, "%.1f\n", 1e6 * shares[kStretches / 2]) < 0 || fclose(file) != 0;

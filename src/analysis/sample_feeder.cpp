@@ -33,7 +33,9 @@ class SampleFeeder final : public ProfileFeeder {
     using Unit = StackProfile::Unit;
     schema_ = schema;
     count_ = builder.measure("samples", Unit::count);
-    amount_ = builder.measure(schema.name != "samples" ? schema.name : "events", schema.fields[trace::kSampleWeight].is_duration ? Unit::nanoseconds : Unit::count);
+    amount_ =
+        builder.measure(schema.name != "samples" ? schema.name : "events",
+                        schema.fields[trace::kSampleWeight].is_duration ? Unit::nanoseconds : Unit::count);
   }
 
   void add_events(const trace::Events& events, StackProfileBuilder& builder) {

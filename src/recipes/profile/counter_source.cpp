@@ -24,7 +24,7 @@ class CounterSource final : public kernel::Source {
   Result<void> start(const std::vector<Event>& events, const kernel::SourceContext& context) {
     std::optional<Error> first_failure;
     for (const Event& event : events) {
-      const Result<void> added = add(event, context);
+      Result<void> added = add(event, context);
       if (added) continue;
       if (counted_.back().result.missing.empty()) return added;
       if (first_failure) continue;
