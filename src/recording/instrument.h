@@ -30,12 +30,10 @@ struct SupportWork {
 // Gives the schema an id, which it returns, and announces it. Its `probe` must be set.
 using DefineSchema = std::function<uint32_t(trace::Schema schema)>;
 
-// A thread that waits because it has set kInstrumentAsked.
-struct AskingThread {
+struct ProbedProcess {
   int32_t pid = 0;
-  std::span<uint8_t> area;
-  uint64_t start_ticks = 0;  // when the process got its probes
-  std::span<const LoadedImage* const> images;
+  uint64_t start_ticks = 0;  // when it got its probes
+  std::vector<const LoadedImage*> images;
 };
 
 // The target may write anything to `area`, and does so while it is read unless the thread has ended.
@@ -88,7 +86,10 @@ class Instrument {
   virtual std::vector<SupportWork> support_in(const LoadedImage& /*image*/) { return {}; }
   // Runs at each return site that a tail call has asked for, whichever function has returned.
   [[nodiscard]] virtual std::shared_ptr<const codegen::BuiltIn> return_site_work() const { return nullptr; }
-  virtual void answer(const AskingThread& /*thread*/) {}
+  // A process that was running already has got its probes.
+  virtual void join(const ProbedProcess& /*process*/) {}
+  // For a thread that waits because it has set kInstrumentAsked.
+  virtual void answer(const ProbedProcess& /*process*/, std::span<uint8_t> /*area*/) {}
 
   // These are called on the collector's thread. `live` are the threads that have not ended.
 

@@ -154,6 +154,8 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
     header().events_left = static_cast<int64_t>(workshop_.options.event_limit.value_or(0));
     std::ranges::copy(inherited_variables_, header().variables.begin() + layout::kFirstUserVariable);
     std::atomic_ref(header().paused).store(workshop_.is_paused ? layout::kPausedByUser : 0);
+    if (workshop_.options.instrument && origin_ == Origin::attached)
+      workshop_.options.instrument->join(as_probed_process());
   }
   return {};
 }
@@ -292,10 +294,14 @@ Result<void> TracedProcess::on_instrument_asked(uint32_t slot) {
   if (!shared_file_ || geometry.instrument_size == 0) return {};
   const uint64_t offset = geometry.offset_of_slot(slot) + layout::SlotMap(geometry).instrument;
   const Mapping area = WEFT_TRY(Mapping::shared(shared_file_->get(), offset, geometry.instrument_size));
-  std::vector<const LoadedImage*> images;
-  for (const ProbedImage& image : images_) images.push_back(&image.loaded());
-  workshop_.options.instrument->answer({pid_, area.bytes(), start_ticks_, images});
+  workshop_.options.instrument->answer(as_probed_process(), area.bytes());
   return {};
+}
+
+ProbedProcess TracedProcess::as_probed_process() const {
+  ProbedProcess process{pid_, start_ticks_};
+  for (const ProbedImage& image : images_) process.images.push_back(&image.loaded());
+  return process;
 }
 
 std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {

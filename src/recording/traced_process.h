@@ -40,6 +40,7 @@ class TracedProcess {
 
  private:
   [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
+  [[nodiscard]] ProbedProcess as_probed_process() const;
   [[nodiscard]] bool loader_is_done() const;
   [[nodiscard]] bool libraries_matter() const;
   [[nodiscard]] bool needs_return_sites() const;

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import changed_code, library, program, run, start_target, tallies, weft
+from harness import Nobody, changed_code, library, program, run, start_target, tallies, wait_until, weft
 from harness.calls import Calls, calls_of, start_calls
 from harness.control import ctl, report, try_ctl
 
@@ -23,10 +23,10 @@ def naps(count: int) -> int:
     return count * NAP - SLACK
 
 
-def assert_adds_up(result: Calls, *roots: str) -> None:
+def assert_adds_up(result: Calls) -> None:
     """Every nanosecond of the outermost calls is the self time of exactly one function."""
     self_time = sum(line["self_ns"] for line in result.functions.values())
-    outermost = [line for line in result.functions.values() if line["name"] in roots or not line["callers"]]
+    outermost = [line for line in result.functions.values() if not line["callers"]]
     assert self_time == pytest.approx(sum(line["total_ns"] for line in outermost), abs=1000)
     assert all(line["self_ns"] <= line["total_ns"] + 100 for line in result.functions.values())
 
@@ -83,6 +83,18 @@ def test_tail_calls() -> None:
     assert result["tail_calls"]["self_ns"] >= naps(1)
     assert result.doubts() == {}
     assert_adds_up(result)
+
+
+def test_a_tail_call_that_cannot_be_followed_is_shown() -> None:
+    result = calls_of([FLOW, "jumping_handler"])
+    assert result["raiser"]["callees"] == {"handler_that_jumps": 3, "leaf": 3}
+    assert result.doubts() == {"cut_at_tail_call": 3}
+
+
+def test_calls_past_the_last_arc_are_counted_and_shown() -> None:
+    result = calls_of([program("calls/all_pairs.cpp", flags="-O1")], ["--only", "member"])
+    assert list(result.counts().values()) == [521] * 520
+    assert result.doubts() == {"caller_not_kept": 520 * 521 - 2**18}
 
 
 @pytest.mark.parametrize("flags", ["", "-static"])
@@ -172,6 +184,23 @@ def test_calls_that_are_open_at_attach_and_at_detach() -> None:
     assert target.ask() == "done"
 
 
+def test_a_thread_that_waits_all_the_time() -> None:
+    target = start_target([FLOW, "with_idle_thread"])
+    tasks = Path(f"/proc/{target.pid}/task")
+    wait_until(lambda: all(") S " in stat.read_text() for stat in tasks.glob("*/stat")), "both threads wait")
+    recording = start_calls(["-p", target.pid]).wait_until_tracing()
+    target.ask()
+    result = Calls(recording.detach())
+    assert result["idles"]["calls"] == 0
+    assert result["idles"]["total_ns"] == result["idles"]["self_ns"] >= naps(1)
+    assert_adds_up(result)
+
+
+def test_without_privileges(nobody: Nobody) -> None:
+    result = Calls(start_calls(["--", nobody.copy(FLOW), "recursion"], user=nobody).finish())
+    assert result["fib"]["calls"] == FIB_CALLS
+
+
 def test_live_control(tmp_path: Path) -> None:
     target = start_target([FLOW, "on_demand"])
     recording = start_calls(["-p", target.pid], ["--metrics", tmp_path / "calls.prom"]).wait_until_tracing()
@@ -225,6 +254,13 @@ def test_timeline() -> None:
 def test_a_full_ring_loses_events_but_no_totals() -> None:
     result = calls_of([FLOW, "threads"], ["--only", "leaf", "--timeline", "--buffer", "16K"])
     assert result["leaf"]["calls"] == len(result.trace.of_type("call")) + result.trace.probe()["lost"] == 400_000
+
+
+def test_a_flight_recording_keeps_the_last_calls() -> None:
+    result = calls_of([FLOW, "deep"], ["--timeline", "--flight", "--buffer", "64K"])
+    names = [call["name"] for call in result.trace.of_type("call")]
+    assert 1000 < names.count("descend") < result["descend"]["calls"] == 100_000
+    assert names[names.index("leaf") :][:3] == ["leaf", "deep", "main"]
 
 
 def test_report_prints_the_same(tmp_path: Path) -> None:

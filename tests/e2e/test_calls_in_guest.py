@@ -29,6 +29,13 @@ def test_counts_and_callers(guest: Guest, method: str) -> None:
     assert method in result.trace.methods()
 
 
+@pytest.mark.long
+def test_every_function_of_the_file_system_layer(guest: Guest) -> None:
+    result = calls_in(guest, "reads", ["kernel:vfs_*"])
+    assert (result["vfs_unlink"]["calls"], result["vfs_write"]["calls"]) == (2, 1)
+    assert len(result.trace.probe()["sites"]) > 50
+
+
 def test_both_sides_at_once(guest: Guest) -> None:
     result = calls_in(guest, "sleeps", ["sleeps", "kernel:hrtimer_nanosleep", "kernel:do_nanosleep"])
     assert result["do_nanosleep"]["callers"] == {"hrtimer_nanosleep": 3}

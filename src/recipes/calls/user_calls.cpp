@@ -3,13 +3,10 @@
 #include <x86intrin.h>
 
 #include <algorithm>
-#include <atomic>
 #include <unordered_map>
 
 #include "codegen/calls/work.h"
-#include "layout/slot_layout.h"
-#include "recipes/calls/open_calls.h"
-#include "recipes/calls/tally.h"
+#include "recipes/calls/thread_totals.h"
 #include "symbols/code_description.h"
 #include "symbols/function_names.h"
 
@@ -47,32 +44,6 @@ double ticks_per_clock_read() {
   return static_cast<double>(least) / kReads;
 }
 
-// Reads what a running thread may be changing, word by word. Reading the other pages would allocate them.
-void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
-  const auto word = [&](size_t offset) { return layout::load_shared<uint64_t>(thread.area, offset); };
-  const auto half = [&](size_t offset) { return layout::load_shared<uint32_t>(thread.area, offset); };
-  const auto elapsed = [&, clock = ticks - thread.held_ticks](size_t offset) {
-    const uint64_t stopwatch = word(offset);
-    const uint64_t reading = static_cast<layout::Stopwatch>(stopwatch) < 0 ? stopwatch + clock : stopwatch;
-    return static_cast<layout::Stopwatch>(reading) < 0 ? 0 : reading;
-  };
-  using Arc = layout::ArcCounters;
-  const size_t last = std::min<size_t>(half(offsetof(CallArea, state.last_arc)), sizeof(CallArea::arcs) - sizeof(Arc));
-  for (size_t offset = sizeof(Arc); offset <= last; offset += sizeof(Arc)) {
-    const size_t arc = offsetof(CallArea, arcs) + offset;
-    tally.add(half(arc + offsetof(Arc, caller)), half(arc + offsetof(Arc, callee)),
-              {word(arc + offsetof(Arc, calls)), elapsed(arc + offsetof(Arc, self)),
-               elapsed(arc + offsetof(Arc, total))});
-  }
-  // A call that got no frame also returns without one.
-  const uint64_t too_deep = word(offsetof(CallArea, state.too_deep));
-  const uint64_t unseen = word(offsetof(CallArea, state.entry_not_seen));
-  tally.doubts.too_deep += too_deep;
-  tally.doubts.entry_not_seen += unseen - std::min(unseen, too_deep);
-  tally.doubts.unwound += word(offsetof(CallArea, state.unwound));
-  tally.doubts.cut_at_tail_call += word(offsetof(CallArea, state.cut_at_tail_call));
-}
-
 class UserCalls final : public recording::Instrument {
  public:
   UserCalls(const Request& request, bool joins_running_code) : settings_{joins_running_code} {
@@ -92,17 +63,14 @@ class UserCalls final : public recording::Instrument {
   Result<recording::FunctionWork> work_for(uint32_t probe, const recording::Match& function,
                                            const recording::DefineSchema& define) override;
   std::vector<recording::SupportWork> support_in(const recording::LoadedImage& image) override;
-  void answer(const recording::AskingThread& thread) override;
+  void join(const recording::ProbedProcess& process) override {
+    totals_.add_process(process.start_ticks, find_waiting_calls(process, id_of_entry()));
+  }
+  void answer(const recording::ProbedProcess& process, std::span<uint8_t> area_bytes) override;
 
-  void end_thread(const ThreadArea& thread, uint64_t ticks) override { add_thread_to(ended_, thread, ticks); }
-  void reset(std::span<const ThreadArea> live) override {
-    periods_.reset(so_far(live));
-    counted_since_ticks_ = read_ticks();
-  }
-  void set_paused(bool paused, std::span<const ThreadArea> live) override {
-    periods_.set_paused(paused, so_far(live));
-    counted_since_ticks_ = read_ticks();
-  }
+  void end_thread(const ThreadArea& thread, uint64_t ticks) override { totals_.end_thread(thread, ticks); }
+  void reset(std::span<const ThreadArea> live) override { totals_.reset(live); }
+  void set_paused(bool paused, std::span<const ThreadArea> live) override { totals_.set_paused(paused, live); }
   Result<void> report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) override;
 
  private:
@@ -115,17 +83,14 @@ class UserCalls final : public recording::Instrument {
 
   [[nodiscard]] bool is_skipped(const recording::Match& function) const;
   Result<uint32_t> id_of(uint32_t probe, const recording::Match& function, const recording::DefineSchema& define);
-  [[nodiscard]] Tally so_far(std::span<const ThreadArea> live) const;
+  IdOfEntry id_of_entry();
 
   codegen::calls::Settings settings_;
   std::vector<std::pair<std::string, symbols::NamePattern>> skipped_;  // with their modules
   std::map<const symbols::Module*, ModuleFunctions> modules_;
   // The collector reads it only while it holds the lock on modules, which the main thread has when it binds.
   std::unordered_map<uint32_t, trace::CalledFunction> functions_;
-  std::atomic<uint64_t> counted_since_ticks_ = 0;
-
-  Tally ended_;
-  CountedPeriods periods_;
+  ThreadTotals totals_;
 };
 
 bool UserCalls::is_skipped(const recording::Match& function) const {
@@ -179,28 +144,25 @@ std::vector<recording::SupportWork> UserCalls::support_in(const recording::Loade
   return support;
 }
 
-void UserCalls::answer(const recording::AskingThread& thread) {
-  auto& area = *reinterpret_cast<CallArea*>(thread.area.data());
-  const layout::Seeding question = area.state.seeding;
-  const std::vector<layout::SeedFrame> frames =
-      find_open_calls(thread, question, [&](const symbols::Module& module, FileAddress entry) {
-        const auto& entries = modules_[&module].id_of_entry;
-        const auto found = entries.find(entry.value);
-        return found != entries.end() ? found->second : 0;
-      });
-  std::ranges::copy(frames, area.seeds.begin());
-  area.state.seeding.clock = std::min(question.clock, std::max(thread.start_ticks, counted_since_ticks_.load()));
-  area.state.seeding.count = static_cast<uint32_t>(frames.size());
+IdOfEntry UserCalls::id_of_entry() {
+  return [this](const symbols::Module& module, FileAddress entry) {
+    const auto& entries = modules_[&module].id_of_entry;
+    const auto found = entries.find(entry.value);
+    return found != entries.end() ? found->second : 0;
+  };
 }
 
-Tally UserCalls::so_far(std::span<const ThreadArea> live) const {
-  Tally tally = ended_;
-  for (const ThreadArea& thread : live) add_thread_to(tally, thread, read_ticks());
-  return tally;
+void UserCalls::answer(const recording::ProbedProcess& process, std::span<uint8_t> area_bytes) {
+  auto& area = *reinterpret_cast<CallArea*>(area_bytes.data());
+  const layout::Seeding question = area.state.seeding;
+  const OpenCalls calls = find_open_calls(process, question, id_of_entry());
+  std::ranges::copy(calls, area.seeds.begin());
+  area.state.seeding.clock = totals_.start_of_open_calls(process.start_ticks, question.clock);
+  area.state.seeding.count = static_cast<uint32_t>(calls.size());
 }
 
 Result<void> UserCalls::report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) {
-  const Tally tally = periods_.counted(so_far(live));
+  const Tally tally = totals_.counted(live);
   const auto function_of = [&](uint32_t id) {
     const auto found = functions_.find(id);
     return found != functions_.end() ? &found->second : nullptr;

@@ -262,6 +262,25 @@ PROBED void serve() {
   GO_ON();
 }
 
+PROBED void* idles(void*) {
+  for (;;) pause();
+}
+
+PROBED void with_idle_thread() {
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, nullptr, idles, nullptr) == 0);
+  serve();
+  GO_ON();
+}
+
+PROBED void handler_that_jumps(int, siginfo_t*, void*) { getpid(); }
+
+PROBED void jumping_handler() {
+  handle(SIGUSR1, handler_that_jumps, 0);
+  for (int round = 0; round < 3; round++) raiser(SIGUSR1);
+  GO_ON();
+}
+
 PROBED void on_demand() {
   serve();
   GO_ON();
@@ -271,7 +290,7 @@ int main(int, char** argv) {
   const variant variants[] = {VARIANT(recursion),  VARIANT(deep),       VARIANT(too_deep), VARIANT(tail_calls),
                               VARIANT(exceptions), VARIANT(long_jumps), VARIANT(fibers),   VARIANT(signals),
                               VARIANT(timer),      VARIANT(threads),    VARIANT(exits),    VARIANT(forks),
-                              VARIANT(on_demand)};
+                              VARIANT(on_demand), VARIANT(with_idle_thread), VARIANT(jumping_handler)};
   RUN_VARIANT(argv, variants);
   GO_ON();
 }
