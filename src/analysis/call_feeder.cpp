@@ -53,7 +53,8 @@ class CallFeeder final : public ProfileFeeder {
  private:
   static void feed(const trace::CallGraph& graph, StackProfileBuilder& builder) {
     const size_t calls = builder.measure("calls", StackProfile::Unit::count);
-    const size_t time = builder.profile().main_measure = builder.measure("time", StackProfile::Unit::nanoseconds);
+    const size_t time = builder.profile().main_measure =
+        builder.measure("time", StackProfile::Unit::nanoseconds);
     std::vector<uint32_t> locations;
     locations.reserve(graph.functions.size());
     for (const trace::CalledFunction& function : graph.functions)

@@ -56,8 +56,8 @@ class CallTables {
   }
 
   void append_functions() {
-    out_ += fmt::format("{:>9}  {:>6}  {:>9}  {:>{}}  {:>9}  {}\n", "SELF", "SHARE", "TOTAL", "CALLS", count_width_,
-                        "PER CALL", graph_.is_in_kernel ? "KERNEL FUNCTION" : "FUNCTION");
+    out_ += fmt::format("{:>9}  {:>6}  {:>9}  {:>{}}  {:>9}  {}\n", "SELF", "SHARE", "TOTAL", "CALLS",
+                        count_width_, "PER CALL", graph_.is_in_kernel ? "KERNEL FUNCTION" : "FUNCTION");
     for (const auto& [function, tally, callers, callees] : first_rows(kFunctionsListed)) {
       out_ += fmt::format("{:>9}  {:>5.1f}%  {:>9}  {:>{}}  {:>9}  {}\n", call_time(tally.self_ns),
                           percent_of(tally.self_ns, sum_.self_ns), call_time(tally.total_ns), tally.calls,
@@ -65,7 +65,8 @@ class CallTables {
                           label(*function));
     }
     if (rows_.size() <= kFunctionsListed) return;
-    out_ += fmt::format("  and {}: --json shows all\n", counted(rows_.size() - kFunctionsListed, "more function"));
+    out_ += fmt::format("  and {}: --json shows all\n",
+                        counted(rows_.size() - kFunctionsListed, "more function"));
   }
 
   void append_neighbours() {
@@ -87,17 +88,18 @@ class CallTables {
     std::string text = function.name;
     if (has_modules_) text = fmt::format("{}!{}", analysis::module_name_of(function), text);
     if (namesakes_.at({function.module, function.name}) > 1) {
-      text += function.file.empty()
-                  ? fmt::format(" at {:#x}", function.address.value)
-                  : fmt::format(" at {}:{}", function.file.substr(function.file.rfind('/') + 1), function.line);
+      text +=
+          function.file.empty()
+              ? fmt::format(" at {:#x}", function.address.value)
+              : fmt::format(" at {}:{}", function.file.substr(function.file.rfind('/') + 1), function.line);
     }
     return escape_for_terminal(text);
   }
 
   void append_list(std::string_view heading, std::span<const CallNeighbour> neighbours) {
     for (const auto& [function, tally] : neighbours.first(std::min(neighbours.size(), kNeighboursListed))) {
-      out_ += fmt::format("  {:<15}  {:>9}  {:>{}}  {}\n", std::exchange(heading, ""), call_time(tally.total_ns),
-                          tally.calls, count_width_, label(*function));
+      out_ += fmt::format("  {:<15}  {:>9}  {:>{}}  {}\n", std::exchange(heading, ""),
+                          call_time(tally.total_ns), tally.calls, count_width_, label(*function));
     }
     if (neighbours.size() <= kNeighboursListed) return;
     out_ += fmt::format("{:{}}and {} more\n", "", 32 + count_width_, neighbours.size() - kNeighboursListed);
@@ -134,7 +136,8 @@ void append_call_summary(std::string& out, const trace::CallGraph& graph, Format
   out += fmt::format("weft: {} of {}", counted(sum.calls, "call"),
                      counted(graph.functions.size(), graph.is_in_kernel ? "kernel function" : "function"));
   if (graph.overhead_ns.value_or(0) != 0) {
-    out += fmt::format("; the times include about {} of weft's own ({:.1f}%), {} a call", call_time(to_two_digits(*graph.overhead_ns)),
+    out += fmt::format("; the times include about {} of weft's own ({:.1f}%), {} a call",
+                       call_time(to_two_digits(*graph.overhead_ns)),
                        std::min(percent_of(*graph.overhead_ns, sum.self_ns), 100.0),
                        call_time(*graph.overhead_ns / std::max<uint64_t>(sum.calls, 1)));
   }

@@ -53,7 +53,8 @@ constexpr MetricFamily kPerfEvents{"weft_perf_events_total", "counter", "Occurre
 constexpr MetricFamily kPerfTime{"weft_perf_seconds_total", "counter", "The time on a perf event's clock."};
 constexpr MetricFamily kFunctionCalls{"weft_function_calls_total", "counter", "Calls of a function."};
 constexpr MetricFamily kSelfTime{"weft_function_self_seconds_total", "counter", "Time in a function itself."};
-constexpr MetricFamily kTotalTime{"weft_function_seconds_total", "counter", "Time in a function and its callees."};
+constexpr MetricFamily kTotalTime{"weft_function_seconds_total", "counter",
+                                  "Time in a function and its callees."};
 
 }  // namespace family
 
@@ -154,7 +155,8 @@ void add_function_metrics(MetricPage& page, const MetricLabels& of_recording, co
   const size_t shown = std::min(rows.size(), kMostRowsAsMetrics);
   if (shown < rows.size()) page.add(family::kRowsLeftOut, of_recording, std::to_string(rows.size() - shown));
   for (const auto& [function, tally, callers, callees] : std::span(rows).first(shown)) {
-    const uint64_t address = graph.is_in_kernel ? function->address.value % kPageSize : function->address.value;
+    const uint64_t address =
+        graph.is_in_kernel ? function->address.value % kPageSize : function->address.value;
     const MetricLabels labels = of_recording.with("function", function->name)
                                     .with("module", std::string(analysis::module_name_of(*function)))
                                     .with("address", fmt::format("{:#x}", address));

@@ -62,7 +62,8 @@ class Printer final : public trace::Sink {
   void take(const trace::Schema& schema) {
     if (!prints_results()) return;
     adds_up_events_ |= is_added_up(schema);
-    const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event || analysis::is_of_span(schema.kind) ||
+    const bool is_of_probe = schema.kind == trace::SchemaKind::probe_event ||
+                             analysis::is_of_span(schema.kind) ||
                              (schema.kind == trace::SchemaKind::mark && schema.probe != 0);
     const std::string& name = schema.kind == trace::SchemaKind::call ? schema.function : schema.name;
     layouts_[schema.id] = style_->lay_out(schema, is_of_probe ? probes_[schema.probe].location : name);
@@ -101,7 +102,8 @@ class Printer final : public trace::Sink {
   void take(const trace::Summary& summary) {
     print_remaining_results(summary.end);
     for (const trace::CallGraph& graph : call_graphs_.all())
-      append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph, options_.format);
+      append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph,
+                          options_.format);
     if (summary.locks) print_locks(*summary.locks);
     for (const trace::ProbeTotals& totals : summary.probes) {
       const bool says_nothing =

@@ -39,7 +39,8 @@ Result<void> add_call_profiler(recording::Options& recording, const CallOptions&
   }
 
   if (!std::ranges::all_of(request.patterns, &lang::Location::is_in_kernel))
-    recording.instrument = calls::make_user_instrument(request, recording.command.empty() || recording.follow);
+    recording.instrument =
+        calls::make_user_instrument(request, recording.command.empty() || recording.follow);
   if (std::ranges::any_of(request.patterns, &lang::Location::is_in_kernel))
     recording.sources.push_back(calls::kernel_source(request, options.kprobes_only));
   return {};

@@ -22,8 +22,9 @@ void take_parked(Emitter& code, const Label& none) {
   code.jz(none);
   code.cmp(WEFT_ROOT(code, rsi, key), r8);
   code.je(found);
-  code.lea(edi, x86::ptr(rsi, static_cast<int32_t>(code.map().instrument + offsetof(layout::CallArea, frames) +
-                                                   offsetof(layout::ShadowRoot, next))));
+  code.lea(edi,
+           x86::ptr(rsi, static_cast<int32_t>(code.map().instrument + offsetof(layout::CallArea, frames) +
+                                              offsetof(layout::ShadowRoot, next))));
   code.jmp(again);
   code.bind(found);
   code.mov(eax, WEFT_ROOT(code, rsi, next));

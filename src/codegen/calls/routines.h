@@ -5,13 +5,13 @@
 #include "codegen/calls/work.h"
 #include "layout/call_area.h"
 
-#define WEFT_CALL_STATE(code, member)                                                     \
+#define WEFT_CALL_STATE(code, member)                                                             \
   ::weft::codegen::in_slot((code).map().instrument + offsetof(::weft::layout::CallState, member), \
                            sizeof(std::declval<::weft::layout::CallState>().member))
-#define WEFT_CALL_ELEMENT(code, array, Type, base, member)                                              \
-  ::weft::codegen::in_slot(base,                                                                        \
-                           (code).map().instrument + offsetof(::weft::layout::CallArea, array) +        \
-                               offsetof(::weft::layout::Type, member),                                  \
+#define WEFT_CALL_ELEMENT(code, array, Type, base, member)                                       \
+  ::weft::codegen::in_slot(base,                                                                 \
+                           (code).map().instrument + offsetof(::weft::layout::CallArea, array) + \
+                               offsetof(::weft::layout::Type, member),                           \
                            sizeof(::weft::layout::Type::member))
 #define WEFT_ARC(code, base, member) WEFT_CALL_ELEMENT(code, arcs, ArcCounters, base, member)
 #define WEFT_SHADOW(code, base, member) WEFT_CALL_ELEMENT(code, frames, ShadowFrame, base, member)

@@ -107,7 +107,9 @@ class LandmarkWork final : public BuiltIn {
 
 }  // namespace
 
-Work entry_work(Settings settings, uint32_t function) { return std::make_shared<EntryWork>(settings, function); }
+Work entry_work(Settings settings, uint32_t function) {
+  return std::make_shared<EntryWork>(settings, function);
+}
 
 Work exit_work(Settings settings, uint32_t function, std::function<bool(FileAddress)> is_probed) {
   return std::make_shared<ExitWork>(settings, function, std::move(is_probed));

@@ -124,9 +124,11 @@ Result<void> add_kprobe(Attachment& attachment, const KernelSite& site, uint32_t
   const int cause = link ? 0 : errno_of(link.error());
   if (cause == EILSEQ)
     return error("site.kernel_mid_instruction", {{"function", site.code.function}, {"offset", site.offset}});
-  if (cause == EPERM || cause == EACCES) return error("site.kprobe_denied", {{"function", site.code.function}});
+  if (cause == EPERM || cause == EACCES)
+    return error("site.kprobe_denied", {{"function", site.code.function}});
   if (!link) return refusal(site, cause);
-  if (ioctl(link->get(), PERF_EVENT_IOC_SET_BPF, attachment.programs.back().get()) != 0) return refusal(site, errno);
+  if (ioctl(link->get(), PERF_EVENT_IOC_SET_BPF, attachment.programs.back().get()) != 0)
+    return refusal(site, errno);
   attachment.links.push_back(std::move(*link));
   return {};
 }
@@ -183,14 +185,17 @@ Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work) {
   if (work.site.is_tracepoint) return attach_tracepoint(work);
   return attach_by_best_method(
       kernel, work.site, work.needs_kprobe,
-      [&](const symbols::Prototype& prototype, size_t registers) { return attach_fentry(work, prototype, registers); },
+      [&](const symbols::Prototype& prototype, size_t registers) {
+        return attach_fentry(work, prototype, registers);
+      },
       [&](uint32_t type) { return attach_kprobe(work, type); });
 }
 
 Result<Attachment> attach_around(symbols::Kernel& kernel, const KernelSite& site, const Code& on_entry,
                                  const Code& on_return, bool needs_kprobe) {
   if (is_inside_spin_lock(site)) return error("site.kernel_lock", {{"function", site.code.function}});
-  const auto by_fentry = [&](const symbols::Prototype& prototype, size_t /*registers*/) -> Result<Attachment> {
+  const auto by_fentry = [&](const symbols::Prototype& prototype,
+                             size_t /*registers*/) -> Result<Attachment> {
     Attachment attachment{trace::Method::fentry};
     WEFT_TRY(add_trampoline(attachment, site, prototype.id, BPF_TRACE_FEXIT, on_return));
     WEFT_TRY(add_trampoline(attachment, site, prototype.id, BPF_TRACE_FENTRY, on_entry));

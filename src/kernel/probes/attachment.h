@@ -31,10 +31,11 @@ Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work);
 
 // Of perf events; empty in a kernel without kprobes.
 std::optional<uint32_t> kprobe_event_type();
-// For finished programs that read nothing of their context: one at the function's entry, and one at its return.
+// For finished programs that read nothing of their context: one at the function's entry, and one at its
+// return.
 Result<Attachment> attach_around(symbols::Kernel& kernel, const symbols::KernelSite& site,
-                                 const std::vector<bpf_insn>& on_entry, const std::vector<bpf_insn>& on_return,
-                                 bool needs_kprobe);
+                                 const std::vector<bpf_insn>& on_entry,
+                                 const std::vector<bpf_insn>& on_return, bool needs_kprobe);
 
 // For a program that needs no attach target. A failure has the verifier's reason.
 Result<Descriptor> load_program(bpf_prog_type type, const std::vector<bpf_insn>& code);

@@ -126,7 +126,8 @@ static __always_inline void record(__u64 ids, __u32 function, __u64 now, __u64 d
 // The kernel may have missed the returns of calls above this one.
 static __always_inline void finish(struct weft_call_stack* stack, __u64 ids, __u32 function, __u64 now) {
   const struct weft_open_call* call = pop(stack);
-  for (int missed = 0; missed < WEFT_CALL_DEPTH && call->function != function && stack->depth != 0; missed++) {
+  for (int missed = 0; missed < WEFT_CALL_DEPTH && call->function != function && stack->depth != 0;
+       missed++) {
     count(&weft_control.unwound, 1);
     call = pop(stack);
   }

@@ -32,7 +32,9 @@ struct ChosenSite {
 
 using SiteIdentity = std::tuple<std::string, std::string, FileAddress>;
 
-SiteIdentity identity_of(const KernelSite& site) { return {site.module, site.code.function, site.code.address}; }
+SiteIdentity identity_of(const KernelSite& site) {
+  return {site.module, site.code.function, site.code.address};
+}
 
 Result<std::vector<ChosenSite>> choose_kernel_sites(const symbols::Kernel& kernel, const Request& request) {
   std::set<SiteIdentity> taken;
@@ -48,8 +50,9 @@ Result<std::vector<ChosenSite>> choose_kernel_sites(const symbols::Kernel& kerne
       if (taken.insert(identity_of(site)).second) chosen.push_back({probe, std::move(site)});
     }
     if (chosen.size() > WEFT_CALLED_FUNCTIONS) {
-      return error("kernel.too_many_sites",
-                   {{"location", pattern.text}, {"count", chosen.size()}, {"limit", int{WEFT_CALLED_FUNCTIONS}}});
+      return error(
+          "kernel.too_many_sites",
+          {{"location", pattern.text}, {"count", chosen.size()}, {"limit", int{WEFT_CALLED_FUNCTIONS}}});
     }
   }
   return chosen;
@@ -107,7 +110,7 @@ class KernelCalls final : public kernel::Source {
   kernel::BpfObject object_;
   kernel::BpfRing ring_;
   Mapping control_;
-  std::vector<Function> functions_;  // by id, from 1
+  std::vector<Function> functions_;                               // by id, from 1
   std::vector<std::pair<uint32_t, trace::SkippedSite>> skipped_;  // with their probes
   std::vector<trace::Schema> new_schemas_;
   std::optional<uint64_t> stop_ns_;
@@ -120,12 +123,14 @@ std::vector<bpf_insn> KernelCalls::code_for_next_function(const char* program) c
   const std::span original(bpf_program__insns(found), bpf_program__insn_cnt(found));
   std::vector code(original.begin(), original.end());
   for (bpf_insn& instruction : code) {
-    if (instruction.imm == WEFT_FUNCTION_PLACEHOLDER) instruction.imm = static_cast<int32_t>(functions_.size() + 1);
+    if (instruction.imm == WEFT_FUNCTION_PLACEHOLDER)
+      instruction.imm = static_cast<int32_t>(functions_.size() + 1);
   }
   return code;
 }
 
-Result<void> KernelCalls::start(const Request& request, const kernel::SourceContext& context, bool kprobes_only) {
+Result<void> KernelCalls::start(const Request& request, const kernel::SourceContext& context,
+                                bool kprobes_only) {
   const std::unique_ptr<symbols::Kernel> kernel = WEFT_TRY(symbols::Kernel::open());
   for (const auto& [probe, site] : WEFT_TRY(choose_kernel_sites(*kernel, request))) {
     const symbols::CodeSite& code = site.code;
@@ -137,7 +142,8 @@ Result<void> KernelCalls::start(const Request& request, const kernel::SourceCont
       skipped_.push_back({probe, {code.function, site.module, code.address, attached.error()}});
       continue;
     }
-    functions_.push_back({{code.function, site.module, code.address, site.size}, probe, 0, std::move(*attached)});
+    functions_.push_back(
+        {{code.function, site.module, code.address, site.size}, probe, 0, std::move(*attached)});
     if (!request.timeline) continue;
     new_schemas_.push_back(call_schema(probe, code.function, site.module));
     functions_.back().schema = new_schemas_.back().id = context.fresh_schema_id();
@@ -180,14 +186,17 @@ Tally KernelCalls::so_far() const {
   }
   for (const auto& [tid, stack] : read_map<uint32_t, weft_call_stack>(object_.map_descriptor("weft_stacks")))
     add_open_kernel_calls(tally, stack, stop_ns_.value_or(monotonic_ns()));
-  tally.doubts = {.unwound = counters.unwound,
-                  .entry_not_seen = counters.entry_not_seen - std::min(counters.entry_not_seen, counters.too_deep),
-                  .too_deep = counters.too_deep};
+  tally.doubts = {
+      .unwound = counters.unwound,
+      .entry_not_seen = counters.entry_not_seen - std::min(counters.entry_not_seen, counters.too_deep),
+      .too_deep = counters.too_deep};
   return tally;
 }
 
 Result<void> KernelCalls::add_totals(kernel::SourceOutput& output, kernel::SourceTotals& totals) {
-  const auto of_probe = [&](uint32_t probe) -> trace::ProbeTotals& { return totals.summary.probes.at(probe - 1); };
+  const auto of_probe = [&](uint32_t probe) -> trace::ProbeTotals& {
+    return totals.summary.probes.at(probe - 1);
+  };
   for (const Function& function : functions_) {
     const trace::CalledFunction& it = function.description;
     of_probe(function.probe).sites.push_back({it.name, it.module, it.address, function.attachment.method});

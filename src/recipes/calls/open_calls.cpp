@@ -88,10 +88,12 @@ class StackWalk {
   uint64_t rbx_ = 0;
 };
 
-void add_outer_calls(OpenCalls& calls, StackWalk walk, const recording::ProbedProcess& process, const IdOfEntry& id_of) {
+void add_outer_calls(OpenCalls& calls, StackWalk walk, const recording::ProbedProcess& process,
+                     const IdOfEntry& id_of) {
   for (size_t steps = 0; steps < kMostUnwindSteps && calls.size() < layout::kMaxSeedFrames; steps++) {
-    const auto image = std::ranges::find_if(
-        process.images, [&](const LoadedImage* candidate) { return candidate->range.contains(walk.address()); });
+    const auto image = std::ranges::find_if(process.images, [&](const LoadedImage* candidate) {
+      return candidate->range.contains(walk.address());
+    });
     if (image == process.images.end()) break;
     const symbols::Module& module = (*image)->module();
     const FileAddress address = (*image)->image.bias.to_file(walk.address());
@@ -102,7 +104,8 @@ void add_outer_calls(OpenCalls& calls, StackWalk walk, const recording::ProbedPr
   }
 }
 
-// "running"; or the number of a system call, its six arguments, rsp and rip; or, outside one, -1, rsp and rip.
+// "running"; or the number of a system call, its six arguments, rsp and rip; or, outside one, -1, rsp and
+// rip.
 std::string read_system_call(pid_t tid) {
   Result<std::string> text = read_file(process::proc_path(tid, "syscall"));
   return text ? std::move(*text) : "";
@@ -127,7 +130,8 @@ OpenCalls find_open_calls(const recording::ProbedProcess& process, const layout:
   return calls;
 }
 
-std::map<int32_t, OpenCalls> find_waiting_calls(const recording::ProbedProcess& process, const IdOfEntry& id_of) {
+std::map<int32_t, OpenCalls> find_waiting_calls(const recording::ProbedProcess& process,
+                                                const IdOfEntry& id_of) {
   std::map<int32_t, OpenCalls> found;
   const Result<process::Memory> memory = process::Memory::open(process::live_thread_of(process.pid));
   const auto is_done_with = [&](pid_t tid) {

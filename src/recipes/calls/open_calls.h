@@ -16,6 +16,7 @@ using OpenCalls = std::vector<layout::SeedFrame>;
 OpenCalls find_open_calls(const recording::ProbedProcess& process, const layout::Seeding& question,
                           const IdOfEntry& id_of);
 // By tid, for the threads that wait in system calls: they may never come to a probe and ask.
-std::map<int32_t, OpenCalls> find_waiting_calls(const recording::ProbedProcess& process, const IdOfEntry& id_of);
+std::map<int32_t, OpenCalls> find_waiting_calls(const recording::ProbedProcess& process,
+                                                const IdOfEntry& id_of);
 
 }  // namespace weft::recipes::calls

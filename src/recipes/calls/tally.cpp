@@ -78,7 +78,8 @@ trace::CallGraph graph_of(const Tally& tally, const FunctionOfId& function_of, d
     const std::optional<uint32_t> callee = place_of(key.second);
     if (!callee) continue;
     if (key.first == layout::kCallerNotKept) graph.doubts.caller_not_kept += arc.calls;
-    graph.arcs.push_back({place_of(key.first), *callee, arc.calls, nanoseconds(arc.self), nanoseconds(arc.total)});
+    graph.arcs.push_back(
+        {place_of(key.first), *callee, arc.calls, nanoseconds(arc.self), nanoseconds(arc.total)});
   }
   return graph;
 }

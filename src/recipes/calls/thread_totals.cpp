@@ -21,7 +21,8 @@ void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
     return static_cast<layout::Stopwatch>(reading) < 0 ? 0 : reading;
   };
   using Arc = layout::ArcCounters;
-  const size_t last = std::min<size_t>(half(offsetof(CallArea, state.last_arc)), sizeof(CallArea::arcs) - sizeof(Arc));
+  const size_t last =
+      std::min<size_t>(half(offsetof(CallArea, state.last_arc)), sizeof(CallArea::arcs) - sizeof(Arc));
   for (size_t offset = sizeof(Arc); offset <= last; offset += sizeof(Arc)) {
     const size_t arc = offsetof(CallArea, arcs) + offset;
     tally.add(half(arc + offsetof(Arc, caller)), half(arc + offsetof(Arc, callee)),
@@ -86,7 +87,8 @@ Tally ThreadTotals::so_far(Threads live) const {
 
 void ThreadTotals::add_if_still_waiting(Tally& tally, const ThreadArea& thread, uint64_t ticks) const {
   const auto found = waiting_.find(thread.tid);
-  if (found == waiting_.end() || layout::load_shared<uint32_t>(thread.area, offsetof(CallArea, state.top)) != 0)
+  if (found == waiting_.end() ||
+      layout::load_shared<uint32_t>(thread.area, offsetof(CallArea, state.top)) != 0)
     return;
   const auto& [process_start, calls] = found->second;
   const uint64_t elapsed = time_.between(process_start, ticks);

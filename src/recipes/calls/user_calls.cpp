@@ -17,7 +17,8 @@ using codegen::calls::Landmark;
 using layout::CallArea;
 using recording::ThreadArea;
 
-// In each of the C and C++ libraries, or in a static program. glibc's other forms of setjmp jump to the first.
+// In each of the C and C++ libraries, or in a static program. glibc's other forms of setjmp jump to the
+// first.
 constexpr std::array<std::pair<std::string_view, Landmark>, 7> kLandmarks = {{
     {"__sigsetjmp", Landmark::returns_twice},
     {"setjmp", Landmark::returns_twice},
@@ -48,17 +49,21 @@ class UserCalls final : public recording::Instrument {
  public:
   UserCalls(const Request& request, bool joins_running_code) : settings_{joins_running_code} {
     for (const lang::Location& pattern : request.skipped) {
-      if (!pattern.is_in_kernel()) skipped_.emplace_back(pattern.module, symbols::NamePattern(pattern.name, pattern.quoted));
+      if (!pattern.is_in_kernel())
+        skipped_.emplace_back(pattern.module, symbols::NamePattern(pattern.name, pattern.quoted));
     }
     const auto first = std::ranges::find(request.patterns, false, &lang::Location::is_in_kernel);
-    if (request.timeline) settings_.timeline_probe = static_cast<uint32_t>(first - request.patterns.begin()) + 1;
+    if (request.timeline)
+      settings_.timeline_probe = static_cast<uint32_t>(first - request.patterns.begin()) + 1;
   }
 
   [[nodiscard]] uint32_t area_size() const override { return sizeof(CallArea); }
   [[nodiscard]] std::shared_ptr<const codegen::BuiltInRoutines> routines() const override {
     return codegen::calls::make_routines(settings_);
   }
-  [[nodiscard]] codegen::calls::Work return_site_work() const override { return codegen::calls::return_site_work(); }
+  [[nodiscard]] codegen::calls::Work return_site_work() const override {
+    return codegen::calls::return_site_work();
+  }
 
   Result<recording::FunctionWork> work_for(uint32_t probe, const recording::Match& function,
                                            const recording::DefineSchema& define) override;
@@ -70,7 +75,9 @@ class UserCalls final : public recording::Instrument {
 
   void end_thread(const ThreadArea& thread, uint64_t ticks) override { totals_.end_thread(thread, ticks); }
   void reset(std::span<const ThreadArea> live) override { totals_.reset(live); }
-  void set_paused(bool paused, std::span<const ThreadArea> live) override { totals_.set_paused(paused, live); }
+  void set_paused(bool paused, std::span<const ThreadArea> live) override {
+    totals_.set_paused(paused, live);
+  }
   Result<void> report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) override;
 
  private:
@@ -82,7 +89,8 @@ class UserCalls final : public recording::Instrument {
   };
 
   [[nodiscard]] bool is_skipped(const recording::Match& function) const;
-  Result<uint32_t> id_of(uint32_t probe, const recording::Match& function, const recording::DefineSchema& define);
+  Result<uint32_t> id_of(uint32_t probe, const recording::Match& function,
+                         const recording::DefineSchema& define);
   IdOfEntry id_of_entry();
 
   codegen::calls::Settings settings_;
@@ -116,7 +124,8 @@ Result<uint32_t> UserCalls::id_of(uint32_t probe, const recording::Match& functi
   const symbols::CodeUnit* unit = module.code_unit_at(site.address);
   const uint64_t size = unit != nullptr ? unit->range.end - site.address : 0;
   if (!of_module.build_id) of_module.build_id = symbols::describe_code(module, site.address).build_id;
-  functions_[id] = {site.function, module.path(), site.address, size, site.file, site.line, *of_module.build_id};
+  functions_[id] = {site.function, module.path(), site.address,       size,
+                    site.file,     site.line,     *of_module.build_id};
   return known = id;
 }
 
@@ -173,8 +182,8 @@ Result<void> UserCalls::report(std::span<const ThreadArea> live, const recording
   double calls = 0;
   for (const trace::CallArc& arc : graph.arcs) calls += static_cast<double>(arc.calls);
   const double clock_reads = kClockReadsPerCall + (settings_.timeline_probe != 0 ? 1 : 0);
-  graph.overhead_ns =
-      static_cast<uint64_t>(std::min(calls * clock_reads * ticks_per_clock_read() / output.ticks_per_ns, 0x1p63));
+  graph.overhead_ns = static_cast<uint64_t>(
+      std::min(calls * clock_reads * ticks_per_clock_read() / output.ticks_per_ns, 0x1p63));
   return output.sink.accept(std::move(graph));
 }
 

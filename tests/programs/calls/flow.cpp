@@ -199,7 +199,8 @@ PROBED void* takes_signals(void* signal_stack) {
 PROBED void signals() {
   handle(SIGUSR1, handler, SA_ONSTACK);
   handle(SIGUSR2, handler, SA_ONSTACK);
-  char* memory = (char*)mmap(nullptr, 3 * kStackSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* memory =
+      (char*)mmap(nullptr, 3 * kStackSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   for (char* signal_stack : (char*[]){nullptr, memory, memory + 2 * kStackSize}) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -287,10 +288,14 @@ PROBED void on_demand() {
 }
 
 int main(int, char** argv) {
-  const variant variants[] = {VARIANT(recursion),  VARIANT(deep),       VARIANT(too_deep), VARIANT(tail_calls),
-                              VARIANT(exceptions), VARIANT(long_jumps), VARIANT(fibers),   VARIANT(signals),
-                              VARIANT(timer),      VARIANT(threads),    VARIANT(exits),    VARIANT(forks),
-                              VARIANT(on_demand), VARIANT(with_idle_thread), VARIANT(jumping_handler)};
+  const variant variants[] = {VARIANT(recursion),      VARIANT(deep),
+                              VARIANT(too_deep),       VARIANT(tail_calls),
+                              VARIANT(exceptions),     VARIANT(long_jumps),
+                              VARIANT(fibers),         VARIANT(signals),
+                              VARIANT(timer),          VARIANT(threads),
+                              VARIANT(exits),          VARIANT(forks),
+                              VARIANT(on_demand),      VARIANT(with_idle_thread),
+                              VARIANT(jumping_handler)};
   RUN_VARIANT(argv, variants);
   GO_ON();
 }
