@@ -15,7 +15,7 @@ from harness.control import ctl, report, try_ctl
 FLOW = program("calls/flow.cpp")
 NAP = 50_000_000
 FIB_CALLS = 177
-# Each arc's time is rounded down to whole nanoseconds, and the clock is calibrated to some parts in a million.
+# Times are rounded down, and the clock is calibrated to some parts in a million.
 SLACK = 20_000
 
 
@@ -253,7 +253,8 @@ def test_timeline() -> None:
 
 def test_a_full_ring_loses_events_but_no_totals() -> None:
     result = calls_of([FLOW, "threads"], ["--only", "leaf", "--timeline", "--buffer", "16K"])
-    assert result["leaf"]["calls"] == len(result.trace.of_type("call")) + result.trace.probe()["lost"] == 400_000
+    assert result["leaf"]["calls"] == 400_000
+    assert len(result.trace.of_type("call")) + result.trace.probe()["lost"] == 400_000
 
 
 def test_a_flight_recording_keeps_the_last_calls() -> None:
@@ -270,7 +271,8 @@ def test_report_prints_the_same(tmp_path: Path) -> None:
     assert [line["overhead_ns"] > 0 for line in lines if line["type"] == "calls"] == [True]
     text = weft("report", tmp_path / "calls.weft")
     assert text.stdout.split()[:7] == ["SELF", "SHARE", "TOTAL", "CALLS", "PER", "CALL", "FUNCTION"]
-    assert re.search(r"^ping\n  called by +\S+ +1  recursion\n +- +5  pong\n  calls +\S+ +5  pong$", text.stdout, re.M)
+    neighbours = r"^ping\n  called by +\S+ +1  recursion\n +- +5  pong\n  calls +\S+ +5  pong$"
+    assert re.search(neighbours, text.stdout, re.M)
     assert "of weft's own" in text.stderr
 
 

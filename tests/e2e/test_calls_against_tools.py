@@ -19,7 +19,6 @@ def assert_callers_add_up(result: Calls) -> None:
 
 
 def test_sqlite_counts_equal_gdbs(tmp_path: Path) -> None:
-    # Addresses and random numbers steer SQLite's hash tables, so the workload makes no use of either.
     script = tmp_path / "work.sql"
     script.write_text((PROGRAMS / "real_workload.sql").read_text().replace("n < 2000", "n < 40"))
     command = [need("sqlite3"), "-init", "/dev/null", "-bail", ":memory:", f".read {script}"]
@@ -28,7 +27,8 @@ def test_sqlite_counts_equal_gdbs(tmp_path: Path) -> None:
     assert_callers_add_up(result)
     counts = result.counts()
     assert len(counts) > 400
-    chosen = random.Random(7).sample(sorted(name for name in counts if counts[name] <= MOST_BREAKPOINT_HITS), 20)
+    affordable = sorted(name for name in counts if counts[name] <= MOST_BREAKPOINT_HITS)
+    chosen = random.Random(7).sample(affordable, 20)
 
     steps = ["set breakpoint pending on", "catch load libsqlite3", "run", "delete"]
     for name in chosen:
