@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import profilers
 import syscall_tracers as calls
 from call_tracers import uftrace, weft_calls
+from gdb_tracers import Tracepoint, gdbserver, weft_gdbserver
 from target import STEPS, Load
 from tracers import (
     Tracer,
     as_root,
     bpftrace,
     error_record,
-    gdb_fast_tracepoint,
     lttng,
     tracepoint_off,
     untraced,
@@ -79,9 +79,9 @@ ROWS = [
     Row("rdtsc", "reading the clock, as a unit", untraced, Load(10_000_000, "rdtsc"), None),
     Row("error-record", "writing an error record with three fields", error_record, Load(10_000_000), None),
     Row("false-simple", f"if {SIMPLE}", _filter(SIMPLE), LONG),
-    Row("gdb-simple", "the same, GDB fast tracepoint", gdb_fast_tracepoint(SIMPLE), Load(3_000_000)),
+    Row("gdb-simple", "the same, GDB fast tracepoint", gdbserver(Tracepoint(condition=SIMPLE)), Load(3_000_000)),
     Row("false-complex", "a false condition with members, * and %", _filter(COMPLEX), LONG),
-    Row("gdb-complex", "the same, GDB fast tracepoint", gdb_fast_tracepoint(COMPLEX), Load(400_000)),
+    Row("gdb-complex", "the same, GDB fast tracepoint", gdbserver(Tracepoint(condition=COMPLEX)), Load(400_000)),
     Row("record", "two values, --buffer 32M -o FILE", weft(RECORD, ["--buffer", "32M", *TO_FILE]), FITS_32M),
     Row("record-default", "two values, default ring, -o FILE", weft(RECORD, TO_FILE), FITS_DEFAULT_RING),
     Row("lttng-record", "two values, LTTng-UST compiled in", lttng, FITS_32M),
@@ -164,6 +164,31 @@ def _profile_rows(name: str, profiler: profilers.Choice) -> list[Row]:
 ROWS += [Row("unsampled", "ns of each ms that a loop is interrupted", profilers.alone, READINGS, None)]
 ROWS += _profile_rows("profile", profilers.weft) + _profile_rows("perf", profilers.perf)
 
+GDB_ACTIONS = {"collect": "collect i", "actions": "collect o->qty * o->price + i, o->id % 7, *o, fee"}
+
+
+def _gdb_rows() -> list[Row]:
+    """One GDB script, against gdbserver ("gdb-") and against weft ("serve-")."""
+    trapped = Tracepoint(condition=SIMPLE, command="trace")
+    rows = [
+        Row("gdb-none", "gdbserver, no tracepoint", gdbserver(None), LONG),
+        Row("serve-none", "weft gdbserver, no tracepoint", weft_gdbserver(None), LONG),
+        Row("gdb-trap", f"gdbserver, trace if {SIMPLE}", gdbserver(trapped), Load(5_000)),
+        Row("serve-trap", "the same, weft --entry trap", weft_gdbserver(trapped, ["--entry", "trap"]), TRAPPED),
+    ]
+    works = {name: Tracepoint(actions) for name, actions in GDB_ACTIONS.items()}
+    rows += [Row(f"gdb-{name}", f"gdbserver, {it.actions}", gdbserver(it), Load(50_000)) for name, it in works.items()]
+    works |= {"simple": Tracepoint(condition=SIMPLE), "complex": Tracepoint(condition=COMPLEX)}
+    for name, it in works.items():
+        # The frames are many times what a ring holds, so the cost includes reading them.
+        about, load = f"weft gdbserver, as gdb-{name}", LONG if it.condition else Load(2_000_000)
+        rows.append(Row(f"serve-{name}", about, weft_gdbserver(it), load))
+        rows.append(Row(f"interp-{name}", "the same, --interpret", weft_gdbserver(it, ["--interpret"]), Load(2_000)))
+    return rows
+
+
+ROWS += _gdb_rows()
+
 COMPARISONS = [
     Comparison("error-record", "rdtsc", at_most=2),
     Comparison("false-simple", "gdb-simple", times_less=10),
@@ -193,6 +218,12 @@ COMPARISONS = [
     Comparison("calls", "uftrace", times_less=5),
     Comparison("calls-spread", "calls"),
     Comparison("calls-timeline", "uftrace"),
+    Comparison("serve-none", "gdb-none"),
+    Comparison("serve-trap", "gdb-trap"),
+    Comparison("serve-simple", "gdb-simple", times_less=10),
+    Comparison("serve-complex", "gdb-complex", times_less=50),
+    *(Comparison(f"serve-{name}", f"gdb-{name}", times_less=100) for name in GDB_ACTIONS),
+    *(Comparison(f"serve-{name}", f"interp-{name}") for name in ("simple", "complex", *GDB_ACTIONS)),
     *_syscall_comparisons("syscall"),
     *_syscall_comparisons("write"),
     Comparison("profile", "perf", times_less=1),

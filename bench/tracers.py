@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from target import HERE, Load, Skipped, Void, Workshop, last_line, need, require
+from target import HERE, Load, Skipped, Workshop, last_line, need, require
 
 Tracer = Callable[[Workshop, Load], float]
 
@@ -78,44 +78,6 @@ def as_root(tracer: Tracer) -> Tracer:
         if os.geteuid() != 0:
             raise Skipped("it needs root")
         return tracer(shop, load)
-
-    return run
-
-
-def _first_long_instruction(shop: Workshop, program: str) -> str:
-    listing = shop.output_of(["objdump", "--disassemble=fill_order", "--insn-width=15", program])
-    found = re.search(r"^ *([0-9a-f]+):\t(?:[0-9a-f]{2} ){5}", listing, re.MULTILINE)
-    if found is None:
-        raise Void("fill_order has no instruction of five bytes")
-    return f"0x{found[1]}"
-
-
-def gdb_fast_tracepoint(condition: str) -> Tracer:
-    """GDB needs its agent linked in, a fixed load address, and an instruction that a jump fits in."""
-
-    def run(shop: Workshop, load: Load) -> float:
-        need("gdb", "gdbserver", "objdump")
-        program = shop.build("hot-gdb", "-no-pie", "-Wl,--no-as-needed", "-linproctrace")
-        script = [
-            "set sysroot /",
-            f"target remote | gdbserver - {' '.join(load.command(program))}",
-            "break main",
-            "break report",
-            "continue",
-            f"ftrace *{_first_long_instruction(shop, program)} if {condition}",
-            "actions",
-            "collect o->id",
-            "end",
-            "tstart",
-            "continue",
-            "tstop",
-            "tstatus",
-            "continue",
-        ]
-        (shop.folder / "script.gdb").write_text("\n".join(script) + "\n")
-        cost, output = shop.measure(["gdb", "-nx", "-batch", "-x", "script.gdb", program])
-        require(f"Collected {load.threads} trace frames" in output, "it missed the hit whose condition holds")
-        return cost
 
     return run
 
