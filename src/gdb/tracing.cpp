@@ -72,7 +72,7 @@ class Tracing::State {
 
   // During a run, a tracepoint goes in once it is whole, and is forgotten if anything about it is refused.
   Reply define(PacketReader& packet) {
-    const Result<bool> has_more = definitions_.define(packet);
+    const Result<bool> has_more = definitions_.define(packet, run_ != nullptr);
     if (has_more) return *has_more ? Reply("OK") : update_run();
     forget_uninstalled();
     return has_more.error();

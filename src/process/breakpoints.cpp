@@ -41,14 +41,19 @@ void Breakpoints::remove(RuntimeAddress address) {
   });
 }
 
+// A breakpoint that has gone with its library is forgotten, or it would be laid in whatever comes next.
 void Breakpoints::lift() {
-  if (lifts_++ == 0) remove_from(memory_);
+  if (lifts_++ != 0) return;
+  for (const auto& [place, trap] : traps_) {
+    if (memory_.read_value<uint8_t>(place) != kBreakpointOpcode) wanted_.erase(trap.breakpoint);
+  }
+  remove_from(memory_);
 }
 
 void Breakpoints::lay(const CodeMap& code) {
   if (--lifts_ != 0) return;
   traps_.clear();
-  for (const RuntimeAddress address : wanted_) std::ignore = lay_trap(address, code);
+  std::erase_if(wanted_, [&](RuntimeAddress address) { return !lay_trap(address, code); });
 }
 
 void Breakpoints::remove_from(const Memory& copy) const {

@@ -49,7 +49,7 @@ SCRIPTS = {
     "registers": (
         "orders",
         """
-        break scale
+        break *scale
         continue
         info registers rdi rsp rbp rip eflags cs ss fs_base gs_base orig_rax mxcsr
         print $xmm0.v2_double[0]

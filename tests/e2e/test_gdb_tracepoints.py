@@ -158,11 +158,10 @@ def rounds_in(output: str) -> list[int]:
 
 
 @pytest.mark.parametrize("circular", ["on", "off"])
-@pytest.mark.parametrize("server", [with_gdbserver, with_weft])
-def test_a_small_buffer_keeps_the_last_frames_or_the_first(server, circular):
-    """How many fit depends on the server."""
-    script = f"set circular-trace-buffer {circular}\nset trace-buffer-size {12_000 if server is with_gdbserver else 1000}\n"
-    output = server(ORDERS, START + script + tracepoint("fill", "collect round") + RUN + DUMP).stdout
+def test_a_small_buffer_keeps_the_last_frames_or_the_first(circular):
+    """gdbserver is no measure here: its frames are larger, and it keeps those that its buffer has cut short."""
+    script = f"set circular-trace-buffer {circular}\nset trace-buffer-size 1000\n"
+    output = with_weft(ORDERS, START + script + tracepoint("fill", "collect round") + RUN + DUMP).stdout
     rounds = rounds_in(output)
     last, first = list(range(20 - len(rounds), 20)), list(range(len(rounds)))
     assert 0 < len(rounds) < 20
@@ -190,6 +189,7 @@ def test_every_hit_of_every_thread_gives_a_frame(entry):
 
 
 def test_a_library_that_is_loaded_twice_during_a_run_is_traced_and_debugged():
+    """GDB sends every tracepoint again at each load, which gdbserver refuses."""
     plugin = library("gdb/fees.c", flags="-O0 -Dcommission=rebate -Dcharged=rebated", name="plugin.so")
     script = START + "trace scale\n" + tracepoint("rebate", "collect amount")
     script += "break rebate if amount == 11\ntstart\ncontinue\nfinish\ncontinue\ntstop\n" + STATUS + "continue"

@@ -7,7 +7,7 @@ namespace weft::gdb {
 Result<void> ProcessEngine::begin_run() {
   rings_.reset();
   interpreted_ = {};
-  code_.emplace(keeper_, finder_, notify_);
+  code_.emplace(keeper_, finder_, mode_ == TracepointMode::trap, notify_);
   const uint64_t number = WEFT_TRY(keeper_.link.ask(process::Share{keeper_.target, ThreadRings::kGeometry, false, true})).at(0);
   is_installed_ = true;
   rings_ = WEFT_TRY(ThreadRings::open(process::proc_path(keeper_.link.pid(), "fd/" + std::to_string(number)), notify_));
@@ -19,12 +19,12 @@ Result<void> ProcessEngine::add(std::span<const TraceSite> sites) {
   if (!is_installed_) WEFT_TRY(begin_run());
   WEFT_TRY(code_->rescan());
   for (const TraceSite& site : sites) rings_->note_probe(site.program->probe);
-  if (mode_ != TracepointMode::interpreted) return code_->add(sites, mode_ == TracepointMode::trap);
+  if (mode_ != TracepointMode::interpreted) return code_->add(sites);
 
   const auto waiting = std::make_shared<const ir::Program>(InterpretedSites::waiting_program());
   std::vector<TraceSite> stand_ins;
   for (const TraceSite& site : sites) stand_ins.push_back({site.address, waiting});
-  WEFT_TRY(code_->add(stand_ins, false));
+  WEFT_TRY(code_->add(stand_ins));
   for (const TraceSite& site : sites) interpreted_.add(site);
   return {};
 }

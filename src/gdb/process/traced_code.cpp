@@ -9,9 +9,10 @@ namespace weft::gdb {
 using recording::LoadedImage;
 using recording::ProbedImage;
 
-TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, Notify notify)
+TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, bool traps_only, Notify notify)
     : keeper_(keeper),
       finder_(finder),
+      traps_only_(traps_only),
       notify_(std::move(notify)),
       space_(keeper.pid, {.geometry = ThreadRings::kGeometry, .wait_when_full = true, .keeps_dead_state = true}) {}
 
@@ -25,6 +26,7 @@ Result<void> TracedCode::rescan() {
     };
     if (std::erase_if(current, is_same) != 0) return false;
     unloaded_.push_back(known.loaded().range);
+    for (KnownSite& site : sites_) site.is_unloaded |= site.image == known.loaded().range;
     return true;
   });
   for (LoadedImage& loaded : current) {
@@ -32,10 +34,25 @@ Result<void> TracedCode::rescan() {
     for (const recording::Hook& hook : recording::safety_hooks_in(image.loaded(), keeper_.pid)) image.add_hook(hook);
     if (const auto hook = recording::loader_hook_in(image.loaded())) image.add_hook(*hook);
   }
-  return install(false);
+  // Hooks are jumps in any case.
+  WEFT_TRY(install(false));
+  return restore_reloaded_sites();
 }
 
-Result<void> TracedCode::add(std::span<const TraceSite> sites, bool traps_only) {
+Result<void> TracedCode::restore_reloaded_sites() {
+  std::vector<TraceSite> reloaded;
+  std::erase_if(sites_, [&](const KnownSite& known) {
+    const auto is_its_image = [&](const ProbedImage& image) {
+      return image.loaded().range == known.image && image.loaded().inode == known.inode;
+    };
+    if (!known.is_unloaded || std::ranges::none_of(images_, is_its_image)) return false;
+    reloaded.push_back(known.site);
+    return true;
+  });
+  return reloaded.empty() ? Result<void>() : add(reloaded);
+}
+
+Result<void> TracedCode::add(std::span<const TraceSite> sites) {
   std::vector<std::pair<ProbedImage*, symbols::CodeSite>> places;
   for (const TraceSite& site : sites) {
     const auto image = std::ranges::find_if(
@@ -49,7 +66,12 @@ Result<void> TracedCode::add(std::span<const TraceSite> sites, bool traps_only) 
     const auto& [image, place] = places[index];
     image->add_probe({.probe = ++site_count_, .site = &place, .compiled = {.program = *sites[index].program}});
   }
-  return install(traps_only);
+  WEFT_TRY(install(traps_only_));
+  for (size_t index = 0; index < sites.size(); index++) {
+    const LoadedImage& image = places[index].first->loaded();
+    sites_.push_back({sites[index], image.range, image.inode});
+  }
+  return {};
 }
 
 Result<void> TracedCode::try_to_install(bool traps_only, recording::Coverage& coverage) {

@@ -12,25 +12,36 @@ namespace weft::gdb {
 
 class TracedCode {
  public:
-  TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, Notify notify);
+  TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, bool traps_only, Notify notify);
 
-  // Catches up with the libraries that have come and gone, and gives the new ones weft's own hooks.
+  // Catches up with the libraries that have come and gone, and gives the new ones weft's own hooks. One
+  // that has come back to the same place gets its tracepoints again.
   Result<void> rescan();
   // All of them or none.
-  Result<void> add(std::span<const TraceSite> sites, bool traps_only);
+  Result<void> add(std::span<const TraceSite> sites);
   // If one of the hooks asked to stop there: why.
   [[nodiscard]] std::optional<Error> reason_for_stop_at(RuntimeAddress site) const;
 
  private:
+  struct KnownSite {
+    TraceSite site;
+    RuntimeRange image;
+    uint64_t inode = 0;
+    bool is_unloaded = false;
+  };
+
+  Result<void> restore_reloaded_sites();
   Result<void> install(bool traps_only);
   Result<void> try_to_install(bool traps_only, recording::Coverage& coverage);
 
   const KeeperClient& keeper_;
   recording::ImageFinder& finder_;
+  bool traps_only_;
   Notify notify_;
   recording::CodeSpace space_;
   std::list<recording::ProbedImage> images_;
   std::vector<RuntimeRange> unloaded_;
+  std::vector<KnownSite> sites_;
   uint32_t site_count_ = 0;
 };
 

@@ -91,21 +91,21 @@ Result<void> read_options(TracepointDefinition& definition, PacketReader& packet
 
 TraceDefinitions::TraceDefinitions() : variables{{kTimestampNumber, {0, true, "trace_timestamp"}}} {}
 
-Result<bool> TraceDefinitions::define(PacketReader& packet) {
+Result<bool> TraceDefinitions::define(PacketReader& packet, bool is_in_run) {
   std::string_view text = packet.take_rest();
   const bool has_more = text.ends_with('-');
   if (has_more) text.remove_suffix(1);
   PacketReader fields(text);
   if (fields.skip("-")) {
     TracepointDefinition* definition = WEFT_TRY(find(fields));
-    WEFT_TRY(add_actions(*definition, fields));
+    if (!definition->is_being_repeated) WEFT_TRY(add_actions(*definition, fields));
   } else {
-    WEFT_TRY(add_tracepoint(fields));
+    WEFT_TRY(add_tracepoint(fields, is_in_run));
   }
   return has_more;
 }
 
-Result<void> TraceDefinitions::add_tracepoint(PacketReader& packet) {
+Result<void> TraceDefinitions::add_tracepoint(PacketReader& packet, bool is_in_run) {
   const uint64_t number = packet.number();
   TracepointDefinition definition{.number = static_cast<uint16_t>(number)};
   packet.expect(":");
@@ -119,8 +119,11 @@ Result<void> TraceDefinitions::add_tracepoint(PacketReader& packet) {
   if (steps != 0) return error("gdb.while_stepping");
   if (number == 0 || number > kMaxTracepointNumber)
     return error("gdb.tracepoint_number", {{"number", number}, {"limit", kMaxTracepointNumber}});
-  if (find(number, definition.tracepoint.address) != nullptr)
-    return error("gdb.tracepoint_exists", {{"number", number}});
+  if (TracepointDefinition* known = find(number, definition.tracepoint.address)) {
+    if (!is_in_run) return error("gdb.tracepoint_exists", {{"number", number}});
+    known->is_being_repeated = true;
+    return {};
+  }
   if (tracepoints.size() == kMaxTracepointLocations)
     return error("gdb.too_many_tracepoints", {{"limit", kMaxTracepointLocations}});
   tracepoints.push_back(std::move(definition));
@@ -139,6 +142,7 @@ Result<void> TraceDefinitions::add_source(PacketReader& packet) {
   packet.expect(":");
   packet.hex_text();
   WEFT_TRY(packet.finish());
+  if (definition->is_being_repeated) return {};
   WEFT_TRY(count_text(*definition, text));
   definition->sources.emplace_back(text);
   return {};

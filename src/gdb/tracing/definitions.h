@@ -24,6 +24,8 @@ struct TracepointDefinition {
   std::vector<std::string> actions;
   std::vector<std::string> sources;
   size_t text_size = 0;
+  // GDB sends the tracepoints of a run again whenever a library is loaded. They stay as they are.
+  bool is_being_repeated = false;
 
   uint64_t hits = 0;
   uint64_t bytes_collected = 0;
@@ -40,7 +42,7 @@ class TraceDefinitions {
   TraceDefinitions();
 
   // Each takes a packet's text after its name. The first tells whether more actions are to come.
-  Result<bool> define(PacketReader& packet);
+  Result<bool> define(PacketReader& packet, bool is_in_run);
   Result<void> add_source(PacketReader& packet);
   Result<void> define_variable(PacketReader& packet);
   // Reads "NUMBER:ADDRESS".
@@ -55,7 +57,7 @@ class TraceDefinitions {
 
  private:
   TracepointDefinition* find(uint64_t number, RuntimeAddress address);
-  Result<void> add_tracepoint(PacketReader& packet);
+  Result<void> add_tracepoint(PacketReader& packet, bool is_in_run);
 };
 
 }  // namespace weft::gdb
