@@ -217,7 +217,18 @@ def test_the_log(tmp_path: Path) -> None:
     for path in ("/no/such", "/etc/passwd/a"):
         assert why("--log", log, "--", "cat", path).status == 1
     assert log.stat().st_mode & 0o777 == 0o600
-    assert b"/no" in log.read_bytes() and b"regular file" in log.read_bytes()
+    logged = [(line["name"], line["fields"]["path"], line["fields"]["call"]) for line in lines_in(weft("explain", "--json", log).stdout)]
+    assert logged == [("why.missing", "/no", "openat"), ("why.not_a_directory", "/etc/passwd", "openat")]
 
     refused = weft("why", "--log", tmp_path / "none" / "errors.log", "--", "touch", tmp_path / "ran")
     assert refused.status == 125 and not (tmp_path / "ran").exists()
+
+
+def test_too_many_mappings() -> None:
+    need_root()
+    most = int(Path("/proc/sys/vm/max_map_count").read_text())
+    # Shared mappings never merge.
+    code = "map = ctypes.CDLL(None).mmap\nwhile map(None, 4096, 0, 0x21, -1, 0) != -1: pass\nos._exit(0)"
+    found = [line for line in why("--", *python(code)).of_type("error") if line["call"] == "mmap"]
+    assert (found[0]["name"], found[0]["fields"]["limit"]) == ("why.too_many_mappings", most)
+    assert found[0]["fields"]["value"] > most

@@ -51,7 +51,8 @@ def run_cases(folder: Path, options: list[str], settings: dict[str, int]) -> dic
     (folder / "work").mkdir()
     command = [WEFT, "why", "--all", "--follow", "--json", "--print-to", results, *options]
     driver = [sys.executable, "-B", "-S", PROGRAMS / "why" / "driver.py"]
-    weft = Process([*command, "--", *driver], {key: str(it) for key, it in settings.items()}, cwd=folder / "work")
+    environment = {key: str(value) for key, value in settings.items()} | {"RESULTS": str(results)}
+    weft = Process([*command, "--", *driver], environment, cwd=folder / "work")
     outcomes = {}
     with results.open("rb") as printed:
         for name in CASES:
@@ -108,6 +109,8 @@ def test_the_cases_cover_enough_causes() -> None:
         ("no_interpreter", ("why.missing", "/none")),
         ("bad_interpreter", ("why.no_execute_bit", "/etc/passwd")),
         ("no_loader_in_a_chroot", ("why.missing", "/lib64")),
+        ("name_from_a_crlf_file", ("why.name_ends_with_return", "a\r")),
+        ("unreadable_behind_a_link", ("why.through_link", "link")),
         ("dangling", ("why.missing", "a")),
         ("link_out_of_a_chroot", ("why.missing", "/etc")),
     ],
@@ -155,6 +158,7 @@ def test_causes_that_depend_on_settings(guest: Guest) -> None:
         kill -9 $forker; wait; rmdir /sys/fs/cgroup/why; cd /; rm -r /tmp/why"""
     )
     ended = guest.run([WEFT, "why", "--follow", "--json", "--print-to", "why.jsonl", "--", "bash", "why.sh"], timeout=300)
+    assert ended.status == 0, ended.stderr
     lines = [json.loads(line) for line in (guest.folder / "why.jsonl").read_bytes().splitlines()]
     found = {line["name"]: line["fields"] for line in lines if line["type"] == "error"}
     wanted = {f"why.{row[3]}" for row in UNDER_SETTINGS} | {"why.kernel_thread", "why.cgroup_task_limit"}

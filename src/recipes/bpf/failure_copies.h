@@ -16,8 +16,9 @@ enum { WEFT_MEASURED_AT_ONCE = 256, WEFT_LOG_TAIL = 2048, WEFT_LARGEST_ATTRIBUTE
 // Where the next part goes, with room for the largest. Null once there is none.
 WEFT_INLINE __u8* weft_room(struct weft_report* report) {
   __u64 offset = report->head.data_size;
+  if (offset >= WEFT_LAST_PART_OFFSET) return 0;  // NOLINT(modernize-use-nullptr)
   WEFT_PIN(offset);
-  return offset <= WEFT_LAST_PART_OFFSET ? report->data + offset : 0;  // NOLINT(modernize-use-nullptr)
+  return report->data + offset % WEFT_LAST_PART_OFFSET;
 }
 
 WEFT_INLINE void weft_keep_part(struct weft_report* report, __u64 part, __u64 size) {

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import resource
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,14 @@ def become_nobody(groups: tuple[int, ...] = ()) -> None:
     os.setgroups(groups)
     os.setresgid(NOBODY, NOBODY, NOBODY)
     os.setresuid(NOBODY, NOBODY, NOBODY)
+
+
+def wait_for_weft() -> None:
+    """For a cause that weft can only see while the process lives."""
+    mark = f"/still-here/{os.getpid()}"
+    os.access(mark, os.F_OK)
+    while mark not in Path(os.environ["RESULTS"]).read_text():
+        time.sleep(0.01)
 
 
 def make(path: str, mode: int = 0o644, content: bytes = b"", owner: int = 0) -> str:

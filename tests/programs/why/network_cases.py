@@ -25,9 +25,9 @@ def local() -> socket.socket:
     return socket.socket(socket.AF_UNIX)
 
 
-def add_link(attributes: bytes, asks_for_reasons: bool = True) -> None:
+def add_link(attributes: bytes) -> None:
     link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
-    link.setsockopt(270, 11, asks_for_reasons)  # NETLINK_EXT_ACK
+    link.setsockopt(270, 11, 1)  # NETLINK_EXT_ACK
     link.send(struct.pack("IHHII", 32 + len(attributes), 16, 0x605, 7, 0) + bytes(16) + attributes)
     raise OSError(-struct.unpack_from("i", link.recvmsg(4096)[0], 16)[0], "netlink")
 
@@ -179,6 +179,12 @@ def unknown_link() -> None:
 def short_attribute() -> None:
     call("unshare", NEW_NETWORK)
     add_link(struct.pack("HHB3x", 5, 4, 1))
+
+
+@case("netlink_silent", "EEXIST", sequence=7)
+def link_that_exists() -> None:
+    call("unshare", NEW_NETWORK)
+    add_link(struct.pack("HH4s", 7, 3, b"lo"))
 
 
 @case("missing_capability", "EPERM", capability=["CAP_NET_ADMIN"])

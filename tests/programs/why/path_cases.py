@@ -94,6 +94,18 @@ def dangling() -> None:
     read("link/c")
 
 
+@case("missing", "ENOENT", path="a\r")
+def name_from_a_crlf_file() -> None:
+    read("a\r")
+
+
+@case("no_read_permission", "EACCES", path="a")
+def unreadable_behind_a_link() -> None:
+    os.symlink(make("a", 0o600), "link")
+    become_nobody()
+    read("link")
+
+
 @case("empty_path", "ENOENT")
 def empty() -> None:
     read("")

@@ -4,10 +4,10 @@ import ctypes
 import os
 import struct
 
-from case import NOBODY, become_nobody, call, case, expect, setting
+from case import NOBODY, become_nobody, call, case, expect, setting, wait_for_weft
 
 PEEK, SEIZE = 2, 0x4206
-MAP_CREATE, PROGRAM_LOAD, SOCKET_FILTER, KPROBE, ARRAY = 0, 5, 1, 2, 2
+MAP_CREATE, PROGRAM_LOAD, SOCKET_FILTER, KPROBE, HASH, ARRAY = 0, 5, 1, 2, 1, 2
 CAP_BPF = 39
 EXIT = struct.pack("BBhi", 0x95, 0, 0, 0)
 
@@ -99,6 +99,15 @@ def peek_stranger() -> None:
     call("ptrace", PEEK, victim("ROOT"), 0, 0)
 
 
+@case("tracee_is_running", "ESRCH")
+def peek_without_a_stop() -> None:
+    seize(victim("ROOT"))
+    try:
+        call("ptrace", PEEK, victim("ROOT"), 0, 0)
+    finally:
+        wait_for_weft()
+
+
 @case("no_child", "ECHILD")
 def no_children() -> None:
     os.wait()
@@ -140,6 +149,17 @@ def verifier_without_log() -> None:
 def verifier_of_lesser_user() -> None:
     keep_only(CAP_BPF)
     load(struct.pack("BBhi", 0xBF, 0xA0, 0, 0) + EXIT)
+
+
+@case("verifier", "EACCES", reason="R0 invalid mem access 'map_value_or_null'")
+def verifier_with_a_map() -> None:
+    table = call("bpf", MAP_CREATE, struct.pack("4I", HASH, 8, 8, 1), 16)
+    key_on_stack = [(0x7A, 0x0A, -8, 0), (0xBF, 0xA2, 0, 0), (0x07, 2, 0, -8)]
+    look_up_and_read = [(0x18, 0x11, 0, table), (0, 0, 0, 0), (0x85, 0, 0, 1), (0x79, 0, 0, 0)]
+    try:
+        load(b"".join(struct.pack("BBhi", *it) for it in key_on_stack + look_up_and_read) + EXIT)
+    finally:
+        wait_for_weft()
 
 
 @case("verifier_log_full", "ENOSPC", size=128)
