@@ -143,7 +143,8 @@ def test_causes_that_depend_on_settings(guest: Guest) -> None:
         for name, value, command, _ in UNDER_SETTINGS
     )
     (guest.folder / "why.sh").write_text(
-        f"""results={guest.folder}/why.jsonl
+        f"""export LC_ALL=C PATH=/usr/bin:/usr/sbin
+        results={guest.folder}/why.jsonl
         settle() {{ [ -e /end-of/$((++step)) ]; until grep -q "/end-of/$step" $results; do sleep 0.1; done; }}
         mkdir -p /tmp/why/sticky /tmp/why/groups; cd /tmp/why; chmod 1777 sticky; touch secret sticky/file
         chmod 600 secret; chmod 666 sticky/file; ln -s /etc/passwd sticky/link; chown -h 77 sticky/*

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/descriptor.h"
+#include "process/proc_files.h"
 
 namespace weft::why {
 namespace {
@@ -32,8 +33,9 @@ std::vector<bpf_insn> instructions_of(const Failure& failure, const bpf_attr& lo
 }
 
 // A map of programs remembers the first that uses it, so a load could change it.
-bool is_plain_map(const Descriptor& map) {
-  const Result<std::string> details = read_file("/proc/self/fdinfo/" + std::to_string(map.get()));
+bool is_plain_map(int32_t task, int descriptor) {
+  const Result<std::string> details =
+      read_file(process::proc_path(task, "fdinfo/" + std::to_string(descriptor)));
   const uint64_t type = details ? number_in(value_in(*details, "map_type:")) : 0;
   return type != BPF_MAP_TYPE_UNSPEC && type != BPF_MAP_TYPE_PROG_ARRAY && type != BPF_MAP_TYPE_DEVMAP &&
          type != BPF_MAP_TYPE_DEVMAP_HASH && type != BPF_MAP_TYPE_CPUMAP;
@@ -48,10 +50,13 @@ bool borrow_maps(const Failure& failure, std::vector<bpf_insn>& program, std::ma
         (instruction.src_reg != BPF_PSEUDO_MAP_FD && instruction.src_reg != BPF_PSEUDO_MAP_VALUE))
       continue;
     const auto [entry, is_new] = maps.try_emplace(instruction.imm);
-    if (is_new)
+    if (is_new) {
+      // Before, since even a copy of another kind of file is felt; after, since the target runs on.
+      if (!is_plain_map(failure.tid(), instruction.imm)) return false;
       entry->second =
           Descriptor(static_cast<int>(syscall(__NR_pidfd_getfd, target.get(), instruction.imm, 0)));
-    if (is_new && !is_plain_map(entry->second)) return false;
+      if (!is_plain_map(getpid(), entry->second.get())) return false;
+    }
     instruction.imm = entry->second.get();
   }
   return true;

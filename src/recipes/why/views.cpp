@@ -106,14 +106,19 @@ void Views::within_namespace(const Failure& failure, const std::function<void()>
 }
 
 std::optional<Node> Views::locate_by_names(const Failure& failure, size_t slot) {
-  std::optional<Node> node;
-  if (failure.scene.files[slot].has_whole_name == 0) return node;
-  within_namespace(failure, [&] { node = Node::locate(AT_FDCWD, "/"); });
-  for (const std::string& name : failure.names_of(slot)) {
-    if (!node || !check_is_inert(failure, *node)) return std::nullopt;
-    node = Node::locate(node->handle->get(), name);
+  const weft_file& file = failure.scene.files[slot];
+  std::optional<Node> top;
+  if (file.has_whole_name != 0) within_namespace(failure, [&] { top = Node::locate(AT_FDCWD, "/"); });
+  const std::vector<std::string> names = failure.names_of(slot);
+  // If weft is in a chroot itself, the first few names lie above its root.
+  for (size_t skipped = 0; top && skipped <= names.size(); skipped++) {
+    std::optional<Node> node = top;
+    for (size_t index = skipped; node && index < names.size(); index++) {
+      node = check_is_inert(failure, *node) ? Node::locate(node->handle->get(), names[index]) : std::nullopt;
+    }
+    if (is_file(node, file)) return node;
   }
-  return node;
+  return std::nullopt;
 }
 
 Result<Node> Views::locate(const Failure& failure, size_t slot) {
