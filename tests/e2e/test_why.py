@@ -138,16 +138,49 @@ def look_late(folder: Path, before: str, steps: str) -> list[tuple[str, str | No
 
 OWN_MOUNTS = """libc = ctypes.CDLL(None); assert libc.unshare(0x20000) == libc.mount(b'', b'/', 0, 0x44000, 0) == 0
 os.mkdir('m'); assert libc.mount(b'', b'm', b'tmpfs', 0, 0) == 0; os.mkdir('m/a')"""
+# What is done before, the steps, and the records that they give.
 LATE_LOOKS = {
-    "changed directory": ("os.makedirs('a/b')", "os.chdir('a'); os.access('b/c/d', 0); os.chdir('/')", [("why.missing", "b/c", "observed")]),
-    "changed root": ("os.mkdir('etc')", "os.chroot('.'); os.access('/etc/passwd/a', 0)", [("why.missing", "/etc/passwd", "observed")]),
-    "regained privileges": ("os.mkdir('a', 0o700); os.chmod('.', 0o755)", "os.seteuid(1); os.access('a/b', 0, effective_ids=True); os.seteuid(0)", [("why.no_search_permission", "a", "observed")]),
-    "in its own mounts": (OWN_MOUNTS, "os.chdir('m'); os.access('a/b/c', 0)", [("why.missing", "a/b", "observed")]),
-    "in mounts that have ended": ("", f"{OWN_MOUNTS}; os.access('m/a/b', 0)", [("why.namespace_gone", None, "inferred")]),
-    "made it afterwards": ("", "os.access('a/b/c', 0); os.mkdir('a')", [("why.missing", "a", "inferred"), ("why.changed_after", "a", "observed")]),
-    "removed the way": ("os.makedirs('a/b')", "os.access('a/b/c', 0); os.removedirs('a/b')", [("why.changed_since", "a", "inferred")]),
-    "moved the obstacle": ("os.makedirs('a/b', 0o700); os.chmod('.', 0o755); os.setresuid(1, 0, 0)", "os.access('a/b/c', 0); os.chmod('a', 0o700)", [("why.changed_since", "a", "inferred")]),
-}  # fmt: skip
+    "changed directory": (
+        "os.makedirs('a/b')",
+        "os.chdir('a'); os.access('b/c/d', 0); os.chdir('/')",
+        [("why.missing", "b/c", "observed")],
+    ),
+    "changed root": (
+        "os.mkdir('etc')",
+        "os.chroot('.'); os.access('/etc/passwd/a', 0)",
+        [("why.missing", "/etc/passwd", "observed")],
+    ),
+    "regained privileges": (
+        "os.mkdir('a', 0o700); os.chmod('.', 0o755)",
+        "os.seteuid(1); os.access('a/b', 0, effective_ids=True); os.seteuid(0)",
+        [("why.no_search_permission", "a", "observed")],
+    ),
+    "in its own mounts": (
+        OWN_MOUNTS,
+        "os.chdir('m'); os.access('a/b/c', 0)",
+        [("why.missing", "a/b", "observed")],
+    ),
+    "in mounts that have ended": (
+        "",
+        f"{OWN_MOUNTS}; os.access('m/a/b', 0)",
+        [("why.namespace_gone", None, "inferred")],
+    ),
+    "made it afterwards": (
+        "",
+        "os.access('a/b/c', 0); os.mkdir('a')",
+        [("why.missing", "a", "inferred"), ("why.changed_after", "a", "observed")],
+    ),
+    "removed the way": (
+        "os.makedirs('a/b')",
+        "os.access('a/b/c', 0); os.removedirs('a/b')",
+        [("why.changed_since", "a", "inferred")],
+    ),
+    "moved the obstacle": (
+        "os.makedirs('a/b', 0o700); os.chmod('.', 0o755); os.setresuid(1, 0, 0)",
+        "os.access('a/b/c', 0); os.chmod('a', 0o700)",
+        [("why.changed_since", "a", "inferred")],
+    ),
+}
 
 
 @pytest.mark.parametrize("name", LATE_LOOKS)
@@ -217,7 +250,8 @@ def test_the_log(tmp_path: Path) -> None:
     for path in ("/no/such", "/etc/passwd/a"):
         assert why("--log", log, "--", "cat", path).status == 1
     assert log.stat().st_mode & 0o777 == 0o600
-    logged = [(line["name"], line["fields"]["path"], line["fields"]["call"]) for line in lines_in(weft("explain", "--json", log).stdout)]
+    lines = lines_in(weft("explain", "--json", log).stdout)
+    logged = [(line["name"], line["fields"]["path"], line["fields"]["call"]) for line in lines]
     assert logged == [("why.missing", "/no", "openat"), ("why.not_a_directory", "/etc/passwd", "openat")]
 
     refused = weft("why", "--log", tmp_path / "none" / "errors.log", "--", "touch", tmp_path / "ran")

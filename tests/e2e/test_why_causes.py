@@ -76,11 +76,13 @@ def run_cases(folder: Path, options: list[str], settings: dict[str, int]) -> dic
 def outcomes(request: pytest.FixtureRequest) -> Iterator[dict[str, Outcome]]:
     if os.geteuid() != 0:
         pytest.skip("the cases mount, and become other users")
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as closed:
+    server, closed = socket.create_server(("127.0.0.1", 0)), socket.socket()
+    with tempfile.TemporaryDirectory() as folder, server, closed:
         os.chmod(folder, 0o755)
         closed.bind(("127.0.0.1", 0))
-        ports = {"VICTIM_PORT": server.getsockname()[1], "CLOSED_PORT": closed.getsockname()[1], "TEST_PID": os.getpid()}
-        yield run_cases(Path(folder).resolve(), ["--ptrace"] * (request.param == "ptrace"), ports | start_victims())
+        ports = {"VICTIM_PORT": server.getsockname()[1], "CLOSED_PORT": closed.getsockname()[1]}
+        settings = ports | start_victims() | {"TEST_PID": os.getpid()}
+        yield run_cases(Path(folder).resolve(), ["--ptrace"] * (request.param == "ptrace"), settings)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -125,6 +127,7 @@ def test_what_was_seen_is_told_from_what_was_deduced(outcomes: dict[str, Outcome
 
 
 NOBODY = quoted(AS_NOBODY)
+CREATE_MAP = "bpftool map create /none type array key 4 value 4 entries 1 name a"
 # The setting with its value, what fails under it, and the cause.
 UNDER_SETTINGS = [
     ("fs/protected_symlinks", 1, f"{NOBODY} cat sticky/link", "protected_symlink"),
@@ -133,8 +136,8 @@ UNDER_SETTINGS = [
     ("vm/overcommit_memory", 2, "dd bs=900G if=/dev/null", "commit_limit"),
     ("vm/overcommit_memory", 0, "dd bs=900G if=/dev/null", "more_than_memory"),
     ("kernel/yama/ptrace_scope", 1, f"{NOBODY} strace -p $victim", "yama"),
-    ("kernel/unprivileged_bpf_disabled", 2, f"{NOBODY} bpftool map create /none type array key 4 value 4 entries 1 name a", "unprivileged_bpf"),
-]  # fmt: skip
+    ("kernel/unprivileged_bpf_disabled", 2, f"{NOBODY} {CREATE_MAP}", "unprivileged_bpf"),
+]
 
 
 def test_causes_that_depend_on_settings(guest: Guest) -> None:
@@ -158,7 +161,8 @@ def test_causes_that_depend_on_settings(guest: Guest) -> None:
         until grep -q cgroup_task_limit $results || ! kill -0 $forker; do sleep 0.1; done
         kill -9 $forker; wait; rmdir /sys/fs/cgroup/why; cd /; rm -r /tmp/why"""
     )
-    ended = guest.run([WEFT, "why", "--follow", "--json", "--print-to", "why.jsonl", "--", "bash", "why.sh"], timeout=300)
+    command = [WEFT, "why", "--follow", "--json", "--print-to", "why.jsonl", "--", "bash", "why.sh"]
+    ended = guest.run(command, timeout=300)
     assert ended.status == 0, ended.stderr
     lines = [json.loads(line) for line in (guest.folder / "why.jsonl").read_bytes().splitlines()]
     found = {line["name"]: line["fields"] for line in lines if line["type"] == "error"}

@@ -9,7 +9,7 @@
 
 // The includer defines it: calls weft_measure_step until that returns 1, WEFT_MOST_MEASURING_STEPS times at
 // most.
-WEFT_INLINE void weft_measure(struct weft_report* report);
+WEFT_INLINE void weft_measure_all(struct weft_report* report);
 
 enum { WEFT_MEASURED_AT_ONCE = 256, WEFT_LOG_TAIL = 2048, WEFT_LARGEST_ATTRIBUTE = 4096 };
 
@@ -105,7 +105,7 @@ WEFT_INLINE void weft_find_reply(const struct weft_call_head* call, struct weft_
   if (start.result > 0 || start.result < -4095 || start.header.nlmsg_len < sizeof start) return;
   if (size > buffer[1]) size = buffer[1];
   reply->address = buffer[0];
-  reply->size = size < WEFT_LARGEST_PART ? size : WEFT_LARGEST_PART;
+  reply->size = size < WEFT_LARGEST_PART ? size : WEFT_LARGEST_PART + 0UL;
   reply->error = -start.result & 0xfff;
 }
 
@@ -136,7 +136,7 @@ WEFT_INLINE void weft_copy_program(struct weft_report* report) {
     return;
   }
   report->head.measure.address = load.log;
-  weft_measure(report);
+  weft_measure_all(report);
   const __u64 size = report->head.measure.bytes;
   if (size == 0 || size > load.log_size) return;
   weft_add_string(report, WEFT_KERNEL_WORDS, load.log + (size > WEFT_LOG_TAIL ? size - WEFT_LOG_TAIL : 0),
@@ -173,6 +173,6 @@ WEFT_INLINE void weft_copy_evidence(struct weft_report* report, const struct wef
     const int has_directory = call->number == __NR_execveat;
     report->head.measure.list = has_directory ? call->arguments[2] : call->arguments[1];
     report->head.measure.next_list = has_directory ? call->arguments[3] : call->arguments[2];
-    weft_measure(report);
+    weft_measure_all(report);
   }
 }

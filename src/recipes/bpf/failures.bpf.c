@@ -49,7 +49,7 @@ static long measure_step(__u32 index __attribute__((unused)), void* context __at
   return !space || weft_measure_step(&space->report) ? 1 : 0;
 }
 
-WEFT_INLINE void weft_measure(struct weft_report* report __attribute__((unused))) {
+WEFT_INLINE void weft_measure_all(struct weft_report* report __attribute__((unused))) {
   bpf_loop(WEFT_MOST_MEASURING_STEPS, measure_step, 0, 0);
 }
 

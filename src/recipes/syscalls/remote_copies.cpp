@@ -35,7 +35,7 @@ WEFT_INLINE __u64 weft_read_string(__s32 tid, void* to, __u64 size, __u64 addres
   return length < count ? length + 1 : 0;
 }
 
-WEFT_INLINE void weft_measure(weft_report* report) {
+WEFT_INLINE void weft_measure_all(weft_report* report) {
   for (int steps = 0; steps < WEFT_MOST_MEASURING_STEPS && weft_measure_step(report) == 0;) steps++;
 }
 

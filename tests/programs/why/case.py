@@ -44,7 +44,8 @@ _NUMBERS |= dict(capset=126, mount=165, unshare=272, perf_event_open=298, rename
 
 
 def call(name: str, *arguments: Any) -> int:
-    words = [ctypes.c_long(it) if isinstance(it, int) else it.encode() if isinstance(it, str) else it for it in arguments]
+    encoded = [it.encode() if isinstance(it, str) else it for it in arguments]
+    words = [ctypes.c_long(it) if isinstance(it, int) else it for it in encoded]
     result: int = _libc.syscall(_NUMBERS[name], *words)
     if result == -1:
         raise OSError(ctypes.get_errno(), name)

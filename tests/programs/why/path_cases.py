@@ -19,7 +19,8 @@ def set_flag(path: str, flag: int) -> None:
 def set_acl(path: str, named: tuple[int, int, int], mask: int) -> None:
     """`named` is a tag (2 for a user, 8 for a group), its bits and its id. Others may do everything."""
     entries = sorted([(1, 7, 0), named, (4, 0, 0), (16, mask, 0), (32, 7, 0)])
-    os.setxattr(path, "system.posix_acl_access", struct.pack("I", 2) + b"".join(struct.pack("HHI", *it) for it in entries))
+    packed = b"".join(struct.pack("HHI", *entry) for entry in entries)
+    os.setxattr(path, "system.posix_acl_access", struct.pack("I", 2) + packed)
 
 
 def read(path: str, flags: int = 0) -> None:

@@ -26,7 +26,8 @@ def seize(pid: int) -> None:
 def load(code: bytes, log_size: int = 0, kind: int = SOCKET_FILTER) -> None:
     buffers = [ctypes.create_string_buffer(it) for it in (code, b"GPL", log_size + 1)]
     program, licence, log = map(ctypes.addressof, buffers)
-    attribute = struct.pack("IIQQIIQ", kind, len(code) // 8, program, licence, log_size != 0, log_size, log_size and log)
+    logging = (1, log_size, log) if log_size else (0, 0, 0)
+    attribute = struct.pack("IIQQIIQ", kind, len(code) // 8, program, licence, *logging)
     call("bpf", PROGRAM_LOAD, attribute, len(attribute))
 
 

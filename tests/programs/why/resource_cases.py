@@ -16,7 +16,9 @@ WRITABLE = PROT_READ | PROT_WRITE
 GIB = 1 << 30
 
 
-def map_memory(length: int, protection: int = WRITABLE, flags: int = PLAIN, file: int = -1, at: int = 0, offset: int = 0) -> int:
+def map_memory(
+    length: int, protection: int = WRITABLE, flags: int = PLAIN, file: int = -1, at: int = 0, offset: int = 0
+) -> int:
     return call("mmap", at, length, protection, flags, file, offset)
 
 
