@@ -11,6 +11,8 @@ import layers
 import tidy
 from sources import ROOT, c_and_cpp_files, files, relative
 
+TYPE_CHECK_SCRIPTS = ["tsc", "--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2021"]
+
 
 def complaints(command: Sequence[str], paths: Sequence[Path]) -> Iterator[str]:
     result = subprocess.run([*command, *map(relative, paths)], cwd=ROOT, capture_output=True, text=True)
@@ -37,6 +39,7 @@ def main() -> int:
         "catalogue": catalogue.problems,
         "shellcheck": lambda: complaints(["shellcheck"], shell_scripts()),
         "mypy": lambda: complaints([sys.executable, "-m", "mypy", "--strict"], typed),
+        "tsc": lambda: complaints(TYPE_CHECK_SCRIPTS, files(".js", under=("src",))),
         "tidy": lambda: tidy.problems(options.all),
     }
     if unknown := set(options.checks) - set(checks):

@@ -1,19 +1,70 @@
-#include "cli/command.h"
 #include "cli/messages.h"
-#include "trace/file.h"
+#include "cli/reading_flags.h"
+#include "export/line_output.h"
+#include "export/occurrences.h"
+#include "export/slow_call_lines.h"
 
 namespace weft::cli {
 namespace {
 
+constexpr int64_t kMostSlowCalls = 1000;
+
+constexpr const char* kReportExamples = R"(For example:
+  weft report app.weft --from 1.5s --to 2s --tid 4243
+  weft trace -k sched,syscalls -e 'handle:return { collect $duration }' -o app.weft -p 4242
+  weft report app.weft --slowest 5)";
+
 struct ReportOptions {
-  std::string path;
+  ReadingFlags reading;
+  std::optional<int64_t> slowest;
+  bool totals_only = false;
   bool json = false;
 };
 
+class SlowCallSearch final : public analysis::ActivityObserver {
+ public:
+  SlowCallSearch(size_t count, exporting::Format format)
+      : finder(count, [format](const analysis::Occurrence& it) { return exporting::values_of(it, format); }) {}
+
+  void on_span(const analysis::Span& span, const analysis::Occurrence* closing) override {
+    if (closing != nullptr) finder.consider(span, *closing, reader);
+  }
+  void on_stretch(const analysis::Stretch& /*stretch*/) override {}
+  void on_instant(analysis::NameId /*name*/, const analysis::Occurrence& /*occurrence*/) override {}
+
+  analysis::ActivityReader reader{*this};
+  analysis::SlowCallFinder finder;
+};
+
+// The filters choose the calls. What went on inside them is taken from the whole trace.
+Result<trace::Replay> report_slowest(const ReportOptions& options) {
+  if (*options.slowest < 1 || *options.slowest > kMostSlowCalls)
+    return error("usage.bad_slowest", {{"value", *options.slowest}, {"limit", kMostSlowCalls}});
+  const exporting::Format format = format_for(options.json);
+  SlowCallSearch search(static_cast<size_t>(*options.slowest), format);
+  const trace::Replay replay = WEFT_TRY(WEFT_TRY(replayer_for(options.reading))(search.reader));
+  std::vector<analysis::SlowCall> calls = search.finder.take();
+  if (calls.empty()) return replay.damage.value_or(error("report.no_timed_calls", {{"path", options.reading.path}}));
+  WEFT_TRY(analysis::split_slow_calls(calls, WEFT_TRY(replayer_for({options.reading.path}))));
+
+  exporting::LineOutput output(STDOUT_FILENO);
+  for (size_t rank = 1; const analysis::SlowCall& call : calls)
+    output.buffer() += exporting::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
+  output.flush();
+  WEFT_TRY(output.status());
+  if (const uint64_t lost = search.reader.summary() ? analysis::lost_in_all(*search.reader.summary()) : 0)
+    show(error("report.slowest_after_loss", {{"count", lost}}), options.json, exporting::Severity::notice);
+  return replay;
+}
+
+Result<trace::Replay> report_everything(const ReportOptions& options) {
+  const auto printer = exporting::make_printer({.format = format_for(options.json), .print_events = !options.totals_only});
+  return WEFT_TRY(replayer_for(options.reading, !options.totals_only))(*printer);
+}
+
 // A damaged file has what it holds printed, and then fails.
 Result<int> run_report(const ReportOptions& options) {
-  const auto printer = exporting::make_printer({.format = format_for(options.json)});
-  const trace::Replay replay = WEFT_TRY(trace::replay_trace_file(options.path, *printer));
+  const trace::Replay replay = WEFT_TRY(options.slowest ? report_slowest(options) : report_everything(options));
   if (replay.damage) return *replay.damage;
   return 0;
 }
@@ -22,11 +73,15 @@ Result<int> run_report(const ReportOptions& options) {
 
 Command report_command() {
   const auto options = std::make_shared<ReportOptions>();
-  return {"report",
-          "Print a trace file as its command would have",
-          {{"FILE", &options->path, "", "A file written with -o", {}, true},
-           {"--json", &options->json, "", "Print JSON Lines"}},
-          [options] { return run_report(*options); }};
+  Command command{"report",
+                  "Print a trace file as its command would have, or say why its slowest calls were slow",
+                  {{"--slowest", &options->slowest, "N", "Split the N slowest timed calls by cause and by callee"},
+                   {"--totals", &options->totals_only, "", "Print only the totals"},
+                   {"--json", &options->json, "", "Print JSON Lines"}},
+                  [options] { return run_report(*options); }};
+  command.examples = kReportExamples;
+  add_reading_flags(command, options->reading);
+  return command;
 }
 
 }  // namespace weft::cli

@@ -136,6 +136,8 @@ class Printer final : public trace::Sink {
     results_.flush();
   }
 
+  void take(const trace::Loss& /*loss*/) {}
+
   void take(const trace::Reset& reset) {
     timeline_.advance_now(reset.watermark);
     syscalls_.reset_totals();

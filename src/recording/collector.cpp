@@ -295,11 +295,20 @@ layout::RingReader::Progress Collector::read_ring(TargetReader& target, ThreadRe
     const size_t whole = count_records(target, thread);
     progress.corrupt |= whole != records_.size() && events_left_ != 0;
     if (whole != 0) pass_on(target, thread, ByteView(records_).first(whole));
+    tell_of_losses(thread);
   }
   if (!progress.corrupt) return progress;
   summary_.notices.push_back(error("recording.ring_overwritten", {{"tid", thread.thread.tid}}));
   thread.ring.reset();
   return {};
+}
+
+void Collector::tell_of_losses(ThreadReader& thread) {
+  uint64_t lost = 0;
+  for (const trace::ProbeTotals& totals : summary_.probes)
+    lost += layout::read_probe_counters(thread.slot.bytes(), totals.probe).lost_ring_full;
+  const uint64_t before = std::exchange(thread.lost, lost);
+  if (lost > before) deliver(trace::Loss{thread.thread.pid, thread.thread.tid, lost - before, monotonic_ns()});
 }
 
 void Collector::pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records) {

@@ -108,6 +108,7 @@ class Collector {
     Mapping slot;
     std::optional<layout::RingReader> ring;
     uint64_t complete_until = 0;  // ticks
+    uint64_t lost = 0;            // as far as a trace::Loss has told
   };
   struct TargetReader {
     std::shared_ptr<Descriptor> file;
@@ -149,6 +150,7 @@ class Collector {
   size_t read_round(uint64_t now);
   layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
+  void tell_of_losses(ThreadReader& thread);
   size_t count_records(TargetReader& target, ThreadReader& thread);
 
   void divert_feed_to_flight();

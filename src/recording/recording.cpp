@@ -13,6 +13,7 @@
 #include "process/command.h"
 #include "process/privileged_exec.h"
 #include "recording/control/live_control.h"
+#include "recording/machine.h"
 #include "recording/traced_process.h"
 #include "recording/user_signals.h"
 
@@ -178,7 +179,7 @@ Result<void> Recording::open_output(int32_t pid) {
     command = process::read_command_line(process::live_thread_of(pid));
   }
   std::vector<trace::Item> opening = {
-      trace::Run{options_.subcommand, std::move(command), pid, start, start_unix_ns, ticks_per_ns}};
+      trace::Run{options_.subcommand, std::move(command), pid, start, start_unix_ns, ticks_per_ns, describe_machine()}};
   for (uint32_t id = 1; const lang::Probe& probe : options_.probes)
     opening.emplace_back(trace::Probe{id++, probe.location.text, probe.text});
   workshop_.collector.add_sources(workshop_.kernel.sources(), workshop_.started);

@@ -30,6 +30,7 @@ void describe(auto& field, Is<Item> auto& item) {
   field.template one_of<CallGraph>(15, item);
   field.template one_of<Interim>(24, item);
   field.template one_of<Reset>(25, item);
+  field.template one_of<Loss>(26, item);
 }
 
 void describe(auto& field, Is<ClockSample> auto& sample) {
@@ -44,6 +45,7 @@ void describe(auto& field, Is<Run> auto& run) {
   field(4, run.start);
   field(5, run.start_unix_ns);
   field(6, run.ticks_per_ns);
+  field(7, run.machine);
 }
 
 void describe(auto& field, Is<Probe> auto& probe) {
@@ -205,6 +207,13 @@ void describe(auto& field, Is<Interim> auto& interim) {
 }
 
 void describe(auto& field, Is<Reset> auto& reset) { field(1, reset.watermark); }
+
+void describe(auto& field, Is<Loss> auto& loss) {
+  field(1, loss.pid);
+  field(2, loss.tid);
+  field(3, loss.events);
+  field(4, loss.seen_ns);
+}
 
 void describe(auto& field, Is<std::vector<std::string>> auto& list) { field(1, list); }
 void describe(auto& field, Is<Errno> auto& cause) { field(1, cause.number); }

@@ -1,6 +1,7 @@
 // Trace files. docs/trace-format.md describes the format.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,7 +20,12 @@ struct Replay {
   std::optional<Error> damage;  // the file is cut short or corrupt; all before that was replayed
 };
 
-// Gives each item to `sink`, in bounded memory, and then finishes it.
-Result<Replay> replay_trace_file(const std::string& path, Sink& sink);
+// Gives each item to `sink`, in bounded memory, and then finishes it. `on_progress` hears, before the items of
+// each chunk, where in the file that ends.
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink,
+                                 const std::function<void(uint64_t offset)>& on_progress = {});
+
+// Does that for one file, each time that it is called.
+using Replayer = std::function<Result<Replay>(Sink&)>;
 
 }  // namespace weft::trace

@@ -22,6 +22,7 @@ struct Run {
   ClockSample start;
   uint64_t start_unix_ns = 0;
   double ticks_per_ns = 1;  // a first estimate, for times that no two clock samples enclose
+  std::string machine;      // its name, kernel and processors
 };
 
 // Comes before the schemas of its probe.
@@ -267,8 +268,16 @@ struct Reset {
   Watermark watermark;
 };
 
+// A thread's ring was full, some time since the collector's look before this one. The Summary counts these too.
+struct Loss {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  uint64_t events = 0;
+  uint64_t seen_ns = 0;
+};
+
 using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph,
-                          Interim, Reset>;
+                          Interim, Reset, Loss>;
 
 class Sink {
  public:

@@ -19,7 +19,8 @@ class Reader {
   Reader(std::string path, Descriptor file, Sink& sink)
       : path_(std::move(path)), file_(std::move(file)), sink_(sink) {}
 
-  Result<Replay> replay() {
+  Result<Replay> replay(std::function<void(uint64_t)> on_progress) {
+    on_progress_ = std::move(on_progress);
     State state = WEFT_TRY(read_header());
     while (state == State::sound) state = WEFT_TRY(replay_chunk());
     WEFT_TRY(sink_.finish());
@@ -75,8 +76,10 @@ class Reader {
     const size_t size = ZSTD_decompressDCtx(decompressor_.get(), content_.data(), content_.size(),
                                             stored.data(), stored.size());
     if (size != content_.size()) return State::corrupt;
+    const uint64_t end = offset_ + sizeof(ChunkHeader) + stored.size();
+    if (on_progress_) on_progress_(end);
     const State state = WEFT_TRY(replay_items(content_));
-    if (state == State::sound) offset_ += sizeof(ChunkHeader) + stored.size();
+    if (state == State::sound) offset_ = end;
     return state;
   }
 
@@ -116,6 +119,7 @@ class Reader {
   std::string path_;
   Descriptor file_;
   Sink& sink_;
+  std::function<void(uint64_t)> on_progress_;
   uint64_t offset_ = 0;  // all before it is sound
   bool has_summary_ = false;
   ItemDecoder decoder_;
@@ -128,9 +132,9 @@ class Reader {
 
 }  // namespace
 
-Result<Replay> replay_trace_file(const std::string& path, Sink& sink) {
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink, const std::function<void(uint64_t)>& on_progress) {
   Descriptor file = WEFT_TRY(Descriptor::open(path, O_RDONLY));
-  return Reader(path, std::move(file), sink).replay();
+  return Reader(path, std::move(file), sink).replay(on_progress);
 }
 
 }  // namespace weft::trace

@@ -1,0 +1,107 @@
+#include "analysis/event_filter.h"
+
+#include <unordered_set>
+
+#include "base/names.h"
+#include "base/overloaded.h"
+#include "trace/records.h"
+
+namespace weft::analysis {
+namespace {
+
+class FilteringSink final : public trace::Sink {
+ public:
+  FilteringSink(EventFilter filter, trace::Sink& next)
+      : filter_(std::move(filter)), next_(next), unmatched_(filter_.probes.begin(), filter_.probes.end()) {}
+
+  Result<void> accept(const trace::Item& item) override {
+    if (const auto* events = std::get_if<trace::Events>(&item)) return pass_on(*events);
+    if (const auto* summary = std::get_if<trace::Summary>(&item)) return pass_on(*summary);
+    if (std::holds_alternative<trace::Interim>(item)) return {};
+    const auto* aggregate = std::get_if<trace::Aggregate>(&item);
+    if (aggregate != nullptr && !wants_probe(aggregate->aggregation.probe)) return {};
+    std::visit(Overloaded{[&](const trace::Run& run) { start_ = now_ = run.start, ns_per_tick_ = 1 / run.ticks_per_ns; },
+                          [&](const trace::Watermark& watermark) { set_clock(watermark.clock); },
+                          [&](const trace::Probe& probe) { choose(probe); }, [&](const trace::Schema& schema) { choose(schema); },
+                          [](const trace::Symbol&) {}, [](const trace::Reset&) {}, [](const trace::Loss&) {}, [&](const auto&) { has_totals_ = true; }},
+               item);
+    return next_.accept(item);
+  }
+
+  Result<void> finish() override { return next_.finish(); }
+
+ private:
+  static constexpr uint64_t kShortestBaselineNs = 10'000'000;
+
+  [[nodiscard]] bool wants_probe(uint32_t id) const { return filter_.probes.empty() || probes_.contains(id); }
+
+  bool matches(std::string_view name) {
+    bool has_match = false;
+    for (const std::string& pattern : filter_.probes) {
+      if (name.empty() || !wildcard_matches(pattern, name)) continue;
+      unmatched_.erase(pattern);
+      has_match = true;
+    }
+    return has_match;
+  }
+
+  void choose(const trace::Probe& probe) {
+    const bool is_named = matches(probe.location);
+    if (matches(std::to_string(probe.id)) || is_named) probes_.insert(probe.id);
+  }
+
+  void choose(const trace::Schema& schema) {
+    const bool is_named = matches(schema.kind == trace::SchemaKind::call || schema.name.empty() ? schema.function : schema.name);
+    if (is_named || probes_.contains(schema.probe) || schema.kind == trace::SchemaKind::mark) schemas_.insert(schema.id);
+  }
+
+  void set_clock(ClockSample now) {
+    if (now.ticks <= start_.ticks || now.nanoseconds < start_.nanoseconds) return;
+    now_ = now;
+    if (now.nanoseconds - start_.nanoseconds < kShortestBaselineNs) return;
+    ns_per_tick_ = static_cast<double>(now.nanoseconds - start_.nanoseconds) / static_cast<double>(now.ticks - start_.ticks);
+  }
+
+  [[nodiscard]] bool wants(const trace::RecordFrame& frame) const {
+    const double elapsed = std::max(0.0, static_cast<double>(now_.nanoseconds - start_.nanoseconds) +
+                                             static_cast<double>(static_cast<int64_t>(frame.ticks - now_.ticks)) * ns_per_tick_);
+    return elapsed >= static_cast<double>(filter_.from_ns) && elapsed <= static_cast<double>(filter_.to_ns) &&
+           (filter_.probes.empty() || schemas_.contains(frame.schema));
+  }
+
+  Result<void> pass_on(trace::Events events) {
+    if (!filter_.threads.empty() && !filter_.threads.contains(events.tid)) return {};
+    kept_.clear();
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest); rest = rest.subspan(frame->size)) {
+      if (wants(*frame)) kept_.insert(kept_.end(), rest.begin(), rest.begin() + frame->size);
+    }
+    events.records = kept_;
+    return kept_.empty() ? Result<void>() : next_.accept(events);
+  }
+
+  Result<void> pass_on(trace::Summary summary) {
+    std::erase_if(summary.probes, [&](const trace::ProbeTotals& totals) { return !wants_probe(totals.probe); });
+    for (const std::string& pattern : unmatched_) summary.notices.push_back(error("report.no_such_probe", {{"pattern", pattern}}));
+    if (has_totals_ && filter_.limits_events()) summary.notices.push_back(error("report.totals_not_filtered"));
+    return next_.accept(std::move(summary));
+  }
+
+  EventFilter filter_;
+  trace::Sink& next_;
+  std::set<std::string> unmatched_;
+  std::unordered_set<uint32_t> probes_;
+  std::unordered_set<uint32_t> schemas_;
+  ClockSample start_;
+  ClockSample now_;
+  double ns_per_tick_ = 1;
+  bool has_totals_ = false;
+  Bytes kept_;
+};
+
+}  // namespace
+
+std::unique_ptr<trace::Sink> make_event_filter(EventFilter filter, trace::Sink& next) {
+  return std::make_unique<FilteringSink>(std::move(filter), next);
+}
+
+}  // namespace weft::analysis

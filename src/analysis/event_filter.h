@@ -1,0 +1,26 @@
+// Chooses events by time, thread and probe.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "trace/items.h"
+
+namespace weft::analysis {
+
+// What is empty lets everything through.
+struct EventFilter {
+  uint64_t from_ns = 0;  // since the recording's start
+  uint64_t to_ns = UINT64_MAX;
+  std::set<int32_t> threads;
+  // A probe's id or location, or the name of a function or a kernel event. Wildcards count.
+  std::vector<std::string> probes;
+
+  [[nodiscard]] bool limits_events() const { return from_ns != 0 || to_ns != UINT64_MAX || !threads.empty(); }
+  [[nodiscard]] bool is_empty() const { return !limits_events() && probes.empty(); }
+};
+
+// Passes on to `next` what the filter lets through, and adds to the summary what it could not filter.
+std::unique_ptr<trace::Sink> make_event_filter(EventFilter filter, trace::Sink& next);
+
+}  // namespace weft::analysis

@@ -1,0 +1,82 @@
+#include "cli/reading_flags.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <sstream>
+
+#include "cli/messages.h"
+#include "cli/quantities.h"
+
+namespace weft::cli {
+namespace {
+
+class ProgressLine {
+ public:
+  explicit ProgressLine(uint64_t size) : size_(size) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { update(size_); }
+
+  // At the last chunk it makes way for the summary.
+  void update(uint64_t offset) {
+    if (offset >= size_) return show(std::exchange(is_shown_, false) ? "\r\033[K" : "");
+    if (monotonic_ns() < next_ns_) return;
+    show(fmt::format("\rweft: reading, {} %\033[K\r", 100 * offset / size_));
+    is_shown_ = true;
+    next_ns_ = monotonic_ns() + kPeriodNs;
+  }
+
+ private:
+  static constexpr uint64_t kPeriodNs = 250'000'000;
+
+  uint64_t size_;
+  uint64_t next_ns_ = monotonic_ns() + kPeriodNs;
+  bool is_shown_ = false;
+};
+
+Result<uint64_t> parse_moment(std::string_view flag, const std::string& text) {
+  // A duration is never zero, but a moment can be.
+  if (text.starts_with('0') && text.find_first_of("123456789") == std::string::npos) return uint64_t{0};
+  return parse_duration(flag, text);
+}
+
+Result<analysis::EventFilter> filter_of(const ReadingFlags& flags) {
+  analysis::EventFilter filter{.probes = flags.probes};
+  if (flags.from) filter.from_ns = WEFT_TRY(parse_moment("--from", *flags.from));
+  if (flags.to) filter.to_ns = WEFT_TRY(parse_moment("--to", *flags.to));
+  if (filter.from_ns > filter.to_ns) return error("usage.empty_range", {{"from", *flags.from}, {"to", *flags.to}});
+  for (std::string list : flags.threads) {
+    std::ranges::replace(list, ',', ' ');
+    std::istringstream numbers(list);
+    for (int32_t tid = 0; numbers >> tid;) filter.threads.insert(tid);
+    if (!numbers.eof() || filter.threads.empty()) return error("usage.bad_thread", {{"value", list}});
+  }
+  return filter;
+}
+
+}  // namespace
+
+void add_reading_flags(Command& command, ReadingFlags& flags) {
+  command.flags.insert(command.flags.begin(), {"FILE", &flags.path, "", "A file written with -o", {}, true});
+  const std::vector<Flag> filters = {
+      {"--from", &flags.from, "TIME", "Only events from this long after the start, such as 1.5s"},
+      {"--to", &flags.to, "TIME", "Only events up to this long after the start"},
+      {"--tid,--thread", &flags.threads, "TIDS", "Only events of these threads"},
+      {"--probe", &flags.probes, "NAME", "Only events of this probe (its id or location), function or kernel event"}};
+  command.flags.insert(command.flags.end(), filters.begin(), filters.end());
+}
+
+Result<trace::Replayer> replayer_for(const ReadingFlags& flags, bool prints_meanwhile) {
+  const analysis::EventFilter filter = WEFT_TRY(filter_of(flags));
+  const bool shows_progress = isatty(STDERR_FILENO) != 0 && !(prints_meanwhile && isatty(STDOUT_FILENO) != 0);
+  return trace::Replayer([filter, shows_progress, path = flags.path](trace::Sink& sink) {
+    std::error_code has_no_size;
+    const uint64_t size = std::filesystem::file_size(path, has_no_size);
+    ProgressLine progress(shows_progress && !has_no_size ? size : 0);
+    const std::unique_ptr<trace::Sink> filtered = analysis::make_event_filter(filter, sink);
+    return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered, [&](uint64_t offset) { progress.update(offset); });
+  });
+}
+
+}  // namespace weft::cli
