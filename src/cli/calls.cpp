@@ -1,5 +1,6 @@
 #include "recipes/calls.h"
 
+#include "cli/kernel_events.h"
 #include "cli/recording_flags.h"
 #include "export/spelling.h"
 #include "recording/recording.h"
@@ -10,6 +11,7 @@ namespace {
 struct CallsOptions {
   RecordingFlags recording;
   recipes::CallOptions recipe;
+  std::vector<std::string> categories;
   std::string entry = "auto";
 };
 
@@ -19,6 +21,7 @@ Result<int> run_calls(const CallsOptions& options) {
   recipes::CallOptions recipe = options.recipe;
   recipe.kprobes_only = options.entry == "kprobe";
   WEFT_TRY(recipes::add_call_profiler(recording, recipe));
+  WEFT_TRY(add_kernel_events(recording, options.categories));
   recording.announce_start = [&](int32_t pid, size_t sites) {
     announce_start(options.recording, pid, "calls at " + exporting::counted(sites, "site"));
   };
@@ -30,18 +33,16 @@ Result<int> run_calls(const CallsOptions& options) {
 Command calls_command() {
   const auto options = std::make_shared<CallsOptions>();
   recipes::CallOptions& recipe = options->recipe;
-  Command command{"calls",
-                  "Count and time every call, with callers and callees",
-                  {{"--only", &recipe.only, "PATTERN",
-                    "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
-                   {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
-                   {"--timeline", &recipe.timeline, "", "Also record each finished call"},
-                   {"--entry",
-                    &options->entry,
-                    "HOW",
-                    "Enter user functions by a trap, or kernel functions by a kprobe, for comparison",
-                    {"auto", "trap", "kprobe"}}},
-                  [options] { return run_calls(*options); }};
+  Command command{
+      "calls",
+      "Count and time every call, with callers and callees",
+      {{"--only", &recipe.only, "PATTERN",
+        "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
+       {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
+       {"--timeline", &recipe.timeline, "", "Also record each finished call"},
+       kernel_events_flag(options->categories),
+       {"--entry", &options->entry, "HOW", "Enter user functions by a trap, or kernel functions by a kprobe, for comparison", {"auto", "trap", "kprobe"}}},
+      [options] { return run_calls(*options); }};
   add_recording_flags(command, options->recording);
   return command;
 }

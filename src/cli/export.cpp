@@ -6,8 +6,10 @@
 
 #include "analysis/profile_feeders.h"
 #include "base/descriptor.h"
-#include "cli/command.h"
 #include "cli/messages.h"
+#include "cli/reading_flags.h"
+#include "export/page.h"
+#include "export/perfetto.h"
 #include "export/profile_formats.h"
 #include "gdb/tfile/export.h"
 #include "trace/file.h"
@@ -16,17 +18,31 @@ namespace weft::cli {
 namespace {
 
 struct ExportOptions {
-  std::string path;
+  ReadingFlags reading;
   std::string format;
   std::string output;
   std::optional<std::string> measure;
 };
 
 // "-" is standard output.
+Result<Descriptor> open_exported(const std::string& path) {
+  if (path == "-") return Descriptor(dup(STDOUT_FILENO));
+  return Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
 Result<void> write_exported(const std::string& path, std::string_view content) {
-  if (path == "-") return write_all(STDOUT_FILENO, as_bytes(content));
-  const Descriptor file = WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC));
-  return write_all(file.get(), as_bytes(content));
+  return write_all(WEFT_TRY(open_exported(path)).get(), as_bytes(content));
+}
+
+Result<trace::Replay> export_perfetto(const ExportOptions& options) {
+  const trace::Replayer replay = WEFT_TRY(replayer_for(options.reading));
+  return replay(*exporting::make_perfetto_writer([&] { return open_exported(options.output); }));
+}
+
+Result<trace::Replay> export_page(const ExportOptions& options) {
+  const exporting::Page page = WEFT_TRY(exporting::make_page(WEFT_TRY(replayer_for(options.reading))));
+  WEFT_TRY(write_exported(options.output, page.html));
+  return page.replay;
 }
 
 Result<void> choose_measure(analysis::StackProfile& profile, const std::string& wanted) {
@@ -44,10 +60,10 @@ Result<void> choose_measure(analysis::StackProfile& profile, const std::string& 
 template <Result<void> (*Write)(const analysis::StackProfile&, const std::string& output)>
 Result<trace::Replay> export_profile(const ExportOptions& options) {
   analysis::ProfileReader reader;
-  const trace::Replay replay = WEFT_TRY(trace::replay_trace_file(options.path, reader));
+  const trace::Replay replay = WEFT_TRY(WEFT_TRY(replayer_for(options.reading))(reader));
   analysis::StackProfile& profile = reader.profile();
   if (profile.measures.empty())
-    return replay.damage.value_or(error("export.no_stacks", {{"path", options.path}}));
+    return replay.damage.value_or(error("export.no_stacks", {{"path", options.reading.path}}));
   if (options.measure) WEFT_TRY(choose_measure(profile, *options.measure));
   WEFT_TRY(Write(profile, options.output));
   return replay;
@@ -76,7 +92,7 @@ Result<void> write_gmon(const analysis::StackProfile& profile, const std::string
 }
 
 Result<trace::Replay> export_tfile(const ExportOptions& options) {
-  const gdb::TraceFileExport exported = WEFT_TRY(gdb::export_trace_file(options.path, options.output));
+  const gdb::TraceFileExport exported = WEFT_TRY(gdb::export_trace_file(options.reading.path, options.output));
   for (const Error& notice : exported.notices) show(notice, false, exporting::Severity::notice);
   return exported.replay;
 }
@@ -87,6 +103,8 @@ struct ExportFormat {
 };
 
 constexpr std::array kExportFormats = {
+    ExportFormat{"html", export_page},
+    ExportFormat{"perfetto", export_perfetto},
     ExportFormat{"pprof", export_profile<write_pprof>},
     ExportFormat{"folded", export_profile<write_folded>},
     ExportFormat{"gmon", export_profile<write_gmon>},
@@ -96,7 +114,7 @@ constexpr std::array kExportFormats = {
 // A damaged file has what it holds exported, and then fails.
 Result<int> run_export(const ExportOptions& options) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(options.path, options.output, ignored))
+  if (std::filesystem::equivalent(options.reading.path, options.output, ignored))
     return error("export.onto_itself", {{"path", options.output}});
   for (const ExportFormat& format : kExportFormats) {
     if (format.name != options.format) continue;
@@ -113,13 +131,14 @@ Command export_command() {
   std::vector<std::string> formats;
   formats.reserve(kExportFormats.size());
   for (const ExportFormat& format : kExportFormats) formats.emplace_back(format.name);
-  return {"export",
-          "Convert a trace file for another tool",
-          {{"FILE", &options->path, "", "A file written with -o", {}, true},
-           {"--format", &options->format, "FORMAT", "What to write", formats, true},
+  Command command{"export",
+          "Make a web page of a trace file, or convert it for another tool",
+          {{"--format", &options->format, "FORMAT", "What to write", formats, true},
            {"-o", &options->output, "OUT", "The file to write, or - ; for gmon, a folder", {}, true},
            {"--measure", &options->measure, "NAME", "Which value to write, where a format has room for one"}},
           [options] { return run_export(*options); }};
+  add_reading_flags(command, options->reading);
+  return command;
 }
 
 }  // namespace weft::cli

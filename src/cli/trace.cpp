@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "cli/kernel_events.h"
 #include "cli/recording_flags.h"
 #include "export/spelling.h"
-#include "kernel/event_source.h"
 #include "kernel/probes/probe_source.h"
-#include "recording/kernel_facts.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
@@ -40,16 +39,6 @@ Result<std::vector<lang::Probe>> read_probes(const TraceOptions& options) {
   return probes;
 }
 
-void add_kernel_events(recording::Options& recording, kernel::Categories categories) {
-  recording.shows_kernel_facts =
-      recording::probes_read_kernel_facts(recording) ||
-      (categories.any() && kernel::check_bpf_rights() && recording::program_reads_kernel_facts(recording));
-  if (categories.none() && !recording.shows_kernel_facts) return;
-  recording.sources.emplace_back([categories](const kernel::SourceContext& context) {
-    return kernel::make_event_source(context, categories);
-  });
-}
-
 std::string describe_start(size_t probes, size_t sites, kernel::Categories categories) {
   std::vector<std::string> parts;
   if (probes != 0) {
@@ -71,8 +60,7 @@ Result<int> run_trace(const TraceOptions& options) {
       return error("usage.all_with_user_probe", {{"location", probe.location.text}});
     }
   }
-  const kernel::Categories categories = WEFT_TRY(kernel::parse_categories(options.categories));
-  add_kernel_events(recording, categories);
+  const kernel::Categories categories = WEFT_TRY(add_kernel_events(recording, options.categories));
   if (std::ranges::any_of(recording.probes, &lang::Location::is_in_kernel, &lang::Probe::location))
     recording.sources.push_back(kernel::probe_source(recording.probes, options.entry == "kprobe"));
   recording.announce_start = [&](int32_t pid, size_t sites) {
@@ -89,8 +77,7 @@ Command trace_command() {
                   "Probe a running process, or a command given after --",
                   {{"-e", &options->probes, "PROBE", "A probe"},
                    {"-f", &options->probe_files, "FILE", "Read probes from a file"},
-                   {"-k", &options->categories, "CATEGORIES",
-                    "Kernel events: sched,syscalls,faults,irq,timers,signals,locks,block or all"},
+                   kernel_events_flag(options->categories),
                    {"--entry",
                     &options->entry,
                     "HOW",

@@ -13,7 +13,7 @@ namespace {
 
 class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
  public:
-  explicit PerfettoWriter(int descriptor) : packets_(descriptor) {}
+  explicit PerfettoWriter(std::function<Result<Descriptor>()> open) : packets_(std::move(open)) {}
 
   Result<void> accept(const trace::Item& item) override {
     WEFT_TRY(reader_.accept(item));
@@ -202,6 +202,6 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
 
 }  // namespace
 
-std::unique_ptr<trace::Sink> make_perfetto_writer(int descriptor) { return std::make_unique<PerfettoWriter>(descriptor); }
+std::unique_ptr<trace::Sink> make_perfetto_writer(std::function<Result<Descriptor>()> open) { return std::make_unique<PerfettoWriter>(std::move(open)); }
 
 }  // namespace weft::exporting

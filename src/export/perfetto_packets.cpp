@@ -1,6 +1,5 @@
 #include "export/perfetto_packets.h"
 
-#include "base/descriptor.h"
 #include "export/escape.h"
 
 namespace weft::exporting {
@@ -26,7 +25,7 @@ constexpr uint32_t kCounterUnit = 3;
 
 }  // namespace perfetto
 
-PerfettoPackets::PerfettoPackets(int descriptor) : descriptor_(descriptor) { begin_packet(kClearsInternedNames); }
+PerfettoPackets::PerfettoPackets(std::function<Result<Descriptor>()> open) : open_(std::move(open)) { begin_packet(kClearsInternedNames); }
 
 PerfettoPackets::Message PerfettoPackets::begin_packet(uint32_t flags) {
   Message packet(trace_, perfetto::kPacket);
@@ -110,8 +109,13 @@ void PerfettoPackets::annotate(Message& event, std::string_view name, double num
   annotation.add_double(perfetto::kDouble, number);
 }
 
+Result<void> PerfettoPackets::write_buffer() {
+  if (!file_) file_ = WEFT_TRY(open_());
+  return write_all(file_.get(), as_bytes(buffer_));
+}
+
 void PerfettoPackets::flush() {
-  if (status_) status_ = write_all(descriptor_, as_bytes(buffer_));
+  if (status_) status_ = write_buffer();
   buffer_.clear();
 }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/field_value.h"
-#include "error/result.h"
+#include "base/descriptor.h"
 
 namespace weft::exporting {
 
@@ -19,7 +19,7 @@ class PerfettoPackets {
   using TrackId = uint64_t;
   enum class EventType : uint8_t { slice_begin = 1, slice_end = 2, instant = 3, counter = 4 };
 
-  explicit PerfettoPackets(int descriptor);
+  explicit PerfettoPackets(std::function<Result<Descriptor>()> open);
 
   TrackId add_process(int32_t pid, const std::vector<std::string>& command);
   TrackId add_thread(int32_t pid, int32_t tid);
@@ -58,10 +58,12 @@ class PerfettoPackets {
   static constexpr uint32_t kNeedsInternedNames = 2;
   enum Field : uint8_t { kTimestamp = 8, kTrackEvent = 11, kEventType = 9, kEventTrack = 11 };
 
+  Result<void> write_buffer();
   Message begin_packet(uint32_t flags);
   TrackId describe_track(const std::function<void(Message&)>& describe);
 
-  int descriptor_;
+  std::function<Result<Descriptor>()> open_;
+  Descriptor file_;
   std::string buffer_;
   Message trace_{buffer_};
   TrackId last_track_ = 0;
