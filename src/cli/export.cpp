@@ -92,6 +92,7 @@ Result<void> write_gmon(const analysis::StackProfile& profile, const std::string
 }
 
 Result<trace::Replay> export_tfile(const ExportOptions& options) {
+  if (options.reading.has_filter()) return error("export.tfile_not_filtered");
   const gdb::TraceFileExport exported = WEFT_TRY(gdb::export_trace_file(options.reading.path, options.output));
   for (const Error& notice : exported.notices) show(notice, false, exporting::Severity::notice);
   return exported.replay;

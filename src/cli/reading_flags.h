@@ -13,6 +13,8 @@ struct ReadingFlags {
   std::optional<std::string> to;
   std::vector<std::string> threads;
   std::vector<std::string> probes;
+
+  [[nodiscard]] bool has_filter() const { return from || to || !threads.empty() || !probes.empty(); }
 };
 
 void add_reading_flags(Command& command, ReadingFlags& flags);

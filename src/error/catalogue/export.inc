@@ -30,3 +30,5 @@
  "--from {from} is after --to {to}.\nSwap them."},
 {"f54954d9-bc39-451e-a4a6-7c9b1aeefcda", "usage.bad_thread",
  "'{value}' is no list of thread ids.\nWrite them as 4243 or 4243,4244."},
+{"b630962a-3402-4056-921f-47bc7b4f6a09", "export.tfile_not_filtered",
+ "a GDB trace file is written whole.\nLeave the filters out, and choose frames with tfind."},
