@@ -233,6 +233,7 @@ void ActivityReader::follow_kernel(KnownSchema& known, ThreadActivity& thread, c
     case Role::system_call_entry:
       change_state(thread, now, RunState::running);
       stretch.system_call = name_in_first_field(known, occurrence.event.record);
+      stretch.enters_system_call = true;
       thread.system_call_began_ns = now;
       return;
     case Role::system_call_exit:

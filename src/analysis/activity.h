@@ -58,6 +58,7 @@ struct Stretch {
   Waker waker;        // of a blocked one
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
+  bool enters_system_call = false;
 };
 
 // Spans and stretches come at their ends, so a callee comes before its caller.

@@ -75,14 +75,14 @@ class CallSplit {
   }
 
   // The thread ran when the call began, so any other state that is its own began later.
-  void add(const Stretch& stretch) {
+  void add(const Stretch& stretch, bool is_held) {
     const uint64_t begin = std::max({stretch.begin_ns, call_->begin_ns(), known_from_ns_});
     const uint64_t end = std::min(stretch.end_ns, call_->end_ns);
     const bool is_plain = stretch.state == RunState::running && stretch.system_call == 0;
     if (is_plain || begin >= end || stretch.begin_ns + clock_error_ns(*call_) < call_->begin_ns()) return;
-    const bool tells_reason = stretch.state == RunState::runnable || stretch.system_call == 0;
+    const bool tells_reason = stretch.state == RunState::runnable || stretch.system_call == 0 || is_held;
     auto& [times, duration] = parts_[{stretch.state, tells_reason ? stretch.reason : stretch.system_call, stretch.waker}];
-    times++;
+    times += stretch.state != RunState::running || stretch.enters_system_call ? 1 : 0;
     duration += end - begin;
   }
 
@@ -187,7 +187,7 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
   }
 
   void on_stretch(const Stretch& stretch) override {
-    for (CallSplit& split : calls_at(stretch.thread, stretch.begin_ns, stretch.end_ns)) split.add(stretch);
+    for (CallSplit& split : calls_at(stretch.thread, stretch.begin_ns, stretch.end_ns)) split.add(stretch, reader_.name(stretch.reason) == "traced");
   }
 
   void on_instant(NameId /*name*/, const Occurrence& it) override {

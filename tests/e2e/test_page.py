@@ -87,8 +87,6 @@ def test_zoom_search_sort_and_click(browser) -> None:
 def test_click_on_the_timeline_splits_the_call(browser) -> None:
     page = Page(browser, requests())
     page.one("#slow tbody tr", "futex").click()
-    page.all("#slow tbody tr")[-1].send_keys("\n")
-    page.one("#slow tbody tr", "futex").click()
     browser.execute_script("document.querySelector('#split').replaceChildren()")
     canvas = page.one("#timeline canvas")
     first_row_of_spans = 22 + 4 + 9 + 8

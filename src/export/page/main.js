@@ -17,6 +17,7 @@ const TABLE_TITLES = {
   file_total: "Files",
   counter: "Counters",
 };
+const MOST_PARTS = 6;
 const HISTOGRAMS_AT_A_TIME = 6;
 
 /** @param {string} type */
@@ -44,8 +45,9 @@ function addSummary() {
   };
   const rows = Object.entries(facts).flatMap(([name, fact]) => (fact ? [element("dt", "", name), element("dd", "", fact)] : []));
   const cut = recording.lines_left_out ? `The tables leave out their ${amount(recording.lines_left_out)} smallest rows.` : "";
-  const warnings = [run.damage, cut, ...linesOf("notice").map((line) => asText(line.message))].filter(Boolean);
-  addSection("summary", "Summary").append(element("dl", "", ...rows), ...warnings.map((text) => element("p", "warning", text)));
+  const warnings = [run.damage, cut].filter(Boolean).map((text) => element("p", "warning", text));
+  const notices = linesOf("notice").map((line) => element("p", "note", `Note: ${asText(line.message)}`));
+  addSection("summary", "Summary").append(element("dl", "", ...rows), ...warnings, ...notices);
 }
 
 /** @param {SlowCall} call */
@@ -57,14 +59,20 @@ function splitOf(call) {
     return element("div", "share", ...numbers, shareBar(colour, ns / call.duration_ns), words);
   };
   const values = Object.entries(call.values).filter(([name]) => name !== "$duration");
-  const callees = [...call.callees, { name: "itself, and what was not timed", calls: 1, ns: call.self_ns }];
+  /** @param {SlowCall["parts"]} parts */
+  const rows = (parts) => {
+    const rest = parts.sort((left, right) => right.ns - left.ns).slice(MOST_PARTS);
+    const others = { kind: "unknown", ns: rest.reduce((sum, part) => sum + part.ns, 0), text: `${rest.length} others`, times: 1 };
+    return [...parts.slice(0, MOST_PARTS), ...(rest.length > 0 ? [others] : [])].map((it) => row(it.kind, it.ns, it.text, it.times));
+  };
+  const callees = [...call.callees, { name: "itself, and what was not timed", calls: 1, ns: call.self_ns }].map(
+    ({ name, calls, ns }) => ({ kind: "accent", ns, text: name, times: calls }),
+  );
   return [
     element("h3", "", `${call.name} took ${duration(call.duration_ns)}`),
     element("p", "values", values.map(([name, value]) => `${name} = ${asText(value)}`).join("\n")),
-    ...call.parts.map((part) => row(part.kind, part.ns, part.text, part.times)),
-    ...(callees.length > 1
-      ? [element("h3", "", "By callee"), ...callees.map((callee) => row("accent", callee.ns, callee.name, callee.calls))]
-      : []),
+    ...rows(call.parts),
+    ...(callees.length > 1 ? [element("h3", "", "By callee"), ...rows(callees)] : []),
   ];
 }
 
@@ -139,7 +147,7 @@ function addCoverage() {
   addTable("categories", "Kernel events", linesOf("category"));
 }
 
-document.title = onPage("h1").textContent = `weft ${recording.run.subcommand}: ${recording.run.command.slice(0, 120)}`;
+document.title = onPage("h1").textContent = `weft ${recording.run.subcommand}: ${recording.run.command.split(" ")[0] || "every process"}`;
 addSummary();
 addTimelineAndSlowCalls();
 if (recording.flame) new FlameView(recording.flame);

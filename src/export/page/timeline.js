@@ -107,7 +107,7 @@ class TimelineView {
   notes() {
     const { shortest_span, shortest_wait, instant_stride, events_without_lane, has_states, events } = this.timeline;
     const colours = { cpu: "running", runnable: "waiting for a CPU", blocked: "blocked" };
-    const keys = { ...(has_states ? colours : {}), accent: "probe", syscall: "kernel", warning: "mark" };
+    const keys = { ...(has_states ? colours : {}), accent: "probe", syscall: "kernel or sample", warning: "mark" };
     const legend = Object.entries(keys).flatMap(([colour, meaning]) => {
       const swatch = element("span", "swatch");
       swatch.style.background = `var(--${colour})`;
@@ -122,7 +122,7 @@ class TimelineView {
     const summary = `These ${amount(events)} events are summarised: ${cuts.join("; ")}. The tables count every one.`;
     const density = this.isSummary ? " The graph on top of each lane is its rate of events." : "";
     return [
-      element("p", "note", ...legend, ". Ctrl and the wheel zoom, dragging moves, a double click fits."),
+      element("p", "note", ...legend, element("br"), "Ctrl and the wheel zoom, dragging moves, and a double click fits a span."),
       ...(cuts.length > 0 ? [element("p", "warning", summary + density)] : []),
     ];
   }

@@ -28,8 +28,8 @@ PROBED void compute(clockid_t clock) {
   }
 }
 
-// Its name would end a script.
-PROBED int hostile(int number) __asm__("\"</script><b>\"");
+// Its name would end a script. Only clang takes it.
+PROBED int hostile(int number) __asm__("</script><b>");
 int hostile(int number) { return number + 1; }
 
 PROBED int serve(enum kind kind) {
