@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rows import COMPARISONS, CORES, ROWS, Comparison, Row
+from rows import BOUNDS, COMPARISONS, CORES, ROWS, Comparison, Row
 from target import HERE, Skipped, Void, Workshop
 
 FEWEST_RUNS = 5
@@ -127,6 +127,11 @@ def print_comparisons(results: Results) -> bool:
         verdict = "" if met is None else "met" if met else "MISSED"
         print(f"{comparison.row:17}{comparison.other:17}{measured:16}{target:25}{verdict}".rstrip())
         all_met &= met is not False
+    for name, most in BOUNDS.items():
+        if name in results.rows and (median := results.median(name)) is not None:
+            measured, target = f"{1000 / median:.1f}M a second", f"at least {1000 // most}M a second"
+            print(f"{name:34}{measured:16}{target:25}{'met' if median <= most else 'MISSED'}")
+            all_met &= median <= most
     print(f"\nIn ratios, an added cost below {RESOLUTION_NS} ns counts as {RESOLUTION_NS} ns.")
     if any(name.startswith("bpftrace") and runs.costs for name, runs in results.runs.items()):
         print(UPROBE_NOTE)

@@ -7,6 +7,7 @@ import profilers
 import syscall_tracers as calls
 from call_tracers import uftrace, weft_calls
 from gdb_tracers import Tracepoint, gdbserver, weft_gdbserver
+from readers import reading
 from target import STEPS, Load
 from tracers import (
     Tracer,
@@ -163,6 +164,17 @@ def _profile_rows(name: str, profiler: profilers.Choice) -> list[Row]:
 
 ROWS += [Row("unsampled", "ns of each ms that a loop is interrupted", profilers.alone, READINGS, None)]
 ROWS += _profile_rows("profile", profilers.weft) + _profile_rows("perf", profilers.perf)
+
+# With --scale 10, a hundred million.
+EVENTS = Load(10_000_000)
+SUMMARISING = {"slowest": ["report", "--slowest", "10"], "html": ["export", "--format", "html", "-o", "-"]}
+PRINTING = {"text": ["report"], "json": ["report", "--json"], "perfetto": ["export", "--format", "perfetto", "-o", "-"]}
+ROWS += [
+    Row(f"read-{name}", f"ns an event, weft {' '.join(arguments)}", reading(arguments), EVENTS, None)
+    for name, arguments in (SUMMARISING | PRINTING).items()
+]
+# Targets that no peer stands beside, in ns.
+BOUNDS = {f"read-{name}": 200 for name in SUMMARISING} | {f"read-{name}": 1000 for name in PRINTING}
 
 GDB_ACTIONS = {"collect": "collect i", "actions": "collect o->qty * o->price + i, o->id % 7, *o, fee"}
 

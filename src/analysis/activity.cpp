@@ -47,7 +47,8 @@ bool has_condition(const trace::Probe& probe) {
 uint64_t lost_in_all(const trace::Summary& summary) {
   uint64_t lost = summary.sampling ? summary.sampling->lost : 0;
   for (const trace::ProbeTotals& probe : summary.probes) lost += probe.lost();
-  for (const trace::KernelTotals& category : summary.kernel) lost += category.lost_ring_full + category.lost_table_full;
+  for (const trace::KernelTotals& category : summary.kernel)
+    lost += category.lost_ring_full + category.lost_table_full;
   return lost;
 }
 
@@ -65,16 +66,18 @@ Result<void> ActivityReader::accept(const trace::Item& item) {
                         [&](const trace::Events& events) { timeline_.add(events); },
                         [&](const trace::Watermark& watermark) { timeline_.advance(watermark); },
                         [&](const trace::Loss& loss) { mark_loss(loss); },
-[&](const trace::Summary& summary) { summary_ = summary; }, [](const auto&) {}},
+                        [&](const trace::Summary& summary) { summary_ = summary; }, [](const auto&) {}},
              item);
   return {};
 }
 
 void ActivityReader::mark_loss(const trace::Loss& loss) {
-  static const trace::Schema kSchema{.fields = {{"events", trace::integer_type(sizeof loss.events, false), {.size = sizeof loss.events}}},
-                                     .kind = trace::SchemaKind::mark,
-                                     .name = "lost"};
-  const Event event{.time_ns = loss.seen_ns, .pid = loss.pid, .tid = loss.tid, .record = bytes_of(loss.events)};
+  static const trace::Schema kSchema{
+      .fields = {{"events", trace::integer_type(sizeof loss.events, false), {.size = sizeof loss.events}}},
+      .kind = trace::SchemaKind::mark,
+      .name = "lost"};
+  const Event event{
+      .time_ns = loss.seen_ns, .pid = loss.pid, .tid = loss.tid, .record = bytes_of(loss.events)};
   observer_.on_instant(intern(kSchema.name), {event, kSchema, symbols_});
 }
 
@@ -103,13 +106,17 @@ NameId ActivityReader::intern(std::string_view name) {
 }
 
 void ActivityReader::define(const trace::Schema& schema) {
-  static const std::map<std::string_view, Role> kKernelRoles = {
-      {"syscall_enter", Role::system_call_entry}, {"syscall_exit", Role::system_call_exit},
-      {"irq_enter", Role::interrupt_entry},       {"irq_exit", Role::interrupt_exit},
-      {"softirq_enter", Role::interrupt_entry},   {"softirq_exit", Role::interrupt_exit},
-      {"switch_out", Role::switch_out},           {"switch_in", Role::switch_in},
-      {"wakeup", Role::wakeup},                   {"page_fault", Role::page_fault},
-      {"timer_expire", Role::timer_expiry}};
+  static const std::map<std::string_view, Role> kKernelRoles = {{"syscall_enter", Role::system_call_entry},
+                                                                {"syscall_exit", Role::system_call_exit},
+                                                                {"irq_enter", Role::interrupt_entry},
+                                                                {"irq_exit", Role::interrupt_exit},
+                                                                {"softirq_enter", Role::interrupt_entry},
+                                                                {"softirq_exit", Role::interrupt_exit},
+                                                                {"switch_out", Role::switch_out},
+                                                                {"switch_in", Role::switch_in},
+                                                                {"wakeup", Role::wakeup},
+                                                                {"page_fault", Role::page_fault},
+                                                                {"timer_expire", Role::timer_expiry}};
   KnownSchema& known = schemas_[schema.id] = {.schema = schema, .name = intern(schema.name)};
   if (schema.kind == trace::SchemaKind::probe_event) cast_probe(known);
   if (schema.kind == trace::SchemaKind::sample) known.role = Role::sample;
@@ -129,18 +136,22 @@ void ActivityReader::define(const trace::Schema& schema) {
 void ActivityReader::cast_probe(KnownSchema& known) {
   const trace::Schema& schema = known.schema;
   const std::string& location = probes_[schema.probe].location;
-  const auto is_this_probe = [&](const std::string& it) { return plain_probes_.contains(it) && plain_probes_[it] == schema.probe; };
+  const auto is_this_probe = [&](const std::string& it) {
+    return plain_probes_.contains(it) && plain_probes_[it] == schema.probe;
+  };
   const bool is_return = location.ends_with(kReturnSuffix);
   const std::string entry = location.substr(0, location.size() - (is_return ? kReturnSuffix.size() : 0));
   const auto duration = std::ranges::find(schema.fields, "$duration", &trace::Field::name);
   if (is_return && duration != schema.fields.end()) {
     known.role = Role::timed_call;
     known.duration_field = static_cast<size_t>(duration - schema.fields.begin());
-  } else if (is_this_probe(location) && plain_probes_.contains(is_return ? entry : entry + std::string(kReturnSuffix))) {
+  } else if (is_this_probe(location) &&
+             plain_probes_.contains(is_return ? entry : entry + std::string(kReturnSuffix))) {
     known.role = is_return ? Role::exit : Role::entry;
   }
   const bool is_named_by_site = known.role != Role::instant || has_wildcard(location);
-  if (schema.name.empty()) known.name = intern(is_named_by_site && !schema.function.empty() ? schema.function : location);
+  if (schema.name.empty())
+    known.name = intern(is_named_by_site && !schema.function.empty() ? schema.function : location);
 }
 
 ActivityReader::ThreadActivity& ActivityReader::activity_of(const Event& event) {
@@ -188,7 +199,8 @@ void ActivityReader::follow_calls(KnownSchema& known, ThreadActivity& thread, co
     thread.open_calls.push_back({name, event.time_ns});
   } else if (known.role == Role::exit) {
     // Those above it were left by an exception or a longjmp.
-    const auto open = std::ranges::find(thread.open_calls.rbegin(), thread.open_calls.rend(), name, &OpenSpan::name);
+    const auto open =
+        std::ranges::find(thread.open_calls.rbegin(), thread.open_calls.rend(), name, &OpenSpan::name);
     if (open != thread.open_calls.rend()) {
       duration = event.time_ns - open->begin_ns;
       thread.open_calls.erase(std::prev(open.base()), thread.open_calls.end());
@@ -205,7 +217,8 @@ void ActivityReader::follow_calls(KnownSchema& known, ThreadActivity& thread, co
     duration = call->duration_ns;
   }
   if (!duration) return observer_.on_instant(name, occurrence);
-  end_span(thread, kind, {name, event.time_ns - std::min(*duration, event.time_ns)}, event.time_ns, &occurrence);
+  end_span(thread, kind, {name, event.time_ns - std::min(*duration, event.time_ns)}, event.time_ns,
+           &occurrence);
 }
 
 NameId ActivityReader::name_in_first_field(KnownSchema& known, ByteView record) {
@@ -239,8 +252,8 @@ void ActivityReader::follow_kernel(KnownSchema& known, ThreadActivity& thread, c
     case Role::system_call_exit:
       change_state(thread, now, RunState::running);
       if (stretch.system_call == 0) break;
-      return end_span(thread, SpanKind::system_call, {std::exchange(stretch.system_call, 0), thread.system_call_began_ns},
-                      now, &occurrence);
+      return end_span(thread, SpanKind::system_call,
+                      {std::exchange(stretch.system_call, 0), thread.system_call_began_ns}, now, &occurrence);
     case Role::interrupt_entry:
       if (thread.open_interrupts.size() == kMostOpenCalls) thread.open_interrupts.clear();
       return thread.open_interrupts.push_back({name_in_first_field(known, occurrence.event.record), now});
@@ -252,10 +265,12 @@ void ActivityReader::follow_kernel(KnownSchema& known, ThreadActivity& thread, c
       if (word_in(value_named(occurrence, "reason")) == "preempted")
         return change_state(thread, now, RunState::runnable, intern("preempted"));
       const std::string_view state = word_in(value_named(occurrence, "state"));
-      change_state(thread, now, RunState::blocked, intern(thread.has_just_faulted && state != "traced" ? "page fault" : state));
+      change_state(thread, now, RunState::blocked,
+                   intern(thread.has_just_faulted && state != "traced" ? "page fault" : state));
       if (state != "dead") return;
       if (stretch.system_call != 0)
-        end_span(thread, SpanKind::system_call, {stretch.system_call, thread.system_call_began_ns}, now, nullptr);
+        end_span(thread, SpanKind::system_call, {stretch.system_call, thread.system_call_began_ns}, now,
+                 nullptr);
       threads_.erase(occurrence.thread());
       last_thread_ = nullptr;
       return;

@@ -140,7 +140,8 @@ class ActivityReader final : public trace::Sink {
   void follow_calls(KnownSchema& known, ThreadActivity& thread, const Occurrence& occurrence);
   void follow_kernel(KnownSchema& known, ThreadActivity& thread, const Occurrence& occurrence);
   void change_state(ThreadActivity& thread, uint64_t time_ns, RunState state, NameId reason = 0);
-  void end_span(ThreadActivity& thread, SpanKind kind, OpenSpan span, uint64_t end_ns, const Occurrence* closing);
+  void end_span(ThreadActivity& thread, SpanKind kind, OpenSpan span, uint64_t end_ns,
+                const Occurrence* closing);
   ThreadActivity& activity_of(const Event& event);
   Waker waker_of(const ThreadActivity& thread, const Occurrence& wakeup);
   NameId name_in_first_field(KnownSchema& known, ByteView record);

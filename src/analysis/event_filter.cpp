@@ -20,11 +20,14 @@ class FilteringSink final : public trace::Sink {
     if (std::holds_alternative<trace::Interim>(item)) return {};
     const auto* aggregate = std::get_if<trace::Aggregate>(&item);
     if (aggregate != nullptr && !wants_probe(aggregate->aggregation.probe)) return {};
-    std::visit(Overloaded{[&](const trace::Run& run) { start_ = now_ = run.start, ns_per_tick_ = 1 / run.ticks_per_ns; },
-                          [&](const trace::Watermark& watermark) { set_clock(watermark.clock); },
-                          [&](const trace::Probe& probe) { choose(probe); }, [&](const trace::Schema& schema) { choose(schema); },
-                          [](const trace::Symbol&) {}, [](const trace::Reset&) {}, [](const trace::Loss&) {}, [&](const auto&) { has_totals_ = true; }},
-               item);
+    std::visit(
+        Overloaded{
+            [&](const trace::Run& run) { start_ = now_ = run.start, ns_per_tick_ = 1 / run.ticks_per_ns; },
+            [&](const trace::Watermark& watermark) { set_clock(watermark.clock); },
+            [&](const trace::Probe& probe) { choose(probe); },
+            [&](const trace::Schema& schema) { choose(schema); }, [](const trace::Symbol&) {},
+            [](const trace::Reset&) {}, [](const trace::Loss&) {}, [&](const auto&) { has_totals_ = true; }},
+        item);
     return next_.accept(item);
   }
 
@@ -51,20 +54,24 @@ class FilteringSink final : public trace::Sink {
   }
 
   void choose(const trace::Schema& schema) {
-    const bool is_named = matches(schema.kind == trace::SchemaKind::call || schema.name.empty() ? schema.function : schema.name);
-    if (is_named || probes_.contains(schema.probe) || schema.kind == trace::SchemaKind::mark) schemas_.insert(schema.id);
+    const bool is_named = matches(
+        schema.kind == trace::SchemaKind::call || schema.name.empty() ? schema.function : schema.name);
+    if (is_named || probes_.contains(schema.probe) || schema.kind == trace::SchemaKind::mark)
+      schemas_.insert(schema.id);
   }
 
   void set_clock(ClockSample now) {
     if (now.ticks <= start_.ticks || now.nanoseconds < start_.nanoseconds) return;
     now_ = now;
     if (now.nanoseconds - start_.nanoseconds < kShortestBaselineNs) return;
-    ns_per_tick_ = static_cast<double>(now.nanoseconds - start_.nanoseconds) / static_cast<double>(now.ticks - start_.ticks);
+    ns_per_tick_ = static_cast<double>(now.nanoseconds - start_.nanoseconds) /
+                   static_cast<double>(now.ticks - start_.ticks);
   }
 
   [[nodiscard]] bool wants(const trace::RecordFrame& frame) const {
-    const double elapsed = std::max(0.0, static_cast<double>(now_.nanoseconds - start_.nanoseconds) +
-                                             static_cast<double>(static_cast<int64_t>(frame.ticks - now_.ticks)) * ns_per_tick_);
+    const double elapsed =
+        std::max(0.0, static_cast<double>(now_.nanoseconds - start_.nanoseconds) +
+                          static_cast<double>(static_cast<int64_t>(frame.ticks - now_.ticks)) * ns_per_tick_);
     return elapsed >= static_cast<double>(filter_.from_ns) && elapsed <= static_cast<double>(filter_.to_ns) &&
            (filter_.probes.empty() || schemas_.contains(frame.schema));
   }
@@ -72,7 +79,8 @@ class FilteringSink final : public trace::Sink {
   Result<void> pass_on(trace::Events events) {
     if (!filter_.threads.empty() && !filter_.threads.contains(events.tid)) return {};
     kept_.clear();
-    for (ByteView rest = events.records; const auto frame = trace::first_record(rest); rest = rest.subspan(frame->size)) {
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);
+         rest = rest.subspan(frame->size)) {
       if (wants(*frame)) kept_.insert(kept_.end(), rest.begin(), rest.begin() + frame->size);
     }
     events.records = kept_;
@@ -80,9 +88,12 @@ class FilteringSink final : public trace::Sink {
   }
 
   Result<void> pass_on(trace::Summary summary) {
-    std::erase_if(summary.probes, [&](const trace::ProbeTotals& totals) { return !wants_probe(totals.probe); });
-    for (const std::string& pattern : unmatched_) summary.notices.push_back(error("report.no_such_probe", {{"pattern", pattern}}));
-    if (has_totals_ && filter_.limits_events()) summary.notices.push_back(error("report.totals_not_filtered"));
+    std::erase_if(summary.probes,
+                  [&](const trace::ProbeTotals& totals) { return !wants_probe(totals.probe); });
+    for (const std::string& pattern : unmatched_)
+      summary.notices.push_back(error("report.no_such_probe", {{"pattern", pattern}}));
+    if (has_totals_ && filter_.limits_events())
+      summary.notices.push_back(error("report.totals_not_filtered"));
     return next_.accept(std::move(summary));
   }
 

@@ -71,7 +71,8 @@ class CallSplit {
 
   void add(const Span& span) {
     const uint64_t middle = span.begin_ns + (span.end_ns - span.begin_ns) / 2;
-    if (span.kind == SpanKind::call && middle >= call_->begin_ns() && span.duration_ns < call_->duration_ns) callees_.add(span);
+    if (span.kind == SpanKind::call && middle >= call_->begin_ns() && span.duration_ns < call_->duration_ns)
+      callees_.add(span);
   }
 
   // The thread ran when the call began, so any other state that is its own began later.
@@ -81,7 +82,8 @@ class CallSplit {
     const bool is_plain = stretch.state == RunState::running && stretch.system_call == 0;
     if (is_plain || begin >= end || stretch.begin_ns + clock_error_ns(*call_) < call_->begin_ns()) return;
     const bool tells_reason = stretch.state == RunState::runnable || stretch.system_call == 0 || is_held;
-    auto& [times, duration] = parts_[{stretch.state, tells_reason ? stretch.reason : stretch.system_call, stretch.waker}];
+    auto& [times, duration] =
+        parts_[{stretch.state, tells_reason ? stretch.reason : stretch.system_call, stretch.waker}];
     times += stretch.state != RunState::running || stretch.enters_system_call ? 1 : 0;
     duration += end - begin;
   }
@@ -98,12 +100,13 @@ class CallSplit {
       rest -= part.duration_ns = std::min(part.duration_ns, rest);
       if (part.duration_ns != 0) call_->parts.push_back(std::move(part));
     };
-    if (known_from_ns_ != 0) add_part({.where = "overwritten", .duration_ns = known_from_ns_ - call_->begin_ns()});
+    if (known_from_ns_ != 0)
+      add_part({.where = "overwritten", .duration_ns = known_from_ns_ - call_->begin_ns()});
     for (const auto& [key, total] : parts_) {
       const auto& [state, where, waker] = key;
       const TimeUse off_cpu = state == RunState::blocked ? TimeUse::blocked : TimeUse::runnable;
-      add_part({state == RunState::running ? TimeUse::system_call : off_cpu, reader.name(where), reader.name(waker.name),
-                waker.thread, total.first, total.second});
+      add_part({state == RunState::running ? TimeUse::system_call : off_cpu, reader.name(where),
+                reader.name(waker.name), waker.thread, total.first, total.second});
     }
     if (call_->kind == SpanKind::system_call) add_part({TimeUse::system_call, call_->name, "", {}, 1, rest});
     add_part({.use = reader.knows_scheduling() ? TimeUse::cpu : TimeUse::unknown, .duration_ns = rest});
@@ -122,9 +125,12 @@ class CallSplit {
 class CallSplitter final : public trace::Sink, ActivityObserver {
  public:
   explicit CallSplitter(std::span<SlowCall> calls) {
-    for (SlowCall& call : calls) threads_[call.thread].waiting.emplace_back(call, kMostPendingCallees / calls.size());
+    for (SlowCall& call : calls)
+      threads_[call.thread].waiting.emplace_back(call, kMostPendingCallees / calls.size());
     for (auto& [id, thread] : threads_) {
-      thread.waiting.sort([](const CallSplit& left, const CallSplit& right) { return left.call().begin_ns() < right.call().begin_ns(); });
+      thread.waiting.sort([](const CallSplit& left, const CallSplit& right) {
+        return left.call().begin_ns() < right.call().begin_ns();
+      });
     }
   }
 
@@ -155,16 +161,20 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
     if (thread == threads_.end()) return false;
     uint64_t first = UINT64_MAX;
     uint64_t last = 0;
-    for (ByteView rest = events.records; const auto frame = trace::first_record(rest); rest = rest.subspan(frame->size)) {
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);
+         rest = rest.subspan(frame->size)) {
       first = std::min(first, frame->ticks);
       last = std::max(last, frame->ticks);
     }
     const auto overlaps = [&](const CallSplit& split) {
       const SlowCall& call = split.call();
-      const double ticks = static_cast<double>(call.duration_ns + clock_error_ns(call)) * reader_.run().ticks_per_ns;
-      return first <= call.end_ticks && static_cast<double>(call.end_ticks - std::min(last, call.end_ticks)) <= ticks;
+      const double ticks =
+          static_cast<double>(call.duration_ns + clock_error_ns(call)) * reader_.run().ticks_per_ns;
+      return first <= call.end_ticks &&
+             static_cast<double>(call.end_ticks - std::min(last, call.end_ticks)) <= ticks;
     };
-    return std::ranges::any_of(thread->second.waiting, overlaps) || std::ranges::any_of(thread->second.open, overlaps);
+    return std::ranges::any_of(thread->second.waiting, overlaps) ||
+           std::ranges::any_of(thread->second.open, overlaps);
   }
 
   // The calls that what lasts from `begin_ns` to now may be part of.
@@ -187,12 +197,14 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
   }
 
   void on_stretch(const Stretch& stretch) override {
-    for (CallSplit& split : calls_at(stretch.thread, stretch.begin_ns, stretch.end_ns)) split.add(stretch, reader_.name(stretch.reason) == "traced");
+    for (CallSplit& split : calls_at(stretch.thread, stretch.begin_ns, stretch.end_ns))
+      split.add(stretch, reader_.name(stretch.reason) == "traced");
   }
 
   void on_instant(NameId /*name*/, const Occurrence& it) override {
     if (it.schema.kind != trace::SchemaKind::mark || it.schema.name != "history_begins") return;
-    for (CallSplit& split : calls_at(it.thread(), it.event.time_ns, it.event.time_ns)) split.forget_before(it.event.time_ns);
+    for (CallSplit& split : calls_at(it.thread(), it.event.time_ns, it.event.time_ns))
+      split.forget_before(it.event.time_ns);
   }
 
   std::map<ThreadId, ThreadSplits> threads_;

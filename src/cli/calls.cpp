@@ -33,16 +33,19 @@ Result<int> run_calls(const CallsOptions& options) {
 Command calls_command() {
   const auto options = std::make_shared<CallsOptions>();
   recipes::CallOptions& recipe = options->recipe;
-  Command command{
-      "calls",
-      "Count and time every call, with callers and callees",
-      {{"--only", &recipe.only, "PATTERN",
-        "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
-       {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
-       {"--timeline", &recipe.timeline, "", "Also record each finished call"},
-       kernel_events_flag(options->categories),
-       {"--entry", &options->entry, "HOW", "Enter user functions by a trap, or kernel functions by a kprobe, for comparison", {"auto", "trap", "kprobe"}}},
-      [options] { return run_calls(*options); }};
+  Command command{"calls",
+                  "Count and time every call, with callers and callees",
+                  {{"--only", &recipe.only, "PATTERN",
+                    "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
+                   {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
+                   {"--timeline", &recipe.timeline, "", "Also record each finished call"},
+                   kernel_events_flag(options->categories),
+                   {"--entry",
+                    &options->entry,
+                    "HOW",
+                    "Enter user functions by a trap, or kernel functions by a kprobe, for comparison",
+                    {"auto", "trap", "kprobe"}}},
+                  [options] { return run_calls(*options); }};
   add_recording_flags(command, options->recording);
   return command;
 }

@@ -27,7 +27,8 @@ struct Wish {
   std::string_view limit;  // what holds without it
 };
 
-Verdict verdict_on(std::string_view command, std::initializer_list<Facility> needs, std::initializer_list<Wish> wishes = {}) {
+Verdict verdict_on(std::string_view command, std::initializer_list<Facility> needs,
+                   std::initializer_list<Wish> wishes = {}) {
   Verdict verdict{command, "no"};
   for (const Facility& need : needs) {
     if (need) verdict.obstacles.push_back(*need);
@@ -56,13 +57,17 @@ std::vector<Verdict> verdicts_from(const recipes::Facilities& can) {
       verdict_on("trace -k all", {can.bpf}),
       verdict_on("trace -a", {can.bpf}),
       verdict_on("trace -e tracepoint:", {can.bpf}),
-      verdict_on("trace -e kernel:", {can.kernel_functions}, {{can.kprobes, "no offsets, and only functions with types"}}),
+      verdict_on("trace -e kernel:", {can.kernel_functions},
+                 {{can.kprobes, "no offsets, and only functions with types"}}),
       verdict_on("syscalls", {either(can.bpf, can.launching)}, {slow}),
       verdict_on("why", {either(can.bpf, can.launching)}, {slow}),
       verdict_on("profile", {either(can.perf_events, can.launching)},
-                 {{can.perf_events, "through ptrace"}, {in_kernel, "no kernel stacks"}, {counters, "by the CPU clock"}}),
+                 {{can.perf_events, "through ptrace"},
+                  {in_kernel, "no kernel stacks"},
+                  {counters, "by the CPU clock"}}),
       verdict_on("profile -a", {can.perf_events_of_all}, {{counters, "by the CPU clock"}}),
-      verdict_on("stat", {can.perf_events}, {{in_kernel, "user mode only"}, {counters, "software events only"}}),
+      verdict_on("stat", {can.perf_events},
+                 {{in_kernel, "user mode only"}, {counters, "software events only"}}),
       verdict_on("calls", {can.launching}),
       verdict_on("calls --only kernel:", {can.kernel_functions}),
       verdict_on("locks", {can.launching}),
@@ -77,10 +82,12 @@ std::string verdict_as_json(const Verdict& verdict) {
   for (const recipes::Obstacle& obstacle : verdict.obstacles) {
     std::string line = exporting::format_error(obstacle.reason, exporting::Format::json);
     line.resize(line.rfind('}'));
-    reasons.push_back(line + ",\"fix\":" + (obstacle.fix.empty() ? "null" : exporting::json_string(obstacle.fix)) + "}");
+    reasons.push_back(
+        line + ",\"fix\":" + (obstacle.fix.empty() ? "null" : exporting::json_string(obstacle.fix)) + "}");
   }
-  return fmt::format("{{\"type\":\"check\",\"command\":\"{}\",\"works\":\"{}\",\"limits\":\"{}\",\"reasons\":[{}]}}\n",
-                     verdict.command, verdict.status, fmt::join(verdict.limits, "; "), fmt::join(reasons, ","));
+  return fmt::format(
+      "{{\"type\":\"check\",\"command\":\"{}\",\"works\":\"{}\",\"limits\":\"{}\",\"reasons\":[{}]}}\n",
+      verdict.command, verdict.status, fmt::join(verdict.limits, "; "), fmt::join(reasons, ","));
 }
 
 // Each reason is given once, under a number.
@@ -100,7 +107,8 @@ std::string verdicts_as_text(std::span<const Verdict> verdicts) {
     table += fmt::format("{:<24}{:<{}}{}\n", verdict.command, verdict.status, why.empty() ? 1 : 9, why);
   }
   table += "\nreport, export, list, explain and ctl need no rights of their own.\n";
-  for (size_t number = 1; const std::string& note : notes) table += fmt::format("\n[{}] {}\n", number++, note);
+  for (size_t number = 1; const std::string& note : notes)
+    table += fmt::format("\n[{}] {}\n", number++, note);
   return table;
 }
 

@@ -1,3 +1,5 @@
+#include "gdb/tfile/export.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -11,7 +13,6 @@
 #include "export/page.h"
 #include "export/perfetto.h"
 #include "export/profile_formats.h"
-#include "gdb/tfile/export.h"
 #include "trace/file.h"
 
 namespace weft::cli {
@@ -93,7 +94,8 @@ Result<void> write_gmon(const analysis::StackProfile& profile, const std::string
 
 Result<trace::Replay> export_tfile(const ExportOptions& options) {
   if (options.reading.has_filter()) return error("export.tfile_not_filtered");
-  const gdb::TraceFileExport exported = WEFT_TRY(gdb::export_trace_file(options.reading.path, options.output));
+  const gdb::TraceFileExport exported =
+      WEFT_TRY(gdb::export_trace_file(options.reading.path, options.output));
   for (const Error& notice : exported.notices) show(notice, false, exporting::Severity::notice);
   return exported.replay;
 }
@@ -132,12 +134,13 @@ Command export_command() {
   std::vector<std::string> formats;
   formats.reserve(kExportFormats.size());
   for (const ExportFormat& format : kExportFormats) formats.emplace_back(format.name);
-  Command command{"export",
-          "Make a web page of a trace file, or convert it for another tool",
-          {{"--format", &options->format, "FORMAT", "What to write", formats, true},
-           {"-o", &options->output, "OUT", "The file to write, or - ; for gmon, a folder", {}, true},
-           {"--measure", &options->measure, "NAME", "Which value to write, where a format has room for one"}},
-          [options] { return run_export(*options); }};
+  Command command{
+      "export",
+      "Make a web page of a trace file, or convert it for another tool",
+      {{"--format", &options->format, "FORMAT", "What to write", formats, true},
+       {"-o", &options->output, "OUT", "The file to write, or - ; for gmon, a folder", {}, true},
+       {"--measure", &options->measure, "NAME", "Which value to write, where a format has room for one"}},
+      [options] { return run_export(*options); }};
   add_reading_flags(command, options->reading);
   return command;
 }

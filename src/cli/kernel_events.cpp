@@ -7,10 +7,12 @@
 namespace weft::cli {
 
 Flag kernel_events_flag(std::vector<std::string>& names) {
-  return {"-k", &names, "CATEGORIES", "Kernel events: sched,syscalls,faults,irq,timers,signals,locks,block or all"};
+  return {"-k", &names, "CATEGORIES",
+          "Kernel events: sched,syscalls,faults,irq,timers,signals,locks,block or all"};
 }
 
-Result<kernel::Categories> add_kernel_events(recording::Options& recording, const std::vector<std::string>& names) {
+Result<kernel::Categories> add_kernel_events(recording::Options& recording,
+                                             const std::vector<std::string>& names) {
   const kernel::Categories categories = WEFT_TRY(kernel::parse_categories(names));
   recording.shows_kernel_facts =
       recording::probes_read_kernel_facts(recording) ||

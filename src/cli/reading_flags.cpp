@@ -45,7 +45,8 @@ Result<analysis::EventFilter> filter_of(const ReadingFlags& flags) {
   analysis::EventFilter filter{.probes = flags.probes};
   if (flags.from) filter.from_ns = WEFT_TRY(parse_moment("--from", *flags.from));
   if (flags.to) filter.to_ns = WEFT_TRY(parse_moment("--to", *flags.to));
-  if (filter.from_ns > filter.to_ns) return error("usage.empty_range", {{"from", *flags.from}, {"to", *flags.to}});
+  if (filter.from_ns > filter.to_ns)
+    return error("usage.empty_range", {{"from", *flags.from}, {"to", *flags.to}});
   for (std::string list : flags.threads) {
     std::ranges::replace(list, ',', ' ');
     std::istringstream numbers(list);
@@ -63,7 +64,8 @@ void add_reading_flags(Command& command, ReadingFlags& flags) {
       {"--from", &flags.from, "TIME", "Only events from this long after the start, such as 1.5s"},
       {"--to", &flags.to, "TIME", "Only events up to this long after the start"},
       {"--tid,--thread", &flags.threads, "TIDS", "Only events of these threads"},
-      {"--probe", &flags.probes, "NAME", "Only events of this probe (its id or location), function or kernel event"}};
+      {"--probe", &flags.probes, "NAME",
+       "Only events of this probe (its id or location), function or kernel event"}};
   command.flags.insert(command.flags.end(), filters.begin(), filters.end());
 }
 
@@ -75,7 +77,8 @@ Result<trace::Replayer> replayer_for(const ReadingFlags& flags, bool prints_mean
     const uint64_t size = std::filesystem::file_size(path, has_no_size);
     ProgressLine progress(shows_progress && !has_no_size ? size : 0);
     const std::unique_ptr<trace::Sink> filtered = analysis::make_event_filter(filter, sink);
-    return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered, [&](uint64_t offset) { progress.update(offset); });
+    return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered,
+                                    [&](uint64_t offset) { progress.update(offset); });
   });
 }
 

@@ -24,7 +24,8 @@ struct ReportOptions {
 class SlowCallSearch final : public analysis::ActivityObserver {
  public:
   SlowCallSearch(size_t count, exporting::Format format)
-      : finder(count, [format](const analysis::Occurrence& it) { return exporting::values_of(it, format); }) {}
+      : finder(count, [format](const analysis::Occurrence& it) { return exporting::values_of(it, format); }) {
+  }
 
   void on_span(const analysis::Span& span, const analysis::Occurrence* closing) override {
     if (closing != nullptr) finder.consider(span, *closing, reader);
@@ -44,12 +45,14 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
   SlowCallSearch search(static_cast<size_t>(*options.slowest), format);
   const trace::Replay replay = WEFT_TRY(WEFT_TRY(replayer_for(options.reading))(search.reader));
   std::vector<analysis::SlowCall> calls = search.finder.take();
-  if (calls.empty()) return replay.damage.value_or(error("report.no_timed_calls", {{"path", options.reading.path}}));
+  if (calls.empty())
+    return replay.damage.value_or(error("report.no_timed_calls", {{"path", options.reading.path}}));
   WEFT_TRY(analysis::split_slow_calls(calls, WEFT_TRY(replayer_for({options.reading.path}))));
 
   exporting::LineOutput output(STDOUT_FILENO);
   for (size_t rank = 1; const analysis::SlowCall& call : calls)
-    output.buffer() += exporting::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
+    output.buffer() +=
+        exporting::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
   output.flush();
   WEFT_TRY(output.status());
   if (const uint64_t lost = search.reader.summary() ? analysis::lost_in_all(*search.reader.summary()) : 0)
@@ -58,13 +61,15 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
 }
 
 Result<trace::Replay> report_everything(const ReportOptions& options) {
-  const auto printer = exporting::make_printer({.format = format_for(options.json), .print_events = !options.totals_only});
+  const auto printer =
+      exporting::make_printer({.format = format_for(options.json), .print_events = !options.totals_only});
   return WEFT_TRY(replayer_for(options.reading, !options.totals_only))(*printer);
 }
 
 // A damaged file has what it holds printed, and then fails.
 Result<int> run_report(const ReportOptions& options) {
-  const trace::Replay replay = WEFT_TRY(options.slowest ? report_slowest(options) : report_everything(options));
+  const trace::Replay replay =
+      WEFT_TRY(options.slowest ? report_slowest(options) : report_everything(options));
   if (replay.damage) return *replay.damage;
   return 0;
 }
@@ -73,12 +78,13 @@ Result<int> run_report(const ReportOptions& options) {
 
 Command report_command() {
   const auto options = std::make_shared<ReportOptions>();
-  Command command{"report",
-                  "Print a trace file as its command would have, or say why its slowest calls were slow",
-                  {{"--slowest", &options->slowest, "N", "Split the N slowest timed calls by cause and by callee"},
-                   {"--totals", &options->totals_only, "", "Print only the totals"},
-                   {"--json", &options->json, "", "Print JSON Lines"}},
-                  [options] { return run_report(*options); }};
+  Command command{
+      "report",
+      "Print a trace file as its command would have, or say why its slowest calls were slow",
+      {{"--slowest", &options->slowest, "N", "Split the N slowest timed calls by cause and by callee"},
+       {"--totals", &options->totals_only, "", "Print only the totals"},
+       {"--json", &options->json, "", "Print JSON Lines"}},
+      [options] { return run_report(*options); }};
   command.examples = kReportExamples;
   add_reading_flags(command, options->reading);
   return command;

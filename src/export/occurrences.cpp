@@ -16,7 +16,8 @@ void visit_system_call(const syscalls::Call& call, const ValueVisitor& visitor) 
   write_arguments(writer, call);
   visitor.text("call", arguments);
   if (call.progress != syscalls::Progress::returned) return;
-  visitor.text("result", call.error_number() != 0 ? syscalls::errno_name(call.error_number()) : std::to_string(call.result));
+  visitor.text("result", call.error_number() != 0 ? syscalls::errno_name(call.error_number())
+                                                  : std::to_string(call.result));
 }
 
 }  // namespace
@@ -25,14 +26,17 @@ void visit_values(const analysis::Occurrence& occurrence, const ValueVisitor& vi
   const trace::Schema& schema = occurrence.schema;
   const ByteView record = occurrence.event.record;
   if (schema.kind == trace::SchemaKind::system_call) {
-    if (const std::optional<syscalls::Call> call = syscalls::read_record(record)) visit_system_call(*call, visitor);
+    if (const std::optional<syscalls::Call> call = syscalls::read_record(record))
+      visit_system_call(*call, visitor);
   } else if (schema.kind == trace::SchemaKind::failure) {
     const std::optional<syscalls::FailedCall> failed = syscalls::read_failure_record(record);
     if (!failed) return;
     visit_system_call(failed->call, visitor);
-    for (const Error& cause : failed->causes) visitor.text(cause.name, escape_for_terminal(message_of(cause)));
+    for (const Error& cause : failed->causes)
+      visitor.text(cause.name, escape_for_terminal(message_of(cause)));
   } else if (schema.format) {
-    visitor.text("message", escape_for_terminal(format_message(trace::parse_message_format(*schema.format), schema.fields, record)));
+    visitor.text("message", escape_for_terminal(format_message(trace::parse_message_format(*schema.format),
+                                                               schema.fields, record)));
   } else if (schema.kind != trace::SchemaKind::call) {
     for (const trace::Field& field : schema.fields) {
       if (field.name != trace::kSpanField) visitor.field({field, record});

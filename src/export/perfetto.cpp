@@ -45,7 +45,9 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
 
   TrackId process_track(int32_t pid) {
     TrackId& track = processes_[pid];
-    if (track == 0) track = packets_.add_process(pid, pid == reader_.run().pid ? reader_.run().command : std::vector<std::string>());
+    if (track == 0)
+      track = packets_.add_process(
+          pid, pid == reader_.run().pid ? reader_.run().command : std::vector<std::string>());
     return track;
   }
 
@@ -65,23 +67,30 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
 
   static std::optional<double> number_in(const analysis::FieldValue& value) {
     const trace::Type& type = *value.field().type;
-    if (value.slot().is_missing() || value.presence(value.whole()) != analysis::Presence::present) return std::nullopt;
+    if (value.slot().is_missing() || value.presence(value.whole()) != analysis::Presence::present)
+      return std::nullopt;
     if (type.kind == trace::TypeKind::integer && type.size <= sizeof(uint64_t)) {
       const auto bits = static_cast<uint64_t>(value.integer(value.whole()));
       return type.is_signed ? static_cast<double>(static_cast<int64_t>(bits)) : static_cast<double>(bits);
     }
-    const auto floating = type.kind == trace::TypeKind::floating ? value.floating(value.whole()) : std::nullopt;
+    const auto floating =
+        type.kind == trace::TypeKind::floating ? value.floating(value.whole()) : std::nullopt;
     if (!floating) return std::nullopt;
     return std::visit([](auto number) { return static_cast<double>(number); }, *floating);
   }
 
   void annotate(Message& event, const analysis::Occurrence& occurrence) {
-    const auto add_text = [&](std::string_view name, std::string_view text) { PerfettoPackets::annotate(event, name, text); };
+    const auto add_text = [&](std::string_view name, std::string_view text) {
+      PerfettoPackets::annotate(event, name, text);
+    };
     const auto add_field = [&](const analysis::FieldValue& value) {
       const trace::Field& field = value.field();
       const std::optional<double> number = number_in(value);
-      if (number && field.type->kind == trace::TypeKind::floating) return PerfettoPackets::annotate(event, field.name, *number);
-      if (number) return PerfettoPackets::annotate(event, field.name, value.integer(value.whole()), field.type->is_signed);
+      if (number && field.type->kind == trace::TypeKind::floating)
+        return PerfettoPackets::annotate(event, field.name, *number);
+      if (number)
+        return PerfettoPackets::annotate(event, field.name, value.integer(value.whole()),
+                                         field.type->is_signed);
       text_.clear();
       append_text_value(text_, value, {occurrence.symbols, occurrence.event.space});
       add_text(field.name, text_);
@@ -98,10 +107,12 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
       auto track = counters_.find({it.event.pid, name, index});
       if (!number || (track == counters_.end() && counters_.size() == kMostCounterTracks)) continue;
       if (track == counters_.end()) {
-        const TrackId id = packets_.add_track(process_track(it.event.pid), reader_.name(name) + ": " + field.name, true);
+        const TrackId id =
+            packets_.add_track(process_track(it.event.pid), reader_.name(name) + ": " + field.name, true);
         track = counters_.try_emplace({it.event.pid, name, index}, id).first;
       }
-      packets_.add_event(track->second, Type::counter, it.event.time_ns, [&](Message& event) { PerfettoPackets::set_counter(event, *number); });
+      packets_.add_event(track->second, Type::counter, it.event.time_ns,
+                         [&](Message& event) { PerfettoPackets::set_counter(event, *number); });
     }
   }
 
@@ -120,7 +131,8 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
   void write_sample(const analysis::Occurrence& it) {
     ThreadTracks& tracks = tracks_of(it.thread());
     if (tracks.samples == 0) tracks.samples = packets_.add_track(tracks.own, "samples");
-    const ByteView stack = analysis::read_slot(it.schema.fields[trace::kSampleStack].slot, it.event.record).bytes;
+    const ByteView stack =
+        analysis::read_slot(it.schema.fields[trace::kSampleStack].slot, it.event.record).bytes;
     const trace::Symbol* symbol = it.symbols.find(it.event.space, read_at<uint64_t>(stack, 0).value_or(0));
     packets_.add_event(tracks.samples, Type::instant, it.event.time_ns, [&](Message& event) {
       PerfettoPackets::set_name(event, symbol != nullptr ? symbol->functions.front() : "[unknown]", "sample");
@@ -130,8 +142,11 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
 
   void on_instant(analysis::NameId name, const analysis::Occurrence& it) override {
     const trace::SchemaKind kind = it.schema.kind;
-    if (kind == trace::SchemaKind::sample && it.schema.fields.size() >= trace::kSampleFieldCount) return write_sample(it);
-    const std::string_view category = kind == trace::SchemaKind::mark ? "mark" : it.schema.probe != 0 ? "probe" : "kernel";
+    if (kind == trace::SchemaKind::sample && it.schema.fields.size() >= trace::kSampleFieldCount)
+      return write_sample(it);
+    const std::string_view category = kind == trace::SchemaKind::mark ? "mark"
+                                      : it.schema.probe != 0          ? "probe"
+                                                                      : "kernel";
     const TrackId track = tracks_of(it.thread()).own;
     const uint64_t id = interned(name);
     packets_.add_event(track, Type::instant, it.event.time_ns, [&](Message& event) {
@@ -152,22 +167,25 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
       const bool is_in_call = stretch.state == analysis::RunState::blocked && stretch.system_call != 0;
       if (is_in_call) PerfettoPackets::annotate(event, "in", reader_.name(stretch.system_call));
       if (stretch.reason != 0) PerfettoPackets::annotate(event, "reason", reader_.name(stretch.reason));
-      if (stretch.waker.name != 0) PerfettoPackets::annotate(event, "woken_by", escape_for_terminal(reader_.name(stretch.waker.name)));
+      if (stretch.waker.name != 0)
+        PerfettoPackets::annotate(event, "woken_by", escape_for_terminal(reader_.name(stretch.waker.name)));
     });
     packets_.add_event(tracks.states, Type::slice_end, stretch.end_ns, [](Message&) {});
     if (stretch.waker.thread.tid == 0) return;
     tracks.wake_flow = ++last_flow_;
-    packets_.add_event(tracks_of(stretch.waker.thread).own, Type::instant, stretch.end_ns - 1, [&](Message& event) {
-      PerfettoPackets::set_name(event, fmt::format("wakes {}", stretch.thread.tid), "sched");
-      PerfettoPackets::add_flow(event, last_flow_, false);
-    });
+    packets_.add_event(
+        tracks_of(stretch.waker.thread).own, Type::instant, stretch.end_ns - 1, [&](Message& event) {
+          PerfettoPackets::set_name(event, fmt::format("wakes {}", stretch.thread.tid), "sched");
+          PerfettoPackets::add_flow(event, last_flow_, false);
+        });
   }
 
   void on_stretch(const analysis::Stretch& stretch) override {
     if (!reader_.knows_scheduling()) return;
     ThreadTracks& tracks = tracks_of(stretch.thread);
     const bool runs_on = tracks.state && tracks.state->state == analysis::RunState::running &&
-                         stretch.state == analysis::RunState::running && tracks.state->end_ns == stretch.begin_ns;
+                         stretch.state == analysis::RunState::running &&
+                         tracks.state->end_ns == stretch.begin_ns;
     if (runs_on) {
       tracks.state->end_ns = stretch.end_ns;
       return;
@@ -185,8 +203,9 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     }
     for (const trace::Counter& counter : summary.counters) {
       if (!counter.missing.empty()) continue;
-      packets_.add_event(packets_.add_track(0, counter.event, true), Type::counter, reader_.end_ns(),
-                         [&](Message& event) { PerfettoPackets::set_counter(event, static_cast<double>(counter.count)); });
+      packets_.add_event(
+          packets_.add_track(0, counter.event, true), Type::counter, reader_.end_ns(),
+          [&](Message& event) { PerfettoPackets::set_counter(event, static_cast<double>(counter.count)); });
     }
   }
 
@@ -202,6 +221,8 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
 
 }  // namespace
 
-std::unique_ptr<trace::Sink> make_perfetto_writer(std::function<Result<Descriptor>()> open) { return std::make_unique<PerfettoWriter>(std::move(open)); }
+std::unique_ptr<trace::Sink> make_perfetto_writer(std::function<Result<Descriptor>()> open) {
+  return std::make_unique<PerfettoWriter>(std::move(open));
+}
 
 }  // namespace weft::exporting

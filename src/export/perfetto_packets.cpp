@@ -25,7 +25,9 @@ constexpr uint32_t kCounterUnit = 3;
 
 }  // namespace perfetto
 
-PerfettoPackets::PerfettoPackets(std::function<Result<Descriptor>()> open) : open_(std::move(open)) { begin_packet(kClearsInternedNames); }
+PerfettoPackets::PerfettoPackets(std::function<Result<Descriptor>()> open) : open_(std::move(open)) {
+  begin_packet(kClearsInternedNames);
+}
 
 PerfettoPackets::Message PerfettoPackets::begin_packet(uint32_t flags) {
   Message packet(trace_, perfetto::kPacket);
@@ -46,7 +48,8 @@ PerfettoPackets::TrackId PerfettoPackets::add_process(int32_t pid, const std::ve
   return describe_track([&](Message& track) {
     Message process(track, perfetto::kProcess);
     process.add_int32(perfetto::kPid, pid);
-    for (const std::string& word : command) process.add_string(perfetto::kCommandLine, escape_for_terminal(word));
+    for (const std::string& word : command)
+      process.add_string(perfetto::kCommandLine, escape_for_terminal(word));
     if (!command.empty()) process.add_string(perfetto::kProcessName, escape_for_terminal(command.front()));
   });
 }
@@ -85,7 +88,9 @@ void PerfettoPackets::set_name(Message& event, std::string_view name, std::strin
   event.add_string(perfetto::kCategory, category.data(), category.size());
 }
 
-void PerfettoPackets::set_counter(Message& event, double value) { event.add_double(perfetto::kCounterValue, value); }
+void PerfettoPackets::set_counter(Message& event, double value) {
+  event.add_double(perfetto::kCounterValue, value);
+}
 
 void PerfettoPackets::add_flow(Message& event, uint64_t flow, bool ends_here) {
   event.add_fixed64(ends_here ? perfetto::kEndingFlows : perfetto::kFlows, flow);
@@ -97,7 +102,8 @@ void PerfettoPackets::annotate(Message& event, std::string_view name, std::strin
   annotation.add_string(perfetto::kString, text.data(), text.size());
 }
 
-void PerfettoPackets::annotate(Message& event, std::string_view name, analysis::Uint128 bits, bool is_signed) {
+void PerfettoPackets::annotate(Message& event, std::string_view name, analysis::Uint128 bits,
+                               bool is_signed) {
   Message annotation(event, perfetto::kAnnotation);
   annotation.add_string(perfetto::kAnnotationName, name.data(), name.size());
   annotation.add_uint64(is_signed ? perfetto::kSigned : perfetto::kUnsigned, static_cast<uint64_t>(bits));

@@ -27,7 +27,8 @@ std::string if_not_root(const char* fix) { return geteuid() != 0 ? fix : ""; }
 // One child tries to seize another, since the keeper is no parent of its targets either.
 Facility try_ptrace(bool names_its_tracer) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return Obstacle{system_error("socketpair")};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return Obstacle{system_error("socketpair")};
   const Descriptor own(ends[0]);
   char byte = 0;
   const pid_t target = fork();
@@ -47,7 +48,8 @@ Facility try_ptrace(bool names_its_tracer) {
   if (status != 0) outcome = Obstacle{process::explain_refusal(target)};
   shutdown(own.get(), SHUT_WR);
   waitpid(target, nullptr, 0);
-  if (outcome && outcome->reason.find("yama_scope") != nullptr) outcome->fix = "sudo sysctl kernel.yama.ptrace_scope=0";
+  if (outcome && outcome->reason.find("yama_scope") != nullptr)
+    outcome->fix = "sudo sysctl kernel.yama.ptrace_scope=0";
   return outcome;
 }
 
@@ -63,20 +65,24 @@ Facility try_perf_event(uint32_t type, bool in_kernel) {
   attributes.exclude_kernel = !in_kernel;
   const Result<Descriptor> event = kernel::open_perf_event(attributes, 0, -1);
   if (event) return std::nullopt;
-  const bool is_the_setting = event.error().name == "perf.forbidden" || event.error().name == "perf.kernel_not_allowed";
-  const std::string setting = std::string("sudo sysctl kernel.perf_event_paranoid=") + (in_kernel ? "1" : "2");
+  const bool is_the_setting =
+      event.error().name == "perf.forbidden" || event.error().name == "perf.kernel_not_allowed";
+  const std::string setting =
+      std::string("sudo sysctl kernel.perf_event_paranoid=") + (in_kernel ? "1" : "2");
   return Obstacle{event.error(), is_the_setting ? setting : ""};
 }
 
 // The rights are the same as for the kernel's side of a process, but for one step of the setting.
 Facility try_perf_events_of_all() {
-  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_DUMMY};
+  perf_event_attr attributes{
+      .type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_DUMMY};
   attributes.disabled = attributes.namespaces = 1;
   int paranoid = 2;
   std::ifstream("/proc/sys/kernel/perf_event_paranoid") >> paranoid;
   // Only CAP_PERFMON allows `namespaces`, and it allows whole CPUs too.
   if (paranoid <= 0 || kernel::open_perf_event(attributes, 0, -1)) return std::nullopt;
-  return Obstacle{error("doctor.all_processes_not_allowed", {{"value", paranoid}, {"limit", 0}}), if_not_root(kAsRoot)};
+  return Obstacle{error("doctor.all_processes_not_allowed", {{"value", paranoid}, {"limit", 0}}),
+                  if_not_root(kAsRoot)};
 }
 
 // On a function that does not exist, so nothing is probed.
@@ -96,9 +102,11 @@ int try_fentry() {
   const int function = libbpf_find_vmlinux_btf_id("vfs_read", BPF_TRACE_FENTRY);
   if (function < 0) return -function;
   const std::array<bpf_insn, 2> code = {{{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}}};
-  bpf_prog_load_opts options{
-      .sz = sizeof options, .expected_attach_type = BPF_TRACE_FENTRY, .attach_btf_id = static_cast<uint32_t>(function)};
-  const int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "weft_test", "Dual MIT/GPL", code.data(), code.size(), &options);
+  bpf_prog_load_opts options{.sz = sizeof options,
+                             .expected_attach_type = BPF_TRACE_FENTRY,
+                             .attach_btf_id = static_cast<uint32_t>(function)};
+  const int program =
+      bpf_prog_load(BPF_PROG_TYPE_TRACING, "weft_test", "Dual MIT/GPL", code.data(), code.size(), &options);
   return program < 0 ? -program : close(program);
 }
 
@@ -117,7 +125,8 @@ Facility try_kernel_addresses() {
     if (address.find_first_not_of('0') != std::string::npos) return std::nullopt;
     break;
   }
-  return Obstacle{error("kernel.addresses_hidden"), geteuid() != 0 ? kAsRoot : "sysctl kernel.kptr_restrict=1"};
+  return Obstacle{error("kernel.addresses_hidden"),
+                  geteuid() != 0 ? kAsRoot : "sysctl kernel.kptr_restrict=1"};
 }
 
 }  // namespace
@@ -130,7 +139,8 @@ Facilities try_facilities() {
                    .kernel_addresses = try_kernel_addresses(),
                    .perf_events = try_perf_event(PERF_TYPE_SOFTWARE, false)};
   found.kernel_functions = try_kernel_functions(found);
-  found.perf_events_in_kernel = found.perf_events ? found.perf_events : try_perf_event(PERF_TYPE_SOFTWARE, true);
+  found.perf_events_in_kernel =
+      found.perf_events ? found.perf_events : try_perf_event(PERF_TYPE_SOFTWARE, true);
   found.hardware_counters = found.perf_events ? found.perf_events : try_perf_event(PERF_TYPE_HARDWARE, false);
   found.perf_events_of_all = try_perf_events_of_all();
   return found;

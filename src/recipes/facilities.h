@@ -10,7 +10,8 @@ namespace weft::recipes {
 
 struct Obstacle {
   Error reason;
-  std::string fix;  // a shell command, if one removes it; one that ends in "weft" goes before weft's arguments
+  std::string
+      fix;  // a shell command, if one removes it; one that ends in "weft" goes before weft's arguments
 };
 
 // Empty if it can be had.

@@ -89,7 +89,8 @@ void Collector::check(const Result<void>& outcome) {
 }
 
 void Collector::deliver(const trace::Item& item) {
-  if (const auto* schema = flight_ ? std::get_if<trace::Schema>(&item) : nullptr) flight_->note_schema(*schema);
+  if (const auto* schema = flight_ ? std::get_if<trace::Schema>(&item) : nullptr)
+    flight_->note_schema(*schema);
   if (status_) check(sink_->accept(item));
 }
 
@@ -155,7 +156,8 @@ void Collector::take_definitions() {
 void Collector::take_changes() {
   const auto add_target = [&](const TargetShared& it) -> Result<void> {
     targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)), it.space};
-    if (flight_) flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.space);
+    if (flight_)
+      flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.space);
     return {};
   };
   const auto change_space = [&](TargetReader& target, const SpaceChanged& it) {
@@ -183,23 +185,23 @@ void Collector::take_changes() {
   for (const Change& change : changes_.take_all()) {
     const auto found = targets_.find(std::visit([](const auto& it) { return it.target; }, change));
     const bool is_known = found != targets_.end();
-    std::visit(Overloaded{[&](const TargetShared& it) { check(add_target(it)); },
-                          [&](const SpaceChanged& it) {
-                            if (is_known) change_space(found->second, it);
-                          },
-                          [&](const process::ThreadStarted& it) {
-                            if (is_known) check(add_thread(it));
-                          },
-                          [&](const process::ThreadEnded& it) {
-                            if (is_known) end_thread(found->second, it);
-                          },
-                          [&](const process::TablesTaken& it) {
-                            if (is_known) add_tables(found->second, it);
-                          },
-                          [&](const process::Died& it) { flight_->add_death(it); },
-                          [](const Job& it) { it.run(); },
-                          [&](const process::TargetEnded& it) { end_target(it.target, it.ticks); }},
-               change);
+    std::visit(
+        Overloaded{[&](const TargetShared& it) { check(add_target(it)); },
+                   [&](const SpaceChanged& it) {
+                     if (is_known) change_space(found->second, it);
+                   },
+                   [&](const process::ThreadStarted& it) {
+                     if (is_known) check(add_thread(it));
+                   },
+                   [&](const process::ThreadEnded& it) {
+                     if (is_known) end_thread(found->second, it);
+                   },
+                   [&](const process::TablesTaken& it) {
+                     if (is_known) add_tables(found->second, it);
+                   },
+                   [&](const process::Died& it) { flight_->add_death(it); }, [](const Job& it) { it.run(); },
+                   [&](const process::TargetEnded& it) { end_target(it.target, it.ticks); }},
+        change);
   }
 }
 
@@ -308,7 +310,8 @@ void Collector::tell_of_losses(ThreadReader& thread) {
   for (const trace::ProbeTotals& totals : summary_.probes)
     lost += layout::read_probe_counters(thread.slot.bytes(), totals.probe).lost_ring_full;
   const uint64_t before = std::exchange(thread.lost, lost);
-  if (lost > before) deliver(trace::Loss{thread.thread.pid, thread.thread.tid, lost - before, monotonic_ns()});
+  if (lost > before)
+    deliver(trace::Loss{thread.thread.pid, thread.thread.tid, lost - before, monotonic_ns()});
 }
 
 void Collector::pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records) {

@@ -20,7 +20,8 @@ std::string describe_machine() {
   brand = brand.substr(0, brand.find_last_not_of(' ') + 1);
   utsname system{};
   uname(&system);
-  return fmt::format("{}, Linux {}, {} x {}", system.nodename, system.release, sysconf(_SC_NPROCESSORS_ONLN), brand);
+  return fmt::format("{}, Linux {}, {} x {}", system.nodename, system.release, sysconf(_SC_NPROCESSORS_ONLN),
+                     brand);
 }
 
 }  // namespace weft::recording

@@ -159,7 +159,8 @@ void Recording::note_start(int32_t pid) {
 
 void Recording::start_control(int32_t pid) {
   Result<ControlServer> server = ControlServer::listen(pid, options_.follow && !began_with_keeper_);
-  if (!server) return options_.notify(error("control.cannot_listen", {{"cause", message_of(server.error())}}));
+  if (!server)
+    return options_.notify(error("control.cannot_listen", {{"cause", message_of(server.error())}}));
   control_.emplace(ControlledRecording{workshop_, processes_, pid, [this, pid] { return attach_late(pid); },
                                        [this] { return take_reports(keeper_.reports_kept()); }},
                    std::move(*server));
@@ -178,8 +179,8 @@ Result<void> Recording::open_output(int32_t pid) {
   if (pid != 0 && (keeper_.pid() != 0 || command.empty())) {
     command = process::read_command_line(process::live_thread_of(pid));
   }
-  std::vector<trace::Item> opening = {
-      trace::Run{options_.subcommand, std::move(command), pid, start, start_unix_ns, ticks_per_ns, describe_machine()}};
+  std::vector<trace::Item> opening = {trace::Run{options_.subcommand, std::move(command), pid, start,
+                                                 start_unix_ns, ticks_per_ns, describe_machine()}};
   for (uint32_t id = 1; const lang::Probe& probe : options_.probes)
     opening.emplace_back(trace::Probe{id++, probe.location.text, probe.text});
   workshop_.collector.add_sources(workshop_.kernel.sources(), workshop_.started);
@@ -273,11 +274,12 @@ std::optional<pid_t> Recording::running_command() {
 
 void Recording::sleep(bool is_tracing) {
   const bool awaits_kernel = !began_with_keeper_ && !is_stopping_;
-  std::array<pollfd, 5> sources = {{{signals_->descriptor(), POLLIN, 0},
-                                    {workshop_.collector.descriptor(), POLLIN, 0},
-                                    {live_.empty() ? -1 : keeper_.channel().descriptor(), keeper_.channel().events(), 0},
-                                    {awaits_kernel ? workshop_.kernel.descriptor() : -1, POLLIN, 0},
-                                    {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
+  std::array<pollfd, 5> sources = {
+      {{signals_->descriptor(), POLLIN, 0},
+       {workshop_.collector.descriptor(), POLLIN, 0},
+       {live_.empty() ? -1 : keeper_.channel().descriptor(), keeper_.channel().events(), 0},
+       {awaits_kernel ? workshop_.kernel.descriptor() : -1, POLLIN, 0},
+       {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
   const uint64_t now = monotonic_ns();
   uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
   if (is_tracing && awaits_kernel) until = std::min(until, workshop_.kernel.deadline().value_or(UINT64_MAX));

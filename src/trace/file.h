@@ -20,8 +20,8 @@ struct Replay {
   std::optional<Error> damage;  // the file is cut short or corrupt; all before that was replayed
 };
 
-// Gives each item to `sink`, in bounded memory, and then finishes it. `on_progress` hears, before the items of
-// each chunk, where in the file that ends.
+// Gives each item to `sink`, in bounded memory, and then finishes it. `on_progress` hears, before the items
+// of each chunk, where in the file that ends.
 Result<Replay> replay_trace_file(const std::string& path, Sink& sink,
                                  const std::function<void(uint64_t offset)>& on_progress = {});
 

@@ -268,7 +268,8 @@ struct Reset {
   Watermark watermark;
 };
 
-// A thread's ring was full, some time since the collector's look before this one. The Summary counts these too.
+// A thread's ring was full, some time since the collector's look before this one. The Summary counts these
+// too.
 struct Loss {
   int32_t pid = 0;
   int32_t tid = 0;

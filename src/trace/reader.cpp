@@ -132,7 +132,8 @@ class Reader {
 
 }  // namespace
 
-Result<Replay> replay_trace_file(const std::string& path, Sink& sink, const std::function<void(uint64_t)>& on_progress) {
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink,
+                                 const std::function<void(uint64_t)>& on_progress) {
   Descriptor file = WEFT_TRY(Descriptor::open(path, O_RDONLY));
   return Reader(path, std::move(file), sink).replay(on_progress);
 }

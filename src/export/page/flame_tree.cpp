@@ -30,7 +30,8 @@ std::vector<FlameNode> merge_stacks(const analysis::StackProfile& profile) {
     if (stack.is_cut) descend("[cut]");
     for (size_t place = stack.locations.size(); place-- > 0;) {
       const auto& frames = profile.locations[stack.locations[place]].frames;
-      for (size_t frame = frames.size(); frame-- > 0;) descend(profile.functions[frames[frame].function].name);
+      for (size_t frame = frames.size(); frame-- > 0;)
+        descend(profile.functions[frames[frame].function].name);
     }
   }
   return nodes;

@@ -22,7 +22,8 @@ constexpr size_t kMostLinesOfAType = 20'000;
 class PageSources final : public trace::Sink {
  public:
   explicit PageSources(int lines)
-      : totals_(make_printer({.format = Format::json, .results = lines, .notices = lines, .print_events = false})) {}
+      : totals_(make_printer(
+            {.format = Format::json, .results = lines, .notices = lines, .print_events = false})) {}
 
   Result<void> accept(const trace::Item& item) override {
     if (std::holds_alternative<trace::Interim>(item)) return {};
@@ -61,10 +62,11 @@ std::string lines_as_list(std::string_view lines, uint64_t& left_out) {
 }
 
 std::string run_as_json(const trace::Run& run, const trace::Replay& replay) {
-  return fmt::format(R"({{"subcommand":{},"command":{},"pid":{},"machine":{},"start_ns":{},"start_unix_ms":{},"damage":{}}})",
-                     json_string(run.subcommand), json_string(fmt::format("{}", fmt::join(run.command, " "))), run.pid,
-                     json_string(run.machine), run.start.nanoseconds, run.start_unix_ns / 1'000'000,
-                     json_string(replay.damage ? message_of(*replay.damage) : ""));
+  return fmt::format(
+      R"({{"subcommand":{},"command":{},"pid":{},"machine":{},"start_ns":{},"start_unix_ms":{},"damage":{}}})",
+      json_string(run.subcommand), json_string(fmt::format("{}", fmt::join(run.command, " "))), run.pid,
+      json_string(run.machine), run.start.nanoseconds, run.start_unix_ns / 1'000'000,
+      json_string(replay.damage ? message_of(*replay.damage) : ""));
 }
 
 // In JSON, a `<` can only be inside a string. Without any, nothing ends the script that holds the data.
@@ -87,14 +89,16 @@ Result<Page> make_page(const trace::Replayer& replay) {
   std::vector<analysis::SlowCall> slow_calls = sources.timeline.slow_calls().take();
   WEFT_TRY(analysis::split_slow_calls(slow_calls, replay));
   std::string totals = WEFT_TRY(read_file(fmt::format("/proc/self/fd/{}", lines.get())));
-  for (size_t rank = 1; const analysis::SlowCall& call : slow_calls) totals += format_slow_call(call, rank++, 0, Format::json);
+  for (size_t rank = 1; const analysis::SlowCall& call : slow_calls)
+    totals += format_slow_call(call, rank++, 0, Format::json);
 
   uint64_t left_out = 0;
   const std::string list = lines_as_list(totals, left_out);
-  return Page{fill_page(fmt::format(R"({{"run":{},"lines":{},"lines_left_out":{},"timeline":{},"flame":{}}})",
-                                    run_as_json(sources.timeline.reader().run(), replayed), list, left_out,
-                                    sources.timeline.take_json(), flame_tree_as_json(sources.stacks.profile()))),
-              replayed};
+  return Page{
+      fill_page(fmt::format(R"({{"run":{},"lines":{},"lines_left_out":{},"timeline":{},"flame":{}}})",
+                            run_as_json(sources.timeline.reader().run(), replayed), list, left_out,
+                            sources.timeline.take_json(), flame_tree_as_json(sources.stacks.profile()))),
+      replayed};
 }
 
 }  // namespace weft::exporting
