@@ -102,9 +102,9 @@ std::string RegisterFile::to_reply(size_t number) const {
   return has(number) ? to_hex(bytes(number)) : std::string(2 * register_size(number), 'x');
 }
 
-std::string RegisterFile::to_reply() const {
+std::string RegisterFile::first_to_reply(size_t count) const {
   std::string reply;
-  for (size_t number = 0; number < kRegisterCount; number++) reply += to_reply(number);
+  for (size_t number = 0; number < count; number++) reply += to_reply(number);
   return reply;
 }
 

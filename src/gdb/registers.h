@@ -46,6 +46,8 @@ constexpr size_t register_offset(size_t number) {
 }
 
 constexpr size_t kRegisterBlockSize = register_offset(kRegisterCount);
+// A GDB that was built without XML cannot be told of any registers, and assumes those before AVX.
+constexpr size_t kUndescribedRegisterCount = kYmm0High;
 
 // One thread's registers. Those that were never set are shown as unavailable.
 class RegisterFile {
@@ -61,7 +63,7 @@ class RegisterFile {
 
   // The replies to `p` and `g`.
   [[nodiscard]] std::string to_reply(size_t number) const;
-  [[nodiscard]] std::string to_reply() const;
+  [[nodiscard]] std::string first_to_reply(size_t count) const;
 
  private:
   std::array<uint8_t, kRegisterBlockSize> block_{};

@@ -43,7 +43,8 @@ Result<void> Session::on_packet(std::string_view packet) {
   }
   const Reply reply = answer(packet);
   if (!reply) {
-    connection_.send(error_reply(reply.error()));
+    const bool is_gone = reply.error().name == "target.ended";
+    connection_.send(error_reply(is_gone ? error("gdb.target_gone") : reply.error()));
   } else if (*reply) {
     connection_.send(**reply);
   }
@@ -86,7 +87,7 @@ bool Session::let_go() {
 
 Session::Reply Session::answer(std::string_view packet) {
   if (state_ == State::running) return error("gdb.is_running");
-  if (state_ == State::over && packet != "?" && !packet.starts_with("qT")) return error("target.ended");
+  if (state_ == State::over && packet != "?" && !packet.starts_with("qT")) return error("gdb.target_gone");
   if (std::optional<std::string> reply = tracing_.handle(packet)) return reply;
   if (packet.empty()) return "";
   if (std::string_view("qQv").find(packet.front()) == std::string_view::npos) {
@@ -125,7 +126,7 @@ Session::Reply Session::answer_letter(char letter, PacketReader& packet) {
     }
     case 'g':
       WEFT_TRY(packet.finish());
-      return WEFT_TRY(inferior_.read_registers(thread_)).to_reply();
+      return WEFT_TRY(inferior_.read_registers(thread_)).first_to_reply(register_count_);
     case 'p':
       return read_register(packet);
     case 'G':
@@ -156,7 +157,7 @@ Session::Reply Session::answer_long_name(PacketReader& packet) {
 
 Session::Reply Session::announce_refusal(const Result<void>& outcome) {
   if (outcome) return "OK";
-  notify_(outcome.error());
+  if (outcome.error().name != "target.ended") notify_(outcome.error());
   return outcome.error();
 }
 
@@ -224,7 +225,7 @@ Session::Reply Session::write_registers(PacketReader& packet, bool all) {
   if (!all) packet.expect("=");
   if (first >= kRegisterCount) return error("gdb.malformed_packet");
   RegisterFile registers = WEFT_TRY(inferior_.read_registers(thread_));
-  const size_t end = all ? size_t{kRegisterCount} : first + 1;
+  const size_t end = all ? register_count_ : first + 1;
   for (size_t number = first; number < end; number++) registers.set(number, packet.hex_bytes(register_size(number)));
   WEFT_TRY(packet.finish());
   WEFT_TRY(inferior_.write_registers(thread_, registers));

@@ -74,6 +74,7 @@ class Session {
   std::optional<Stop> unreported_end_;
   int32_t thread_ = 0;            // for registers
   int32_t thread_to_resume_ = 0;  // for `c` and `s`
+  size_t register_count_ = kRegisterCount;
   uint64_t unreported_signals_ = 0;
   uint64_t program_signals_ = ~uint64_t{0};
   bool names_processes_ = false;

@@ -61,12 +61,15 @@ Session::Reply Session::answer_query(PacketReader& packet) {
 
 std::string Session::agree_on_features(PacketReader& packet) {
   const bool is_process = inferior_.pid() != 0;
+  register_count_ = kUndescribedRegisterCount;
   do {
     const std::string_view feature = packet.until(";");
+    if (feature.starts_with("xmlRegisters=")) register_count_ = kRegisterCount;
     names_processes_ |= is_process && feature == "multiprocess+";
     tells_breakpoints_ |= feature == "swbreak+";
     tells_execs_ |= is_process && feature == "exec-events+";
   } while (packet.skip(";"));
+  tracing_.set_register_count(register_count_);
   return fmt::format(
       "PacketSize={:x};QStartNoAckMode+;QPassSignals+;QProgramSignals+;swbreak+;vContSupported+;"
       "qXfer:features:read+;qXfer:threads:read+;{}{}{}{}",

@@ -19,6 +19,7 @@ class Tracing::State {
   std::optional<std::string> handle(std::string_view text);
 
   [[nodiscard]] bool is_running() const { return run_ && !run_->ending(); }
+  void set_register_count(size_t count) { register_count_ = count; }
   bool poll() { return run_ && run_->poll(); }
 
   void stop(RunEnding::Reason reason) {
@@ -209,7 +210,7 @@ class Tracing::State {
     return browser_ ? browser_->find(packet) : Reply("F-1");
   }
 
-  Reply read_buffer(PacketReader& packet) { return browser_ ? browser_->read_buffer(packet) : Reply("l"); }
+  Reply read_buffer(PacketReader& packet) { return browser_ ? browser_->read_buffer(packet, register_offset(register_count_)) : Reply("l"); }
 
   Reply save(PacketReader& packet) {
     const std::string path = packet.hex_text();
@@ -231,7 +232,7 @@ class Tracing::State {
     return transfer_reply(frame()->contents(), packet.take_rest());
   }
 
-  Reply frame_registers(PacketReader& /*packet*/) { return frame()->registers().to_reply(); }
+  Reply frame_registers(PacketReader& /*packet*/) { return frame()->registers().first_to_reply(register_count_); }
 
   Reply frame_register(PacketReader& packet) {
     const uint64_t number = packet.number();
@@ -266,6 +267,7 @@ class Tracing::State {
   std::optional<FrameBrowser> browser_;
   std::vector<std::string> upload_;
   size_t uploaded_ = 0;
+  size_t register_count_ = kRegisterCount;
 };
 
 std::optional<std::string> Tracing::State::handle(std::string_view text) {
@@ -307,6 +309,7 @@ Tracing::Tracing(TraceEngine& engine, MemoryReader read_memory)
 Tracing::~Tracing() = default;
 
 std::optional<std::string> Tracing::handle(std::string_view packet) { return state_->handle(packet); }
+void Tracing::set_register_count(size_t count) { state_->set_register_count(count); }
 bool Tracing::is_running() const { return state_->is_running(); }
 bool Tracing::poll() { return state_->poll(); }
 bool Tracing::disconnect() { return state_->disconnect(); }

@@ -29,6 +29,9 @@ class Tracing {
   // frame is selected to those that read or write registers or memory.
   std::optional<std::string> handle(std::string_view packet);
 
+  // How many registers the GDB that is connected knows.
+  void set_register_count(size_t count);
+
   [[nodiscard]] bool is_running() const;
   // While is_running(), call it every millisecond or so: also while the target runs, and without a GDB.
   // It takes in frames, and ends the run if it is over. True if it found any, so that more may be waiting.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "process/program_view.h"
 #include "process/target.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 // Calls that the debugger makes in the program nest no deeper than this, in practice.
 constexpr size_t kMostArrivals = 16;
+constexpr uint64_t kLongestWaitForVforkNs = 1'000'000'000;
 
 // Another thread has ended the process, and the kernel has not told all of it yet.
 bool is_being_killed(const Thread& thread) {
@@ -65,29 +67,39 @@ std::vector<uint64_t> Debugger::halted_threads() const {
   return tids;
 }
 
-void Debugger::attend() {
-  if (!is_running_ || has_left_ || target_.has_ended_) return;
+bool Debugger::has_cause_to_halt() {
   // Otherwise the debugger would wait for ever, once the only thread that it let run has ended.
   const auto keeps_it_waiting = [&](const auto& entry) {
     const Thread& thread = entry.second;
     return is_own(thread) && (!state_of(thread).halted || is_being_killed(thread));
   };
-  const bool is_idle = std::exchange(lost_a_thread_, false) && std::ranges::none_of(target_.threads_, keeps_it_waiting);
-  if (!wanted_halt_ && !interrupt_wanted_ && !is_idle) return;
+  const bool is_idle =
+      std::exchange(lost_a_thread_, false) && std::ranges::none_of(target_.threads_, keeps_it_waiting);
+  return wanted_halt_ || interrupt_wanted_ || is_idle;
+}
 
-  halt_all();
-  if (target_.has_ended_) return;
-  const std::vector<uint64_t> halted = halted_threads();
-  std::optional<Halted> halt = std::exchange(wanted_halt_, std::nullopt);
-  if (halted.empty()) {
-    // Such as a lone thread in vfork. The next stop of any thread brings the keeper back here.
-    is_running_ = true;
-    interrupt_wanted_ = true;
-    return;
+bool Debugger::attend() {
+  if (has_left_ || target_.has_ended_) return false;
+  if (is_running_ && has_cause_to_halt()) {
+    halting_since_ns_ = monotonic_ns();
+    halt_all();
   }
+  if (!halting_since_ns_ || target_.has_ended_) return false;
+  // A thread in vfork stops once its child has gone.
+  const std::vector<uint64_t> halted = halted_threads();
+  const auto own = std::ranges::count_if(target_.threads_, [&](const auto& entry) { return is_own(entry.second); });
+  const bool may_wait = monotonic_ns() - *halting_since_ns_ < kLongestWaitForVforkNs;
+  if (halted.empty() || (std::ssize(halted) < own && may_wait)) return true;
+  halting_since_ns_.reset();
+  report_halt(static_cast<pid_t>(halted.front()));
+  return false;
+}
+
+void Debugger::report_halt(pid_t any_thread) {
+  const std::optional<Halted> halt = std::exchange(wanted_halt_, std::nullopt);
   if (!halt || !target_.owns(halt->tid)) {
     const auto cause = std::exchange(interrupt_wanted_, false) ? debug::Cause::interrupt : debug::Cause::nothing_runs;
-    return target_.host_.report(Halted{target_.id_, static_cast<int32_t>(halted.front()), cause});
+    return target_.host_.report(Halted{target_.id_, any_thread, cause});
   }
   Thread& thread = target_.threads_.at(halt->tid);
   if (halt->cause == debug::Cause::signal) {

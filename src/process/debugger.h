@@ -20,8 +20,8 @@ class Debugger {
   explicit Debugger(Target& target);
 
   Values serve(const debug::Request& request);
-  // Halts the process and reports, if a thread has given cause.
-  void attend();
+  // Halts the process and reports, if a thread has given cause. Returns whether to call it again soon.
+  bool attend();
   // From now on the program runs as if no debugger had been there.
   void leave();
 
@@ -51,7 +51,9 @@ class Debugger {
   [[nodiscard]] bool is_own(const Thread& thread) const;
   ThreadState& state_of(const Thread& thread);
   void want_halt(Thread& thread, debug::Cause cause, int signal);
+  bool has_cause_to_halt();
   void halt_all();
+  void report_halt(pid_t any_thread);
   [[nodiscard]] std::vector<uint64_t> halted_threads() const;
   void on_breakpoint(Thread& thread);
   void on_step(Thread& thread, const siginfo_t& info);
@@ -77,6 +79,7 @@ class Debugger {
   std::set<pid_t> passing_;  // children that are stepping past a breakpoint
   debug::SetSignalPolicy policy_;
   std::optional<Halted> wanted_halt_;
+  std::optional<uint64_t> halting_since_ns_;
   bool is_running_ = false;
   bool new_threads_run_ = false;
   bool interrupt_wanted_ = false;

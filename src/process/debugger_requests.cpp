@@ -40,6 +40,7 @@ Debugger::Values Debugger::serve(const debug::Request& request) {
             // A thread that was seized in the middle of clone does not report its child.
             while (WEFT_TRY(target_.seize_new_threads())) halt_all();
             wanted_halt_.reset();
+            halting_since_ns_.reset();
             interrupt_wanted_ = false;
             target_.answer(target_.pid_);
             return halted_threads();

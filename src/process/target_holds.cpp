@@ -82,11 +82,11 @@ void Target::give_timers_back() {
 }
 
 std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_end_is_stopped) {
-  if (debugger_) debugger_->attend();
   if (has_ended_) return std::nullopt;
   std::optional<uint64_t> next;
   const auto again_in = [&](uint64_t delay) { next = std::min(next.value_or(delay), delay); };
 
+  if (debugger_ && debugger_->attend()) again_in(kPatienceNs);
   give_timers_back();
   if (!without_timer_.empty()) again_in(kWithoutTimerNs);
   for (const pid_t tid : std::vector(held_.begin(), held_.end())) {

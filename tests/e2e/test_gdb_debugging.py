@@ -137,6 +137,11 @@ def test_no_hit_of_any_thread_is_lost_or_doubled():
     assert f"total {4 * 5 + 200 * 6}\n" in finished.stderr
 
 
+def test_threads_that_end_leave_gdb_in_control():
+    script = "break finished\ncontinue\nprint per_thread\nnext 5"
+    assert re.search("= 5\n.*exited with code 05", with_weft([MARKET, "main_first"], script).stdout, re.DOTALL)
+
+
 def test_children_do_not_meet_their_parents_breakpoints():
     finished = with_weft([MARKET, "children"], "break main\ncontinue\nbreak fill\nbreak execve\ncontinue")
     assert "statuses 0x300 0x400\n" in finished.stderr

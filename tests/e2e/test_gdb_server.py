@@ -88,6 +88,14 @@ def test_malformed_bytecode_gets_an_error_and_the_server_goes_on():
     assert "tframes:14;" in client.ask("qTStatus")
 
 
+def test_a_gdb_without_xml_gets_only_the_registers_that_it_assumes():
+    client = Client(attached()[1])
+    with_sse = 17 * 8 + 7 * 4 + 8 * 10 + 8 * 4 + 16 * 16 + 4 + 3 * 8
+    for features, size in [("swbreak+", with_sse), ("swbreak+;xmlRegisters=i386", with_sse + 16 * 16)]:
+        client.ask(f"qSupported:{features}")
+        assert len(client.ask("g")) == 2 * size
+
+
 def test_random_packets_are_all_answered():
     target, server = attached()
     client = Client(server)

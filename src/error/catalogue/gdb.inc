@@ -19,7 +19,7 @@
 {"28c48681-0f2e-4614-b4de-66c1de076e70", "gdb.no_such_thread",
  "thread {tid} has ended, or cannot be stopped.\nUse `info threads` to see the others."},
 {"a39b3a48-5282-4b69-ba60-4f5d4b2dc3f6", "gdb.no_hardware_points",
- "weft has no hardware breakpoints or watchpoints.\n"
+ "hardware breakpoints and watchpoints are not supported.\n"
  "Use `break`, or `set can-use-hw-watchpoints 0` before `watch`."},
 {"6a6ff846-0386-4d6c-a965-349c8f0d65bc", "gdb.write_to_patch",
  "the code at {address} has been moved for a tracepoint, and cannot be written.\nUse `tstop` first."},
@@ -31,3 +31,5 @@
 {"fcbf4316-3b33-4962-804a-5434c7fb055a", "gdb.gone", "GDB has gone, and the target runs on.\nWeft waits for the next."},
 {"0f076866-fab4-47dd-950a-96c1d87ad496", "gdb.gone_while_tracing",
  "GDB has gone, and the trace goes on.\nConnect again to see its frames."},
+{"d821d556-35da-410e-90be-b1f76e3d38fc", "gdb.target_gone",
+ "the target has ended, or has been let go.\nUse `disconnect`."},

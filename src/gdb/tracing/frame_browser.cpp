@@ -53,18 +53,19 @@ void FrameBrowser::fill(Reading& reading, size_t size) const {
   reading.next_frame = std::max(reading.next_frame, frames_.dropped());
   frames_.visit_from(reading.next_frame, [&](ByteView records) {
     if (reading.bytes.size() >= size || reading.next_frame >= reading.end_frame) return false;
-    run_.decode(records).append_to_file(reading.bytes);
+    run_.decode(records).append_to_file(reading.bytes, reading.register_block_size);
     reading.next_frame++;
     return true;
   });
 }
 
-Result<std::string> FrameBrowser::read_buffer(PacketReader& packet) {
+Result<std::string> FrameBrowser::read_buffer(PacketReader& packet, size_t register_block_size) {
   const uint64_t offset = packet.number();
   packet.expect(",");
   const size_t size = std::min(packet.number(), kBufferPieceSize);
   WEFT_TRY(packet.finish());
   if (offset == 0 || offset < reading_.offset) reading_ = start_reading();
+  reading_.register_block_size = register_block_size;
   while (reading_.offset < offset) {
     fill(reading_, kBufferPieceSize);
     if (reading_.bytes.empty()) break;

@@ -12,7 +12,7 @@ class FrameBrowser {
   // Each takes a packet's text after its name.
   Result<std::string> find(PacketReader& packet);
   // The frames as a trace file has them.
-  Result<std::string> read_buffer(PacketReader& packet);
+  Result<std::string> read_buffer(PacketReader& packet, size_t register_block_size);
 
   Result<void> write_frames(int descriptor) const;
 
@@ -26,6 +26,7 @@ class FrameBrowser {
     Bytes bytes;
     uint64_t next_frame = 0;
     uint64_t end_frame = 0;
+    size_t register_block_size = kRegisterBlockSize;
   };
 
   std::string select_first(uint64_t from, const std::function<bool(const TracepointDefinition&)>& matches);

@@ -57,9 +57,9 @@ std::string TraceFrame::contents() const {
   return xml + "</traceframe-info>\n";
 }
 
-void TraceFrame::append_to_file(Bytes& file) const {
+void TraceFrame::append_to_file(Bytes& file, size_t register_block_size) const {
   const RegisterFile all = registers();
-  append_file_frame(file, tracepoint, collected.registers ? all.block() : ByteView(), collected);
+  append_file_frame(file, tracepoint, collected.registers ? all.block().first(register_block_size) : ByteView(), collected);
 }
 
 std::string TraceFileHeader::text() const {

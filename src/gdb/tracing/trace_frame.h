@@ -23,7 +23,7 @@ struct TraceFrame {
   [[nodiscard]] std::optional<uint64_t> variable(uint64_t number) const;
   // The XML of qXfer:traceframe-info.
   [[nodiscard]] std::string contents() const;
-  void append_to_file(Bytes& file) const;
+  void append_to_file(Bytes& file, size_t register_block_size) const;
 };
 
 // A trace file is its header, its frames and kEndOfFrames.

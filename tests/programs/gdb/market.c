@@ -122,6 +122,19 @@ static void children(void) {
   printf("statuses %#x %#x\n", forked, spawned);
 }
 
+static void* outlive_main(void* main_thread) {
+  pthread_join(*(pthread_t*)main_thread, NULL);
+  finished();
+  exit(5);
+}
+
+static void main_first(void) {
+  static pthread_t main_thread, other;
+  main_thread = pthread_self();
+  pthread_create(&other, NULL, outlive_main, &main_thread);
+  pthread_exit(NULL);
+}
+
 static void again(void) { execl("/proc/self/exe", "market", "orders", NULL); }
 
 static void plugin(void) {
@@ -148,7 +161,7 @@ static void serve(void) {
 int main(int count, char** arguments) {
   static const struct variant kVariants[] = {VARIANT(orders), VARIANT(threads),     VARIANT(signals),  VARIANT(alarms),
                                              VARIANT(crash),  VARIANT(fail_with_7), VARIANT(children), VARIANT(again),
-                                             VARIANT(plugin), VARIANT(serve)};
+                                             VARIANT(plugin), VARIANT(main_first), VARIANT(serve)};
   RUN_VARIANT(arguments, kVariants);
   fflush(stdout);
   finished();
