@@ -28,18 +28,21 @@ void show_gdbserver_notice(const Error& notice) { show(notice, false, exporting:
 Result<int> serve_process(const GdbserverOptions& options) {
   if (options.command.empty() == !options.pid) return error("usage.no_debug_target");
   const std::unique_ptr<gdb::Listener> listener = WEFT_TRY(gdb::Listener::open(options.address));
-  const gdb::TracepointMode native = options.entry == "trap" ? gdb::TracepointMode::trap : gdb::TracepointMode::jump;
-  const std::unique_ptr<gdb::ProcessInferior> inferior =
-      WEFT_TRY(gdb::ProcessInferior::create({.command = options.command,
-                                             .pid = options.pid.value_or(0),
-                                             .mode = options.interpret ? gdb::TracepointMode::interpreted : native,
-                                             .notify = show_gdbserver_notice}));
+  const gdb::TracepointMode native =
+      options.entry == "trap" ? gdb::TracepointMode::trap : gdb::TracepointMode::jump;
+  const std::unique_ptr<gdb::ProcessInferior> inferior = WEFT_TRY(
+      gdb::ProcessInferior::create({.command = options.command,
+                                    .pid = options.pid.value_or(0),
+                                    .mode = options.interpret ? gdb::TracepointMode::interpreted : native,
+                                    .notify = show_gdbserver_notice}));
   if (!listener->is_stdio()) {
-    show(fmt::format("weft: tracing process {} for GDB: target remote {}\n", inferior->pid(), listener->address()));
+    show(fmt::format("weft: tracing process {} for GDB: target remote {}\n", inferior->pid(),
+                     listener->address()));
   }
   const gdb::Ending ending = WEFT_TRY(gdb::serve(*listener, *inferior, show_gdbserver_notice));
   // A GDB that has started weft waits for it to end.
-  const bool waits = ending == gdb::Ending::inferior_ended || (ending == gdb::Ending::detached && !listener->is_stdio());
+  const bool waits =
+      ending == gdb::Ending::inferior_ended || (ending == gdb::Ending::detached && !listener->is_stdio());
   return inferior->finish(waits);
 }
 
@@ -61,7 +64,12 @@ Command gdbserver_command() {
   Command command{
       "gdbserver",
       "Serve GDB, with its tracepoints compiled to native code",
-      {{"ADDRESS", &options->address, "", "- for standard input and output, :PORT on loopback, or a socket's path", {}, true},
+      {{"ADDRESS",
+        &options->address,
+        "",
+        "- for standard input and output, :PORT on loopback, or a socket's path",
+        {},
+        true},
        {"-p", &options->pid, "PID", "Attach to this process"},
        {"--kernel", &options->kernel, "", "Serve the running kernel, without stopping it"},
        {"--entry", &options->entry, "HOW", "Enter tracepoints by a trap, for comparison", {"auto", "trap"}},

@@ -51,7 +51,8 @@ void Connection::take_in(char letter) {
     sum_ = static_cast<uint8_t>(sum_ + letter);
     const bool is_escaped = place_ == Place::escape;
     // Only a write of memory holds binary data. In text, GDB sends the escape byte as itself.
-    place_ = letter == kEscapeByte && !is_escaped && partial_.text.starts_with('X') ? Place::escape : Place::text;
+    place_ =
+        letter == kEscapeByte && !is_escaped && partial_.text.starts_with('X') ? Place::escape : Place::text;
     if (partial_.text.size() == kMaxPacketSize) {
       partial_.kind = Message::Kind::too_long;
     } else if (place_ == Place::text) {

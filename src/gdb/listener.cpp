@@ -28,7 +28,8 @@ std::optional<uid_t> owner_of_tcp_peer(int connection) {
   sockaddr_in ours{};
   sockaddr_in theirs{};
   socklen_t size = sizeof ours;
-  if (getsockname(connection, as_generic(ours), &size) != 0 || getpeername(connection, as_generic(theirs), &size) != 0)
+  if (getsockname(connection, as_generic(ours), &size) != 0 ||
+      getpeername(connection, as_generic(theirs), &size) != 0)
     return std::nullopt;
   const std::string ends = fmt::format(": {:08X}:{:04X} {:08X}:{:04X} ", theirs.sin_addr.s_addr,
                                        ntohs(theirs.sin_port), ours.sin_addr.s_addr, ntohs(ours.sin_port));
@@ -58,7 +59,9 @@ bool is_abandoned_socket(sockaddr_un& address) {
   return connect(probe.get(), as_generic(address), sizeof address) != 0 && errno == ECONNREFUSED;
 }
 
-Descriptor copy_of(int descriptor) { return Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+Descriptor copy_of(int descriptor) {
+  return Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
 
 }  // namespace
 
@@ -71,7 +74,8 @@ Result<std::unique_ptr<Listener>> Listener::open(const std::string& address) {
     WEFT_TRY(listener->listen_on_file());
   } else {
     const std::string host = address.substr(0, colon);
-    if (!host.empty() && host != "localhost" && host != "127.0.0.1") return error("gdb.not_loopback", {{"host", host}});
+    if (!host.empty() && host != "localhost" && host != "127.0.0.1")
+      return error("gdb.not_loopback", {{"host", host}});
     WEFT_TRY(listener->listen_on_port(std::string_view(address).substr(colon + 1)));
   }
   return listener;
@@ -84,7 +88,8 @@ Listener::~Listener() {
 Result<void> Listener::take_standard_streams() {
   standard_streams_ = {copy_of(STDIN_FILENO), copy_of(STDOUT_FILENO)};
   const Descriptor nothing = WEFT_TRY(Descriptor::open("/dev/null", O_RDONLY));
-  if (dup2(nothing.get(), STDIN_FILENO) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) return system_error("dup2");
+  if (dup2(nothing.get(), STDIN_FILENO) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+    return system_error("dup2");
   return {};
 }
 

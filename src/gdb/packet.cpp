@@ -53,7 +53,8 @@ std::string_view PacketReader::until(std::string_view separators) {
 }
 
 Bytes PacketReader::hex_bytes(uint64_t count) {
-  std::optional<Bytes> bytes = count <= rest_.size() / 2 ? from_hex(rest_.substr(0, 2 * count)) : std::nullopt;
+  std::optional<Bytes> bytes =
+      count <= rest_.size() / 2 ? from_hex(rest_.substr(0, 2 * count)) : std::nullopt;
   failed_ |= !bytes;
   if (!bytes) return {};
   rest_.remove_prefix(2 * count);

@@ -12,7 +12,9 @@ namespace {
 // GDB finds the features and their registers by name, so these are not weft's to choose.
 class Description {
  public:
-  void begin_feature(std::string_view name) { xml += fmt::format("<feature name='org.gnu.gdb.i386.{}'>\n", name); }
+  void begin_feature(std::string_view name) {
+    xml += fmt::format("<feature name='org.gnu.gdb.i386.{}'>\n", name);
+  }
   void end_feature() { xml += "</feature>\n"; }
 
   void add_register(std::string_view name, std::string_view type, std::string_view group = "") {
@@ -36,9 +38,9 @@ class Description {
       int count;
     };
     std::string fields;
-    for (const Lane& lane : {Lane{"float", "ieee_single", 4}, Lane{"double", "ieee_double", 2},
-                             Lane{"int8", "int8", 16}, Lane{"int16", "int16", 8}, Lane{"int32", "int32", 4},
-                             Lane{"int64", "int64", 2}}) {
+    for (const Lane& lane :
+         {Lane{"float", "ieee_single", 4}, Lane{"double", "ieee_double", 2}, Lane{"int8", "int8", 16},
+          Lane{"int16", "int16", 8}, Lane{"int32", "int32", 4}, Lane{"int64", "int64", 2}}) {
       const std::string name = fmt::format("v{}_{}", lane.count, lane.name);
       xml += fmt::format("<vector id='{}' type='{}' count='{}'/>\n", name, lane.type, lane.count);
       fields += fmt::format("<field name='{0}' type='{0}'/>", name);
@@ -54,8 +56,8 @@ class Description {
 
 void describe_core(Description& description) {
   description.begin_feature("core");
-  description.add_flags("i386_eflags", {"CF", "", "PF", "", "AF", "", "ZF", "SF", "TF", "IF", "DF", "OF", "", "",
-                                        "NT", "", "RF", "VM", "AC", "VIF", "VIP", "ID"});
+  description.add_flags("i386_eflags", {"CF", "", "PF", "",   "AF", "",   "ZF", "SF", "TF",  "IF",  "DF",
+                                        "OF", "", "",   "NT", "",   "RF", "VM", "AC", "VIF", "VIP", "ID"});
   for (const Register name : kGeneralRegisters) {
     const bool is_pointer = name == Register::rsp || name == Register::rbp;
     description.add_register(kRegisterNames.at(static_cast<size_t>(name)), is_pointer ? "data_ptr" : "int64");
@@ -72,8 +74,8 @@ void describe_core(Description& description) {
 void describe_sse(Description& description) {
   description.begin_feature("sse");
   description.add_vector_union("vec128");
-  description.add_flags("i386_mxcsr", {"IE", "DE", "ZE", "OE", "UE", "PE", "DAZ", "IM", "DM", "ZM", "OM", "UM",
-                                       "PM", "", "", "FZ"});
+  description.add_flags("i386_mxcsr", {"IE", "DE", "ZE", "OE", "UE", "PE", "DAZ", "IM", "DM", "ZM", "OM",
+                                       "UM", "PM", "", "", "FZ"});
   for (int index = 0; index < 16; index++) description.add_register(fmt::format("xmm{}", index), "vec128");
   description.add_register("mxcsr", "i386_mxcsr", "vector");
   description.end_feature();
@@ -122,7 +124,8 @@ std::string target_description() {
   description.begin_feature("avx");
   for (int index = 0; index < 16; index++) description.add_register(fmt::format("ymm{}h", index), "uint128");
   description.end_feature();
-  return "<?xml version='1.0'?>\n<target>\n<architecture>i386:x86-64</architecture>\n<osabi>GNU/Linux</osabi>\n" +
+  return "<?xml "
+         "version='1.0'?>\n<target>\n<architecture>i386:x86-64</architecture>\n<osabi>GNU/Linux</osabi>\n" +
          description.xml + "</target>\n";
 }
 

@@ -66,7 +66,8 @@ class Server {
       const bool was_used = session_->has_begun();
       session_.reset();
       if (is_last && !has_ended_) return Ending::detached;
-      if (was_used && !has_ended_) notify_(goes_on_tracing ? error("gdb.gone_while_tracing") : error("gdb.gone"));
+      if (was_used && !has_ended_)
+        notify_(goes_on_tracing ? error("gdb.gone_while_tracing") : error("gdb.gone"));
     }
     if (has_ended_ && !session_) return Ending::inferior_ended;
     return std::nullopt;

@@ -8,7 +8,8 @@
 
 namespace weft::gdb {
 
-Session::Session(Listener::Streams streams, Inferior& inferior, Tracing& tracing, Notify notify, bool can_reconnect)
+Session::Session(Listener::Streams streams, Inferior& inferior, Tracing& tracing, Notify notify,
+                 bool can_reconnect)
     : connection_(std::move(streams)),
       inferior_(inferior),
       tracing_(tracing),
@@ -226,7 +227,8 @@ Session::Reply Session::write_registers(PacketReader& packet, bool all) {
   if (first >= kRegisterCount) return error("gdb.malformed_packet");
   RegisterFile registers = WEFT_TRY(inferior_.read_registers(thread_));
   const size_t end = all ? register_count_ : first + 1;
-  for (size_t number = first; number < end; number++) registers.set(number, packet.hex_bytes(register_size(number)));
+  for (size_t number = first; number < end; number++)
+    registers.set(number, packet.hex_bytes(register_size(number)));
   WEFT_TRY(packet.finish());
   WEFT_TRY(inferior_.write_registers(thread_, registers));
   return "OK";

@@ -14,7 +14,8 @@ namespace {
 // A name is cut to 15 bytes, also in the middle of a character, and GDB drops a list that is not UTF-8.
 std::string as_xml_text(std::string_view text) {
   std::string escaped;
-  for (const char letter : text) escaped += fmt::format("&#{};", letter >= ' ' && letter <= '~' ? int{letter} : '?');
+  for (const char letter : text)
+    escaped += fmt::format("&#{};", letter >= ' ' && letter <= '~' ? int{letter} : '?');
   return escaped;
 }
 

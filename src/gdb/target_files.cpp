@@ -20,7 +20,9 @@ std::string file_failure(int cause) {
   return fmt::format("F-1,{:x}", cause <= EROFS ? cause : kUnknownToGdb);
 }
 
-std::string with_attachment(std::string_view bytes) { return fmt::format("F{:x};", bytes.size()).append(bytes); }
+std::string with_attachment(std::string_view bytes) {
+  return fmt::format("F{:x};", bytes.size()).append(bytes);
+}
 
 void append_big_endian(std::string& to, std::integral auto value, unsigned size) {
   while (size-- > 0) to += static_cast<char>(static_cast<uint64_t>(value) >> 8 * size);
@@ -43,8 +45,10 @@ Result<std::string> TargetFiles::handle(PacketReader& packet) {
 
 // GDB knows the process by the id that it has in weft's /proc, which a container's may not have.
 Descriptor TargetFiles::open_in_target(const std::string& path, int flags) const {
-  if (path.starts_with("/proc/") || !path.starts_with('/')) return Descriptor(::open(path.c_str(), flags | O_CLOEXEC));
-  const Descriptor root(::open(process::proc_path(process::live_thread_of(pid_), "root").c_str(), O_PATH | O_CLOEXEC));
+  if (path.starts_with("/proc/") || !path.starts_with('/'))
+    return Descriptor(::open(path.c_str(), flags | O_CLOEXEC));
+  const Descriptor root(
+      ::open(process::proc_path(process::live_thread_of(pid_), "root").c_str(), O_PATH | O_CLOEXEC));
   const open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
   return Descriptor(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
 }
@@ -62,14 +66,17 @@ Result<std::string> TargetFiles::open(PacketReader& packet) {
   struct stat status {};
   if (!place || fstat(place.get(), &status) != 0) return file_failure(errno);
   if (!S_ISREG(status.st_mode)) return file_failure(S_ISDIR(status.st_mode) ? EISDIR : ENODEV);
-  Descriptor file(::open(fmt::format("/proc/self/fd/{}", place.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  Descriptor file(
+      ::open(fmt::format("/proc/self/fd/{}", place.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file) return file_failure(errno);
   const auto number = static_cast<uint64_t>(file.get());
   open_.emplace(number, std::move(file));
   return fmt::format("F{:x}", number);
 }
 
-int TargetFiles::find(uint64_t number) const { return open_.contains(number) ? static_cast<int>(number) : -1; }
+int TargetFiles::find(uint64_t number) const {
+  return open_.contains(number) ? static_cast<int>(number) : -1;
+}
 
 Result<std::string> TargetFiles::read(PacketReader& packet) {
   const int file = find(packet.number());
@@ -89,12 +96,15 @@ Result<std::string> TargetFiles::describe(PacketReader& packet) {
   struct stat status {};
   if (fstat(file, &status) != 0) return file_failure(errno);
   std::string bytes;
-  for (const uint64_t field : std::initializer_list<uint64_t>{status.st_dev, status.st_ino, status.st_mode, status.st_nlink,
-                                                              status.st_uid, status.st_gid, status.st_rdev}) {
+  for (const uint64_t field :
+       std::initializer_list<uint64_t>{status.st_dev, status.st_ino, status.st_mode, status.st_nlink,
+                                       status.st_uid, status.st_gid, status.st_rdev}) {
     append_big_endian(bytes, field, 4);
   }
-  for (const int64_t field : {status.st_size, status.st_blksize, status.st_blocks}) append_big_endian(bytes, field, 8);
-  for (const int64_t field : {status.st_atime, status.st_mtime, status.st_ctime}) append_big_endian(bytes, field, 4);
+  for (const int64_t field : {status.st_size, status.st_blksize, status.st_blocks})
+    append_big_endian(bytes, field, 8);
+  for (const int64_t field : {status.st_atime, status.st_mtime, status.st_ctime})
+    append_big_endian(bytes, field, 4);
   return with_attachment(bytes);
 }
 

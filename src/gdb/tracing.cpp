@@ -210,7 +210,9 @@ class Tracing::State {
     return browser_ ? browser_->find(packet) : Reply("F-1");
   }
 
-  Reply read_buffer(PacketReader& packet) { return browser_ ? browser_->read_buffer(packet, register_offset(register_count_)) : Reply("l"); }
+  Reply read_buffer(PacketReader& packet) {
+    return browser_ ? browser_->read_buffer(packet, register_offset(register_count_)) : Reply("l");
+  }
 
   Reply save(PacketReader& packet) {
     const std::string path = packet.hex_text();
@@ -232,7 +234,9 @@ class Tracing::State {
     return transfer_reply(frame()->contents(), packet.take_rest());
   }
 
-  Reply frame_registers(PacketReader& /*packet*/) { return frame()->registers().first_to_reply(register_count_); }
+  Reply frame_registers(PacketReader& /*packet*/) {
+    return frame()->registers().first_to_reply(register_count_);
+  }
 
   Reply frame_register(PacketReader& packet) {
     const uint64_t number = packet.number();

@@ -11,7 +11,8 @@ constexpr uint8_t kBreakpointOpcode = 0xcc;
 
 // Its library may be gone, and another in its place.
 void take_out_trap(const Memory& memory, RuntimeAddress place, uint8_t original) {
-  if (memory.read_value<uint8_t>(place) == kBreakpointOpcode) std::ignore = memory.write(place, bytes_of(original));
+  if (memory.read_value<uint8_t>(place) == kBreakpointOpcode)
+    std::ignore = memory.write(place, bytes_of(original));
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ void Breakpoints::remove_from(const Memory& copy) const {
 }
 
 void Breakpoints::hide(RuntimeAddress address, std::span<uint8_t> bytes) const {
-  for (auto next = traps_.lower_bound(address); next != traps_.end() && next->first - address < bytes.size(); ++next) {
+  for (auto next = traps_.lower_bound(address); next != traps_.end() && next->first - address < bytes.size();
+       ++next) {
     uint8_t& byte = bytes[next->first - address];
     if (byte == kBreakpointOpcode) byte = next->second.original;
   }

@@ -69,8 +69,9 @@ struct SetBreakpoint {
 // Takes out the probes and the shared memory, and goes on debugging. Share may follow again.
 struct Uninstall {};
 
-using Request = std::variant<Begin, Run, Interrupt, SetSignalPolicy, ListThreads, ReadRegisters, WriteRegisters,
-                             ReadSignalInfo, ReadMemory, WriteMemory, SetBreakpoint, Uninstall>;
+using Request =
+    std::variant<Begin, Run, Interrupt, SetSignalPolicy, ListThreads, ReadRegisters, WriteRegisters,
+                 ReadSignalInfo, ReadMemory, WriteMemory, SetBreakpoint, Uninstall>;
 
 enum class Cause : uint8_t {
   signal,  // the thread gets it only if the next Run says so

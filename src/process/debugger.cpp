@@ -87,7 +87,8 @@ bool Debugger::attend() {
   if (!halting_since_ns_ || target_.has_ended_) return false;
   // A thread in vfork stops once its child has gone.
   const std::vector<uint64_t> halted = halted_threads();
-  const auto own = std::ranges::count_if(target_.threads_, [&](const auto& entry) { return is_own(entry.second); });
+  const auto own =
+      std::ranges::count_if(target_.threads_, [&](const auto& entry) { return is_own(entry.second); });
   const bool may_wait = monotonic_ns() - *halting_since_ns_ < kLongestWaitForVforkNs;
   if (halted.empty() || (std::ssize(halted) < own && may_wait)) return true;
   halting_since_ns_.reset();
@@ -98,7 +99,8 @@ bool Debugger::attend() {
 void Debugger::report_halt(pid_t any_thread) {
   const std::optional<Halted> halt = std::exchange(wanted_halt_, std::nullopt);
   if (!halt || !target_.owns(halt->tid)) {
-    const auto cause = std::exchange(interrupt_wanted_, false) ? debug::Cause::interrupt : debug::Cause::nothing_runs;
+    const auto cause =
+        std::exchange(interrupt_wanted_, false) ? debug::Cause::interrupt : debug::Cause::nothing_runs;
     return target_.host_.report(Halted{target_.id_, any_thread, cause});
   }
   Thread& thread = target_.threads_.at(halt->tid);

@@ -33,49 +33,49 @@ size_t transfer_vector_state(__ptrace_request how, pid_t tid, std::span<uint8_t>
 Debugger::Values Debugger::serve(const debug::Request& request) {
   if (has_left_) return error("target.ended", {{"pid", target_.pid_}});
   const Values done = std::vector<uint64_t>{};
-  return std::visit(
-      Overloaded{
-          [&](const debug::Begin&) -> Values {
-            halt_all();
-            // A thread that was seized in the middle of clone does not report its child.
-            while (WEFT_TRY(target_.seize_new_threads())) halt_all();
-            wanted_halt_.reset();
-            halting_since_ns_.reset();
-            interrupt_wanted_ = false;
-            target_.answer(target_.pid_);
-            return halted_threads();
-          },
-          [&](const debug::Run& it) {
-            run(it);
-            return done;
-          },
-          [&](const debug::Interrupt&) {
-            interrupt_wanted_ = true;
-            return done;
-          },
-          [&](const debug::SetSignalPolicy& it) {
-            policy_ = it;
-            return done;
-          },
-          [&](const debug::ListThreads&) -> Values { return halted_threads(); },
-          [&](const debug::ReadRegisters& it) { return read_registers(it); },
-          [&](const debug::WriteRegisters& it) { return without_values(write_registers(it)); },
-          [&](const debug::ReadSignalInfo& it) -> Values {
-            const Thread& thread = *WEFT_TRY(stopped_thread(it.tid));
-            return debug::pack(bytes_of(thread.pending_signal.value_or(thread.signal_info())));
-          },
-          [&](const debug::ReadMemory& it) { return read_memory(it); },
-          [&](const debug::WriteMemory& it) { return without_values(write_memory(it)); },
-          [&](const debug::SetBreakpoint& it) { return without_values(set_breakpoint(it)); },
-          [&](const debug::Uninstall&) { return without_values(uninstall()); },
-      },
-      request);
+  return std::visit(Overloaded{
+                        [&](const debug::Begin&) -> Values {
+                          halt_all();
+                          // A thread that was seized in the middle of clone does not report its child.
+                          while (WEFT_TRY(target_.seize_new_threads())) halt_all();
+                          wanted_halt_.reset();
+                          halting_since_ns_.reset();
+                          interrupt_wanted_ = false;
+                          target_.answer(target_.pid_);
+                          return halted_threads();
+                        },
+                        [&](const debug::Run& it) {
+                          run(it);
+                          return done;
+                        },
+                        [&](const debug::Interrupt&) {
+                          interrupt_wanted_ = true;
+                          return done;
+                        },
+                        [&](const debug::SetSignalPolicy& it) {
+                          policy_ = it;
+                          return done;
+                        },
+                        [&](const debug::ListThreads&) -> Values { return halted_threads(); },
+                        [&](const debug::ReadRegisters& it) { return read_registers(it); },
+                        [&](const debug::WriteRegisters& it) { return without_values(write_registers(it)); },
+                        [&](const debug::ReadSignalInfo& it) -> Values {
+                          const Thread& thread = *WEFT_TRY(stopped_thread(it.tid));
+                          return debug::pack(bytes_of(thread.pending_signal.value_or(thread.signal_info())));
+                        },
+                        [&](const debug::ReadMemory& it) { return read_memory(it); },
+                        [&](const debug::WriteMemory& it) { return without_values(write_memory(it)); },
+                        [&](const debug::SetBreakpoint& it) { return without_values(set_breakpoint(it)); },
+                        [&](const debug::Uninstall&) { return without_values(uninstall()); },
+                    },
+                    request);
 }
 
 void Debugger::run(const debug::Run& request) {
   for (auto& [tid, thread] : target_.threads_) {
-    const auto action = std::ranges::find_if(
-        request.actions, [named = tid](const debug::ThreadAction& it) { return it.tid == named || it.tid == 0; });
+    const auto action = std::ranges::find_if(request.actions, [named = tid](const debug::ThreadAction& it) {
+      return it.tid == named || it.tid == 0;
+    });
     ThreadState& state = state_of(thread);
     if (!is_own(thread) || action == request.actions.end()) continue;
     state.halted = false;
@@ -129,7 +129,8 @@ Debugger::Values Debugger::read_registers(const debug::ReadRegisters& request) {
   if (thread.slot) registers.gs_base = 0;
   Bytes bytes(sizeof registers + kLargestXsaveArea);
   std::memcpy(bytes.data(), &registers, sizeof registers);
-  const size_t area = transfer_vector_state(PTRACE_GETREGSET, thread.tid, std::span(bytes).subspan(sizeof registers));
+  const size_t area =
+      transfer_vector_state(PTRACE_GETREGSET, thread.tid, std::span(bytes).subspan(sizeof registers));
   if (area == 0) return error("gdb.no_such_thread", {{"tid", request.tid}});
   bytes.resize(sizeof registers + area);
   return debug::pack(bytes);
@@ -139,7 +140,8 @@ Result<void> Debugger::write_registers(const debug::WriteRegisters& request) {
   Thread& thread = *WEFT_TRY(stopped_thread(request.tid));
   Registers wanted = *read_at<Registers>(request.bytes, 0);
   Bytes area(request.bytes.begin() + sizeof wanted, request.bytes.end());
-  if (!area.empty() && transfer_vector_state(PTRACE_SETREGSET, thread.tid, area) == 0) return system_error("ptrace");
+  if (!area.empty() && transfer_vector_state(PTRACE_SETREGSET, thread.tid, area) == 0)
+    return system_error("ptrace");
 
   if (thread.slot) wanted.gs_base = thread.registers().gs_base;
   const layout::ProgramPoint point = program_point_at(code(), thread.pc());

@@ -58,7 +58,8 @@ void hide_patches(const CodeMap& code, RuntimeAddress address, std::span<uint8_t
   for (const layout::Edit* edit : edits_within(code, {address, address + bytes.size()})) {
     for (size_t index = 0; index < edit->patched.size(); index++) {
       const uint64_t offset = edit->address + index - address;
-      if (offset < bytes.size() && bytes[offset] == edit->patched[index]) bytes[offset] = edit->original[index];
+      if (offset < bytes.size() && bytes[offset] == edit->patched[index])
+        bytes[offset] = edit->original[index];
     }
   }
 }

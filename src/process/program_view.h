@@ -12,7 +12,8 @@ std::optional<RuntimeAddress> where_instruction_runs(const CodeMap& code, Runtim
 // A thread there is about to run an instruction of the program's, and has left that address's probes behind.
 bool is_at_instruction(const CodeMap& code, RuntimeAddress pc);
 layout::ProgramPoint program_point_at(const CodeMap& code, RuntimeAddress pc);
-void turn_into_program_registers(Registers& registers, const layout::Position& position, const Memory& memory);
+void turn_into_program_registers(Registers& registers, const layout::Position& position,
+                                 const Memory& memory);
 Registers program_registers(const CodeMap& code, Registers registers, const Memory& memory);
 
 // Turns `bytes`, as read at `address`, into what they would be without patches.

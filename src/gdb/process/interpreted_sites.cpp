@@ -14,7 +14,8 @@ class MemoryLines {
   std::optional<uint8_t> operator()(uint64_t address) {
     const auto [line, is_new] = lines_.try_emplace(round_down(address, kLineSize));
     if (is_new) {
-      Result<Bytes> bytes = keeper_->ask_for_bytes(process::debug::ReadMemory{RuntimeAddress(line->first), kLineSize});
+      Result<Bytes> bytes =
+          keeper_->ask_for_bytes(process::debug::ReadMemory{RuntimeAddress(line->first), kLineSize});
       if (bytes) line->second = std::move(*bytes);
     }
     return read_at<uint8_t>(line->second, address - line->first);
@@ -60,7 +61,8 @@ bool InterpretedSites::run(const KeeperClient& keeper, int32_t tid, layout::Shar
   machine.builtins[ir::Builtin::tid] = static_cast<uint64_t>(tid);
   for (auto site = first; site != end; ++site) {
     for (const ir::Instruction& instruction : site->second->instructions) {
-      if (uses_variable(instruction)) machine.variables[instruction.index] = header.variables.at(instruction.index);
+      if (uses_variable(instruction))
+        machine.variables[instruction.index] = header.variables.at(instruction.index);
     }
     ir::Effects effects = ir::interpret(*site->second, machine);
     for (const auto& [index, value] : machine.variables) header.variables.at(index) = value;

@@ -1,4 +1,5 @@
-// Tracepoints that the reference interpreter runs in weft, while their thread waits. For comparison and tests.
+// Tracepoints that the reference interpreter runs in weft, while their thread waits. For comparison and
+// tests.
 #pragma once
 
 #include <map>

@@ -8,9 +8,11 @@ Result<void> ProcessEngine::begin_run() {
   rings_.reset();
   interpreted_ = {};
   code_.emplace(keeper_, finder_, mode_ == TracepointMode::trap, notify_);
-  const uint64_t number = WEFT_TRY(keeper_.link.ask(process::Share{keeper_.target, ThreadRings::kGeometry, false, true})).at(0);
+  const uint64_t number =
+      WEFT_TRY(keeper_.link.ask(process::Share{keeper_.target, ThreadRings::kGeometry, false, true})).at(0);
   is_installed_ = true;
-  rings_ = WEFT_TRY(ThreadRings::open(process::proc_path(keeper_.link.pid(), "fd/" + std::to_string(number)), notify_));
+  rings_ = WEFT_TRY(
+      ThreadRings::open(process::proc_path(keeper_.link.pid(), "fd/" + std::to_string(number)), notify_));
   std::atomic_ref(rings_->header().paused).store(0);
   return {};
 }
@@ -73,7 +75,8 @@ void ProcessEngine::take(const process::Report& report) {
   if (!rings_) return;
   if (const auto* started = std::get_if<process::ThreadStarted>(&report)) rings_->add(*started);
   if (const auto* ended = std::get_if<process::ThreadEnded>(&report)) rings_->end(*ended);
-  if (const auto* held = std::get_if<process::Held>(&report); held != nullptr && is_installed_) on_held(*held);
+  if (const auto* held = std::get_if<process::Held>(&report); held != nullptr && is_installed_)
+    on_held(*held);
 }
 
 void ProcessEngine::on_held(const process::Held& held) {

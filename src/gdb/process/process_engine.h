@@ -12,7 +12,8 @@ enum class TracepointMode : uint8_t { jump, trap, interpreted };
 class ProcessEngine final : public TraceEngine {
  public:
   // `take_reports` has all that the keeper has said so far dealt with, some of it by take().
-  ProcessEngine(const KeeperClient& keeper, TracepointMode mode, Notify notify, std::function<void()> take_reports)
+  ProcessEngine(const KeeperClient& keeper, TracepointMode mode, Notify notify,
+                std::function<void()> take_reports)
       : keeper_(keeper), mode_(mode), notify_(std::move(notify)), take_reports_(std::move(take_reports)) {}
 
   [[nodiscard]] bool is_kernel() const override { return false; }

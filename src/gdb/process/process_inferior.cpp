@@ -25,7 +25,8 @@ bool becomes_readable(int descriptor, int timeout_ms) {
 }
 
 // As under GDB itself, the command has the same addresses in every run.
-Result<std::unique_ptr<process::Command>> prepare_unrandomised(const std::vector<std::string>& words, pid_t keeper) {
+Result<std::unique_ptr<process::Command>> prepare_unrandomised(const std::vector<std::string>& words,
+                                                               pid_t keeper) {
   const auto own = static_cast<unsigned>(personality(0xffffffff));
   personality(own | ADDR_NO_RANDOMIZE);
   auto command = process::Command::prepare(words, keeper);
@@ -35,8 +36,8 @@ Result<std::unique_ptr<process::Command>> prepare_unrandomised(const std::vector
 
 }  // namespace
 
-ProcessInferior::ProcessInferior(std::unique_ptr<process::KeeperLink> link, std::unique_ptr<process::Command> command,
-                                 const Options& options)
+ProcessInferior::ProcessInferior(std::unique_ptr<process::KeeperLink> link,
+                                 std::unique_ptr<process::Command> command, const Options& options)
     : link_(std::move(link)),
       command_(std::move(command)),
       notify_(options.notify),
@@ -48,7 +49,8 @@ Result<std::unique_ptr<ProcessInferior>> ProcessInferior::create(const Options& 
   std::unique_ptr<process::Command> command;
   if (!options.command.empty()) command = WEFT_TRY(prepare_unrandomised(options.command, link->pid()));
   signal(SIGCHLD, SIG_DFL);
-  std::unique_ptr<ProcessInferior> inferior(new ProcessInferior(std::move(link), std::move(command), options));
+  std::unique_ptr<ProcessInferior> inferior(
+      new ProcessInferior(std::move(link), std::move(command), options));
   const Result<void> started = inferior->start(options);
   if (!started && inferior->command_) inferior->command_->kill();
   WEFT_TRY(started);
@@ -82,12 +84,12 @@ Result<void> ProcessInferior::seize(bool awaits_exec) {
 Result<void> ProcessInferior::await_exec(const std::string& name) {
   is_at_start_ = true;
   WEFT_TRY(command_->start());
-  for (take_reports(); stops_.empty() && status_; take_reports()) becomes_readable(link_->channel().descriptor(), -1);
+  for (take_reports(); stops_.empty() && status_; take_reports())
+    becomes_readable(link_->channel().descriptor(), -1);
   WEFT_TRY(status_);
   if (has_ended_) return error("target.ended", {{"pid", keeper_.pid}});
   stops_.clear();
-  if (process::lost_privileges(keeper_.pid))
-    return error("command.privileged", {{"command", name}});
+  if (process::lost_privileges(keeper_.pid)) return error("command.privileged", {{"command", name}});
   return {};
 }
 
@@ -109,7 +111,8 @@ Result<Stop> ProcessInferior::connect() {
   const std::vector<uint64_t> tids = WEFT_TRY(keeper_.ask(debug::Begin{}));
   if (tids.empty()) return error("target.will_not_stop", {{"tid", keeper_.pid}});
   set_signal_policy(0, 0);
-  return Stop{Stop::Kind::signal, static_cast<int32_t>(tids.front()), std::exchange(is_at_start_, false) ? SIGTRAP : 0};
+  return Stop{Stop::Kind::signal, static_cast<int32_t>(tids.front()),
+              std::exchange(is_at_start_, false) ? SIGTRAP : 0};
 }
 
 void ProcessInferior::disconnect(bool goes_on_tracing) {
@@ -278,6 +281,8 @@ Result<uint64_t> ProcessInferior::thread_local_address(int32_t tid, uint64_t lin
   return WEFT_TRY(find_thread_local_block(keeper_.pid, thread_pointer, RuntimeAddress(link_map))) + offset;
 }
 
-Result<Bytes> ProcessInferior::signal_info(int32_t tid) { return keeper_.ask_for_bytes(debug::ReadSignalInfo{tid}); }
+Result<Bytes> ProcessInferior::signal_info(int32_t tid) {
+  return keeper_.ask_for_bytes(debug::ReadSignalInfo{tid});
+}
 
 }  // namespace weft::gdb

@@ -24,19 +24,24 @@ struct AreaField {
 
 AreaField field_of_register(size_t number) {
   constexpr std::array<size_t, kSt0> kGeneral = {
-      offsetof(Registers, rax), offsetof(Registers, rbx),    offsetof(Registers, rcx), offsetof(Registers, rdx),
-      offsetof(Registers, rsi), offsetof(Registers, rdi),    offsetof(Registers, rbp), offsetof(Registers, rsp),
-      offsetof(Registers, r8),  offsetof(Registers, r9),     offsetof(Registers, r10), offsetof(Registers, r11),
-      offsetof(Registers, r12), offsetof(Registers, r13),    offsetof(Registers, r14), offsetof(Registers, r15),
-      offsetof(Registers, rip), offsetof(Registers, eflags), offsetof(Registers, cs),  offsetof(Registers, ss),
-      offsetof(Registers, ds),  offsetof(Registers, es),     offsetof(Registers, fs),  offsetof(Registers, gs)};
+      offsetof(Registers, rax), offsetof(Registers, rbx), offsetof(Registers, rcx),
+      offsetof(Registers, rdx), offsetof(Registers, rsi), offsetof(Registers, rdi),
+      offsetof(Registers, rbp), offsetof(Registers, rsp), offsetof(Registers, r8),
+      offsetof(Registers, r9),  offsetof(Registers, r10), offsetof(Registers, r11),
+      offsetof(Registers, r12), offsetof(Registers, r13), offsetof(Registers, r14),
+      offsetof(Registers, r15), offsetof(Registers, rip), offsetof(Registers, eflags),
+      offsetof(Registers, cs),  offsetof(Registers, ss),  offsetof(Registers, ds),
+      offsetof(Registers, es),  offsetof(Registers, fs),  offsetof(Registers, gs)};
   // GDB calls the halves of the two 64-bit pointers a segment and an offset.
-  constexpr std::array<AreaField, 8> kX87Control = {{{0, 2}, {2, 2}, {4, 1}, {12, 4}, {8, 4}, {20, 4}, {16, 4}, {6, 2}}};
+  constexpr std::array<AreaField, 8> kX87Control = {
+      {{0, 2}, {2, 2}, {4, 1}, {12, 4}, {8, 4}, {20, 4}, {16, 4}, {6, 2}}};
   const size_t size = register_size(number);
   if (number < kSt0) return {kGeneral.at(number), size};
   if (number < kFctrl) return {kXsave + offsetof(user_fpregs_struct, st_space) + 16 * (number - kSt0), size};
-  if (number < kXmm0) return {kXsave + kX87Control.at(number - kFctrl).offset, kX87Control.at(number - kFctrl).size};
-  if (number < kMxcsr) return {kXsave + offsetof(user_fpregs_struct, xmm_space) + 16 * (number - kXmm0), size};
+  if (number < kXmm0)
+    return {kXsave + kX87Control.at(number - kFctrl).offset, kX87Control.at(number - kFctrl).size};
+  if (number < kMxcsr)
+    return {kXsave + offsetof(user_fpregs_struct, xmm_space) + 16 * (number - kXmm0), size};
   if (number == kMxcsr) return {kXsave + offsetof(user_fpregs_struct, mxcsr), size};
   if (number == kOrigRax) return {offsetof(Registers, orig_rax), size};
   if (number == kFsBase) return {offsetof(Registers, fs_base), size};
@@ -44,7 +49,9 @@ AreaField field_of_register(size_t number) {
   return {kComponentsInUse + 64 + 16 * (number - kYmm0High), size};
 }
 
-bool has_avx(ByteView areas) { return areas.size() > kComponentsInUse && (areas[kEnabledComponents] & kAvxComponent) != 0; }
+bool has_avx(ByteView areas) {
+  return areas.size() > kComponentsInUse && (areas[kEnabledComponents] & kAvxComponent) != 0;
+}
 
 enum X87Tag : uint8_t { kValidTag, kZeroTag, kSpecialTag, kEmptyTag };
 
@@ -69,7 +76,8 @@ uint64_t full_tags(uint8_t in_use, const RegisterFile& registers) {
 
 uint8_t abridged_tags(uint64_t tags) {
   unsigned in_use = 0;
-  for (unsigned index = 0; index < 8; index++) in_use |= (tags >> 2 * index & 3) != kEmptyTag ? 1U << index : 0;
+  for (unsigned index = 0; index < 8; index++)
+    in_use |= (tags >> 2 * index & 3) != kEmptyTag ? 1U << index : 0;
   return static_cast<uint8_t>(in_use);
 }
 

@@ -13,7 +13,8 @@ Result<ThreadRings> ThreadRings::open(const std::string& path, Notify notify) {
 void ThreadRings::add(const process::ThreadStarted& thread) {
   Ring& ring = rings_.emplace_back(Ring{thread});
   if (thread.muted) return;
-  Result<Mapping> slot = Mapping::shared(file_.get(), kGeometry.offset_of_slot(thread.slot), kGeometry.slot_size());
+  Result<Mapping> slot =
+      Mapping::shared(file_.get(), kGeometry.offset_of_slot(thread.slot), kGeometry.slot_size());
   if (!slot) return notify_(slot.error());
   ring.slot = std::move(*slot);
   ring.reader.emplace(ring.slot.bytes(), kGeometry, thread.address);

@@ -9,12 +9,14 @@ namespace weft::gdb {
 using recording::LoadedImage;
 using recording::ProbedImage;
 
-TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, bool traps_only, Notify notify)
+TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, bool traps_only,
+                       Notify notify)
     : keeper_(keeper),
       finder_(finder),
       traps_only_(traps_only),
       notify_(std::move(notify)),
-      space_(keeper.pid, {.geometry = ThreadRings::kGeometry, .wait_when_full = true, .keeps_dead_state = true}) {}
+      space_(keeper.pid,
+             {.geometry = ThreadRings::kGeometry, .wait_when_full = true, .keeps_dead_state = true}) {}
 
 Result<void> TracedCode::rescan() {
   std::vector<LoadedImage> current = WEFT_TRY(finder_.images_of(keeper_.pid));
@@ -31,7 +33,8 @@ Result<void> TracedCode::rescan() {
   });
   for (LoadedImage& loaded : current) {
     ProbedImage& image = images_.emplace_back(std::move(loaded));
-    for (const recording::Hook& hook : recording::safety_hooks_in(image.loaded(), keeper_.pid)) image.add_hook(hook);
+    for (const recording::Hook& hook : recording::safety_hooks_in(image.loaded(), keeper_.pid))
+      image.add_hook(hook);
     if (const auto hook = recording::loader_hook_in(image.loaded())) image.add_hook(*hook);
   }
   // Hooks are jumps in any case.
@@ -55,16 +58,19 @@ Result<void> TracedCode::restore_reloaded_sites() {
 Result<void> TracedCode::add(std::span<const TraceSite> sites) {
   std::vector<std::pair<ProbedImage*, symbols::CodeSite>> places;
   for (const TraceSite& site : sites) {
-    const auto image = std::ranges::find_if(
-        images_, [&](const ProbedImage& candidate) { return candidate.loaded().range.contains(site.address); });
-    if (image == images_.end()) return error("gdb.address_outside_modules", {{"address", Hex{site.address.value}}});
+    const auto image = std::ranges::find_if(images_, [&](const ProbedImage& candidate) {
+      return candidate.loaded().range.contains(site.address);
+    });
+    if (image == images_.end())
+      return error("gdb.address_outside_modules", {{"address", Hex{site.address.value}}});
     const FileAddress address = image->loaded().image.bias.to_file(site.address);
     places.emplace_back(&*image, WEFT_TRY(image->loaded().module().site_at(address)));
     WEFT_TRY(image->loaded().code->check_instruction_start(address));
   }
   for (size_t index = 0; index < sites.size(); index++) {
     const auto& [image, place] = places[index];
-    image->add_probe({.probe = ++site_count_, .site = &place, .compiled = {.program = *sites[index].program}});
+    image->add_probe(
+        {.probe = ++site_count_, .site = &place, .compiled = {.program = *sites[index].program}});
   }
   WEFT_TRY(install(traps_only_));
   for (size_t index = 0; index < sites.size(); index++) {

@@ -59,7 +59,8 @@ std::string TraceFrame::contents() const {
 
 void TraceFrame::append_to_file(Bytes& file, size_t register_block_size) const {
   const RegisterFile all = registers();
-  append_file_frame(file, tracepoint, collected.registers ? all.block().first(register_block_size) : ByteView(), collected);
+  append_file_frame(file, tracepoint,
+                    collected.registers ? all.block().first(register_block_size) : ByteView(), collected);
 }
 
 std::string TraceFileHeader::text() const {

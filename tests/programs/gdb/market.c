@@ -159,9 +159,10 @@ static void serve(void) {
 }
 
 int main(int count, char** arguments) {
-  static const struct variant kVariants[] = {VARIANT(orders), VARIANT(threads),     VARIANT(signals),  VARIANT(alarms),
-                                             VARIANT(crash),  VARIANT(fail_with_7), VARIANT(children), VARIANT(again),
-                                             VARIANT(plugin), VARIANT(main_first), VARIANT(serve)};
+  static const struct variant kVariants[] = {VARIANT(orders),     VARIANT(threads), VARIANT(signals),
+                                             VARIANT(alarms),     VARIANT(crash),   VARIANT(fail_with_7),
+                                             VARIANT(children),   VARIANT(again),   VARIANT(plugin),
+                                             VARIANT(main_first), VARIANT(serve)};
   RUN_VARIANT(arguments, kVariants);
   fflush(stdout);
   finished();
