@@ -168,12 +168,16 @@ void SharedMemory::drop_call_frames(uint32_t slot, std::span<const uint32_t> sor
 }
 
 void SharedMemory::touch_ring(uint32_t slot, pid_t task) const {
+  touch_ring_of(task, slot_address(slot), geometry_);
+}
+
+void touch_ring_of(pid_t task, RuntimeAddress slot, const layout::SlotGeometry& geometry) {
   std::array<uint8_t, UIO_MAXIOV> discarded{};
   std::array<iovec, UIO_MAXIOV> pages{};
-  const uint64_t ring = slot_address(slot).value + geometry_.ring_offset();
-  for (uint64_t offset = 0; offset < geometry_.ring_size;) {
+  const uint64_t ring = slot.value + geometry.ring_offset();
+  for (uint64_t offset = 0; offset < geometry.ring_size;) {
     size_t count = 0;
-    for (; count < pages.size() && offset < geometry_.ring_size; count++, offset += kPageSize) {
+    for (; count < pages.size() && offset < geometry.ring_size; count++, offset += kPageSize) {
       pages[count] = {reinterpret_cast<void*>(ring + offset), 1};
     }
     const iovec local{discarded.data(), count};

@@ -18,6 +18,9 @@ namespace weft::process {
 constexpr std::string_view kSharedFilePath = "/memfd:weft";
 constexpr uint32_t kMaxThreads = 32768;
 
+// Faults the ring's pages into the target, from outside.
+void touch_ring_of(pid_t task, RuntimeAddress slot, const layout::SlotGeometry& geometry);
+
 class SharedMemory {
  public:
   // All of the target's threads must be stopped, since it holds a descriptor for a moment.
@@ -45,7 +48,6 @@ class SharedMemory {
     return slots_[slot].view.as<layout::ThreadState>();
   }
   [[nodiscard]] bool ring_has_room(uint32_t slot) const;
-  // Faults the ring's pages into the target, from outside.
   void touch_ring(uint32_t slot, pid_t task) const;
 
   // These two are for a thread that is at rest.

@@ -14,6 +14,7 @@ Result<void> ProcessEngine::begin_run() {
   rings_ = WEFT_TRY(
       ThreadRings::open(process::proc_path(keeper_.link.pid(), "fd/" + std::to_string(number)), notify_));
   std::atomic_ref(rings_->header().paused).store(0);
+  take_reports_();
   return {};
 }
 

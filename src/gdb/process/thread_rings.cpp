@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "process/shared_memory.h"
+
 namespace weft::gdb {
 
 Result<ThreadRings> ThreadRings::open(const std::string& path, Notify notify) {
@@ -18,6 +20,9 @@ void ThreadRings::add(const process::ThreadStarted& thread) {
   if (!slot) return notify_(slot.error());
   ring.slot = std::move(*slot);
   ring.reader.emplace(ring.slot.bytes(), kGeometry, thread.address);
+  // A fresh page costs a thread ten times what its frames do. With many threads, memory matters more.
+  constexpr uint32_t kMostTouchedRings = 4;
+  if (rings_opened_++ < kMostTouchedRings) process::touch_ring_of(thread.tid, thread.address, kGeometry);
 }
 
 void ThreadRings::end(const process::ThreadEnded& thread) {

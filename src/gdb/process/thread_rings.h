@@ -46,6 +46,7 @@ class ThreadRings {
   Mapping header_;
   Notify notify_;
   std::list<Ring> rings_;
+  uint32_t rings_opened_ = 0;
   uint32_t last_probe_ = 0;
   TraceLosses losses_of_ended_;
   Bytes records_;
