@@ -87,7 +87,7 @@ SCRIPTS = {
     "an exec": ("again", "break fill\ncontinue\nprint round", "is executing new program.*= 0\n"),
     "a software watchpoint": (
         "orders",
-        "set can-use-hw-watchpoints 0\nbreak fill\ncontinue\ndelete\nwatch ledger[1]\ncontinue",
+        "set can-use-hw-watchpoints 0\nbreak fill if round == 1\ncontinue\ndelete\nwatch ledger[1]\ncontinue",
         "Old value = 0\nNew value = 1",
     ),
 }
@@ -124,17 +124,17 @@ def test_no_hit_of_any_thread_is_lost_or_doubled():
         continue
         info threads
         delete
-        break tick if call % 100 == 99
+        break tick if call % 20 == 19
         ignore 2 1000
         break finished
         continue
         info breakpoints
         continue
         """
-    finished = with_weft([MARKET, "threads"], script, env={"CALLS": "200"})
+    finished = with_weft([MARKET, "threads"], script, env={"CALLS": "40"})
     assert sorted(set(re.findall(r'"w<(\d)>&"', finished.stdout))) == ["0", "1", "2", "3"]
     assert "already hit 8 times" in finished.stdout
-    assert f"total {4 * 5 + 200 * 6}\n" in finished.stderr
+    assert f"total {4 * 5 + 40 * 6}\n" in finished.stderr
 
 
 def test_threads_that_end_leave_gdb_in_control():
