@@ -190,6 +190,8 @@ def _gdb_rows() -> list[Row]:
     ]
     works = {name: Tracepoint(actions) for name, actions in GDB_ACTIONS.items()}
     rows += [Row(f"gdb-{name}", f"gdbserver, {it.actions}", gdbserver(it), Load(50_000)) for name, it in works.items()]
+    for name, it in works.items():
+        rows.append(Row(f"burst-{name}", "weft gdbserver, within one ring", weft_gdbserver(it), Load(50_000)))
     works |= {"simple": Tracepoint(condition=SIMPLE), "complex": Tracepoint(condition=COMPLEX)}
     for name, it in works.items():
         # The frames are many times what a ring holds, so the cost includes reading them.
@@ -235,6 +237,7 @@ COMPARISONS = [
     Comparison("serve-simple", "gdb-simple", times_less=10),
     Comparison("serve-complex", "gdb-complex", times_less=50),
     *(Comparison(f"serve-{name}", f"gdb-{name}", times_less=100) for name in GDB_ACTIONS),
+    *(Comparison(f"burst-{name}", f"gdb-{name}", times_less=100) for name in GDB_ACTIONS),
     *(Comparison(f"serve-{name}", f"interp-{name}") for name in ("simple", "complex", *GDB_ACTIONS)),
     *_syscall_comparisons("syscall"),
     *_syscall_comparisons("write"),

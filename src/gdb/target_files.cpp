@@ -49,7 +49,7 @@ Descriptor TargetFiles::open_in_target(const std::string& path, int flags) const
     return Descriptor(::open(path.c_str(), flags | O_CLOEXEC));
   const Descriptor root(
       ::open(process::proc_path(process::live_thread_of(pid_), "root").c_str(), O_PATH | O_CLOEXEC));
-  const open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
+  const open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
   return Descriptor(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
 }
 

@@ -105,7 +105,7 @@ Bytes areas_with_registers(Bytes areas, const RegisterFile& wanted) {
   }
   if (!changes_xsave) areas.resize(kXsave);
   // The kernel resets what is not marked as in use.
-  if (areas.size() > kComponentsInUse) areas[kComponentsInUse] |= has_avx(areas) ? 7 : 3;
+  if (areas.size() > kComponentsInUse) areas[kComponentsInUse] |= has_avx(areas) ? uint8_t{7} : uint8_t{3};
   return areas;
 }
 
