@@ -27,7 +27,7 @@ from harness import (
 )
 
 SERVICE = program("flight/service.c")
-EXAMPLE = program("../../examples/request_service.c", flags=f"-I{ROOT / 'include'}")
+EXAMPLE = program("flight/request_service.c", flags=f"-I{ROOT / 'include'}")
 STEP = "step { collect n }"
 TROUBLE = "trouble { snapshot }"
 SMALL = ["--flight", "--buffer", "64K"]

@@ -1,4 +1,4 @@
-// A service in which one request in 100,000 is slow. docs/flight-recorder.md shows how to catch it.
+// A service in which one request in 100,000 is slow.
 // Usage: request_service [REQUESTS]
 #include <stdio.h>
 #include <stdlib.h>
