@@ -65,7 +65,8 @@ def furnish(folder: Path) -> str:
     (folder / "bin").mkdir(parents=True)
     (folder / "bin/weft").symlink_to(WEFT)
     shutil.copy(SERVER, folder)
-    need("make"), need("sqlite3")
+    need("make")
+    need("sqlite3")
     (folder / "Makefile").write_text("all:\n\tsha256sum server && ./server 1000\n")
     return f'cd "{folder}"; PATH="$PWD/bin:$PATH"; set -o pipefail\n'
 
@@ -73,7 +74,7 @@ def furnish(folder: Path) -> str:
 def as_run(example: Example, pid: str, duration: str) -> str:
     """The command for that process and that long, with its results apart from its target's output."""
     command = example.command.replace("4242", pid)
-    command = re.sub(r"--metrics \S*/", "--metrics ", command)
+    command = re.sub(r"--metrics \S*/", "--metrics ", command)  # not into the machine's own folders
     if example.words[1] not in RECORDING_COMMANDS:
         return command
     if example.words[-1] == "&":
@@ -155,8 +156,11 @@ def test_examples(page: Path, tmp_path: Path) -> None:
 @pytest.mark.long
 @pytest.mark.parametrize("page", pages_for("guest"), ids=name_of)
 def test_examples_in_guest(page: Path, guest: Guest) -> None:
-    # The loop is there for those that watch programs start.
-    machine = "./server >/dev/null & server=$!\nwhile sleep 0.2; do :; done & trap 'kill $(jobs -p)' EXIT\n"
+    # The loop is there for those that watch programs start, or read files.
+    machine = """./server >/dev/null & server=$!
+        while sleep 0.2; do sha256sum server; done >/dev/null &
+        trap 'kill $(jobs -p)' EXIT
+    """
 
     def follow_page(duration: str) -> None:
         folder = guest.folder / f"manual-{page.stem}-{duration}"
