@@ -35,14 +35,14 @@ std::string status_as_text(const Answer& answer) {
       answer.pid != 0 ? fmt::format("process {}", answer.pid) : "all processes",
       static_cast<double>(answer.elapsed_ns) / 1e9, answer.is_paused ? ", and is paused" : "");
   text += mask_as_text(answer);
-  constexpr std::string_view kProbeRow = "{:>4}  {:7}  {:>6}  {:>12}  {:>10}  {:>8}  {}\n";
+  constexpr std::string_view kProbeRow = "{:>4}  {:7}  {:>6}  {:>12}  {:>12}  {:>8}  {:>8}  {}\n";
   if (!answer.probes.empty())
-    text += '\n' + fmt::format(kProbeRow, "ID", "STATE", "SITES", "EVENTS", "LOST", "FAULTS", "PROBE");
-  for (const auto& [probe, totals, is_removed] : answer.probes) {
+    text += '\n' + fmt::format(kProbeRow, "ID", "STATE", "SITES", "EVENTS", "AGGREGATED", "LOST", "FAULTS", "PROBE");
+  for (const auto& [probe, totals, is_removed, hits] : answer.probes) {
     text += fmt::format(kProbeRow, probe.id, is_removed ? "removed" : "on", totals.sites.size(), totals.events,
-                        totals.lost(), totals.faults, escape_for_terminal(probe.text));
+hits ? std::to_string(*hits) : "-", totals.lost(), totals.faults, escape_for_terminal(probe.text));
   }
-  constexpr std::string_view kKernelRow = "{:21}  {:>12}  {:>10}\n";
+  constexpr std::string_view kKernelRow = "{:21}  {:>12}  {:>8}\n";
   if (!answer.kernel.empty()) text += '\n' + fmt::format(kKernelRow, "KERNEL", "EVENTS", "LOST");
   for (const trace::KernelTotals& totals : answer.kernel)
     text += fmt::format(kKernelRow, escape_for_terminal(totals.category), totals.events, lost_of(totals));
@@ -89,13 +89,13 @@ std::string mask_as_json(const Answer& answer) {
   return fmt::format(R"("kernel":{},"static":{})", list(answer.kernel_categories), list(answer.static_categories));
 }
 
-// The line that ends a recording, with two more members.
+// The line that ends a recording, with more members.
 std::string probes_as_json(const Answer& answer) {
   const std::unique_ptr<exporting::Style> style = exporting::make_json_style();
   std::string lines;
-  for (const auto& [probe, totals, is_removed] : answer.probes) {
+  for (const auto& [probe, totals, is_removed, hits] : answer.probes) {
     style->append_outcome(lines, {.location = probe.location, .totals = totals});
-    lines.insert(lines.rfind('}'), fmt::format(R"(,"text":{},"removed":{})", json_string(probe.text), is_removed));
+    lines.insert(lines.rfind('}'), fmt::format(R"(,"text":{},"removed":{},"aggregated":{})", json_string(probe.text), is_removed, hits.value_or(0)));
   }
   for (const trace::KernelTotals& totals : answer.kernel) style->append_kernel_outcome(lines, totals);
   return lines;

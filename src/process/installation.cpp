@@ -23,7 +23,7 @@ class Continuations {
     for (Thread* thread : process.threads) {
       all_.push_back({.registers = thread->registers(), .thread = thread});
       for (const SignalFrame& frame : find_signal_frames(*thread, memory_, avoided)) {
-        all_.push_back({.registers = frame.registers, .frame = frame.context});
+        all_.push_back({.registers = frame.registers, .handling_thread = thread, .frame = frame.context});
       }
     }
   }
@@ -60,18 +60,21 @@ class Continuations {
     });
   }
 
-  [[nodiscard]] std::vector<RuntimeAddress> addresses_in_frames() const {
-    std::vector<RuntimeAddress> addresses;
+  // Watches the handlers whose frames lead into generated code, to learn whether those frames get out of sight.
+  void watch_frames(const CodeMap& code) const {
     for (const Continuation& continuation : all_) {
-      if (continuation.thread == nullptr) addresses.emplace_back(continuation.registers.rip);
+      const RuntimeAddress address(continuation.registers.rip);
+      if (continuation.handling_thread == nullptr || !code.place_at(address)) continue;
+      continuation.handling_thread->diversions.push_back({address, continuation.registers.rsp, address});
+      continuation.handling_thread->system_calls_watched = 0;
     }
-    return addresses;
   }
 
  private:
   struct Continuation {
     Registers registers;
     Thread* thread = nullptr;
+    Thread* handling_thread = nullptr;  // for a frame
     RuntimeAddress frame;
     std::optional<layout::ProgramPoint> point;
     bool stays = false;
@@ -158,9 +161,7 @@ std::vector<layout::DetourId> Installation::replace_code(layout::Plan& plan, con
   for (layout::Detour& detour : plan.added) code_.add(std::move(detour));
   for (const layout::Subroutines& subroutines : plan.subroutines) code_.add(subroutines);
   continuations.enter(code_);
-  for (const RuntimeAddress address : continuations.addresses_in_frames()) {
-    if (code_.place_at(address)) frame_addresses_.insert(address);
-  }
+  continuations.watch_frames(code_);
   return in_use;
 }
 
@@ -302,16 +303,20 @@ void Installation::correct_frames(Thread& thread, const Memory& memory, FrameUse
       return candidate.stack_pointer == frame.registers.rsp;
     });
     if (diversion == thread.diversions.end()) continue;
+    const Diversion found = *diversion;
+    thread.diversions.erase(diversion);
     // The handler may have chosen another address, such as that of the next instruction.
     const RuntimeAddress address(frame.registers.rip);
     const layout::Resumption* resumption = code_.resumption_of(address);
-    if (address != diversion->shown && (resumption == nullptr || !resumption->overwritten)) continue;
-    frame.registers.rip = (address == diversion->shown ? diversion->resume : resumption->before_probes).value;
+    if (address != found.shown && (resumption == nullptr || !resumption->overwritten)) continue;
+    frame.registers.rip = (address == found.shown ? found.resume : resumption->before_probes).value;
     std::ignore = write_signal_frame(memory, frame);
-    frames_may_be_hidden_ |= use != FrameUse::returning;
+    frames_may_be_hidden_ |= use == FrameUse::out_of_sight || (use != FrameUse::returning && address != found.resume);
     if (use == FrameUse::out_of_sight) frame_addresses_.emplace(frame.registers.rip);
   }
-  thread.diversions.clear();
+  for (const Diversion& lost : std::exchange(thread.diversions, {})) {
+    if (code_.place_at(lost.shown)) frame_addresses_.insert(lost.shown);
+  }
 }
 
 }  // namespace weft::process

@@ -62,7 +62,7 @@ class Installation {
   std::optional<UndoLog> undo_log_;
   std::vector<RuntimeRange> regions_;
   std::vector<layout::Edit> semaphores_;
-  // Where signal frames were left pointing. Their handlers may have switched to stacks that weft never sees.
+  // Where the frames point of handlers that may have switched to stacks that weft never sees.
   std::set<RuntimeAddress> frame_addresses_;
   std::optional<RuntimeAddress> kernel_window_;
   bool frames_may_be_hidden_ = false;

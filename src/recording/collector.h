@@ -54,6 +54,11 @@ class Collector {
   };
   using Change = std::variant<TargetShared, SpaceChanged, process::ThreadStarted, process::ThreadEnded,
                               process::TargetEnded, process::TablesTaken, process::Died, Job>;
+  struct Totals {
+    std::vector<trace::Aggregate> aggregates;
+    trace::Summary summary;
+    std::vector<trace::Item> others;  // totals that are items of their own
+  };
   // Called by run_completions().
   using Done = std::function<void(const Result<void>&)>;
 
@@ -90,7 +95,7 @@ class Collector {
   void reset(Done done);
   // `sink` gets a whole stream, and is finished.
   void snapshot(std::shared_ptr<trace::Sink> sink, Done done);
-  void read_summary(std::shared_ptr<trace::Summary> summary, Done done);
+  void read_totals(std::shared_ptr<Totals> totals, Done done);
   void run_completions();
 
   // Readable when there are requests for the keeper or completions, or when wants_to_stop() has changed.
@@ -122,11 +127,6 @@ class Collector {
     uint32_t probe = 0;
     uint16_t fixed_size = UINT16_MAX;
     std::vector<Symbolizer::AddressField> address_fields;
-  };
-  struct Totals {
-    std::vector<trace::Aggregate> aggregates;
-    trace::Summary summary;
-    std::vector<trace::Item> others;  // totals that are items of their own
   };
   // Waits until the events from before it was asked for have been delivered.
   struct Task {

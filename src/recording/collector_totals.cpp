@@ -72,9 +72,9 @@ void Collector::snapshot(std::shared_ptr<trace::Sink> sink, Done done) {
   post_task({[this, sink = std::move(sink)] { return write_snapshot(*sink); }, std::move(done)});
 }
 
-void Collector::read_summary(std::shared_ptr<trace::Summary> summary, Done done) {
-  const auto read = [this, summary = std::move(summary)]() -> Result<void> {
-    *summary = WEFT_TRY(totals_so_far()).summary;
+void Collector::read_totals(std::shared_ptr<Totals> totals, Done done) {
+  const auto read = [this, totals = std::move(totals)]() -> Result<void> {
+    *totals = WEFT_TRY(totals_so_far());
     return {};
   };
   post_task({read, std::move(done)});

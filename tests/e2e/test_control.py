@@ -6,8 +6,8 @@ from pathlib import Path
 from resource import RLIMIT_FSIZE, prlimit
 
 import pytest
-from harness import WEFT, Process, Recording, attach, changed_code, program, start_target, weft
-from harness.control import ask, ctl, report, socket_name, try_ctl
+from harness import WEFT, Guest, Process, Recording, attach, changed_code, program, quoted, start_target, weft
+from harness.control import ask, ctl, report, socket_name, try_ctl, with_lines
 from test_kernel_probes import GETPPID, bpf, needs_bpf  # noqa: F401
 
 SHOP = program("control/shop.c")
@@ -150,6 +150,7 @@ def test_pause_resume_reset_and_status() -> None:
     target.ask()
     status = try_ctl(target, "status")
     assert (status.lines[0]["paused"], [line["events"] for line in status.of_type("probe")]) == (True, [0, 1])
+    assert [line["aggregated"] for line in status.of_type("probe")] == [100, 0]
     assert "is paused" in weft("ctl", target.pid, "status").stdout
     ctl(target, "resume")
     target.ask()
@@ -244,6 +245,35 @@ def test_the_totals_of_system_calls_are_paused_and_reset() -> None:
     recording.signal(signal.SIGINT)
     lines = [json.loads(line) for line in recording.finish().stdout.splitlines()]
     assert [line["calls"] for line in lines if line["type"] == "syscall_total"] == [20]
+
+
+GUEST_SCRIPT = """
+set -e
+cd /tmp
+coproc SHOP {{ exec {shop}; }}
+read -r <&"${{SHOP[0]}}"
+{weft} trace -a --json -e 'tracepoint:sched:sched_process_fork if 0' >control.out 2>control.err &
+recording=$!
+until grep -q 'weft: tracing' control.err; do sleep 0.2; done
+step() {{ {weft} ctl $recording "$@" >&2; echo >&"${{SHOP[1]}}"; read -r <&"${{SHOP[0]}}"; }}
+probe="kernel:__task_pid_nr_ns:return if \\$pid == $SHOP_PID && \\$duration > 0 {{ count }}"
+step add "$probe"
+step pause
+step resume
+step remove 2
+step add "$probe"
+{weft} ctl $recording add work || echo "status $?" >&2
+kill $recording
+wait $recording
+cat control.out
+"""
+
+
+def test_a_probe_on_a_kernel_function_in_a_recording_of_all_processes(guest: Guest) -> None:
+    ended = guest.shell(GUEST_SCRIPT.format(weft=quoted([WEFT]), shop=quoted([SHOP])))
+    assert ended.status == 0, ended.stderr
+    assert with_lines(0, ended.stdout, ended.stderr).count() == 30
+    assert "status 125" in ended.stderr
 
 
 def kilobytes_of(pid: int) -> int:

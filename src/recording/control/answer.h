@@ -16,6 +16,7 @@ struct ProbeStatus {
   trace::Probe probe;
   trace::ProbeTotals totals;
   bool is_removed = false;
+  std::optional<uint64_t> aggregated_hits;
 };
 
 struct Answer {

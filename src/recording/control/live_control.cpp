@@ -3,11 +3,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "trace/file.h"
 
 namespace weft::recording {
+namespace {
+
+// By probe and action.
+std::map<std::pair<uint32_t, uint32_t>, uint64_t> hits_by_action(std::span<const trace::Aggregate> aggregates) {
+  std::map<std::pair<uint32_t, uint32_t>, uint64_t> all;
+  for (const trace::Aggregate& aggregate : aggregates) {
+    uint64_t& hits = all[{aggregate.aggregation.probe, aggregate.aggregation.action}];
+    for (const trace::AggregateRow& row : aggregate.rows) hits += row.count;
+  }
+  return all;
+}
+
+}  // namespace
 
 LiveControl::LiveControl(ControlledRecording recording, ControlServer server)
     : recording_(std::move(recording)), workshop_(recording_.workshop), server_(std::move(server)) {}
@@ -87,10 +101,16 @@ Result<void> LiveControl::snapshot(const Call& call, ControlRequest request) {
 }
 
 void LiveControl::status(const Call& call) {
-  const auto summary = std::make_shared<trace::Summary>();
-  workshop_.collector.read_summary(summary, [this, call, summary](const Result<void>& outcome) {
-    for (trace::ProbeTotals& totals : summary->probes) call->answer.probes.push_back(describe(std::move(totals)));
-    call->answer.kernel = std::move(summary->kernel);
+  const auto totals = std::make_shared<Collector::Totals>();
+  workshop_.collector.read_totals(totals, [this, call, totals](const Result<void>& outcome) {
+    std::vector<ProbeStatus>& probes = call->answer.probes;
+    for (trace::ProbeTotals& of_probe : totals->summary.probes) probes.push_back(describe(std::move(of_probe)));
+    for (const auto& [action, hits] : hits_by_action(totals->aggregates)) {
+      if (action.first == 0 || action.first > probes.size()) continue;
+      std::optional<uint64_t>& most = probes[action.first - 1].aggregated_hits;
+      most = std::max(most.value_or(0), hits);
+    }
+    call->answer.kernel = std::move(totals->summary.kernel);
     answer(call, outcome);
   });
 }
