@@ -1,6 +1,7 @@
 """The verbs of `weft ctl`."""
 
 import json
+import os
 import signal
 from pathlib import Path
 from resource import RLIMIT_FSIZE, prlimit
@@ -158,6 +159,7 @@ def test_pause_resume_reset_and_status() -> None:
     target.ask()
     result = recording.detach()
     assert (result.rows(action="count"), len(result.events())) == ({0: 50, 1: 50}, 3)
+    assert "control.was_paused" in result.stderr and "control.was_reset" in result.stderr
 
 
 def test_a_snapshot_has_the_totals_so_far_and_a_failed_one_spares_the_last(tmp_path: Path) -> None:
@@ -280,6 +282,33 @@ def kilobytes_of(pid: int) -> int:
     """Pages of files are left out: they come and go with the page cache."""
     rows = [row.split() for row in Path(f"/proc/{pid}/status").read_text().splitlines()]
     return sum(int(row[1]) for row in rows if row[0] in ("RssAnon:", "RssShmem:"))
+
+
+def test_probes_that_all_differ_reuse_the_targets_memory() -> None:
+    target, recording = attach_to_shop(IDLE)
+    name = socket_name(recording.process)
+    for turn in range(1, 121):
+        added = ask(name, "add", f"work:return {{ hist $retval; hist {turn}; hist $retval by $retval; sum {turn} }}")
+        target.ask()
+        ask(name, "remove", str(added["id"]))
+        if turn == 20:
+            early = kilobytes_of(target.pid)
+    assert kilobytes_of(target.pid) <= early + 16
+    sums = [table["rows"][0]["value"] for table in recording.detach().of_type("aggregate") if table["action"] == "sum"]
+    assert sums == [100 * turn for turn in range(1, 121)]
+
+
+def test_the_next_weft_cleans_up_after_one_that_was_killed_after_many_changes() -> None:
+    target, recording = attach_to_shop("work { count }")
+    name = socket_name(recording.process)
+    for _ in range(100):
+        ask(name, "remove", str(ask(name, "add", "greet { count }")["id"]))
+    ask(name, "add", "linger { count }")
+    os.kill(target.tracer(), signal.SIGKILL)
+    assert recording.finish().status == 125
+    assert changed_code(target.pid) != []
+    attach(IDLE, target).detach()
+    assert (changed_code(target.pid), target.ask()) == ([], "ok")
 
 
 ROUND_PROBES = [

@@ -66,3 +66,9 @@
 {"be191167-716f-4860-a28d-62100297de40", "control.attached_late",
  "the first user probe was added later, so its events and the kernel's are ordered by time, and the kernel's may include weft's own calls in the target.\n"
  "For the exact order, start with a user probe."},
+{"4e2937cf-28f7-423e-8b31-027187d08a41", "control.was_paused",
+ "'weft ctl' paused the recording, and nothing from those times is in its events or totals."},
+{"35645fa7-eb0f-43a4-9c2e-7f21de090945", "control.was_reset",
+ "'weft ctl' reset the totals, so they count from the last reset."},
+{"2d7ed3fe-0298-4eee-986c-23ea5f6d1c35", "control.was_changed",
+ "'weft ctl' changed the probes or the categories, so each covers only the time when it was on."},

@@ -21,6 +21,14 @@ std::map<std::pair<uint32_t, uint32_t>, uint64_t> hits_by_action(std::span<const
   return all;
 }
 
+// For the closing summary, which says what the results lack.
+std::optional<Error> notice_after(Verb verb) {
+  if (verb == Verb::pause) return error("control.was_paused");
+  if (verb == Verb::reset) return error("control.was_reset");
+  if (verb == Verb::add || verb == Verb::remove || verb == Verb::mask) return error("control.was_changed");
+  return std::nullopt;
+}
+
 }  // namespace
 
 LiveControl::LiveControl(ControlledRecording recording, ControlServer server)
@@ -32,7 +40,8 @@ void LiveControl::serve() {
     const auto lock = workshop_.symbolizer.lock_modules();
     const auto call = std::make_shared<Pending>(Pending{client, request.json, {.verb = request.verb}});
     const Result<void> begun = carry_out(call, std::move(request));
-    if (!begun) answer(call, begun);
+    if (!begun) return answer(call, begun);
+    if (std::optional<Error> notice = notice_after(call->answer.verb)) workshop_.add_notice(std::move(*notice));
   });
 }
 
@@ -43,7 +52,8 @@ Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
     case Verb::remove:
       return remove(call, request.argument);
     case Verb::mask:
-      answer(call, mask_.change(request.argument, call->answer.notices));
+      WEFT_TRY(mask_.change(request.argument, call->answer.notices));
+      answer(call, {});
       return {};
     case Verb::pause:
     case Verb::resume:
