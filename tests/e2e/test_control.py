@@ -249,6 +249,38 @@ def test_the_totals_of_system_calls_are_paused_and_reset() -> None:
     assert [line["calls"] for line in lines if line["type"] == "syscall_total"] == [20]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [["trace", "--flight", "-e", IDLE], ["calls"], ["locks"], ["profile"], ["stat"], ["why"], ["syscalls"]],
+    ids=lambda command: command[0],
+)
+@needs_bpf
+def test_every_command_takes_every_verb(command: list[str], tmp_path: Path) -> None:
+    target = start_target([SHOP])
+    recording = Process([WEFT, *command, "--json", "--interval", "50ms", "-p", target.pid])
+    recording.stderr.skip_to("weft: tracing")
+    added = [ctl(target, "add", probe)["id"] for probe in ("work:return { count }", f"{GETPPID} {{ count }}")]
+    ctl(target, "add", "greet { collect name }")
+    for words in (["mask", "+syscalls"], ["reset"], ["pause"], ["resume"], ["status"]):
+        ctl(target, *words)
+        target.ask()
+    ctl(target, "snapshot", tmp_path / "now.weft")
+    snapshot = report(tmp_path / "now.weft")
+    assert (snapshot.count("work:return"), snapshot.count(GETPPID.split()[0])) == (300, 30)
+    for number in added:
+        ctl(target, "remove", number)
+    target.ask()
+    target.ask("greet")
+    recording.stdout.skip_to('{"type":"interval"')
+    recording.signal(signal.SIGINT)
+    ended = recording.finish()
+    result = with_lines(ended.status, ended.stdout, ended.stderr)
+    result.lines = [line for line in result.lines if "interim" not in line]
+    assert (result.status, result.count("work:return"), len(result.events("greet"))) == (0, 300, 12)
+    assert asks(result.lines) == 50
+    assert (changed_code(target.pid), target.finish().status) == ([], 0)
+
+
 GUEST_SCRIPT = """
 set -e
 cd /tmp
@@ -318,8 +350,11 @@ ROUND_PROBES = [
 ]
 
 
-@pytest.mark.parametrize("rounds", [250, pytest.param(1000, marks=pytest.mark.long)])
-@pytest.mark.parametrize("arguments", [[3], [2, "timer"]], ids=["busy", "signals"])
+@pytest.mark.parametrize(
+    "rounds, arguments",
+    [(200, [3]), (1000, [2, "timer"]), pytest.param(1000, [4], marks=pytest.mark.long)],
+    ids=["busy", "signals", "busier"],
+)
 def test_rounds_of_add_and_remove_leave_a_busy_target_correct_in_flat_memory(rounds: int, arguments: list) -> None:
     target = start_target([BUSY, *arguments])
     recording = attach("step { count by $tid; min (unsigned)$arg0 by $tid; max (unsigned)$arg0 by $tid }", target)
