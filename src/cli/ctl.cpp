@@ -74,7 +74,8 @@ Result<void> print_untrusted_lines(int stream, const std::string& text) {
   return write_all(stream, as_bytes(safe));
 }
 
-Result<recording::PrintedAnswer> ask_for_snapshot(const Descriptor& connection, const std::string& path, bool json) {
+Result<recording::PrintedAnswer> ask_for_snapshot(const Descriptor& connection, const std::string& path,
+                                                  bool json) {
   ReplacementFile file = WEFT_TRY(ReplacementFile::create(path));
   recording::PrintedAnswer answer =
       WEFT_TRY(recording::ask_recording(connection, Verb::snapshot, json, path, file.descriptor()));

@@ -30,17 +30,19 @@ std::string mask_as_text(const Answer& answer) {
 }
 
 std::string status_as_text(const Answer& answer) {
-  std::string text = fmt::format(
-      "weft {} (process {}) has been tracing {} for {:.1f} s{}\n", answer.subcommand, answer.weft_pid,
-      answer.pid != 0 ? fmt::format("process {}", answer.pid) : "all processes",
-      static_cast<double>(answer.elapsed_ns) / 1e9, answer.is_paused ? ", and is paused" : "");
+  std::string text =
+      fmt::format("weft {} (process {}) has been tracing {} for {:.1f} s{}\n", answer.subcommand,
+                  answer.weft_pid, answer.pid != 0 ? fmt::format("process {}", answer.pid) : "all processes",
+                  static_cast<double>(answer.elapsed_ns) / 1e9, answer.is_paused ? ", and is paused" : "");
   text += mask_as_text(answer);
   constexpr std::string_view kProbeRow = "{:>4}  {:7}  {:>6}  {:>12}  {:>12}  {:>8}  {:>8}  {}\n";
   if (!answer.probes.empty())
-    text += '\n' + fmt::format(kProbeRow, "ID", "STATE", "SITES", "EVENTS", "AGGREGATED", "LOST", "FAULTS", "PROBE");
+    text += '\n' +
+            fmt::format(kProbeRow, "ID", "STATE", "SITES", "EVENTS", "AGGREGATED", "LOST", "FAULTS", "PROBE");
   for (const auto& [probe, totals, is_removed, hits] : answer.probes) {
-    text += fmt::format(kProbeRow, probe.id, is_removed ? "removed" : "on", totals.sites.size(), totals.events,
-hits ? std::to_string(*hits) : "-", totals.lost(), totals.faults, escape_for_terminal(probe.text));
+    text += fmt::format(kProbeRow, probe.id, is_removed ? "removed" : "on", totals.sites.size(),
+                        totals.events, hits ? std::to_string(*hits) : "-", totals.lost(), totals.faults,
+                        escape_for_terminal(probe.text));
   }
   constexpr std::string_view kKernelRow = "{:21}  {:>12}  {:>8}\n";
   if (!answer.kernel.empty()) text += '\n' + fmt::format(kKernelRow, "KERNEL", "EVENTS", "LOST");
@@ -52,8 +54,8 @@ hits ? std::to_string(*hits) : "-", totals.lost(), totals.faults, escape_for_ter
 std::string added_as_text(const ProbeStatus& added) {
   const size_t skipped = added.totals.skipped.size();
   const auto traps = std::ranges::count(added.totals.sites, trace::Method::trap, &trace::Site::method);
-  return fmt::format("added probe {}, {}: {}{}{}\n", added.probe.id, escape_for_terminal(added.probe.location),
-                     counted(added.totals.sites.size(), "site"),
+  return fmt::format("added probe {}, {}: {}{}{}\n", added.probe.id,
+                     escape_for_terminal(added.probe.location), counted(added.totals.sites.size(), "site"),
                      traps != 0 ? fmt::format(", {} by a trap (about 20 us a hit)", traps) : "",
                      skipped != 0 ? fmt::format(", {} skipped", skipped) : "");
 }
@@ -86,7 +88,8 @@ std::string mask_as_json(const Answer& answer) {
     for (std::string& name : names) name = json_string(name);
     return fmt::format("[{}]", fmt::join(names, ","));
   };
-  return fmt::format(R"("kernel":{},"static":{})", list(answer.kernel_categories), list(answer.static_categories));
+  return fmt::format(R"("kernel":{},"static":{})", list(answer.kernel_categories),
+                     list(answer.static_categories));
 }
 
 // The line that ends a recording, with more members.
@@ -95,7 +98,8 @@ std::string probes_as_json(const Answer& answer) {
   std::string lines;
   for (const auto& [probe, totals, is_removed, hits] : answer.probes) {
     style->append_outcome(lines, {.location = probe.location, .totals = totals});
-    lines.insert(lines.rfind('}'), fmt::format(R"(,"text":{},"removed":{},"aggregated":{})", json_string(probe.text), is_removed, hits.value_or(0)));
+    lines.insert(lines.rfind('}'), fmt::format(R"(,"text":{},"removed":{},"aggregated":{})",
+                                               json_string(probe.text), is_removed, hits.value_or(0)));
   }
   for (const trace::KernelTotals& totals : answer.kernel) style->append_kernel_outcome(lines, totals);
   return lines;
@@ -107,9 +111,10 @@ std::string answer_as_json(const Answer& answer) {
   };
   switch (answer.verb) {
     case Verb::status:
-      return line("status", fmt::format(R"("command":{},"pid":{},"weft_pid":{},"elapsed_ns":{},"paused":{},{})",
-                                        json_string(answer.subcommand), answer.pid, answer.weft_pid,
-                                        answer.elapsed_ns, answer.is_paused, mask_as_json(answer))) +
+      return line("status",
+                  fmt::format(R"("command":{},"pid":{},"weft_pid":{},"elapsed_ns":{},"paused":{},{})",
+                              json_string(answer.subcommand), answer.pid, answer.weft_pid, answer.elapsed_ns,
+                              answer.is_paused, mask_as_json(answer))) +
              probes_as_json(answer);
     case Verb::add:
       return probes_as_json(answer);
@@ -133,7 +138,8 @@ std::string answer_as_json(const Answer& answer) {
 }  // namespace
 
 recording::PrintedAnswer print_answer(const Answer& answer, bool json) {
-  if (answer.failure) return {.has_failed = true, .notices = exporting::format_error(*answer.failure, format_for(json))};
+  if (answer.failure)
+    return {.has_failed = true, .notices = exporting::format_error(*answer.failure, format_for(json))};
   recording::PrintedAnswer printed{.results = json ? answer_as_json(answer) : answer_as_text(answer)};
   for (const Error& notice : answer.notices)
     printed.notices += exporting::format_error(notice, format_for(json), exporting::Severity::notice);

@@ -8,6 +8,7 @@
 namespace weft::exporting {
 
 // `totals` are lines as they would be printed at the end.
-void append_interim(std::string& out, Format format, uint64_t time_ns, uint64_t elapsed_ns, std::string_view totals);
+void append_interim(std::string& out, Format format, uint64_t time_ns, uint64_t elapsed_ns,
+                    std::string_view totals);
 
 }  // namespace weft::exporting

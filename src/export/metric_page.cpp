@@ -32,7 +32,8 @@ std::string label_name_from(std::string_view text) {
 MetricLabels MetricLabels::with(std::string_view name, std::string_view value) const {
   const std::string plain = label_name_from(name);
   std::string chosen = plain;
-  for (int number = 2; std::ranges::count(taken_, chosen) != 0; number++) chosen = fmt::format("{}_{}", plain, number);
+  for (int number = 2; std::ranges::count(taken_, chosen) != 0; number++)
+    chosen = fmt::format("{}_{}", plain, number);
   MetricLabels more = *this;
   more.text_ += fmt::format("{}{}=\"", text_.empty() ? "" : ",", chosen);
   for (const char letter : escape_for_terminal(value)) {
@@ -53,7 +54,8 @@ MetricLabels MetricLabels::with_bound(std::string_view bound) const {
 void MetricPage::add(const MetricFamily& family, const MetricLabels& labels, std::string_view value,
                      std::string_view suffix) {
   std::string& lines = families_[family.name];
-  if (lines.empty()) lines = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", family.name, family.help, family.type);
+  if (lines.empty())
+    lines = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", family.name, family.help, family.type);
   fmt::format_to(std::back_inserter(lines), "{}{}{{{}}} {}\n", family.name, suffix, labels.text(), value);
 }
 

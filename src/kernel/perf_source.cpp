@@ -185,8 +185,9 @@ class PerfSource final : public CategorySource {
         const int cause = event ? 0 : errno_of(event.error());
         if (cause == ESRCH || cause == ENODEV) continue;
         if (!event) {
-          return error("kernel.no_perf_events",
-                       {{"errno", Errno{cause}}, {"cause", message_of(event.error())}, {"bpf", message_of(refusal)}});
+          return error(
+              "kernel.no_perf_events",
+              {{"errno", Errno{cause}}, {"cause", message_of(event.error())}, {"bpf", message_of(refusal)}});
         }
         WEFT_TRY(
             buffer.add(std::move(*event), std::bit_floor(context.buffer_size.value_or(kDefaultBufferSize))));

@@ -16,7 +16,8 @@ uint32_t frame_bucket_of(uint64_t key) {
 }  // namespace
 
 // Goes by the pool and not by the buckets, whose untouched pages a read would allocate.
-void drop_call_frames(std::span<uint8_t> slot, const SlotGeometry& geometry, std::span<const uint32_t> frames) {
+void drop_call_frames(std::span<uint8_t> slot, const SlotGeometry& geometry,
+                      std::span<const uint32_t> frames) {
   if (!geometry.call_frames) return;
   const SlotMap map(geometry);
   FrameState& state = reinterpret_cast<SlotHead*>(slot.data())->frames;

@@ -77,7 +77,7 @@ class TableSpace {
   [[nodiscard]] const std::map<uint32_t, TablePlace>& places() const { return places_; }
 
  private:
-  std::map<uint32_t, TablePlace> places_;  // by schema
+  std::map<uint32_t, TablePlace> places_;       // by schema
   std::multimap<uint32_t, uint32_t> released_;  // offsets, by size
   uint32_t used_ = 0;
 };
@@ -99,7 +99,8 @@ struct TableBytes {
 TableBytes tables_in(std::span<const uint8_t> slot, const SlotGeometry& geometry);
 
 // Visits each row that has been hit.
-void read_tables(TableBytes bytes, const TableSpace& tables, const std::function<void(const TableRow&)>& visit);
+void read_tables(TableBytes bytes, const TableSpace& tables,
+                 const std::function<void(const TableRow&)>& visit);
 // How many hits found no room for their key.
 uint64_t read_dropped(TableBytes bytes, const TablePlace& table);
 

@@ -60,7 +60,8 @@ class Continuations {
     });
   }
 
-  // Watches the handlers whose frames lead into generated code, to learn whether those frames get out of sight.
+  // Watches the handlers whose frames lead into generated code, to learn whether those frames get out of
+  // sight.
   void watch_frames(const CodeMap& code) const {
     for (const Continuation& continuation : all_) {
       const RuntimeAddress address(continuation.registers.rip);
@@ -167,7 +168,8 @@ std::vector<layout::DetourId> Installation::replace_code(layout::Plan& plan, con
 
 void Installation::forget(RuntimeRange unloaded) {
   for (const layout::DetourId id : code_.detours_editing(unloaded)) code_.remove(id);
-  std::erase_if(semaphores_, [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
+  std::erase_if(semaphores_,
+                [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
 }
 
 Result<void> Installation::map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process) {
@@ -311,7 +313,8 @@ void Installation::correct_frames(Thread& thread, const Memory& memory, FrameUse
     if (address != found.shown && (resumption == nullptr || !resumption->overwritten)) continue;
     frame.registers.rip = (address == found.shown ? found.resume : resumption->before_probes).value;
     std::ignore = write_signal_frame(memory, frame);
-    frames_may_be_hidden_ |= use == FrameUse::out_of_sight || (use != FrameUse::returning && address != found.resume);
+    frames_may_be_hidden_ |=
+        use == FrameUse::out_of_sight || (use != FrameUse::returning && address != found.resume);
     if (use == FrameUse::out_of_sight) frame_addresses_.emplace(frame.registers.rip);
   }
   for (const Diversion& lost : std::exchange(thread.diversions, {})) {

@@ -80,8 +80,8 @@ struct Debug {
   debug::Request request;
 };
 
-using Request =
-    std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot, Forget, Debug>;
+using Request = std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot,
+                             Forget, Debug>;
 
 struct Reply {
   std::optional<Error> failure;
@@ -168,7 +168,8 @@ struct Notice {
   Error notice;
 };
 
-using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died, TablesTaken, Halted>;
+using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died,
+                            TablesTaken, Halted>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

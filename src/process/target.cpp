@@ -283,7 +283,8 @@ void Target::let_go(Thread& thread) {
 
 void Target::end(TargetEnded::Cause cause) {
   if (std::exchange(has_ended_, true)) return;
-  host_.report(TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks(), exit_status_});
+  host_.report(
+      TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks(), exit_status_});
 }
 
 void Target::give_up(const Error& reason) {

@@ -18,7 +18,8 @@ class KernelSide {
   [[nodiscard]] std::vector<kernel::Source*> sources() const;
   // Makes one more while the recording runs. `pids` are the processes that are known to be traced. The source
   // is the recording's once keep() has been called.
-  Result<std::unique_ptr<kernel::Source>> make_late(const kernel::SourceMaker& make, std::span<const int32_t> pids);
+  Result<std::unique_ptr<kernel::Source>> make_late(const kernel::SourceMaker& make,
+                                                    std::span<const int32_t> pids);
   kernel::Source* keep(std::unique_ptr<kernel::Source> source);
   [[nodiscard]] const kernel::SourceContext& context() const { return *context_; }
   kernel::ProcessViews& views() { return views_; }

@@ -220,7 +220,9 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bo
 Result<void> TracedProcess::share() {
   if (!header_.bytes().empty()) return {};
   const Options& options = workshop_.options;
-  const auto fills_rings = [](const lang::Probe& it) { return it.needs.events && !it.location.is_in_kernel(); };
+  const auto fills_rings = [](const lang::Probe& it) {
+    return it.needs.events && !it.location.is_in_kernel();
+  };
   const bool touch_rings = options.ring_size && std::ranges::any_of(workshop_.probes, fills_rings);
   const process::Share request{id_, workshop_.geometry, touch_rings, options.wait_when_full};
   const uint64_t number = WEFT_TRY(workshop_.keeper.ask(request)).at(0);

@@ -65,7 +65,8 @@ Result<std::vector<trace::AggregateRow>> read_rows(int map, const trace::Aggrega
 void delete_keys(int map, size_t key_size, size_t most) {
   std::vector<Bytes> keys;
   Bytes key(key_size);
-  while (keys.size() < most && bpf_map_get_next_key(map, keys.empty() ? nullptr : keys.back().data(), key.data()) == 0)
+  while (keys.size() < most &&
+         bpf_map_get_next_key(map, keys.empty() ? nullptr : keys.back().data(), key.data()) == 0)
     keys.push_back(key);
   for (const Bytes& listed : keys) bpf_map_delete_elem(map, listed.data());
 }
@@ -150,9 +151,11 @@ std::vector<trace::Aggregate> ProbeMaps::take_tables(const std::function<bool(ui
   std::erase_if(owned_tables_, [&](const auto& entry) {
     const OwnedTable& table = entry.second;
     if (!is_gone(table.aggregation.probe)) return false;
-    Result<std::vector<trace::AggregateRow>> rows = read_rows(table.map.get(), table.aggregation, table.key_size);
+    Result<std::vector<trace::AggregateRow>> rows =
+        read_rows(table.map.get(), table.aggregation, table.key_size);
     if (!rows) return false;  // read_tables() will say why
-    aggregates.push_back({table.aggregation, std::move(*rows), std::exchange(control().dropped[entry.first], 0)});
+    aggregates.push_back(
+        {table.aggregation, std::move(*rows), std::exchange(control().dropped[entry.first], 0)});
     tables_.erase(table.aggregation.schema);
     return true;
   });

@@ -43,7 +43,8 @@ bool names_registers(const lang::Probe& probe) {
 
 uint64_t misses_of(const KernelProbe& probe) {
   uint64_t misses = 0;
-  for (const Attachment& attachment : probe.attachments) misses += recursion_misses(attachment.programs.front().get());
+  for (const Attachment& attachment : probe.attachments)
+    misses += recursion_misses(attachment.programs.front().get());
   return misses;
 }
 
@@ -56,7 +57,11 @@ class ProbeSource : public ProbeHost {
  public:
   ProbeSource(std::unique_ptr<symbols::Kernel> kernel, ProbeMaps maps, const ProcessFilter& filter,
               bool kprobes_only)
-      : kernel_(std::move(kernel)), names_(*kernel_), maps_(std::move(maps)), filter_(filter), kprobes_only_(kprobes_only) {}
+      : kernel_(std::move(kernel)),
+        names_(*kernel_),
+        maps_(std::move(maps)),
+        filter_(filter),
+        kprobes_only_(kprobes_only) {}
 
   Result<void> add(uint32_t id, const lang::Probe& probe, const SourceContext& context);
   Result<void> start();
@@ -74,7 +79,9 @@ class ProbeSource : public ProbeHost {
   std::vector<trace::Aggregate> take_removed_tables(SourceOutput& output) override;
 
  private:
-  [[nodiscard]] bool has_probe(uint32_t id) const { return std::ranges::count(probes_, id, &KernelProbe::id) != 0; }
+  [[nodiscard]] bool has_probe(uint32_t id) const {
+    return std::ranges::count(probes_, id, &KernelProbe::id) != 0;
+  }
   Result<void> attach_probe(KernelProbe& probe);
   Result<Attachment> attach_site(const KernelProbe& probe, const SiteWork& work);
   void define_schemas(SourceOutput& output);
@@ -190,7 +197,8 @@ Result<trace::ProbeTotals> ProbeSource::add_probe(uint32_t id, const lang::Probe
   if (added) added = attach_probe(probes_.back());
   if (added) {
     confirm();
-    return trace::ProbeTotals{.probe = id, .sites = probes_.back().covered, .skipped = probes_.back().skipped};
+    return trace::ProbeTotals{
+        .probe = id, .sites = probes_.back().covered, .skipped = probes_.back().skipped};
   }
   std::erase_if(probes_, [&](const KernelProbe& it) { return it.id == id; });
   site_count_ = sites_before;
@@ -227,7 +235,8 @@ void ProbeSource::set_paused(bool paused) {
   const std::scoped_lock lock(mutex_);
   // A call that ended meanwhile must not lend its entry to one that began meanwhile.
   if (!paused) maps_.forget_calls();
-  std::atomic_ref(maps_.control().is_active) = paused || std::atomic_ref(maps_.control().stop_wanted) != 0 ? 0 : 1;
+  std::atomic_ref(maps_.control().is_active) =
+      paused || std::atomic_ref(maps_.control().stop_wanted) != 0 ? 0 : 1;
 }
 
 void ProbeSource::reset() {

@@ -10,7 +10,8 @@ class ProbeHost : public Source {
  public:
   // For the main thread. A failure changes nothing. Otherwise `confirm` runs before the collector can hear of
   // the probe. Returns its sites.
-  virtual Result<trace::ProbeTotals> add_probe(uint32_t id, const lang::Probe& probe, const SourceContext& context,
+  virtual Result<trace::ProbeTotals> add_probe(uint32_t id, const lang::Probe& probe,
+                                               const SourceContext& context,
                                                const std::function<void()>& confirm) = 0;
   virtual void remove_probe(uint32_t id) = 0;
   // For the collector's thread: frees the tables of removed probes, and returns what they held.

@@ -35,7 +35,8 @@ class Family {
   [[nodiscard]] std::optional<Relation> relation_to(const ControlAddress& address) const {
     if (address.weft_pid == pid_) return Relation::is_weft;
     if (address.pid == pid_) return Relation::is_target;
-    if (address.weft_pid == tracers_parent_ || (address.follows_without_keeper && ancestors_.contains(address.pid)))
+    if (address.weft_pid == tracers_parent_ ||
+        (address.follows_without_keeper && ancestors_.contains(address.pid)))
       return Relation::is_followed;
     return std::nullopt;
   }
@@ -53,7 +54,8 @@ Result<std::vector<ControlAddress>> listed_addresses() {
   std::vector<ControlAddress> addresses;
   for (std::string line; std::getline(lines, line);) {
     const size_t name = line.find(" @");
-    const std::optional address = name != std::string::npos ? ControlAddress::parse(line.substr(name + 2)) : std::nullopt;
+    const std::optional address =
+        name != std::string::npos ? ControlAddress::parse(line.substr(name + 2)) : std::nullopt;
     if (address && seen.insert({static_cast<uint32_t>(address->weft_pid), address->token}).second)
       addresses.push_back(*address);
   }
@@ -104,7 +106,8 @@ Result<void> send_request(int socket, ByteView packet, std::optional<int> file) 
   alignas(cmsghdr) std::array<uint8_t, CMSG_SPACE(sizeof(int))> passed{};
   msghdr message{.msg_iov = &content, .msg_iovlen = 1};
   if (file) {
-    const cmsghdr rights{.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    const cmsghdr rights{
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     std::ranges::copy(bytes_of(rights), passed.begin());
     std::ranges::copy(bytes_of(*file), passed.begin() + CMSG_LEN(0));
     message.msg_control = passed.data();
@@ -135,7 +138,8 @@ Result<Descriptor> connect_to_recording(int32_t pid) {
   const std::optional<process::TaskStatus> status = process::read_status(pid);
   if (!status) return error("target.no_such_process", {{"pid", pid}});
   Search search = WEFT_TRY(search_recordings(*status));
-  for (int attempt = 1; attempt < kConnectAttempts && search.found.empty() && search.met_full_queue; attempt++) {
+  for (int attempt = 1; attempt < kConnectAttempts && search.found.empty() && search.met_full_queue;
+       attempt++) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     search = WEFT_TRY(search_recordings(*status));
   }
@@ -149,9 +153,10 @@ Result<Descriptor> connect_to_recording(int32_t pid) {
   return error("control.several_recordings", {{"pid", pid}, {"wefts", wefts}});
 }
 
-Result<PrintedAnswer> ask_recording(const Descriptor& connection, Verb verb, bool json, std::string_view argument,
-                                    std::optional<int> file) {
-  if (argument.size() > kLongestArgument) return error("control.argument_too_long", {{"limit", kLongestArgument}});
+Result<PrintedAnswer> ask_recording(const Descriptor& connection, Verb verb, bool json,
+                                    std::string_view argument, std::optional<int> file) {
+  if (argument.size() > kLongestArgument)
+    return error("control.argument_too_long", {{"limit", kLongestArgument}});
   Bytes packet = {static_cast<uint8_t>(verb), static_cast<uint8_t>(json)};
   append(packet, as_bytes(argument));
   WEFT_TRY(send_request(connection.get(), packet, file));

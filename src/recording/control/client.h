@@ -10,7 +10,7 @@ namespace weft::recording {
 Result<Descriptor> connect_to_recording(int32_t pid);
 
 // The answer's text comes from another process, so it is not to be trusted.
-Result<PrintedAnswer> ask_recording(const Descriptor& connection, Verb verb, bool json, std::string_view argument,
-                                    std::optional<int> file = std::nullopt);
+Result<PrintedAnswer> ask_recording(const Descriptor& connection, Verb verb, bool json,
+                                    std::string_view argument, std::optional<int> file = std::nullopt);
 
 }  // namespace weft::recording

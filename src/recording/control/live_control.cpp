@@ -12,7 +12,8 @@ namespace weft::recording {
 namespace {
 
 // By probe and action.
-std::map<std::pair<uint32_t, uint32_t>, uint64_t> hits_by_action(std::span<const trace::Aggregate> aggregates) {
+std::map<std::pair<uint32_t, uint32_t>, uint64_t> hits_by_action(
+    std::span<const trace::Aggregate> aggregates) {
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> all;
   for (const trace::Aggregate& aggregate : aggregates) {
     uint64_t& hits = all[{aggregate.aggregation.probe, aggregate.aggregation.action}];
@@ -41,7 +42,8 @@ void LiveControl::serve() {
     const auto call = std::make_shared<Pending>(Pending{client, request.json, {.verb = request.verb}});
     const Result<void> begun = carry_out(call, std::move(request));
     if (!begun) return answer(call, begun);
-    if (std::optional<Error> notice = notice_after(call->answer.verb)) workshop_.add_notice(std::move(*notice));
+    if (std::optional<Error> notice = notice_after(call->answer.verb))
+      workshop_.add_notice(std::move(*notice));
   });
 }
 
@@ -82,7 +84,8 @@ Result<void> LiveControl::remove(const Call& call, std::string_view number) {
   uint32_t id = 0;
   const char* const end = number.data() + number.size();
   const bool is_number = std::from_chars(number.data(), end, id).ptr == end;
-  if (!is_number || id == 0 || id > workshop_.probes.size()) return error("control.no_such_probe", {{"id", number}});
+  if (!is_number || id == 0 || id > workshop_.probes.size())
+    return error("control.no_such_probe", {{"id", number}});
   if (!workshop_.is_active(id)) return error("control.probe_removed", {{"id", id}});
   if (workshop_.probes[id - 1].is_built_in) return error("control.probe_is_the_commands", {{"id", id}});
   WEFT_TRY(probes_.remove(id));
@@ -94,7 +97,8 @@ Result<void> LiveControl::remove(const Call& call, std::string_view number) {
 Result<void> LiveControl::set_paused(const Call& call, bool paused) {
   workshop_.is_paused = paused;
   for (auto& [id, process] : recording_.processes) process.set_paused(paused);
-  if (const Result<void> updated = mask_.update_kernel(); !updated) call->answer.notices.push_back(updated.error());
+  if (const Result<void> updated = mask_.update_kernel(); !updated)
+    call->answer.notices.push_back(updated.error());
   workshop_.collector.set_paused(paused, answer_later(call));
   return {};
 }
@@ -114,7 +118,8 @@ void LiveControl::status(const Call& call) {
   const auto totals = std::make_shared<Collector::Totals>();
   workshop_.collector.read_totals(totals, [this, call, totals](const Result<void>& outcome) {
     std::vector<ProbeStatus>& probes = call->answer.probes;
-    for (trace::ProbeTotals& of_probe : totals->summary.probes) probes.push_back(describe(std::move(of_probe)));
+    for (trace::ProbeTotals& of_probe : totals->summary.probes)
+      probes.push_back(describe(std::move(of_probe)));
     for (const auto& [action, hits] : hits_by_action(totals->aggregates)) {
       if (action.first == 0 || action.first > probes.size()) continue;
       std::optional<uint64_t>& most = probes[action.first - 1].aggregated_hits;

@@ -16,7 +16,8 @@ std::vector<int32_t> ControlledRecording::pids() const {
 Result<void> LiveProbes::for_each_process(const std::function<Result<void>(TracedProcess&)>& work) {
   for (auto& [id, process] : recording_.processes) {
     Result<void> done = work(process);
-    if (!done && done.error().name != "target.ended" && done.error().name != "target.no_such_process") return done;
+    if (!done && done.error().name != "target.ended" && done.error().name != "target.no_such_process")
+      return done;
   }
   return {};
 }
@@ -78,7 +79,8 @@ Result<void> LiveProbes::remove(uint32_t id) {
   if (workshop_.probes[id - 1].location.is_in_kernel()) {
     kernel::ProbeHost* host = kernel_probes();
     host->remove_probe(id);
-    workshop_.collector.keep_tables([host](kernel::SourceOutput& output) { return host->take_removed_tables(output); });
+    workshop_.collector.keep_tables(
+        [host](kernel::SourceOutput& output) { return host->take_removed_tables(output); });
     workshop_.deactivate(id);
     return {};
   }

@@ -21,7 +21,8 @@ struct ControlledRecording {
 
 class LiveProbes {
  public:
-  explicit LiveProbes(const ControlledRecording& recording) : recording_(recording), workshop_(recording.workshop) {}
+  explicit LiveProbes(const ControlledRecording& recording)
+      : recording_(recording), workshop_(recording.workshop) {}
 
   // Returns its id and its sites. A failure leaves the recording as it was.
   Result<trace::ProbeTotals> add(std::string_view text);

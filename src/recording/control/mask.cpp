@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::string_view kStaticPrefix = "usdt:";
 // `all` leaves out the providers of the C and C++ runtimes.
-constexpr std::array<std::string_view, 5> kRuntimeProviders = {"libc", "libgcc", "libpthread", "libstdcxx", "rtld"};
+constexpr std::array<std::string_view, 5> kRuntimeProviders = {"libc", "libgcc", "libpthread", "libstdcxx",
+                                                               "rtld"};
 
 std::vector<std::string> words_of_mask(std::string_view list) {
   std::string spaced(list);
@@ -28,14 +29,16 @@ Error unknown_in_mask(std::string_view name, const Mask::Setting& known) {
   NearestNames nearest(name);
   for (const std::string& candidate : in_kernel) nearest.consider(candidate);
   for (const std::string& candidate : statics) nearest.consider(candidate);
-  return error("control.no_such_category",
-               {{"category", name}, {"nearest", nearest.names()}, {"kernel", in_kernel}, {"statics", statics}});
+  return error(
+      "control.no_such_category",
+      {{"category", name}, {"nearest", nearest.names()}, {"kernel", in_kernel}, {"statics", statics}});
 }
 
 Result<Mask::Setting> meaning_in_mask(std::string_view name, const Mask::Setting& known) {
   if (name == "none") return Mask::Setting{};
   if (name == "all") return known;
-  if (const auto* found = std::ranges::find(kernel::kCategoryNames, name); found != kernel::kCategoryNames.end())
+  if (const auto* found = std::ranges::find(kernel::kCategoryNames, name);
+      found != kernel::kCategoryNames.end())
     return Mask::Setting{1U << (found - kernel::kCategoryNames.begin())};
   const std::string provider(name.starts_with(kStaticPrefix) ? name.substr(kStaticPrefix.size()) : name);
   if (!known.statics.contains(provider)) return unknown_in_mask(name, known);
@@ -81,7 +84,8 @@ Mask::Setting Mask::available() const {
     const Result<std::vector<LoadedImage>> images = workshop_.finder.images_of(pid);
     if (!images) continue;
     for (const LoadedImage& image : *images) {
-      for (const symbols::UsdtProbe& probe : image.module().usdt_probes()) known.statics.insert(probe.provider);
+      for (const symbols::UsdtProbe& probe : image.module().usdt_probes())
+        known.statics.insert(probe.provider);
     }
   }
   return known;
@@ -129,7 +133,9 @@ Result<void> Mask::change(std::string_view list, std::vector<Error>& notices) {
 Result<void> Mask::provide_kernel(kernel::Categories wanted) {
   for (const kernel::CategorySource* source : category_sources()) wanted &= ~source->categories();
   if (wanted.none()) return {};
-  const auto make = [&](const kernel::SourceContext& context) { return kernel::make_event_source(context, wanted); };
+  const auto make = [&](const kernel::SourceContext& context) {
+    return kernel::make_event_source(context, wanted);
+  };
   auto source = WEFT_TRY(workshop_.kernel.make_late(make, recording_.pids()));
   workshop_.collector.add_source(workshop_.kernel.keep(std::move(source)), workshop_.started);
   return update_kernel();

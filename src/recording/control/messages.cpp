@@ -28,7 +28,8 @@ Result<void> ControlAddress::use(int socket, int (*bind_or_connect)(int, const s
   std::ostringstream name;
   name << '\0' << kSocketPrefix << weft_pid << '/' << pid << '/' << follows_without_keeper << '/' << token;
   sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t size = offsetof(sockaddr_un, sun_path) + name.view().copy(address.sun_path, sizeof address.sun_path);
+  const size_t size =
+      offsetof(sockaddr_un, sun_path) + name.view().copy(address.sun_path, sizeof address.sun_path);
   if (bind_or_connect(socket, reinterpret_cast<const sockaddr*>(&address), static_cast<socklen_t>(size)) == 0)
     return {};
   return system_error("socket");

@@ -28,7 +28,8 @@ std::optional<ControlRequest> receive_request(int socket) {
   const cmsghdr* rights = size >= 0 ? CMSG_FIRSTHDR(&message) : nullptr;
   if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int)))
     request.file = Descriptor(*read_at<int>(passed, CMSG_LEN(0)));
-  if (size < static_cast<ssize_t>(kRequestHeaderSize) || (message.msg_flags & MSG_TRUNC) != 0) return std::nullopt;
+  if (size < static_cast<ssize_t>(kRequestHeaderSize) || (message.msg_flags & MSG_TRUNC) != 0)
+    return std::nullopt;
   if (packet[0] > static_cast<uint8_t>(Verb::snapshot)) return std::nullopt;
   request.verb = Verb{packet[0]};
   request.json = packet[1] != 0;

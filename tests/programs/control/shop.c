@@ -24,8 +24,9 @@ static void work_and_ask(void) {
 }
 
 static void greet_all(void) {
-  static const char* const kNames[] = {"plain", "",     "a\"b", "back\\slash", "two\nlines", "x\"} 1\nevil{a=\"",
-                                       "\xff",  "\xfe", "é",    "\033[31m",    "# HELP a b", "end\\"};
+  static const char* const kNames[] = {
+      "plain", "",     "a\"b", "back\\slash", "two\nlines", "x\"} 1\nevil{a=\"",
+      "\xff",  "\xfe", "é",    "\033[31m",    "# HELP a b", "end\\"};
   for (size_t index = 0; index < sizeof kNames / sizeof kNames[0]; index++) greet(kNames[index], 0.5);
 }
 
