@@ -9,8 +9,13 @@ bool ProfileLines::take(const trace::Item& item) {
   const auto* symbol = std::get_if<trace::Symbol>(&item);
   if (symbol != nullptr) builder_.name(*symbol);
   feeder_->take(item, builder_);
-  return symbol != nullptr || std::holds_alternative<trace::Events>(item) ||
-         std::holds_alternative<trace::Aggregate>(item);
+  if (const auto* schema = std::get_if<trace::Schema>(&item)) {
+    if (schema->kind == trace::SchemaKind::sample) sample_schema_ = schema->id;
+    has_other_records_ |= schema->kind != trace::SchemaKind::sample;
+  }
+  if (const auto* table = std::get_if<trace::Aggregate>(&item))
+    return table->aggregation.schema == sample_schema_;
+  return !has_other_records_ && (symbol != nullptr || std::holds_alternative<trace::Events>(item));
 }
 
 void ProfileLines::append_totals(std::string& out) {

@@ -21,6 +21,8 @@ class ProfileLines {
   Format format_;
   std::unique_ptr<analysis::ProfileFeeder> feeder_;  // if the trace is a profile
   analysis::StackProfileBuilder builder_;
+  uint32_t sample_schema_ = 0;
+  bool has_other_records_ = false;  // from what `weft ctl` has added
 };
 
 // The profile has the measures of analysis::make_sample_feeder().
