@@ -1,13 +1,14 @@
 """The verbs of `weft ctl`."""
 
 import json
+import os
 import signal
 from pathlib import Path
 from resource import RLIMIT_FSIZE, prlimit
 
 import pytest
-from harness import WEFT, Process, Recording, attach, changed_code, program, start_target, weft
-from harness.control import ask, ctl, report, socket_name, try_ctl
+from harness import WEFT, Guest, Process, Recording, attach, changed_code, program, quoted, start_target, weft
+from harness.control import ask, ctl, report, socket_name, try_ctl, with_lines
 from test_kernel_probes import GETPPID, bpf, needs_bpf  # noqa: F401
 
 SHOP = program("control/shop.c")
@@ -150,6 +151,7 @@ def test_pause_resume_reset_and_status() -> None:
     target.ask()
     status = try_ctl(target, "status")
     assert (status.lines[0]["paused"], [line["events"] for line in status.of_type("probe")]) == (True, [0, 1])
+    assert [line["aggregated"] for line in status.of_type("probe")] == [100, 0]
     assert "is paused" in weft("ctl", target.pid, "status").stdout
     ctl(target, "resume")
     target.ask()
@@ -157,6 +159,7 @@ def test_pause_resume_reset_and_status() -> None:
     target.ask()
     result = recording.detach()
     assert (result.rows(action="count"), len(result.events())) == ({0: 50, 1: 50}, 3)
+    assert "control.was_paused" in result.stderr and "control.was_reset" in result.stderr
 
 
 def test_a_snapshot_has_the_totals_so_far_and_a_failed_one_spares_the_last(tmp_path: Path) -> None:
@@ -246,10 +249,98 @@ def test_the_totals_of_system_calls_are_paused_and_reset() -> None:
     assert [line["calls"] for line in lines if line["type"] == "syscall_total"] == [20]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [["trace", "--flight", "-e", IDLE], ["calls"], ["locks"], ["profile"], ["stat"], ["why"], ["syscalls"]],
+    ids=lambda command: command[0],
+)
+@needs_bpf
+def test_every_command_takes_every_verb(command: list[str], tmp_path: Path) -> None:
+    target = start_target([SHOP])
+    recording = Process([WEFT, *command, "--json", "--interval", "50ms", "-p", target.pid])
+    recording.stderr.skip_to("weft: tracing")
+    added = [ctl(target, "add", probe)["id"] for probe in ("work:return { count }", f"{GETPPID} {{ count }}")]
+    ctl(target, "add", "greet { collect name }")
+    for words in (["mask", "+syscalls"], ["reset"], ["pause"], ["resume"], ["status"]):
+        ctl(target, *words)
+        target.ask()
+    ctl(target, "snapshot", tmp_path / "now.weft")
+    snapshot = report(tmp_path / "now.weft")
+    assert (snapshot.count("work:return"), snapshot.count(GETPPID.split()[0])) == (300, 30)
+    for number in added:
+        ctl(target, "remove", number)
+    target.ask()
+    target.ask("greet")
+    recording.stdout.skip_to('{"type":"interval"')
+    recording.signal(signal.SIGINT)
+    ended = recording.finish()
+    result = with_lines(ended.status, ended.stdout, ended.stderr)
+    result.lines = [line for line in result.lines if "interim" not in line]
+    assert (result.status, result.count("work:return"), len(result.events("greet"))) == (0, 300, 12)
+    assert asks(result.lines) == 50
+    assert (changed_code(target.pid), target.finish().status) == ([], 0)
+
+
+GUEST_SCRIPT = """
+set -e
+cd /tmp
+coproc SHOP {{ exec {shop}; }}
+read -r <&"${{SHOP[0]}}"
+{weft} trace -a --json -e 'tracepoint:sched:sched_process_fork if 0' >control.out 2>control.err &
+recording=$!
+until grep -q 'weft: tracing' control.err; do sleep 0.2; done
+step() {{ {weft} ctl $recording "$@" >&2; echo >&"${{SHOP[1]}}"; read -r <&"${{SHOP[0]}}"; }}
+probe="kernel:__task_pid_nr_ns:return if \\$pid == $SHOP_PID && \\$duration > 0 {{ count }}"
+step add "$probe"
+step pause
+step resume
+step remove 2
+step add "$probe"
+{weft} ctl $recording add work || echo "status $?" >&2
+kill $recording
+wait $recording
+cat control.out
+"""
+
+
+def test_a_probe_on_a_kernel_function_in_a_recording_of_all_processes(guest: Guest) -> None:
+    ended = guest.shell(GUEST_SCRIPT.format(weft=quoted([WEFT]), shop=quoted([SHOP])))
+    assert ended.status == 0, ended.stderr
+    assert with_lines(0, ended.stdout, ended.stderr).count() == 30
+    assert "status 125" in ended.stderr
+
+
 def kilobytes_of(pid: int) -> int:
     """Pages of files are left out: they come and go with the page cache."""
     rows = [row.split() for row in Path(f"/proc/{pid}/status").read_text().splitlines()]
     return sum(int(row[1]) for row in rows if row[0] in ("RssAnon:", "RssShmem:"))
+
+
+def test_probes_that_all_differ_reuse_the_targets_memory() -> None:
+    target, recording = attach_to_shop(IDLE)
+    name = socket_name(recording.process)
+    for turn in range(1, 121):
+        added = ask(name, "add", f"work:return {{ hist $retval; hist {turn}; hist $retval by $retval; sum {turn} }}")
+        target.ask()
+        ask(name, "remove", str(added["id"]))
+        if turn == 20:
+            early = kilobytes_of(target.pid)
+    assert kilobytes_of(target.pid) <= early + 16
+    sums = [table["rows"][0]["value"] for table in recording.detach().of_type("aggregate") if table["action"] == "sum"]
+    assert sums == [100 * turn for turn in range(1, 121)]
+
+
+def test_the_next_weft_cleans_up_after_one_that_was_killed_after_many_changes() -> None:
+    target, recording = attach_to_shop("work { count }")
+    name = socket_name(recording.process)
+    for _ in range(100):
+        ask(name, "remove", str(ask(name, "add", "greet { count }")["id"]))
+    ask(name, "add", "linger { count }")
+    os.kill(target.tracer(), signal.SIGKILL)
+    assert recording.finish().status == 125
+    assert changed_code(target.pid) != []
+    attach(IDLE, target).detach()
+    assert (changed_code(target.pid), target.ask()) == ([], "ok")
 
 
 ROUND_PROBES = [
@@ -259,8 +350,11 @@ ROUND_PROBES = [
 ]
 
 
-@pytest.mark.parametrize("rounds", [250, pytest.param(1000, marks=pytest.mark.long)])
-@pytest.mark.parametrize("arguments", [[3], [2, "timer"]], ids=["busy", "signals"])
+@pytest.mark.parametrize(
+    "rounds, arguments",
+    [(200, [3]), (1000, [2, "timer"]), pytest.param(1000, [4], marks=pytest.mark.long)],
+    ids=["busy", "signals", "busier"],
+)
 def test_rounds_of_add_and_remove_leave_a_busy_target_correct_in_flat_memory(rounds: int, arguments: list) -> None:
     target = start_target([BUSY, *arguments])
     recording = attach("step { count by $tid; min (unsigned)$arg0 by $tid; max (unsigned)$arg0 by $tid }", target)
