@@ -33,7 +33,9 @@ class ProbeStackFeeder final : public ProfileFeeder {
   void define(const trace::Schema& schema) {
     const auto field = std::ranges::find(schema.fields, trace::Encoding::stack,
                                          [](const trace::Field& it) { return it.slot.encoding; });
-    if (is_of_trace_ && schema.kind == trace::SchemaKind::probe_event && field != schema.fields.end())
+    const bool is_hit =
+        schema.kind == trace::SchemaKind::probe_event || schema.kind == trace::SchemaKind::span_begin;
+    if (is_of_trace_ && is_hit && field != schema.fields.end())
       fields_[schema.id] = {schema.probe, field->slot};
   }
 

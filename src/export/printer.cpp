@@ -16,7 +16,8 @@ namespace weft::exporting {
 namespace {
 
 bool is_added_up(const trace::Schema& schema) {
-  return schema.kind != trace::SchemaKind::probe_event && schema.kind != trace::SchemaKind::kernel_event;
+  return schema.kind != trace::SchemaKind::probe_event && schema.kind != trace::SchemaKind::kernel_event &&
+         schema.kind != trace::SchemaKind::mark && !analysis::is_of_span(schema.kind);
 }
 
 class Printer final : public trace::Sink {

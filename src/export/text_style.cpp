@@ -20,6 +20,7 @@ constexpr size_t kSpanIndent = 2;
 constexpr size_t kMostIndentedSpans = 32;
 // The column has room for this many, if there are spans.
 constexpr size_t kUsualSpanDepth = 3;
+constexpr size_t kRegistersPerLine = 4;
 
 struct Palette {
   std::string_view faint;
@@ -52,6 +53,10 @@ std::string label_of(const trace::Schema& schema, std::string_view location) {
   if (schema.line != 0) return schema.name;
   if (schema.function.empty() || names_function(location, schema.function)) return std::string(location);
   return fmt::format("{} ({})", location, schema.function);
+}
+
+bool is_register_of_mark(const trace::Schema& schema, size_t field) {
+  return schema.kind == trace::SchemaKind::mark && schema.fields[field].name.starts_with('$');
 }
 
 class TextStyle final : public Style {
@@ -152,6 +157,7 @@ class TextStyle final : public Style {
   // Stacks go to stacks_.
   void append_values(std::string& out, const EventLayout& layout, ByteView record, CodeNames names, size_t gap) {
     bool is_first = true;
+    size_t registers = 0;
     for (size_t index = 0; index < layout.field_prefixes.size(); index++) {
       const analysis::FieldValue value(layout.schema.fields[index], record);
       if (takes_lines(value)) {
@@ -160,6 +166,8 @@ class TextStyle final : public Style {
       }
       if (std::exchange(is_first, false)) {
         out.append(gap, ' ');
+      } else if (is_register_of_mark(layout.schema, index) && registers++ % kRegistersPerLine == 0) {
+        out += "\n    ";
       } else {
         out += ", ";
       }

@@ -328,6 +328,24 @@ def test_full_disk_is_reported_and_earlier_snapshots_stay_readable(tmp_path: Pat
     assert numbers(snapshots(report(tmp_path / "a.weft"))[0]) == list(range(1, 101))
 
 
+@pytest.mark.parametrize("seed", range(10_000, 10_008))
+def test_target_that_spoils_its_ring_does_not_harm_weft(seed: int) -> None:
+    result = trace(STEP, [SERVICE, "scribble", seed], SMALL)
+    assert (result.status, causes(result)[-1]) == (0, "end")
+    assert len(result.events()) <= MOST_KEPT
+
+
+def test_samples_are_kept_like_other_kernel_events(tmp_path: Path) -> None:
+    options = ["--flight", "--buffer", "16K", "--frequency", 5000, "-o", tmp_path / "a.weft"]
+    recorded = weft("profile", "--json", *options, "--", EXAMPLE, 99_999)
+    if recorded.status == 125 and os.geteuid() != 0:
+        pytest.skip("this user may not sample")
+    result = report(tmp_path / "a.weft")
+    assert marks(result.lines, "overwritten")[0]["values"]["source"] == "kernel"
+    hotspots = {line["name"]: line for line in result.of_type("hotspot")}
+    assert 0 < hotspots["main"]["total"] <= marks(result.lines, "snapshot")[0]["values"]["events"] < 1000
+
+
 def kilobytes(pid: int) -> int:
     rows = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(row.split()[1]) for row in rows if row.startswith("VmRSS:"))

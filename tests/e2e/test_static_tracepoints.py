@@ -6,7 +6,22 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, Program, Trace, library, need, program, run, tallies, trace_unharmed, weft
+from harness import (
+    PROGRAMS,
+    ROOT,
+    Process,
+    Program,
+    Trace,
+    attach,
+    library,
+    need,
+    program,
+    run,
+    tallies,
+    trace_unharmed,
+    wait_until,
+    weft,
+)
 
 STRICT = f"-I{ROOT / 'include'} -Wextra -Wpedantic -Wshadow -Wconversion -Wundef"
 SITES = program("flight/tracepoints.c", flags=STRICT)
@@ -92,6 +107,15 @@ def test_probes_use_the_names_of_values_without_debug_information() -> None:
     assert [(event["span"], event["values"]) for event in result.events("usdt:warehouse:level")] == [("begin", {"depth": 2}), ("end", {})]
     assert result.rows("usdt:warehouse:lev?l") == {(): 1 + 2 + 3}
     assert result.column("$arg0", "usdt:warehouse:level__end") == [3, 2, 1]
+
+
+def test_mask_switches_a_category_of_a_running_program() -> None:
+    service = Process([program("../../examples/request_service.c", flags=STRICT)])
+    wait_until(lambda: service.status_field("Name") == "request_service", "it runs")
+    recording = attach("handle { count }", service)
+    assert weft("ctl", service.pid, "mask", "quota").status == 0
+    wait_until(lambda: '"span":"end"' in recording.results.read_text(), "a span has ended")
+    assert {event["name"] for event in recording.detach().events()} == {"quota:refill", "quota:granted"}
 
 
 def test_text_and_its_report(tmp_path: Path) -> None:

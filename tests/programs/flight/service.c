@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,6 +74,22 @@ static void wait_with_threads(unsigned count) {
   pthread_barrier_wait(&barrier);
 }
 
+// Spoils words of the thread's slot, which knows its own address, and then hits no probe.
+static void scribble(unsigned seed) {
+  enum { kPage = 4096, kMostPages = 1 << 14 };
+  unsigned long* slot;
+  __asm__ volatile("mov %%gs:16, %0" : "=r"(slot));
+  srand(seed);
+  for (unsigned long* page = slot; page < slot + kMostPages * kPage / 8; page += kPage / 8) {
+    unsigned char is_resident = 0;
+    if (mincore(page, kPage, &is_resident) != 0) break;
+    for (int word = 0; word < kPage / 8 && (is_resident & 1) != 0; word++) {
+      if (page[word] != 0 && rand() % (page[kPage / 16] == 0 ? 8 : 2000) == 0) page[word] ^= 1UL << rand() % 64;
+    }
+  }
+  _exit(0);
+}
+
 // Each line is a letter and a count. The answer is the number of the last step.
 static void obey(void) {
   long last = 0;
@@ -103,6 +120,7 @@ int main(int argc, char** argv) {
   if (strcmp(ending, "segv") == 0 || strcmp(ending, "handler") == 0) crash();
   if (strcmp(ending, "null") == 0) call_null();
   if (strcmp(ending, "overflow") == 0) recurse(0);
+  if (strcmp(ending, "scribble") == 0) scribble((unsigned)count);
   if (strcmp(ending, "abort") == 0) abort();
   if (strcmp(ending, "run-on") == 0) {
     trouble(count);
