@@ -211,7 +211,7 @@ struct weft_scope_ : weft_span_ {
       (unsigned long)(value)));
 #define WEFT_SCOPE_(variable) \
   struct weft_span_ variable __attribute__((__cleanup__(weft_end_span_))); \
-  variable.end = 0
+  (variable).end = 0
 #define WEFT_WITH_VALUES_(fire, kind, category, name, text, span, ...) \
   { \
     struct weft_span_* const weft_self_ = span; \

@@ -27,7 +27,9 @@ class Outputs final : public trace::Sink {
     printing.print_events = !options.output || options.print_to;
     outputs->shows_interims_ = options.interval.has_value();
     if (options.metrics) {
-      const auto notify = [&options](const Error& it) { show(it, options.json, exporting::Severity::notice); };
+      const auto notify = [&options](const Error& it) {
+        show(it, options.json, exporting::Severity::notice);
+      };
       outputs->metrics_ = WEFT_TRY(exporting::keep_metrics_in(*options.metrics, notify));
     }
     if (options.print_to) {
@@ -87,8 +89,10 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
        "HOW",
        "Count events as lost (default), or make the thread wait",
        {"drop", "wait"}},
-      {"--flight", &flags.flight, "", "Keep only the latest events; write them on a snapshot, a death or the end"},
-      {"--snapshot-interval", &flags.snapshot_interval, "TIME", "With --flight: at most one snapshot that often (default 1s)"},
+      {"--flight", &flags.flight, "",
+       "Keep only the latest events; write them on a snapshot, a death or the end"},
+      {"--snapshot-interval", &flags.snapshot_interval, "TIME",
+       "With --flight: at most one snapshot that often (default 1s)"},
       {"--follow", &flags.follow, "", "Also trace child processes, across exec"},
       {"--interval", &flags.interval, "TIME", "Print the totals so far this often, such as 1s"},
       {"--metrics", &flags.metrics, "FILE", "Keep the totals in this file, in Prometheus's text format"},
@@ -110,7 +114,8 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
   if (flags.metrics) recording.interval_ns = kMetricsIntervalNs;
   if (flags.interval) {
     recording.interval_ns = WEFT_TRY(parse_duration("--interval", *flags.interval));
-    if (*recording.interval_ns < kShortestIntervalNs) return error("usage.interval_too_short", {{"value", *flags.interval}});
+    if (*recording.interval_ns < kShortestIntervalNs)
+      return error("usage.interval_too_short", {{"value", *flags.interval}});
   }
   recording.flight = WEFT_TRY(flight_options(flags));
   if (flags.limit) {

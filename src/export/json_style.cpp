@@ -67,7 +67,8 @@ std::string_view type_of_line(trace::SchemaKind kind) {
 // What a mark, or a site of <weft/trace.h>, has besides.
 std::string keys_of_named(const trace::Schema& schema) {
   std::string keys = R"(,"name":)" + json_string(schema.name);
-  if (!schema.file.empty()) keys += fmt::format(R"(,"file":{},"line":{})", json_string(schema.file), schema.line);
+  if (!schema.file.empty())
+    keys += fmt::format(R"(,"file":{},"line":{})", json_string(schema.file), schema.line);
   if (analysis::is_of_span(schema.kind))
     keys += schema.kind == trace::SchemaKind::span_begin ? R"(,"span":"begin")" : R"(,"span":"end")";
   return keys;
@@ -178,7 +179,8 @@ class JsonStyle final : public Style {
     if (layout.schema.kind == trace::SchemaKind::span_end)
       out += R"(,"duration_ns":)" + (place.duration_ns ? std::to_string(*place.duration_ns) : "null");
     if (layout.schema.format)
-      out += R"(,"message":)" + json_string(format_message(layout.format, layout.schema.fields, event.record));
+      out +=
+          R"(,"message":)" + json_string(format_message(layout.format, layout.schema.fields, event.record));
   }
 
   void append_field(std::string& out, const analysis::FieldValue& value, CodeNames names) {

@@ -176,6 +176,7 @@ class Printer final : public trace::Sink {
   void print(const analysis::Event& event) {
     const auto layout = layouts_.find(event.schema);
     if (layout == layouts_.end() || !prints_results()) return;
+    if (layout->second.schema.kind == trace::SchemaKind::sample) return;
     layout->second.events++;
     const size_t size_before = results_.buffer().size();
     if (layout->second.schema.kind == trace::SchemaKind::system_call) {

@@ -9,7 +9,9 @@ bool ProfileLines::take(const trace::Item& item) {
   const auto* symbol = std::get_if<trace::Symbol>(&item);
   if (symbol != nullptr) builder_.name(*symbol);
   feeder_->take(item, builder_);
-  return symbol != nullptr || std::holds_alternative<trace::Events>(item) ||
+  if (const auto* schema = std::get_if<trace::Schema>(&item))
+    has_marks_ |= schema->kind == trace::SchemaKind::mark;
+  return symbol != nullptr || (std::holds_alternative<trace::Events>(item) && !has_marks_) ||
          std::holds_alternative<trace::Aggregate>(item);
 }
 

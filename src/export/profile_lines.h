@@ -21,6 +21,7 @@ class ProfileLines {
   Format format_;
   std::unique_ptr<analysis::ProfileFeeder> feeder_;  // if the trace is a profile
   analysis::StackProfileBuilder builder_;
+  bool has_marks_ = false;  // among the samples, to be printed
 };
 
 // The profile has the measures of analysis::make_sample_feeder().

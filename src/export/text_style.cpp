@@ -101,7 +101,8 @@ class TextStyle final : public Style {
       append_values(out, layout, event.record, names, gap);
     }
     if (layout.schema.line != 0 && layout.schema.kind != trace::SchemaKind::span_end)
-      append_source_line(out.append(layout.field_prefixes.empty() && !layout.schema.format ? gap : 2, ' '), layout.schema);
+      append_source_line(out.append(layout.field_prefixes.empty() && !layout.schema.format ? gap : 2, ' '),
+                         layout.schema);
     out += stacks_;
     out += '\n';
   }
@@ -155,7 +156,8 @@ class TextStyle final : public Style {
   }
 
   // Stacks go to stacks_.
-  void append_values(std::string& out, const EventLayout& layout, ByteView record, CodeNames names, size_t gap) {
+  void append_values(std::string& out, const EventLayout& layout, ByteView record, CodeNames names,
+                     size_t gap) {
     bool is_first = true;
     size_t registers = 0;
     for (size_t index = 0; index < layout.field_prefixes.size(); index++) {

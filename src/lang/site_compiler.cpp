@@ -162,7 +162,10 @@ class SiteCompiler {
       collected_.push_back({trace::kSpanField, WEFT_TRY(names_.variable(trace::kSpanField))});
     RecordPlan record = WEFT_TRY(plan(collected_, span));
     if (place_.scene != nullptr) add_scene(record, collected_, place_, body_.at_return);
-    const uint32_t schema = place_.site->tracepoint ? context_.schemas.labelled_schema(tracepoint_label(), record) : context_.schemas.event_schema(context_.probe, place_.site->function, record);
+    const uint32_t schema =
+        place_.site->tracepoint
+            ? context_.schemas.labelled_schema(tracepoint_label(), record)
+            : context_.schemas.event_schema(context_.probe, place_.site->function, record);
     const Label after = emitter_.new_label();
     emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
     emitter_.fill(record, schema);

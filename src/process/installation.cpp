@@ -166,7 +166,8 @@ std::vector<layout::DetourId> Installation::replace_code(layout::Plan& plan, con
 
 void Installation::forget(RuntimeRange unloaded) {
   for (const layout::DetourId id : code_.detours_editing(unloaded)) code_.remove(id);
-  std::erase_if(semaphores_, [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
+  std::erase_if(semaphores_,
+                [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
 }
 
 Result<void> Installation::map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process) {

@@ -28,7 +28,8 @@ void serialize(auto& archive, ErrorField& it) { archive(it.name, it.value); }
 void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
 
 void serialize(auto& archive, SlotGeometry& it) {
-  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites, it.instrument_size);
+  archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites,
+          it.instrument_size);
 }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
 void serialize(auto& archive, Body& it) {
@@ -87,7 +88,9 @@ void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot, it.
 void serialize(auto& archive, Held& it) {
   archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site, it.asking_slot);
 }
-void serialize(auto& archive, TargetEnded& it) { archive(it.target, it.cause, it.stop_site, it.ticks, it.status); }
+void serialize(auto& archive, TargetEnded& it) {
+  archive(it.target, it.cause, it.stop_site, it.ticks, it.status);
+}
 void serialize(auto& archive, Died& it) {
   archive(it.target, it.pid, it.tid, it.ticks, it.signal, it.fault_address, it.sender, it.registers,
           it.stack_begin, it.stack);

@@ -53,7 +53,8 @@ void undo_prologue(std::string_view prologue, const Memory& memory, Registers& r
     prologue.remove_prefix(prefix + 1);
   }
   for (; !pushed.empty(); pushed.pop_back(), registers.rsp += sizeof(uint64_t))
-    register_in(registers, pushed.back()) = memory.read_value<uint64_t>(RuntimeAddress(registers.rsp)).value_or(0);
+    register_in(registers, pushed.back()) =
+        memory.read_value<uint64_t>(RuntimeAddress(registers.rsp)).value_or(0);
   registers.rsp += skips_red_zone ? kRedZoneSize : 0;
 }
 
@@ -77,7 +78,8 @@ void describe_fatal_signal(const siginfo_t& info, Died& death) {
       signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE);
   if (info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE) {
     death.sender = info.si_pid;
-  } else if (info.si_code > 0 && info.si_code != SI_KERNEL && (kNamingAddress & signal_bit(info.si_signo)) != 0) {
+  } else if (info.si_code > 0 && info.si_code != SI_KERNEL &&
+             (kNamingAddress & signal_bit(info.si_signo)) != 0) {
     death.fault_address = RuntimeAddress(reinterpret_cast<uint64_t>(info.si_addr));
   }
 }

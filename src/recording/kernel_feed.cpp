@@ -57,7 +57,8 @@ void KernelFeed::add(int32_t pid, int32_t tid, ByteView record, const layout::Ri
 void KernelFeed::add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId space, ByteView record) {
   const std::optional<trace::RecordFrame> frame = trace::first_record(record);
   if (!frame || has_reached_limit()) return;
-  if (keep_) return keep_({{pid, tid}, polled_, {}, space}, record.first(frame->size), ticks_at(frame->ticks));
+  if (keep_)
+    return keep_({{pid, tid}, polled_, {}, space}, record.first(frame->size), ticks_at(frame->ticks));
   Bytes timed(record.begin(), record.begin() + frame->size);
   std::ranges::copy(bytes_of(ticks_at(frame->ticks)), timed.begin() + offsetof(RecordHeader, ticks));
   merger_.add_user({pid, tid}, space, timed, {});

@@ -60,7 +60,10 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] std::vector<Variable> locals() const override {
-    return has_debug_information() ? own_locals().variables() : std::vector<Variable>();
+    std::vector<Variable> all = has_debug_information() ? own_locals().variables() : std::vector<Variable>();
+    // Those that the macros of <weft/trace.h> declare.
+    if (site_.tracepoint) std::erase_if(all, [](const Variable& it) { return it.name.starts_with("weft_"); });
+    return all;
   }
 
   [[nodiscard]] std::optional<Variable> argument(unsigned index) const override {

@@ -97,7 +97,11 @@ def await_snapshot(recording: Recording) -> None:
 def test_slow_request_is_caught_with_what_led_up_to_it(tmp_path: Path) -> None:
     file = tmp_path / "slow.weft"
     # On a loaded machine other requests take 5 ms too, and must not use up the snapshots.
-    probes = ["usdt:http:*", "usdt:quota:*", "handle:return if $duration > 5ms && id@entry > 99999 { snapshot }"]
+    probes = [
+        "usdt:http:*",
+        "usdt:quota:*",
+        "handle:return if $duration > 5ms && id@entry > 99999 { snapshot }",
+    ]
     trace_unharmed(probes, [EXAMPLE, 120_000], ["--flight", "--buffer", "256K", "-k", "sched", "-o", file])
     result = report(file)
     first = snapshots(result)[0]
@@ -113,9 +117,9 @@ def test_slow_request_is_caught_with_what_led_up_to_it(tmp_path: Path) -> None:
     slow = next(at for at, line in enumerate(history) if numbers([line], "id") == [100_000])
     story = [line for line in history[slow:] if line.get("values", {}).get("reason") != "preempted"]
     names = [line["name"] for line in story]
-    assert [name for name in names if name not in ("switch_in", "wakeup")] == [
-        *("http:request", "quota:refill", "switch_out", "quota:granted", "quota:refill", "trigger", "snapshot")
-    ]
+    assert [name for name in names if name not in ("switch_in", "wakeup")] == (
+        "http:request quota:refill switch_out quota:granted quota:refill trigger snapshot".split()
+    )
     assert "switch_in" in names[names.index("switch_out") : names.index("quota:granted")]
     assert next(line for line in story if line.get("span") == "end")["duration_ns"] >= 20_000_000
     assert all(line["lost"] == 0 for line in result.of_type("probe") + result.of_type("category"))
@@ -180,10 +184,16 @@ def test_snapshots_are_rate_limited_and_say_so() -> None:
 def test_without_flight_the_action_marks_the_timeline() -> None:
     result = trace_unharmed([STEP, TROUBLE], [SERVICE, "run-on", 3])
     assert numbers(result.lines) == list(range(1, 61))
-    assert [(line["type"], line["probe"]) for line in result.lines[2:4]] == [("event", "step"), ("mark", "trouble")]
+    assert [(line["type"], line["probe"]) for line in result.lines[2:4]] == [
+        ("event", "step"),
+        ("mark", "trouble"),
+    ]
 
 
-@pytest.mark.parametrize("options", [["--flight", "--limit", "5"], ["--flight", "--on-full", "wait"], ["--snapshot-interval", "1s"]])
+@pytest.mark.parametrize(
+    "options",
+    [["--flight", "--limit", "5"], ["--flight", "--on-full", "wait"], ["--snapshot-interval", "1s"]],
+)
 def test_options_that_contradict_it_are_refused(options: list[str]) -> None:
     assert "--flight" in trace(STEP, [SERVICE, "exit", 1], options).refusal()["message"]
 
@@ -199,7 +209,9 @@ def test_options_that_contradict_it_are_refused(options: list[str]) -> None:
         ("abort", "SIGABRT", None),
     ],
 )
-def test_death_leaves_the_last_events_and_the_stack(ending: str, name: str, innermost: list[str] | None) -> None:
+def test_death_leaves_the_last_events_and_the_stack(
+    ending: str, name: str, innermost: list[str] | None
+) -> None:
     status = 128 + signal.Signals[name]
     result = trace_unharmed(STEP, [SERVICE, ending, 50_000], SMALL, status=status)
     assert causes(result) == ["death"]
@@ -218,7 +230,9 @@ def test_death_leaves_the_last_events_and_the_stack(ending: str, name: str, inne
         assert "truncated" not in death
 
 
-@pytest.mark.parametrize("probe", ["recurse { collect depth }", "recurse { collect $stack }", "recurse:return"])
+@pytest.mark.parametrize(
+    "probe", ["recurse { collect depth }", "recurse { collect $stack }", "recurse:return"]
+)
 def test_stack_that_runs_out_inside_a_probe(probe: str) -> None:
     result = trace_unharmed(probe, [SERVICE, "overflow", 0], SMALL, status=128 + signal.SIGSEGV)
     assert marks(result.lines, "death")[0]["values"]["$stack"] == ["recurse"] * 256
@@ -246,7 +260,11 @@ def test_core_dump_is_unchanged(tmp_path: Path) -> None:
         pytest.skip("this machine does not put core dumps in the working directory")
     hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
     result = trace(
-        STEP, [SERVICE, "segv", 10], SMALL, cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))
+        STEP,
+        [SERVICE, "segv", 10],
+        SMALL,
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (hard, hard)),
     )
     (core,) = tmp_path.iterdir()
     shown = run(["gdb", "-nx", "-batch", "-ex", "print/x $rip", "-ex", "print/x $rsp", SERVICE, core]).stdout
@@ -265,7 +283,10 @@ def test_death_of_a_followed_child_takes_a_snapshot() -> None:
 @needs_root
 def test_kernel_probe_triggers_and_kernel_events_are_overwritten() -> None:
     target = start_target([SERVICE])
-    probes = ["tracepoint:raw_syscalls:sys_enter if $arg1 == 110 { collect $arg0->di }", "tracepoint:raw_syscalls:sys_enter if $arg1 == 121 { snapshot }"]
+    probes = [
+        "tracepoint:raw_syscalls:sys_enter if $arg1 == 110 { collect $arg0->di }",
+        "tracepoint:raw_syscalls:sys_enter if $arg1 == 121 { snapshot }",
+    ]
     recording = attach(probes, target, SMALL)
     for line in ("k10000", "g1", "k10000"):
         target.ask(line)
@@ -346,6 +367,13 @@ def test_samples_are_kept_like_other_kernel_events(tmp_path: Path) -> None:
     assert 0 < hotspots["main"]["total"] <= marks(result.lines, "snapshot")[0]["values"]["events"] < 1000
 
 
+def test_calls_are_kept_and_their_totals_are_whole() -> None:
+    shown = weft("calls", "--json", *SMALL, "--only", "step", "--", SERVICE, "abort", 50_000)
+    lines = [json.loads(line) for line in shown.stdout.splitlines()]
+    assert [line["calls"] for line in lines if line["type"] == "function"] == [50_000]
+    assert marks(lines, "death")[0]["values"]["signal"] == "SIGABRT"
+
+
 def kilobytes(pid: int) -> int:
     rows = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(row.split()[1]) for row in rows if row.startswith("VmRSS:"))
@@ -377,7 +405,11 @@ def check_memory_stays_flat(tmp_path: Path, seconds: float) -> None:
 def test_memory_is_flat_while_threads_come_and_go(tmp_path: Path) -> None:
     check_memory_stays_flat(tmp_path, 0)
     result = report(tmp_path / "long.weft")
-    told = sum(mark["values"]["events"] for mark in marks(result.lines, "overwritten") if mark["values"]["source"] != "kernel")
+    told = sum(
+        mark["values"]["events"]
+        for mark in marks(result.lines, "overwritten")
+        if mark["values"]["source"] != "kernel"
+    )
     assert len(result.events()) + told == 10 * (200_000 + 200 * 100)
     assert result.probe("step")["overwritten"] == told
 

@@ -26,7 +26,12 @@ from harness import (
 STRICT = f"-I{ROOT / 'include'} -Wextra -Wpedantic -Wshadow -Wconversion -Wundef"
 SITES = program("flight/tracepoints.c", flags=STRICT)
 COPIES = program("flight/templates.cpp", "flight/templates_other.cpp", flags=STRICT)
-COMPILERS = [("gcc", "-std=c99"), ("clang-16", "-std=c99"), ("g++", "-std=c++11"), ("clang++-16", "-std=c++20 -Wno-deprecated")]
+COMPILERS = [
+    ("gcc", "-std=c99"),
+    ("clang-16", "-std=c99"),
+    ("g++", "-std=c++11"),
+    ("clang++-16", "-std=c++20 -Wno-deprecated"),
+]
 SHOP = {"bare", "numbers", "others", "odd", "counted", "plain", "sale", "widths", "kinds"}
 WAREHOUSE = {"visit", "visit__end", "level", "level__end", "between"}
 ALL = {f"shop:{name}" for name in SHOP} | {f"warehouse:{name}" for name in WAREHOUSE}
@@ -53,8 +58,16 @@ def by_name(result: Trace, key: str) -> dict[str, object]:
 def test_readelf_and_gdb_list_the_sites(compiler: str, standard: str) -> None:
     binary = built(compiler, standard)
     assert notes(binary) == ALL
-    script = ["info probes", "break -probe-stap shop:numbers", "run", "print $_probe_arg0", "print $_probe_arg5"]
-    shown = run([need("gdb"), "-nx", "-batch", *(word for line in script for word in ("-ex", line)), binary]).stdout
+    script = [
+        "info probes",
+        "break -probe-stap shop:numbers",
+        "run",
+        "print $_probe_arg0",
+        "print $_probe_arg5",
+    ]
+    shown = run(
+        [need("gdb"), "-nx", "-batch", *(word for line in script for word in ("-ex", line)), binary]
+    ).stdout
     listed = re.findall(r"^stap +(shop|warehouse) +(\w+) +0x\w+ +0x\w+", shown, re.MULTILINE)
     assert {f"{provider}:{name}" for provider, name in listed} == ALL
     assert "$1 = -9\n$2 = 4000000000\n" in shown
@@ -68,11 +81,21 @@ def test_values_messages_and_spans(compiler: str, standard: str, flags: str) -> 
     values = by_name(result, "values")
     assert values["shop:bare"] == {}
     assert values["shop:numbers"] == {
-        "minus": -9, "large": 2**64 - 1, "tiny": -3, "tenth": 0.1, "-2.5": -2.5, "4000000000U": 4_000_000_000
-    }  # fmt: skip
+        "minus": -9,
+        "large": 2**64 - 1,
+        "tiny": -3,
+        "tenth": 0.1,
+        "-2.5": -2.5,
+        "4000000000U": 4_000_000_000,
+    }
     assert values["shop:others"] == {
-        "order->symbol": "ACME", "(const void*)0x1234": "0x1234", "letter": ord("x"), "yes": True, "kBlue": 7, "order->small": 5
-    }  # fmt: skip
+        "order->symbol": "ACME",
+        "(const void*)0x1234": "0x1234",
+        "letter": ord("x"),
+        "yes": True,
+        "kBlue": 7,
+        "order->small": 5,
+    }
     odd = result.events()[3]["values"]
     assert odd.pop("order").startswith("0x")
     assert odd == {"add(minus, 1)": -8, '"a, (b"': "a, (b", "nothing": None, "minus": -9, "$arg4": -9}
@@ -88,9 +111,17 @@ def test_values_messages_and_spans(compiler: str, standard: str, flags: str) -> 
 
     spans = result.events("usdt:warehouse:*")
     assert [(event["name"][10:], event.get("span"), event.get("depth", 0)) for event in spans] == [
-        ("visit", "begin", 0), ("level", "begin", 1), ("between", None, 2), ("level", "begin", 2), ("between", None, 3),
-        ("level", "begin", 3), ("level", "end", 3), ("level", "end", 2), ("level", "end", 1), ("visit", "end", 0),
-    ]  # fmt: skip
+        ("visit", "begin", 0),
+        ("level", "begin", 1),
+        ("between", None, 2),
+        ("level", "begin", 2),
+        ("between", None, 3),
+        ("level", "begin", 3),
+        ("level", "end", 3),
+        ("level", "end", 2),
+        ("level", "end", 1),
+        ("visit", "end", 0),
+    ]
     for begin, end in [(0, 9), (1, 8), (3, 7), (5, 6)]:
         assert spans[end]["duration_ns"] == spans[end]["time_ns"] - spans[begin]["time_ns"]
 
@@ -102,9 +133,16 @@ def test_values_are_evaluated_only_while_their_site_is_on() -> None:
 
 
 def test_probes_use_the_names_of_values_without_debug_information() -> None:
-    probes = ["usdt:warehouse:level if depth == 2", "usdt:warehouse:lev?l { sum depth }", "usdt:warehouse:level__end { collect $arg0 }"]
+    probes = [
+        "usdt:warehouse:level if depth == 2",
+        "usdt:warehouse:lev?l { sum depth }",
+        "usdt:warehouse:level__end { collect $arg0 }",
+    ]
     result = trace_unharmed(probes, [SITES.built_with("-g0 -s")])
-    assert [(event["span"], event["values"]) for event in result.events("usdt:warehouse:level")] == [("begin", {"depth": 2}), ("end", {})]
+    assert [(event["span"], event["values"]) for event in result.events("usdt:warehouse:level")] == [
+        ("begin", {"depth": 2}),
+        ("end", {}),
+    ]
     assert result.rows("usdt:warehouse:lev?l") == {(): 1 + 2 + 3}
     assert result.column("$arg0", "usdt:warehouse:level__end") == [3, 2, 1]
 
@@ -122,7 +160,9 @@ def test_text_and_its_report(tmp_path: Path) -> None:
     probes = ["-e", "usdt:shop:sale", "-e", "usdt:warehouse:*"]
     assert weft("trace", *probes, "-o", tmp_path / "a.weft", "--", SITES).status == 0
     lines = [line[25:] for line in weft("report", tmp_path / "a.weft").stdout.splitlines()[1:]]
-    assert re.fullmatch(rf"shop:sale +order 77 of ACME:    1.500, 10000000000  \({SITES.line('sale')}\)", lines[0])
+    assert re.fullmatch(
+        rf"shop:sale +order 77 of ACME:    1.500, 10000000000  \({SITES.line('sale')}\)", lines[0]
+    )
     assert re.match(r"  warehouse:level \{ +depth = 1", lines[2])
     assert re.fullmatch(r"  \} warehouse:level +[\d.]+[nuµm]?s", lines[-2])
 
@@ -140,7 +180,9 @@ def test_hostile_format_stays_text(tmp_path: Path) -> None:
 
 @each_compiler
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
-def test_category_that_is_compiled_out_leaves_no_bytes(tmp_path: Path, compiler: str, standard: str, optimisation: str) -> None:
+def test_category_that_is_compiled_out_leaves_no_bytes(
+    tmp_path: Path, compiler: str, standard: str, optimisation: str
+) -> None:
     def compiled(source: str, mask: int) -> bytes:
         (tmp_path / "a.c").write_text(source)
         flags = [*standard.split(), optimisation, f"-I{ROOT / 'include'}", f"-DWEFT_TRACE_MASK={mask}"]
@@ -176,7 +218,9 @@ def test_shared_library() -> None:
 def check_copies(binary: Program) -> None:
     result = trace_unharmed("usdt:book:*", [binary])
     assert result.methods() == {"jump"}
-    seen = Counter((event["name"], event.get("span"), json.dumps(event["values"])) for event in result.events())
+    seen = Counter(
+        (event["name"], event.get("span"), json.dumps(event["values"])) for event in result.events()
+    )
     expected = [("book:twice", None, {"value": value}) for value in (4, 0.25, 3)]
     for number in (1, 2, 3):
         expected += [

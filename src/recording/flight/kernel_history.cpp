@@ -29,7 +29,8 @@ void KernelHistory::for_each_in(Bytes& entries, const Visit& visit) {
 
 void KernelHistory::add_waiting(const KernelMark& mark, ByteView record, uint64_t ticks) {
   append_kernel_entry(waiting_, mark, record);
-  std::memcpy(&waiting_[waiting_.size() - record.size() + offsetof(RecordHeader, ticks)], &ticks, sizeof ticks);
+  std::memcpy(&waiting_[waiting_.size() - record.size() + offsetof(RecordHeader, ticks)], &ticks,
+              sizeof ticks);
 }
 
 void KernelHistory::admit(uint64_t ticks, const Visit& visit) {

@@ -68,7 +68,8 @@ class Marks::Builder {
     const uint64_t tail_size = stack.addresses.size() * sizeof(uint64_t);
     add("$stack", trace::void_type(),
         (offset + sizeof(uint64_t)) | tail_size << 16 | static_cast<uint64_t>(status) << 32);
-    schema.fields.back().slot = {trace::Encoding::stack, offset, static_cast<uint16_t>(kMaxRecordSize - size()),
+    schema.fields.back().slot = {trace::Encoding::stack, offset,
+                                 static_cast<uint16_t>(kMaxRecordSize - size()),
                                  static_cast<uint16_t>(offset + sizeof(TailSpan))};
     words.insert(words.end(), stack.addresses.begin(), stack.addresses.end());
   }
@@ -126,7 +127,8 @@ Bytes Marks::death(const process::Died& death, const CallStack& stack) {
     mark.add_address("$eflags", death.registers.back());
     mark.add_stack(stack);
   }
-  const uint32_t parts = (death.fault_address ? 1U : 0) | (death.sender ? 2U : 0) | (death.registers.empty() ? 0 : 4U);
+  const uint32_t parts =
+      (death.fault_address ? 1U : 0) | (death.sender ? 2U : 0) | (death.registers.empty() ? 0 : 4U);
   return finish(mark, kFirstDeathForm + parts);
 }
 

@@ -94,7 +94,8 @@ void Recorder::forget_ended_threads() {
   while (ended_.size() > kMostEndedThreads || ended_bytes_ > 2 * geometry_.ring_size) {
     const Thread& thread = ended_.front();
     forgotten_.add(thread.records, thread.ended_at);
-    forgotten_unwritten_.add(thread.records - std::min(thread.records, thread.next_unwritten), thread.ended_at);
+    forgotten_unwritten_.add(thread.records - std::min(thread.records, thread.next_unwritten),
+                             thread.ended_at);
     ended_bytes_ -= bytes_in(thread.history);
     ended_.pop_front();
   }
@@ -170,14 +171,16 @@ void Recorder::complete(trace::Summary& summary) const {
   uint64_t of_no_probe = 0;
   for (const auto& [schema, count] : kernel_.unwritten_by_schema) {
     const auto probe = probe_of_schema_.find(schema);
-    (probe != probe_of_schema_.end() ? summary.probes.at(probe->second - 1).overwritten : of_no_probe) += count;
+    (probe != probe_of_schema_.end() ? summary.probes.at(probe->second - 1).overwritten : of_no_probe) +=
+        count;
   }
-  if (of_no_probe != 0) summary.notices.push_back(error("flight.kernel_overwritten", {{"count", of_no_probe}}));
+  if (of_no_probe != 0)
+    summary.notices.push_back(error("flight.kernel_overwritten", {{"count", of_no_probe}}));
   if (const uint64_t skipped = skipped_triggers(); skipped != 0) {
-    summary.notices.push_back(error("flight.rate_limited",
-                                    {{"count", skipped},
-                                     {"burst", RateLimit::kBurst},
-                                     {"interval_ms", options_.flight->snapshot_interval_ns / 1'000'000}}));
+    summary.notices.push_back(
+        error("flight.rate_limited", {{"count", skipped},
+                                      {"burst", RateLimit::kBurst},
+                                      {"interval_ms", options_.flight->snapshot_interval_ns / 1'000'000}}));
   }
   if (corrupt_thread_)
     summary.notices.push_back(error("recording.ring_overwritten", {{"tid", *corrupt_thread_}}));

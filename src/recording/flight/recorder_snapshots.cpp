@@ -97,8 +97,8 @@ void Recorder::finish() {
   has_finished_ = true;
   const std::optional<Trigger> death = std::exchange(death_trigger_, {});
   for (uint64_t left = RateLimit::kBurst; left > 0 && snapshot_if_due();) left--;
-  std::ignore = take_snapshot({death ? Cause::death : Cause::end, read_ticks(), death.value_or(Trigger()).thread},
-                              nullptr);
+  std::ignore = take_snapshot(
+      {death ? Cause::death : Cause::end, read_ticks(), death.value_or(Trigger()).thread}, nullptr);
 }
 
 void Recorder::freeze(uint64_t cut) {
@@ -180,8 +180,9 @@ Snapshot Recorder::gather_new(uint64_t cut) {
 
 Snapshot Recorder::gather_all(uint64_t cut) {
   Snapshot snapshot(cut, marks_);
-  for_each_thread(
-      [&](const Thread& thread) { snapshot.add_thread(thread.id, *thread.spaces, thread.history, 0, host_.admit); });
+  for_each_thread([&](const Thread& thread) {
+    snapshot.add_thread(thread.id, *thread.spaces, thread.history, 0, host_.admit);
+  });
   kernel_.for_each([&](const KernelMark& mark, ByteView record) {
     if (trace::frame_of(record).ticks <= cut) snapshot.add_kernel(mark, record);
   });
@@ -208,7 +209,8 @@ Result<void> Recorder::take_snapshot(Trigger trigger, trace::Sink* whole) {
 
   SnapshotFacts facts{++snapshots_, trigger.cause, 0, skipped - std::exchange(skipped_and_told_, skipped)};
   const std::span<const ClockSample> clocks = clocks_.samples();
-  const auto first_new = std::ranges::upper_bound(clocks, std::exchange(last_cut_, cut), {}, &ClockSample::ticks);
+  const auto first_new =
+      std::ranges::upper_bound(clocks, std::exchange(last_cut_, cut), {}, &ClockSample::ticks);
   WEFT_TRY(gather_new(cut).write(*output_, {first_new, clocks.end()}, trigger.thread, facts));
   host_.notify(error("flight.snapshot_taken",
                      {{"number", facts.number}, {"cause", name_of(facts.cause)}, {"events", facts.events}}));

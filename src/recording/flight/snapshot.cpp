@@ -28,7 +28,8 @@ Snapshot::Taken Snapshot::add_thread(ThreadId thread, const SpaceLog& spaces,
                                      const layout::RingHistory& history, uint64_t first_wanted,
                                      const Admit& admit) {
   if (history.records_before > first_wanted) {
-    const uint64_t next = history.blocks.empty() ? cut_ : read_at<uint64_t>(history.blocks[0].records, 0).value_or(0);
+    const uint64_t next =
+        history.blocks.empty() ? cut_ : read_at<uint64_t>(history.blocks[0].records, 0).value_or(0);
     // The history of a thread that has ended may begin after the cut.
     if (next > cut_) return {first_wanted};
     add_ring_gap(thread, spaces.at(next), history.records_before - first_wanted, next);

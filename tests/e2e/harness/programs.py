@@ -68,7 +68,11 @@ class Program:
         digest = hashlib.sha256(repr(self._command(Path(self.name))).encode())
         digest.update(str(os.stat(need(self.compiler)).st_mtime_ns).encode())
         included = sorted(file for file in PROGRAMS.rglob("*") if file.suffix in (".h", ".inc", ".map"))
-        for file in [*(PROGRAMS / source for source in self.sources), *included, *sorted(ROOT.glob("include/weft/*"))]:
+        for file in [
+            *(PROGRAMS / source for source in self.sources),
+            *included,
+            *sorted(ROOT.glob("include/weft/*")),
+        ]:
             digest.update(file.read_bytes())
         return digest.hexdigest()[:16]
 

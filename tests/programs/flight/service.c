@@ -84,7 +84,8 @@ static void scribble(unsigned seed) {
     unsigned char is_resident = 0;
     if (mincore(page, kPage, &is_resident) != 0) break;
     for (int word = 0; word < kPage / 8 && (is_resident & 1) != 0; word++) {
-      if (page[word] != 0 && rand() % (page[kPage / 16] == 0 ? 8 : 2000) == 0) page[word] ^= 1UL << rand() % 64;
+      if (page[word] != 0 && rand() % (page[kPage / 16] == 0 ? 8 : 2000) == 0)
+        page[word] ^= 1UL << rand() % 64;
     }
   }
   _exit(0);
