@@ -13,6 +13,7 @@
 #include "analysis/tables.h"
 #include "base/overloaded.h"
 #include "base/replacement_file.h"
+#include "export/lock_metrics.h"
 #include "export/metric_page.h"
 #include "export/values.h"
 #include "trace/records.h"
@@ -199,6 +200,7 @@ class MetricsFile final : public trace::Sink {
     add_counts(page, summary);
     add_perf_metrics(page, labels_, summary);
     for (const trace::CallGraph& graph : call_graphs_.all()) add_function_metrics(page, labels_, graph);
+    if (summary.locks) add_lock_metrics(page, labels_, *summary.locks);
     for (const analysis::CallTotals& call : calls_.by_call()) {
       const MetricLabels labels = labels_.with("syscall", call.name);
       page.add(family::kCalls, labels, std::to_string(call.calls));

@@ -102,11 +102,11 @@ class Printer final : public trace::Sink {
     print_remaining_results(summary.end);
     for (const trace::CallGraph& graph : call_graphs_.all())
       append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph, options_.format);
-    if (summary.locks) print_locks(*summary.locks);
+    if (prints_results()) append_locks(results_.buffer(), summary);
+    if (summary.locks && options_.format == Format::text)
+      append_closing_summary(notices_.buffer(), *summary.locks);
     for (const trace::ProbeTotals& totals : summary.probes) {
-      const bool says_nothing =
-          summary.locks && options_.format == Format::text && is_plain_lock_probe(totals);
-      if (!says_nothing) print_outcome(totals, true);
+      if (is_worth_a_line(totals, summary)) print_outcome(totals, true);
     }
     if (prints_results()) append_counters(results_.buffer(), summary.counters, options_.format);
     if (summary.sampling) {
@@ -126,6 +126,7 @@ class Printer final : public trace::Sink {
     timeline_.advance_now(interim.watermark);
     std::string totals;
     append_totals(totals);
+    append_locks(totals, *interim.summary);
     append_counts(totals, *interim.summary);
     for (auto& [id, probe] : probes_) probe.hits_by_action.clear();
     const uint64_t time_ns = interim.summary->end.nanoseconds;
@@ -145,6 +146,7 @@ class Printer final : public trace::Sink {
     if (options_.format == Format::text && has_counts) out += '\n';
     if (summary.sampling) append_sampling_outcome(out, *summary.sampling, options_.format);
     for (const trace::ProbeTotals& totals : summary.probes) {
+      if (!is_worth_a_line(totals, summary)) continue;
       ProbeOutcome outcome = outcome_of(totals, true);
       outcome.is_brief = true;
       style_->append_outcome(out, outcome);
@@ -152,10 +154,13 @@ class Printer final : public trace::Sink {
     for (const trace::KernelTotals& totals : summary.kernel) style_->append_kernel_outcome(out, totals);
   }
 
-  void print_locks(const trace::LockTable& table) {
-    const bool is_json = options_.format == Format::json;
-    if (prints_results()) (is_json ? append_json_locks : append_text_locks)(results_.buffer(), table);
-    if (!is_json) append_closing_summary(notices_.buffer(), table);
+  [[nodiscard]] bool is_worth_a_line(const trace::ProbeTotals& totals, const trace::Summary& summary) const {
+    return options_.format == Format::json || !summary.locks || !is_plain_lock_probe(totals);
+  }
+
+  void append_locks(std::string& out, const trace::Summary& summary) const {
+    if (summary.locks)
+      (options_.format == Format::json ? append_json_locks : append_text_locks)(out, *summary.locks);
   }
 
   void close_without_summary() {

@@ -6,7 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import WEFT, Process, Trace, program, run, start_target, tallies, weft
+from harness import WEFT, Process, Trace, need, program, run, start_target, tallies, weft
+from harness.control import ctl, report
 
 FORMS = program("locks/forms.c")
 AWKWARD = program("locks/awkward.c")
@@ -261,8 +262,7 @@ def test_a_deadlock_shows_who_holds_and_who_waits(tmp_path):
     path = tmp_path / "deadlock.weft"
     ended = weft("locks", "-o", path, "--", AWKWARD, "deadlock")
     threads = tallies(ended)
-    lines = [json.loads(line) for line in weft("report", "--json", path).stdout.splitlines()]
-    found = {(it["tid"], it["site"], it["state"], it["name"], it["deadlocked"]) for it in lines if "state" in it}
+    found = {(it["tid"], it["site"], it["state"], it["name"], it["deadlocked"]) for it in still_open(report(path))}
     assert found == {
         (threads["forwards"], "forwards", "holds", "first", True),
         (threads["forwards"], "forwards", "waits", "second", True),
@@ -300,6 +300,53 @@ def test_locks_held_at_attach_and_at_the_end(tmp_path):
     assert target.finish().status == 0
 
 
+def test_pause_reset_and_snapshot(tmp_path):
+    target = start_target([AWKWARD, "on_request"])
+    recording = attach_to(target, tmp_path / "results")
+
+    def so_far():
+        ctl(target, "snapshot", tmp_path / "snapshot.weft")
+        return counts(report(tmp_path / "snapshot.weft"), "first")
+
+    go_on(target)
+    assert so_far() == {"pass": (100, 0, 0)}
+    ctl(target, "pause")
+    go_on(target)
+    ctl(target, "resume")
+    go_on(target)
+    assert so_far() == {"pass": (200, 0, 0)}
+    ctl(target, "reset")
+    assert so_far() == {}
+    go_on(target)
+    found = row(detach(recording, tmp_path / "results"), "first", "pass")
+    assert found["count"] == 100
+    assert found["hold_max_ns"] < found["hold_total_ns"]
+
+
+def test_running_totals_and_metrics(tmp_path):
+    target = start_target([AWKWARD, "on_request"])
+    metrics = tmp_path / "shop.prom"
+    recording = Process([WEFT, "locks", "--json", "--interval", "20ms", "--metrics", metrics, "-p", target.pid])
+    recording.stderr.skip_to("weft: tracing")
+    go_on(target)
+    while not {"type": "lock", "count": 100, "interim": True}.items() <= json.loads(recording.stdout.read_line()).items():
+        pass
+    recording.signal(signal.SIGINT)
+    assert recording.finish().status == 0
+    series = 'weft_lock_acquisitions_total{recording="shop",lock="first",kind="mutex",site="pass"} 100'
+    assert series in metrics.read_text().splitlines()
+    assert run(["sh", "-c", f'{need("promtool")} check metrics <"$0"', metrics]).status == 0
+
+
+def test_attaching_again_and_again_to_threads_that_race(tmp_path):
+    target = start_target([AWKWARD, "race_until_told"])
+    for _ in range(5):
+        ended = weft("locks", "--json", "--print-to", tmp_path / "results", "--duration", "30ms", "-p", target.pid)
+        assert ended.status == 0, ended.stderr
+        assert not any(found["deadlocked"] for found in still_open(read_results(ended, tmp_path / "results")))
+    assert target.finish().status == 0
+
+
 def test_it_needs_no_root(nobody):
     command = [nobody.copy(WEFT), "locks", "--json", "--", nobody.copy(FORMS), "one_contended"]
     lines = [json.loads(line) for line in run(command, **nobody.options).stdout.splitlines()]
@@ -309,13 +356,13 @@ def test_it_needs_no_root(nobody):
 def test_text_and_exports_from_a_file(tmp_path):
     path = tmp_path / "locks.weft"
     assert weft("locks", "-o", path, "--", FORMS, "one_contended").status == 0
-    report = weft("report", path)
-    heading, waiter, holder = (line.split() for line in report.stdout.splitlines()[:3])
+    text = weft("report", path)
+    heading, waiter, holder = (line.split() for line in text.stdout.splitlines()[:3])
     assert heading[:2] == ["COUNT", "WAITED"]
     assert waiter[:2] + waiter[-4:] == ["10", "10", "hot", "mutex", "wait_for_hot", f"({FORMS.line('waits')})"]
     assert holder[-5:-1] == ["10", "hot", "mutex", "hold_hot"]
-    assert "10 waits, 0 lost" in report.stderr
-    waited = json.loads(weft("report", "--json", path).stdout.splitlines()[0])["wait_total_ns"]
+    assert "10 waits, 0 lost" in text.stderr
+    waited = report(path).lines[0]["wait_total_ns"]
     assert weft("export", path, "--format", "folded", "-o", "-").stdout == f"wait_for_hot;hot {waited}\n"
 
 

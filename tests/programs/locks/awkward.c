@@ -58,6 +58,29 @@ static void racing(void) {
   for (int index = 0; index < 4; index++) join(&waiters[index]);
 }
 
+static long guarded_count;
+static long own_counts;
+static bool is_over;
+
+static void count_under_lock(void) {
+  long own = 0;
+  for (; !__atomic_load_n(&is_over, __ATOMIC_RELAXED); own++) {
+    LOCK(&first);
+    guarded_count++;
+    UNLOCK(&first);
+  }
+  __atomic_fetch_add(&own_counts, own, __ATOMIC_RELAXED);
+}
+
+static void race_until_told(void) {
+  for (int index = 0; index < 2; index++) start(&waiters[index], count_under_lock);
+  say("ready");
+  await_line();
+  __atomic_store_n(&is_over, true, __ATOMIC_RELAXED);
+  for (int index = 0; index < 2; index++) join(&waiters[index]);
+  REQUIRE(guarded_count == own_counts);
+}
+
 PROBED static void million(void) {
   enum { COUNT = 1000000 };
   pthread_mutex_t* locks = calloc(COUNT, sizeof *locks);
@@ -182,8 +205,9 @@ static void on_request(void) {
 
 int main(int argc, char** argv) {
   static const struct variant kVariants[] = {
-      VARIANT(out_of_order), VARIANT(handed_over), VARIANT(queue),          VARIANT(racing),
-      VARIANT(million),      VARIANT(deadlock),    VARIANT(held_at_attach), VARIANT(interrupted),
-      VARIANT(cancelled),    VARIANT(bad_pointer), VARIANT(forks),          VARIANT(on_request)};
+      VARIANT(out_of_order),   VARIANT(handed_over), VARIANT(queue),          VARIANT(racing),
+      VARIANT(million),        VARIANT(deadlock),    VARIANT(held_at_attach), VARIANT(interrupted),
+      VARIANT(cancelled),      VARIANT(bad_pointer), VARIANT(forks),          VARIANT(on_request),
+      VARIANT(race_until_told)};
   return RUN_VARIANT(argv, kVariants);
 }
