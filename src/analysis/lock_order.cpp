@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
 
@@ -16,6 +17,11 @@ using LockIdentity = std::pair<int32_t, RuntimeAddress>;
 constexpr uint64_t kShortestDeadlockNs = 100'000'000;
 
 LockIdentity identity_of(const LockTotals& row) { return {row.pid, row.address}; }
+
+// One that causes waits matters as much as one that waits.
+std::tuple<uint64_t, uint64_t, uint64_t> weight_of_site(const LockTotals* row) {
+  return {std::max(row->wait_total_ns, row->blocked_others_ns), row->wait_total_ns, row->hold_total_ns};
+}
 
 }  // namespace
 
@@ -53,11 +59,7 @@ std::vector<const LockTotals*> rank_locks(std::span<const LockTotals> rows) {
 
   std::vector<const LockTotals*> ranked;
   for (OfLock* lock : locks) {
-    std::stable_sort(lock->rows.begin(), lock->rows.end(),
-                     [](const LockTotals* left, const LockTotals* right) {
-                       return std::tie(left->wait_total_ns, left->hold_total_ns) >
-                              std::tie(right->wait_total_ns, right->hold_total_ns);
-                     });
+    std::ranges::stable_sort(lock->rows, std::greater(), weight_of_site);
     ranked.insert(ranked.end(), lock->rows.begin(), lock->rows.end());
   }
   return ranked;

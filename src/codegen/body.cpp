@@ -317,6 +317,8 @@ class BodyEmitter {
 Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadState dead,
                               const Environment& environment, RuntimeAddress at) {
   const StateUse use = state_used_by(work);
+  for (const BuiltIn* built_in : built_ins_of(work))
+    dead.flags |= built_in != nullptr && built_in->frees_flags();
   dead.flags &= !use.flags;
   SavedState saved = SavedState::for_body(environment.keeps_dead_state ? DeadState{} : dead, use.registers);
   while (true) {

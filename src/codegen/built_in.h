@@ -33,6 +33,8 @@ class BuiltIn {
 
   // The program's registers that it reads, other than rsp.
   [[nodiscard]] virtual RegisterMask reads() const { return {}; }
+  // Its functions are known to be compiled C, which leaves nothing in the flags at an entry or a `ret`.
+  [[nodiscard]] virtual bool frees_flags() const { return false; }
   // For exit work, at a jump: whether the caller's return site must be probed.
   [[nodiscard]] virtual bool needs_return_site(const Exit& /*exit*/) const { return true; }
   // Comes before all work of the body. Code that sets kReturnSiteWanted or kInstrumentAsked jumps to

@@ -17,6 +17,7 @@ using trace::LockTotals;
 using LockCells = std::vector<std::string>;
 
 constexpr size_t kLockRowsInText = 40;
+constexpr size_t kSitesOfLockInText = 5;  // if not all rows fit
 constexpr size_t kOpenLocksInText = 40;
 // More locks than this, with no name and no waiting, are one row of text for their site.
 constexpr size_t kMostNamelessLocks = 3;
@@ -129,8 +130,10 @@ void append_lock_rows(std::string& out, const LockTable& table) {
       std::ranges::any_of(rows, [&](const LockTotals& row) { return row.pid != rows.front().pid; });
   std::vector<LockCells> lines = {{"COUNT", "WAITED", "WAIT", "MAX WAIT", "HOLD", "AVG HOLD", "MAX HOLD",
                                    "BLOCKED", "LOCK", "KIND", "SITE"}};
+  std::map<std::pair<int32_t, RuntimeAddress>, size_t> sites;
   for (const LockTotals* row : analysis::rank_locks(rows)) {
     if (lines.size() > kLockRowsInText) break;
+    if (rows.size() > kLockRowsInText && ++sites[{row->pid, row->address}] > kSitesOfLockInText) continue;
     const std::string name = analysis::lock_name(*row);
     lines.push_back(
         cells_of_lock(table, *row, has_processes ? fmt::format("{} in {}", name, row->pid) : name));

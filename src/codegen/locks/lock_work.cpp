@@ -286,6 +286,7 @@ class LockEntry final : public BuiltIn {
   [[nodiscard]] RegisterMask reads() const override {
     return RegisterMask().set(Gp::kIdBp).set(Gp::kIdSi).set(Gp::kIdDi);
   }
+  [[nodiscard]] bool frees_flags() const override { return true; }
   void emit(const BuiltInSite& site) const override { LockEntryEmitter(site, function_).emit(); }
 
  private:
@@ -295,6 +296,7 @@ class LockEntry final : public BuiltIn {
 class LockExit final : public BuiltIn {
  public:
   [[nodiscard]] RegisterMask reads() const override { return RegisterMask().set(Gp::kIdAx); }
+  [[nodiscard]] bool frees_flags() const override { return true; }
 
   void emit(const BuiltInSite& site) const override {
     Emitter& code = site.code;

@@ -18,8 +18,7 @@ enum { MOST_ROWS = 1 << 16, MOST_AT_ONCE = 1 << 14, MOST_FRAMES = 16, MOST_ATTEM
 
 struct waiter {
   __u64 lock;
-  __u32 thread;
-  __u32 idle_cpu;  // the idle threads all have the id 0
+  __u64 thread;
 };
 
 struct wait {
@@ -126,8 +125,7 @@ static __always_inline void raise_to(__u64* largest, __u64 value) {
 }
 
 static __always_inline struct waiter waiter_for(__u64 lock) {
-  const __u32 thread = (__u32)bpf_get_current_pid_tgid();
-  return (struct waiter){lock, thread, thread == 0 ? bpf_get_smp_processor_id() : 0};
+  return (struct waiter){lock, bpf_get_current_pid_tgid()};
 }
 
 static __always_inline bool is_own_mmap_lock(__u64 lock) {
