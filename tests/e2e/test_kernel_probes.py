@@ -39,6 +39,13 @@ def test_a_tracepoint_counts_and_collects() -> None:
 
 
 @needs_bpf
+def test_hits_that_a_full_table_drops_are_the_probes_losses() -> None:
+    result = trace(f"{GETPPID} {{ count by regs->di }}", [CALLS, "asks_differently"])
+    assert 0 < result.count() < 70_000
+    assert result.probe()["lost"] == result.probe()["lost_table_full"] == 70_000 - result.count()
+
+
+@needs_bpf
 def test_user_and_kernel_probes_share_a_timeline() -> None:
     result = trace(["before_call { collect round }", f"{GETPPID} {{ collect id }}"], [CALLS, "asks"])
     assert [event["probe"] for event in result.events()] == ["before_call", ENTER] * 1000

@@ -260,6 +260,9 @@ Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals)
   std::vector<trace::Aggregate> aggregates = WEFT_TRY(maps_.read_tables());
   for (trace::Aggregate& aggregate : aggregates) {
     for (trace::AggregateRow& row : aggregate.rows) names_.prepare(row.key, output);
+    for (trace::ProbeTotals& total : totals.summary.probes) {
+      if (total.probe == aggregate.aggregation.probe) total.lost_table_full += aggregate.dropped;
+    }
     totals.aggregates.push_back(std::move(aggregate));
   }
   for (trace::ProbeTotals& total : totals.summary.probes) {

@@ -39,6 +39,10 @@ static void asks(void) {
   }
 }
 
+static void asks_differently(void) {
+  for (long round = 0; round < 70000; round++) syscall(SYS_getppid, round);
+}
+
 static void asks_with_child(void) {
   pid_t child = fork();
   asks();
@@ -55,8 +59,9 @@ static void asks_on_demand(void) {
 }
 
 int main(int count, char** arguments) {
-  const struct variant variants[] = {VARIANT(reads), VARIANT(sleeps), VARIANT(asks), VARIANT(asks_with_child),
-                                     VARIANT(asks_on_demand)};
+  const struct variant variants[] = {VARIANT(reads),          VARIANT(sleeps),
+                                     VARIANT(asks),           VARIANT(asks_with_child),
+                                     VARIANT(asks_on_demand), VARIANT(asks_differently)};
   REQUIRE(count == 2);
   return RUN_VARIANT(arguments, variants);
 }
