@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
-from harness import WEFT, Process, Trace, need, program, run, start_target, tallies, weft
+from harness import WEFT, Process, Trace, need, program, run, start_target, tallies, wait_until, weft
 from harness.control import ctl, report
 
 FORMS = program("locks/forms.c")
@@ -284,8 +285,7 @@ def detach(recording, results):
 
 
 def go_on(target):
-    target.send("\n")
-    target.stdout.skip_to("done")
+    assert target.ask() == "done"
 
 
 def test_locks_held_at_attach_and_at_the_end(tmp_path):
@@ -329,8 +329,8 @@ def test_running_totals_and_metrics(tmp_path):
     recording = Process([WEFT, "locks", "--json", "--interval", "20ms", "--metrics", metrics, "-p", target.pid])
     recording.stderr.skip_to("weft: tracing")
     go_on(target)
-    while not {"type": "lock", "count": 100, "interim": True}.items() <= json.loads(recording.stdout.read_line()).items():
-        pass
+    interim = re.compile(r'"site":"pass","count":100,.*"interim":true')
+    wait_until(lambda: bool(interim.search(recording.stdout.so_far())), "the totals so far are printed")
     recording.signal(signal.SIGINT)
     assert recording.finish().status == 0
     series = 'weft_lock_acquisitions_total{recording="shop",lock="first",kind="mutex",site="pass"} 100'
