@@ -12,6 +12,7 @@ __asm__(".pushsection .rodata\n"
         "@symbol@_end:\n"
         ".popsection");
 ]])
-  set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${file} SKIP_UNITY_BUILD_INCLUSION ON)
+  set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${file} COMPILE_OPTIONS -w
+    SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${embedding})
 endfunction()

@@ -79,9 +79,9 @@ class FilteringSink final : public trace::Sink {
   Result<void> pass_on(trace::Events events) {
     if (!filter_.threads.empty() && !filter_.threads.contains(events.tid)) return {};
     kept_.clear();
-    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);
-         rest = rest.subspan(frame->size)) {
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);) {
       if (wants(*frame)) kept_.insert(kept_.end(), rest.begin(), rest.begin() + frame->size);
+      rest = rest.subspan(frame->size);
     }
     events.records = kept_;
     return kept_.empty() ? Result<void>() : next_.accept(events);

@@ -161,10 +161,10 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
     if (thread == threads_.end()) return false;
     uint64_t first = UINT64_MAX;
     uint64_t last = 0;
-    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);
-         rest = rest.subspan(frame->size)) {
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);) {
       first = std::min(first, frame->ticks);
       last = std::max(last, frame->ticks);
+      rest = rest.subspan(frame->size);
     }
     const auto overlaps = [&](const CallSplit& split) {
       const SlowCall& call = split.call();

@@ -13,15 +13,12 @@ namespace weft {
 Result<ReplacementFile> ReplacementFile::create(const std::string& path) {
   ReplacementFile made(path);
   struct stat old {};
-  const bool exists = stat(path.c_str(), &old) == 0;
+  const bool exists = lstat(path.c_str(), &old) == 0 && !S_ISLNK(old.st_mode);
   if (path.empty() || (exists && !S_ISREG(old.st_mode))) return error("file.not_regular", {{"path", path}});
   if (exists && access(path.c_str(), W_OK) != 0) return made.failure();
 
-  std::error_code ignored;
-  const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, ignored);
-  made.resolved_ = resolved.empty() ? path : resolved.string();
-  made.temporary_ = std::filesystem::path(made.resolved_)
-                        .replace_filename(".weft-" + std::to_string(std::random_device()()) + ".tmp");
+  made.temporary_ = std::filesystem::path(path).replace_filename(
+      ".weft-" + std::to_string(std::random_device()()) + ".tmp");
   const mode_t mode = exists ? old.st_mode & 0777 : 0666;
   made.file_ = Descriptor(open(made.temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!made.file_) return made.failure();
@@ -48,7 +45,7 @@ Result<void> ReplacementFile::write(ByteView bytes) {
 Result<void> ReplacementFile::sync() { return fsync(descriptor()) == 0 ? Result<void>() : failure(); }
 
 Result<void> ReplacementFile::commit() {
-  if (rename(temporary_.c_str(), resolved_.c_str()) != 0) return failure();
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) return failure();
   const Descriptor closed = std::move(file_);
   return {};
 }

@@ -7,7 +7,7 @@
 namespace weft {
 
 // A new file that takes the place of `path` once it is whole. Until then, and after any failure, `path` is
-// as it was.
+// as it was. A symbolic link there is replaced and never followed, since another user may have made it.
 class ReplacementFile {
  public:
   static Result<ReplacementFile> create(const std::string& path);
@@ -27,7 +27,6 @@ class ReplacementFile {
   [[nodiscard]] Error failure() const;
 
   std::string path_;
-  std::string resolved_;
   std::string temporary_;
   Descriptor file_;
 };

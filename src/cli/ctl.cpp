@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <sstream>
 
 #include "base/names.h"
@@ -14,6 +16,7 @@
 namespace weft::cli {
 namespace {
 
+constexpr size_t kLargestCopiedSnapshot = size_t{1} << 30;
 using recording::Verb;
 
 constexpr int kRefusedByRecording = 125;
@@ -74,12 +77,28 @@ Result<void> print_untrusted_lines(int stream, const std::string& text) {
   return write_all(stream, as_bytes(safe));
 }
 
+// It would go on writing to a file that has lost its name.
+bool has_open(pid_t process, const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::directory_iterator files(fmt::format("/proc/{}/fd", process), ignored);
+  return std::any_of(begin(files), end(files),
+                     [&](const auto& file) { return std::filesystem::equivalent(file, path, ignored); });
+}
+
 Result<recording::PrintedAnswer> ask_for_snapshot(const Descriptor& connection, const std::string& path,
                                                   bool json) {
+  const ucred peer = recording::credentials_of_peer(connection.get()).value_or(ucred{});
   ReplacementFile file = WEFT_TRY(ReplacementFile::create(path));
-  recording::PrintedAnswer answer =
-      WEFT_TRY(recording::ask_recording(connection, Verb::snapshot, json, path, file.descriptor()));
+  if (has_open(peer.pid, path)) return error("control.snapshot_onto_output", {{"path", path}});
+  // Another user could keep the descriptor, and write to the file later.
+  const Descriptor copy(peer.uid != geteuid() ? memfd_create("weft-snapshot", MFD_CLOEXEC) : -1);
+  if (peer.uid != geteuid() && !copy) return system_error("memfd_create");
+  recording::PrintedAnswer answer = WEFT_TRY(recording::ask_recording(connection, Verb::snapshot, json, path,
+                                                                      copy ? copy.get() : file.descriptor()));
   if (answer.has_failed) return answer;
+  if (copy)
+    WEFT_TRY(file.write(
+        as_bytes(WEFT_TRY(read_file(fmt::format("/proc/self/fd/{}", copy.get()), kLargestCopiedSnapshot)))));
   WEFT_TRY(file.sync());
   WEFT_TRY(file.commit());
   return answer;

@@ -1,2 +1,12 @@
 add_subdirectory(c)
 weft_folder(error PUBLIC fmt::fmt PRIVATE weft_errors_objects)
+
+file(GLOB catalogues CONFIGURE_DEPENDS catalogue/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalogues})
+string(ASCII 12 form_feed)
+foreach(catalogue ${catalogues})
+  file(READ ${catalogue} text)
+  string(APPEND all_catalogues "${text}${form_feed}")
+endforeach()
+file(CONFIGURE OUTPUT catalogues CONTENT "@all_catalogues@" @ONLY)
+weft_embed(weft_error weft_embedded_catalogues ${CMAKE_CURRENT_BINARY_DIR}/catalogues)

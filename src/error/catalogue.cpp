@@ -1,47 +1,14 @@
 #include "error/catalogue.h"
 
-#include <jansson.h>
 #include <weft/error_words.h>
-
-#include <cstring>
 
 #include "error/records.h"
 
+// The files of catalogue/, each with a form feed after it.
+extern "C" const char weft_embedded_catalogues_begin[], weft_embedded_catalogues_end[];
+
 namespace weft {
 namespace {
-
-struct CatalogueEntry {
-  const char* uuid;
-  const char* name;
-  std::string_view words;
-};
-
-constexpr CatalogueEntry kEntries[] = {
-#include "error/catalogue/calls.inc"
-#include "error/catalogue/cli.inc"
-#include "error/catalogue/codegen.inc"
-#include "error/catalogue/control.inc"
-#include "error/catalogue/export.inc"
-#include "error/catalogue/flight.inc"
-#include "error/catalogue/gdb.inc"
-#include "error/catalogue/kernel.inc"
-#include "error/catalogue/kernel_probes.inc"
-#include "error/catalogue/lang.inc"
-#include "error/catalogue/locks.inc"
-#include "error/catalogue/patch.inc"
-#include "error/catalogue/process.inc"
-#include "error/catalogue/profile.inc"
-#include "error/catalogue/recording.inc"
-#include "error/catalogue/symbols.inc"
-#include "error/catalogue/syscalls.inc"
-#include "error/catalogue/system.inc"
-#include "error/catalogue/trace.inc"
-#include "error/catalogue/tracepoints.inc"
-#include "error/catalogue/why.inc"
-#include "error/catalogue/why_files.inc"
-#include "error/catalogue/why_network.inc"
-#include "error/catalogue/why_resources.inc"
-};
 
 const weft_catalogues* own_catalogues() {
   static const Catalogues kLoaded = load_own_catalogues();
@@ -52,20 +19,9 @@ const weft_catalogues* own_catalogues() {
 
 Catalogues load_own_catalogues() {
   Catalogues set(weft_catalogues_new(), weft_catalogues_free);
-  json_t* errors = json_array();
-  for (const CatalogueEntry& entry : kEntries) {
-    const std::string meaning(entry.words.substr(0, entry.words.find('\n')));
-    const std::string remedy(entry.words.substr(std::min(entry.words.size(), meaning.size() + 1)));
-    json_array_append_new(
-        errors, json_pack("{ssss s{ss} s{ss}}", "id", entry.uuid, "name", entry.name, "meaning", "en",
-                          meaning.c_str(), "remedy", "en", remedy.c_str()));
-  }
-  json_t* document = json_pack("{ssssso}", "source", "d116199e-e05a-4143-85d2-d60100f6731e", "name", "weft",
-                               "errors", errors);
-  char* text = json_dumps(document, 0);
-  weft_catalogues_add(set.get(), text, std::strlen(text));
-  free(text);
-  json_decref(document);
+  std::string_view rest(&weft_embedded_catalogues_begin[0], &weft_embedded_catalogues_end[0]);
+  for (size_t end = 0; (end = rest.find('\f')) != std::string_view::npos; rest.remove_prefix(end + 1))
+    weft_catalogues_add(set.get(), rest.data(), end);
   return set;
 }
 

@@ -35,9 +35,8 @@ struct JsonField {
 std::string json_line(const Error& failure, Severity severity) {
   const std::optional<std::string> id = id_of(failure);
   return fmt::format("{{\"type\":\"{}\",\"id\":{},\"name\":{},\"message\":{},\"fields\":{}}}\n",
-                     severity == Severity::error ? "error" : "notice",
-                     id ? json_string(*id) : "null", json_string(failure.name),
-                     json_string(message_of(failure)), json_fields(failure));
+                     severity == Severity::error ? "error" : "notice", id ? json_string(*id) : "null",
+                     json_string(failure.name), json_string(message_of(failure)), json_fields(failure));
 }
 
 // Moves `offset` back to the start of its UTF-8 character.

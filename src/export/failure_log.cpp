@@ -20,9 +20,9 @@ class FailureLog final : public trace::Sink {
     if (schema != nullptr && schema->kind == trace::SchemaKind::failure) schemas_.insert(schema->id);
     const auto* events = std::get_if<trace::Events>(&item);
     if (events == nullptr) return {};
-    for (ByteView rest = events->records; const auto frame = trace::first_record(rest);
-         rest = rest.subspan(frame->size)) {
+    for (ByteView rest = events->records; const auto frame = trace::first_record(rest);) {
       if (schemas_.contains(frame->schema)) WEFT_TRY(log(rest.first(frame->size), events->pid));
+      rest = rest.subspan(frame->size);
     }
     return {};
   }

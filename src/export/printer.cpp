@@ -103,7 +103,8 @@ class Printer final : public trace::Sink {
   void take(const trace::Summary& summary) {
     print_remaining_results(summary.end);
     for (const trace::CallGraph& graph : call_graphs_.all())
-      append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph, options_.format);
+      append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph,
+                          options_.format);
     if (prints_results()) append_locks(results_.buffer(), summary);
     if (summary.locks && options_.format == Format::text)
       append_closing_summary(notices_.buffer(), *summary.locks);

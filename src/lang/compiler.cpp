@@ -31,6 +31,8 @@ Result<void> check_variables_are_set(const ProbeBody& body, const VariableNumber
   return {};
 }
 
+}  // namespace
+
 struct ProbeState {
   std::shared_ptr<const ProbeBody> body;
   // The body read again for sites where some of its ambiguous names are types.
@@ -49,8 +51,6 @@ struct ProbeState {
     return &readings.at(types);
   }
 };
-
-}  // namespace
 
 struct Compiler::State {
   std::vector<ProbeState> probes;

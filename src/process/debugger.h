@@ -12,7 +12,7 @@ namespace weft::process {
 
 class Target;
 
-// Its methods are in two files: debugger.cpp (running and halting) and debugger_requests.cpp.
+// Its methods are in debugger.cpp (running and halting), debugger_requests.cpp and debugger_calls.cpp.
 class Debugger {
  public:
   using Values = Result<std::vector<uint64_t>>;
@@ -24,6 +24,8 @@ class Debugger {
   bool attend();
   // From now on the program runs as if no debugger had been there.
   void leave();
+  // With every thread stopped: puts those in a call of the debugger's back where they were before it.
+  void abandon_calls();
 
   // Returns true if it has dealt with the stop.
   bool intercept(Thread& thread, const Event& event);
@@ -38,6 +40,12 @@ class Debugger {
 
  private:
   enum class SignalState : uint8_t { fresh, reported, approved };
+  // A function that the debugger calls returns to an address on the stack, where only the debugger can help.
+  struct DebuggersCall {
+    Bytes registers_before;
+    RuntimeAddress return_slot;
+    uint64_t return_address = 0;
+  };
   struct ThreadState {
     bool halted = false;
     bool has_stepped_instruction = false;  // and not only weft's own
@@ -46,6 +54,8 @@ class Debugger {
     uint64_t signals_sent = 0;                // on the debugger's behalf
     // Where it has been after the probes. It is not to run them if the debugger lets it go on from there.
     std::vector<RuntimeAddress> arrivals;
+    Bytes registers_before_writes;      // since it last ran
+    std::optional<DebuggersCall> call;  // the outermost
   };
 
   [[nodiscard]] bool is_own(const Thread& thread) const;
@@ -63,6 +73,7 @@ class Debugger {
   void note_arrival(const Thread& thread, RuntimeAddress address);
 
   void run(const debug::Run& request);
+  void note_call(Thread& thread);
   void give_signal(Thread& thread, int signal);
   void go_on_from_arrival(Thread& thread);
   Result<Thread*> stopped_thread(pid_t tid);

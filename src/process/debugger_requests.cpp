@@ -82,6 +82,7 @@ void Debugger::run(const debug::Run& request) {
     if (thread.state != Thread::State::stopped) continue;
     thread.steps = action->step;
     state.has_stepped_instruction = false;
+    note_call(thread);
     give_signal(thread, action->signal);
     go_on_from_arrival(thread);
   }
@@ -139,6 +140,11 @@ Debugger::Values Debugger::read_registers(const debug::ReadRegisters& request) {
 Result<void> Debugger::write_registers(const debug::WriteRegisters& request) {
   Thread& thread = *WEFT_TRY(stopped_thread(request.tid));
   Registers wanted = *read_at<Registers>(request.bytes, 0);
+  ThreadState& state = state_of(thread);
+  if (state.registers_before_writes.empty())
+    state.registers_before_writes = debug::unpack(WEFT_TRY(read_registers({request.tid})));
+  if (state.call && wanted.rsp > state.call->return_address)
+    state.registers_before_writes = std::exchange(state.call, std::nullopt)->registers_before;
   Bytes area(request.bytes.begin() + sizeof wanted, request.bytes.end());
   if (!area.empty() && transfer_vector_state(PTRACE_SETREGSET, thread.tid, area) == 0)
     return system_error("ptrace");

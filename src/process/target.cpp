@@ -256,6 +256,7 @@ void Target::detach() {
   if (straggler_) return;
   if (!stop_all()) return resume_all();  // wants_detach() brings the keeper back here
 
+  if (debugger_) debugger_->abandon_calls();
   if (installation_) {
     // Frames that show the program's address are right as they are from now on.
     for (auto& [tid, thread] : threads_) thread.diversions.clear();

@@ -114,6 +114,10 @@ Result<void> Recording::attach_late(int32_t pid) {
       processes_.try_emplace(id, workshop_, id, pid, Origin::attached, confirm).first->second.start(nullptr);
   if (started) {
     workshop_.add_notice(error("control.attached_late"));
+    if (options_.follow) {
+      options_.notify(error("control.earlier_children"));
+      workshop_.add_notice(error("control.earlier_children"));
+    }
   } else {
     processes_.erase(id);
     keeper_.tell(process::Detach{id});

@@ -122,7 +122,7 @@ struct Schema {
   uint16_t fixed_size = 0;  // the header and the slots, padded
   std::vector<Field> fields;
   SchemaKind kind = SchemaKind::probe_event;
-  std::string name;  // of the kernel event or the system call
+  std::string name;            // of the kernel event or the system call
   std::optional<Scene> scene;  // of a user probe's events that go to a file
   // Of a site of <weft/trace.h>, whose `name` is CATEGORY:NAME.
   std::string file;

@@ -130,6 +130,16 @@ def test_the_target_runs_on_with_its_code_restored_after_a_kill(victim, state):
     assert_left_alone(target)
 
 
+@pytest.mark.parametrize("victim", ["weft", "gdb"])
+def test_a_call_that_gdb_began_is_undone_after_a_kill(victim):
+    target, server = attached()
+    gdb = start_gdb(server.address, "print (int)getpid()\nprint (int)pause()", MARKET)
+    call = Path(f"/proc/{target.pid}/syscall")
+    wait_until(lambda: target.state() == "S" and call.read_text().startswith("34 "), "the target is in pause")
+    (server if victim == "weft" else gdb).signal(signal.SIGKILL)
+    assert_left_alone(target)
+
+
 def test_killing_weft_among_breakpoint_hits_and_steps_harms_no_thread():
     calls = 300_000
     for hits in (1, 7, 23):

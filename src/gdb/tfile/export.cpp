@@ -20,8 +20,10 @@ class EventCensus final : public trace::Sink {
       for (const trace::ProbeTotals& probe : summary->probes) lost += probe.lost();
     const auto* events = std::get_if<trace::Events>(&item);
     ByteView rest = events != nullptr ? events->records : ByteView();
-    for (; const auto record = trace::first_record(rest); rest = rest.subspan(record->size))
+    while (const auto record = trace::first_record(rest)) {
       if (schemas.contains(record->schema)) counts[record->schema]++;
+      rest = rest.subspan(record->size);
+    }
     return {};
   }
 

@@ -64,7 +64,8 @@ Result<std::vector<ControlAddress>> listed_addresses() {
 
 struct Search {
   struct Found {
-    Relation relation = Relation::is_weft;
+    // Anyone can claim to record a process of their own, so the caller's own recordings come first.
+    std::pair<bool, Relation> distance;
     int32_t weft_pid = 0;
     Descriptor connection;
   };
@@ -89,14 +90,14 @@ Result<Search> search_recordings(const process::TaskStatus& status) {
     if (!peer || peer->pid != address.weft_pid) continue;
     const bool is_owners = peer->uid == status.effective_uid;
     if (peer->uid == geteuid() || (geteuid() == 0 && is_owners)) {
-      search.found.push_back({*relation, address.weft_pid, std::move(connection)});
+      search.found.push_back({{peer->uid != geteuid(), *relation}, address.weft_pid, std::move(connection)});
     } else if (peer->uid == 0 || is_owners) {
       search.other_user = peer->uid;
     }
   }
-  std::ranges::sort(search.found, {}, &Search::Found::relation);
-  std::erase_if(search.found, [nearest = search.found.empty() ? Relation{} : search.found.front().relation](
-                                  const Search::Found& it) { return it.relation != nearest; });
+  std::ranges::sort(search.found, {}, &Search::Found::distance);
+  while (!search.found.empty() && search.found.back().distance != search.found.front().distance)
+    search.found.pop_back();
   return search;
 }
 

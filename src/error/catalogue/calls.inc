@@ -1,8 +1,0 @@
-{"b12332be-3b25-45cd-8db3-8934216b35df", "calls.bad_pattern",
- "{pattern} does not name functions.\nGive [MODULE!]FUNCTION or kernel:FUNCTION, with * and ? for wildcards."},
-{"6fb5d277-2012-4853-b8e1-479743bce0e1", "calls.all_needs_kernel",
- "-a counts the calls of kernel functions only.\nName them, as in --only 'kernel:vfs_*', or give -p PID or a command."},
-{"9818e21c-24bf-40ae-b6fd-e67c2722deee", "calls.limit_needs_timeline",
- "--limit counts events, and there are none without --timeline.\nAdd --timeline, or use --duration."},
-{"ef992149-1e74-42d3-b7f4-56e024887d8e", "calls.too_many_functions",
- "a recording can count the calls of {limit} functions.\nChoose fewer with --only or --skip."},

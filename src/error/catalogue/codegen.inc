@@ -1,8 +1,0 @@
-{"49862951-5c0a-4628-a403-18e4a7135b50", "codegen.cannot_encode",
- "cannot generate the code of a probe: {reason}.\nThis is a bug in weft; please report it with the probe's text."},
-{"5e1e5620-5b37-4cd7-a8bd-79c70ef252f0", "codegen.out_of_reach",
- "code at {code} cannot reach {address}.\nThis is a bug in weft; please report it with the target's memory map."},
-{"2dfd4169-92c2-455d-b140-07c5aae88873", "codegen.not_provided",
- "a probe needs {needs}, which this recording did not set up.\nThis is a bug in weft; please report it with the probe's text."},
-{"55b6a3da-0cdf-4a40-9101-0f9e01a9cead", "codegen.too_many_values",
- "probe {probe} needs more than {limit} intermediate values at once.\nSplit it into several probes."},
