@@ -49,8 +49,11 @@ def guest() -> Iterator[Guest]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Marks the guest's tests, and runs them last, so that QEMU takes no time from the others."""
+    """Marks the guest's tests, and runs them first, since they are the longest group."""
     for item in items:
         if "guest" in getattr(item, "fixturenames", ()):
             item.add_marker("guest")
-    items.sort(key=lambda item: item.get_closest_marker("guest") is not None)
+        # With several workers, a file stays with one, for the sake of its fixtures, and so does the guest.
+        if item.config.pluginmanager.hasplugin("xdist"):
+            item.add_marker(pytest.mark.xdist_group("guest" if item.get_closest_marker("guest") else item.path.stem))
+    items.sort(key=lambda item: item.get_closest_marker("guest") is None)

@@ -7,7 +7,7 @@ from pathlib import Path
 from resource import RLIMIT_FSIZE, prlimit
 
 import pytest
-from harness import WEFT, Guest, Process, Recording, attach, changed_code, program, quoted, start_target, weft
+from harness import WEFT, Guest, Nobody, Process, Recording, attach, changed_code, program, quoted, start_target, weft
 from harness.control import ask, ctl, report, socket_name, try_ctl, with_lines
 from test_kernel_probes import GETPPID, bpf, needs_bpf  # noqa: F401
 
@@ -180,6 +180,49 @@ def test_a_snapshot_has_the_totals_so_far_and_a_failed_one_spares_the_last(tmp_p
     prlimit(recording.process.pid, RLIMIT_FSIZE, limit)
     assert (list(tmp_path.iterdir()), report(file).count()) == ([file], 200)
     assert recording.detach().rows() == {caller: 300}
+
+
+def test_a_snapshot_spares_the_recordings_own_file(tmp_path: Path) -> None:
+    file = tmp_path / "live.weft"
+    target, recording = attach_to_shop("work { count }", options=("-o", str(file)))
+    assert try_ctl(target, "snapshot", file).refusal()["name"] == "control.snapshot_onto_output"
+    target.ask()
+    recording.detach()
+    assert report(file).count() == 100
+
+
+POSES_AS_A_RECORDING = """
+import os, socket
+listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+listener.bind(f"\\0weft-ctl-1/{os.getpid()}/0/0/1")
+listener.listen()
+print("ready", flush=True)
+input()
+"""
+
+
+def test_a_target_cannot_pose_as_roots_recording_of_it(nobody: Nobody) -> None:
+    target = start_target(["/usr/bin/python3", "-c", POSES_AS_A_RECORDING], **nobody.options)
+    attach("libc!mkdir { count }", target)
+    assert "libc!mkdir" in weft("ctl", target.pid, "status").stdout
+
+
+def test_roots_snapshot_of_a_users_recording(nobody: Nobody, tmp_path: Path) -> None:
+    target = start_target([nobody.copy(SHOP)], **nobody.options)
+    attach("work { count }", target, user=nobody)
+    target.ask()
+    ctl(target, "snapshot", tmp_path / "copy")
+    assert report(tmp_path / "copy").count() == 100
+
+
+def test_a_late_probe_says_that_it_misses_earlier_children() -> None:
+    target = start_target([SHOP])
+    recording = Process([WEFT, "syscalls", "--follow", "--json", "-p", target.pid])
+    recording.stderr.skip_to("weft: tracing")
+    if try_ctl(target, "add", "work { count }").status != 0:
+        pytest.skip("without BPF, weft syscalls is the target's one tracer")
+    recording.signal(signal.SIGINT)
+    assert "control.earlier_children" in recording.finish().stderr
 
 
 def test_the_mask_switches_static_categories_and_their_semaphores() -> None:

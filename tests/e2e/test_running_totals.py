@@ -97,6 +97,14 @@ def test_promtool_accepts_the_metrics_with_hostile_keys(tmp_path: Path) -> None:
     assert list(tmp_path.iterdir()) == [file]
 
 
+def test_a_symbolic_link_at_the_metrics_path_is_not_followed(tmp_path: Path) -> None:
+    precious, link = tmp_path / "precious", tmp_path / "weft.prom"
+    precious.write_text("mine")
+    link.symlink_to(precious)
+    record_metrics(link)
+    assert (precious.read_text(), link.is_symlink()) == ("mine", False)
+
+
 def test_the_node_exporter_serves_the_metrics_of_two_recordings(tmp_path: Path) -> None:
     for name in ("first", "second"):
         record_metrics(tmp_path / f"{name}.prom")

@@ -4,14 +4,16 @@ import functools
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from .processes import Word, words
-from .programs import CACHE, ROOT, need
+from .programs import ROOT, need
 from .tracing import weft
 
-PREFIX = CACHE / "errors-prefix"
+_FOLDER = tempfile.TemporaryDirectory(prefix="weft-errors-")
+PREFIX = Path(_FOLDER.name) / "prefix"
 
 
 def output_of(*command: Word, **options: Any) -> str:
@@ -23,7 +25,7 @@ def output_of(*command: Word, **options: Any) -> str:
 @functools.cache
 def installed_flags(*options: str) -> list[str]:
     """What pkg-config gives."""
-    build = CACHE / "errors-build"
+    build = PREFIX.with_name("build")
     output_of(need("cmake"), "-S", ROOT / "src/error/c", "-B", build, "-GNinja", "-DCMAKE_INSTALL_LIBDIR=lib")
     output_of("cmake", "--build", build)
     output_of("cmake", "--install", build, "--prefix", PREFIX)
