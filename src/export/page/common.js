@@ -83,6 +83,7 @@ function shareBar(colour, share) {
   const bar = element("i");
   bar.style.background = `var(--${colour})`;
   bar.style.width = `${100 * share}%`;
+  if (share === 0) bar.style.visibility = "hidden";
   return element("span", "", bar);
 }
 

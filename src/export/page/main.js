@@ -61,9 +61,10 @@ function splitOf(call) {
   const values = Object.entries(call.values).filter(([name]) => name !== "$duration");
   /** @param {SlowCall["parts"]} parts */
   const rows = (parts) => {
-    const rest = parts.sort((left, right) => right.ns - left.ns).slice(MOST_PARTS);
+    const shown = parts.length > MOST_PARTS ? MOST_PARTS - 1 : MOST_PARTS;
+    const rest = parts.sort((left, right) => right.ns - left.ns).slice(shown);
     const others = { kind: "unknown", ns: rest.reduce((sum, part) => sum + part.ns, 0), text: `${rest.length} others`, times: 1 };
-    return [...parts.slice(0, MOST_PARTS), ...(rest.length > 0 ? [others] : [])].map((it) => row(it.kind, it.ns, it.text, it.times));
+    return [...parts.slice(0, shown), ...(rest.length > 0 ? [others] : [])].map((it) => row(it.kind, it.ns, it.text, it.times));
   };
   const callees = [...call.callees, { name: "itself, and what was not timed", calls: 1, ns: call.self_ns }].map(
     ({ name, calls, ns }) => ({ kind: "accent", ns, text: name, times: calls }),

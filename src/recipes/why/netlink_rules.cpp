@@ -24,9 +24,9 @@ ByteView attributes_in(ByteView reply, const nlmsghdr& header, const nlmsghdr& r
 
 std::vector<ErrorField> fields_in(ByteView attributes) {
   std::vector<ErrorField> fields;
-  for (uint64_t at = 0; const auto attribute = read_at<nlattr>(attributes, at);
-       at += round_up(attribute->nla_len, NLMSG_ALIGNTO)) {
+  for (uint64_t at = 0; const auto attribute = read_at<nlattr>(attributes, at);) {
     const std::optional<ByteView> whole = slice(attributes, at, attribute->nla_len);
+    at += round_up(attribute->nla_len, NLMSG_ALIGNTO);
     if (!whole || whole->size() < sizeof(nlattr)) break;
     const std::string_view text = as_text(whole->subspan(sizeof(nlattr)));
     const uint32_t number = read_at<uint32_t>(*whole, sizeof(nlattr)).value_or(0);
