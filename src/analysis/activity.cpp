@@ -182,6 +182,8 @@ void ActivityReader::follow(const Event& event) {
   ThreadActivity& thread = activity_of(event);
   thread.stretch.end_ns = event.time_ns;
   if (known.schema.kind == trace::SchemaKind::kernel_event) return follow_kernel(known, thread, occurrence);
+  // Its switch_in may have been lost.
+  if (thread.stretch.state != RunState::running) change_state(thread, event.time_ns, RunState::running);
   thread.has_just_faulted = false;
   follow_calls(known, thread, occurrence);
 }

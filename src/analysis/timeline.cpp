@@ -104,6 +104,10 @@ void Timeline::release(uint64_t until_ticks, size_t bytes_to_keep) {
     const auto thread = heads.top().thread;
     heads.pop();
     release_next(*thread);
+    // One thread often has many events in a row.
+    const uint64_t own_until = heads.empty() ? until_ticks : std::min(until_ticks, heads.top().ticks);
+    while (!thread->second.empty() && held_bytes_ > bytes_to_keep && next_frame(*thread).ticks < own_until)
+      release_next(*thread);
     if (thread->second.empty()) {
       threads_.erase(thread);
     } else {

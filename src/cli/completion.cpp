@@ -21,7 +21,7 @@ _weft() {
 constexpr std::string_view kBashTail = R"(  esac
   if ((COMP_CWORD == 1)); then
     words=$_weft_commands
-  elif [[ -z $words && $word == -* ]]; then
+  elif [[ $word == -* ]]; then
     words="$flags --help"
   fi
   [[ -z $words ]] || mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

@@ -103,6 +103,7 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     if (it.schema.kind != trace::SchemaKind::probe_event) return;
     for (size_t index = 0; index < it.schema.fields.size(); index++) {
       const trace::Field& field = it.schema.fields[index];
+      if (field.name == "$duration") continue;  // the slice shows it
       const std::optional<double> number = number_in({field, it.event.record});
       auto track = counters_.find({it.event.pid, name, index});
       if (!number || (track == counters_.end() && counters_.size() == kMostCounterTracks)) continue;

@@ -117,12 +117,12 @@ void PerfettoPackets::annotate(Message& event, std::string_view name, double num
 
 Result<void> PerfettoPackets::write_buffer() {
   if (!file_) file_ = WEFT_TRY(open_());
-  return write_all(file_.get(), as_bytes(buffer_));
+  return write_all(file_.get(), as_bytes(std::string_view(buffer_.room.data(), buffer_.size)));
 }
 
 void PerfettoPackets::flush() {
   if (status_) status_ = write_buffer();
-  buffer_.clear();
+  buffer_.size = 0;
 }
 
 }  // namespace weft::exporting

@@ -1,21 +1,20 @@
 // The packets of a Perfetto trace that describe tracks and their events.
 #pragma once
 
-#include <protozero/pbf_writer.hpp>
-
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "analysis/field_value.h"
 #include "base/descriptor.h"
+#include "export/packet_buffer.h"
 
 namespace weft::exporting {
 
 // The numbers here are those of Perfetto's protos/perfetto/trace.
 class PerfettoPackets {
  public:
-  using Message = protozero::pbf_writer;
+  using Message = protozero::basic_pbf_writer<PacketBuffer>;
   using TrackId = uint64_t;
   enum class EventType : uint8_t { slice_begin = 1, slice_end = 2, instant = 3, counter = 4 };
 
@@ -36,7 +35,7 @@ class PerfettoPackets {
       event.add_uint64(kEventTrack, track);
       describe(event);
     }
-    if (buffer_.size() >= kFlushSize) flush();
+    if (buffer_.size >= kFlushSize) flush();
   }
   // Once for each name, outside any event and before the first that has it. Ids count from 1.
   void intern_name(uint64_t id, std::string_view name);
@@ -64,7 +63,7 @@ class PerfettoPackets {
 
   std::function<Result<Descriptor>()> open_;
   Descriptor file_;
-  std::string buffer_;
+  PacketBuffer buffer_;
   Message trace_{buffer_};
   TrackId last_track_ = 0;
   Result<void> status_;

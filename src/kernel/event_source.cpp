@@ -1,6 +1,7 @@
 #include "kernel/event_source.h"
 
 #include <bpf/btf.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
@@ -105,6 +106,8 @@ class EventSource final : public CategorySource {
     rings_ = WEFT_TRY(
         Mapping::shared(object_.map_descriptor("weft_rings"), 0, readers_.size() * sizeof(weft_ring)));
     cells_ = WEFT_TRY(Mapping::shared(object_.map_descriptor("weft_cells"), 0, cells * sizeof(weft_cell)));
+    // The kernel has allocated all of it already. Mapped bit by bit, it would look like a leak.
+    madvise(cells_.bytes().data(), cells_.bytes().size(), MADV_POPULATE_READ);
     return object_.attach();
   }
 

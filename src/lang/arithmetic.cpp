@@ -87,6 +87,21 @@ bool holds(Condition condition, uint8_t width, uint64_t a, uint64_t b) {
   return false;
 }
 
+std::optional<Condition> opposite_when_swapped(Condition condition) {
+  switch (condition) {
+    case Condition::less_signed:
+      return Condition::less_or_equal_signed;
+    case Condition::less_or_equal_signed:
+      return Condition::less_signed;
+    case Condition::less_unsigned:
+      return Condition::less_or_equal_unsigned;
+    case Condition::less_or_equal_unsigned:
+      return Condition::less_unsigned;
+    default:
+      return std::nullopt;
+  }
+}
+
 std::optional<uint64_t> calculate(const Instruction& instruction, uint64_t a, uint64_t b) {
   const Op op = instruction.op;
   const uint8_t width = instruction.width;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lang/arithmetic.h"
 #include "lang/ir_cleanup.h"
 #include "lang/ir_properties.h"
 
@@ -17,22 +18,6 @@ using trace::ValueStatus;
 ValueStatus failure_of(Op op) {
   if (ir::is_division(op)) return ValueStatus::division_by_zero;
   return op == Op::read_duration ? ValueStatus::entry_not_seen : ValueStatus::unreadable;
-}
-
-// The condition that holds for (b, a) exactly when this one does not for (a, b).
-std::optional<Condition> opposite_when_swapped(Condition condition) {
-  switch (condition) {
-    case Condition::less_signed:
-      return Condition::less_or_equal_signed;
-    case Condition::less_or_equal_signed:
-      return Condition::less_signed;
-    case Condition::less_unsigned:
-      return Condition::less_or_equal_unsigned;
-    case Condition::less_or_equal_unsigned:
-      return Condition::less_unsigned;
-    default:
-      return std::nullopt;
-  }
 }
 
 }  // namespace

@@ -148,7 +148,7 @@ def test_probes_use_the_names_of_values_without_debug_information() -> None:
 
 
 def test_mask_switches_a_category_of_a_running_program() -> None:
-    service = Process([program("../../examples/request_service.c", flags=STRICT)])
+    service = Process([program("flight/request_service.c", flags=STRICT)])
     wait_until(lambda: service.status_field("Name") == "request_service", "it runs")
     recording = attach("handle { count }", service)
     assert weft("ctl", service.pid, "mask", "quota").status == 0

@@ -70,7 +70,10 @@ void TimelineSummary::count_event(size_t lane, uint64_t time_ns) {
 void TimelineSummary::on_span(const analysis::Span& span, const analysis::Occurrence* closing) {
   if (closing != nullptr) {
     slow_calls_.consider(span, *closing, reader_);
-    Durations& durations = durations_[uint64_t{span.name} << 8 | static_cast<uint8_t>(span.kind)];
+    const uint64_t key = uint64_t{span.name} << 8 | static_cast<uint8_t>(span.kind);
+    if (last_durations_ == nullptr || last_durations_->first != key)
+      last_durations_ = &*durations_.try_emplace(key).first;
+    Durations& durations = last_durations_->second;
     durations.total_ns += span.duration_ns;
     durations.max_ns = std::max(durations.max_ns, span.duration_ns);
     durations.buckets[1 + static_cast<size_t>(std::bit_width(span.duration_ns))]++;

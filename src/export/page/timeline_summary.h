@@ -58,6 +58,7 @@ class TimelineSummary final : public analysis::ActivityObserver {
   uint64_t instant_count_ = 0;
   uint64_t instant_stride_ = 1;
   std::unordered_map<uint64_t, Durations> durations_;  // by name and kind
+  std::pair<const uint64_t, Durations>* last_durations_ = nullptr;
 };
 
 }  // namespace weft::exporting

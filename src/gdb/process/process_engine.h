@@ -22,6 +22,7 @@ class ProcessEngine final : public TraceEngine {
   [[nodiscard]] uint64_t variable(uint32_t index) const override;
   void set_variable(uint32_t index, uint64_t value) override;
   void drain(const RecordVisitor& visit) override;
+  [[nodiscard]] bool has_one_writer() override;
   [[nodiscard]] TraceLosses losses() override;
 
   // For the reports about threads.

@@ -26,6 +26,7 @@ class ThreadRings {
   void end(const process::ThreadEnded& thread);
   // Returns the slots that have been read to their end.
   std::vector<uint32_t> drain(const TraceEngine::RecordVisitor& visit);
+  [[nodiscard]] size_t count() const { return rings_.size(); }
   [[nodiscard]] TraceLosses losses() const;
 
  private:

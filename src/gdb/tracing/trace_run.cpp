@@ -47,14 +47,23 @@ void TraceRun::stop(RunEnding::Reason reason) {
 }
 
 bool TraceRun::take_records(uint64_t until_ticks) {
-  engine_.drain([&](int32_t tid, ByteView records) { merger_.add(tid, records); });
-  return merger_.release(until_ticks, [&](int32_t tid, ByteView records) {
-    while (!records.empty() && !ending_) {
-      const trace::RecordFrame header = trace::frame_of(records);
-      take_record(tid, records.first(header.size), header.schema);
-      records = records.subspan(header.size);
+  bool has_found = false;
+  const auto take = [&](int32_t tid, ByteView records) {
+    has_found = true;
+    while (const std::optional<trace::RecordFrame> header = trace::first_record(records)) {
+      if (ending_) return;
+      take_record(tid, records.first(header->size), header->schema);
+      records = records.subspan(header->size);
     }
-  });
+  };
+  // Merging copies a whole ring at a time, which no cache holds.
+  if (engine_.has_one_writer()) {
+    merger_.release(UINT64_MAX, take);
+    engine_.drain(take);
+    return has_found;
+  }
+  engine_.drain([&](int32_t tid, ByteView records) { merger_.add(tid, records); });
+  return merger_.release(until_ticks, take);
 }
 
 void TraceRun::take_record(int32_t tid, ByteView record, uint32_t schema) {

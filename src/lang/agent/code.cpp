@@ -12,22 +12,10 @@ using ir::Condition;
 using ir::Op;
 using ir::Operand;
 
-// The condition that holds for (b, a) exactly when this one does not for (a, b).
+// For any condition on integers.
 Condition opposite_for_swapped(Condition condition) {
-  switch (condition) {
-    case Condition::equal:
-      return Condition::not_equal;
-    case Condition::less_signed:
-      return Condition::less_or_equal_signed;
-    case Condition::less_or_equal_signed:
-      return Condition::less_signed;
-    case Condition::less_unsigned:
-      return Condition::less_or_equal_unsigned;
-    case Condition::less_or_equal_unsigned:
-      return Condition::less_unsigned;
-    default:
-      return Condition::equal;
-  }
+  const Condition of_equality = condition == Condition::equal ? Condition::not_equal : Condition::equal;
+  return ir::opposite_when_swapped(condition).value_or(of_equality);
 }
 
 Value narrowed(Value value, unsigned bits, bool is_signed) {

@@ -1,7 +1,10 @@
 #include "lang/agent/tracepoint.h"
 
+#include <algorithm>
+
 #include "lang/agent/translator.h"
 #include "lang/ir_cleanup.h"
+#include "lang/ir_properties.h"
 
 namespace weft::agent {
 namespace {
@@ -16,8 +19,11 @@ class TracepointCompiler {
       : tracepoint_(tracepoint), settings_(settings), code_(settings.probe) {}
 
   Result<CompiledTracepoint> run() {
-    test_switch();
+    // Most hits fail the condition, and then need not look at the switch.
+    const bool has_plain_condition = tracepoint_.condition && is_condition_plain();
+    if (!has_plain_condition) test_switch();
     if (tracepoint_.condition) test_condition();
+    if (has_plain_condition) test_switch();
     if (tracepoint_.pass_count != 0) count_pass();
 
     FrameWriter frame(code_, settings_.first_schema, settings_.in_kernel, done_);
@@ -33,6 +39,16 @@ class TracepointCompiler {
   }
 
  private:
+  // It can neither fail nor change anything, so it may run for a tracepoint that is disabled.
+  [[nodiscard]] bool is_condition_plain() const {
+    TracepointCompiler trial(tracepoint_, settings_);
+    trial.test_condition();
+    return std::ranges::none_of(trial.code_.program().instructions, [](const ir::Instruction& it) {
+      const bool is_arithmetic = it.op <= Op::compare && !ir::is_division(it.op);
+      return !is_arithmetic && it.op != Op::label && it.op != Op::jump && it.op != Op::branch;
+    });
+  }
+
   void test_switch() {
     const Value switches =
         code_.compute({.op = Op::get_variable, .index = settings_.first_switch + settings_.own_switch / 64});

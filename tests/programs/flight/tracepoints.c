@@ -42,8 +42,9 @@ static void trace_messages(const struct order* order) {
   const uint64_t big = 1ULL << 40;
   char* const fixed = (char*)0x10;
   WEFT_PRINTF(shop, plain, "100%% {plain} \"text\"\n");
-  WEFT_PRINTF(shop, sale, "order %ld of %s: %8.3f, %" PRIx64, order->id, order->symbol, 1.5,
-              big);  // line: sale
+  // clang-format off
+  WEFT_PRINTF(shop, sale, "order %ld of %s: %8.3f, %" PRIx64, order->id, order->symbol, 1.5, big);  // line: sale
+  // clang-format on
   WEFT_PRINTF(shop, widths, "[%-5d] [%*d] [%.*s] %p", -42, 4, 7, 2, order->symbol, fixed);
   WEFT_PRINTF(shop, kinds, "%hhu %c %#o %+.2e %05u %g", (unsigned char)200, 'y', 8U, 12345.678, 42U, 0.5);
 }
