@@ -37,8 +37,8 @@ class TraceEngine {
 
   // Records are stamped with CLOCK_MONOTONIC in the kernel, and with the time-stamp counter elsewhere.
   [[nodiscard]] virtual bool is_kernel() const = 0;
-  // Then drain() gives records in their order.
-  [[nodiscard]] virtual bool has_one_writer() { return false; }
+  // While drain() runs: whether no other thread's records will follow these.
+  [[nodiscard]] virtual bool is_drained_last(int32_t /*tid*/) const { return false; }
 
   // Starts a run, or adds to the one that is going on. Puts in all of the sites or none. The target may be
   // stopped or running. A thread whose ring is full should wait: GDB expects every hit to give a frame.

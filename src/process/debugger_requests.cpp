@@ -32,7 +32,7 @@ size_t transfer_vector_state(__ptrace_request how, pid_t tid, std::span<uint8_t>
 
 Debugger::Values Debugger::serve(const debug::Request& request) {
   if (has_left_) return error("target.ended", {{"pid", target_.pid_}});
-  const Values done = std::vector<uint64_t>{};
+  const std::vector<uint64_t> none;
   return std::visit(Overloaded{
                         [&](const debug::Begin&) -> Values {
                           halt_all();
@@ -46,15 +46,15 @@ Debugger::Values Debugger::serve(const debug::Request& request) {
                         },
                         [&](const debug::Run& it) {
                           run(it);
-                          return done;
+                          return Values(none);
                         },
                         [&](const debug::Interrupt&) {
                           interrupt_wanted_ = true;
-                          return done;
+                          return Values(none);
                         },
                         [&](const debug::SetSignalPolicy& it) {
                           policy_ = it;
-                          return done;
+                          return Values(none);
                         },
                         [&](const debug::ListThreads&) -> Values { return halted_threads(); },
                         [&](const debug::ReadRegisters& it) { return read_registers(it); },

@@ -57,11 +57,6 @@ void ProcessEngine::set_variable(uint32_t index, uint64_t value) {
   if (rings_) std::atomic_ref(rings_->header().variables.at(index)).store(value);
 }
 
-bool ProcessEngine::has_one_writer() {
-  take_reports_();
-  return rings_ && rings_->count() == 1;
-}
-
 void ProcessEngine::drain(const RecordVisitor& visit) {
   take_reports_();
   if (!rings_) return;

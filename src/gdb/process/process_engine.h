@@ -22,7 +22,7 @@ class ProcessEngine final : public TraceEngine {
   [[nodiscard]] uint64_t variable(uint32_t index) const override;
   void set_variable(uint32_t index, uint64_t value) override;
   void drain(const RecordVisitor& visit) override;
-  [[nodiscard]] bool has_one_writer() override;
+  [[nodiscard]] bool is_drained_last(int32_t tid) const override { return rings_ && rings_->is_last(tid); }
   [[nodiscard]] TraceLosses losses() override;
 
   // For the reports about threads.

@@ -29,29 +29,39 @@ void ThreadRings::end(const process::ThreadEnded& thread) {
   for (Ring& ring : rings_) ring.has_ended |= ring.thread.slot == thread.slot;
 }
 
-void ThreadRings::read(Ring& ring, const TraceEngine::RecordVisitor& visit) {
+size_t ThreadRings::read(Ring& ring, const TraceEngine::RecordVisitor& visit) {
   constexpr size_t kBatch = 256 << 10;
+  size_t size = 0;
   // A little more than the ring holds, however fast its thread writes.
   for (uint64_t left = kGeometry.ring_size / kBatch + 2; left > 0 && ring.reader; left--) {
     records_.clear();
     const layout::RingReader::Progress progress = ring.reader->read(records_, kBatch);
+    size += records_.size();
     if (!records_.empty()) visit(ring.thread.tid, records_);
     if (progress.corrupt) {
       notify_(error("recording.ring_overwritten", {{"tid", ring.thread.tid}}));
       ring.reader.reset();
     }
-    if (!progress.more_to_read) return;
+    if (!progress.more_to_read) break;
   }
+  return size;
 }
 
 std::vector<uint32_t> ThreadRings::drain(const TraceEngine::RecordVisitor& visit) {
   std::vector<uint32_t> finished;
-  for (Ring& ring : rings_) {
-    read(ring, visit);
-    if (!ring.has_ended) continue;
-    add_losses(ring, losses_of_ended_);
-    finished.push_back(ring.thread.slot);
+  auto busiest = rings_.end();
+  size_t most = 0;
+  is_draining_ = true;
+  for (auto ring = rings_.begin(); ring != rings_.end(); ++ring) {
+    const size_t size = read(*ring, visit);
+    if (size > most) busiest = ring;
+    most = std::max(most, size);
+    if (!ring->has_ended) continue;
+    add_losses(*ring, losses_of_ended_);
+    finished.push_back(ring->thread.slot);
   }
+  is_draining_ = false;
+  if (most != 0) rings_.splice(rings_.end(), rings_, busiest);
   rings_.remove_if([](const Ring& ring) { return ring.has_ended; });
   return finished;
 }

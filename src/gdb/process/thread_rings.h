@@ -26,7 +26,7 @@ class ThreadRings {
   void end(const process::ThreadEnded& thread);
   // Returns the slots that have been read to their end.
   std::vector<uint32_t> drain(const TraceEngine::RecordVisitor& visit);
-  [[nodiscard]] size_t count() const { return rings_.size(); }
+  [[nodiscard]] bool is_last(int32_t tid) const { return is_draining_ && rings_.back().thread.tid == tid; }
   [[nodiscard]] TraceLosses losses() const;
 
  private:
@@ -40,13 +40,14 @@ class ThreadRings {
   ThreadRings(Descriptor file, Mapping header, Notify notify)
       : file_(std::move(file)), header_(std::move(header)), notify_(std::move(notify)) {}
 
-  void read(Ring& ring, const TraceEngine::RecordVisitor& visit);
+  size_t read(Ring& ring, const TraceEngine::RecordVisitor& visit);
   void add_losses(const Ring& ring, TraceLosses& losses) const;
 
   Descriptor file_;
   Mapping header_;
   Notify notify_;
-  std::list<Ring> rings_;
+  std::list<Ring> rings_;  // the busiest last
+  bool is_draining_ = false;
   uint32_t rings_opened_ = 0;
   uint32_t last_probe_ = 0;
   TraceLosses losses_of_ended_;

@@ -1,5 +1,6 @@
 #include "gdb/tracing/record_merger.h"
 
+#include <algorithm>
 #include <queue>
 
 #include "trace/records.h"
@@ -26,6 +27,21 @@ size_t length_until(ByteView records, size_t start, uint64_t ticks) {
 }
 
 }  // namespace
+
+ByteView RecordMerger::pass_if_alone(int32_t tid, ByteView records, uint64_t ticks,
+                                     const TraceEngine::RecordVisitor& visit) {
+  const size_t length = length_until(records, 0, ticks);
+  const auto is_anothers = [&](const auto& thread) {
+    return thread.first != tid && !thread.second.records.empty();
+  };
+  if (length == 0 || std::ranges::any_of(threads_, is_anothers)) return records;
+  Waiting& earlier = threads_[tid];
+  visit(tid, earlier.records);
+  earlier.records.clear();
+  earlier.overdue = 0;
+  visit(tid, records.first(length));
+  return records.subspan(length);
+}
 
 bool RecordMerger::release(uint64_t ticks, const TraceEngine::RecordVisitor& visit) {
   std::erase_if(threads_, [](const auto& thread) { return thread.second.records.empty(); });

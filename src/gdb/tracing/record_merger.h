@@ -15,6 +15,10 @@ class RecordMerger {
  public:
   // Takes whole records only.
   void add(int32_t tid, ByteView records) { append(threads_[tid].records, records); }
+  // For the thread that is read last. If no other has records, those that are due need no merging, which
+  // would copy a whole ring through the caches. Returns the rest.
+  ByteView pass_if_alone(int32_t tid, ByteView records, uint64_t ticks,
+                         const TraceEngine::RecordVisitor& visit);
   // Ends a round that began at `ticks`. False if there was nothing.
   bool release(uint64_t ticks, const TraceEngine::RecordVisitor& visit);
 

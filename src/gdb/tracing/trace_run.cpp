@@ -56,14 +56,11 @@ bool TraceRun::take_records(uint64_t until_ticks) {
       records = records.subspan(header->size);
     }
   };
-  // Merging copies a whole ring at a time, which no cache holds.
-  if (engine_.has_one_writer()) {
-    merger_.release(UINT64_MAX, take);
-    engine_.drain(take);
-    return has_found;
-  }
-  engine_.drain([&](int32_t tid, ByteView records) { merger_.add(tid, records); });
-  return merger_.release(until_ticks, take);
+  engine_.drain([&](int32_t tid, ByteView records) {
+    if (engine_.is_drained_last(tid)) records = merger_.pass_if_alone(tid, records, until_ticks, take);
+    merger_.add(tid, records);
+  });
+  return merger_.release(until_ticks, take) || has_found;
 }
 
 void TraceRun::take_record(int32_t tid, ByteView record, uint32_t schema) {

@@ -45,7 +45,7 @@ bool is_plain_map(int32_t task, int descriptor) {
 bool borrow_maps(const Failure& failure, std::vector<bpf_insn>& program, std::map<int, Descriptor>& maps) {
   const Descriptor target(static_cast<int>(syscall(__NR_pidfd_open, failure.head.call.pid, 0)));
   for (bpf_insn& instruction : program) {
-    const bool is_wide_load = instruction.code == (BPF_LD | BPF_DW | BPF_IMM);
+    const bool is_wide_load = instruction.code == (BPF_LD | BPF_DW);
     if (!is_wide_load ||
         (instruction.src_reg != BPF_PSEUDO_MAP_FD && instruction.src_reg != BPF_PSEUDO_MAP_VALUE))
       continue;
