@@ -119,7 +119,7 @@ WEFT_INLINE void read_file(struct weft_report* report, __u64 slot, __u64 argumen
   struct fdtable* table = BPF_CORE_READ(task, files, fdt);
   struct file* file = 0;
   if (number < BPF_CORE_READ(table, max_fds)) {
-    bpf_probe_read_kernel(&file, sizeof file, BPF_CORE_READ(table, fd) + number);
+    bpf_probe_read_kernel(&file, sizeof(void*), BPF_CORE_READ(table, fd) + number);
   }
   facts->state = WEFT_FILE_CLOSED;
   if (!file) return;

@@ -43,7 +43,7 @@ void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
 void ThreadTotals::add_process(uint64_t start_ticks, std::map<int32_t, OpenCalls> waiting_threads) {
   const std::scoped_lock lock(mutex_);
   time_.note_process_start(start_ticks);
-  for (auto& [tid, calls] : waiting_threads) waiting_[tid] = {start_ticks, std::move(calls)};
+  for (auto& thread : waiting_threads) waiting_[thread.first] = {start_ticks, std::move(thread.second)};
 }
 
 uint64_t ThreadTotals::start_of_open_calls(uint64_t process_start, uint64_t now) {
