@@ -384,7 +384,7 @@ def check_memory_stays_flat(tmp_path: Path, seconds: float) -> None:
     kernel = ["-k", "sched"] if os.geteuid() == 0 else []
     options = [*SMALL, *kernel, "--snapshot-interval", "1ms", "-o", tmp_path / "long.weft"]
     no_quarantine = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"}
-    recording = attach([STEP, TROUBLE], target, options, env=no_quarantine)
+    recording = attach([STEP, TROUBLE], target, options, prints=False, env=no_quarantine)
 
     def work() -> int:
         for line in ("s200000", "c200", "t1"):

@@ -97,6 +97,7 @@ class Recording:
         options: Command = (),
         user: Nobody | None = None,
         subcommand: str = "trace",
+        prints: bool = True,
         **spawn: Any,
     ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="weft-results-", dir=user.folder if user else None)
@@ -108,9 +109,8 @@ class Recording:
             word for probe in ([probes] if isinstance(probes, str) else probes) for word in ("-e", probe)
         ]
         executable = user.copy(WEFT) if user else WEFT
-        self.process = Process(
-            [executable, subcommand, "--json", "--print-to", self.results, *options, *flags, *target], **spawn
-        )
+        printing = ["--print-to", self.results] if prints else []
+        self.process = Process([executable, subcommand, "--json", *printing, *options, *flags, *target], **spawn)
 
     def wait_until_tracing(self) -> "Recording":
         self.process.stderr.skip_to("weft: tracing")

@@ -268,11 +268,11 @@ TEST(TraceFile, SurvivesNonsenseUnderAGoodChecksum) {
 }
 
 TEST(TraceFile, PassesOverWhatLaterVersionsAdd) {
-  // Item 15; a probe with id 4 and a field 15; an empty summary.
-  const Collected read = replay(kHeader + chunk_of(std::string("\x7a\1x"
+  // Item 1000; a probe with id 4 and a field 15; an empty summary.
+  const Collected read = replay(kHeader + chunk_of(std::string("\xc2\x3e\1x"
                                                                "\x12\4\x78\1\x08\4"
                                                                "\x4a\0",
-                                                               11)));
+                                                               12)));
   EXPECT_EQ(read.outcome, "whole");
   EXPECT_EQ(std::get<Probe>(read.items.at(0)).id, 4U);
 }
