@@ -279,7 +279,7 @@ class BodyEmitter {
   Result<BodyCode> finish(RuntimeAddress at) {
     code_.bind(check_);
     code_.cmp(WEFT_SLOT(thread.attention), 0);
-    code_.jne(attention_);
+    code_.jne(can_fill_ring() ? emit_ring_wait() : attention_);
     code_.bind(epilogue_);
     saved_.emit_epilogue(code_);
     code_.bind(end_);
@@ -296,6 +296,24 @@ class BodyEmitter {
   }
 
  private:
+  [[nodiscard]] bool can_fill_ring() const {
+    const Environment& environment = code_.environment();
+    return environment.wait_when_full && environment.geometry.ring_size != 0 && code_.has_called();
+  }
+
+  Label emit_ring_wait() {
+    const Label start = code_.newLabel();
+    code_.out_of_line([&] {
+      code_.bind(start);
+      leave_if_keeper_is_dead();
+      code_.cmp(WEFT_SLOT(thread.attention), layout::kRingFull);
+      code_.jne(twin_);
+      call_routine(code_, Routine::wait_for_room);
+      code_.jmp(check_);
+    });
+    return start;
+  }
+
   void leave_if_keeper_is_dead() {
     code_.cmp(code_.in_header(layout::kKeeperDeadOffset, 1), 0);
     code_.jne(epilogue_);

@@ -10,6 +10,9 @@ namespace weft::codegen {
 enum class Routine : uint8_t {
   // Gives eax = the cursor, in a new block; or 0 if the ring is full.
   next_block,
+  // Spins until the ring has room, and then clears kRingFull; or until the keeper wants the thread, or is
+  // dead.
+  wait_for_room,
   // Gives eax = 0 if the event must not be recorded.
   take_ticket,
   // The `snapshot` action of probe ecx, in a flight recording.

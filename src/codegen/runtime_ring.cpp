@@ -77,6 +77,55 @@ void emit_next_block(Emitter& code) {
   code.jmp(done);
 }
 
+// As layout::ring_has_room.
+void jump_if_room(Emitter& code, const Label& has_room) {
+  code.cmp(WEFT_SLOT(ring.abandoned), 0);
+  code.jne(has_room);
+  code.mov(eax, WEFT_SLOT(ring.begun));
+  code.sub(eax, WEFT_SLOT(ring.read));
+  code.cmp(eax, code.map().block_count / 2);
+  code.jbe(has_room);
+  code.cmp(eax, code.map().block_count_with_reserve);
+  code.ja(has_room);
+}
+
+void emit_wait_for_room(Emitter& code) {
+  using layout::RingWait;
+  const Mem has_spinners = code.in_header(offsetof(layout::SharedHeader, has_spinners), 1);
+  const Label has_room = code.newLabel();
+  const Label done = code.newLabel();
+  code.read_ticks_to_rax();
+  code.mov(rcx, rax);
+  code.mov(WEFT_SLOT(thread.ring_wait), RingWait::spinning);
+
+  const Label again = code.here();
+  code.pause();
+  code.cmp(code.in_header(layout::kKeeperDeadOffset, 1), 0);
+  code.jne(done);
+  code.cmp(WEFT_SLOT(thread.attention), layout::kRingFull);
+  code.jne(done);
+  jump_if_room(code, has_room);
+  code.cmp(has_spinners, 0);
+  code.jne(again);
+  code.mov(has_spinners, 1);
+  code.jmp(again);
+
+  code.bind(has_room);
+  code.mov(al, RingWait::spinning);
+  code.mov(dl, RingWait::none);
+  code.lock().cmpxchg(WEFT_SLOT(thread.ring_wait), dl, al);
+  code.cmp(al, RingWait::claimed);
+  code.je(again);
+  code.and_(WEFT_SLOT(thread.attention), ~layout::kRingFull);
+
+  code.bind(done);
+  code.mov(WEFT_SLOT(thread.ring_wait), RingWait::none);
+  code.read_ticks_to_rax();
+  code.sub(rax, rcx);
+  code.add(WEFT_SLOT(thread.held_ticks), rax);
+  code.ret();
+}
+
 void emit_take_ticket(Emitter& code) {
   const Label done = code.newLabel();
   code.xor_(eax, eax);
@@ -100,6 +149,10 @@ void emit_ring_routines(Emitter& code, RoutineLabels& routines) {
   } else {
     routines.begin(Routine::next_block);
     emit_next_block(code);
+  }
+  if (code.environment().wait_when_full) {
+    routines.begin(Routine::wait_for_room);
+    emit_wait_for_room(code);
   }
   routines.begin(Routine::take_ticket);
   emit_take_ticket(code);

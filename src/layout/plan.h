@@ -16,8 +16,9 @@ struct Fixup {
   RuntimeAddress resume;
 };
 
-// The code that runs a site's probes. It never waits and calls nothing but Subroutines. No signal handler
-// runs on top of it: the keeper first lets the thread finish, so a body needs no guard against itself.
+// The code that runs a site's probes. It calls nothing but Subroutines, and waits only for room in its ring,
+// at its end, while the keeper wants nothing. No signal handler runs on top of it: the keeper first lets the
+// thread finish, so a body needs no guard against itself.
 //
 //   cold paths (any order)
 //   twin:      a copy of the epilogue, byte for byte

@@ -14,10 +14,19 @@ enum Attention : uint8_t {
   kLibrariesChanged = 2,
   // Asks for `wanted_return_site` to be patched. The body did nothing else, and is run again.
   kReturnSiteWanted = 4,
-  kRingFull = 8,  // the next hit may not fit: hold the thread until ring_has_room()
+  // The next hit may not fit, so the thread must wait until ring_has_room(). Alone, this rings no doorbell.
+  kRingFull = 8,
   kStopWanted = 16,
   // Asks the recording's Instrument to look at its area. The body did nothing else, and is run again.
   kInstrumentAsked = 128,
+};
+
+// A thread waits for room by spinning, until the keeper parks it. At an int3 it would get SIGTRAP if the
+// keeper were killed just then, and a ring can fill thousands of times a second.
+enum class RingWait : uint8_t {
+  none,
+  spinning,
+  claimed,  // the keeper is about to stop it, so it must not go on into a system call
 };
 
 struct ThreadState {
@@ -25,6 +34,7 @@ struct ThreadState {
   // A child that shares the target's memory and is not followed. Its records are thrown away; it must not
   // write variables, take from the limit, stop the recording, or ask for anything.
   uint8_t muted;
+  RingWait ring_wait;
   int32_t pid;
   int32_t tid;
   uint32_t slot;  // its number
@@ -32,7 +42,7 @@ struct ThreadState {
   uint64_t signal_mask;
   uint64_t wanted_return_site;
   uint64_t kernel_counters;  // their address in the process's view, or 0
-  uint64_t held_ticks;       // how long it has waited at doorbells, for the front end or for its ring
+  uint64_t held_ticks;       // how long it has waited for the front end or for its ring
 };
 
 constexpr uint32_t kMaxProbes = 4096;

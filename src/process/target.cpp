@@ -58,6 +58,7 @@ Result<void> Target::adopt(const Thread& thread) {
 }
 
 Result<void> Target::stop_all() {
+  unpark_all();
   stopping_ = true;
   std::vector<pid_t> awaited;
   const auto find_running = [&] {

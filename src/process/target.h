@@ -103,6 +103,10 @@ class Target {
   void hold(Thread& thread, Thread::Hold reason);
   void release(Thread& thread);
   void give_timers_back();
+  void claim_spinners();
+  void park_if_claimed(Thread& thread);
+  void unpark(Thread& thread);
+  void unpark_all();
   [[nodiscard]] bool must_wait_for_ring(const Thread& thread) const;
 
   TargetId id_;
@@ -121,6 +125,7 @@ class Target {
   bool awaits_exec_ = false;
   bool touch_rings_ = false;
   bool waits_when_full_ = false;
+  uint64_t next_spinner_poll_ns_ = 0;
   bool has_signal_record_ = false;
   bool stopping_ = false;
   bool missed_libraries_ = false;

@@ -1,4 +1,6 @@
-// Threads that rang a body's doorbell, and wait for room in their ring or for the front end.
+// Threads that wait for room in their ring or for the front end.
+#include <atomic>
+
 #include "base/clock.h"
 #include "process/target.h"
 
@@ -6,6 +8,8 @@ namespace weft::process {
 namespace {
 
 constexpr uint64_t kRingPollNs = 100'000;
+// A thread spins for room no longer than this.
+constexpr uint64_t kSpinnerPollNs = 1'000'000;
 // After this long, the keeper looks whether the front end is stopped, and if so waits for it no more.
 constexpr uint64_t kPatienceNs = 250'000'000;
 // How long a thread that its timer starves may run without it.
@@ -67,6 +71,41 @@ void Target::release(Thread& thread) {
   carry_on(thread);
 }
 
+void Target::claim_spinners() {
+  SharedMemory& shared = installation_->shared();
+  if (std::atomic_ref(shared.header().has_spinners).exchange(0) == 0) return;
+  for (const auto& [tid, thread] : threads_) {
+    if (!thread.slot || thread.state != Thread::State::running) continue;
+    auto seen = layout::RingWait::spinning;
+    std::atomic_ref(shared.state(*thread.slot).ring_wait)
+        .compare_exchange_strong(seen, layout::RingWait::claimed);
+    if (seen != layout::RingWait::none) thread.interrupt();
+  }
+}
+
+void Target::park_if_claimed(Thread& thread) {
+  if (waits_when_full_ && thread.slot &&
+      installation_->shared().state(*thread.slot).ring_wait == layout::RingWait::claimed) {
+    hold(thread, Thread::Hold::parked);
+  }
+}
+
+void Target::unpark(Thread& thread) {
+  installation_->shared().state(*thread.slot).ring_wait = layout::RingWait::spinning;
+  thread.hold = Thread::Hold::none;
+  held_.erase(thread.tid);
+  thread.resume();
+}
+
+void Target::unpark_all() {
+  for (const pid_t tid : std::vector(held_.begin(), held_.end())) {
+    Thread& thread = threads_.at(tid);
+    if (thread.hold != Thread::Hold::parked) continue;
+    thread.interrupt();  // so that it stops again before it runs
+    unpark(thread);
+  }
+}
+
 void Target::answer(pid_t tid) {
   const auto found = threads_.find(tid);
   if (found != threads_.end() && found->second.hold == Thread::Hold::for_front_end) release(found->second);
@@ -89,8 +128,16 @@ std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_
   if (debugger_ && debugger_->attend()) again_in(kPatienceNs);
   give_timers_back();
   if (!without_timer_.empty()) again_in(kWithoutTimerNs);
+  if (installation_ && waits_when_full_) {
+    if (monotonic_ns() >= next_spinner_poll_ns_) {
+      claim_spinners();
+      next_spinner_poll_ns_ = monotonic_ns() + kSpinnerPollNs;
+    }
+    again_in(kSpinnerPollNs);
+  }
   for (const pid_t tid : std::vector(held_.begin(), held_.end())) {
     Thread& thread = threads_.at(tid);
+    if (thread.hold == Thread::Hold::parked && !must_wait_for_ring(thread)) unpark(thread);
     if (thread.hold == Thread::Hold::for_ring) release(thread);
     const bool has_waited_long = monotonic_ns() - thread.held_since_ns > kPatienceNs;
     if (thread.hold == Thread::Hold::for_front_end && has_waited_long && front_end_is_stopped()) {
@@ -103,8 +150,8 @@ std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_
       }
       release(thread);
     }
-    if (thread.hold != Thread::Hold::none)
-      again_in(thread.hold == Thread::Hold::for_ring ? kRingPollNs : kPatienceNs);
+    const bool needs_room = thread.hold == Thread::Hold::parked || thread.hold == Thread::Hold::for_ring;
+    if (thread.hold != Thread::Hold::none) again_in(needs_room ? kRingPollNs : kPatienceNs);
   }
 
   if (installation_ && installation_->shared().header().unattended != 0) {

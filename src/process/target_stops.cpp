@@ -41,7 +41,7 @@ void Target::handle(const Event& event) {
       if (!stopping_ && handler_is_at_risk(thread)) return deliver_while_others_wait(thread.tid);
       return carry_on(thread);
     case Event::Kind::interrupted:
-      if (stopping_) bring_to_rest(thread);
+      stopping_ ? bring_to_rest(thread) : park_if_claimed(thread);
       return carry_on(thread);
     case Event::Kind::system_call:
       on_system_call(thread);

@@ -43,7 +43,13 @@ class Thread {
     stopped,
     in_vfork,  // it cannot stop until its child has gone, and it stops before it runs any code
   };
-  enum class Hold : uint8_t { none, for_ring, for_front_end, for_detach };
+  enum class Hold : uint8_t {
+    none,
+    parked,  // where it spun for room in its ring, so it is not at rest
+    for_ring,
+    for_front_end,
+    for_detach,
+  };
 
   Thread(pid_t thread_id, pid_t process_id) : tid(thread_id), pid(process_id) {}
 

@@ -105,6 +105,31 @@ def test_busy_target_runs_on_when_both_processes_are_killed(options: list[str]) 
     finish_busy(target)
 
 
+def test_both_processes_are_killed_while_rings_fill_again_and_again() -> None:
+    target = start_target([BUSY, 2])
+    for _ in range(10):
+        recording = attach("step { collect $arg0 }", target, ["--on-full", "wait", "--buffer", "16K", "-o", os.devnull])
+        os.kill(target.tracer(), signal.SIGKILL)
+        recording.finish()
+        assert target.ask() == "ok"
+    finish_busy(target)
+
+
+def test_thread_that_waits_long_for_room_takes_no_cpu() -> None:
+    target = start_target([BUSY, 2])
+    recording = attach("step { collect $arg0 }", target, ["--on-full", "wait", "--buffer", "16K", "-o", os.devnull])
+    recording.process.signal(signal.SIGSTOP)
+
+    def states() -> list[str]:
+        return sorted(stat.read_text().rpartition(") ")[2][0] for stat in Path(f"/proc/{target.pid}/task").glob("*/stat"))
+
+    wait_until(lambda: states() == ["S", "t", "t"], "both workers are parked")
+    recording.process.signal(signal.SIGCONT)
+    assert target.ask() == "ok"
+    assert recording.detach().probe()["lost"] == 0
+    finish_busy(target)
+
+
 def test_dead_probe_reads_no_bad_pointer_and_new_threads_are_safe() -> None:
     target = start_target([THREADS, "batch_per_line", 5, 100])
     kill_both(attach("work if *(long *)(0x100000000000 + number) { count }", target), target)

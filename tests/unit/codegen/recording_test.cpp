@@ -164,13 +164,36 @@ TEST(Ring, AThreadThatWaitsLosesNothingEvenIfOneHitOutgrowsTheRing) {
   for (uint64_t number = 0; number < 5000; number++) {
     const bool is_crowded = number % 701 == 0;
     written += is_crowded ? kProbes : 1;
-    if (hit(runner, is_crowded ? crowded : plain).attention != layout::kRingFull) continue;
+    runner.thread().attention = layout::kKeeperWaits;  // or it would wait by itself
+    if ((hit(runner, is_crowded ? crowded : plain).attention & layout::kRingFull) == 0) continue;
     EXPECT_FALSE(layout::ring_has_room(runner.slot(), kSmallRing.geometry));
     read += runner.take_records().size();
     EXPECT_TRUE(layout::ring_has_room(runner.slot(), kSmallRing.geometry));
   }
   EXPECT_EQ(read + runner.take_records().size(), written);
   EXPECT_EQ(runner.counters(1).lost_ring_full, 0U);
+}
+
+TEST(Ring, AThreadWaitsForRoomWithoutATrap) {
+  constexpr uint64_t kHits = 5000;
+  BodyRunner runner({.geometry = kSmallRing.geometry, .wait_when_full = true});
+  const layout::Body body = runner.add(collect_two());
+  std::atomic<bool> has_ended = false;
+  size_t read = 0;
+  std::thread reader([&] {
+    while (!has_ended) {
+      if (std::atomic_ref(runner.header().has_spinners).exchange(0) != 0)
+        read += runner.take_records().size();
+      std::this_thread::yield();
+    }
+  });
+  size_t doorbells = 0;
+  for (uint64_t number = 0; number < kHits; number++) doorbells += hit(runner, body).attention != 0 ? 1U : 0U;
+  has_ended = true;
+  reader.join();
+  EXPECT_EQ(doorbells, 0U);
+  EXPECT_EQ(read + runner.take_records().size(), kHits);
+  EXPECT_GT(runner.thread().held_ticks, 0U);
 }
 
 TEST(Ring, ALimitGivesExactlyThatManyEvents) {
