@@ -57,6 +57,7 @@ def select(patterns: list[str]) -> list[Row]:
     names = {row.name for row in ROWS if any(fnmatch.fnmatch(row.name, pattern) for pattern in patterns)}
     names |= {comparison.other for comparison in COMPARISONS if comparison.row in names}
     names |= {row.baseline for row in ROWS if row.name in names and row.baseline}
+    names |= {row.tracer for row in ROWS if row.name in names and isinstance(row.tracer, str)}
     return [row for row in ROWS if row.name in names]
 
 
@@ -65,16 +66,23 @@ def measure(shop: Workshop, rows: list[Row], wanted_runs: int, scale: float) -> 
     for number in range(wanted_runs + SPARE_ROUNDS):
         for row in rows:
             runs = results.runs[row.name]
-            if runs.skipped or len(runs.costs) >= wanted_runs or len(runs.void) > SPARE_ROUNDS:
+            is_done = runs.skipped or len(runs.costs) >= wanted_runs or len(runs.void) > SPARE_ROUNDS
+            if is_done or isinstance(row.tracer, str):
                 continue
             show_progress(f"round {number + 1}: {row.name}")
             try:
-                runs.costs.append(row.tracer(shop, row.load.scaled(scale)))
+                runs.costs.append(row.tracer(shop, row.load.scaled(scale) if row.scales else row.load))
+                for side in (side.name for side in rows if side.tracer == row.name):
+                    results.runs[side].costs.append(shop.side_figures[side])
             except Skipped as reason:
                 runs.skipped = str(reason)
             except Void as reason:
                 runs.void.append(str(reason))
     show_progress("")
+    for row in rows:
+        if isinstance(row.tracer, str):
+            source = results.runs[row.tracer]
+            results.runs[row.name].void, results.runs[row.name].skipped = source.void, source.skipped
     return results
 
 
@@ -84,7 +92,8 @@ def show_progress(text: str) -> None:
 
 
 def print_costs(results: Results) -> None:
-    print(f"{'row':17}{'ns a call':>10}{'least':>10}{'most':>10}{'added':>10}  what")
+    print("Figures are ns a call, unless the row says otherwise.")
+    print(f"{'row':17}{'median':>10}{'least':>10}{'most':>10}{'added':>10}  what")
     for name, row in results.rows.items():
         runs, median, added = results.runs[name], results.median(name), results.added(name)
         if median is None:
@@ -99,8 +108,8 @@ def print_costs(results: Results) -> None:
 def judge(comparison: Comparison, cost: float, other: float) -> tuple[str, str, bool | None]:
     """The measured ratio and the target in words, and whether the target is met."""
     ratio = max(cost, RESOLUTION_NS) / max(other, RESOLUTION_NS)
-    is_peer = comparison.other not in ("rdtsc", "count")
-    measured = f"{1 / ratio:.1f}x less" if is_peer else f"{ratio:.2f}x"
+    is_peer = comparison.times_less is not None or (ratio < 1 and comparison.other not in ("rdtsc", "count"))
+    measured = f"{1 / ratio:.1f}x less" if is_peer and comparison.at_most is None else f"{ratio:.3g}x"
     if comparison.times_less is not None:
         return measured, f"{comparison.times_less:g}x less", 1 / ratio >= comparison.times_less
     if comparison.at_most is not None:
@@ -127,13 +136,15 @@ def print_comparisons(results: Results) -> bool:
         verdict = "" if met is None else "met" if met else "MISSED"
         print(f"{comparison.row:17}{comparison.other:17}{measured:16}{target:25}{verdict}".rstrip())
         all_met &= met is not False
-    for name, most in BOUNDS.items():
-        if name in results.rows and (median := results.median(name)) is not None:
-            measured, target = f"{1000 / median:.1f}M a second", f"at least {1000 // most}M a second"
-            print(f"{name:34}{measured:16}{target:25}{'met' if median <= most else 'MISSED'}")
-            all_met &= median <= most
+    for bound in BOUNDS:
+        if bound.row in results.rows and (median := results.median(bound.row)) is not None:
+            measured, target = f"{median:.3g} {bound.unit}", f"at most {bound.most:g} {bound.unit}"
+            if bound.unit == "ns":
+                measured, target = f"{1000 / median:.1f}M a second", f"at least {1000 / bound.most:.3g}M a second"
+            print(f"{bound.row:34}{measured:16}{target:25}{'met' if median <= bound.most else 'MISSED'}")
+            all_met &= median <= bound.most
     print(f"\nIn ratios, an added cost below {RESOLUTION_NS} ns counts as {RESOLUTION_NS} ns.")
-    if any(name.startswith("bpftrace") and runs.costs for name, runs in results.runs.items()):
+    if any("bpftrace" in name and runs.costs for name, runs in results.runs.items()):
         print(UPROBE_NOTE)
     return all_met
 

@@ -1,24 +1,13 @@
 // The benchmark's target. It times its own loop, so that no tracer's start-up counts.
-// Usage: hot call|spread|rdtsc|mutex|rwlock CALLS THREADS RESULT_FILE
+// Usage: hot call|paced|spread|rdtsc|mutex|rwlock CALLS THREADS RESULT_FILE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#ifdef WITH_LTTNG
-#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
-#define LTTNG_UST_TRACEPOINT_DEFINE
-#include "lttng_events.h"
-#else
-#define lttng_ust_tracepoint(...)
-#endif
-
-#ifdef WITH_TRACEPOINT
-#include <weft/trace.h>
-#else
-#define WEFT_TRACE(...)
-#endif
+#include "compiled_in.h"
+#include "repeat.h"
 
 #if __has_attribute(noipa)
 #define OPAQUE __attribute__((noipa))
@@ -36,20 +25,13 @@ struct order {
 // Reading it takes an instruction of five bytes or more, which GDB's fast tracepoints need.
 volatile long fee;
 
-OPAQUE void fill_order(struct order* o, long i) {
-  lttng_ust_tracepoint(hot, fill, o->id, i);
-  WEFT_TRACE(hot, fill, o->id, i);
+OPAQUE PROBED void fill_order(struct order* o, long i) {
+  PROBE(o, i);
   o->total = fee + (long)o->qty * o->price + i;
 }
 
 // step_000 to step_999, each the same as fill_order.
 // clang-format off
-#define TEN(each, n) each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) \
-                     each(n##5) each(n##6) each(n##7) each(n##8) each(n##9)
-#define HUNDRED(each, n) TEN(each, n##0) TEN(each, n##1) TEN(each, n##2) TEN(each, n##3) TEN(each, n##4) \
-                         TEN(each, n##5) TEN(each, n##6) TEN(each, n##7) TEN(each, n##8) TEN(each, n##9)
-#define THOUSAND(each) HUNDRED(each, 0) HUNDRED(each, 1) HUNDRED(each, 2) HUNDRED(each, 3) HUNDRED(each, 4) \
-                       HUNDRED(each, 5) HUNDRED(each, 6) HUNDRED(each, 7) HUNDRED(each, 8) HUNDRED(each, 9)
 #define DEFINE_STEP(n) OPAQUE void step_##n(struct order *o, long i) { o->total = fee + (long)o->qty * o->price + i; }
 #define CALL_STEP(n) step_##n(o, i);
 THOUSAND(DEFINE_STEP)
@@ -57,7 +39,7 @@ THOUSAND(DEFINE_STEP)
 static void call_every_step(struct order *o, long i) { THOUSAND(CALL_STEP) }
 // clang-format on
 
-enum { kSteps = 1000, kMaxThreads = 4096 };
+enum { kSteps = 1000, kPacedNsPerCall = 50, kMaxThreads = 4096 };
 
 static const char* work;
 static long calls;
@@ -85,6 +67,21 @@ OPAQUE void take_rwlock(long count) {
   }
 }
 
+static void call_in_turn(struct order* o, long from, long to) {
+  for (long i = from; i < to; i++) {
+    o->id = i;
+    fill_order(o, i);
+  }
+}
+
+static void call_at_a_pace(struct order* o, long count) {
+  const double start = now_ns();
+  for (long i = 0; i < count; i += kSteps) {
+    while (now_ns() < start + (double)i * kPacedNsPerCall) continue;
+    call_in_turn(o, i, i + kSteps);
+  }
+}
+
 static void run_loop(struct order* o, long count) {
   if (strcmp(work, "rdtsc") == 0) {
     for (long i = 0; i < count; i++) o->total += (long)__builtin_ia32_rdtsc();
@@ -94,22 +91,23 @@ static void run_loop(struct order* o, long count) {
     take_rwlock(count);
   } else if (strcmp(work, "spread") == 0) {
     for (long i = 0; i < count; i += kSteps) call_every_step(o, i);
+  } else if (strcmp(work, "paced") == 0) {
+    call_at_a_pace(o, count);
   } else {
-    for (long i = 0; i < count; i++) {
-      o->id = i;
-      fill_order(o, i);
-    }
+    call_in_turn(o, 0, count);
   }
 }
 
 static void* time_loop(void* elapsed_ns) {
   struct order order = {.qty = 3, .price = 100};
+  start_probe(calls);
   pthread_barrier_wait(&start_line);
   const double start = now_ns();
   run_loop(&order, calls);
   *(double*)elapsed_ns = now_ns() - start;
   // The one call for which the false conditions are true: it shows that they were being tested.
   fill_order(&order, -1000);
+  if (!probe_saw_all(calls)) abort();
   return NULL;
 }
 

@@ -3,7 +3,10 @@
 import os
 from dataclasses import dataclass
 
+import attaching
+import compiled_in
 import profilers
+import redis_tracers as redis
 import syscall_tracers as calls
 from call_tracers import uftrace, weft_calls
 from gdb_tracers import Tracepoint, gdbserver, weft_gdbserver
@@ -19,6 +22,7 @@ from tracers import (
     untraced,
     weft,
     weft_locks,
+    weighing_file,
     with_tracepoint,
 )
 
@@ -27,9 +31,19 @@ from tracers import (
 class Row:
     name: str
     about: str
-    tracer: Tracer
+    tracer: Tracer | str  # or the row whose runs give this figure on the side
     load: Load
     baseline: str | None = "untraced"  # the row whose cost is taken off
+    scales: bool = True
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A target that no peer stands beside."""
+
+    row: str
+    most: float
+    unit: str = "ns"
 
 
 @dataclass(frozen=True)
@@ -103,6 +117,10 @@ ROWS = [
     Row("calls-spread", "weft calls, 1,000 functions in turn", weft_calls("step_*"), SPREAD, "untraced-spread"),
     Row("calls-timeline", "weft calls --timeline -o FILE", weft_calls("fill_order", TIMELINE), FITS_32M),
     Row("uftrace", "the same, uftrace --patch", uftrace, FITS_32M),
+    Row("xray", "the same, clang's XRay compiled in", compiled_in.xray, FITS_32M),
+    Row("hand-filter", f"if ({SIMPLE}), written in the source", compiled_in.by_hand("filter"), LONG),
+    Row("hand-count", "a count, written in the source", compiled_in.by_hand("count"), LONG),
+    Row("hand-record", "two values, written in the source", compiled_in.by_hand("record"), FITS_32M),
 ]
 
 
@@ -173,8 +191,50 @@ ROWS += [
     Row(f"read-{name}", f"ns an event, weft {' '.join(arguments)}", reading(arguments), EVENTS, None)
     for name, arguments in (SUMMARISING | PRINTING).items()
 ]
-# Targets that no peer stands beside, in ns.
-BOUNDS = {f"read-{name}": 200 for name in SUMMARISING} | {f"read-{name}": 1000 for name in PRINTING}
+BOUNDS = [*(Bound(f"read-{name}", 200) for name in SUMMARISING), *(Bound(f"read-{name}", 1000) for name in PRINTING)]
+
+
+def _whole(name: str, about: str, tracer: Tracer | str, load: Load = Load(1)) -> Row:
+    return Row(name, about, tracer, load, None, scales=False)
+
+
+SUSTAINED = weighing_file("trace.weft", weft(RECORD, ["--on-full", "wait", *TO_FILE]))
+SIXTEEN_THREADS = Load(1, threads=16)
+EVERY_FUNCTION = {"count": ["trace", "-e", "unit* { count }"], "calls": ["calls", "--only", "unit*"]}
+ROWS += [
+    Row("sustained", "two values to disk, flat out, --on-full wait", SUSTAINED, Load(400_000_000), None),
+    _whole("sustained-bytes", "bytes an event in that file", "sustained"),
+    Row("sustained-paced", "20M a second for 10 s, none lost", weft(RECORD, TO_FILE), Load(200_000_000, "paced"), None),
+    _whole("attach", "ms to the first event of a line of python3.11", attaching.weft_first_event),
+    _whole("attach-gdb", "the same, GDB", attaching.gdb_first_event),
+    _whole("attach-memory", "MiB of weft and its keeper, at most, there", "attach"),
+    _whole("pause-untraced", "ms of the longest pause; 16 threads", attaching.pause_untraced, SIXTEEN_THREADS),
+    _whole("pause-attach", "the same, at the attach", attaching.pause_at_attach, SIXTEEN_THREADS),
+    _whole("pause-add", "the same, at ctl add", "pause-attach"),
+    _whole("pause-detach", "the same, at the detach", "pause-attach"),
+    _whole("thread-memory", "KiB a thread beyond its records; 1,000", attaching.memory_of_threads, Load(1024, threads=1000)),
+    *(
+        _whole(f"ready-{name}-{thousands}k", f"ms until weft {' '.join(arguments)} is ready", tracer, Load(thousands * 1000))
+        for name, arguments in EVERY_FUNCTION.items()
+        for tracer in [attaching.time_until_ready(arguments)]
+        for thousands in (1, 10, 100)
+    ),
+    Row("redis", "ns in a command's function, by Redis's clock", redis.under(redis.nothing), Load(30_000), None),
+    _whole("redis-cpu", "ns of the server's CPU time a command", "redis"),
+    Row("redis-weft", "as redis, with hist $duration on each", redis.under(redis.weft), Load(30_000), "redis"),
+    Row("redis-bpftrace", "the same, bpftrace", as_root(redis.under(redis.bpftrace)), Load(10_000), "redis"),
+]
+BOUNDS += [
+    Bound("sustained", 50),
+    Bound("sustained-paced", 50.1),
+    Bound("sustained-bytes", 6, "bytes"),
+    Bound("attach", 300, "ms"),
+    Bound("attach-memory", 150, "MiB"),
+    *(Bound(f"pause-{moment}", 2, "ms") for moment in ("attach", "add", "detach")),
+    # A page each for its state, its counters and its ring's log, and a share of the header.
+    Bound("thread-memory", 16, "KiB"),
+    *(Bound(f"ready-{name}-10k", 2000, "ms") for name in EVERY_FUNCTION),
+]
 
 GDB_ACTIONS = {"collect": "collect i", "actions": "collect o->qty * o->price + i, o->id % 7, *o, fee"}
 
@@ -232,6 +292,20 @@ COMPARISONS = [
     Comparison("calls", "uftrace", times_less=5),
     Comparison("calls-spread", "calls"),
     Comparison("calls-timeline", "uftrace"),
+    Comparison("calls-timeline", "xray"),
+    Comparison("calls", "xray"),
+    Comparison("false-simple", "hand-filter"),
+    Comparison("count", "hand-count"),
+    Comparison("record", "hand-record"),
+    Comparison("attach", "attach-gdb", times_less=5),
+    *(
+        Comparison(f"ready-{name}-{10 * thousands}k", f"ready-{name}-{thousands}k", at_most=12)
+        for name in EVERY_FUNCTION
+        for thousands in (1, 10)
+    ),
+    Comparison("redis-weft", "redis-cpu", at_most=0.01),
+    Comparison("redis-bpftrace", "redis-cpu"),
+    Comparison("redis-weft", "redis-bpftrace"),
     Comparison("serve-none", "gdb-none"),
     Comparison("serve-trap", "gdb-trap"),
     Comparison("serve-simple", "gdb-simple", times_less=10),

@@ -2,8 +2,10 @@
 
 import shutil
 import subprocess
+import threading
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -47,10 +49,56 @@ class Load:
     @property
     def hits(self) -> int:
         """Each thread calls fill_order once more after its loop."""
-        return self.threads * (self.calls + (self.work == "call"))
+        return self.threads * (self.calls + (self.work in ("call", "paced")))
 
     def command(self, program: str) -> list[str]:
         return [program, self.work, str(self.calls), str(self.threads), _RESULT_FILE]
+
+
+class Child:
+    """A command that runs beside the benchmark, and is killed at the end of its `with` or of its time."""
+
+    def __init__(self, command: Sequence[str], folder: Path, stderr: int) -> None:
+        self.started = time.monotonic()
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=stderr, text=True)
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        self.pid, self.send_signal = self._process.pid, self._process.send_signal
+        self._watchdog = threading.Timer(_TIMEOUT_SECONDS, self._process.kill)
+        self._watchdog.start()
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *_problem: object) -> None:
+        self._watchdog.cancel()
+        with self._process:
+            self._process.kill()
+
+    def read_line(self) -> str:
+        line = self._output.readline()
+        require(line, "it ended early")
+        return line
+
+    def ask(self) -> str:
+        print(file=self._input, flush=True)
+        return self.read_line()
+
+    def skip_to(self, mark: str) -> None:
+        while mark not in self.read_line():
+            pass
+
+    def discard_output_for(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end and self._output.read(1 << 16):
+            pass
+
+    def finish(self) -> str:
+        self._input.close()
+        output = self._output.read()
+        require(self._process.wait() == 0, f"status {self._process.returncode}: {last_line(output)}")
+        return output
 
 
 @dataclass(frozen=True)
@@ -59,14 +107,19 @@ class Workshop:
 
     folder: Path
     weft: Path
+    # What the last run found besides its own figure, by the name of the row that shows it.
+    side_figures: dict[str, float] = field(default_factory=dict)
 
-    def build(self, name: str = "hot", *flags: str, source: str = "hot.c") -> str:
+    def build(self, name: str = "hot", *flags: str, source: str = "hot.c", compiler: str = "gcc") -> str:
         if not (self.folder / name).exists():
-            command = ["gcc", "-O2", "-g", "-pthread", f"-I{HERE}", str(HERE / source), *flags, "-o", name]
+            command = [compiler, "-O2", "-g", "-pthread", f"-I{HERE}", str(HERE / source), *flags, "-o", name]
             result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
             if result.returncode != 0:
                 raise Skipped(f"its target does not build: {result.stderr.strip()}")
         return f"./{name}"
+
+    def start(self, command: Sequence[str], stderr: int = subprocess.STDOUT) -> Child:
+        return Child(command, self.folder, stderr)
 
     def output_of(self, command: Sequence[str]) -> str:
         try:

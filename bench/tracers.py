@@ -65,6 +65,15 @@ def weft(
     return run
 
 
+def weighing_file(name: str, tracer: Tracer) -> Tracer:
+    def run(shop: Workshop, load: Load) -> float:
+        cost = tracer(shop, load)
+        shop.side_figures["sustained-bytes"] = (shop.folder / name).stat().st_size / load.hits
+        return cost
+
+    return run
+
+
 def weft_locks(shop: Workshop, load: Load) -> float:
     cost, output = shop.measure([str(shop.weft), "locks", "--json", "--", *load.command(shop.build())])
     lines = [json.loads(line) for line in output.splitlines()]
