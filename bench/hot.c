@@ -25,7 +25,8 @@ struct order {
 // Reading it takes an instruction of five bytes or more, which GDB's fast tracepoints need.
 volatile long fee;
 
-OPAQUE PROBED void fill_order(struct order* o, long i) {
+// At the start of a cache line, or crossing one would decide what a compiled-in probe seems to cost.
+__attribute__((aligned(64))) OPAQUE PROBED void fill_order(struct order* o, long i) {
   PROBE(o, i);
   o->total = fee + (long)o->qty * o->price + i;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codegen/built_in.h"
+#include "codegen/guard.h"
 #include "codegen/program.h"
 #include "layout/shared_header.h"
 
@@ -251,7 +252,7 @@ class BodyEmitter {
   BodyEmitter(Emitter& code, const SavedState& saved) : code_(code), saved_(saved) {}
 
   // Everything from the entry up to `check`. The emitter's effects are then those of the work alone.
-  void emit_front(const SiteWork& work, RuntimeAddress site) {
+  void emit_front(const SiteWork& work, RuntimeAddress site, bool flags_are_dead) {
     const Label gate_closed = code_.newLabel();
     code_.bind(attention_);
     leave_if_keeper_is_dead();
@@ -262,6 +263,8 @@ class BodyEmitter {
     code_.jmp(end_);
 
     code_.bind(entry_);
+    if (flags_are_dead) emit_guard(code_, work, end_);
+    code_.bind(prologue_);
     saved_.emit_prologue(code_);
     code_.forget_effects();
     code_.cmp(code_.in_header(layout::kGateOffset, 2), 0);
@@ -287,6 +290,7 @@ class BodyEmitter {
     BodyCode result{.bytes = WEFT_TRY(code_.finish())};
     result.body = {.code = {at, code_.address_of(end_)},
                    .entry = code_.address_of(entry_),
+                   .prologue = code_.address_of(prologue_),
                    .check = code_.address_of(check_),
                    .epilogue = code_.address_of(epilogue_),
                    .twin = code_.address_of(twin_),
@@ -325,6 +329,7 @@ class BodyEmitter {
   Label twin_ = code_.newLabel();
   Label doorbell_ = code_.newLabel();
   Label entry_ = code_.newLabel();
+  Label prologue_ = code_.newLabel();
   Label check_ = code_.newLabel();
   Label epilogue_ = code_.newLabel();
   Label end_ = code_.newLabel();
@@ -342,7 +347,7 @@ Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadSta
   while (true) {
     Emitter& code = Emitter::start(environment, at);
     BodyEmitter body(code, saved);
-    body.emit_front(work, site);
+    body.emit_front(work, site, dead.flags && !environment.keeps_dead_state);
     if (!saved.widen(code.written(), code.has_called())) return body.finish(at);
   }
 }

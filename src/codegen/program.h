@@ -20,6 +20,9 @@ struct CallContext {
   bool is_handler = false;
 };
 
+// Of an integer condition.
+x86::CondCode condition_code(ir::Condition condition);
+
 // Since a result may share a register with an operand, an instruction reads all operands before it writes.
 class ProgramEmitter {
  public:

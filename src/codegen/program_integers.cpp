@@ -11,6 +11,8 @@ using x86::CondCode;
 
 bool is_constant(ir::Operand operand) { return operand.kind == ir::Operand::Kind::constant; }
 
+}  // namespace
+
 CondCode condition_code(ir::Condition condition) {
   switch (condition) {
     case ir::Condition::equal:
@@ -27,8 +29,6 @@ CondCode condition_code(ir::Condition condition) {
       return CondCode::kNotEqual;
   }
 }
-
-}  // namespace
 
 void ProgramEmitter::emit_binary(const Instruction& instruction, asmjit::InstId operation) {
   ir::Operand left = instruction.a;

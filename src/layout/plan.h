@@ -24,18 +24,21 @@ struct Fixup {
 //   twin:      a copy of the epilogue, byte for byte
 //   doorbell:  int3
 //              jmp code.end
-//   entry:     save registers; test the gate; the probes
+//   entry:     perhaps a guard: a comparison, and a jump to code.end
+//   prologue:  save registers; test the gate; the probes
 //   check:     cmp byte gs:[attention], 0
 //              jne -> twin, unless the keeper is dead
 //   epilogue:  restore registers
 //   code.end:  the site's own instruction follows
 //
-// While the keeper lives, every path from `entry` leads through `check`. To stop a thread at the end of a
-// body, the keeper sets kKeeperWaits, and moves a thread that is past `check` back to it, or from the
-// epilogue to the same place in the twin. Once the keeper is dead, a body that is entered touches no GS.
+// While the keeper lives, every path from `prologue` leads through `check`. To stop a thread at the end of a
+// body, the keeper sets kKeeperWaits, and moves a thread from the guard to `prologue`, from past `check` back
+// to it, or from the epilogue to the same place in the twin. Once the keeper is dead, a body that is entered
+// touches no GS.
 struct Body {
   RuntimeRange code;
   RuntimeAddress entry;
+  RuntimeAddress prologue;
   RuntimeAddress check;
   RuntimeAddress epilogue;
   RuntimeAddress twin;

@@ -23,16 +23,16 @@ constexpr uint32_t kUsualRseqSignature = 0x53053053;
 constexpr uint64_t kLongestRseqSection = 1 << 16;
 constexpr uint32_t kRseqFlags = 7;
 
-// What a byte says about the four after it.
-enum class Lead : uint8_t { nothing, branch, second_of_two, rip_relative };
+// What a byte says about the four after it, from least to most sure.
+enum Lead : uint8_t { kNoLead, kSecondOfTwo, kBranchOpcode, kRipRelative };
 
 constexpr std::array<Lead, 256> kLeads = [] {
   std::array<Lead, 256> leads{};
-  for (size_t modrm = 0x05; modrm < 0x40; modrm += 8) leads[modrm] = Lead::rip_relative;
-  for (size_t opcode = 0x80; opcode < 0x90; opcode++) leads[opcode] = Lead::second_of_two;
-  leads[0xf8] = Lead::second_of_two;
-  leads[0xe8] = Lead::branch;
-  leads[0xe9] = Lead::branch;
+  for (size_t modrm = 0x05; modrm < 0x40; modrm += 8) leads[modrm] = kRipRelative;
+  for (size_t opcode = 0x80; opcode < 0x90; opcode++) leads[opcode] = kSecondOfTwo;
+  leads[0xf8] = kSecondOfTwo;
+  leads[0xe8] = kBranchOpcode;
+  leads[0xe9] = kBranchOpcode;
   return leads;
 }();
 
@@ -41,6 +41,20 @@ T load(const uint8_t* bytes) {
   T value;
   std::memcpy(&value, bytes, sizeof value);
   return value;
+}
+
+// Finds the offsets below `end` in batches and without branches, which no predictor could get right.
+template <typename Test, typename Visit>
+void for_each_where(size_t end, Test holds, Visit visit) {
+  std::array<size_t, 512> found{};
+  for (size_t at = 0; at < end;) {
+    size_t count = 0;
+    for (const size_t last = std::min(end, at + found.size()); at < last; at++) {
+      found[count] = at;
+      count += holds(at) ? 1U : 0U;
+    }
+    std::ranges::for_each(std::span(found).first(count), visit);
+  }
 }
 
 std::optional<FileAddress> target_of(const symbols::Module& module, const symbols::Relocation& relocation) {
@@ -81,26 +95,27 @@ void CodeMap::scan() {
 
 void CodeMap::scan_distances(const Area& area) {
   const uint8_t* bytes = area.bytes.data();
-  const Lead* leads = kLeads.data();
-  const size_t size = area.bytes.size();
-  for (size_t at = 0; at + 5 <= size; at++) {
-    const Lead lead = leads[bytes[at]];
-    if (lead == Lead::nothing) continue;
+  const auto leads_to_distance = [bytes](size_t at) {
+    const Lead lead = kLeads[bytes[at]];
+    const uint8_t before = bytes[std::max<size_t>(at, 1) - 1];
+    const bool completes_opcode = before == (bytes[at] == 0xf8 ? 0xc7 : 0x0f);
+    return lead + (completes_opcode ? 1 : 0) > kSecondOfTwo;
+  };
+  for_each_where(std::max<size_t>(area.bytes.size(), 4) - 4, leads_to_distance, [&](size_t at) {
+    const Lead lead = kLeads[bytes[at]];
     const uint8_t before = at > 0 ? bytes[at - 1] : 0;
-    if (lead == Lead::second_of_two && before != (bytes[at] == 0xf8 ? 0xc7 : 0x0f)) continue;
     const FileAddress source = area.range.begin + at;
     const FileAddress target = source + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
-    if (lead == Lead::rip_relative && before == 0x8d && at > 1 && (bytes[at - 2] & 0xf8U) == 0x48) {
+    if (lead == kRipRelative && before == 0x8d && at > 1 && (bytes[at - 2] & 0xf8U) == 0x48) {
       taken_addresses_.push_back(target);
-      mark(target, kReferenced);
-      continue;
+      return mark(target, kReferenced);
     }
     const auto offset = offset_of(target);
-    if (!offset || (marks_[*offset] & kEntered) != 0) continue;
+    if (!offset || (marks_[*offset] & kEntered) != 0) return;
     uint32_t& bucket = buckets_[*offset / kBucketSize];
-    suspects_.push_back({source, target, bucket, lead != Lead::rip_relative});
+    suspects_.push_back({source, target, bucket, lead != kRipRelative});
     bucket = static_cast<uint32_t>(suspects_.size());
-  }
+  });
 }
 
 // mov $15,%rax or %eax; syscall
@@ -145,16 +160,16 @@ void CodeMap::scan_absolute_addresses() {
     const size_t size = segment.bytes.size();
     // Instructions hold addresses in four bytes.
     const uint64_t mask = segment.executable && low + span <= UINT32_MAX ? UINT32_MAX : UINT64_MAX;
-    for (size_t at = 0; at + 8 <= size; at++) {
+    const auto leads_to_code = [=](size_t at) { return (load<uint64_t>(bytes + at) & mask) - low < span; };
+    for_each_where(std::max<size_t>(size, 7) - 7, leads_to_code, [&](size_t at) {
       const auto value = load<uint64_t>(bytes + at);
-      if ((value & mask) - low >= span) continue;
       const FileAddress place = segment.range.begin + at;
       if (value - low < span && !is_code(place)) {
         note_code_pointer(place, FileAddress(value));
       } else {
         mark(FileAddress(value & mask), kReferenced);
       }
-    }
+    });
   }
 }
 

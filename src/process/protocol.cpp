@@ -33,7 +33,7 @@ void serialize(auto& archive, SlotGeometry& it) {
 }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
 void serialize(auto& archive, Body& it) {
-  archive(it.code, it.entry, it.check, it.epilogue, it.twin, it.doorbell, it.fixups);
+  archive(it.code, it.entry, it.prologue, it.check, it.epilogue, it.twin, it.doorbell, it.fixups);
 }
 void serialize(auto& archive, Subroutines& it) { archive(it.code, it.fixups); }
 void serialize(auto& archive, Position& it) {

@@ -66,7 +66,9 @@ void return_to_probe_entry(const CodeMap& code, const Memory& memory, Registers&
   const layout::Body* body = return_to_body(code, memory, in_body);
   const RuntimeAddress pc(in_body.rip);
   if (body == nullptr || pc > body->epilogue || (pc > body->twin && pc < body->entry)) return;
-  const Result<Bytes> prologue = memory.read(body->entry, std::min(pc - body->entry, kLongestPrologue));
+  const bool is_in_guard = RuntimeRange{body->entry, body->prologue}.contains(pc);
+  const Result<Bytes> prologue =
+      memory.read(body->prologue, is_in_guard ? 0 : std::min(pc - body->prologue, kLongestPrologue));
   if (!prologue) return;
   undo_prologue(as_text(*prologue), memory, in_body);
   registers = in_body;

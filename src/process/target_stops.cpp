@@ -145,6 +145,8 @@ void Target::run_to_doorbell(Thread& thread) {
       thread.set_pc(body->twin + (thread.pc() - body->epilogue));
     } else if (thread.pc() > body->check) {
       thread.set_pc(body->check);
+    } else if (RuntimeRange{body->entry, body->prologue}.contains(thread.pc())) {
+      thread.set_pc(body->prologue);
     }
   }
 

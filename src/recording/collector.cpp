@@ -7,6 +7,7 @@
 #include "layout/shared_header.h"
 #include "layout/slot_layout.h"
 #include "recording/flight/recorder.h"
+#include "trace/records.h"
 
 namespace weft::recording {
 namespace {
@@ -329,14 +330,10 @@ size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
   const ByteView records = records_;
   size_t offset = 0;
   for (; events_left_ != 0; events_left_--) {
-    const std::optional<RecordHeader> header = read_at<RecordHeader>(records, offset);
+    const std::optional<trace::RecordFrame> header = trace::first_record(records.subspan(offset));
     if (!header || header->schema >= schemas_.size()) break;
     const KnownSchema& schema = schemas_[header->schema];
-    if (header->size < schema.fixed_size ||
-        header->size > std::min(kMaxRecordSize, records.size() - offset) ||
-        header->size % kRecordAlignment != 0) {
-      break;
-    }
+    if (header->size < schema.fixed_size) break;
     if (!schema.address_fields.empty() && status_) {
       check(symbolizer_.name_addresses(target.space, records.subspan(offset, header->size),
                                        schema.address_fields, *sink_));

@@ -1,5 +1,7 @@
 #include "trace/packing.h"
 
+#include <utility>
+
 #include "trace/records.h"
 
 namespace weft::trace {
@@ -9,6 +11,16 @@ uint8_t* put_varint(uint8_t* out, uint64_t value) {
   for (; value >= 0x80; value >>= 7) *out++ = static_cast<uint8_t>(value | 0x80);
   *out++ = static_cast<uint8_t>(value);
   return out;
+}
+
+// Most are one byte long.
+uint64_t take_varint(ByteView& bytes, bool& failed) {
+  if (!bytes.empty() && bytes.front() < 0x80) return std::exchange(bytes, bytes.subspan(1)).front();
+  ByteReader reader(bytes);
+  const uint64_t value = reader.uleb128();
+  failed |= reader.failed();
+  bytes = bytes.subspan(reader.offset());
+  return value;
 }
 
 // Makes small negative differences small numbers.
@@ -36,12 +48,12 @@ void BlockLayout::clear() {
 }
 
 void BlockLayout::add(size_t record_size, size_t count) {
-  std::vector<uint32_t>& same_size = by_word_count_[record_size / kRecordAlignment];
+  std::vector<Stretch>& same_size = by_word_count_[record_size / kRecordAlignment];
   if (same_size.empty()) word_counts_.push_back(record_size / kRecordAlignment);
-  for (size_t index = 0; index < count; index++, size_ += record_size) {
-    all_.push_back(static_cast<uint32_t>(size_));
-    same_size.push_back(static_cast<uint32_t>(size_));
-  }
+  const Stretch stretch{size_, size_ + count * record_size, record_size};
+  all_.push_back(stretch);
+  same_size.push_back(stretch);
+  size_ = stretch.end;
 }
 
 std::optional<ByteView> RecordPacker::pack(ByteView& records) {
@@ -56,16 +68,18 @@ std::optional<ByteView> RecordPacker::pack(ByteView& records) {
   if (layout_.size() == 0) return std::nullopt;
   out = put_varint(out, 0);
 
-  layout_.for_each_column([&](const std::vector<uint32_t>& offsets, size_t offset_in_record) {
+  layout_.for_each_column([&](const std::vector<BlockLayout::Stretch>& stretches, size_t offset_in_record) {
     // Locals, because a byte store could otherwise change any of them as far as the compiler knows.
     const uint8_t* const column = block.data() + offset_in_record;
     uint8_t* cursor = out;
     uint64_t previous = 0;
-    for (const uint32_t offset : offsets) {
-      uint64_t word = 0;
-      std::memcpy(&word, column + offset, sizeof word);
-      cursor = put_varint(cursor, zigzag(word - previous));
-      previous = word;
+    for (const auto [begin, end, record_size] : stretches) {
+      for (size_t offset = begin; offset < end; offset += record_size) {
+        uint64_t word = 0;
+        std::memcpy(&word, column + offset, sizeof word);
+        cursor = put_varint(cursor, zigzag(word - previous));
+        previous = word;
+      }
     }
     out = cursor;
   });
@@ -84,14 +98,21 @@ std::optional<ByteView> RecordPacker::unpack(ByteView packed) {
     layout_.add(size, count);
   }
 
-  layout_.for_each_column([&](const std::vector<uint32_t>& offsets, size_t offset_in_record) {
+  ByteView columns = packed.subspan(reader.offset());
+  bool failed = reader.failed();
+  layout_.for_each_column([&](const std::vector<BlockLayout::Stretch>& stretches, size_t offset_in_record) {
+    uint8_t* const column = buffer_.data() + offset_in_record;
+    ByteView rest = columns;
     uint64_t word = 0;
-    for (const uint32_t offset : offsets) {
-      word += unzigzag(reader.uleb128());
-      std::memcpy(buffer_.data() + offset + offset_in_record, &word, sizeof word);
+    for (const auto [begin, end, record_size] : stretches) {
+      for (size_t offset = begin; offset < end; offset += record_size) {
+        word += unzigzag(take_varint(rest, failed));
+        std::memcpy(column + offset, &word, sizeof word);
+      }
     }
+    columns = rest;
   });
-  if (reader.failed() || reader.remaining() != 0) return std::nullopt;
+  if (failed || !columns.empty()) return std::nullopt;
   return ByteView(buffer_.data(), layout_.size());
 }
 

@@ -17,11 +17,18 @@ constexpr size_t kMaxBlockSize = 256 << 10;
 // Where the records of a block start.
 class BlockLayout {
  public:
+  // Records of one size that follow each other.
+  struct Stretch {
+    size_t begin = 0;
+    size_t end = 0;
+    size_t record_size = 0;
+  };
+
   void clear();
   void add(size_t record_size, size_t count);
   [[nodiscard]] size_t size() const { return size_; }
 
-  // Calls `visit(record_offsets, offset_in_record)` for each column, in the order of the file.
+  // Calls `visit(stretches, offset_in_record)` for each column, in the order of the file.
   template <typename Visit>
   void for_each_column(Visit visit) const {
     visit(all_, 0);
@@ -32,9 +39,9 @@ class BlockLayout {
 
  private:
   size_t size_ = 0;
-  std::vector<uint32_t> all_;
+  std::vector<Stretch> all_;
   std::vector<size_t> word_counts_;  // in order of first use
-  std::array<std::vector<uint32_t>, kMaxRecordSize / kRecordAlignment + 1> by_word_count_;
+  std::array<std::vector<Stretch>, kMaxRecordSize / kRecordAlignment + 1> by_word_count_;
 };
 
 // What it returns lives until its next call.

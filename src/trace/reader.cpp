@@ -108,8 +108,10 @@ class Reader {
   }
 
   [[nodiscard]] bool fit_their_schemas(ByteView records) const {
+    auto schema = fixed_sizes_.end();
     while (const auto header = first_record(records)) {
-      const auto schema = fixed_sizes_.find(header->schema);
+      if (schema == fixed_sizes_.end() || schema->first != header->schema)
+        schema = fixed_sizes_.find(header->schema);
       if (schema == fixed_sizes_.end() || header->size < schema->second) return false;
       records = records.subspan(header->size);
     }

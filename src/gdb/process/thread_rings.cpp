@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "process/shared_memory.h"
 
 namespace weft::gdb {
@@ -30,7 +31,8 @@ void ThreadRings::end(const process::ThreadEnded& thread) {
 }
 
 size_t ThreadRings::read(Ring& ring, const TraceEngine::RecordVisitor& visit) {
-  constexpr size_t kBatch = 256 << 10;
+  constexpr size_t kBatch = 16 << 10;  // it stays in the nearest cache
+  const uint64_t start_ticks = read_ticks();
   size_t size = 0;
   // A little more than the ring holds, however fast its thread writes.
   for (uint64_t left = kGeometry.ring_size / kBatch + 2; left > 0 && ring.reader; left--) {
@@ -42,7 +44,9 @@ size_t ThreadRings::read(Ring& ring, const TraceEngine::RecordVisitor& visit) {
       notify_(error("recording.ring_overwritten", {{"tid", ring.thread.tid}}));
       ring.reader.reset();
     }
-    if (!progress.more_to_read) break;
+    // Later records could only be copied aside, until the other rings have been read again.
+    const bool is_late = !ring.has_ended && read_at<uint64_t>(records_, 0) > start_ticks;
+    if (!progress.more_to_read || is_late) break;
   }
   return size;
 }

@@ -28,6 +28,7 @@ bool FrameBuffer::add(ByteView records) {
   std::memcpy(&chunk.bytes[chunk.end], records.data(), size);
   std::memcpy(&chunk.bytes[chunk.end], &size, sizeof size);
   chunk.end += size;
+  chunk.common_size = chunk.frames == 0 || chunk.common_size == size ? size : 0;
   chunk.frames++;
   used_ += size;
   created_++;
@@ -36,7 +37,7 @@ bool FrameBuffer::add(ByteView records) {
 
 void FrameBuffer::drop_oldest() {
   Chunk& chunk = chunks_.front();
-  const size_t size = chunk.frame_at(chunk.begin).size();
+  const size_t size = chunk.common_size != 0 ? chunk.common_size : chunk.frame_at(chunk.begin).size();
   chunk.begin += size;
   used_ -= size;
   dropped_++;

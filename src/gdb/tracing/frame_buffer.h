@@ -32,6 +32,7 @@ class FrameBuffer {
     size_t begin = 0;
     size_t end = 0;
     uint64_t frames = 0;
+    size_t common_size = 0;  // if its frames have one, they can be dropped without fetching them
 
     [[nodiscard]] ByteView frame_at(size_t offset) const;
   };

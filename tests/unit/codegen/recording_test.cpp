@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <random>
 #include <thread>
 
 #include "base/clock.h"
@@ -42,6 +43,70 @@ TEST(Body, HasTheShapeThatTheKeeperExpects) {
   const RunResult result = runner.run(body, before);
   EXPECT_EQ(result.attention, layout::kKeeperWaits);
   EXPECT_EQ(result.registers, before);
+}
+
+// What `[extend rdi;] if (CONDITION != negated) skip; collect` does, by plain arithmetic.
+struct GuardCase {
+  ir::Instruction extension;
+  ir::Instruction branch;
+  uint64_t constant = 0;
+  bool constant_first = false;
+
+  [[nodiscard]] ir::Program program() const {
+    ProgramWriter writer;
+    ir::Instruction test = branch;
+    test.a = extension.width == 8 ? kRdi : writer.compute(extension);
+    test.b = Operand::constant(constant);
+    if (constant_first) std::swap(test.a, test.b);
+    test.label = writer.new_label();
+    writer.add(test);
+    writer.collect({kRdi}).bind(test.label);
+    return writer.program;
+  }
+
+  [[nodiscard]] bool skips(uint64_t rdi) const {
+    const unsigned unused = 64U - 8U * extension.width;
+    uint64_t left = extension.op == Op::sign_extend
+                        ? static_cast<uint64_t>(static_cast<int64_t>(rdi << unused) >> unused)
+                        : rdi << unused >> unused;
+    uint64_t right = constant;
+    if (constant_first) std::swap(left, right);
+    const auto [signed_left, signed_right] =
+        std::pair(static_cast<int64_t>(left), static_cast<int64_t>(right));
+    const std::array holds = {
+        left == right, left != right, signed_left < signed_right, signed_left <= signed_right,
+        left < right,  left <= right};
+    return holds.at(static_cast<size_t>(branch.condition)) != branch.negated;
+  }
+};
+
+TEST(Guard, SkipsExactlyTheHitsWhoseConditionIsFalse) {
+  Words edges;
+  for (const unsigned bit : {0U, 7U, 8U, 15U, 16U, 31U, 32U, 63U}) {
+    const uint64_t power = uint64_t{1} << bit;
+    edges.insert(edges.end(), {power - 1, power, 0 - power, 0 - power - 1});
+  }
+  BodyRunner runner;
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp,cert-msc32-c)
+  size_t guarded = 0;
+  for (int round = 0; round < 1500; round++) {
+    const GuardCase test{{.op = random() % 2 == 0 ? Op::sign_extend : Op::zero_extend,
+                          .a = kRdi,
+                          .width = static_cast<uint8_t>(1U << random() % 4)},
+                         {.op = Op::branch,
+                          .condition = static_cast<ir::Condition>(random() % 6),
+                          .negated = random() % 2 == 0},
+                         edges[random() % edges.size()],
+                         random() % 2 == 0};
+    runner.forget_code();
+    const layout::Body body = runner.add(test.program(), {.flags = true});
+    guarded += body.prologue != body.entry ? 1U : 0U;
+    for (const uint64_t rdi : edges) {
+      hit(runner, body, rdi);
+      ASSERT_EQ(runner.take_records().empty(), test.skips(rdi)) << "round " << round << ", rdi " << rdi;
+    }
+  }
+  EXPECT_GT(guarded, 500U);
 }
 
 TEST(Gate, RunsOnlyHooksWhilePausedAndNothingOnceTheKeeperIsDead) {

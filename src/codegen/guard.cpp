@@ -1,0 +1,78 @@
+#include "codegen/guard.h"
+
+#include "codegen/program.h"
+
+namespace weft::codegen {
+namespace {
+
+using Instructions = std::span<const ir::Instruction>;
+
+bool is_lone_probe(const SiteWork& work) {
+  const BuiltInWork& built_in = work.built_in;
+  return work.probes.size() == 1 && work.opens.empty() && work.closes.empty() && !work.completes_tail_calls &&
+         !work.discards_tail_calls && !built_in.return_site && !built_in.support && !built_in.entry &&
+         !built_in.exit;
+}
+
+// Whether a jump to `label` does nothing more.
+bool leads_to_end(Instructions instructions, ir::Label label) {
+  bool has_arrived = false;
+  for (const ir::Instruction& instruction : instructions) {
+    if (instruction.op == ir::Op::label) {
+      has_arrived |= instruction.label == label;
+    } else if (has_arrived) {
+      if (instruction.op != ir::Op::jump) return false;
+      label = instruction.label;
+      has_arrived = false;
+    }
+  }
+  return has_arrived;
+}
+
+// Whether comparing the low bytes gives what comparing their extension would.
+bool can_compare_narrow(const ir::Instruction& extension, ir::Condition condition, uint64_t constant) {
+  const unsigned bits = 8U * extension.width;
+  if (bits == 64) return false;
+  if (extension.op == ir::Op::sign_extend) return (constant + (uint64_t{1} << (bits - 1))) >> bits == 0;
+  return constant >> bits == 0 && condition != ir::Condition::less_signed &&
+         condition != ir::Condition::less_or_equal_signed;
+}
+
+}  // namespace
+
+void emit_guard(Emitter& code, const SiteWork& work, const Label& skip) {
+  using Kind = ir::Operand::Kind;
+  if (!is_lone_probe(work)) return;
+  const Instructions instructions = work.probes.front().program->instructions;
+  if (instructions.size() < 2) return;
+  const ir::Instruction& first = instructions[0];
+  const bool extends = first.op == ir::Op::sign_extend || first.op == ir::Op::zero_extend;
+  const ir::Instruction& branch = instructions[extends ? 1 : 0];
+  if (branch.op != ir::Op::branch || branch.condition >= ir::Condition::float_equal ||
+      !leads_to_end(instructions, branch.label)) {
+    return;
+  }
+
+  const bool swapped = branch.a.kind == Kind::constant;
+  ir::Operand value = swapped ? branch.b : branch.a;
+  const ir::Operand bound = swapped ? branch.a : branch.b;
+  if (bound.kind != Kind::constant) return;
+  if (extends) {
+    if (value != ir::Operand::temp(first.result) || !can_compare_narrow(first, branch.condition, bound.value))
+      return;
+    value = first.a;
+  } else if (!fits_int32(bound.value)) {
+    return;
+  }
+  if (value.kind != Kind::reg) return;
+
+  const unsigned width = extends ? first.width : 8;
+  const unsigned unused_bits = 64 - 8 * width;
+  code.cmp(low_bytes(x86::gpq(static_cast<uint32_t>(value.value)), width),
+           static_cast<int64_t>(bound.value << unused_bits) >> unused_bits);
+  x86::CondCode jumps = condition_code(branch.condition);
+  if (swapped) jumps = x86::reverseCond(jumps);
+  code.j(branch.negated ? x86::negateCond(jumps) : jumps, skip);
+}
+
+}  // namespace weft::codegen
