@@ -251,8 +251,8 @@ class BodyEmitter {
  public:
   BodyEmitter(Emitter& code, const SavedState& saved) : code_(code), saved_(saved) {}
 
-  // Everything from the entry up to `check`. The emitter's effects are then those of the work alone.
-  void emit_front(const SiteWork& work, RuntimeAddress site, bool flags_are_dead) {
+  // Everything from the prologue up to `check`. The emitter's effects are then those of the work alone.
+  void emit_front(const SiteWork& work, RuntimeAddress site) {
     const Label gate_closed = code_.newLabel();
     code_.bind(attention_);
     leave_if_keeper_is_dead();
@@ -262,8 +262,6 @@ class BodyEmitter {
     code_.int3();
     code_.jmp(end_);
 
-    code_.bind(entry_);
-    if (flags_are_dead) emit_guard(code_, work, end_);
     code_.bind(prologue_);
     saved_.emit_prologue(code_);
     code_.forget_effects();
@@ -279,17 +277,18 @@ class BodyEmitter {
     code_.switch_to(Section::hot);
   }
 
-  Result<BodyCode> finish(RuntimeAddress at) {
+  Result<BodyCode> finish(RuntimeAddress at, const std::optional<Guard>& guard) {
     code_.bind(check_);
     code_.cmp(WEFT_SLOT(thread.attention), 0);
     code_.jne(can_fill_ring() ? emit_ring_wait() : attention_);
     code_.bind(epilogue_);
     saved_.emit_epilogue(code_);
+    const Label entry = guard ? emit_guard(*guard) : prologue_;
     code_.bind(end_);
 
     BodyCode result{.bytes = WEFT_TRY(code_.finish())};
     result.body = {.code = {at, code_.address_of(end_)},
-                   .entry = code_.address_of(entry_),
+                   .entry = code_.address_of(entry),
                    .prologue = code_.address_of(prologue_),
                    .check = code_.address_of(check_),
                    .epilogue = code_.address_of(epilogue_),
@@ -303,6 +302,15 @@ class BodyEmitter {
   [[nodiscard]] bool can_fill_ring() const {
     const Environment& environment = code_.environment();
     return environment.wait_when_full && environment.geometry.ring_size != 0 && code_.has_called();
+  }
+
+  // It stands last, so that a false condition takes no branch.
+  Label emit_guard(const Guard& guard) {
+    code_.short_().jmp(end_);
+    const Label start = code_.here();
+    code_.cmp(guard.value, guard.bound);
+    code_.j(guard.enters, prologue_);
+    return start;
   }
 
   Label emit_ring_wait() {
@@ -328,7 +336,6 @@ class BodyEmitter {
   Label attention_ = code_.newLabel();
   Label twin_ = code_.newLabel();
   Label doorbell_ = code_.newLabel();
-  Label entry_ = code_.newLabel();
   Label prologue_ = code_.newLabel();
   Label check_ = code_.newLabel();
   Label epilogue_ = code_.newLabel();
@@ -344,11 +351,12 @@ Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadSta
     dead.flags |= built_in != nullptr && built_in->frees_flags();
   dead.flags &= !use.flags;
   SavedState saved = SavedState::for_body(environment.keeps_dead_state ? DeadState{} : dead, use.registers);
+  const auto guard = dead.flags && !environment.keeps_dead_state ? find_guard(work) : std::nullopt;
   while (true) {
     Emitter& code = Emitter::start(environment, at);
     BodyEmitter body(code, saved);
-    body.emit_front(work, site, dead.flags && !environment.keeps_dead_state);
-    if (!saved.widen(code.written(), code.has_called())) return body.finish(at);
+    body.emit_front(work, site);
+    if (!saved.widen(code.written(), code.has_called())) return body.finish(at, guard);
   }
 }
 

@@ -40,39 +40,39 @@ bool can_compare_narrow(const ir::Instruction& extension, ir::Condition conditio
 
 }  // namespace
 
-void emit_guard(Emitter& code, const SiteWork& work, const Label& skip) {
+std::optional<Guard> find_guard(const SiteWork& work) {
   using Kind = ir::Operand::Kind;
-  if (!is_lone_probe(work)) return;
+  if (!is_lone_probe(work)) return std::nullopt;
   const Instructions instructions = work.probes.front().program->instructions;
-  if (instructions.size() < 2) return;
+  if (instructions.size() < 2) return std::nullopt;
   const ir::Instruction& first = instructions[0];
   const bool extends = first.op == ir::Op::sign_extend || first.op == ir::Op::zero_extend;
   const ir::Instruction& branch = instructions[extends ? 1 : 0];
   if (branch.op != ir::Op::branch || branch.condition >= ir::Condition::float_equal ||
       !leads_to_end(instructions, branch.label)) {
-    return;
+    return std::nullopt;
   }
 
   const bool swapped = branch.a.kind == Kind::constant;
   ir::Operand value = swapped ? branch.b : branch.a;
   const ir::Operand bound = swapped ? branch.a : branch.b;
-  if (bound.kind != Kind::constant) return;
+  if (bound.kind != Kind::constant) return std::nullopt;
   if (extends) {
     if (value != ir::Operand::temp(first.result) || !can_compare_narrow(first, branch.condition, bound.value))
-      return;
+      return std::nullopt;
     value = first.a;
   } else if (!fits_int32(bound.value)) {
-    return;
+    return std::nullopt;
   }
-  if (value.kind != Kind::reg) return;
+  if (value.kind != Kind::reg) return std::nullopt;
 
   const unsigned width = extends ? first.width : 8;
   const unsigned unused_bits = 64 - 8 * width;
-  code.cmp(low_bytes(x86::gpq(static_cast<uint32_t>(value.value)), width),
-           static_cast<int64_t>(bound.value << unused_bits) >> unused_bits);
-  x86::CondCode jumps = condition_code(branch.condition);
-  if (swapped) jumps = x86::reverseCond(jumps);
-  code.j(branch.negated ? x86::negateCond(jumps) : jumps, skip);
+  x86::CondCode holds = condition_code(branch.condition);
+  if (swapped) holds = x86::reverseCond(holds);
+  return Guard{low_bytes(x86::gpq(static_cast<uint32_t>(value.value)), width),
+               static_cast<int64_t>(bound.value << unused_bits) >> unused_bits,
+               branch.negated ? holds : x86::negateCond(holds)};
 }
 
 }  // namespace weft::codegen

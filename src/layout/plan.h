@@ -24,11 +24,12 @@ struct Fixup {
 //   twin:      a copy of the epilogue, byte for byte
 //   doorbell:  int3
 //              jmp code.end
-//   entry:     perhaps a guard: a comparison, and a jump to code.end
 //   prologue:  save registers; test the gate; the probes
 //   check:     cmp byte gs:[attention], 0
 //              jne -> twin, unless the keeper is dead
 //   epilogue:  restore registers
+//              jmp code.end, if there is a guard
+//   guard:     a comparison, and a conditional jump to `prologue`
 //   code.end:  the site's own instruction follows
 //
 // While the keeper lives, every path from `prologue` leads through `check`. To stop a thread at the end of a
@@ -37,13 +38,17 @@ struct Fixup {
 // touches no GS.
 struct Body {
   RuntimeRange code;
-  RuntimeAddress entry;
+  RuntimeAddress entry;  // the guard, or without one the prologue
   RuntimeAddress prologue;
   RuntimeAddress check;
   RuntimeAddress epilogue;
   RuntimeAddress twin;
   RuntimeAddress doorbell;
   std::vector<Fixup> fixups;
+
+  [[nodiscard]] bool is_in_guard(RuntimeAddress address) const {
+    return entry != prologue && address >= entry;
+  }
 };
 
 // Code that bodies call.

@@ -64,11 +64,11 @@ void return_to_probe_entry(const CodeMap& code, const Memory& memory, Registers&
   if (!code.is_in_probe(RuntimeAddress(registers.rip))) return;
   Registers in_body = registers;
   const layout::Body* body = return_to_body(code, memory, in_body);
-  const RuntimeAddress pc(in_body.rip);
-  if (body == nullptr || pc > body->epilogue || (pc > body->twin && pc < body->entry)) return;
-  const bool is_in_guard = RuntimeRange{body->entry, body->prologue}.contains(pc);
-  const Result<Bytes> prologue =
-      memory.read(body->prologue, is_in_guard ? 0 : std::min(pc - body->prologue, kLongestPrologue));
+  if (body == nullptr) return;
+  const RuntimeAddress pc =
+      body->is_in_guard(RuntimeAddress(in_body.rip)) ? body->prologue : RuntimeAddress(in_body.rip);
+  if (pc > body->epilogue || (pc > body->twin && pc < body->prologue)) return;
+  const Result<Bytes> prologue = memory.read(body->prologue, std::min(pc - body->prologue, kLongestPrologue));
   if (!prologue) return;
   undo_prologue(as_text(*prologue), memory, in_body);
   registers = in_body;

@@ -141,12 +141,12 @@ void Target::run_to_doorbell(Thread& thread) {
   if (code.is_in_probe(thread.pc()) && thread.slot)
     installation_->shared().state(*thread.slot).attention |= layout::kKeeperWaits;
   if (const layout::Body* body = code.body_at(thread.pc())) {
-    if (thread.pc() >= body->epilogue) {
+    if (body->is_in_guard(thread.pc())) {
+      thread.set_pc(body->prologue);
+    } else if (thread.pc() >= body->epilogue) {
       thread.set_pc(body->twin + (thread.pc() - body->epilogue));
     } else if (thread.pc() > body->check) {
       thread.set_pc(body->check);
-    } else if (RuntimeRange{body->entry, body->prologue}.contains(thread.pc())) {
-      thread.set_pc(body->prologue);
     }
   }
 

@@ -45,6 +45,15 @@ def test_hot_loop_under_a_fast_timer(times: int, entry: list[str]) -> None:
     attach_repeatedly(start_target([BUSY, 1, "timer"]), 1, times, entry)
 
 
+def test_signals_find_a_thread_in_a_guard() -> None:
+    """The condition is tested in front of the body. It holds for the first thousand calls only."""
+    recording = launch("step if (unsigned)$arg0 < 1000 { count }", [BUSY, 1, "timer"]).wait_until_tracing()
+    assert recording.process.stdout.read_line() == "ready"
+    assert [recording.process.ask() for _ in range(300)] == ["ok"] * 300
+    result = recording.finish()
+    assert (result.status, result.rows("step")) == (0, {(): 1000})
+
+
 def wait_until_asleep(target: Process) -> None:
     wait_until(lambda: target.state() == "S", "the target sleeps")
 

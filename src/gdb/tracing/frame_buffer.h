@@ -12,8 +12,9 @@ class FrameBuffer {
  public:
   static constexpr uint64_t kDefaultCapacity = 5 << 20;
 
-  // False if there is no room. A circular buffer makes room by dropping its oldest frames.
-  bool add(ByteView records);
+  // Takes frames of `size` bytes each, and says how many it had room for. A circular buffer makes room by
+  // dropping its oldest frames.
+  uint64_t add(ByteView frames, size_t size);
   void clear();
   // Frames are counted from the run's first. Visits them in order, until `visit` gives false.
   void visit_from(uint64_t first, const std::function<bool(ByteView records)>& visit) const;
@@ -37,7 +38,8 @@ class FrameBuffer {
     [[nodiscard]] ByteView frame_at(size_t offset) const;
   };
 
-  void drop_oldest();
+  void store(ByteView frames, size_t size);
+  void drop_oldest(uint64_t wanted);
 
   std::deque<Chunk> chunks_;
   Bytes spare_;

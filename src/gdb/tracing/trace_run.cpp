@@ -8,6 +8,16 @@ namespace {
 // More than that only wait if a part was lost, which the engine has counted.
 constexpr size_t kMaxUnfinishedFrames = 1024;
 
+// Of the records at the start that have the schema and the size of the first.
+size_t length_of_alike(ByteView records, const trace::RecordFrame& first) {
+  size_t length = first.size;
+  for (; length + first.size <= records.size(); length += first.size) {
+    const trace::RecordFrame next = trace::frame_of(records.subspan(length));
+    if (next.schema != first.schema || next.size != first.size) break;
+  }
+  return length;
+}
+
 }  // namespace
 
 Result<void> TraceRun::start() {
@@ -52,8 +62,15 @@ bool TraceRun::take_records(uint64_t until_ticks) {
     has_found = true;
     while (const std::optional<trace::RecordFrame> header = trace::first_record(records)) {
       if (ending_) return;
-      take_record(tid, records.first(header->size), header->schema);
-      records = records.subspan(header->size);
+      const Location* location = installed_.owner_of(header->schema);
+      const bool is_whole_frame = location != nullptr && location->parts.size() == 1;
+      const ByteView taken = records.first(is_whole_frame ? length_of_alike(records, *header) : header->size);
+      if (is_whole_frame) {
+        take_frames(*location->definition, taken, header->size);
+      } else if (location != nullptr) {
+        take_part(tid, taken, *location, header->schema - location->first_schema);
+      }
+      records = records.subspan(taken.size());
     }
   };
   engine_.drain([&](int32_t tid, ByteView records) {
@@ -61,16 +78,6 @@ bool TraceRun::take_records(uint64_t until_ticks) {
     merger_.add(tid, records);
   });
   return merger_.release(until_ticks, take) || has_found;
-}
-
-void TraceRun::take_record(int32_t tid, ByteView record, uint32_t schema) {
-  const Location* location = installed_.owner_of(schema);
-  if (location == nullptr) return;
-  if (location->parts.size() == 1) {
-    take_frame(*location->definition, record);
-  } else {
-    take_part(tid, record, *location, schema - location->first_schema);
-  }
 }
 
 void TraceRun::take_part(int32_t tid, ByteView record, const Location& location, size_t part) {
@@ -85,19 +92,22 @@ void TraceRun::take_part(int32_t tid, ByteView record, const Location& location,
   if (part != 0 && &tracepoint_of(frame.records) != location.definition) return;
   append(frame.records, record);
   if (++frame.parts < location.parts.size()) return;
-  take_frame(*location.definition, frame.records);
+  take_frames(*location.definition, frame.records, frame.records.size());
   unfinished_.erase(found);
 }
 
-void TraceRun::take_frame(TracepointDefinition& definition, ByteView records) {
-  definition.hits++;
-  if (!frames_.add(records)) {
+void TraceRun::take_frames(TracepointDefinition& definition, ByteView frames, size_t size) {
+  const uint64_t passes = definition.tracepoint.pass_count;
+  const uint64_t wanted =
+      std::min(frames.size() / size, passes > definition.hits ? passes - definition.hits : UINT64_MAX);
+  const uint64_t added = frames_.add(frames.first(wanted * size), size);
+  definition.hits += std::min(wanted, added + 1);  // also the one that found no room
+  definition.bytes_collected += added * size;
+  if (added < wanted) {
     ending_ = {RunEnding::Reason::buffer_full};
-    return;
-  }
-  definition.bytes_collected += records.size();
-  if (definition.hits == definition.tracepoint.pass_count)
+  } else if (definition.hits == passes) {
     ending_ = {RunEnding::Reason::pass_count, definition.number};
+  }
 }
 
 // If frames were lost, the last pass has turned all tracepoints off although too few frames have come.

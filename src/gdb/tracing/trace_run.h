@@ -47,9 +47,8 @@ class TraceRun {
   };
 
   bool take_records(uint64_t until_ticks);
-  void take_record(int32_t tid, ByteView record, uint32_t schema);
   void take_part(int32_t tid, ByteView record, const Location& location, size_t part);
-  void take_frame(TracepointDefinition& definition, ByteView records);
+  void take_frames(TracepointDefinition& definition, ByteView frames, size_t size);
   void look_for_lost_last_pass();
 
   TraceEngine& engine_;

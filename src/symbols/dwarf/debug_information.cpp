@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "symbols/dwarf/type_reader.h"
+#include "symbols/elf/compressed_sections.h"
 #include "symbols/elf/debug_files.h"
 #include "symbols/function_names.h"
 #include "symbols/sorted.h"
@@ -11,6 +12,7 @@ namespace weft::symbols {
 
 DebugInformation::DebugInformation(const ElfFile& code, const ElfFile& holder)
     : code_(code),
+      inflated_sections_(inflate_sections(holder.handle())),
       dwarf_(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr), &dwarf_end),
       types_(std::make_shared<TypeReader>(*this)) {}
 

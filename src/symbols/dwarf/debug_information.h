@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "base/mapping.h"
 #include "symbols/dwarf/function.h"
 #include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/name_index.h"
@@ -116,6 +117,7 @@ class DebugInformation {
   const ElfFile& code_;
   std::unique_ptr<ElfFile> supplement_file_;
   Handle supplement_{nullptr, &dwarf_end};
+  std::vector<Mapping> inflated_sections_;
   Handle dwarf_;
   std::shared_ptr<TypeReader> types_;
   std::map<Dwarf*, DwarfSections> sections_;

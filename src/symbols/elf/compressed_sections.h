@@ -1,0 +1,16 @@
+// Inflates debug sections ahead of libdw, whose zlib takes three times as long as libdeflate.
+#pragma once
+
+#include <vector>
+
+#include "base/mapping.h"
+
+struct Elf;
+
+namespace weft::symbols {
+
+// Makes the file's sections look as if they had never been compressed, for as long as the result lives. What
+// it cannot inflate is left to libdw.
+std::vector<Mapping> inflate_sections(Elf* file);
+
+}  // namespace weft::symbols
