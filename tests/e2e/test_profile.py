@@ -14,6 +14,7 @@ from harness.profiles import Profile, record, start_recording
 SPLIT = program("profile/split.c", flags="-fomit-frame-pointer")
 SHAPES = program("profile/shapes.c", flags="-fomit-frame-pointer -fno-builtin")
 FUSSY = program("profile/fussy.c")
+TRANSFERS = program("profile/transfers.c")
 CLOCK = ["--event", "cpu-clock"]
 PYTHON = "/usr/bin/python3.11"
 
@@ -199,6 +200,13 @@ def test_ptrace_disturbs_no_call_and_loses_no_signal() -> None:
     profile = record("profile", "--ptrace", "--frequency", 2000, "--", FUSSY)
     assert profile.stdout.startswith("unharmed\n")
     assert all(profile.hotspots("total")[call] > 0 for call in ("read", "write", "getrandom"))
+
+
+@pytest.mark.parametrize("call", ["writev", "sendmsg", "sendfile", "recv", "recvmsg"])
+def test_ptrace_cuts_no_transfer_short(call: str) -> None:
+    profile = record("profile", "--ptrace", "--frequency", 2000, "--", TRANSFERS, call)
+    assert profile.stdout.startswith("unharmed\n")
+    assert any(call in name for name in profile.hotspots("total"))
 
 
 def test_ptrace_leaves_job_control_alone_and_survives_a_killed_weft() -> None:

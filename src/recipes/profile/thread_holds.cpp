@@ -1,9 +1,7 @@
 #include "recipes/profile/thread_holds.h"
 
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +10,7 @@
 #include <utility>
 
 #include "process/proc_files.h"
+#include "process/thread.h"
 
 namespace weft::recipes::profiling {
 namespace {
@@ -19,48 +18,26 @@ namespace {
 constexpr int kStopAtCall = SIGTRAP | 0x80;
 // The kernel's own code for "restart this call unless a handler runs".
 constexpr long long kRestartWithoutHandler = -514;
-constexpr unsigned long long kCodeSegment64 = 0x33;
-constexpr unsigned long long kCallInstructionSize = 2;
-constexpr unsigned kMemoryDevices = 1;
-
-struct stat status_of_descriptor(pid_t tid, unsigned long long descriptor) {
-  struct stat status {};
-  stat(process::proc_path(tid, "fd/" + std::to_string(static_cast<int>(descriptor))).c_str(), &status);
-  return status;
-}
-
-// Of the calls that give up half way when a thread is woken, those that take one buffer.
-bool was_cut_short(pid_t tid, const user_regs_struct& registers) {
-  const auto done = static_cast<long long>(registers.rax);
-  if (done <= 0 || registers.cs != kCodeSegment64) return false;
-  if (registers.orig_rax == SYS_getrandom) return registers.rax < registers.rsi;
-  if (registers.rax >= registers.rdx) return false;
-  switch (registers.orig_rax) {
-    case SYS_write:
-      return !S_ISREG(status_of_descriptor(tid, registers.rdi).st_mode);
-    case SYS_sendto:
-      return true;
-    case SYS_read: {
-      const struct stat status = status_of_descriptor(tid, registers.rdi);
-      return S_ISCHR(status.st_mode) && major(status.st_rdev) == kMemoryDevices && minor(status.st_rdev) <= 9;
-    }
-    default:
-      return false;
-  }
-}
-
-user_regs_struct call_for_rest(user_regs_struct registers) {
-  const bool has_descriptor = registers.orig_rax != SYS_getrandom;
-  (has_descriptor ? registers.rsi : registers.rdi) += registers.rax;
-  (has_descriptor ? registers.rdx : registers.rsi) -= registers.rax;
-  registers.rax = registers.orig_rax;
-  registers.rip -= kCallInstructionSize;
-  return registers;
-}
+constexpr long long kRestartIfAllowed = -512;
 
 // A stop for a signal must pass it on. A stop for job control goes on by itself after the detach.
 int signal_to_pass_on(int status) {
   return status >> 16 == 0 && WSTOPSIG(status) != kStopAtCall ? WSTOPSIG(status) : 0;
+}
+
+// A signal that is ignored wakes a thread only while it is traced.
+bool is_due_to_tracing(pid_t tid, int status) {
+  using process::signal_bit;
+  if (status >> 16 == PTRACE_EVENT_STOP) return WSTOPSIG(status) == SIGTRAP;
+  constexpr uint64_t kIgnoredByDefault =
+      signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+  const std::optional<process::TaskStatus> task = process::read_status(tid);
+  return task && ((task->ignored_signals | (kIgnoredByDefault & ~task->caught_signals)) &
+                  signal_bit(WSTOPSIG(status))) != 0;
+}
+
+bool run_with(pid_t tid, const user_regs_struct& registers) {
+  return ptrace(PTRACE_SETREGS, tid, 0, &registers) == 0 && ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0;
 }
 
 }  // namespace
@@ -77,13 +54,8 @@ bool ThreadHolds::on_first_stop(pid_t tid, Hold& hold, int status, const Visitor
   user_regs_struct registers{};
   if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0) return false;
   visit(tid, registers);
-  const bool is_our_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) == SIGTRAP;
-  if (is_our_stop && was_cut_short(tid, registers)) {
-    hold.cut_short = registers;
-    registers = call_for_rest(registers);
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
-    return ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0;
-  }
+  if (is_due_to_tracing(tid, status)) hold.transfer = Transfer::cut_short_in(tid, registers);
+  if (hold.transfer) return run_with(tid, hold.transfer->next_call());
   // Calls such as epoll_wait fail whenever they are woken. close must not run twice.
   const auto call = static_cast<long long>(registers.orig_rax);
   if (call >= 0 && call != SYS_close && static_cast<long long>(registers.rax) == -EINTR) {
@@ -93,16 +65,21 @@ bool ThreadHolds::on_first_stop(pid_t tid, Hold& hold, int status, const Visitor
   return false;
 }
 
-// Any other stop is a signal's, which would have cut the transfer short as well.
+// A signal that the program takes ends the transfer, as it would have without weft.
 bool ThreadHolds::on_stop_in_rest(pid_t tid, Hold& hold, int status) {
-  const bool is_at_call = WSTOPSIG(status) == kStopAtCall;
-  if (is_at_call && !std::exchange(hold.has_entered_rest, true))
+  Transfer& transfer = *hold.transfer;
+  bool goes_on = false;
+  if (WSTOPSIG(status) != kStopAtCall) {
+    goes_on = is_due_to_tracing(tid, status);
+  } else if (!std::exchange(hold.is_in_call, !hold.is_in_call)) {
     return ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0;
-  user_regs_struct registers{};
-  if (is_at_call && ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0 &&
-      static_cast<long long>(registers.rax) > 0)
-    hold.cut_short->rax += registers.rax;
-  ptrace(PTRACE_SETREGS, tid, 0, &*hold.cut_short);
+  } else if (user_regs_struct registers{}; ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0) {
+    const auto result = static_cast<long long>(registers.rax);
+    if (result > 0) transfer.advance(registers.rax);
+    goes_on = result > 0 ? !transfer.is_whole() : result == -EINTR || result == kRestartIfAllowed;
+  }
+  if (goes_on) return run_with(tid, transfer.next_call());
+  ptrace(PTRACE_SETREGS, tid, 0, &transfer.outcome());
   return false;
 }
 
@@ -111,7 +88,7 @@ void ThreadHolds::answer_stops(const Visitor& visit) {
   for (pid_t tid = 0; (tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0;) {
     if (WIFSTOPPED(status)) {
       Hold& hold = held_[tid];
-      if (hold.cut_short ? on_stop_in_rest(tid, hold, status) : on_first_stop(tid, hold, status, visit))
+      if (hold.transfer ? on_stop_in_rest(tid, hold, status) : on_first_stop(tid, hold, status, visit))
         continue;
       ptrace(PTRACE_DETACH, tid, 0, long{signal_to_pass_on(status)});
     }

@@ -8,6 +8,8 @@
 #include <map>
 #include <optional>
 
+#include "recipes/profile/transfer.h"
+
 namespace weft::recipes::profiling {
 
 class ThreadHolds {
@@ -24,9 +26,8 @@ class ThreadHolds {
 
  private:
   struct Hold {
-    // Set while the rest of a transfer runs that the stop had cut short.
-    std::optional<user_regs_struct> cut_short;
-    bool has_entered_rest = false;
+    std::optional<Transfer> transfer;  // set while its rest runs
+    bool is_in_call = false;
   };
 
   static bool on_first_stop(pid_t tid, Hold& hold, int status, const Visitor& visit);
