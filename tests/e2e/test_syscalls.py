@@ -196,6 +196,18 @@ def test_attaching_to_a_waiting_process(tracer: Tracer) -> None:
     assert target.ask() == "done"
 
 
+def test_neither_the_attach_nor_an_ignored_signal_ends_a_wait(tracer: Tracer) -> None:
+    target = start_target([CALLS, "polls"])
+    wait_until(lambda: target.state() == "S", "the target waits")
+    process = tracer.attach(target)
+    wait_until(lambda: target.state() in "SZ", "the target waits again")
+    target.signal(signal.SIGWINCH)
+    wait_until(lambda: int(target.status_field("ShdPnd"), 16) == 0, "the signal has been taken")
+    assert target.finish().status == 0
+    last = calls(tracer.finish(process), "epoll_wait")[-1]
+    assert (last["result"], last["args"]["timeout"]) == (1, 1_000_000)
+
+
 def test_a_restarted_call(tracer: Tracer) -> None:
     process = tracer.start("--", CALLS, "restarts")
     process.stdout.skip_to("ready")

@@ -17,6 +17,7 @@
 #include <map>
 
 #include "process/proc_files.h"
+#include "process/thread.h"
 #include "recipes/syscalls/remote_copies.h"
 
 namespace weft::recipes {
@@ -42,6 +43,7 @@ class Stepper {
     int32_t pid = 0;
     uint64_t shared_with_child = 0;
     bool was_reported_waiting = false;
+    std::optional<process::Thread> wakened;  // from its first stop that is not at a system call
   };
 
   [[nodiscard]] const weft_call_plan& plan_of(const weft_call& call) const {
@@ -209,7 +211,13 @@ void Stepper::on_status(pid_t tid, int status) {
   }
   // Job control has stopped it, and it must stay so.
   if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) return void(ptrace(PTRACE_LISTEN, tid, 0, 0));
-  ptrace(PTRACE_SYSCALL, tid, 0, event == 0 && signal != kSyscallStop ? signal : 0);
+  if (signal == kSyscallStop || (event != 0 && event != PTRACE_EVENT_STOP))
+    return void(ptrace(PTRACE_SYSCALL, tid, 0, 0));
+  // The attach, or a signal that the program ignores, may have woken a call that must not fail for it.
+  std::optional<process::Thread>& wakened = found->second.wakened;
+  if (!wakened || wakened->tid != tid) wakened.emplace(tid, found->second.pid);
+  wakened->note_stop({tid, process::Event::Kind::signal, signal});
+  wakened->run(PTRACE_SYSCALL, event == 0 ? signal : 0);
 }
 
 // Returns false once weft wants no more.

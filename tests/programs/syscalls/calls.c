@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -192,11 +193,20 @@ static void churns(void) {
   await_line();
 }
 
+// Any wake-up makes epoll_wait fail.
+static void polls(void) {
+  const int waiter = epoll_create1(0);
+  struct epoll_event event = {.events = EPOLLIN};
+  REQUIRE(epoll_ctl(waiter, EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0);
+  say("ready");
+  REQUIRE(epoll_wait(waiter, &event, 1, 1000000) == 1);
+}
+
 int main(int argc, char** argv) {
   static const struct variant variants[] = {
       VARIANT(arguments), VARIANT(descriptors), VARIANT(after_exec), VARIANT(exec_in_thread),
       VARIANT(sockets),   VARIANT(waits),       VARIANT(restarts),   VARIANT(call_32),
-      VARIANT(denied),    VARIANT(floods),      VARIANT(churns)};
+      VARIANT(denied),    VARIANT(floods),      VARIANT(churns),     VARIANT(polls)};
   umask(0);
   return RUN_VARIANT(argv, variants);
 }
