@@ -21,6 +21,7 @@ namespace {
 constexpr size_t kDefaultBufferSize = 256 << 10;
 // A record's time is taken before it is written.
 constexpr uint64_t kPerfMarginNs = 5'000'000;
+constexpr int kPerfOpeningAttempts = 8;
 // PERF_FORMAT_LOST, which older headers lack.
 constexpr uint64_t kReadsLosses = 1 << 4;
 
@@ -78,6 +79,7 @@ std::vector<int32_t> threads_of(int32_t pid) {
        entry != end; entry.increment(failure)) {
     threads.push_back(static_cast<int32_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10)));
   }
+  std::ranges::sort(threads);
   return threads;
 }
 
@@ -175,9 +177,9 @@ class PerfSource final : public CategorySource {
         follows_(context.follow),
         writer_(context, categories, EventWriter::Origin::perf) {}
 
-  Result<void> open(const SourceContext& context, weft_category category, const Error& refusal) {
+  Result<void> open(const SourceContext& context, weft_category category, const std::vector<int32_t>& threads,
+                    const Error& refusal) {
     const perf_event_attr attributes = attributes_for(context, category);
-    const std::vector<int32_t> threads = threads_of(context.pid);
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
       CpuBuffer& buffer = buffers_.emplace_back(category);
       for (const int32_t tid : threads) {
@@ -247,10 +249,19 @@ class PerfSource final : public CategorySource {
 
 Result<std::unique_ptr<Source>> make_perf_source(const SourceContext& context, Categories categories,
                                                  const Error& refusal) {
-  auto source = std::make_unique<PerfSource>(context, categories);
-  for (const weft_category category : {WEFT_SCHED, WEFT_FAULTS}) {
-    if (categories[category]) WEFT_TRY(source->open(context, category, refusal));
+  std::unique_ptr<PerfSource> source;
+  size_t doubtful = 0;
+  // Nothing tells whether a thread that began meanwhile has inherited the events, and it must not get two.
+  for (int attempt = 0; attempt < kPerfOpeningAttempts && (attempt == 0 || doubtful != 0); attempt++) {
+    source = std::make_unique<PerfSource>(context, categories);
+    const std::vector<int32_t> threads = threads_of(context.pid);
+    for (const weft_category category : {WEFT_SCHED, WEFT_FAULTS}) {
+      if (categories[category]) WEFT_TRY(source->open(context, category, threads, refusal));
+    }
+    doubtful = static_cast<size_t>(std::ranges::count_if(
+        threads_of(context.pid), [&](int32_t tid) { return !std::ranges::binary_search(threads, tid); }));
   }
+  if (doubtful != 0) context.notify(error("profile.threads_missed", {{"threads", doubtful}}));
   context.notify(error("kernel.using_perf_events", {{"bpf", message_of(refusal)}}));
   return source;
 }

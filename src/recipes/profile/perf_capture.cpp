@@ -95,7 +95,7 @@ class PerfCapture final : public Capture {
       if (::read(event.descriptor.get(), value_and_lost.data(), sizeof value_and_lost) > 0)
         counted += value_and_lost[1];
     }
-    return std::max<uint64_t>(counted, lost_in_rings_) + lost_waiting_;
+    return std::max<uint64_t>(counted, lost_in_rings_) + lost_elsewhere_;
   }
 
   void add_notices(std::vector<Error>& notices) const override {
@@ -170,8 +170,11 @@ class PerfCapture final : public Capture {
     if (header.type == PERF_RECORD_THROTTLE) throttled_++;
     if (header.type == PERF_RECORD_LOST)
       lost_in_rings_ += read_at<uint64_t>(record, sizeof header + sizeof(uint64_t)).value_or(0);
+    // The processor had these, and could not tell which event they were of.
+    if (header.type == PERF_RECORD_LOST_SAMPLES)
+      lost_elsewhere_ += read_at<uint64_t>(record, sizeof header).value_or(0);
     if (header.type == PERF_RECORD_SAMPLE && ready_bytes_ > kMostWaitingBytes) {
-      lost_waiting_++;
+      lost_elsewhere_++;
     } else if (std::optional<Observation> observation = decode_record(record, attributes_)) {
       unsorted_.push_back(std::move(*observation));
     }
@@ -202,7 +205,7 @@ class PerfCapture final : public Capture {
   std::atomic<bool> is_stopping_ = false;
   std::atomic<size_t> live_events_;
   std::atomic<uint64_t> lost_in_rings_ = 0;
-  std::atomic<uint64_t> lost_waiting_ = 0;
+  std::atomic<uint64_t> lost_elsewhere_ = 0;
   std::atomic<uint64_t> throttled_ = 0;
   std::atomic<size_t> ready_bytes_ = 0;
   std::mutex mutex_;
