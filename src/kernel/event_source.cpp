@@ -141,7 +141,11 @@ class EventSource final : public CategorySource {
     return object_.attach_only([&](std::string_view program) { return is_wanted(program, attached, false); });
   }
 
-  void stop() override { object_.detach(); }
+  // While the programs go one by one, those that are left miss the others' events.
+  void stop() override {
+    not_shown_at_stop_ = not_shown_at_stop_.value_or(count_not_shown());
+    object_.detach();
+  }
 
   Result<void> add_totals(SourceOutput& /*output*/, SourceTotals& totals) override {
     const Categories recorded(settings_.categories);
@@ -156,6 +160,8 @@ class EventSource final : public CategorySource {
             error("kernel.facts_may_be_low", {{"count", missed}, {"category", counted.category}}));
       }
     }
+    if (const uint64_t not_shown = not_shown_at_stop_.value_or(count_not_shown()); not_shown != 0)
+      totals.summary.notices.push_back(error("kernel.switches_not_shown", {{"count", not_shown}}));
     return {};
   }
 
@@ -193,6 +199,12 @@ class EventSource final : public CategorySource {
     return taken >= enough;
   }
 
+  [[nodiscard]] uint64_t count_not_shown() const {
+    uint64_t count = 0;
+    for (size_t index = 0; index < readers_.size(); index++) count += ring_at(index).not_shown;
+    return count;
+  }
+
   void add_losses(size_t category, trace::KernelTotals& totals) const {
     for (size_t index = 0; index < readers_.size(); index++) {
       totals.lost_ring_full += ring_at(index).lost_ring_full[category];
@@ -210,6 +222,7 @@ class EventSource final : public CategorySource {
   Mapping rings_;
   Mapping cells_;
   std::vector<Reader> readers_;
+  std::optional<uint64_t> not_shown_at_stop_;
 };
 
 Result<std::unique_ptr<Source>> fall_back(const SourceContext& context, Categories categories,

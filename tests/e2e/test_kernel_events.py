@@ -36,6 +36,11 @@ def category(result: Trace, name: str) -> Line:
     return found
 
 
+def not_shown(result: Trace) -> int:
+    notices = [json.loads(line) for line in result.stderr.splitlines() if line.startswith("{")]
+    return sum(it["fields"]["count"] for it in notices if it["name"] == "kernel.switches_not_shown")
+
+
 def steps_of_loop(report: Iterator[str]) -> Iterator[tuple[str, int | None]]:
     """What a text report says of the loop, each with its round if it tells that."""
     latest = 0
@@ -92,7 +97,8 @@ def test_with_small_buffers_events_and_losses_add_up() -> None:
 
 @needs_root
 def test_a_sleep_is_a_timer_a_switch_and_a_wakeup_by_an_interrupt() -> None:
-    inside = between_marks(trace(MARKS, [EVENTS, "naps"], ["-k", "sched, timers", "-k", "syscalls"]))
+    runs = (trace(MARKS, [EVENTS, "naps"], ["-k", "sched, timers", "-k", "syscalls"]) for _ in range(5))
+    inside = between_marks(next(run for run in runs if not_shown(run) == 0))
     story = [line for line in inside if line["name"] != "switch_in" and line["values"].get("reason") != "preempted"]
     one_nap = ["syscall_enter", "timer_start", "switch_out", "timer_expire", "wakeup", "syscall_exit"]
     assert [line["name"] for line in story] == 3 * one_nap
@@ -101,6 +107,20 @@ def test_a_sleep_is_a_timer_a_switch_and_a_wakeup_by_an_interrupt() -> None:
     assert values_of(story, "wakeup") == 3 * [{"by": "interrupt"}]
     assert all(it["after"] > NAP_NS / 2 for it in values_of(story, "timer_expire"))
     assert len(values_of(inside, "switch_in")) == len(values_of(inside, "switch_out"))
+
+
+@needs_root
+def test_a_switch_or_a_wakeup_that_the_kernel_does_not_show_is_counted() -> None:
+    result = trace([], [EVENTS, "dozes", 5000], ["-k", "sched"])
+    outs = values_of(result.lines, "switch_out")
+    assert len(outs) >= tallies(result)["switches"] > 0
+    names = [line["name"] for line in result.of_type("kernel") if line["name"] != "wakeup"]
+    missing_switches = sum(pair == ("switch_out", "switch_out") for pair in zip(names, names[1:]))
+    sleeps = sum(it["state"] not in ("runnable", "dead") for it in outs)
+    missing_wakeups = max(sleeps - len(values_of(result.lines, "wakeup")), 0)
+    # A wake-up that comes before its thread has left the CPU can stand in for one that is missing.
+    assert not_shown(result) == pytest.approx(missing_switches + missing_wakeups, abs=3, rel=0.25)
+    assert not_shown(result) >= missing_switches
 
 
 @needs_root

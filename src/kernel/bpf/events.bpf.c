@@ -20,10 +20,24 @@ static __always_inline enum weft_task_state name_state(unsigned state) {
   return state != 0 ? WEFT_SLEEPING : WEFT_RUNNABLE;
 }
 
+// A kernel can leave its programs out while certain tasks run, and not count that. What has happened to a
+// thread since its last switch shows it.
+static __always_inline void count_not_shown(struct thread_state* state, __s32 tid, __u64 switches) {
+  const __u64 count = switches + (records(WEFT_SCHED) && state->awaits_wakeup && !state->was_woken);
+  state->awaits_switch_in = state->awaits_wakeup = state->was_woken = false;
+  if (count == 0 || !is_still_true(state->off_cpu_since, tid, WEFT_SCHED)) return;
+  struct weft_ring* ring = ring_of(tid);
+  if (ring) __sync_fetch_and_add(&ring->not_shown, count);
+}
+
 static __always_inline void switch_out(struct task_struct* current, unsigned task_state, __u64 now) {
   struct event event = {.pid = current->tgid, .tid = current->pid, .time_ns = now};
   struct thread_state* state = state_of(event.tid, WEFT_SCHED);
   if (!state) return;
+  if (state->awaits_switch_in) count_not_shown(state, event.tid, 1);
+  state->awaits_switch_in = (task_state & TASK_DEAD) == 0;
+  // With a signal pending, it has been made runnable again without a wake-up.
+  state->awaits_wakeup = state->awaits_switch_in && task_state != 0 && current->__state != 0;
   state->off_cpu_since = now;
   struct weft_kernel_thread_* facts = own_facts(current, state);
   if (facts) facts->counters.switches++;
@@ -44,6 +58,7 @@ static __always_inline void switch_in(struct task_struct* task, __u64 now) {
     event.values.change.off_cpu = now - state->off_cpu_since;
     event.stamp = state->at_switch;
   }
+  if (state) count_not_shown(state, event.tid, 0);
   struct weft_kernel_thread_* facts = facts_of(event.pid, state);
   if (facts) facts->counters.off_cpu_ns += event.values.change.off_cpu;
   if (!records(WEFT_SCHED)) return;
@@ -112,6 +127,8 @@ static __always_inline bool note_cause(bool is_thread, struct event* event) {
 static __always_inline int wake(const void* context, struct task_struct* task) {
   if (!weft_watches(task->tgid)) return 0;
   struct event event = event_for(task->tgid, task->pid);
+  struct thread_state* state = known_state(event.tid);
+  if (state) state->was_woken = true;
   const __u32 form =
       note_cause(!is_in_interrupt(context), &event) ? WEFT_KERNEL_WAKEUP : WEFT_WAKEUP_BY_INTERRUPT;
   emit_as(form, &event, WEFT_SCHED, WEFT_KERNEL_WAKEUP,

@@ -120,7 +120,9 @@ struct weft_ring {
   // The category's programs were not attached for some time before this, so what they noted is stale.
   uint64_t attached_ns[WEFT_CATEGORY_COUNT];
   uint64_t switched_off;  // a bit for each category
-  uint64_t rest_of_last_line[7];
+  // Switches and wake-ups that must have happened, and for which the kernel ran no program.
+  uint64_t not_shown;
+  uint64_t rest_of_last_line[6];
 };
 
 struct weft_event_settings {

@@ -23,6 +23,7 @@ struct mm_struct {
 
 struct task_struct {
   struct thread_info thread_info;
+  unsigned __state;
   void* stack;
   unsigned flags;
   struct mm_struct* mm;

@@ -16,6 +16,9 @@ struct thread_state {
   __u64 off_cpu_since;
   __u64 in_call_since;
   bool has_ended;
+  bool awaits_switch_in;
+  bool awaits_wakeup;
+  bool was_woken;  // since it last came on a CPU: a wake-up can precede its switch_out
   struct weft_stamp at_call;
   struct weft_stamp at_switch;
 };

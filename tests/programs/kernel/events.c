@@ -94,6 +94,12 @@ static void naps(void) {
   }
 }
 
+static void dozes(void) {
+  const long earlier = switches();
+  for (long round = 0; round < rounds; round++) usleep(200);
+  tally("switches", switches() - earlier);
+}
+
 static void faults(void) {
   char* pages = fresh_pages(PAGES);
   tally("pages", (long)pages);
@@ -200,7 +206,7 @@ static void serve(void) {
 int main(int count, char** words) {
   const struct variant variants[] = {VARIANT(loop),     VARIANT(naps),  VARIANT(faults),    VARIANT(threads),
                                      VARIANT(children), VARIANT(woken), VARIANT(preempted), VARIANT(signals),
-                                     VARIANT(locks),    VARIANT(disk),  VARIANT(serve)};
+                                     VARIANT(locks),    VARIANT(disk),  VARIANT(serve),     VARIANT(dozes)};
   rounds = count > 2 ? strtol(words[2], NULL, 10) : 0;
   return RUN_VARIANT(words, variants);
 }
