@@ -42,6 +42,8 @@ void Connection::take_in(char letter) {
   } else if (place_ == Place::between) {
     if (letter == kInterruptByte) complete_ = Message{Message::Kind::interrupt};
     if (letter == '-' && acknowledges_) write(last_sent_);
+  } else if (place_ == Place::excess) {
+    if (letter == '#') place_ = Place::between;
   } else if (place_ == Place::checksum) {
     checksum_ += letter;
     if (checksum_.size() == 2) finish_packet();
@@ -54,7 +56,7 @@ void Connection::take_in(char letter) {
     place_ =
         letter == kEscapeByte && !is_escaped && partial_.text.starts_with('X') ? Place::escape : Place::text;
     if (partial_.text.size() == kMaxPacketSize) {
-      partial_.kind = Message::Kind::too_long;
+      refuse_packet();
     } else if (place_ == Place::text) {
       partial_.text += is_escaped ? static_cast<char>(letter ^ kEscapeBit) : letter;
     }
@@ -68,6 +70,13 @@ void Connection::finish_packet() {
   if (!is_intact && acknowledges_) return;
   if (!is_intact) partial_.kind = Message::Kind::garbled;
   complete_ = std::exchange(partial_, {});
+}
+
+// At once, since its end may never come.
+void Connection::refuse_packet() {
+  place_ = Place::excess;
+  if (acknowledges_) write("+");
+  complete_ = Message{Message::Kind::too_long};
 }
 
 void Connection::send(std::string_view packet) {

@@ -28,10 +28,11 @@ class Connection {
   [[nodiscard]] bool is_closed() const { return is_closed_; }
 
  private:
-  enum class Place : uint8_t { between, text, escape, checksum };
+  enum class Place : uint8_t { between, text, escape, checksum, excess };
 
   void take_in(char letter);
   void finish_packet();
+  void refuse_packet();
   void write(std::string_view bytes);
 
   Listener::Streams streams_;

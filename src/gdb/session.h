@@ -72,6 +72,7 @@ class Session {
   State state_ = State::fresh;
   Stop stop_;
   std::optional<Stop> unreported_end_;
+  std::string thread_list_;       // as it was when GDB read its first piece
   int32_t thread_ = 0;            // for registers
   int32_t thread_to_resume_ = 0;  // for `c` and `s`
   size_t register_count_ = kRegisterCount;

@@ -89,7 +89,8 @@ Session::Reply Session::transfer(PacketReader& packet) {
     if (annex != "target.xml") return error("gdb.malformed_packet");
     whole = target_description();
   } else if (object == "threads") {
-    whole = WEFT_TRY(thread_list());
+    if (thread_list_.empty() || PacketReader(packet).number() == 0) thread_list_ = WEFT_TRY(thread_list());
+    return WEFT_TRY(transfer_reply(thread_list_, packet.rest()));
   } else if (object == "auxv" && pid != 0) {
     whole = WEFT_TRY(read_file(process::proc_path(process::live_thread_of(pid), "auxv")));
   } else if (object == "exec-file" && pid != 0) {

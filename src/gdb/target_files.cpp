@@ -16,7 +16,9 @@ namespace {
 
 // GDB's numbers are Linux's for the oldest errors only.
 std::string file_failure(int cause) {
+  constexpr int kGdbsNameTooLong = 91;
   constexpr int kUnknownToGdb = 9999;
+  if (cause == ENAMETOOLONG) return fmt::format("F-1,{:x}", kGdbsNameTooLong);
   return fmt::format("F-1,{:x}", cause <= EROFS ? cause : kUnknownToGdb);
 }
 

@@ -10,7 +10,7 @@
 
 namespace weft::process::debug {
 
-// Comes first. Halts every thread, and replies as ListThreads does.
+// Comes first. Halts every thread, abandons the calls of an earlier debugger, and replies as ListThreads.
 struct Begin {};
 
 struct ThreadAction {

@@ -5,6 +5,15 @@
 #include "process/target.h"
 
 namespace weft::process {
+namespace {
+
+// Of the called function, or of its return to the stack.
+bool is_fault(const siginfo_t& info) {
+  constexpr uint64_t kFaults = kProbeSignals | signal_bit(SIGILL) | signal_bit(SIGFPE);
+  return info.si_code > 0 && (kFaults & signal_bit(info.si_signo)) != 0;
+}
+
+}  // namespace
 
 void Debugger::note_call(Thread& thread) {
   ThreadState& state = state_of(thread);
@@ -18,6 +27,8 @@ void Debugger::note_call(Thread& thread) {
 
 void Debugger::abandon_calls() {
   for (auto& [tid, thread] : target_.threads_) {
+    // The debugger may have set a call up, and not started it.
+    if (thread.state == Thread::State::stopped) note_call(thread);
     const std::optional<DebuggersCall> call = std::exchange(state_of(thread).call, std::nullopt);
     if (!call || thread.state != Thread::State::stopped) continue;
     // A longjmp or an exception may have left it.
@@ -25,8 +36,9 @@ void Debugger::abandon_calls() {
         thread.registers().rsp <= call->return_address &&
         target_.space_.memory.read_value<uint64_t>(call->return_slot) == call->return_address;
     if (!is_inside) continue;
-    if (thread.pending_signal && thread.pending_signal->si_signo == SIGSEGV) thread.pending_signal.reset();
+    if (thread.pending_signal && is_fault(*thread.pending_signal)) thread.pending_signal.reset();
     std::ignore = write_registers({tid, call->registers_before});
+    state_of(thread).registers_before_writes.clear();
   }
 }
 

@@ -38,6 +38,7 @@ Debugger::Values Debugger::serve(const debug::Request& request) {
                           halt_all();
                           // A thread that was seized in the middle of clone does not report its child.
                           while (WEFT_TRY(target_.seize_new_threads())) halt_all();
+                          abandon_calls();
                           wanted_halt_.reset();
                           halting_since_ns_.reset();
                           interrupt_wanted_ = false;
@@ -97,7 +98,8 @@ void Debugger::give_signal(Thread& thread, int signal) {
   if (state.signal == SignalState::reported) {
     const bool is_passed_on = thread.pending_signal && thread.pending_signal->si_signo == signal;
     state.signal = is_passed_on ? SignalState::approved : SignalState::fresh;
-    if (is_passed_on) return;
+    // One that is gone has been abandoned with its call.
+    if (is_passed_on || !thread.pending_signal) return;
     thread.pending_signal.reset();
   }
   if (signal == 0) return;

@@ -51,7 +51,6 @@ MALFORMED = [
     "QPassSignals:x",
     "QTDP:1:",
     "Dx",
-    "m" + "0" * 200_000,
 ]
 
 
@@ -138,6 +137,27 @@ def test_a_call_that_gdb_began_is_undone_after_a_kill(victim):
     wait_until(lambda: target.state() == "S" and call.read_text().startswith("34 "), "the target is in pause")
     (server if victim == "weft" else gdb).signal(signal.SIGKILL)
     assert_left_alone(target)
+
+
+@pytest.mark.parametrize("moment", ["in the call", "at its return"])
+def test_a_call_is_undone_when_gdb_dies_and_the_trace_goes_on(moment):
+    target, server = attached()
+    script = "set disconnected-tracing on\ntrace fill\ntstart\necho calling\\n\nprint (int)getchar()"
+    gdb = start_gdb(server.address, script, MARKET)
+    gdb.stdout.skip_to("calling")
+    wait_until(lambda: target.state() == "S", "the call waits for input")
+    if moment == "at its return":
+        gdb.signal(signal.SIGSTOP)
+        target.send()
+        wait_until(lambda: target.state() == "t", "the call has returned")
+    gdb.signal(signal.SIGKILL)
+    server.stderr.read_line()
+    assert target.ask() == start_target([MARKET, "serve"]).ask()
+    assert "Collected 20 trace frames" in server.gdb("tstatus\ntstop\ndetach", MARKET).stdout
+
+
+def test_a_name_that_is_too_long_has_gdbs_error_number():
+    assert Client(attached()[1]).ask(f"vFile:open:{(b'/' + 300 * b'x').hex()},0,0") == f"F-1,{91:x}"
 
 
 def test_killing_weft_among_breakpoint_hits_and_steps_harms_no_thread():
