@@ -14,6 +14,8 @@
 namespace weft::cli {
 namespace {
 
+constexpr size_t kLargestErrorLog = 64 << 20;
+
 struct ExplainOptions {
   std::vector<std::string> subjects;
   std::vector<std::string> catalogues;
@@ -75,7 +77,7 @@ class Explainer {
   }
 
   Result<void> explain_log(const std::string& path) {
-    const std::string bytes = WEFT_TRY(read_file(path));
+    const std::string bytes = WEFT_TRY(read_file(path, kLargestErrorLog));
     weft_reader reader{};
     weft_reader_start(&reader, bytes.data(), bytes.size());
     std::optional<size_t> damage;

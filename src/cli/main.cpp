@@ -1,6 +1,8 @@
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "cli/command_line.h"
 #include "cli/messages.h"
@@ -44,6 +46,25 @@ void occupy_closed_streams() {
   }
 }
 
+// Any thread can be refused memory, and a reserve leaves room to say so. The keeper restores the target.
+void report_lack_of_memory(bool json) {
+  constexpr size_t kReserveSize = 8 << 20;
+  static const bool kAsJson = json;
+  static void* const kReserve = mmap(nullptr, kReserveSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  static const std::terminate_handler kUsual = std::get_terminate();
+  std::set_terminate([] {
+    std::set_terminate(kUsual);
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::bad_alloc&) {
+      munmap(kReserve, kReserveSize);
+      show(error("system.out_of_memory"), kAsJson, exporting::Severity::error);
+      _exit(kOwnFailure);
+    }
+    kUsual();
+  });
+}
+
 int status_for(const Error& failure) {
   if (failure.name == "command.not_found") return kNotFound;
   return failure.name == "command.not_executable" ? kCannotExecute : kOwnFailure;
@@ -56,12 +77,13 @@ int main(int count, char** values) {
   using namespace weft;
   cli::occupy_closed_streams();
   const std::vector<std::string> words(values + 1, values + count);
+  const auto separator = std::ranges::find(words, "--");
+  const bool json = std::find(words.begin(), separator, "--json") != separator;
+  cli::report_lack_of_memory(json);
   const Result<int> status = cli::run_command_line(cli::all_commands(), words);
   if (status) return *status;
   // As in `weft trace ... | head`, where the reader has all that it wanted.
   if (status.error().name == "output.closed") return 0;
-  const auto separator = std::ranges::find(words, "--");
-  cli::show(status.error(), std::find(words.begin(), separator, "--json") != separator,
-            exporting::Severity::error);
+  cli::show(status.error(), json, exporting::Severity::error);
   return cli::status_for(status.error());
 }

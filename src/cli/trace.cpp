@@ -11,7 +11,8 @@
 namespace weft::cli {
 namespace {
 
-constexpr size_t kLargestProbeFile = 16 << 20;
+// Of all files together. Parsed, a probe takes a hundred times its text.
+constexpr size_t kMostProbeFileBytes = 1 << 20;
 
 constexpr const char* kTraceExamples = R"(A probe is LOCATION [if CONDITION] [{ ACTION; ... }]. For example:
   weft trace -p 4242 -e 'orders.c:88 if o->qty > 1000 { collect o->id, o->symbol, $stack }'
@@ -30,8 +31,11 @@ Result<std::vector<lang::Probe>> read_probes(const TraceOptions& options) {
   std::vector<lang::Probe> probes;
   probes.reserve(options.probes.size());
   for (const std::string& text : options.probes) probes.push_back(WEFT_TRY(lang::parse_probe(text)));
+  size_t bytes = 0;
   for (const std::string& path : options.probe_files) {
-    const std::string content = WEFT_TRY(read_file(path == "-" ? "/dev/stdin" : path, kLargestProbeFile));
+    const std::string content = WEFT_TRY(read_file(path == "-" ? "/dev/stdin" : path, kMostProbeFileBytes));
+    bytes += content.size();
+    if (bytes > kMostProbeFileBytes) return error("probe.files_too_large", {{"limit", kMostProbeFileBytes}});
     for (lang::Probe& probe : WEFT_TRY(lang::parse_probe_file(content, path)))
       probes.push_back(std::move(probe));
   }

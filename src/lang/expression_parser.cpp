@@ -69,7 +69,7 @@ class Parser {
     for (const Expression& operand : expression.operands)
       expression.height = std::max(expression.height, operand.height + 1);
     if (expression.height > kMaxExpressionHeight)
-      return blame(expression.focus, error("probe.chain_too_long", {{"limit", kMaxExpressionHeight}}));
+      return blame(expression.focus, error("probe.chain_too_long", {{"limit", kMaxExpressionHeight - 1}}));
     return expression;
   }
 

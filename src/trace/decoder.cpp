@@ -11,9 +11,11 @@ namespace {
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 
-// Two bytes of a file can ask for a list element of a hundred, so memory is counted. This is for the types
-// so far and one item.
-constexpr size_t kMaxMemory = size_t{512} << 20;
+// Two bytes of a file can ask for a list element of a hundred, so memory is counted.
+constexpr size_t kMaxItemMemory = size_t{512} << 20;
+constexpr size_t kMaxTypesMemory = size_t{128} << 20;
+// A smaller item cannot come near its limit.
+constexpr size_t kLargestUnmeasuredItem = 1 << 20;
 
 // Users of a type take these for granted.
 bool is_whole(const Type& type) {
@@ -52,7 +54,9 @@ class ItemDecoder::Fields {
  public:
   struct Progress {
     const std::vector<DefinedType>& types;
+    size_t limit = 0;
     size_t memory = 0;
+    bool only_measures = false;  // lists stay empty
     uint32_t deepest_type = 0;
     bool failed = false;
   };
@@ -74,7 +78,10 @@ class ItemDecoder::Fields {
 
   template <typename T>
   void operator()(uint32_t number, std::vector<T>& values) {
-    if (take(number) && reserve(sizeof(T))) get(values.emplace_back());
+    if (!take(number) || !reserve(sizeof(T))) return;
+    if (!progress_.only_measures) return get(values.emplace_back());
+    T dropped{};
+    get(dropped);
   }
 
   template <typename T>
@@ -123,7 +130,7 @@ class ItemDecoder::Fields {
     }
   }
 
-  bool reserve(size_t size) { return require((progress_.memory += size) <= kMaxMemory); }
+  bool reserve(size_t size) { return require((progress_.memory += size) <= progress_.limit); }
 
  private:
   bool take(uint32_t number) { return !taken_ && (taken_ = reader_.tag() == number); }
@@ -156,17 +163,31 @@ class ItemDecoder::Fields {
 ItemDecoder::Outcome ItemDecoder::decode(ByteView& chunk, Item& item) try {
   pbf_reader reader(as_text(chunk).data(), chunk.size());
   while (reader.next()) {
-    Fields::Progress progress{.types = types_, .memory = type_memory_};
-    Fields field(progress, reader);
     if (reader.tag() == kTypeDefinitionField) {
+      Fields::Progress progress{.types = types_, .limit = kMaxTypesMemory, .memory = type_memory_};
       Type type;
-      if (field.reserve(sizeof type)) field.get(type);
+      if (Fields field(progress, reader); field.reserve(sizeof type)) field.get(type);
+      if (progress.memory > progress.limit) exceeded_limit_ = {"types_limit", kMaxTypesMemory};
+      if (progress.deepest_type >= kMaxTypeDepth) exceeded_limit_ = {"nesting_limit", kMaxTypeDepth};
       if (progress.failed || progress.deepest_type >= kMaxTypeDepth || !is_whole(type)) {
         return Outcome::malformed;
       }
       types_.push_back({std::make_shared<const Type>(std::move(type)), progress.deepest_type + 1});
       type_memory_ = progress.memory;
-    } else if (field.read_into(item)) {
+      continue;
+    }
+    // Measuring first refuses an item before it has taken the memory.
+    Fields::Progress progress{.types = types_, .limit = kMaxItemMemory};
+    if (pbf_reader ahead = reader; reader.has_wire_type(pbf_wire_type::length_delimited) &&
+                                   pbf_reader(reader).get_view().size() > kLargestUnmeasuredItem) {
+      progress.only_measures = true;
+      Fields(progress, ahead).read_into(item);
+      if (progress.memory > progress.limit) exceeded_limit_ = {"item_limit", kMaxItemMemory};
+      if (progress.failed) return Outcome::malformed;
+      progress.only_measures = false;
+      progress.memory = 0;
+    }
+    if (Fields(progress, reader).read_into(item)) {
       chunk = chunk.last(reader.length());
       return progress.failed || !is_whole(item) ? Outcome::malformed : Outcome::item;
     }

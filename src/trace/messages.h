@@ -31,6 +31,8 @@ class ItemDecoder {
 
   // Takes the next item from the front of `chunk`, passing over those that later versions have added.
   Outcome decode(ByteView& chunk, Item& item);
+  // If that is what made the last item malformed, as a field of `trace.corrupt`.
+  [[nodiscard]] const std::optional<ErrorField>& exceeded_limit() const { return exceeded_limit_; }
 
  private:
   class Fields;
@@ -41,6 +43,7 @@ class ItemDecoder {
 
   std::vector<DefinedType> types_;
   size_t type_memory_ = 0;
+  std::optional<ErrorField> exceeded_limit_;
 };
 
 }  // namespace weft::trace

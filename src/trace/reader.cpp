@@ -24,14 +24,20 @@ class Reader {
     State state = WEFT_TRY(read_header());
     while (state == State::sound) state = WEFT_TRY(replay_chunk());
     WEFT_TRY(sink_.finish());
-    if (state == State::corrupt)
-      return Replay{error("trace.corrupt", {{"path", path_}, {"offset", offset_}})};
+    if (state == State::corrupt) return Replay{corruption()};
     if (state == State::ended && has_summary_) return Replay{};
     return Replay{error("trace.cut_short", {{"path", path_}, {"offset", offset_}})};
   }
 
  private:
   enum class State : uint8_t { sound, ended, cut, corrupt };
+
+  [[nodiscard]] Error corruption() const {
+    Error damage = error("trace.corrupt", {{"path", path_}, {"offset", offset_}});
+    damage.fields.insert(damage.fields.end(), limits_.begin(), limits_.end());
+    if (const std::optional<ErrorField>& limit = decoder_.exceeded_limit()) damage.fields.push_back(*limit);
+    return damage;
+  }
 
   // Returns what there was of `size` bytes.
   Result<ByteView> read(size_t size) {
@@ -64,6 +70,7 @@ class Reader {
     const ByteView header_bytes = WEFT_TRY(read(sizeof(ChunkHeader)));
     const auto header = read_at<ChunkHeader>(header_bytes, 0);
     if (!header) return header_bytes.empty() ? State::ended : State::cut;
+    if (header->content_size > kMaxChunkSize) limits_ = {{"chunk_limit", kMaxChunkSize}};
     if (header->content_size > kMaxChunkSize ||
         header->stored_size > ZSTD_compressBound(header->content_size)) {
       return State::corrupt;
@@ -103,6 +110,7 @@ class Reader {
     auto* events = std::get_if<Events>(&item);
     if (events == nullptr) return true;
     const std::optional<ByteView> records = packer_.unpack(events->records);
+    if (!records) limits_ = {{"block_limit", kMaxBlockSize}, {"record_limit", kMaxRecordSize}};
     events->records = records.value_or(ByteView{});
     return records && fit_their_schemas(*records);
   }
@@ -122,6 +130,7 @@ class Reader {
   std::function<void(uint64_t)> on_progress_;
   uint64_t offset_ = 0;  // all before it is sound
   bool has_summary_ = false;
+  std::vector<ErrorField> limits_;  // that the damage exceeds, or may
   ItemDecoder decoder_;
   RecordPacker packer_;
   std::unordered_map<uint32_t, uint16_t> fixed_sizes_;

@@ -1,4 +1,4 @@
-"""Past a limit there is a quick refusal, or a truncation that shows."""
+"""At a limit things work, and past one a value is cut visibly. test_refusals.py has what is refused."""
 
 import re
 from pathlib import Path
@@ -11,27 +11,10 @@ RECURSION = program("control_flow/recursion.c")
 SAMPLES = program("language/samples.c")
 THREADS = program("processes/threads.c")
 
-TOO_MUCH = {
-    "length": "sample if " + " + ".join(["number"] * 300_000),
-    "parentheses": "sample if " + "(" * 1500 + "number" + ")" * 1500,
-    "prefix_operators": "sample if " + "!" * 3000 + "number",
-    "values": "sample { collect " + ", ".join(f"number + {more}" for more in range(2000)) + " }",
-    "string_length": "sample { collect str(name, 1000000000) }",
-    "probes": "sample { count }\n" * 100_000,
-    "variables": "".join(f"sample {{ set $v{number} = 1 }}\n" for number in range(1000)),
-}
 
-
-@pytest.mark.parametrize("what", TOO_MUCH)
-def test_too_large_a_probe_is_refused_with_the_limit(what: str, tmp_path: Path) -> None:
-    (tmp_path / "probes").write_text(TOO_MUCH[what])
-    result = trace([], [SAMPLES, 1], ["-f", tmp_path / "probes"])
-    if what == "string_length" and result.status == 0:
-        assert result.column("str(name, 1000000000)") == ["zero"]
-        return
-    message = result.refusal()["message"]
-    assert re.search(r"\d", message) and len(message) < 2000
-    assert result.stdout == ""
+def test_a_string_length_past_the_limit_still_ends_at_the_terminator() -> None:
+    text = "str(name, 1000000000)"
+    assert trace(f"sample {{ collect {text} }}", [SAMPLES, 1]).column(text) == ["zero"]
 
 
 def test_a_thousand_probes_on_one_function(tmp_path: Path) -> None:

@@ -9,10 +9,16 @@ struct large {
   int last;
 };
 
+struct names {
+  const char *a, *b, *c, *d;
+};
+
 static struct large large;
 static char text[kSize];
 
 PROBED void takes_large(const struct large* large, const char* text) { KEEP(large); }
+
+PROBED void takes_names(const struct names* names) { KEEP(names); }
 
 int main(void) {
   large.first = 1;
