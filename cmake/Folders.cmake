@@ -12,6 +12,7 @@ target_compile_options(weft_options INTERFACE
 # GCC 12 moves 128-bit integers through MMX registers without `emms`, which breaks later long double code.
 target_compile_options(weft_options INTERFACE -mno-mmx)
 if(WEFT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1")
   target_compile_options(weft_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(weft_options INTERFACE -fsanitize=address,undefined)
 endif()
