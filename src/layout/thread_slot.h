@@ -10,7 +10,7 @@ namespace weft::layout {
 
 // Why a thread stops for the keeper when it leaves a probe body. Bits of ThreadState::attention.
 enum Attention : uint8_t {
-  kKeeperWaits = 1,  // set by the keeper
+  kKeeperWaits = 1,  // set by the keeper, or by a thread that must not spin
   kLibrariesChanged = 2,
   // Asks for `wanted_return_site` to be patched. The body did nothing else, and is run again.
   kReturnSiteWanted = 4,
@@ -35,6 +35,7 @@ struct ThreadState {
   // write variables, take from the limit, stop the recording, or ask for anything.
   uint8_t muted;
   RingWait ring_wait;
+  uint8_t is_real_time;  // spinning, it would keep weft off its CPU, so it rings the doorbell instead
   int32_t pid;
   int32_t tid;
   uint32_t slot;  // its number

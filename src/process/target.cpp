@@ -160,6 +160,7 @@ Result<void> Target::give_slot(Thread& thread) {
   const uint32_t slot = WEFT_TRY(shared.take_slot());
   layout::ThreadState& state = shared.state(slot);
   state.muted = thread.muted ? 1 : 0;
+  state.is_real_time = thread.is_real_time() ? 1 : 0;
   state.pid = thread.pid;
   state.tid = thread.tid;
   state.signal_mask = thread.signal_mask();

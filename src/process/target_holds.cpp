@@ -24,6 +24,7 @@ void Target::on_doorbell(Thread& thread, const layout::Body& body) {
   layout::ThreadState& state = shared.state(*thread.slot);
   const uint8_t attention = std::exchange(state.attention, 0);
   thread.rang_at_ticks = read_ticks();
+  if ((attention & layout::kRingFull) != 0) state.is_real_time = thread.is_real_time() ? 1 : 0;
 
   Held request{id_, thread.tid, (attention & layout::kLibrariesChanged) != 0};
   if ((attention & layout::kReturnSiteWanted) != 0) {

@@ -1,5 +1,6 @@
 #include "process/thread.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -112,6 +113,11 @@ bool Thread::has_unreported_trap(bool or_for_a_step) const {
     window.off += static_cast<uint64_t>(count);
   }
   return false;
+}
+
+bool Thread::is_real_time() const {
+  const int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+  return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
 }
 
 void Thread::send_signal(int signal) const { tgkill(pid, tid, signal); }

@@ -68,6 +68,7 @@ class Thread {
   [[nodiscard]] siginfo_t signal_info() const;
   // The kernel has raised SIGTRAP for an int3, and has not reported it yet.
   [[nodiscard]] bool has_unreported_trap(bool or_for_a_step = false) const;
+  [[nodiscard]] bool is_real_time() const;
   void send_signal(int signal) const;
   void interrupt() const;
 

@@ -209,6 +209,11 @@ def test_ptrace_cuts_no_transfer_short(call: str) -> None:
     assert any(call in name for name in profile.hotspots("total"))
 
 
+def test_ptrace_swallows_no_error_of_a_connection() -> None:
+    profile = record("profile", "--ptrace", "--frequency", 2000, "--", program("profile/reset.c"))
+    assert profile.stdout.startswith("unharmed\n")
+
+
 def test_ptrace_leaves_job_control_alone_and_survives_a_killed_weft() -> None:
     target = start_target([SHAPES, "forever"])
     recording = start_recording("profile", target, ["--ptrace", "--frequency", "2000"])

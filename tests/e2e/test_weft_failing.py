@@ -105,7 +105,7 @@ def test_busy_target_runs_on_when_both_processes_are_killed(options: list[str]) 
     finish_busy(target)
 
 
-def test_both_processes_are_killed_while_rings_fill_again_and_again() -> None:
+def test_keeper_is_killed_while_rings_fill_again_and_again() -> None:
     target = start_target([BUSY, 2])
     for _ in range(10):
         recording = attach("step { collect $arg0 }", target, ["--on-full", "wait", "--buffer", "16K", "-o", os.devnull])
@@ -115,19 +115,40 @@ def test_both_processes_are_killed_while_rings_fill_again_and_again() -> None:
     finish_busy(target)
 
 
+def thread_states(target: Process) -> list[str]:
+    files = Path(f"/proc/{target.pid}/task").glob("*/stat")
+    return sorted(file.read_text().rpartition(") ")[2][0] for file in files)
+
+
 def test_thread_that_waits_long_for_room_takes_no_cpu() -> None:
     target = start_target([BUSY, 2])
     recording = attach("step { collect $arg0 }", target, ["--on-full", "wait", "--buffer", "16K", "-o", os.devnull])
     recording.process.signal(signal.SIGSTOP)
-
-    def states() -> list[str]:
-        return sorted(stat.read_text().rpartition(") ")[2][0] for stat in Path(f"/proc/{target.pid}/task").glob("*/stat"))
-
-    wait_until(lambda: states() == ["S", "t", "t"], "both workers are parked")
+    wait_until(lambda: thread_states(target) == ["S", "t", "t"], "both workers are parked")
     recording.process.signal(signal.SIGCONT)
     assert target.ask() == "ok"
     assert recording.detach().probe()["lost"] == 0
     finish_busy(target)
+
+
+def test_real_time_thread_leaves_its_cpu_to_weft_while_it_waits() -> None:
+    """The kernel kills a real-time thread that runs for 50 ms without blocking."""
+    real_time = ["prlimit", "--rttime=50000", "chrt", "--fifo", "1"]
+    if run([*real_time, "true"]).status != 0:
+        pytest.skip("real-time scheduling is not allowed here")
+    target = start_target([*real_time, THREADS, "batch_per_line", 1, 20_000])
+    recording = attach("work { collect number }", target, ["--on-full", "wait", "--buffer", "16K"])
+    cpu = {min(os.sched_getaffinity(0))}
+    for pid in (target.pid, target.tracer()):
+        os.sched_setaffinity(pid, cpu)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: recording.process.state() == "T", "weft is stopped")
+    target.send()
+    wait_until(lambda: "t" in thread_states(target), "the worker is held")
+    time.sleep(0.2)
+    recording.process.signal(signal.SIGCONT)
+    assert target.stdout.read_line() == "done"
+    assert recording.detach().column("number") == list(range(20_000))
 
 
 def test_dead_probe_reads_no_bad_pointer_and_new_threads_are_safe() -> None:

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "layout/slot_layout.h"
 #include "process/shared_memory.h"
 
 namespace weft::gdb {
@@ -35,7 +36,8 @@ size_t ThreadRings::read(Ring& ring, const TraceEngine::RecordVisitor& visit) {
   const uint64_t start_ticks = read_ticks();
   size_t size = 0;
   // A little more than the ring holds, however fast its thread writes.
-  for (uint64_t left = kGeometry.ring_size / kBatch + 2; left > 0 && ring.reader; left--) {
+  for (uint64_t left = (kGeometry.ring_size + layout::kRingReserve) / kBatch + 2; left > 0 && ring.reader;
+       left--) {
     records_.clear();
     const layout::RingReader::Progress progress = ring.reader->read(records_, kBatch);
     size += records_.size();

@@ -76,6 +76,7 @@ bool ThreadHolds::on_stop_in_rest(pid_t tid, Hold& hold, int status) {
   } else if (user_regs_struct registers{}; ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0) {
     const auto result = static_cast<long long>(registers.rax);
     if (result > 0) transfer.advance(registers.rax);
+    if (result < 0) transfer.note_failure(static_cast<int>(-result));
     goes_on = result > 0 ? !transfer.is_whole() : result == -EINTR || result == kRestartIfAllowed;
   }
   if (goes_on) return run_with(tid, transfer.next_call());

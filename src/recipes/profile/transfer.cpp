@@ -8,7 +8,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <utility>
 
@@ -27,6 +29,10 @@ bool copy_from_target(pid_t tid, void* to, unsigned long long address, size_t si
   const iovec here{to, size};
   const iovec there{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
   return process_vm_readv(tid, &here, 1, &there, 1, 0) == static_cast<ssize_t>(size);
+}
+
+std::string path_of_descriptor(pid_t tid, unsigned long long argument) {
+  return process::proc_path(tid, "fd/" + std::to_string(static_cast<int>(argument)));
 }
 
 bool is_stream_socket(const std::string& path) {
@@ -51,7 +57,13 @@ std::optional<Transfer> Transfer::cut_short_in(pid_t tid, const user_regs_struct
   if (!transfer.take_arguments(tid)) return std::nullopt;
   transfer.advance(std::exchange(transfer.outcome_.rax, 0));
   if (transfer.is_whole() || !transfer.was_to_be_whole(tid)) return std::nullopt;
-  if (transfer.call_.orig_rax != registers.orig_rax && may_forbid_other_calls(tid)) return std::nullopt;
+  if (may_forbid_other_calls(tid))
+    return transfer.call_.orig_rax == registers.orig_rax ? std::optional(transfer) : std::nullopt;
+  // Only this call can be told to raise no SIGPIPE.
+  if (transfer.call_.orig_rax == SYS_write && is_stream_socket(path_of_descriptor(tid, registers.rdi))) {
+    transfer.call_.orig_rax = SYS_sendto;
+    transfer.call_.r10 = transfer.call_.r8 = transfer.call_.r9 = 0;
+  }
   return transfer;
 }
 
@@ -104,7 +116,7 @@ bool Transfer::take_arguments(pid_t tid) {
 // Any other transfer is often short by itself, and its rest could block where the call would not have.
 bool Transfer::was_to_be_whole(pid_t tid) const {
   if (call_.orig_rax == SYS_getrandom) return true;
-  const std::string path = process::proc_path(tid, "fd/" + std::to_string(static_cast<int>(call_.rdi)));
+  const std::string path = path_of_descriptor(tid, call_.rdi);
   struct stat file {};
   if (stat(path.c_str(), &file) != 0) return false;
   switch (call_.orig_rax) {
@@ -127,6 +139,14 @@ void Transfer::advance(unsigned long long count) {
   for (; !rest_.empty() && rest_.front().size <= count; rest_.pop_front()) count -= rest_.front().size;
   if (outcome_.rax >= kLargestTransfer) rest_.clear();
   if (!rest_.empty()) rest_.front() = {rest_.front().address + count, rest_.front().size - count};
+}
+
+// A socket reports these only once. Without them the program would find a clean end, or get SIGPIPE.
+void Transfer::note_failure(int cause) {
+  constexpr std::array kBrokenConnection = {ECONNRESET, ECONNABORTED, ECONNREFUSED,
+                                            ETIMEDOUT,  EHOSTUNREACH, ENETUNREACH};
+  if (std::ranges::count(kBrokenConnection, cause) != 0)
+    outcome_.rax = static_cast<unsigned long long>(-cause);
 }
 
 user_regs_struct Transfer::next_call() const {

@@ -18,6 +18,7 @@ class Transfer {
   [[nodiscard]] bool is_whole() const { return rest_.empty(); }
   [[nodiscard]] user_regs_struct next_call() const;
   void advance(unsigned long long count);
+  void note_failure(int cause);
   // What the program is to find, as if its own call had moved all so far.
   [[nodiscard]] const user_regs_struct& outcome() const { return outcome_; }
 
