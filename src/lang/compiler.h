@@ -30,7 +30,6 @@ struct CompiledSite {
   ir::Program program;
   // To run at Scope::function_entry(), if `program` reads entry values or the duration.
   std::optional<ir::Program> on_entry;
-  bool needs_unwind_tables = false;
 };
 
 struct CompiledProbe {

@@ -68,7 +68,7 @@ class SiteCompiler {
     emitter_.emit({.op = Op::count_fault});
     emitter_.define(done);
     std::optional<ir::Program> on_entry = emitter_.entry_program();
-    return CompiledSite{emitter_.finish(), std::move(on_entry), uses_stack_};
+    return CompiledSite{emitter_.finish(), std::move(on_entry)};
   }
 
  private:
@@ -106,7 +106,6 @@ class SiteCompiler {
   RecordItem item_of(const Expression& expression, Result<Value> (*prepare)(const Value&)) {
     std::string name = body_.source.spelling(expression.span);
     if (builtin_in(expression, false) == BuiltinName::Kind::stack) {
-      uses_stack_ = true;
       return {std::move(name), computed_value(long_type(), node::constant(place_.address.value)), true};
     }
     const Result<Value> value = bound(expression, prepare);
@@ -299,7 +298,6 @@ class SiteCompiler {
   Emitter emitter_;
   Label fault_at_end_ = emitter_.new_label();
   std::vector<RecordItem> collected_;
-  bool uses_stack_ = false;
 };
 
 }  // namespace

@@ -124,15 +124,4 @@ std::vector<std::string> read_command_line(pid_t task) {
   return words;
 }
 
-std::optional<uint64_t> read_auxiliary_value(pid_t task, uint64_t type) {
-  const Result<std::string> content = read_file(proc_path(task, "auxv"));
-  if (!content) return std::nullopt;
-  for (ByteReader reader(as_bytes(*content)); reader.remaining() > 0;) {
-    const auto key = reader.read<uint64_t>();
-    const auto value = reader.read<uint64_t>();
-    if (key == type) return value;
-  }
-  return std::nullopt;
-}
-
 }  // namespace weft::process

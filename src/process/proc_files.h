@@ -51,6 +51,5 @@ std::vector<pid_t> list_threads(pid_t process);
 pid_t live_thread_of(pid_t process);
 Result<std::vector<MemoryMap>> read_maps(pid_t task);
 std::vector<std::string> read_command_line(pid_t task);
-std::optional<uint64_t> read_auxiliary_value(pid_t task, uint64_t type);
 
 }  // namespace weft::process

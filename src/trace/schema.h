@@ -76,8 +76,6 @@ enum class SchemaKind : uint8_t {
   call = 6,  // a finished one, with its duration
   failure = 7,
   mark = 8,  // something that happened to the recording itself
-  lock = 9,
-  gdb_frame = 10,
 };
 
 // Where in the thread the bytes of a slot were. The slot may be a field's, or serve this alone.

@@ -15,7 +15,6 @@ constexpr size_t kMaxStackDepth = 100;
 // GDB's numbers for the registers of x86-64. Those before rip are the general ones.
 constexpr uint16_t kRipNumber = 16;
 constexpr uint16_t kFlagsNumber = 17;
-constexpr uint16_t kFirstVectorNumber = 40;
 
 enum class Opcode : uint8_t {
   add = 0x02,

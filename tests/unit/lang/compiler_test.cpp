@@ -140,7 +140,6 @@ TEST_F(Compiling, BuiltinsDescribeTheThread) {
       compile("f { collect $pid, $tid, $cpu, $errno, $rip, $caller, $stack }");
   EXPECT_EQ(event_of(compiled), (Strings{"$pid=10", "$tid=11", "$cpu=1", "$errno=22", "$rip=4198400",
                                          "$caller=4242", "$stack={ 4198400 0 4242 0 }"}));
-  EXPECT_TRUE(compiled.sites[0].needs_unwind_tables);
   EXPECT_EQ(event_of(compile("f { collect $regs }")).at(6), "$rsi=5");
 }
 
