@@ -157,9 +157,12 @@ Result<std::vector<symbols::Image>> images_of_process(int pid) {
   return images;
 }
 
-bool is_go_program(const symbols::Module& module) {
-  return std::ranges::any_of(std::array{".go.buildinfo", ".gopclntab", ".note.go.buildid"},
-                             [&](const char* section) { return module.find_section(section) != nullptr; });
+Result<void> refuse_go_program(const symbols::Module& executable) {
+  for (const char* section : {".go.buildinfo", ".gopclntab", ".note.go.buildid"}) {
+    if (executable.find_section(section) != nullptr)
+      return error("target.go_runtime", {{"path", executable.path()}});
+  }
+  return {};
 }
 
 bool module_matches(const symbols::Module& module, std::string_view name) {

@@ -45,7 +45,7 @@ class ImageFinder {
 
 Result<std::vector<symbols::Image>> images_of_process(int pid);
 
-bool is_go_program(const symbols::Module& module);
+Result<void> refuse_go_program(const symbols::Module& executable);
 
 // `name` is a path, or a file name up to a `.` or a `-`.
 bool module_matches(const symbols::Module& module, std::string_view name);

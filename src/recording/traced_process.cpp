@@ -9,13 +9,11 @@
 #include "layout/return_sites.h"
 #include "layout/slot_layout.h"
 #include "process/memory.h"
+#include "recording/image_list.h"
 #include "recording/kernel_facts.h"
 
 namespace weft::recording {
 namespace {
-
-// The target may map something between the choice of a region and the plan's arrival.
-constexpr int kPlacementAttempts = 8;
 
 bool is_empty(const layout::Plan& plan) {
   return plan.contents.empty() && plan.unloaded.empty() && plan.removed.empty();
@@ -41,8 +39,7 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
   }
   WEFT_TRY(rescan());
   const LoadedImage& executable = images_.front().loaded();
-  if (is_go_program(executable.module()))
-    return error("target.go_runtime", {{"path", executable.module().path()}});
+  WEFT_TRY(refuse_go_program(executable.module()));
 
   if (origin_ != Origin::executed) {
     WEFT_TRY(probe_fresh_images(true));
@@ -87,21 +84,15 @@ bool TracedProcess::libraries_matter() const {
 }
 
 Result<void> TracedProcess::rescan() {
-  std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
-  images_.remove_if([&](const ProbedImage& known) {
-    const LoadedImage& old = known.loaded();
-    const auto is_same = [&](const LoadedImage& image) {
-      return image.range == old.range && image.inode == old.inode;
-    };
-    if (std::erase_if(current, is_same) != 0) return false;
+  const auto forget = [&](const LoadedImage& old) {
     unloaded_.push_back(old.range);
     std::erase(unbound_, &old);
     std::erase(without_unwind_table_, &old);
-    return true;
-  });
+  };
+  std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
 
   const trace::AddressSpaceId space_before = address_space_;
-  for (LoadedImage& image : current) {
+  for (LoadedImage& image : drop_unloaded_images(images_, std::move(current), forget)) {
     address_space_ = workshop_.symbolizer.add_image(address_space_, image);
     const LoadedImage* kept = &images_.emplace_back(std::move(image)).loaded();
     unbound_.push_back(kept);
@@ -197,11 +188,7 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bo
     return {};
   };
 
-  Result<void> outcome = attempt(true);
-  for (int count = 1;
-       count < kPlacementAttempts && !outcome && outcome.error().name == "target.address_taken"; count++) {
-    outcome = attempt(false);
-  }
+  Result<void> outcome = retry_while_address_is_taken(attempt);
   for (ProbedImage& image : images_) {
     if (!outcome) {
       if (outcome.error().name != "target.ended") image.abandon(outcome.error(), workshop_.coverage);
@@ -309,12 +296,7 @@ ProbedProcess TracedProcess::as_probed_process() const {
 }
 
 std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {
-  for (const ProbedImage& image : images_) {
-    if (!image.loaded().range.contains(site)) continue;
-    const std::optional<Hook::Kind> hook = image.hook_near(image.loaded().image.bias.to_file(site));
-    if (hook) return reason_for_stop(*hook, pid_);
-  }
-  return std::nullopt;
+  return recording::reason_for_stop_at(images_, site, pid_);
 }
 
 }  // namespace weft::recording

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gdb/process/thread_rings.h"
+#include "recording/image_list.h"
 
 namespace weft::gdb {
 
@@ -20,18 +21,12 @@ TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finde
 
 Result<void> TracedCode::rescan() {
   std::vector<LoadedImage> current = WEFT_TRY(finder_.images_of(keeper_.pid));
-  const symbols::Module& executable = current.front().module();
-  if (recording::is_go_program(executable)) return error("target.go_runtime", {{"path", executable.path()}});
-  images_.remove_if([&](const ProbedImage& known) {
-    const auto is_same = [&](const LoadedImage& image) {
-      return image.range == known.loaded().range && image.inode == known.loaded().inode;
-    };
-    if (std::erase_if(current, is_same) != 0) return false;
-    unloaded_.push_back(known.loaded().range);
-    for (KnownSite& site : sites_) site.is_unloaded |= site.image == known.loaded().range;
-    return true;
-  });
-  for (LoadedImage& loaded : current) {
+  WEFT_TRY(recording::refuse_go_program(current.front().module()));
+  const auto forget = [&](const LoadedImage& old) {
+    unloaded_.push_back(old.range);
+    for (KnownSite& site : sites_) site.is_unloaded |= site.image == old.range;
+  };
+  for (LoadedImage& loaded : recording::drop_unloaded_images(images_, std::move(current), forget)) {
     ProbedImage& image = images_.emplace_back(std::move(loaded));
     for (const recording::Hook& hook : recording::safety_hooks_in(image.loaded(), keeper_.pid))
       image.add_hook(hook);
@@ -97,10 +92,8 @@ Result<void> TracedCode::try_to_install(bool traps_only, recording::Coverage& co
 
 Result<void> TracedCode::install(bool traps_only) {
   recording::Coverage coverage(site_count_);
-  Result<void> outcome = try_to_install(traps_only, coverage);
-  // A running target may map something between the choice of a region and the plan's arrival.
-  for (int left = 8; left > 0 && !outcome && outcome.error().name == "target.address_taken"; left--)
-    outcome = try_to_install(traps_only, coverage);
+  Result<void> outcome = recording::retry_while_address_is_taken(
+      [&](bool /*is_first*/) { return try_to_install(traps_only, coverage); });
   for (ProbedImage& image : images_) {
     if (!outcome) {
       image.abandon(outcome.error(), coverage);
@@ -113,12 +106,7 @@ Result<void> TracedCode::install(bool traps_only) {
 }
 
 std::optional<Error> TracedCode::reason_for_stop_at(RuntimeAddress site) const {
-  for (const ProbedImage& image : images_) {
-    if (!image.loaded().range.contains(site)) continue;
-    if (const auto hook = image.hook_near(image.loaded().image.bias.to_file(site)))
-      return recording::reason_for_stop(*hook, keeper_.pid);
-  }
-  return std::nullopt;
+  return recording::reason_for_stop_at(images_, site, keeper_.pid);
 }
 
 }  // namespace weft::gdb
