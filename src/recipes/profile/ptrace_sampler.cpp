@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "recipes/profile/thread_holds.h"
+#include "recipes/tracer_process.h"
 
 namespace weft::recipes::profiling {
 namespace {
@@ -245,13 +246,7 @@ class PtraceSampler {
 }  // namespace
 
 void run_sampler(const SamplerOptions& options, int socket) {
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
-  setsid();
-  dup2(socket, 0);
-  close_range(1, UINT32_MAX, 0);
-
+  isolate_tracer_process(socket);
   PtraceSampler sampler(options, 0);
   const int failure = sampler.check_rights();
   if (write_all(0, bytes_of(failure)) && failure == 0) sampler.run();

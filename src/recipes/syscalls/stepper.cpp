@@ -18,6 +18,7 @@
 
 #include "process/proc_files.h"
 #include "recipes/syscalls/remote_copies.h"
+#include "recipes/tracer_process.h"
 
 namespace weft::recipes {
 namespace {
@@ -264,13 +265,7 @@ void Stepper::send_rest() {
 
 void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket,
                  StepperState& state) {
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
-  setsid();
-  dup2(socket, 0);
-  close_range(1, UINT32_MAX, 0);
-
+  isolate_tracer_process(socket);
   Stepper stepper(plan, options, 0, state);
   const int failure = stepper.attach();
   if (write_all(0, bytes_of(failure)) && failure == 0) {
