@@ -2,7 +2,7 @@
 
 #include "export/escape.h"
 #include "export/spelling.h"
-#include "export/values.h"
+#include "export/value_walk.h"
 
 namespace weft::exporting {
 namespace {
@@ -12,22 +12,16 @@ using analysis::Presence;
 using analysis::SlotValue;
 using trace::TypeKind;
 
-class JsonValue {
+class JsonValue : public ValueWalk<JsonValue> {
  public:
   JsonValue(std::string& out, const analysis::FieldValue& value, CodeNames names)
-      : out_(out), value_(value), names_(names), is_cut_(value.slot().is_truncated()) {}
+      : ValueWalk(out, value, names), is_cut_(value.slot().is_truncated()) {}
 
   [[nodiscard]] bool is_cut() const { return is_cut_; }
 
-  void write_field() {
-    const SlotValue& slot = value_.slot();
-    if (slot.is_missing()) return write_null();
-    if (value_.field().slot.encoding == trace::Encoding::string) return write_string(slot);
-    if (value_.field().slot.encoding == trace::Encoding::stack) return write_stack(slot);
-    write(value_.whole(), 0);
-  }
-
  private:
+  friend ValueWalk;
+
   void write_null() { out_ += "null"; }
 
   // Starts an element of the list or the object that is open.
@@ -70,37 +64,28 @@ class JsonValue {
     const Presence presence = budget_.enter(depth) ? value_.presence(part) : Presence::cut;
     is_cut_ |= presence == Presence::cut;
     if (presence != Presence::present) return write_null();
-    switch (part.type->kind) {
-      case TypeKind::boolean:
-        out_ += value_.integer(part) != 0 ? "true" : "false";
-        return;
-      case TypeKind::character:
-      case TypeKind::integer:
-        return write_integer(part);
-      case TypeKind::floating:
-        if (const auto number = value_.floating(part)) return append_json_floating(out_, *number);
-        return write_null();
-      case TypeKind::enumeration:
-        if (const auto* enumerator = value_.enumerator(part))
-          return append_json_string(out_, enumerator->name);
-        return write_integer(part);
-      case TypeKind::pointer:
-      case TypeKind::reference:
-        if (const auto text = value_.inner_string(part)) return write_string(*text);
-        return write_address(value_.integer(part));
-      case TypeKind::code_address:
-        return write_code_address(part);
-      case TypeKind::array:
-        return part.is_char_array() ? write_string(value_.char_array(part)) : write_array(part, depth);
-      case TypeKind::structure:
-      case TypeKind::union_type:
-        return write_structure(part, depth);
-      default:
-        return write_null();
-    }
+    write_present(part, depth);
   }
 
+  void write_unsupported() { write_null(); }
+  void write_boolean(Part part) { out_ += value_.integer(part) != 0 ? "true" : "false"; }
+  void write_character(Part part) { write_integer(part); }
   void write_integer(Part part) { append_integer(out_, value_.integer(part), part.type->is_signed); }
+
+  void write_floating(Part part) {
+    if (const auto number = value_.floating(part)) return append_json_floating(out_, *number);
+    write_null();
+  }
+
+  void write_enumeration(Part part) {
+    if (const auto* enumerator = value_.enumerator(part)) return append_json_string(out_, enumerator->name);
+    write_integer(part);
+  }
+
+  void write_pointer(Part part) {
+    if (const auto text = value_.inner_string(part)) return write_string(*text);
+    write_address(value_.integer(part));
+  }
 
   void write_code_address(Part part) {
     const auto address = static_cast<uint64_t>(value_.integer(part));
@@ -147,10 +132,6 @@ class JsonValue {
     }
   }
 
-  std::string& out_;
-  const analysis::FieldValue& value_;
-  CodeNames names_;
-  analysis::WalkBudget budget_;
   bool is_cut_;
 };
 

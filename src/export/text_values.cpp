@@ -3,7 +3,7 @@
 
 #include "export/escape.h"
 #include "export/spelling.h"
-#include "export/values.h"
+#include "export/value_walk.h"
 
 namespace weft::exporting {
 namespace {
@@ -23,20 +23,14 @@ bool is_set_of_flags(const trace::Type& type) {
          });
 }
 
-class TextValue {
+class TextValue : public ValueWalk<TextValue> {
  public:
   TextValue(std::string& out, const analysis::FieldValue& value, CodeNames names)
-      : out_(out), value_(value), names_(names) {}
-
-  void write_field() {
-    const SlotValue& slot = value_.slot();
-    if (slot.is_missing()) return write_note(name_of(slot.status));
-    if (value_.field().slot.encoding == trace::Encoding::string) return write_string(slot);
-    if (value_.field().slot.encoding == trace::Encoding::stack) return write_stack(slot);
-    write(value_.whole(), 0);
-  }
+      : ValueWalk(out, value, names) {}
 
  private:
+  friend ValueWalk;
+
   void write_note(std::string_view note) {
     out_ += '<';
     out_ += note;
@@ -80,33 +74,10 @@ class TextValue {
     if (presence != Presence::present) {
       return write_note(presence == Presence::cut ? "truncated" : "optimised out");
     }
-    switch (part.type->kind) {
-      case TypeKind::boolean:
-        return write_boolean(part);
-      case TypeKind::character:
-        return write_character(part);
-      case TypeKind::integer:
-        return write_integer(part);
-      case TypeKind::floating:
-        return write_floating(part);
-      case TypeKind::enumeration:
-        return write_enumeration(part);
-      case TypeKind::reference:
-        out_ += '@';
-        return write_pointer(part);
-      case TypeKind::pointer:
-        return write_pointer(part);
-      case TypeKind::code_address:
-        return write_code_address(part);
-      case TypeKind::array:
-        return part.is_char_array() ? write_string(value_.char_array(part)) : write_array(part, depth);
-      case TypeKind::structure:
-      case TypeKind::union_type:
-        return write_structure(part, depth);
-      default:
-        return write_note("unsupported");
-    }
+    write_present(part, depth);
   }
+
+  void write_unsupported() { write_note("unsupported"); }
 
   void write_integer(Part part) {
     const analysis::Uint128 bits = value_.integer(part);
@@ -129,7 +100,7 @@ class TextValue {
 
   void write_floating(Part part) {
     if (const auto number = value_.floating(part)) return append_floating(out_, *number);
-    write_note("unsupported");
+    write_unsupported();
   }
 
   void write_enumeration(Part part) {
@@ -159,6 +130,7 @@ class TextValue {
   }
 
   void write_pointer(Part part) {
+    if (part.type->kind == TypeKind::reference) out_ += '@';
     const auto address = static_cast<uint64_t>(value_.integer(part));
     append_hex(out_, address);
     if (address == 0) return;
@@ -229,11 +201,6 @@ class TextValue {
     }
     out_ += " = ";
   }
-
-  std::string& out_;
-  const analysis::FieldValue& value_;
-  CodeNames names_;
-  analysis::WalkBudget budget_;
 };
 
 }  // namespace
