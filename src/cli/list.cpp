@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/listing.h"
 #include "lang/probe.h"
+#include "patch/dropped_result.h"
 #include "recording/images.h"
 
 namespace weft::cli {
@@ -106,8 +107,11 @@ class Lister {
     return !functions.empty() || !probes.empty();
   }
 
-  bool list_sites(const Image& image, const std::vector<CodeSite>& sites, bool is_return = false) {
-    for (const CodeSite& site : sites) {
+  bool list_sites(const Image& image, std::vector<CodeSite> sites, bool is_return = false) {
+    patch::ModuleCode code(image.module);
+    for (CodeSite& site : sites) {
+      site.has_dropped_result = is_return && site.kind == CodeSite::Kind::function_entry &&
+                                patch::may_have_dropped_result(code, site.address);
       listing_.add_site(image.module->file_name(), site, *symbols::scope_at(image, site, images_), is_return);
     }
     return !sites.empty();

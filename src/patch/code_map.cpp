@@ -248,6 +248,24 @@ void CodeMap::check_suspects(const Stretch& stretch) {
   }
 }
 
+std::vector<Instruction> CodeMap::direct_branches_to(FileAddress target) {
+  if (long_branches_.empty()) scan_long_branches();
+  std::vector<Instruction> found;
+  const auto consider = [&](const Instruction& instruction) {
+    const bool is_branch = instruction.reference == Instruction::Reference::branch;
+    if (is_branch && instruction.target == target) found.push_back(instruction);
+  };
+  for (const Branch& branch : std::ranges::equal_range(long_branches_, target, {}, &Branch::target))
+    consider(decoded_at(branch.source)->holding(branch.source));
+  for (const Stretch* stretch : analysed_around(target, kShortBranchSpan)) {
+    for (const Instruction& instruction : stretch->instructions) {
+      if (instruction.is_direct_jump() && !has_long_distance(stretch->bytes_of(instruction)))
+        consider(instruction);
+    }
+  }
+  return found;
+}
+
 void CodeMap::find_reached(Stretch& stretch) {
   bool falls_in = false;
   bool after_terminator = false;

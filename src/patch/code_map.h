@@ -76,6 +76,8 @@ class CodeMap {
   std::vector<const Stretch*> analysed_around(FileAddress address, uint64_t distance);
   // Null unless an instruction starts here. It has not been analysed.
   const Instruction* decoded_instruction(FileAddress address);
+  // The calls and jumps that name this address.
+  std::vector<Instruction> direct_branches_to(FileAddress target);
 
   [[nodiscard]] Marks marks(FileAddress address) const;
   [[nodiscard]] Marks marks(FileRange range) const;
@@ -116,6 +118,7 @@ class CodeMap {
   // In module_scan.cpp.
   void scan();
   void scan_distances(const Area& area);
+  void scan_long_branches();
   void scan_signal_returns(const Area& area);
   void scan_relocations();
   void scan_absolute_addresses();
@@ -129,7 +132,8 @@ class CodeMap {
   std::vector<Stretch> stretches_;
   std::vector<Marks> marks_;
   std::vector<Suspect> suspects_;
-  std::vector<uint32_t> buckets_;  // the last suspect for each kBucketSize bytes of targets
+  std::vector<uint32_t> buckets_;      // the last suspect for each kBucketSize bytes of targets
+  std::vector<Branch> long_branches_;  // or bytes that look like them; sorted, once they are asked for
   std::vector<FileAddress> taken_addresses_;
 };
 

@@ -103,6 +103,22 @@ void CodeMap::scan_distances(const Area& area) {
   }
 }
 
+// Those to the starts of functions are not among the suspects.
+void CodeMap::scan_long_branches() {
+  for (const Area& area : areas_) {
+    const uint8_t* bytes = area.bytes.data();
+    for (size_t at = 0; at + 5 <= area.bytes.size(); at++) {
+      const Lead lead = kLeads[bytes[at]];
+      const bool is_conditional = lead == Lead::second_of_two && at > 0 && bytes[at - 1] == 0x0f;
+      if (lead != Lead::branch && !is_conditional) continue;
+      const FileAddress source = area.range.begin + at;
+      const FileAddress target = source + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
+      if (is_code(target)) long_branches_.push_back({target, source});
+    }
+  }
+  std::ranges::sort(long_branches_);
+}
+
 // mov $15,%rax or %eax; syscall
 void CodeMap::scan_signal_returns(const Area& area) {
   constexpr std::string_view kTail("\x0f\0\0\0\x0f\x05", 6);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "patch/dropped_result.h"
 
 namespace weft::recording {
 
@@ -83,6 +84,8 @@ Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const>
                               error("site.inlined_has_no_return", {{"function", match.site.function}}));
       return true;
     });
+    for (Match& match : matches)
+      match.site.has_dropped_result = patch::may_have_dropped_result(*match.image->code, match.site.address);
   }
   return matches.empty() ? Result<void>() : add_sites(id, matches);
 }

@@ -96,6 +96,15 @@ std::vector<FileRange> Module::function_ranges(FileAddress entry) const {
   return ranges;
 }
 
+// GCC says so in the symbol's name, and Clang in the debug information.
+bool Module::may_drop_result(FileAddress entry) const {
+  const Symbol* symbol = state_->symbols().function_at(entry);
+  if (symbol != nullptr && symbol->name.find(".isra.") != std::string_view::npos) return true;
+  if (symbol != nullptr && !symbol->is_local) return false;
+  const Function* function = state_->function_at(entry);
+  return function != nullptr && function->die().number(DW_AT_calling_convention) == uint64_t{DW_CC_nocall};
+}
+
 UnwindRow Module::unwind_row_at(FileAddress address) const {
   const auto frame = state_->call_frame_at(address);
   return frame ? frame->row() : UnwindRow{address};

@@ -59,7 +59,8 @@ struct CodeSite {
   std::string function;  // as the source names it; the innermost one that the site was chosen for
   std::string file;      // empty if unknown
   uint32_t line = 0;
-  bool is_ifunc_resolver = false;  // the address is the resolver's, not the function's
+  bool is_ifunc_resolver = false;   // the address is the resolver's, not the function's
+  bool has_dropped_result = false;  // only the callers' code tells, so it is not set here
   std::string usdt_arguments;
   std::optional<FileAddress> usdt_semaphore;
   // For Scope: which inlined copy or block the site means, and which view of its address.
@@ -126,6 +127,9 @@ class Module {
   // All the code of the function at `entry`: its own unit first, then its `.cold` parts where symbols
   // or debug information name them.
   [[nodiscard]] std::vector<FileRange> function_ranges(FileAddress entry) const;
+  // Whether the function at `entry` is of a kind from which the compiler removes a result that no caller
+  // uses.
+  [[nodiscard]] bool may_drop_result(FileAddress entry) const;
   // Where the unwinder may resume, from the exception tables. Sorted.
   [[nodiscard]] std::span<const FileAddress> landing_pads() const;
   [[nodiscard]] UnwindRow unwind_row_at(FileAddress address) const;

@@ -86,14 +86,9 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] std::optional<Variable> return_value() const override {
-    if (!has_debug_information() || is_assembly()) {
-      return Variable{"$retval", trace::integer_type(8, true),
-                      in_value(terms::general_register(Register::rax), 64)};
-    }
-    const Die& function = frame().function->die();
-    const trace::TypeRef type = module().debug()->types().read(function.type());
-    if (type->kind == trace::TypeKind::void_type) return std::nullopt;
-    return Variable{"$retval", type, result_home(*module().debug(), function)};
+    std::optional<Variable> result = declared_result();
+    if (result && site_.has_dropped_result) result->pieces = optimised_out(result->type->size * 8);
+    return result;
   }
 
   [[nodiscard]] std::optional<Variable> errno_variable() const override {
@@ -159,6 +154,17 @@ class SiteScope final : public Scope {
   // The assembler describes a function, but not what it takes or gives.
   [[nodiscard]] bool is_assembly() const {
     return module().debug()->unit_of(frame().function->die().unit()).language() == DW_LANG_Mips_Assembler;
+  }
+
+  [[nodiscard]] std::optional<Variable> declared_result() const {
+    if (!has_debug_information() || is_assembly()) {
+      return Variable{"$retval", trace::integer_type(8, true),
+                      in_value(terms::general_register(Register::rax), 64)};
+    }
+    const Die& function = frame().function->die();
+    const trace::TypeRef type = module().debug()->types().read(function.type());
+    if (type->kind == trace::TypeKind::void_type) return std::nullopt;
+    return Variable{"$retval", type, result_home(*module().debug(), function)};
   }
 
   [[nodiscard]] bool follows_abi() const {

@@ -1,11 +1,12 @@
 """Names that stand for several places, and debug information in all its forms and places."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import PROGRAMS, Case, Word, each_case, library, need, program, run, trace, trace_unharmed
+from harness import PROGRAMS, Case, Word, each_case, library, need, program, run, trace, trace_unharmed, weft
 
 RESOLVED = program("symbols/resolved.c", flags="-fno-builtin")
 VERSIONS = library("symbols/versions.c", flags=f"-Wl,--version-script={PROGRAMS}/symbols/versions.map")
@@ -82,6 +83,19 @@ EVERY_INLINED_CALL = {number + more: 1 for number in NUMBERS for more in (0, 100
 def test_clones_and_inlined_copies(case: Case) -> None:
     assert {"propagated.constprop.0", "scalarised.isra.0", "split.part.0"} <= set(COPIES.symbols())
     case.check()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_a_result_that_the_compiler_dropped_is_missing(compiler: str) -> None:
+    clones = program("symbols/dropped_results.c").built_with(compiler=compiler)
+    dropped = ["ignored", "ignored_in_tail_call", "ignored_further_out", "ignored_real"]
+    kept = {"used": 30, "used_in_tail_call": 30, "used_further_out": 30, "used_as_argument": 2.5}
+    if compiler == "gcc":
+        assert {f"{name}.isra.0" for name in [*dropped, *kept]} <= set(clones.symbols())
+    result = trace_unharmed([f"{name}:return {{ collect $retval }}" for name in [*dropped, *kept]], [clones])
+    seen = {line["function"]: line.get("missing", line["values"])["$retval"] for line in result.of_type("event")}
+    assert seen == dict.fromkeys(dropped, "optimised out") | kept
+    assert re.search(r"\$retval +long +optimised out", weft("list", clones, "ignored:return").stdout)
 
 
 def test_inlined_copies_have_no_return() -> None:
