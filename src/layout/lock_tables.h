@@ -58,8 +58,9 @@ struct LockKey {
 
 struct alignas(64) LockHold {
   LockKey key;
-  uint64_t since;  // or when this thread last ended another's hold
-  uint32_t depth;  // 0 while the thread does not hold the lock
+  uint64_t since;      // or when this thread last ended another's hold
+  uint64_t own_since;  // the same by the thread's own clock, which leaves out ThreadState::held_ticks
+  uint32_t depth;      // 0 while the thread does not hold the lock
 };
 
 struct LockCounts {

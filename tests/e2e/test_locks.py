@@ -300,6 +300,20 @@ def test_locks_held_at_attach_and_at_the_end(tmp_path):
     assert target.finish().status == 0
 
 
+def test_waiting_for_weft_is_no_part_of_a_hold(tmp_path):
+    target = start_target([AWKWARD, "loads_library"])
+    recording = attach_to(target, tmp_path / "results")
+    # At a dlopen, the target waits 250 ms for a weft that is stopped.
+    recording.signal(signal.SIGSTOP)
+    wait_until(lambda: recording.state() == "T", "weft to stop")
+    go_on(target)
+    recording.signal(signal.SIGCONT)
+    result = detach(recording, tmp_path / "results")
+    elapsed = tallies(target.finish())["first_ns"]
+    holds = [found["hold_total_ns"] for found in result.of_type("lock") if found["site"] == "loads_library"]
+    assert len(holds) == 2 and all(HOLD_NS <= hold <= elapsed - 240_000_000 for hold in holds)
+
+
 def test_pause_reset_and_snapshot(tmp_path):
     target = start_target([AWKWARD, "on_request"])
     recording = attach_to(target, tmp_path / "results")

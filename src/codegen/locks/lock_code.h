@@ -78,6 +78,13 @@ inline Mem lock_bucket(Emitter& code, const Gp& spare, const Gp& key) {
   return in_slot_scaled(spare, 2, code.map().instrument + offsetof(layout::ThreadLocks, index), 4);
 }
 
+// The hold begins at the time rax, which this overwrites.
+inline void stamp_hold(Emitter& code, const Gp& hold) {
+  code.mov(WEFT_HOLD(code, hold, since), rax);
+  code.sub(rax, WEFT_SLOT(thread.held_ticks));
+  code.mov(WEFT_HOLD(code, hold, own_since), rax);
+}
+
 // For the row rcx, from the LockCall's `began`. `hold` may be `common`. Overwrites rax.
 inline void begin_exclusive_hold(Emitter& code, const Gp& common, const Gp& hold) {
   code.inc(WEFT_COMMON(common, exclusive_turns));
@@ -86,7 +93,7 @@ inline void begin_exclusive_hold(Emitter& code, const Gp& common, const Gp& hold
   code.mov(rax, WEFT_LOCKS(code, call.began));
   code.mov(WEFT_COMMON(common, since), rax);
   code.mov(hold.r32(), WEFT_ROW(code, rcx, key.link));
-  code.mov(WEFT_HOLD(code, hold, since), rax);
+  stamp_hold(code, hold);
   code.mov(WEFT_HOLD(code, hold, key.link), ecx);
   code.mov(WEFT_HOLD(code, hold, depth), 1);
 }
@@ -116,7 +123,8 @@ inline void count_hold(Emitter& code) {
 
 inline void end_own_hold(Emitter& code) {
   code.read_ticks_to_rax();
-  code.sub(rax, WEFT_HOLD(code, rcx, since));
+  code.sub(rax, WEFT_SLOT(thread.held_ticks));
+  code.sub(rax, WEFT_HOLD(code, rcx, own_since));
   code.mov(ecx, WEFT_HOLD(code, rcx, key.link));
   count_hold(code);
 }

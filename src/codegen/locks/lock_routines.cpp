@@ -76,13 +76,14 @@ class LockCallFinisher {
     code_.cmp(WEFT_HOLD(code_, rdi, depth), 1);
     code_.jne(done_);
     code_.mov(rax, WEFT_LOCKS(code_, call.began));
-    code_.mov(WEFT_HOLD(code_, rdi, since), rax);
+    stamp_hold(code_, rdi);
     code_.mov(WEFT_HOLD(code_, rdi, key.link), ecx);
     code_.mov(rdx, WEFT_ROW(code_, rcx, key.site));
     code_.mov(WEFT_COMMON(rsi, last_reader), rdx);
     code_.cmp(WEFT_COMMON(rsi, first_reader), 0);
     code_.jne(done_);
     code_.mov(WEFT_COMMON(rsi, first_reader), rdx);
+    code_.mov(rax, WEFT_HOLD(code_, rdi, since));
     code_.mov(WEFT_COMMON(rsi, first_reader_since), rax);
   }
 

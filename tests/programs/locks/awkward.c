@@ -1,4 +1,5 @@
 // Locks that are used in ways that a profiler might not expect.
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include "locks/schedule.h"
@@ -203,11 +204,27 @@ static void on_request(void) {
   }
 }
 
+PROBED static void loads_library(void) {
+  static pthread_rwlock_t shared = PTHREAD_RWLOCK_INITIALIZER;
+  say("ready");
+  await_line();
+  const long before = read_clock(CLOCK_MONOTONIC);
+  LOCK(&first);
+  REQUIRE(pthread_rwlock_rdlock(&shared) == 0);
+  REQUIRE(dlopen("libm.so.6", RTLD_NOW) != NULL);
+  sleep_ns(HOLD_NS);
+  REQUIRE(pthread_rwlock_unlock(&shared) == 0);
+  UNLOCK(&first);
+  tally("first_ns", read_clock(CLOCK_MONOTONIC) - before);
+  say("done");
+  await_line();
+}
+
 int main(int argc, char** argv) {
   static const struct variant kVariants[] = {
-      VARIANT(out_of_order),   VARIANT(handed_over), VARIANT(queue),          VARIANT(racing),
-      VARIANT(million),        VARIANT(deadlock),    VARIANT(held_at_attach), VARIANT(interrupted),
-      VARIANT(cancelled),      VARIANT(bad_pointer), VARIANT(forks),          VARIANT(on_request),
-      VARIANT(race_until_told)};
+      VARIANT(out_of_order),    VARIANT(handed_over),  VARIANT(queue),          VARIANT(racing),
+      VARIANT(million),         VARIANT(deadlock),     VARIANT(held_at_attach), VARIANT(interrupted),
+      VARIANT(cancelled),       VARIANT(bad_pointer),  VARIANT(forks),          VARIANT(on_request),
+      VARIANT(race_until_told), VARIANT(loads_library)};
   return RUN_VARIANT(argv, kVariants);
 }
