@@ -45,6 +45,7 @@ class Printer final : public trace::Sink {
  private:
   struct ProbeState {
     std::string location;
+    bool has_actions = false;
     std::map<uint32_t, uint64_t> hits_by_action;
   };
 
@@ -58,7 +59,10 @@ class Printer final : public trace::Sink {
     failures_.start(run);
   }
 
-  void take(const trace::Probe& probe) { probes_[probe.id].location = probe.location; }
+  void take(const trace::Probe& probe) {
+    probes_[probe.id].location = probe.location;
+    probes_[probe.id].has_actions = probe.text != probe.location;
+  }
 
   void take(const trace::Schema& schema) {
     if (!prints_results()) return;
@@ -217,6 +221,8 @@ class Printer final : public trace::Sink {
     for (const auto& [action, hits] : probe.hits_by_action) {
       outcome.aggregated_hits = std::max(outcome.aggregated_hits.value_or(0), hits);
     }
+    outcome.only_counts_calls = !call_graphs_.all().empty() && !probe.has_actions &&
+                                totals.events + totals.overwritten + totals.lost() + totals.faults == 0;
     return outcome;
   }
 

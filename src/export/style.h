@@ -35,6 +35,7 @@ struct ProbeOutcome {
   const trace::ProbeTotals& totals;
   bool has_summary = true;                  // without one, only `totals.events` is known
   std::optional<uint64_t> aggregated_hits;  // if it aggregates
+  bool only_counts_calls = false;           // for a call graph, so it has no events to speak of
   bool is_brief = false;                    // without its sites, and in text without advice
 };
 

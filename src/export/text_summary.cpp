@@ -94,18 +94,23 @@ void append_losses(std::string& out, const trace::ProbeTotals& totals) {
   }
 }
 
+std::string probe_figures(const ProbeOutcome& outcome) {
+  const trace::ProbeTotals& totals = outcome.totals;
+  if (outcome.has_summary && outcome.only_counts_calls) return counted(totals.sites.size(), "site");
+  std::string hits = counted(totals.events, "event");
+  if (outcome.aggregated_hits) hits += ", " + counted(*outcome.aggregated_hits, "hit") + " aggregated";
+  if (totals.overwritten != 0) hits += fmt::format(", {} overwritten", totals.overwritten);
+  if (!outcome.has_summary) return hits + "; its losses and sites are not known";
+  return fmt::format("{}, {} lost, {}, {}", hits, totals.lost(), counted(totals.faults, "fault"),
+                     counted(totals.sites.size(), "site"));
+}
+
 }  // namespace
 
 void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
   const trace::ProbeTotals& totals = outcome.totals;
-  std::string line =
-      fmt::format("probe {}, {}: {}", totals.probe, outcome.location, counted(totals.events, "event"));
-  if (outcome.aggregated_hits) line += ", " + counted(*outcome.aggregated_hits, "hit") + " aggregated";
-  if (totals.overwritten != 0) line += fmt::format(", {} overwritten", totals.overwritten);
-  if (!outcome.has_summary) return append_line(out, line + "; its losses and sites are not known");
-  append_line(out, fmt::format("{}, {} lost, {}, {}", line, totals.lost(), counted(totals.faults, "fault"),
-                               counted(totals.sites.size(), "site")));
-  if (outcome.is_brief) return;
+  append_line(out, fmt::format("probe {}, {}: {}", totals.probe, outcome.location, probe_figures(outcome)));
+  if (!outcome.has_summary || outcome.is_brief) return;
   append_sites(out, totals.sites);
   append_skipped(out, totals.skipped);
   append_losses(out, totals);

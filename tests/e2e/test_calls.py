@@ -47,6 +47,12 @@ def test_recursion_is_timed_once(flags: str) -> None:
     assert_adds_up(result)
 
 
+def test_the_summary_counts_events_only_on_a_timeline() -> None:
+    command = ["--only", "fib", "--", FLOW, "recursion"]
+    assert "weft: probe 1, fib: 1 site\n" in weft("calls", *command).stderr
+    assert f"weft: probe 1, fib: {FIB_CALLS} events, 0 lost" in weft("calls", "--timeline", *command).stderr
+
+
 def test_by_traps() -> None:
     result = calls_of([FLOW, "recursion"], ["--entry", "trap"])
     assert result["fib"]["callers"] == {"recursion": 1, "fib": FIB_CALLS - 1}
