@@ -11,6 +11,11 @@
 namespace weft::cli {
 namespace {
 
+std::string problem_with_pid(const std::string& word) {
+  if (word.find_first_not_of("-0123456789") == std::string::npos) return "";
+  return word + " is not a process id, which pgrep finds by name";
+}
+
 void declare(CLI::App& parser, const Flag& flag) {
   const auto add_switch = [&](bool* target) { return parser.add_flag(flag.names, *target, flag.help); };
   const auto add_valued = [&](auto* target) {
@@ -19,6 +24,7 @@ void declare(CLI::App& parser, const Flag& flag) {
   CLI::Option* option = std::visit(Overloaded{add_switch, add_valued}, flag.target);
   if (!flag.is_positional()) option->allow_extra_args(false);
   if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
+  if (flag.names == "-p") option->check(problem_with_pid);
   option->required(flag.is_required);
 }
 

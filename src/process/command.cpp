@@ -75,8 +75,10 @@ Result<void> Command::start() {
   std::array<uint8_t, sizeof(Errno)> answer{};
   if (WEFT_TRY(read_fully(socket_.get(), answer)) == 0) return {};
   const Errno cause = *read_at<Errno>(answer, 0);
-  if (cause.number == ENOENT || cause.number == ENOTDIR)
-    return error("command.not_found", {{"command", name_}});
+  if (cause.number == ENOENT || cause.number == ENOTDIR) {
+    const bool is_number = name_.find_first_not_of("0123456789") == std::string::npos;
+    return error("command.not_found", {{"command", name_}, {"pid", is_number ? name_ : ""}});
+  }
   if (cause.number == ENOEXEC) return error("target.not_elf", {{"path", name_}});
   return error("command.not_executable", {{"command", name_}, {"errno", cause}});
 }

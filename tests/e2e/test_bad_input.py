@@ -156,6 +156,12 @@ def test_command_not_found(command: str) -> None:
     assert command in message_of("trace", "-e", "main", "--", command, status=127)
 
 
+def test_a_process_that_is_named_in_the_wrong_way() -> None:
+    assert "write -p 4242" in message_of("locks", "4242", status=127)
+    assert "-p" not in message_of("locks", "nonesuch", status=127)
+    assert "server is not a process id" in message_of("locks", "-p", "server")
+
+
 def test_command_that_cannot_be_run(tmp_path: Path) -> None:
     shutil.copyfile(SHOP, tmp_path / "shop")
     for command in (tmp_path / "shop", tmp_path):
