@@ -124,8 +124,8 @@ void CodeMap::scan_long_branches() {
     const uint8_t* bytes = area.bytes.data();
     for (size_t at = 0; at + 5 <= area.bytes.size(); at++) {
       const Lead lead = kLeads[bytes[at]];
-      const bool is_conditional = lead == Lead::second_of_two && at > 0 && bytes[at - 1] == 0x0f;
-      if (lead != Lead::branch && !is_conditional) continue;
+      const bool is_conditional = lead == kSecondOfTwo && at > 0 && bytes[at - 1] == 0x0f;
+      if (lead != kBranchOpcode && !is_conditional) continue;
       const FileAddress source = area.range.begin + at;
       const FileAddress target = source + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
       if (is_code(target)) long_branches_.push_back({target, source});
