@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <filesystem>
@@ -74,6 +75,15 @@ std::optional<TaskStatus> read_status(pid_t task) {
   TaskStatus status;
   for (std::string_view rest = *content; !rest.empty();) parse_status_line(take_until(rest, '\n'), status);
   return status;
+}
+
+uint64_t user_time_ns(pid_t process, pid_t thread) {
+  constexpr int kFieldsAfterName = 11;
+  const Result<std::string> text = read_file(proc_path(process, "task/" + std::to_string(thread) + "/stat"));
+  if (!text) return 0;
+  std::string_view fields = std::string_view(*text).substr(text->rfind(')') + 1);
+  for (int field = 0; field <= kFieldsAfterName; field++) take_until(fields, ' ');
+  return number_in(take_until(fields, ' ')) * 1'000'000'000 / static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
 }
 
 std::vector<pid_t> list_processes() {

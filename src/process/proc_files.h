@@ -45,6 +45,8 @@ struct TaskStatus {
 
 std::string proc_path(pid_t task, std::string_view file);
 std::optional<TaskStatus> read_status(pid_t task);
+// To the nearest tick of the kernel's clock. 0 if the thread is gone.
+uint64_t user_time_ns(pid_t process, pid_t thread);
 std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t process);
 // The main thread may exit first, and its /proc files are empty from then on.

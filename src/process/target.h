@@ -89,6 +89,7 @@ class Target {
   void on_system_call(Thread& thread);
   bool swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_t& mask);
   void bring_to_rest(Thread& thread);
+  bool call_to_doorbell(Thread& thread);
   void run_to_doorbell(Thread& thread);
   void carry_on(Thread& thread);
   void leave_kernel(Thread& thread);

@@ -3,8 +3,10 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/clock.h"
+#include "process/doorbell_wait.h"
 #include "process/proc_files.h"
 #include "process/target.h"
 
@@ -128,18 +130,21 @@ bool Target::swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_
 }
 
 void Target::bring_to_rest(Thread& thread) {
-  if (!installation_) return;
+  if (!installation_ || thread.is_stuck) return;
   const CodeMap& code = installation_->code();
   if (code.is_in_probe(thread.pc()) || (code.trap_target(thread.pc() - 1) && thread.has_unreported_trap())) {
     run_to_doorbell(thread);
   }
 }
 
-// Other signals stay in the kernel's queues meanwhile, in their order.
-void Target::run_to_doorbell(Thread& thread) {
+// Returns false if the thread had been called already.
+bool Target::call_to_doorbell(Thread& thread) {
   const CodeMap& code = installation_->code();
-  if (code.is_in_probe(thread.pc()) && thread.slot)
-    installation_->shared().state(*thread.slot).attention |= layout::kKeeperWaits;
+  if (!code.is_in_probe(thread.pc())) return false;
+  if (thread.slot) {
+    const std::atomic_ref attention(installation_->shared().state(*thread.slot).attention);
+    if ((attention.fetch_or(layout::kKeeperWaits) & layout::kKeeperWaits) != 0) return false;
+  }
   if (const layout::Body* body = code.body_at(thread.pc())) {
     if (thread.pc() >= body->epilogue) {
       thread.set_pc(body->twin + (thread.pc() - body->epilogue));
@@ -147,31 +152,52 @@ void Target::run_to_doorbell(Thread& thread) {
       thread.set_pc(body->check);
     }
   }
+  return true;
+}
 
+// Other signals stay in the kernel's queues meanwhile, in their order. A target that writes to the thread's
+// slot can make it miss the doorbell, or go round in its probe for ever.
+void Target::run_to_doorbell(Thread& thread) {
+  const CodeMap& code = installation_->code();
+  call_to_doorbell(thread);
   uint64_t mask = thread.signal_mask();
   thread.set_signal_mask(~kProbeSignals);
   std::vector<int> sent_meanwhile;
-  for (int signal = 0;;) {
-    thread.run(PTRACE_CONT, std::exchange(signal, 0));
-    const Event event = host_.waiter.wait_for(thread.tid);
+  DoorbellWait wait(thread, host_.waiter);
+  Event event;
+  for (int signal = 0; !thread.is_stuck;) {
+    event = wait.run(std::exchange(signal, 0));
     if (event.kind == Event::Kind::gone) return;
-    thread.note_stop(event);
-    if (event.kind != Event::Kind::signal) continue;
-    const siginfo_t info = thread.signal_info();
-    if (event.signal == SIGSTOP) {
-      signal = SIGSTOP;
-    } else if (!is_raised_by_cpu(info)) {
-      sent_meanwhile.push_back(event.signal);
-    } else if (!swallow_probe_signal(thread, info, mask)) {
-      if (thread.pending_signal) sent_meanwhile.push_back(thread.pending_signal->si_signo);
-      thread.pending_signal = info;
-      break;
-    } else if (!code.is_in_probe(thread.pc())) {
-      break;
+    if (event.kind == Event::Kind::signal) {
+      const siginfo_t info = thread.signal_info();
+      if (event.signal == SIGSTOP) {
+        signal = SIGSTOP;
+        continue;
+      }
+      if (!is_raised_by_cpu(info)) {
+        sent_meanwhile.push_back(event.signal);
+      } else if (!swallow_probe_signal(thread, info, mask)) {
+        if (thread.pending_signal) sent_meanwhile.push_back(thread.pending_signal->si_signo);
+        thread.pending_signal = info;
+        break;
+      } else if (!code.is_in_probe(thread.pc())) {
+        break;
+      }
     }
+    if (!code.is_in_probe(thread.pc()) && !thread.has_unreported_trap()) break;
+    if (call_to_doorbell(thread)) wait.note_lost_call();
+    thread.is_stuck = wait.is_hopeless();
   }
+  if (thread.is_stuck) give_up(error("target.stuck_in_probe", {{"tid", thread.tid}}));
+  // No other kind of stop can pass a signal on.
+  if (event.kind != Event::Kind::signal && thread.pending_signal)
+    sent_meanwhile.push_back(std::exchange(thread.pending_signal, std::nullopt)->si_signo);
   thread.set_signal_mask(mask);
   for (const int signal : sent_meanwhile) thread.send_signal(signal);
+  if (event.kind == Event::Kind::spawned || event.kind == Event::Kind::vforked) {
+    thread.state = Thread::State::running;
+    host_.waiter.put_back(event);
+  }
 }
 
 // The thread runs a signal handler that was shown the program's address. The frame is corrected as late as

@@ -85,7 +85,8 @@ class Thread {
   uint64_t rang_at_ticks = 0;
   std::optional<uint32_t> slot;
   bool muted = false;
-  bool steps = false;  // resume() runs one instruction
+  bool is_stuck = false;  // inside a probe, which it cannot be made to leave
+  bool steps = false;     // resume() runs one instruction
   // Only while it is in a signal-delivery stop, the one kind in which a signal can be passed on.
   std::optional<siginfo_t> pending_signal;
   std::vector<Diversion> diversions;

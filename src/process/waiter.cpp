@@ -72,14 +72,22 @@ std::optional<Event> Waiter::take(const Filter& wanted) {
 }
 
 std::optional<Event> Waiter::wait(const Filter& wanted, uint64_t deadline_ns) {
+  return await(wanted, deadline_ns) ? take(wanted) : std::nullopt;
+}
+
+bool Waiter::await_report(pid_t tid, uint64_t deadline_ns) {
+  return await([tid](const Event& event) { return event.tid == tid; }, deadline_ns);
+}
+
+bool Waiter::await(const Filter& wanted, uint64_t deadline_ns) {
   sigset_t child_signal;
   sigemptyset(&child_signal);
   sigaddset(&child_signal, SIGCHLD);
   while (true) {
-    if (const std::optional<Event> event = take(wanted)) return event;
+    if (std::ranges::any_of(queue_, wanted)) return true;
     if (reap(-1, WNOHANG)) continue;
     const uint64_t now = monotonic_ns();
-    if (now >= deadline_ns) return std::nullopt;
+    if (now >= deadline_ns) return false;
     const auto left = static_cast<int64_t>(deadline_ns - now);
     const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
     sigtimedwait(&child_signal, nullptr, &timeout);

@@ -45,6 +45,9 @@ class Waiter {
   std::optional<Event> wait(const Filter& wanted, uint64_t deadline_ns);
   // A thread's end is reported and also left in the queue, for the code that owns the thread.
   Event wait_for(pid_t tid);
+  // Says whether a report of the thread is queued by the deadline.
+  bool await_report(pid_t tid, uint64_t deadline_ns);
+  void put_back(const Event& event) { queue_.push_front(event); }
 
   [[nodiscard]] size_t queued() const { return queue_.size(); }
 
@@ -53,6 +56,7 @@ class Waiter {
 
  private:
   bool reap(pid_t which, int options);
+  bool await(const Filter& wanted, uint64_t deadline_ns);
 
   std::deque<Event> queue_;
 };
