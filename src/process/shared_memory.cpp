@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -21,8 +22,16 @@ robust_list_head& robust_words() {
   return head;
 }
 
+// Another process may share the target's descriptors, and put a device or someone's data under that number.
+// So weft, which may be root, looks before it opens.
 Result<Descriptor> open_sealed(pid_t task, uint64_t remote_file) {
-  Descriptor file = WEFT_TRY(Descriptor::open(proc_path(task, "fd/" + std::to_string(remote_file)), O_RDWR));
+  const Descriptor place =
+      WEFT_TRY(Descriptor::open(proc_path(task, "fd/" + std::to_string(remote_file)), O_PATH));
+  struct stat status {};
+  if (fstat(place.get(), &status) != 0) return system_error("fstat");
+  if (!S_ISREG(status.st_mode) || status.st_nlink != 0 || status.st_size != 0)
+    return error("target.call_failed", {{"call", "memfd_create"}, {"errno", Errno{EBADF}}});
+  Descriptor file = WEFT_TRY(Descriptor::open("/proc/self/fd/" + std::to_string(place.get()), O_RDWR));
   // This fails on any file but a memfd. A file that shrank would raise SIGBUS in weft.
   if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0)
     return system_error("fcntl(F_ADD_SEALS)");
