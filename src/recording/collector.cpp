@@ -18,6 +18,8 @@ constexpr uint64_t kIdlePauseNs = 1'000'000;
 constexpr uint64_t kLongestPauseNs = 3'600'000'000'000;
 // A store can become visible a little after a later time stamp is taken, and cores differ slightly.
 constexpr uint64_t kTickMargin = 50'000;
+// Some milliseconds, which is far more than the clocks of two cores differ by.
+constexpr uint64_t kMostTicksAhead = 1 << 24;
 // Some seconds. A thread that is stopped in the middle of a record must not hold all output back for ever.
 constexpr uint64_t kLongestLagTicks = uint64_t{1} << 34;
 
@@ -327,6 +329,7 @@ void Collector::pass_on(const TargetReader& target, const ThreadReader& thread, 
 // Returns the size of the records that are well-formed and within the limit.
 size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
   const ByteView records = records_;
+  const uint64_t latest = read_ticks() + kMostTicksAhead;
   size_t offset = 0;
   for (; events_left_ != 0; events_left_--) {
     const std::optional<RecordHeader> header = read_at<RecordHeader>(records, offset);
@@ -342,6 +345,8 @@ size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
                                        schema.address_fields, *sink_));
     }
     if (!feed_) summary_.probes[schema.probe - 1].events++;  // or the feed counts them
+    // A forged time would keep the record, and all behind it, waiting in memory.
+    if (header->ticks > latest) std::memcpy(&records_[offset], &latest, sizeof latest);
     thread.complete_until = header->ticks;
     offset += header->size;
   }

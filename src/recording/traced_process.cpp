@@ -276,7 +276,7 @@ void TracedProcess::publish_unwind_tables(std::span<const layout::UnwindTableEnt
 void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
   // The probe that asked may have been removed since.
   if (header_.bytes().empty() || !needs_return_sites()) return;
-  return_sites_.push_back(address);
+  return_site_slots_.insert(layout::return_site_slot(address.value));
   const Instrument* instrument = workshop_.options.instrument.get();
   const auto built_in = instrument != nullptr ? instrument->return_site_work() : nullptr;
   bool is_probed = false;

@@ -1,6 +1,8 @@
 // The front end's side of one target: its images, and the plans that keep its probes in place.
 #pragma once
 
+#include <set>
+
 #include "layout/shared_header.h"
 #include "recording/binder.h"
 
@@ -67,7 +69,7 @@ class TracedProcess {
   std::vector<const LoadedImage*> without_unwind_table_;
   std::vector<RuntimeRange> unloaded_;
   std::vector<RuntimeRange> unwind_table_ranges_;
-  std::vector<RuntimeAddress> return_sites_;  // that are noted in the header
+  std::set<uint32_t> return_site_slots_;  // in the header, where the searches for those noted begin
   Binder binder_;
   CodeSpace code_space_;
   trace::AddressSpaceId address_space_;

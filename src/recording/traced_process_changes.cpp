@@ -55,9 +55,9 @@ Result<void> TracedProcess::remove_probe(uint32_t id) {
   }
   WEFT_TRY(install(workshop_.options.traps_only, false, workshop_.has_tables(id)));
   if (keeps_return_sites) return {};
-  for (const RuntimeAddress site : std::exchange(return_sites_, {})) {
+  for (const uint32_t first : std::exchange(return_site_slots_, {})) {
     for (uint32_t step = 0; step < layout::kReturnSiteSearch; step++)
-      header().return_sites[(layout::return_site_slot(site.value) + step) % layout::kReturnSiteSlots] = 0;
+      header().return_sites[(first + step) % layout::kReturnSiteSlots] = 0;
   }
   return {};
 }

@@ -21,6 +21,8 @@ void reduce(uint64_t& counter, uint64_t amount) { counter -= std::min(counter, a
 }  // namespace
 
 void Tally::add(uint32_t caller, uint32_t callee, ArcTally arc) {
+  if (callee > layout::kMaxCalledFunctions) return;
+  if (arcs.size() >= kMostArcs && !arcs.contains({caller, callee})) caller = layout::kCallerNotKept;
   ArcTally& sum = arcs[{caller, callee}];
   for (const auto counter : kArcCounters) sum.*counter += arc.*counter;
 }

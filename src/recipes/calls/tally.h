@@ -17,6 +17,9 @@ struct ArcTally {
 };
 
 struct Tally {
+  // Threads come and go, and a target can write any ids. Past this, new callers are not kept.
+  static constexpr size_t kMostArcs = 1 << 19;
+
   // By the ids of caller and callee. The caller may be layout::kNoCaller or layout::kCallerNotKept.
   std::map<std::pair<uint32_t, uint32_t>, ArcTally> arcs;
   trace::CallDoubts doubts;
