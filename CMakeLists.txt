@@ -12,11 +12,19 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
 
 option(WEFT_SANITIZE "Build weft and its unit tests with ASan and UBSan" OFF)
+option(WEFT_FUZZ "Build the fuzzers, with clang's libFuzzer, ASan and UBSan" OFF)
 option(WEFT_TESTS "Build the unit tests" ON)
 
 # Most of the compiler's time goes into headers, so a folder's files are compiled in batches.
 option(CMAKE_UNITY_BUILD "Compile each folder's files in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
+if(WEFT_FUZZ)
+  # The library's assertions see an index that is past a view's end, but still in the memory behind it.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=fuzzer-no-link,address,undefined)
+endif()
 
 include(cmake/Bpf.cmake)
 include(cmake/Embed.cmake)
@@ -34,4 +42,7 @@ include(cmake/Package.cmake)
 if(WEFT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(WEFT_TESTS OR WEFT_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
