@@ -141,10 +141,6 @@ void Target::bring_to_rest(Thread& thread) {
 bool Target::call_to_doorbell(Thread& thread) {
   const CodeMap& code = installation_->code();
   if (!code.is_in_probe(thread.pc())) return false;
-  if (thread.slot) {
-    const std::atomic_ref attention(installation_->shared().state(*thread.slot).attention);
-    if ((attention.fetch_or(layout::kKeeperWaits) & layout::kKeeperWaits) != 0) return false;
-  }
   if (const layout::Body* body = code.body_at(thread.pc())) {
     if (body->is_in_guard(thread.pc())) {
       thread.set_pc(body->prologue);
@@ -154,7 +150,9 @@ bool Target::call_to_doorbell(Thread& thread) {
       thread.set_pc(body->check);
     }
   }
-  return true;
+  if (!thread.slot) return true;
+  const std::atomic_ref attention(installation_->shared().state(*thread.slot).attention);
+  return (attention.fetch_or(layout::kKeeperWaits) & layout::kKeeperWaits) == 0;
 }
 
 // Other signals stay in the kernel's queues meanwhile, in their order. A target that writes to the thread's
