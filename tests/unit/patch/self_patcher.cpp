@@ -39,13 +39,26 @@ bool map_at(RuntimeAddress address, uint64_t size) {
               0) != MAP_FAILED;
 }
 
-// Calls nothing, since it may be changing memcpy.
-void replace(RuntimeAddress address, const Bytes& expected, const Bytes& bytes) {
-  volatile uint8_t* memory = memory_at(address);
-  for (size_t index = 0; index < bytes.size(); index++) {
-    require(memory[index] == expected[index], "an edit finds the bytes that it expects");
-    memory[index] = bytes[index];
+struct ByteChange {
+  volatile uint8_t* place;
+  uint8_t expected;
+  uint8_t value;
+};
+
+void list_changes(RuntimeAddress address, const Bytes& expected, const Bytes& bytes,
+                  std::vector<ByteChange>& changes) {
+  for (size_t index = 0; index < bytes.size(); index++)
+    changes.push_back({memory_at(address + index), expected[index], bytes[index]});
+}
+
+// Calls nothing and copies no object, which a sanitizer would do with memcpy: it may be changing that.
+void make_changes(const ByteChange* change, const ByteChange* end) {
+  bool found_expected = true;
+  for (; change != end; change++) {
+    found_expected &= *change->place == change->expected;
+    *change->place = change->value;
   }
+  require(found_expected, "an edit finds the bytes that it expects");
 }
 
 void on_sigtrap(int /*signal*/, siginfo_t* info, void* context) {
@@ -133,9 +146,12 @@ SelfPatcher::SelfPatcher(const Loaded& loaded, Mode mode) : patcher_(loaded.code
 }
 
 SelfPatcher::~SelfPatcher() {
+  std::vector<ByteChange> changes;
   for (const auto& [id, detour] : detours) {
-    for (const layout::Edit& edit : detour.edits) replace(edit.address, edit.patched, edit.original);
+    for (const layout::Edit& edit : detour.edits)
+      list_changes(edit.address, edit.patched, edit.original, changes);
   }
+  make_changes(changes.data(), changes.data() + changes.size());
   munmap(memory_at(region_.begin), region_.size());
 }
 
@@ -157,18 +173,20 @@ PatchUpdate SelfPatcher::plan(std::span<const SiteKey> changed, std::span<const 
 }
 
 void SelfPatcher::install(const PatchUpdate& update) {
+  std::vector<ByteChange> changes;
   for (const layout::DetourId id : update.removed) {
-    for (const layout::Edit& edit : detours.at(id).edits) replace(edit.address, edit.patched, edit.original);
+    for (const layout::Edit& edit : detours.at(id).edits)
+      list_changes(edit.address, edit.patched, edit.original, changes);
     for (const layout::Trap& trap : detours.at(id).traps) traps.erase(trap.address);
     detours.erase(id);
   }
   for (const layout::Detour& detour : update.added) {
     for (const layout::Trap& trap : detour.traps) traps[trap.address] = trap.target;
     detours[detour.id] = detour;
+    for (const layout::Edit& edit : detour.edits)
+      list_changes(edit.address, edit.original, edit.patched, changes);
   }
-  for (const layout::Detour& detour : update.added) {
-    for (const layout::Edit& edit : detour.edits) replace(edit.address, edit.original, edit.patched);
-  }
+  make_changes(changes.data(), changes.data() + changes.size());
 }
 
 PatchUpdate SelfPatcher::apply(std::span<const SiteKey> changed, std::span<const SiteKey> dropped) {
