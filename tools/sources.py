@@ -27,7 +27,8 @@ def relative(path: Path) -> str:
 @functools.cache
 def includes(path: Path) -> list[Path]:
     """The project's files that `path` includes itself, whatever conditions surround them."""
-    folders = (path.parent, ROOT / "src", ROOT / "include", *(ROOT / "tests" / name for name in ("unit", "programs", "fuzz")))
+    tests = (ROOT / "tests" / name for name in ("unit", "programs", "fuzz"))
+    folders = (path.parent, ROOT / "src", ROOT / "include", *tests)
     names = _INCLUDE.findall(path.read_text(errors="replace"))
     candidates = ((folder / name).resolve() for name in names for folder in folders)
     return [found for found in candidates if found.is_relative_to(ROOT) and found.is_file()]
