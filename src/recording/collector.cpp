@@ -12,6 +12,7 @@ namespace weft::recording {
 namespace {
 
 constexpr size_t kBatchSize = 256 << 10;
+constexpr size_t kMostRingNotices = 1000;
 // Each look at a ring takes a cache line from its writer, so even a busy one is left alone for a while.
 constexpr uint64_t kBusyPauseNs = 100'000;
 constexpr uint64_t kIdlePauseNs = 1'000'000;
@@ -302,7 +303,10 @@ layout::RingReader::Progress Collector::read_ring(TargetReader& target, ThreadRe
     tell_of_losses(thread);
   }
   if (!progress.corrupt) return progress;
-  summary_.notices.push_back(error("recording.ring_overwritten", {{"tid", thread.thread.tid}}));
+  if (summary_.notices.size() < kMostRingNotices)
+    summary_.notices.push_back(error("recording.ring_overwritten", {{"tid", thread.thread.tid}}));
+  // Or the thread would wait for room for ever.
+  std::atomic_ref(thread.slot.as<layout::SlotHead>().ring.abandoned).store(1);
   thread.ring.reset();
   return {};
 }

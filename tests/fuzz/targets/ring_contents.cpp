@@ -125,6 +125,7 @@ class FakeRecording {
                    .start = now},
         trace::Probe{1, "fill", kSlotProbe}};
     scribble(writes);
+    const bool is_written_once = writes.remaining() == 0;
     must(collector_.start(sink, opening));
     if ((choices_ & kWithSnapshot) != 0) ask_for_snapshot();
     for (size_t look = 0; look < kMostLooks && writes.remaining() != 0; look++) {
@@ -135,7 +136,9 @@ class FakeRecording {
     if ((choices_ & kWithReset) != 0) collector_.reset({});
     collector_.post(process::ThreadEnded{1, 0, now.ticks});
     collector_.post(process::TargetEnded{1});
-    must(sink.accept(must(collector_.finish())));
+    const trace::Summary summary = must(collector_.finish());
+    if (is_written_once) check_no_wait_is_in_vain(summary);
+    must(sink.accept(summary));
     must(sink.finish());
   }
 
@@ -203,6 +206,13 @@ class FakeRecording {
 
   // It reads the totals of a thread that lives. It waits for the ring, so a spoilt one may leave it untaken.
   void ask_for_snapshot() { collector_.snapshot(must(trace::create_trace_file("/dev/null")), {}); }
+
+  void check_no_wait_is_in_vain(const trace::Summary& summary) const {
+    if (options_.flight ||
+        std::ranges::count(summary.notices, "recording.ring_overwritten", &Error::name) == 0)
+      return;
+    require(layout::ring_has_room(slot_, geometry_), "no thread waits for a ring that is read no more");
+  }
 
   void act_as_keeper() {
     std::ignore = layout::ring_has_room(slot_, geometry_);
