@@ -13,8 +13,9 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Guest, Nobody, Process  # noqa: E402
 
-# A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
+# A shell starts background jobs with SIGINT ignored, and nohup with SIGHUP. The programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

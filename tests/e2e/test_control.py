@@ -7,7 +7,7 @@ from pathlib import Path
 from resource import RLIMIT_FSIZE, prlimit
 
 import pytest
-from harness import WEFT, Guest, Nobody, Process, Recording, attach, changed_code, program, quoted, start_target, weft
+from harness import IS_SANITIZED, WEFT, Guest, Nobody, Process, Recording, attach, changed_code, program, quoted, start_target, weft
 from harness.control import ask, ctl, report, socket_name, try_ctl, with_lines
 from test_kernel_probes import GETPPID, bpf, needs_bpf  # noqa: F401
 
@@ -403,8 +403,7 @@ def test_rounds_of_add_and_remove_leave_a_busy_target_correct_in_flat_memory(rou
     recording = attach("step { count by $tid; min (unsigned)$arg0 by $tid; max (unsigned)$arg0 by $tid }", target)
     name = socket_name(recording.process)
     # The sanitizer holds freed memory back.
-    is_sanitized = "libasan" in Path(f"/proc/{recording.process.pid}/maps").read_text()
-    watched = [target.pid] if is_sanitized else [target.pid, recording.process.pid, target.tracer()]
+    watched = [target.pid] if IS_SANITIZED else [target.pid, recording.process.pid, target.tracer()]
     for turn in range(1, rounds + 1):
         added = ask(name, "add", ROUND_PROBES[turn % len(ROUND_PROBES)])
         if turn % 10 == 0:

@@ -264,6 +264,7 @@ def test_core_dump_is_unchanged(tmp_path: Path) -> None:
         [SERVICE, "segv", 10],
         SMALL,
         cwd=tmp_path,
+        env={"ASAN_OPTIONS": "disable_coredump=0"},  # or a sanitized weft would pass a limit of 0 on
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (hard, hard)),
     )
     (core,) = tmp_path.iterdir()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import WEFT, Word, program, run, start_target, weft
+from harness import IS_SANITIZED, WEFT, Word, program, run, start_target, weft
 from harness.remote import MARKET, Client, Server, load_address
 
 LARGE = program("language/large.c")
@@ -20,7 +20,6 @@ TRACEPOINT = "tracepoint:raw_syscalls:sys_enter"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 # ASan reserves terabytes of address space, and is many times slower.
-IS_SANITIZED = b"libasan.so" in WEFT.read_bytes()
 # A refusal takes well under a second. A busy machine charges more for the same work.
 CPU_SECONDS = 120 if IS_SANITIZED else 3
 

@@ -8,7 +8,7 @@ import select
 from pathlib import Path
 
 import pytest
-from harness import Command, Nobody, Process, Trace, attach, launch, program, start_target, weft
+from harness import IS_SANITIZED, Command, Nobody, Process, Trace, attach, launch, program, start_target, weft
 
 SCRIBBLES = program("processes/scribbles.c")
 MEMORY_CAP = 512 << 20
@@ -31,7 +31,7 @@ WAYS: dict[str, tuple[str, list[str], Command]] = {
 
 def cap_memory(pid: int) -> None:
     # The sanitizer's own mappings are far larger.
-    if "libasan" not in Path(f"/proc/{pid}/maps").read_text():
+    if not IS_SANITIZED:
         resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
 
 

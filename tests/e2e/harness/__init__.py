@@ -4,12 +4,13 @@ from .cases import Case, Tally, each_case, tallies
 from .guest import AS_NOBODY, Guest, quoted
 from .processes import Command, Finished, Nobody, Process, Word, changed_code, run, start_target, wait_until
 from .programs import PROGRAMS, ROOT, Program, library, need, program
-from .tracing import WEFT, Probes, Recording, Trace, attach, launch, trace, trace_unharmed, weft
+from .tracing import IS_SANITIZED, WEFT, Probes, Recording, Trace, attach, launch, trace, trace_unharmed, weft
 
 __all__ = [
     "AS_NOBODY",
     "PROGRAMS",
     "ROOT",
+    "IS_SANITIZED",
     "WEFT",
     "Case",
     "Command",

@@ -13,6 +13,7 @@ from .processes import TIMEOUT, Command, Finished, Nobody, Process, Word, run
 from .programs import ROOT
 
 WEFT = Path(os.environ.get("WEFT", ROOT / "build" / "weft")).resolve()
+IS_SANITIZED = b"__asan_init" in WEFT.read_bytes()
 
 Line = dict[str, Any]
 Probes = str | Sequence[str]
