@@ -1,12 +1,11 @@
 """Reads a large trace file with one command, checks its memory, and gives the ns for each event."""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Sequence
 
-from target import Load, Workshop, require
+from target import Load, Workshop, need, require
 from tracers import Tracer
 
 _PROBE = "fill_order:return { collect $duration, i@entry }"
@@ -25,13 +24,15 @@ def _trace_of(shop: Workshop, load: Load) -> str:
 
 def reading(arguments: Sequence[str]) -> Tracer:
     def run(shop: Workshop, load: Load) -> float:
-        command = [str(shop.weft), *arguments, _trace_of(shop, load)]
+        # A child of this process would inherit its peak of memory.
+        need("time")
+        command = ["time", "-f", "%M", "-o", "kib", str(shop.weft), *arguments, _trace_of(shop, load)]
         start = time.monotonic_ns()
-        with subprocess.Popen(command, cwd=shop.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as reader:
-            _, status, usage = os.wait4(reader.pid, 0)
+        ended = subprocess.run(command, cwd=shop.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         elapsed = time.monotonic_ns() - start
-        require(status == 0, f"status {os.waitstatus_to_exitcode(status)}")
-        require(usage.ru_maxrss < _MOST_MIB * 1024, f"it took {usage.ru_maxrss // 1024} MiB")
+        require(ended.returncode == 0, f"status {ended.returncode}")
+        mib = int((shop.folder / "kib").read_text()) // 1024
+        require(mib < _MOST_MIB, f"it took {mib} MiB")
         return elapsed / load.hits
 
     return run

@@ -1,14 +1,17 @@
-"""Times each command of a loaded redis-server, and gives the ns that the server's own clock finds in one.
+"""Times each command of a loaded redis-server, and gives the ns that this adds by the server's own clock.
 
 Redis times the function of each command, so whatever probes add to that function shows there, cold caches and all.
 """
 
 import json
+import re
 import shutil
 import signal
 import socket
+import statistics
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from target import Load, Workshop, need, require
@@ -21,10 +24,6 @@ _BPFTRACE_READY = "__BPFTRACE_NOTIFY_PROBES_ATTACHED"
 
 # Traces a server while it is entered, and checks that it saw that many commands.
 Attachment = Callable[[Workshop, int, int], AbstractContextManager[None]]
-
-
-def nothing(_shop: Workshop, _pid: int, _commands: int) -> AbstractContextManager[None]:
-    return nullcontext()
 
 
 @contextmanager
@@ -60,31 +59,43 @@ def _free_port() -> str:
         return str(listener.getsockname()[1])
 
 
-def _info(shop: Workshop, port: str) -> dict[str, str]:
-    lines = shop.output_of(["redis-cli", "-p", port, "info", "cpu", "commandstats"]).splitlines()
-    return {name: value for name, _, value in (line.partition(":") for line in lines)}
+@dataclass(frozen=True)
+class _Burst:
+    """Nanoseconds a command."""
+
+    in_function: float
+    cpu: float
 
 
-def _cpu_seconds(info: dict[str, str]) -> float:
-    return float(info["used_cpu_sys"]) + float(info["used_cpu_user"])
+def _burst(shop: Workshop, port: str, load: Load) -> _Burst:
+    def totals() -> tuple[float, float]:
+        text = shop.output_of(["redis-cli", "-p", port, "info", "cpu", "commandstats"])
+        microseconds = re.findall(rf"^cmdstat_(?:{'|'.join(_COMMANDS)}):calls=\d+,usec=(\d+)", text, re.MULTILINE)
+        seconds = re.findall(r"^used_cpu_(?:sys|user):([\d.]+)", text, re.MULTILINE)
+        return sum(map(int, microseconds)) * 1e3, sum(map(float, seconds)) * 1e9
+
+    before = totals()
+    shop.output_of(["redis-benchmark", "-p", port, "-q", "-n", str(load.calls), "-t", ",".join(_COMMANDS)])
+    return _Burst(*((late - early) / (load.calls * len(_COMMANDS)) for early, late in zip(before, totals())))
 
 
-def under(attach: Attachment) -> Tracer:
-    """A load's calls are those of each command."""
+def added_by(attach: Attachment, bursts: int) -> Tracer:
+    """The server's speed drifts by more than weft adds, so each traced burst stands between two untraced ones."""
 
     def run(shop: Workshop, load: Load) -> float:
         need("redis-server", "redis-benchmark", "redis-cli")
         if not (shop.folder / _SERVER).exists():
             shutil.copy(Path(shutil.which("redis-server") or ""), shop.folder / _SERVER)
-        port, commands = _free_port(), load.calls * len(_COMMANDS)
+        port = _free_port()
         with shop.start([_SERVER, "--bind", "127.0.0.1", "--port", port, "--save", ""]) as server:
             server.skip_to("Ready to accept connections")
-            with attach(shop, server.pid, commands):
-                before = _info(shop, port)
-                shop.output_of(["redis-benchmark", "-p", port, "-q", "-n", str(load.calls), "-t", ",".join(_COMMANDS)])
-                after = _info(shop, port)
-        shop.side_figures["redis-cpu"] = (_cpu_seconds(after) - _cpu_seconds(before)) * 1e9 / commands
-        statistics = [dict(field.split("=") for field in after[f"cmdstat_{name}"].split(",")) for name in _COMMANDS]
-        return sum(int(command["usec"]) for command in statistics) * 1000 / commands
+            untraced, added = [_burst(shop, port, load)], []
+            for _ in range(bursts):
+                with attach(shop, server.pid, load.calls * len(_COMMANDS)):
+                    traced = _burst(shop, port, load)
+                untraced.append(_burst(shop, port, load))
+                added.append(traced.in_function - statistics.mean(burst.in_function for burst in untraced[-2:]))
+        shop.side_figures["redis-cpu"] = statistics.median(burst.cpu for burst in untraced)
+        return statistics.median(added)
 
     return run

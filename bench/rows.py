@@ -219,10 +219,9 @@ ROWS += [
         for tracer in [attaching.time_until_ready(arguments)]
         for thousands in (1, 10, 100)
     ),
-    Row("redis", "ns in a command's function, by Redis's clock", redis.under(redis.nothing), Load(30_000), None),
-    _whole("redis-cpu", "ns of the server's CPU time a command", "redis"),
-    Row("redis-weft", "as redis, with hist $duration on each", redis.under(redis.weft), Load(30_000), "redis"),
-    Row("redis-bpftrace", "the same, bpftrace", as_root(redis.under(redis.bpftrace)), Load(10_000), "redis"),
+    _whole("redis-weft", "ns that hist $duration adds to a command", redis.added_by(redis.weft, 7), Load(10_000)),
+    _whole("redis-bpftrace", "the same, bpftrace", as_root(redis.added_by(redis.bpftrace, 1)), Load(5_000)),
+    _whole("redis-cpu", "ns of the untraced server's CPU time a command", "redis-weft"),
 ]
 BOUNDS += [
     Bound("sustained", 50),
