@@ -19,6 +19,8 @@ void find_owner(Emitter& code) {
   code.add(rsi, rdi);
 }
 
+// Most programs never have an owner, and then the table's page stays out of their caches.
+Mem has_owners(Emitter& code) { return code.in_header(offsetof(layout::SharedHeader, has_frame_owners), 1); }
 Mem owner_key() { return x86::qword_ptr(rsi, offsetof(layout::FrameOwner, key)); }
 Mem owner_slot() { return x86::qword_ptr(rsi, offsetof(layout::FrameOwner, slot)); }
 
@@ -37,9 +39,8 @@ class FrameOpener {
     const Label exhausted = code_.newLabel();
     const Label contested = code_.newLabel();
     code_.push_all({rsi, rdi});
-    find_owner(code_);
-    code_.cmp(owner_key(), rax);
-    code_.je(contested);
+    code_.cmp(has_owners(code_), 0);
+    code_.jne(contested);
     const Label owned = code_.here();
     read_return_address();
     find_bucket(code_, rsi, rax);
@@ -56,6 +57,9 @@ class FrameOpener {
     code_.ret();
 
     code_.bind(contested);
+    find_owner(code_);
+    code_.cmp(owner_key(), rax);
+    code_.jne(owned);
     become_owner(code_);
     code_.jmp(owned);
     code_.bind(exhausted);
@@ -221,6 +225,8 @@ void emit_search(Emitter& code, bool closes) {
     code.cmp(WEFT_NODE(code, return_address), rdi);
     code.jne(unseen);
     const Label owned = code.newLabel();
+    code.cmp(has_owners(code), 0);
+    code.je(owned);
     find_owner(code);
     code.cmp(owner_key(), rax);
     code.jne(owned);
@@ -232,6 +238,7 @@ void emit_search(Emitter& code, bool closes) {
   });
   code.bind(unseen);
   if (closes) {
+    code.mov(has_owners(code), 1);
     find_owner(code);
     code.mov(owner_key(), rax);
     become_owner(code);

@@ -49,6 +49,7 @@ struct SharedHeader {
   // Nobody answers requests now, so a tail call to an unknown return site does not ask.
   uint8_t unattended;
   uint8_t has_spinners;  // set by threads that wait for room, and cleared by the keeper
+  uint8_t has_frame_owners;
   uint32_t unwind_table_count;
   uint64_t ns_per_tick;      // times 2^32
   uint32_t threads_started;  // counted by the keeper before each one runs
