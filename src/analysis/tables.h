@@ -35,6 +35,7 @@ struct Table {
   std::vector<std::string> key_names;
   std::vector<Row> rows;  // the largest value first; for `min`, the smallest
   uint64_t dropped = 0;
+  bool is_exact = true;  // its probe's hits are the source's
 };
 
 // Both are inclusive.

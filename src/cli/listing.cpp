@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "export/doubts.h"
 #include "export/escape.h"
 #include "export/spelling.h"
 
@@ -28,6 +29,14 @@ std::string position_text(const CodeSite& site) {
 std::string position_json(const CodeSite& site) {
   if (site.file.empty()) return R"("file":null,"line":null)";
   return fmt::format(R"("file":{},"line":{})", json_string(site.file), site.line);
+}
+
+std::string exactness_json(const CodeSite& site) {
+  return exporting::exactness_keys(exporting::none_or_one(site.doubt));
+}
+
+std::string exactness_text(const CodeSite& site) {
+  return site.doubt ? fmt::format("not exact ({})", site.doubt->name) : "";
 }
 
 std::string_view kind_of(const CodeSite& site) {
@@ -111,14 +120,15 @@ void Listing::add_functions(const symbols::Module& module, const std::vector<Lis
   for (const auto& [site, size, inlined_copies] : functions) {
     const bool is_real = site.kind != CodeSite::Kind::inlined_entry;
     if (json_) {
-      print_json(fmt::format(
-          R"("type":"function","name":{},"module":{},"address":{},"size":{},{},"inlined":{})",
-          json_string(site.function), json_string(module.file_name()),
-          is_real ? json_string(hex(site.address)) : "null", size, position_json(site), inlined_copies));
+      print_json(
+          fmt::format(R"("type":"function","name":{},"module":{},"address":{},"size":{},{},"inlined":{},{})",
+                      json_string(site.function), json_string(module.file_name()),
+                      is_real ? json_string(hex(site.address)) : "null", size, position_json(site),
+                      inlined_copies, exactness_json(site)));
     } else {
       table.push_back({is_real ? hex(site.address) : "-", is_real ? std::to_string(size) : "-",
                        inlined_copies != 0 ? std::to_string(inlined_copies) : "-", site.function,
-                       site.is_ifunc_resolver ? "(IFUNC)" : position_text(site)});
+                       site.is_ifunc_resolver ? "(IFUNC)" : position_text(site), exactness_text(site)});
     }
   }
   if (!json_)
@@ -149,14 +159,18 @@ void Listing::add_lines(const symbols::Module& module, const std::vector<CodeSit
     const auto last = std::find_if(first, sites.end(), [&](const CodeSite& site) {
       return site.line != first->line || site.file != first->file;
     });
+    const auto doubted =
+        std::find_if(first, last, [](const CodeSite& site) { return site.doubt.has_value(); });
+    const CodeSite& least_sure = doubted != last ? *doubted : *first;
     if (json_) {
-      print_json(fmt::format(R"("type":"line",{},"module":{},"function":{},"address":"{}","sites":{})",
+      print_json(fmt::format(R"("type":"line",{},"module":{},"function":{},"address":"{}","sites":{},{})",
                              position_json(*first), json_string(module.file_name()),
-                             json_string(first->function), hex(first->address), last - first));
+                             json_string(first->function), hex(first->address), last - first,
+                             exactness_json(least_sure)));
     } else {
       if (table.empty()) table.push_back({"LINE", "SITES", "ADDRESS", "FUNCTION"});
-      table.push_back(
-          {std::to_string(first->line), std::to_string(last - first), hex(first->address), first->function});
+      table.push_back({std::to_string(first->line), std::to_string(last - first), hex(first->address),
+                       first->function, exactness_text(least_sure)});
       if (last == sites.end() || last->file != first->file) {
         const std::string title =
             first->file + ": " + exporting::counted(table.size() - 1, "line") + " with code";
@@ -212,9 +226,9 @@ void Listing::add_site(std::string_view module, const CodeSite& site, const symb
   }
   if (json_) {
     print_json(fmt::format(
-        R"("type":"site","kind":"{}","function":{},"module":{},"address":"{}",{},"variables":[{}])",
+        R"("type":"site","kind":"{}","function":{},"module":{},"address":"{}",{},{},"variables":[{}])",
         kind_of(site), json_string(site.function), json_string(module), hex(site.address),
-        position_json(site), fmt::join(objects, ",")));
+        position_json(site), exactness_json(site), fmt::join(objects, ",")));
     return;
   }
   // A tracepoint has no address, and the kernel may hide a function's.
@@ -225,6 +239,8 @@ void Listing::add_site(std::string_view module, const CodeSite& site, const symb
   print_section(fmt::format("{}!{}{} at {}{}{}", module, site.function.empty() ? "?" : site.function, kind,
                             hex(site.address), site.file.empty() ? "" : ", ", position_text(site)),
                 std::move(table));
+  if (site.doubt)
+    output_.buffer() += "  " + exporting::escape_for_terminal(exporting::doubt_text(*site.doubt)) + '\n';
 }
 
 Result<void> Listing::finish() {

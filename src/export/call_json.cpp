@@ -5,6 +5,7 @@
 #include "analysis/call_table.h"
 #include "analysis/field_value.h"
 #include "export/call_lines.h"
+#include "export/doubts.h"
 #include "export/escape.h"
 #include "export/spelling.h"
 
@@ -35,7 +36,7 @@ void append_json_functions(std::string& out, const trace::CallGraph& graph) {
     out += fmt::format(R"(,"address":"{:#x}")", function->address.value);
     if (!function->file.empty())
       out += fmt::format(R"(,"file":{},"line":{})", json_string(function->file), function->line);
-    out += "}\n";
+    out += ',' + exactness_keys(none_or_one(function->doubt)) + "}\n";
   }
 }
 

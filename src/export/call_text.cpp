@@ -62,7 +62,7 @@ class CallTables {
       out_ += fmt::format("{:>9}  {:>5.1f}%  {:>9}  {:>{}}  {:>9}  {}\n", call_time(tally.self_ns),
                           percent_of(tally.self_ns, sum_.self_ns), call_time(tally.total_ns), tally.calls,
                           count_width_, call_time(tally.calls != 0 ? tally.total_ns / tally.calls : 0),
-                          label(*function));
+                          label(*function) + (function->doubt ? " (not exact)" : ""));
     }
     if (rows_.size() <= kFunctionsListed) return;
     out_ += fmt::format("  and {}: --json shows all\n",

@@ -2,7 +2,9 @@
 
 #include <iterator>
 
+#include "analysis/exactness.h"
 #include "error/catalogue.h"
+#include "export/doubts.h"
 #include "export/escape.h"
 #include "export/message.h"
 #include "export/spelling.h"
@@ -49,6 +51,7 @@ void append_site(std::string& out, const trace::Site& site) {
                      json_string(site.module));
   if (!site.file.empty()) out += fmt::format(R"(,"file":{},"line":{})", json_string(site.file), site.line);
   if (site.inlined) out += R"(,"inlined":true)";
+  if (site.doubt) out += ',' + exactness_keys(none_or_one(site.doubt));
   out += '}';
 }
 
@@ -135,7 +138,9 @@ class JsonStyle final : public Style {
       append_totals(line, aggregation.kind, row.totals);
       line += '}';
     });
-    out += fmt::format(",\"dropped\":{},\"probe_id\":{}}}\n", table.dropped, aggregation.probe);
+    out += fmt::format(R"(,"dropped":{},"probe_id":{},"exact":{}}})", table.dropped, aggregation.probe,
+                       table.is_exact);
+    out += '\n';
   }
 
   void append_outcome(std::string& out, const ProbeOutcome& outcome) const override {
@@ -147,8 +152,11 @@ class JsonStyle final : public Style {
                          totals.lost_ring_full, totals.lost_table_full, totals.faults);
       if (totals.lost_in_kernel != 0) out += fmt::format(R"("lost_in_kernel":{},)", totals.lost_in_kernel);
       if (totals.overwritten != 0) out += fmt::format(R"("overwritten":{},)", totals.overwritten);
+      out +=
+          fmt::format(R"("unwound":{},{},)", totals.unwound, exactness_keys(analysis::doubts_about(totals)));
     } else {
-      out += R"("lost":null,"lost_ring_full":null,"lost_table_full":null,"faults":null,"incomplete":true,)";
+      out += R"("lost":null,"lost_ring_full":null,"lost_table_full":null,"faults":null,"incomplete":true,)"
+             R"("unwound":null,"exact":false,)";
     }
     if (outcome.is_brief) {
       out.replace(out.size() - 1, 1, "}\n");

@@ -9,10 +9,12 @@
 
 #include "analysis/call_table.h"
 #include "analysis/counter_ratios.h"
+#include "analysis/exactness.h"
 #include "analysis/syscall_totals.h"
 #include "analysis/tables.h"
 #include "base/overloaded.h"
 #include "base/replacement_file.h"
+#include "export/doubts.h"
 #include "export/lock_metrics.h"
 #include "export/metric_page.h"
 #include "export/values.h"
@@ -42,6 +44,11 @@ constexpr MetricFamily kEvents{"weft_events_total", "counter", "Events that a pr
 constexpr MetricFamily kLost{"weft_lost_total", "counter", "Events and hits that a probe has lost."};
 constexpr MetricFamily kFaults{"weft_faults_total", "counter",
                                "Hits at which a probe could not read a value."};
+constexpr MetricFamily kUnwound{"weft_unwound_total", "counter", "Calls that left without returning."};
+constexpr MetricFamily kExact{"weft_exact", "gauge",
+                              "1 if a probe's hits are the source's; else 0, for each reason."};
+constexpr MetricFamily kFunctionExact{"weft_function_exact", "gauge",
+                                      "1 if a function's calls are the source's; else 0, with the reason."};
 constexpr MetricFamily kKernelEvents{"weft_kernel_events_total", "counter",
                                      "Kernel events that were recorded."};
 constexpr MetricFamily kKernelLost{"weft_kernel_lost_total", "counter", "Kernel events that were lost."};
@@ -150,6 +157,12 @@ void add_perf_metrics(MetricPage& page, const MetricLabels& labels, const trace:
   }
 }
 
+void add_exactness(MetricPage& page, const MetricFamily& family, const MetricLabels& labels,
+                   std::span<const Error> doubts) {
+  if (doubts.empty()) page.add(family, labels, "1");
+  for (const Error& doubt : doubts) page.add(family, labels.with("reason", doubt.name), "0");
+}
+
 // The address keeps namesakes apart. The kernel's are a secret, but for their place in a page.
 void add_function_metrics(MetricPage& page, const MetricLabels& of_recording, const trace::CallGraph& graph) {
   const std::vector<analysis::CallRow> rows = analysis::call_rows(graph);
@@ -162,6 +175,7 @@ void add_function_metrics(MetricPage& page, const MetricLabels& of_recording, co
                                     .with("module", std::string(analysis::module_name_of(*function)))
                                     .with("address", fmt::format("{:#x}", address));
     page.add(family::kFunctionCalls, labels, std::to_string(tally.calls));
+    add_exactness(page, family::kFunctionExact, labels, none_or_one(function->doubt));
     page.add(family::kSelfTime, labels, metric_number(analysis::Int128{tally.self_ns}, true));
     page.add(family::kTotalTime, labels, metric_number(analysis::Int128{tally.total_ns}, true));
   }
@@ -249,6 +263,8 @@ class MetricsFile final : public trace::Sink {
       const MetricLabels labels = labels_of(totals.probe);
       page.add(family::kEvents, labels, std::to_string(totals.events));
       page.add(family::kFaults, labels, std::to_string(totals.faults));
+      page.add(family::kUnwound, labels, std::to_string(totals.unwound));
+      add_exactness(page, family::kExact, labels, analysis::doubts_about(totals));
       page.add(family::kLost, labels.with("cause", "ring_full"), std::to_string(totals.lost_ring_full));
       page.add(family::kLost, labels.with("cause", "table_full"), std::to_string(totals.lost_table_full));
       page.add(family::kLost, labels.with("cause", "in_kernel"), std::to_string(totals.lost_in_kernel));

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "analysis/call_table.h"
+#include "analysis/exactness.h"
 #include "export/call_lines.h"
 #include "export/failure_lines.h"
 #include "export/interim_lines.h"
@@ -105,7 +106,7 @@ class Printer final : public trace::Sink {
   void take(const trace::CallGraph& graph) { call_graphs_.take(graph); }
 
   void take(const trace::Summary& summary) {
-    print_remaining_results(summary.end);
+    print_remaining_results(&summary);
     for (const trace::CallGraph& graph : call_graphs_.all())
       append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph,
                           options_.format);
@@ -132,7 +133,7 @@ class Printer final : public trace::Sink {
     if (!interim.summary) return;
     timeline_.advance_now(interim.watermark);
     std::string totals;
-    append_totals(totals);
+    append_totals(totals, &*interim.summary);
     append_locks(totals, *interim.summary);
     append_counts(totals, *interim.summary);
     for (auto& [id, probe] : probes_) probe.hits_by_action.clear();
@@ -173,7 +174,7 @@ class Printer final : public trace::Sink {
   }
 
   void close_without_summary() {
-    print_remaining_results(std::nullopt);
+    print_remaining_results(nullptr);
     if (prints_results()) {
       std::unordered_map<uint32_t, uint64_t> events;
       for (const auto& [id, layout] : layouts_) events[layout.schema.probe] += layout.events;
@@ -201,18 +202,20 @@ class Printer final : public trace::Sink {
     results_.flush_if_full();
   }
 
-  void print_remaining_results(std::optional<ClockSample> end) {
-    timeline_.finish(end);
-    append_totals(results_.buffer());
+  void print_remaining_results(const trace::Summary* summary) {
+    timeline_.finish(summary != nullptr ? std::optional(summary->end) : std::nullopt);
+    append_totals(results_.buffer(), summary);
   }
 
   // This is also for each Interim, so it keeps what was added up from events.
-  void append_totals(std::string& out) {
+  void append_totals(std::string& out, const trace::Summary* summary) {
     syscalls_.append_totals(out);
     profile_.append_totals(out);
     if (prints_results()) append_called_functions(out, call_graphs_.all(), options_.format);
-    for (const analysis::Table& table : tables_.take())
+    for (analysis::Table& table : tables_.take()) {
+      table.is_exact = analysis::is_exact(summary, table.aggregation.probe);
       style_->append_table(out, table, probes_[table.aggregation.probe].location);
+    }
   }
 
   ProbeOutcome outcome_of(const trace::ProbeTotals& totals, bool has_summary) {

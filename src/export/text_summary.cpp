@@ -2,7 +2,9 @@
 
 #include <map>
 
+#include "analysis/exactness.h"
 #include "error/catalogue.h"
+#include "export/doubts.h"
 #include "export/escape.h"
 #include "export/spelling.h"
 #include "export/text_sections.h"
@@ -40,7 +42,7 @@ std::string site_line(const trace::Site& site) {
   if (!site.function.empty()) line += ": " + site.function;
   if (site.inlined) line += " (inlined)";
   if (!site.file.empty()) line += fmt::format(", {}:{}", file_name(site.file), site.line);
-  return line;
+  return site.doubt ? line + " (not exact)" : line;
 }
 
 void append_sites(std::string& out, const std::vector<trace::Site>& sites) {
@@ -100,6 +102,7 @@ std::string probe_figures(const ProbeOutcome& outcome) {
   std::string hits = counted(totals.events, "event");
   if (outcome.aggregated_hits) hits += ", " + counted(*outcome.aggregated_hits, "hit") + " aggregated";
   if (totals.overwritten != 0) hits += fmt::format(", {} overwritten", totals.overwritten);
+  if (totals.unwound != 0) hits += fmt::format(", {} unwound", totals.unwound);
   if (!outcome.has_summary) return hits + "; its losses and sites are not known";
   return fmt::format("{}, {} lost, {}, {}", hits, totals.lost(), counted(totals.faults, "fault"),
                      counted(totals.sites.size(), "site"));
@@ -109,8 +112,11 @@ std::string probe_figures(const ProbeOutcome& outcome) {
 
 void append_closing_summary(std::string& out, const ProbeOutcome& outcome) {
   const trace::ProbeTotals& totals = outcome.totals;
-  append_line(out, fmt::format("probe {}, {}: {}", totals.probe, outcome.location, probe_figures(outcome)));
+  const std::vector<Error> doubts = analysis::doubts_about(totals);
+  append_line(out, fmt::format("probe {}, {}: {}{}", totals.probe, outcome.location, probe_figures(outcome),
+                               doubts.empty() ? "" : " (not exact)"));
   if (!outcome.has_summary || outcome.is_brief) return;
+  for (const Error& doubt : doubts) append_detail(out, doubt_text(doubt));
   append_sites(out, totals.sites);
   append_skipped(out, totals.skipped);
   append_losses(out, totals);

@@ -121,6 +121,7 @@ std::string table_title(const Table& table, std::string_view location) {
   std::string title = fmt::format("{}: {}", location, name_of(table.aggregation.kind));
   if (!table.aggregation.expression.empty()) title += " " + table.aggregation.expression;
   if (!table.key_names.empty()) title += fmt::format(" by {}", fmt::join(table.key_names, ", "));
+  if (!table.is_exact) title += " (not exact)";
   return escape_for_terminal(title);
 }
 

@@ -15,6 +15,10 @@ void Coverage::skip(uint32_t probe, const trace::Site& site, const Error& reason
       key, trace::SkippedSite{site.function, site.module, site.address, reason});
 }
 
+void Coverage::doubt(uint32_t probe, const Error& reason) {
+  probes_.at(probe - 1).doubts.insert_or_assign(reason.name, reason);
+}
+
 size_t Coverage::site_count() const {
   size_t count = 0;
   for (const OfProbe& probe : probes_) count += probe.sites.size();
@@ -48,6 +52,7 @@ void Coverage::add_to(trace::ProbeTotals& totals) const {
   const OfProbe& probe = probes_.at(totals.probe - 1);
   for (const auto& [key, site] : probe.sites) totals.sites.push_back(site);
   for (const auto& [key, site] : probe.skipped) totals.skipped.push_back(site);
+  for (const auto& [name, doubt] : probe.doubts) totals.doubts.push_back(doubt);
 }
 
 }  // namespace weft::recording

@@ -15,6 +15,7 @@ class Coverage {
   struct OfProbe {
     std::map<Key, trace::Site> sites;
     std::map<Key, trace::SkippedSite> skipped;
+    std::map<std::string, Error> doubts;  // by name
   };
 
   explicit Coverage(size_t probe_count) : probes_(probe_count) {}
@@ -24,6 +25,8 @@ class Coverage {
 
   void cover(uint32_t probe, const trace::Site& site);
   void skip(uint32_t probe, const trace::Site& site, const Error& reason);
+  // The probe's count may differ from the source's. It replaces an earlier reason of its kind.
+  void doubt(uint32_t probe, const Error& reason);
 
   [[nodiscard]] size_t site_count() const;
   [[nodiscard]] bool has_matched(uint32_t probe) const;

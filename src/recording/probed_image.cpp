@@ -61,7 +61,8 @@ trace::Site ProbedImage::describe(const symbols::CodeSite& site) const {
           .address = site.address,
           .file = site.file,
           .line = site.line,
-          .inlined = site.kind == symbols::CodeSite::Kind::inlined_entry};
+          .inlined = site.kind == symbols::CodeSite::Kind::inlined_entry,
+          .doubt = site.doubt};
 }
 
 ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {

@@ -66,6 +66,7 @@ struct CodeSite {
   // For Scope: which inlined copy or block the site means, and which view of its address.
   uint64_t scope_key = 0;
   std::optional<uint32_t> view;
+  std::optional<Error> doubt;                    // why its hits may differ from the source's
   std::shared_ptr<const Tracepoint> tracepoint;  // of a site of <weft/trace.h>
 };
 

@@ -248,6 +248,7 @@ void describe(auto& field, Is<Site> auto& site) {
   field(5, site.file);
   field(6, site.line);
   field(7, site.inlined);
+  field(8, site.doubt);
 }
 
 void describe(auto& field, Is<SkippedSite> auto& site) {
@@ -267,6 +268,8 @@ void describe(auto& field, Is<ProbeTotals> auto& totals) {
   field(7, totals.skipped);
   field(8, totals.lost_in_kernel);
   field(14, totals.overwritten);
+  field(15, totals.unwound);
+  field(16, totals.doubts);
 }
 
 void describe(auto& field, Is<KernelTotals> auto& totals) {
@@ -311,6 +314,7 @@ void describe(auto& field, Is<CalledFunction> auto& function) {
   field(5, function.file);
   field(6, function.line);
   field(7, function.build_id);
+  field(8, function.doubt);
 }
 
 void describe(auto& field, Is<CallArc> auto& arc) {

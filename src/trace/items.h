@@ -104,6 +104,7 @@ struct Site {
   std::string file;  // empty if unknown
   uint32_t line = 0;
   bool inlined = false;
+  std::optional<Error> doubt;  // why its hits may differ from the source's
 };
 
 // A place that the probe names and does not cover.
@@ -125,6 +126,9 @@ struct ProbeTotals {
   // The kernel did not run a kernel probe: it would have run inside itself, or a kretprobe had no room.
   uint64_t lost_in_kernel = 0;
   uint64_t overwritten = 0;  // by a flight recorder, before a snapshot took them
+  uint64_t unwound = 0;      // calls that left without returning
+  // Why its count may differ from the source's, besides what its sites and its skipped sites say.
+  std::vector<Error> doubts;
 
   [[nodiscard]] uint64_t lost() const { return lost_ring_full + lost_table_full + lost_in_kernel; }
 };
@@ -175,7 +179,8 @@ struct CalledFunction {
   uint64_t size = 0;
   std::string file;  // empty if unknown
   uint32_t line = 0;
-  std::string build_id;  // the module's
+  std::string build_id;        // the module's
+  std::optional<Error> doubt;  // why its calls may differ from the source's
 };
 
 // All calls of one function from another. Functions are places in CallGraph::functions.
