@@ -11,10 +11,7 @@ namespace weft::analysis {
 namespace {
 
 constexpr std::string_view kReturnSuffix = ":return";
-constexpr size_t kMostFinishedSpans = 1024;
 constexpr size_t kMostOpenCalls = 1 << 16;
-// A caller begins a little before its first callee, which must leave room for that.
-constexpr uint64_t kRoomForCallersNs = 8;
 
 std::optional<FieldValue> value_named(const Occurrence& occurrence, std::string_view name) {
   const auto field = std::ranges::find(occurrence.schema.fields, name, &trace::Field::name);
@@ -181,6 +178,7 @@ void ActivityReader::follow(const Event& event) {
   event_count_++;
   ThreadActivity& thread = activity_of(event);
   thread.stretch.end_ns = event.time_ns;
+  thread.last_ticks = trace::frame_of(event.record).ticks;
   if (known.schema.kind == trace::SchemaKind::kernel_event) return follow_kernel(known, thread, occurrence);
   // Its switch_in may have been lost.
   if (thread.stretch.state != RunState::running) change_state(thread, event.time_ns, RunState::running);
@@ -218,9 +216,15 @@ void ActivityReader::follow_calls(KnownSchema& known, ThreadActivity& thread, co
     kind = SpanKind::system_call;
     duration = call->duration_ns;
   }
-  if (!duration) return observer_.on_instant(name, occurrence);
-  end_span(thread, kind, {name, event.time_ns - std::min(*duration, event.time_ns)}, event.time_ns,
-           &occurrence);
+  if (!duration) return add_instant(thread, name, occurrence);
+  end_span(thread, kind,
+           {name, event.time_ns - std::min(*duration, event.time_ns), known.role == Role::timed_call},
+           event.time_ns, &occurrence);
+}
+
+void ActivityReader::add_instant(ThreadActivity& thread, NameId name, const Occurrence& occurrence) {
+  thread.nesting.add_instant(occurrence.event.time_ns, thread.last_ticks);
+  observer_.on_instant(name, occurrence);
 }
 
 NameId ActivityReader::name_in_first_field(KnownSchema& known, ByteView record) {
@@ -292,7 +296,7 @@ void ActivityReader::follow_kernel(KnownSchema& known, ThreadActivity& thread, c
     default:
       break;
   }
-  observer_.on_instant(known.name, occurrence);
+  add_instant(thread, known.name, occurrence);
 }
 
 void ActivityReader::change_state(ThreadActivity& thread, uint64_t time_ns, RunState state, NameId reason) {
@@ -305,19 +309,12 @@ void ActivityReader::change_state(ThreadActivity& thread, uint64_t time_ns, RunS
 
 void ActivityReader::end_span(ThreadActivity& thread, SpanKind kind, OpenSpan span, uint64_t end_ns,
                               const Occurrence* closing) {
-  uint64_t latest_begin = end_ns;
-  for (; !thread.finished.empty(); thread.finished.pop_back()) {
-    const Extent inner = thread.finished.back();
-    if (inner.begin_ns + (inner.end_ns - inner.begin_ns) / 2 < span.begin_ns) break;
-    latest_begin = inner.begin_ns - std::min<uint64_t>(inner.begin_ns, 1);
-  }
-  uint64_t begin = std::min(span.begin_ns, latest_begin);
-  if (!thread.finished.empty()) {
-    const uint64_t free_from = thread.finished.back().end_ns;
-    begin = std::max({begin, free_from, std::min(free_from + kRoomForCallersNs, latest_begin)});
-  }
-  if (thread.finished.size() == kMostFinishedSpans) thread.finished.pop_front();
-  thread.finished.push_back({begin, end_ns});
+  // A probe rounds its duration down.
+  const double length = static_cast<double>(end_ns - span.begin_ns + 1) * run_.ticks_per_ns;
+  const uint64_t ticks = length > 0 && length < 0x1p62 ? static_cast<uint64_t>(length) : 0;
+  const uint64_t begin =
+      thread.nesting.add_span({span.begin_ns, end_ns, thread.last_ticks - std::min(ticks, thread.last_ticks),
+                               thread.last_ticks, span.is_measured_in_ticks});
   observer_.on_span({thread.stretch.thread, kind, span.name, begin, end_ns, end_ns - span.begin_ns}, closing);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "analysis/span_nesting.h"
 #include "analysis/spans.h"
 #include "analysis/symbol_names.h"
 
@@ -115,13 +116,10 @@ class ActivityReader final : public trace::Sink {
     size_t duration_field = 0;
     std::unordered_map<uint64_t, NameId> names_by_number;
   };
-  struct Extent {
-    uint64_t begin_ns;
-    uint64_t end_ns;
-  };
   struct OpenSpan {
     NameId name;
     uint64_t begin_ns;
+    bool is_measured_in_ticks = false;
   };
   struct ThreadActivity {
     Stretch stretch;
@@ -130,7 +128,8 @@ class ActivityReader final : public trace::Sink {
     uint64_t system_call_began_ns = 0;
     std::vector<OpenSpan> open_calls;
     std::vector<OpenSpan> open_interrupts;
-    std::deque<Extent> finished;  // the latest of those that are inside no other yet
+    uint64_t last_ticks = 0;
+    SpanNesting nesting;
   };
 
   void define(const trace::Schema& schema);
@@ -139,6 +138,7 @@ class ActivityReader final : public trace::Sink {
   void follow(const Event& event);
   void follow_calls(KnownSchema& known, ThreadActivity& thread, const Occurrence& occurrence);
   void follow_kernel(KnownSchema& known, ThreadActivity& thread, const Occurrence& occurrence);
+  void add_instant(ThreadActivity& thread, NameId name, const Occurrence& occurrence);
   void change_state(ThreadActivity& thread, uint64_t time_ns, RunState state, NameId reason = 0);
   void end_span(ThreadActivity& thread, SpanKind kind, OpenSpan span, uint64_t end_ns,
                 const Occurrence* closing);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <numeric>
 
 namespace weft::analysis {
 namespace {
@@ -70,8 +71,8 @@ class CallSplit {
   [[nodiscard]] const SlowCall& call() const { return *call_; }
 
   void add(const Span& span) {
-    const uint64_t middle = span.begin_ns + (span.end_ns - span.begin_ns) / 2;
-    if (span.kind == SpanKind::call && middle >= call_->begin_ns() && span.duration_ns < call_->duration_ns)
+    if (span.kind == SpanKind::call && std::midpoint(span.begin_ns, span.end_ns) > call_->nested_begin_ns &&
+        span.duration_ns <= call_->duration_ns)
       callees_.add(span);
   }
 
@@ -129,7 +130,7 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
       threads_[call.thread].waiting.emplace_back(call, kMostPendingCallees / calls.size());
     for (auto& [id, thread] : threads_) {
       thread.waiting.sort([](const CallSplit& left, const CallSplit& right) {
-        return left.call().begin_ns() < right.call().begin_ns();
+        return left.call().earliest_ns() < right.call().earliest_ns();
       });
     }
   }
@@ -180,7 +181,7 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
   // The calls that what lasts from `begin_ns` to now may be part of.
   std::list<CallSplit>& calls_at(ThreadId id, uint64_t begin_ns, uint64_t now_ns) {
     ThreadSplits& thread = threads_[id];
-    while (!thread.waiting.empty() && thread.waiting.front().call().begin_ns() <= now_ns)
+    while (!thread.waiting.empty() && thread.waiting.front().call().earliest_ns() <= now_ns)
       thread.open.splice(thread.open.end(), thread.waiting, thread.waiting.begin());
     for (auto split = thread.open.begin(); split != thread.open.end();) {
       const auto next = std::next(split);
@@ -190,9 +191,14 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
     return thread.open;
   }
 
-  void on_span(const Span& span, const Occurrence* /*closing*/) override {
+  void on_span(const Span& span, const Occurrence* closing) override {
     for (CallSplit& split : calls_at(span.thread, span.begin_ns, span.end_ns)) {
-      if (span.end_ns <= split.call().end_ns) split.add(span);
+      // Without the other threads' events, its time can be a few nanoseconds earlier than in the first pass.
+      const SlowCall& call = split.call();
+      const bool is_itself = closing != nullptr &&
+                             trace::frame_of(closing->event.record).ticks == call.end_ticks &&
+                             reader_.name(span.name) == call.name;
+      if (span.end_ns < call.end_ns && !is_itself) split.add(span);
     }
   }
 
@@ -216,8 +222,8 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
 void SlowCallFinder::consider(const Span& span, const Occurrence& closing, const ActivityReader& reader) {
   Longest<SlowCall>& longest = span.kind == SpanKind::call ? calls_ : system_calls_;
   if (span.kind == SpanKind::interrupt || !longest.wants(span.duration_ns)) return;
-  longest.add({span.thread, span.kind, reader.name(span.name), write_values_(closing), span.end_ns,
-               trace::frame_of(closing.event.record).ticks, span.duration_ns});
+  longest.add({span.thread, span.kind, reader.name(span.name), write_values_(closing), span.begin_ns,
+               span.end_ns, trace::frame_of(closing.event.record).ticks, span.duration_ns});
 }
 
 std::vector<SlowCall> SlowCallFinder::take() {

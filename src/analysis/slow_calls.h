@@ -31,7 +31,8 @@ struct SlowCall {
   ThreadId thread;
   SpanKind kind = SpanKind::call;
   std::string name;
-  std::string values;  // of the event that ended it, as the caller wrote them
+  std::string values;            // of the event that ended it, as the caller wrote them
+  uint64_t nested_begin_ns = 0;  // as Span::begin_ns
   uint64_t end_ns = 0;
   uint64_t end_ticks = 0;
   uint64_t duration_ns = 0;
@@ -41,6 +42,7 @@ struct SlowCall {
   bool callees_are_approximate = false;
 
   [[nodiscard]] uint64_t begin_ns() const { return end_ns - duration_ns; }
+  [[nodiscard]] uint64_t earliest_ns() const { return std::min(begin_ns(), nested_begin_ns); }
 };
 
 // The first pass. System calls count only in a trace that has no other timed calls.

@@ -16,9 +16,17 @@ uint64_t scale(uint64_t ticks, double ns_per_tick) {
 }  // namespace
 
 void TickClock::start(ClockSample sample, double ticks_per_ns) {
-  samples_ = {sample};
   estimated_ns_per_tick_ = ticks_per_ns > 1e-6 && ticks_per_ns < 1e6 ? 1 / ticks_per_ns : 1;
+  restart(sample);
+}
+
+void TickClock::restart(ClockSample sample) {
+  samples_ = {sample};
   update_slope();
+}
+
+bool TickClock::went_back(ClockSample sample) const {
+  return sample.ticks < samples_.back().ticks && sample.nanoseconds > samples_.back().nanoseconds;
 }
 
 void TickClock::add(ClockSample sample) {
@@ -44,11 +52,9 @@ void TickClock::update_slope() {
 uint64_t TickClock::nanoseconds_at(uint64_t ticks) {
   forget_before(ticks);
   const ClockSample base = samples_.front();
-  const uint64_t nanoseconds =
-      ticks >= base.ticks
-          ? base.nanoseconds + scale(ticks - base.ticks, ns_per_tick_)
-          : base.nanoseconds - std::min(base.nanoseconds, scale(base.ticks - ticks, ns_per_tick_));
-  return latest_ns_ = std::max(latest_ns_, nanoseconds);
+  return ticks >= base.ticks
+             ? base.nanoseconds + scale(ticks - base.ticks, ns_per_tick_)
+             : base.nanoseconds - std::min(base.nanoseconds, scale(base.ticks - ticks, ns_per_tick_));
 }
 
 void Timeline::add(const trace::Events& events) {
@@ -72,6 +78,10 @@ void Timeline::advance(const trace::Watermark& watermark) {
 }
 
 void Timeline::advance_now(const trace::Watermark& watermark) {
+  if (clock_.went_back(watermark.clock)) {
+    release(UINT64_MAX, 0);
+    clock_.restart(watermark.clock);
+  }
   clock_.add(watermark.clock);
   release(watermark.ticks, 0);
   if (threads_.empty()) clock_.forget_before(watermark.ticks);
@@ -116,11 +126,25 @@ void Timeline::release(uint64_t until_ticks, size_t bytes_to_keep) {
   }
 }
 
+// Other tools sort by time, so equal times would lose a thread's order there.
+uint64_t Timeline::next_time_ns(Thread thread, uint64_t ticks) {
+  const uint64_t time_ns = clock_.nanoseconds_at(ticks);
+  if (time_ns > latest_ns_ || thread == latest_thread_ ||
+      std::ranges::count(others_at_latest_, thread) != 0) {
+    latest_ns_ = std::max(time_ns, latest_ns_ + 1);
+    others_at_latest_.clear();
+  } else {
+    others_at_latest_.push_back(latest_thread_);
+  }
+  latest_thread_ = thread;
+  return latest_ns_;
+}
+
 void Timeline::release_next(Threads::value_type& thread) {
   const trace::RecordFrame frame = next_frame(thread);
   Batch& batch = thread.second.front();
   released_ticks_ = frame.ticks;
-  visit_({.time_ns = clock_.nanoseconds_at(frame.ticks),
+  visit_({.time_ns = next_time_ns(thread.first, frame.ticks),
           .pid = thread.first.first,
           .tid = thread.first.second,
           .space = batch.space,

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <vector>
 
 #include "trace/items.h"
 #include "trace/records.h"
@@ -11,11 +12,14 @@
 
 namespace weft::analysis {
 
-// Turns ticks into CLOCK_MONOTONIC along straight lines between samples. Its answers never go backwards.
+// Turns ticks into CLOCK_MONOTONIC along straight lines between samples.
 class TickClock {
  public:
   void start(ClockSample sample, double ticks_per_ns);
   void add(ClockSample sample);
+  // Whether the counter has been set back since the last sample.
+  [[nodiscard]] bool went_back(ClockSample sample) const;
+  void restart(ClockSample sample);
   // Nothing earlier than `ticks` will be asked for.
   void forget_before(uint64_t ticks);
   uint64_t nanoseconds_at(uint64_t ticks);
@@ -26,11 +30,10 @@ class TickClock {
   std::deque<ClockSample> samples_{ClockSample{}};  // never empty
   double estimated_ns_per_tick_ = 1;
   double ns_per_tick_ = 1;  // from the first sample on
-  uint64_t latest_ns_ = 0;
 };
 
 struct Event {
-  uint64_t time_ns = 0;
+  uint64_t time_ns = 0;  // no earlier than any event before it, and later than those of its own thread
   int32_t pid = 0;
   int32_t tid = 0;
   trace::AddressSpaceId space = 0;
@@ -64,11 +67,13 @@ class Timeline {
     size_t offset = 0;
   };
   // A thread's own order is kept whatever its ticks say. No queue or batch is empty.
-  using Threads = std::map<std::pair<int32_t, int32_t>, std::deque<Batch>>;
+  using Thread = std::pair<int32_t, int32_t>;
+  using Threads = std::map<Thread, std::deque<Batch>>;
 
   static trace::RecordFrame next_frame(const Threads::value_type& thread);
   void release(uint64_t until_ticks, size_t bytes_to_keep);
   void release_next(Threads::value_type& thread);
+  uint64_t next_time_ns(Thread thread, uint64_t ticks);
 
   std::function<void(const Event&)> visit_;
   size_t max_held_bytes_;
@@ -76,6 +81,9 @@ class Timeline {
   trace::WatermarkFilter watermarks_;
   Threads threads_;
   size_t held_bytes_ = 0;
+  uint64_t latest_ns_ = 0;
+  Thread latest_thread_{-1, -1};
+  std::vector<Thread> others_at_latest_;  // that have an event at that time too
   uint64_t released_ticks_ = 0;
   uint64_t forced_ticks_ = 0;
   bool lost_order_ = false;

@@ -95,6 +95,7 @@ struct Environment {
   RuntimeAddress shared_header;            // within reach of the code, as is the runtime
   std::shared_ptr<const Runtime> runtime;  // null only for compile_runtime
   std::shared_ptr<const BuiltInRoutines> built_in_routines;
+  uint32_t clock_step = 1;  // a power of two: for tests, the counter is rounded down to it
 };
 
 struct BodyCode {

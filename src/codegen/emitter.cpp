@@ -121,8 +121,20 @@ void Emitter::reject_bad_address(const Gp& base, int32_t offset, const Gp& spare
 
 void Emitter::read_ticks_to_rax() {
   rdtsc(edx, eax);
+  if (environment().clock_step != 1) and_(eax, -static_cast<int32_t>(environment().clock_step));
   shl(rdx, 32);
   or_(rax, rdx);
+}
+
+void Emitter::read_ordered_ticks_to_rax() {
+  // Less than a reading takes, and more than the nanosecond that a duration is rounded to.
+  constexpr int32_t kLeastTicksApart = 8;
+  read_ticks_to_rax();
+  mov(rdx, WEFT_SLOT(ring.earliest_ticks));
+  cmp(rax, rdx);
+  cmovb(rax, rdx);
+  lea(rdx, x86::ptr(rax, kLeastTicksApart));
+  mov(WEFT_SLOT(ring.earliest_ticks), rdx);
 }
 
 void Emitter::push_all(std::initializer_list<Gp> registers) {

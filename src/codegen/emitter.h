@@ -80,6 +80,8 @@ class Emitter final : public x86::Assembler {
   void on_fault(const Label& resume) { fixups_.emplace_back(here(), resume); }
   void reject_bad_address(const Gp& base, int32_t offset, const Gp& spare, const Label& bad);
   void read_ticks_to_rax();
+  // Later than the thread's last such reading, however coarse the counter is. Both clobber rdx.
+  void read_ordered_ticks_to_rax();
   void push_all(std::initializer_list<Gp> registers);
   // Takes the list that push_all took.
   void pop_all(std::initializer_list<Gp> registers);

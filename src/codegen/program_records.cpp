@@ -79,15 +79,10 @@ void ProgramEmitter::reserve_room(const Instruction& instruction) {
 
 void ProgramEmitter::stamp_record() {
   code_.mov(part_of(WEFT_SLOT(ring.head), 4, 1), 1);
-  if (!reads_duration_) {
-    code_.rdtsc(edx, eax);
-    code_.mov(in_record(offsetof(RecordHeader, ticks), 4), eax);
-    code_.mov(in_record(offsetof(RecordHeader, ticks) + 4, 4), edx);
-    return;
-  }
-  // The stamp also ends the duration, unless that was read before.
-  code_.read_ticks_to_rax();
+  code_.read_ordered_ticks_to_rax();
   code_.mov(in_record(offsetof(RecordHeader, ticks), 8), rax);
+  if (!reads_duration_) return;
+  // The stamp also ends the duration, unless that was read before.
   code_.mov(rdx, WEFT_SLOT(scratch.now));
   code_.test(rdx, rdx);
   code_.cmovz(rdx, rax);

@@ -130,7 +130,7 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       code_.mov(result, WEFT_SLOT(thread.kernel_counters));
       break;
     case ir::Builtin::ticks:
-      code_.read_ticks_to_rax();
+      code_.read_ordered_ticks_to_rax();
       return set_result(instruction, rax);
     case ir::Builtin::kernel_flags:
       return code_.fail(error("codegen.not_provided", {{"needs", "pt_regs"}}));
@@ -204,7 +204,7 @@ void ProgramEmitter::emit_save_at_entry(const Instruction& instruction) {
     store(entry_slot(code_, instruction.index), instruction.a);
   } else {
     code_.or_(WEFT_NODE(code_, saved), layout::kEntryTimeSaved);
-    code_.read_ticks_to_rax();
+    code_.read_ordered_ticks_to_rax();
     code_.mov(WEFT_NODE(code_, ticks), rax);
   }
 }

@@ -252,10 +252,10 @@ void emit_elapsed_time(Emitter& code) {
   code.mov(rax, WEFT_SLOT(scratch.now));
   code.test(rax, rax);
   code.short_().jnz(known);
-  code.read_ticks_to_rax();
+  code.read_ordered_ticks_to_rax();
   code.mov(WEFT_SLOT(scratch.now), rax);
   code.bind(known);
-  // The thread may have moved to a core whose counter lags.
+  // A coroutine may have begun on another thread, whose core's counter is ahead.
   code.xor_(edx, edx);
   code.sub(rax, WEFT_NODE(code, ticks));
   code.cmovb(rax, rdx);

@@ -19,8 +19,9 @@ namespace {
 constexpr uint32_t kMostRings = 4;
 constexpr uint64_t kBufferBytesPerCell = 64;
 constexpr uint64_t kCellsPerPoll = 16384;
-constexpr std::array<std::string_view, 4> kProgramsForFacts = {"sched_switch", "syscalls_enter",
-                                                               "faults_user", "faults_kernel"};
+constexpr std::array<std::string_view, 5> kProgramsForFacts = {
+    "sched_switch", "sched_resume", "syscalls_enter", "faults_user", "faults_kernel"};
+constexpr Categories kCategoriesOfFacts = 1U << WEFT_SCHED | 1U << WEFT_SYSCALLS | 1U << WEFT_FAULTS;
 // Their programs must see the end of each request that they have noted.
 constexpr Categories kCategoriesThatStayAttached = 1U << WEFT_TIMERS | 1U << WEFT_BLOCK;
 // A category is there if the kernel has this one of its tracepoints.
@@ -95,7 +96,8 @@ class EventSource final : public CategorySource {
       : settings_(settings),
         object_(std::move(object)),
         writer_(context, settings.categories, EventWriter::Origin::bpf),
-        readers_(settings.ring_count) {}
+        readers_(settings.ring_count),
+        probes_with_facts_(context.probes_with_facts) {}
 
   Result<void> start() {
     const size_t cells = size_t{settings_.ring_count} * settings_.cells_per_ring;
@@ -149,19 +151,20 @@ class EventSource final : public CategorySource {
 
   Result<void> add_totals(SourceOutput& /*output*/, SourceTotals& totals) override {
     const Categories recorded(settings_.categories);
+    const NotShown not_shown = not_shown_at_stop_.value_or(count_not_shown());
     for (size_t category = 0; category < recorded.size(); category++) {
       trace::KernelTotals counted = writer_.totals_of(category, totals);
       add_losses(category, counted);
-      if (recorded[category]) {
-        totals.summary.kernel.push_back(std::move(counted));
-      } else if (const uint64_t missed = counted.lost_table_full + counted.lost_nested;
-                 missed != 0 && settings_.serves_facts != 0) {
-        totals.summary.notices.push_back(
-            error("kernel.facts_may_be_low", {{"count", missed}, {"category", counted.category}}));
-      }
+      const uint64_t missed =
+          counted.lost_table_full + counted.lost_nested + (category == WEFT_SCHED ? not_shown.switches : 0);
+      if (missed != 0 && settings_.serves_facts != 0 && kCategoriesOfFacts[category])
+        doubt_facts(error("kernel.facts_may_be_low", {{"count", missed}, {"category", counted.category}}),
+                    totals.summary);
+      if (recorded[category]) totals.summary.kernel.push_back(std::move(counted));
     }
-    if (const uint64_t not_shown = not_shown_at_stop_.value_or(count_not_shown()); not_shown != 0)
-      totals.summary.notices.push_back(error("kernel.switches_not_shown", {{"count", not_shown}}));
+    if (not_shown.switches + not_shown.wakeups != 0)
+      totals.summary.notices.push_back(
+          error("kernel.switches_not_shown", {{"count", not_shown.switches + not_shown.wakeups}}));
     return {};
   }
 
@@ -172,6 +175,17 @@ class EventSource final : public CategorySource {
     uint64_t goal_ns = 0;
     uint64_t complete_until_ns = 0;
   };
+
+  struct NotShown {
+    uint64_t switches = 0;
+    uint64_t wakeups = 0;
+  };
+
+  // The notice is also for a program that reads its facts itself.
+  void doubt_facts(const Error& reason, trace::Summary& summary) const {
+    summary.notices.push_back(reason);
+    for (const uint32_t probe : probes_with_facts_) summary.probes.at(probe - 1).doubts.push_back(reason);
+  }
 
   [[nodiscard]] weft_ring& ring_at(size_t index) const {
     return rings_.as<weft_ring>(index * sizeof(weft_ring));
@@ -199,9 +213,12 @@ class EventSource final : public CategorySource {
     return taken >= enough;
   }
 
-  [[nodiscard]] uint64_t count_not_shown() const {
-    uint64_t count = 0;
-    for (size_t index = 0; index < readers_.size(); index++) count += ring_at(index).not_shown;
+  [[nodiscard]] NotShown count_not_shown() const {
+    NotShown count;
+    for (size_t index = 0; index < readers_.size(); index++) {
+      count.switches += ring_at(index).switches_not_shown;
+      count.wakeups += ring_at(index).wakeups_not_shown;
+    }
     return count;
   }
 
@@ -222,7 +239,8 @@ class EventSource final : public CategorySource {
   Mapping rings_;
   Mapping cells_;
   std::vector<Reader> readers_;
-  std::optional<uint64_t> not_shown_at_stop_;
+  std::vector<uint32_t> probes_with_facts_;
+  std::optional<NotShown> not_shown_at_stop_;
 };
 
 Result<std::unique_ptr<Source>> fall_back(const SourceContext& context, Categories categories,

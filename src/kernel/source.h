@@ -95,6 +95,7 @@ struct SourceContext {
   std::function<void(const Error&)> notify;
   std::optional<layout::SlotGeometry> slots;  // if a keeper gives the threads slots
   ProcessViews* views = nullptr;              // if kernel facts are wanted
+  std::vector<uint32_t> probes_with_facts;
 };
 
 using SourceMaker = std::function<Result<std::unique_ptr<Source>>(const SourceContext&)>;

@@ -22,9 +22,10 @@ struct BlockEntry {
 // so that polling never delays a load of the writer's.
 struct RingState {
   uint32_t cursor;
-  uint32_t limit;      // the end of the current block
-  uint32_t reclaimed;  // blocks below this number have given their memory to later ones
-  uint32_t touched;    // how many blocks' memory has been used
+  uint32_t limit;           // the end of the current block
+  uint32_t reclaimed;       // blocks below this number have given their memory to later ones
+  uint32_t touched;         // how many blocks' memory has been used
+  uint64_t earliest_ticks;  // that the thread's next time stamp may have
 
   // The low half is the end of the published records. The high half is not zero from just before a time
   // stamp is taken until its record is published.

@@ -23,6 +23,14 @@ std::optional<uint64_t> source_buffer_size(const Options& options) {
   return options.flight && options.ring_size < layout::kDefaultRingSize ? std::nullopt : options.ring_size;
 }
 
+std::vector<uint32_t> probes_with_facts(const Options& options) {
+  std::vector<uint32_t> ids;
+  for (uint32_t id = 1; id <= options.probes.size(); id++) {
+    if (options.probes[id - 1].needs.kernel_facts) ids.push_back(id);
+  }
+  return ids;
+}
+
 }  // namespace
 
 Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler,
@@ -42,7 +50,8 @@ Result<void> KernelSide::prepare(int32_t pid, lang::Compiler& compiler,
                                       .fresh_schema_id = [this] { return next_schema_id_++; },
                                       .notify = options_.notify,
                                       .slots = slots,
-                                      .views = options_.shows_kernel_facts ? &views_ : nullptr};
+                                      .views = options_.shows_kernel_facts ? &views_ : nullptr,
+                                      .probes_with_facts = probes_with_facts(options_)};
   for (const kernel::SourceMaker& make : options_.sources) sources_.push_back(WEFT_TRY(make(context)));
   if (filter_ && context.is_launched) filter_->watch_from_exec(pid);
   context_.emplace(context);

@@ -12,6 +12,7 @@
 #include "process/access.h"
 #include "process/command.h"
 #include "process/privileged_exec.h"
+#include "recording/clock_check.h"
 #include "recording/control/live_control.h"
 #include "recording/machine.h"
 #include "recording/traced_process.h"
@@ -171,7 +172,7 @@ void Recording::start_control(int32_t pid) {
 }
 
 Result<void> Recording::open_output(int32_t pid) {
-  sink_ = WEFT_TRY(options_.open_output());
+  sink_ = with_clock_check(WEFT_TRY(options_.open_output()));
   const double ticks_per_ns = workshop_.ticks_per_ns();
   const std::chrono::nanoseconds since_epoch = std::chrono::system_clock::now().time_since_epoch();
   const ClockSample now = sample_clocks();

@@ -145,16 +145,18 @@ codegen::Environment Workshop::environment() const {
           .tables = &tables,
           .wait_when_full = options.wait_when_full,
           .has_event_limit = options.event_limit.has_value(),
-          .built_in_routines = options.instrument ? options.instrument->routines() : nullptr};
+          .built_in_routines = options.instrument ? options.instrument->routines() : nullptr,
+          .clock_step = clock_step_for_tests()};
 }
 
-double Workshop::ticks_per_ns() const {
+double Workshop::ticks_per_ns() {
+  if (ticks_per_ns_) return *ticks_per_ns_;
   const uint64_t elapsed = monotonic_ns() - started.nanoseconds;
   if (elapsed < kShortestCalibrationNs)
     std::this_thread::sleep_for(std::chrono::nanoseconds(kShortestCalibrationNs - elapsed));
   const ClockSample now = sample_clocks();
-  return static_cast<double>(now.ticks - started.ticks) /
-         static_cast<double>(now.nanoseconds - started.nanoseconds);
+  return ticks_per_ns_.emplace(static_cast<double>(now.ticks - started.ticks) /
+                               static_cast<double>(now.nanoseconds - started.nanoseconds));
 }
 
 void Workshop::add_notice(Error notice) {

@@ -21,8 +21,8 @@ struct Workshop {
   // For records that no compiled probe writes. Returns the id that it gives the schema.
   uint32_t define_schema(trace::Schema schema);
   [[nodiscard]] codegen::Environment environment() const;
-  // Measured since the recording began.
-  [[nodiscard]] double ticks_per_ns() const;
+  // Measured once, so that a reader can turn the probes' durations back into ticks.
+  double ticks_per_ns();
   // For the closing summary. The same kind is kept only a few times.
   void add_notice(Error notice);
   // Adds the sites and the notices. It takes the lock of the modules, which guards those too.
@@ -58,6 +58,7 @@ struct Workshop {
   std::vector<Error> notices;
 
  private:
+  std::optional<double> ticks_per_ns_;
   struct Trial {
     uint32_t probe = 0;
     lang::Compiler::Checkpoint compiler;

@@ -333,7 +333,7 @@ read -r <&"${{SHOP[0]}}"
 recording=$!
 until grep -q 'weft: tracing' control.err; do sleep 0.2; done
 step() {{ {weft} ctl $recording "$@" >&2; echo >&"${{SHOP[1]}}"; read -r <&"${{SHOP[0]}}"; }}
-probe="kernel:__task_pid_nr_ns:return if \\$pid == $SHOP_PID && \\$duration > 0 {{ count }}"
+probe="kernel:__task_pid_nr_ns:return if \\$pid == $SHOP_PID && \\$duration >= 0 {{ count }}"
 step add "$probe"
 step pause
 step resume

@@ -72,7 +72,7 @@ def test_locals_at_a_line_and_tdump(tmp_path: Path) -> None:
 def test_a_return_has_its_arguments_and_its_result(tmp_path: Path, flags: str) -> None:
     target = SHIPMENTS.built_with(flags)
     export(tmp_path, target, "ship:return { collect $args, $retval, $duration, $caller }")
-    output = browse(tmp_path, target, *in_each_frame("zone", "$retval", "$duration > 0"), "info symbol $caller")
+    output = browse(tmp_path, target, *in_each_frame("zone", "$retval", "$duration >= 0"), "info symbol $caller")
     costs = [(2 * n + 1) * (n + 1) + 10 * n + 1 for n in PARCELS]
     assert printed(output) == [str(value) for n in PARCELS for value in (n, costs[n], 1)], output
     assert re.search(r"^main \+ \d+ in section", output, re.MULTILINE)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
@@ -97,16 +98,18 @@ def test_with_small_buffers_events_and_losses_add_up() -> None:
 
 @needs_root
 def test_a_sleep_is_a_timer_a_switch_and_a_wakeup_by_an_interrupt() -> None:
-    runs = (trace(MARKS, [EVENTS, "naps"], ["-k", "sched, timers", "-k", "syscalls"]) for _ in range(5))
-    inside = between_marks(next(run for run in runs if not_shown(run) == 0))
+    result = trace(MARKS, [EVENTS, "naps"], ["-k", "sched, timers", "-k", "syscalls"])
+    inside = between_marks(result)
     story = [line for line in inside if line["name"] != "switch_in" and line["values"].get("reason") != "preempted"]
-    one_nap = ["syscall_enter", "timer_start", "switch_out", "timer_expire", "wakeup", "syscall_exit"]
-    assert [line["name"] for line in story] == 3 * one_nap
+    # The kernel may hide the timer's interrupt. A thread that is preempted for a whole nap never blocks.
+    one_nap = "syscall_enter timer_start (switch_out (timer_expire wakeup )?|(timer_expire wakeup )?)syscall_exit "
+    assert re.fullmatch(3 * one_nap, "".join(line["name"] + " " for line in story))
+    assert len(values_of(story, "switch_out")) <= len(values_of(story, "wakeup")) + not_shown(result)
     assert values_of(story, "syscall_exit") == 3 * [{"syscall": "nanosleep", "result": 0}]
     assert {(it["reason"], it["state"]) for it in values_of(story, "switch_out")} == {("blocked", "sleeping")}
-    assert values_of(story, "wakeup") == 3 * [{"by": "interrupt"}]
+    assert all(it == {"by": "interrupt"} for it in values_of(story, "wakeup"))
     assert all(it["after"] > NAP_NS / 2 for it in values_of(story, "timer_expire"))
-    assert len(values_of(inside, "switch_in")) == len(values_of(inside, "switch_out"))
+    assert 0 <= len(values_of(inside, "switch_out")) - len(values_of(inside, "switch_in")) <= not_shown(result)
 
 
 @needs_root
@@ -118,9 +121,11 @@ def test_a_switch_or_a_wakeup_that_the_kernel_does_not_show_is_counted() -> None
     missing_switches = sum(pair == ("switch_out", "switch_out") for pair in zip(names, names[1:]))
     sleeps = sum(it["state"] not in ("runnable", "dead") for it in outs)
     missing_wakeups = max(sleeps - len(values_of(result.lines, "wakeup")), 0)
-    # A wake-up that comes before its thread has left the CPU can stand in for one that is missing.
-    assert not_shown(result) == pytest.approx(missing_switches + missing_wakeups, abs=3, rel=0.25)
-    assert not_shown(result) >= missing_switches
+    assert not_shown(result) >= missing_switches + missing_wakeups
+    # A wake-up that comes before its thread has left the CPU is ahead of its switch_out, or has none.
+    story = [(line["name"], line["values"].get("reason")) for line in result.of_type("kernel")]
+    unwoken = sum(one == ("switch_out", "blocked") and following[0] != "wakeup" for one, following in zip(story, story[1:]))
+    assert not_shown(result) <= missing_switches + unwoken
 
 
 @needs_root

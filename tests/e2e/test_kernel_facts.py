@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import ROOT, Process, attach, launch, program, start_target, trace, wait_until
+from harness import ROOT, Process, attach, launch, program, start_target, tallies, trace, wait_until
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="BPF needs root")
 
@@ -32,6 +32,13 @@ def test_facts_of_a_function_that_sleeps() -> None:
     # The thread is hardly ever preempted between the call and getrusage.
     assert sum(call["$switches"] == switches for call, switches in zip(calls, by_getrusage)) >= 3
     assert result.of_type("kernel") == []
+
+
+def test_every_wait_for_a_cpu_is_in_offcpu_or_the_probe_is_marked() -> None:
+    result = trace("dozes:return { collect $offcpu, $duration }", [EVENTS, "dozes", 3000])
+    [call], measured = result.values(), tallies(result)
+    assert call["$offcpu"] >= 0.9 * measured["asleep_ns"] or not result.probe()["exact"]
+    assert call["$offcpu"] <= call["$duration"]
 
 
 def test_faults_are_the_programs_and_not_the_probes(entry: list[str]) -> None:
@@ -106,7 +113,7 @@ def test_the_header_across_attaching_and_detaching() -> None:
         check_served(report)
         assert os.listdir(f"/proc/{target.pid}/fd") == descriptors
         # The test woke it, and is another process.
-        assert {value for kind, value in report["events"] if kind == WAKEUP} == {0}
+        assert not any(value for kind, value in report["events"] if kind == WAKEUP)
         recording.detach()
         assert bpf_mappings(target) == 0
     assert measure(target) == ABSENT

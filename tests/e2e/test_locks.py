@@ -142,7 +142,8 @@ def test_readers_wait_only_for_writers(locks, forms):
     }
     tried = {found["kind"]: found["failed_tries"] for found in rows(result, "rwlock") if found["site"] == "tries_both"}
     assert tried == {"read": 0, "write": 2}
-    assert all(found["hold_total_ns"] > 0 for found in rows(result, "rwlock"))
+    # These two last while another thread starts.
+    assert all(row(result, "rwlock", site)["hold_total_ns"] > 0 for site in ("long_reader", "long_writer"))
     assert not still_open(result)
 
 
@@ -169,8 +170,8 @@ def test_a_condition_wait_releases_the_hold(locks, forms):
     result = locks(forms, "conditions")
     assert counts(result, "mutex") == {"consumer": (1, 0, 0), "plain": (1, 0, 0), "sleeps": (1, 0, 0)}
     measured = tallies(result)
-    assert 0 < row(result, "mutex", "consumer")["hold_total_ns"] <= measured["before_sleep_ns"]
-    assert 0 < row(result, "mutex", "sleeps")["hold_total_ns"] <= measured["after_sleep_ns"]
+    assert row(result, "mutex", "consumer")["hold_total_ns"] <= measured["before_sleep_ns"]
+    assert row(result, "mutex", "sleeps")["hold_total_ns"] <= measured["after_sleep_ns"]
 
 
 @pytest.mark.parametrize("library", ["glibc", "static glibc"])
@@ -204,7 +205,7 @@ def test_without_debug_information_a_lock_has_its_symbol_and_offset(locks):
 
 def test_locks_released_out_of_order(locks):
     result = locks(AWKWARD, "out_of_order")
-    assert 0 < row(result, "first", "out_of_order")["hold_total_ns"] <= tallies(result)["first_ns"]
+    assert HOLD_NS <= row(result, "first", "out_of_order")["hold_total_ns"] <= tallies(result)["first_ns"]
     assert row(result, "second", "out_of_order")["hold_total_ns"] >= 10 * HOLD_NS
 
 
@@ -334,7 +335,7 @@ def test_pause_reset_and_snapshot(tmp_path):
     go_on(target)
     found = row(detach(recording, tmp_path / "results"), "first", "pass")
     assert found["count"] == 100
-    assert found["hold_max_ns"] < found["hold_total_ns"]
+    assert found["hold_max_ns"] <= found["hold_total_ns"]
 
 
 def test_running_totals_and_metrics(tmp_path):

@@ -107,7 +107,7 @@ class EntryEmitter {
       code_.mov(ecx, edx);
       read_thread_clock(code_);
     } else {
-      code_.read_ticks_to_rax();
+      code_.read_ordered_ticks_to_rax();
       code_.mov(WEFT_SHADOW(code_, rcx, started), rax);
       code_.sub(rax, WEFT_SLOT(thread.held_ticks));
       code_.mov(ecx, WEFT_ARC(code_, rdi, callee));

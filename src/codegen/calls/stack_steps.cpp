@@ -88,8 +88,9 @@ void emit_push(Emitter& code, const Steps& steps, Settings settings) {
   code.mov(WEFT_SHADOW(code, rcx, flags), r11d);
   code.mov(WEFT_CALL_STATE(code, top), ecx);
   if (settings.timeline_probe != 0) {
-    code.mov(rax, WEFT_SLOT(thread.held_ticks));
-    code.add(rax, rbx);
+    code.push(rdx);
+    code.read_ordered_ticks_to_rax();
+    code.pop(rdx);
     code.mov(WEFT_SHADOW(code, rcx, started), rax);
   }
   code.mov(esi, WEFT_SHADOW(code, rsi, arc));
@@ -137,7 +138,7 @@ void record_top_call(Emitter& code, const RoutineLabels& shared, uint32_t probe)
   code.jne(done);
   reserve_call_record(code, shared, probe, done);
   code.mov(part_of(WEFT_SLOT(ring.head), 4, 1), 1);
-  code.read_ticks_to_rax();
+  code.read_ordered_ticks_to_rax();
   code.mov(in_slot(rdi, offsetof(RecordHeader, ticks), 8), rax);
   code.xor_(edx, edx);
   code.sub(rax, WEFT_SHADOW(code, rsi, started));

@@ -23,11 +23,13 @@ static __always_inline enum weft_task_state name_state(unsigned state) {
 // A kernel can leave its programs out while certain tasks run, and not count that. What has happened to a
 // thread since its last switch shows it.
 static __always_inline void count_not_shown(struct thread_state* state, __s32 tid, __u64 switches) {
-  const __u64 count = switches + (records(WEFT_SCHED) && state->awaits_wakeup && !state->was_woken);
+  const __u64 wakeups = records(WEFT_SCHED) && state->awaits_wakeup && !state->was_woken;
   state->awaits_switch_in = state->awaits_wakeup = state->was_woken = false;
-  if (count == 0 || !is_still_true(state->off_cpu_since, tid, WEFT_SCHED)) return;
+  if (switches + wakeups == 0 || !is_still_true(state->off_cpu_since, tid, WEFT_SCHED)) return;
   struct weft_ring* ring = ring_of(tid);
-  if (ring) __sync_fetch_and_add(&ring->not_shown, count);
+  if (!ring) return;
+  __sync_fetch_and_add(&ring->switches_not_shown, switches);
+  __sync_fetch_and_add(&ring->wakeups_not_shown, wakeups);
 }
 
 static __always_inline void switch_out(struct task_struct* current, unsigned task_state, __u64 now) {
@@ -75,6 +77,18 @@ int BPF_PROG(sched_switch, bool is_preempted, struct task_struct* from, struct t
   const __u64 now = bpf_ktime_get_ns();
   if (watches_from) switch_out(from, is_preempted ? 0 : state, now);
   if (watches_to) switch_in(to, now);
+  return 0;
+}
+
+// A switch runs in the task that leaves, so the kernel may have left its program out. This runs in the one
+// that has come, since Linux 6.16.
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(sched_resume, bool has_switched) {
+  if (!has_switched || !weft_watches_current()) return 0;
+  struct task_struct* current = bpf_get_current_task_btf();
+  const struct thread_state* state = known_state(current->pid);
+  if (state && state->awaits_switch_in && is_still_true(state->off_cpu_since, current->pid, WEFT_SCHED))
+    switch_in(current, bpf_ktime_get_ns());
   return 0;
 }
 

@@ -121,8 +121,9 @@ struct weft_ring {
   uint64_t attached_ns[WEFT_CATEGORY_COUNT];
   uint64_t switched_off;  // a bit for each category
   // Switches and wake-ups that must have happened, and for which the kernel ran no program.
-  uint64_t not_shown;
-  uint64_t rest_of_last_line[6];
+  uint64_t switches_not_shown;
+  uint64_t wakeups_not_shown;
+  uint64_t rest_of_last_line[5];
 };
 
 struct weft_event_settings {

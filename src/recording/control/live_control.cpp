@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "recording/clock_check.h"
 #include "trace/file.h"
 
 namespace weft::recording {
@@ -109,8 +110,9 @@ Result<void> LiveControl::snapshot(const Call& call, ControlRequest request) {
   if (fstat(request.file.get(), &file) != 0 || !S_ISREG(file.st_mode))
     return error("file.not_regular", {{"path", request.argument}});
   call->answer.path = request.argument;
-  workshop_.collector.snapshot(WEFT_TRY(trace::write_trace_to(std::move(request.file), request.argument)),
-                               answer_later(call));
+  workshop_.collector.snapshot(
+      with_clock_check(WEFT_TRY(trace::write_trace_to(std::move(request.file), request.argument))),
+      answer_later(call));
   return {};
 }
 

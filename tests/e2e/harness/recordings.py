@@ -40,9 +40,10 @@ class Recorded:
 
 
 @functools.cache
-def recorded(subcommand: str, *arguments: Word) -> Recorded:
+def recorded(subcommand: str, *arguments: Word, clock_step: int = 0) -> Recorded:
+    """With a step, probes see a time-stamp counter that moves by that many ticks at once."""
     path = Path(tempfile.mkdtemp(dir=_FOLDER.name)) / "a trace.weft"
-    result = weft(subcommand, "-o", path, *arguments)
+    result = weft(subcommand, "-o", path, *arguments, env={"WEFT_TEST_CLOCK_STEP": str(clock_step)} if clock_step else None)
     assert result.status == 0, result.stderr
     return Recorded(path, result.stdout)
 

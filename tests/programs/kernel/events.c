@@ -94,9 +94,10 @@ static void naps(void) {
   }
 }
 
-static void dozes(void) {
+PROBED static void dozes(void) {
   const long earlier = switches();
   for (long round = 0; round < rounds; round++) usleep(200);
+  tally("asleep_ns", rounds * 200000);
   tally("switches", switches() - earlier);
 }
 
@@ -126,10 +127,18 @@ static void children(void) {
   nap(1);
 }
 
+// The file starts with the number of the call that the first thread sleeps in.
+static int first_thread_reads(void) {
+  char text[2] = "";
+  const int file = open("/proc/self/syscall", O_RDONLY);
+  REQUIRE(read(file, text, sizeof text) == sizeof text && close(file) == 0);
+  return text[0] == '0' + SYS_read && text[1] == ' ';
+}
+
 static void* wake_later(void* pipe_ends) {
   pthread_setname_np(pthread_self(), "the-waker");
   tally("waker", gettid());
-  nap(10);
+  while (!first_thread_reads()) nap(1);
   REQUIRE(write(((int*)pipe_ends)[1], "", 1) == 1);
   return NULL;
 }

@@ -25,6 +25,7 @@ PROBED static void out_of_order(void) {
   const long before = read_clock(CLOCK_MONOTONIC);
   LOCK(&first);
   LOCK(&second);
+  sleep_ns(HOLD_NS);
   UNLOCK(&first);
   tally("first_ns", read_clock(CLOCK_MONOTONIC) - before);
   sleep_ns(10 * HOLD_NS);

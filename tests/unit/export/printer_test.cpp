@@ -73,6 +73,30 @@ TEST_F(Printing, MergesThreadsAsFarAsTheWatermark) {
   EXPECT_EQ(notices_, "weft: probe 1, app!f: 3 events; its losses and sites are not known\n");
 }
 
+TEST_F(Printing, OnlyDifferentThreadsShareATime) {
+  add_events(8, {20, 20, 20, 40});
+  add_events(9, {20, 40});
+  EXPECT_EQ(print(Format::text),
+            "       SECONDS      TID  PROBE  VALUES\n"
+            "   0.000000010        8  app!f  n = 20\n"
+            "   0.000000011        8  app!f  n = 20\n"
+            "   0.000000012        8  app!f  n = 20\n"
+            "   0.000000012        9  app!f  n = 20\n"
+            "   0.000000020        8  app!f  n = 40\n"
+            "   0.000000020        9  app!f  n = 40\n");
+}
+
+TEST_F(Printing, TimeGoesOnAfterTheCounterIsSetBack) {
+  add_events(8, {2 * kSecond - 2});
+  items_.emplace_back(Watermark{2 * kSecond - 4, {2 * kSecond, 2 * kSecond}});
+  items_.emplace_back(Watermark{2 * kSecond - 4, {100, 3 * kSecond}});
+  add_events(8, {300});
+  EXPECT_EQ(print(Format::text),
+            "       SECONDS      TID  PROBE  VALUES\n"
+            "   0.999999999        8  app!f  n = 1999999998\n"
+            "   2.000000100        8  app!f  n = 300\n");
+}
+
 TEST_F(Printing, JsonSaysWhatIsMissing) {
   add_events(8, {20});
   add_events(8, {10}, ValueStatus::optimised_out);  // time must not follow it backwards
@@ -81,7 +105,7 @@ TEST_F(Printing, JsonSaysWhatIsMissing) {
       print(Format::json),
       R"({"type":"event","time_ns":1000000010,"pid":7,"tid":8,"probe":"app!f","function":"f","values":{"n":20}})"
       "\n"
-      R"({"type":"event","time_ns":1000000010,"pid":7,"tid":8,"probe":"app!f","function":"f",)"
+      R"({"type":"event","time_ns":1000000011,"pid":7,"tid":8,"probe":"app!f","function":"f",)"
       R"("values":{"n":null},"missing":{"n":"optimised out"}})"
       "\n"
       R"({"type":"probe","id":1,"probe":"app!f","events":2,"lost":7,"lost_ring_full":3,"lost_table_full":4,)"
