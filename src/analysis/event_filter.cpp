@@ -54,8 +54,12 @@ class FilteringSink final : public trace::Sink {
   }
 
   void choose(const trace::Schema& schema) {
-    const bool is_named = matches(
-        schema.kind == trace::SchemaKind::call || schema.name.empty() ? schema.function : schema.name);
+    // A USDT site that is not of <weft/trace.h> goes by its function too.
+    const bool is_of_function = schema.kind == trace::SchemaKind::call || schema.name.empty() ||
+                                (schema.kind == trace::SchemaKind::probe_event && schema.line == 0);
+    const bool is_named =
+        (is_of_function && matches(schema.function)) ||
+        (schema.kind != trace::SchemaKind::call && !schema.name.empty() && matches(schema.name));
     if (is_named || probes_.contains(schema.probe) || schema.kind == trace::SchemaKind::mark)
       schemas_.insert(schema.id);
   }

@@ -26,15 +26,19 @@ class SpanTracker {
  private:
   using Thread = std::pair<int32_t, int32_t>;
   using Key = std::tuple<int32_t, uint32_t, uint64_t>;  // the process, the probe, the span's address
+  struct Begin {
+    uint64_t time_ns = 0;
+    uint64_t word = 0;  // see trace::kSpanField
+  };
 
-  Place begin(const Event& event, uint32_t probe, uint64_t address);
-  Place end(const Event& event, uint32_t probe, uint64_t address);
+  Place begin(const Event& event, uint32_t probe, uint64_t word);
+  Place end(const Event& event, uint32_t probe, uint64_t word);
   size_t leave(Thread thread, uint64_t address);
   void note_gap(const Event& event);
 
   // A coroutine's span may end on another thread, or before one that began later. So times are kept apart
   // from the nesting.
-  std::map<Key, uint64_t> begin_times_;
+  std::map<Key, Begin> begins_;
   std::map<Thread, std::vector<uint64_t>> nestings_;
   std::map<Thread, uint64_t> last_gaps_;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "trace/code_word.h"
+
 namespace weft::analysis {
 namespace {
 
@@ -55,9 +57,10 @@ uint32_t StackProfileBuilder::location(const trace::Symbol& symbol) {
     place.frames.push_back(
         {function_of(place.module, symbol.functions[index], is_inlined), file_of(line.file), line.line});
   }
+  const uint64_t in_target = trace::address_in(symbol.address.value);
   if (place.frames.empty())
-    place.frames.push_back({function_of(place.module, fmt::format("{:#x}", symbol.address.value), false)});
-  const uint64_t address = symbol.file_address.value != 0 ? symbol.file_address.value : symbol.address.value;
+    place.frames.push_back({function_of(place.module, fmt::format("{:#x}", in_target), false)});
+  const uint64_t address = symbol.file_address.value != 0 ? symbol.file_address.value : in_target;
   return intern(locations_, {place.module, address, place.frames.front().function}, profile_.locations,
                 [&] { return std::move(place); });
 }

@@ -112,6 +112,8 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
       return emit_load(instruction);
     case Op::read_vector:
       return emit_read_vector(instruction);
+    case Op::read_x87:
+      return emit_read_x87(instruction);
     case Op::read_thread_pointer:
       return emit_read_thread_pointer(instruction);
     case Op::read_builtin:
@@ -123,6 +125,8 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
       return set_result(instruction, result_register(instruction));
     case Op::add_to_variable:
       return emit_add_to_variable(instruction);
+    case Op::exchange_variable:
+      return emit_exchange_variable(instruction);
     case Op::set_variable:
     case Op::stop:
     case Op::snapshot:

@@ -70,6 +70,7 @@ class ProgramEmitter {
   void emit_float_conversion(const Instruction& instruction);
   x86::CondCode emit_float_comparison(const Instruction& instruction);
   void emit_read_vector(const Instruction& instruction);
+  void emit_read_x87(const Instruction& instruction);
   void update_float_total(trace::AggregateKind kind, ir::Operand value, const Mem& row);
 
   // program_state.cpp: the target's memory, and what the thread and weft keep.
@@ -82,9 +83,11 @@ class ProgramEmitter {
   void emit_string_equals(const Instruction& instruction);
   Mem variable(uint32_t index);
   void emit_add_to_variable(const Instruction& instruction);
+  void emit_exchange_variable(const Instruction& instruction);
   void emit_unless_muted(const Instruction& instruction);
   void emit_save_at_entry(const Instruction& instruction);
   void emit_read_entry(const Instruction& instruction);
+  Mem counter(size_t offset);
   void count(size_t counter_offset);
 
   // program_records.cpp

@@ -118,6 +118,22 @@ void ProgramEmitter::emit_read_vector(const Instruction& instruction) {
   set_result(instruction, result);
 }
 
+// Unlike a load and a store, fxsave changes nothing in the x87 unit, and raises nothing if the stack is
+// empty.
+void ProgramEmitter::emit_read_x87(const Instruction& instruction) {
+  constexpr size_t kFirstRegister = 32;
+  const size_t image = WEFT_SLOT_OFFSET(scratch.fxsave_image);
+  const size_t place = image + kFirstRegister + 16 * size_t{instruction.index};
+  const Gp result = result_register(instruction);
+  code_.fxsave(in_slot(image, 0));
+  if (instruction.offset == 0) {
+    code_.mov(result, in_slot(place, 8));
+  } else {
+    code_.movzx(result.r32(), in_slot(place + 8, 2));
+  }
+  set_result(instruction, result);
+}
+
 // As with fmin and fmax, a NaN is the least or the greatest only if there is nothing else.
 void ProgramEmitter::update_float_total(trace::AggregateKind kind, ir::Operand value, const Mem& row) {
   const Mem total = part_of(row, offsetof(layout::Totals, value), 8);

@@ -4,6 +4,7 @@
 #include "codegen/frame_nodes.h"
 #include "codegen/program.h"
 #include "layout/shared_header.h"
+#include "symbols/location.h"
 
 namespace weft::codegen {
 namespace {
@@ -134,6 +135,13 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       return set_result(instruction, rax);
     case ir::Builtin::kernel_flags:
       return code_.fail(error("codegen.not_provided", {{"needs", "pt_regs"}}));
+    case ir::Builtin::zeros:
+      static_assert(sizeof(layout::SharedHeader::zeros) == symbols::kZerosSize);
+      code_.lea(result, code_.in_header(offsetof(layout::SharedHeader, zeros), 8));
+      break;
+    case ir::Builtin::lost_events:
+      code_.mov(result, counter(offsetof(layout::ProbeCounters, lost_ring_full)));
+      break;
     case ir::Builtin::signal_mask:
       code_.mov(result, WEFT_SLOT(thread.signal_mask));
       break;
@@ -177,6 +185,17 @@ void ProgramEmitter::emit_add_to_variable(const Instruction& instruction) {
   code_.lock().xadd(variable(instruction.index), result);
   code_.bind(done);
   set_result(instruction, result);
+}
+
+void ProgramEmitter::emit_exchange_variable(const Instruction& instruction) {
+  const Label done = code_.newLabel();
+  load(rax, instruction.a);
+  load(rdx, instruction.b);
+  code_.cmp(WEFT_SLOT(thread.muted), 0);
+  code_.short_().jne(done);
+  code_.lock().cmpxchg(variable(instruction.index), rdx, rax);
+  code_.bind(done);
+  set_result(instruction, rax);
 }
 
 void ProgramEmitter::emit_unless_muted(const Instruction& instruction) {
@@ -233,12 +252,14 @@ void ProgramEmitter::emit_read_entry(const Instruction& instruction) {
   set_result(instruction, result_register(instruction));
 }
 
-void ProgramEmitter::count(size_t counter_offset) {
-  if (program_.probe == 0) return;
+Mem ProgramEmitter::counter(size_t offset) {
   if (program_.probe > layout::kMaxProbes)
-    return code_.fail(error("codegen.not_provided", {{"needs", "ProbeCounters"}}));
-  code_.inc(
-      in_slot(WEFT_SLOT_OFFSET(probes) + program_.probe * sizeof(layout::ProbeCounters) + counter_offset, 8));
+    code_.fail(error("codegen.not_provided", {{"needs", "ProbeCounters"}}));
+  return in_slot(WEFT_SLOT_OFFSET(probes) + program_.probe * sizeof(layout::ProbeCounters) + offset, 8);
+}
+
+void ProgramEmitter::count(size_t counter_offset) {
+  if (program_.probe != 0) code_.inc(counter(counter_offset));
 }
 
 }  // namespace weft::codegen

@@ -2,10 +2,12 @@
 #include <sys/ucontext.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "codegen/runtime.h"
 #include "layout/shared_header.h"
+#include "trace/code_word.h"
 
 namespace weft::codegen {
 namespace {
@@ -54,8 +56,8 @@ class Unwinder {
     code_.lea(r9d, x86::ptr(rdi, rcx));
     code_.lea(r10, code_.in_header(offsetof(SharedHeader, unwind_tables), 8));
 
-    code_.bind(exact_frame_);
-    code_.mov(r8, rax);
+    code_.move_constant(r8, (uint64_t{1} << trace::kScopeKeyShift) - 1);
+    code_.and_(r8, rax);
     code_.bind(frame_);
     code_.cmp(edi, r9d);
     code_.jae(truncated_);
@@ -168,7 +170,9 @@ class Unwinder {
     load(rbp, x86::ptr(rsi, context_offset(REG_RBP)));
     load(rbx, x86::ptr(rsi, context_offset(REG_RBX)));
     load(rsi, x86::ptr(rsi, context_offset(REG_RSP)));
-    code_.jmp(exact_frame_);
+    code_.mov(r8, rax);
+    code_.btc(rax, std::countr_zero(trace::kOwnAddressMark));
+    code_.jmp(frame_);
   }
 
   void restore(const Gp& reg, size_t rule_offset) {
@@ -209,7 +213,6 @@ class Unwinder {
   }
 
   Emitter& code_;
-  Label exact_frame_ = code_.newLabel();
   Label frame_ = code_.newLabel();
   Label rbp_restored_ = code_.newLabel();
   Label complete_ = code_.newLabel();

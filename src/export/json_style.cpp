@@ -67,7 +67,7 @@ std::string_view type_of_line(trace::SchemaKind kind) {
                                                  : R"({"type":"event","time_ns":)";
 }
 
-// What a mark, or a site of <weft/trace.h>, has besides.
+// What a mark, or a USDT site, has besides.
 std::string keys_of_named(const trace::Schema& schema) {
   std::string keys = R"(,"name":)" + json_string(schema.name);
   if (!schema.file.empty())
@@ -87,7 +87,7 @@ class JsonStyle final : public Style {
     const bool is_mark = schema.kind == trace::SchemaKind::mark;
     if (schema.kind == trace::SchemaKind::kernel_event || (is_mark && schema.probe == 0)) {
       layout.heading = fmt::format(R"(,"name":{},"values":{{)", json_string(schema.name));
-    } else if (is_mark || schema.line != 0) {
+    } else if (!schema.name.empty()) {
       layout.heading.insert(0, keys_of_named(schema));
     }
     if (schema.format) layout.format = trace::parse_message_format(*schema.format);

@@ -48,7 +48,7 @@ class JsonValue : public ValueWalk<JsonValue> {
       const trace::Symbol* symbol = names_.find(address);
       if (symbol == nullptr) {
         separate();
-        write_address(address);
+        write_address(trace::address_in(address));
         continue;
       }
       for (const std::string& function : symbol->functions) {
@@ -90,7 +90,7 @@ class JsonValue : public ValueWalk<JsonValue> {
   void write_code_address(Part part) {
     const auto address = static_cast<uint64_t>(value_.integer(part));
     const trace::Symbol* symbol = names_.find(address);
-    if (symbol == nullptr) return write_address(address);
+    if (symbol == nullptr) return write_address(trace::address_in(address));
     append_json_string(out_, symbol->functions.front());
   }
 

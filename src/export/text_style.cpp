@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/names.h"
 #include "export/escape.h"
 #include "export/message.h"
 #include "export/spelling.h"
@@ -51,8 +52,10 @@ std::string label_of(const trace::Schema& schema, std::string_view location) {
   if (schema.kind == trace::SchemaKind::span_begin) return schema.name + " {";
   if (schema.kind == trace::SchemaKind::span_end) return "} " + schema.name;
   if (schema.line != 0) return schema.name;
-  if (schema.function.empty() || names_function(location, schema.function)) return std::string(location);
-  return fmt::format("{} ({})", location, schema.function);
+  const bool is_one_of_many = schema.probe != 0 && !schema.name.empty() && has_wildcard(location);
+  std::string site = is_one_of_many ? "usdt:" + schema.name : std::string(location);
+  if (schema.function.empty() || names_function(location, schema.function)) return site;
+  return fmt::format("{} ({})", site, schema.function);
 }
 
 bool is_register_of_mark(const trace::Schema& schema, size_t field) {

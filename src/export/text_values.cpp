@@ -55,7 +55,7 @@ class TextValue : public ValueWalk<TextValue> {
       const trace::Symbol* symbol = names_.find(address);
       if (symbol == nullptr) {
         start_frame();
-        append_hex(out_, address);
+        append_hex(out_, trace::address_in(address));
         continue;
       }
       for (const std::string& function : symbol->functions) {
@@ -137,7 +137,7 @@ class TextValue : public ValueWalk<TextValue> {
     if (const auto text = value_.inner_string(part)) {
       out_ += ' ';
       write_string(*text);
-    } else if (const trace::Symbol* symbol = names_.find(address)) {
+    } else if (const trace::Symbol* symbol = names_.find_pointee(address)) {
       out_ += ' ';
       write_note(escape_for_terminal(symbol->functions.back()));
     }
@@ -146,7 +146,7 @@ class TextValue : public ValueWalk<TextValue> {
   void write_code_address(Part part) {
     const auto address = static_cast<uint64_t>(value_.integer(part));
     const trace::Symbol* symbol = names_.find(address);
-    if (symbol == nullptr) return append_hex(out_, address);
+    if (symbol == nullptr) return append_hex(out_, trace::address_in(address));
     out_ += escape_for_terminal(symbol->functions.front());
   }
 

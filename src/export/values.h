@@ -5,6 +5,7 @@
 
 #include "analysis/field_value.h"
 #include "analysis/symbol_names.h"
+#include "trace/code_word.h"
 
 namespace weft::exporting {
 
@@ -14,6 +15,12 @@ struct CodeNames {
   trace::AddressSpaceId space = 0;
 
   [[nodiscard]] const trace::Symbol* find(uint64_t address) const { return symbols.find(space, address); }
+
+  // A pointer's value has no mark. Nor has its symbol, in the files of release 0.1.0.
+  [[nodiscard]] const trace::Symbol* find_pointee(uint64_t address) const {
+    const trace::Symbol* symbol = find(trace::own_address_word(address));
+    return symbol != nullptr ? symbol : find(address);
+  }
 };
 
 // Whether its text is indented lines, each with a line break before it, and not part of a line.

@@ -81,10 +81,28 @@ class BodyParser {
     const Token& variable = tokens_.take();
     if (variable.kind != Token::Kind::dollar) return blame(variable.span, error("probe.set_needs_variable"));
     if (find_builtin(variable.text)) return blame(variable.span, error("probe.set_builtin"));
-    WEFT_TRY(tokens_.expect("="));
+    if (!tokens_.peek().is("=") && !tokens_.peek().is("+=") && !tokens_.peek().is("-="))
+      return tokens_.unexpected({"=", "+=", "-="});
+    const Token& sign = tokens_.take();
     Action action{.kind = Action::Kind::set, .span = verb.span, .variable = variable.text};
     action.value = WEFT_TRY(expression());
+    if (!sign.is("=")) action.value = compound(variable, sign, std::move(*action.value));
     return action;
+  }
+
+  // `+=` and `-=` are operators that give the new value.
+  [[nodiscard]] Expression compound(const Token& variable, const Token& sign, Expression amount) const {
+    Expression sum{.kind = Expression::Kind::binary,
+                   .span = tokens_.since(variable.span.begin),
+                   .focus = sign.span,
+                   .text = sign.text,
+                   .height = amount.height + 1};
+    sum.operands.push_back({.kind = Expression::Kind::dollar,
+                            .span = variable.span,
+                            .focus = variable.span,
+                            .text = variable.text});
+    sum.operands.push_back(std::move(amount));
+    return sum;
   }
 
   Result<std::vector<Expression>> list(size_t room) {

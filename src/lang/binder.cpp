@@ -17,6 +17,18 @@ Value with_duration(const Scalar& scalar, bool is_duration) {
   return value;
 }
 
+constexpr std::pair<std::string_view, uint64_t> kLikelyTypes[] = {
+    {"char", 1}, {"short", 2}, {"int", 4}, {"unsigned", 4}, {"float", 4}, {"long", 8}, {"double", 8}};
+
+// All that is known of it is a symbol's address and size.
+bool is_untyped(const Expression& expression, const Value& value) {
+  return expression.kind == SyntaxKind::name && value.type->kind == TypeKind::void_type;
+}
+
+bool leads_to_function(const trace::Type& type) {
+  return (type.kind == TypeKind::pointer ? pointee_of(type)->kind : type.kind) == TypeKind::function;
+}
+
 bool is_indexable(const trace::Type& type) {
   return type.kind == TypeKind::pointer || type.kind == TypeKind::array;
 }
@@ -33,6 +45,32 @@ std::optional<Value> choose_object(const NodeRef& condition, const Value& if_tru
 }  // namespace
 
 Result<Value> Binder::bind(const Expression& expression) {
+  Value value = WEFT_TRY(bind_untyped(expression));
+  if (is_untyped(expression, value)) return no_type(expression, value);
+  return value;
+}
+
+Result<Value> Binder::bind_as(const Expression& expression, const trace::TypeRef& type) {
+  Value value = WEFT_TRY(bind_untyped(expression));
+  if (!is_untyped(expression, value)) return value;
+  if (value.type->size != type->size || !is_computable(*type)) return no_type(expression, value);
+  value.type = type;
+  return value;
+}
+
+Error Binder::no_type(const Expression& name, const Value& value) const {
+  const uint64_t size = value.type->size;
+  std::vector<std::string> casts;
+  for (const auto& [type, type_size] : kLikelyTypes) {
+    if (type_size == size || size == 0) casts.push_back("*(" + std::string(type) + " *)&" + name.text);
+  }
+  if (casts.empty()) casts.push_back("((long *)&" + name.text + ")[0]");
+  if (size == sizeof(void*)) casts.push_back("str(" + name.text + ") for a `char *`");
+  casts.push_back("str(&" + name.text + ") for an array of characters");
+  return source_.blame(name.focus, error("probe.no_type", {{"variable", name.text}, {"casts", casts}}));
+}
+
+Result<Value> Binder::bind_untyped(const Expression& expression) {
   Value value = WEFT_TRY(dispatch(expression));
   size_t cost = value.str_length ? value.str_length->cost : 0;
   for (const Part& part : value.parts) cost += part.node->cost;
@@ -101,7 +139,7 @@ Result<Value> Binder::dollar(const Expression& expression) {
 
 Result<Value> Binder::at_entry(const Expression& expression) {
   const Expression& operand = expression.operands[0];
-  if (names_->is_entry()) return bind(operand);
+  if (names_->is_entry() || is_caller(operand)) return bind(operand);
   const std::optional<SiteNames> entry_names = names_->at_entry();
   if (!entry_names) return at(operand.span, names_->entry_value_of(operand));
   const SiteNames* site_names = std::exchange(names_, &*entry_names);
@@ -113,7 +151,8 @@ Result<Value> Binder::at_entry(const Expression& expression) {
 
 Result<Value> Binder::unary(const Expression& expression) {
   const Span span = expression.operands[0].span;
-  const Value operand = WEFT_TRY(bind(expression.operands[0]));
+  const Value operand =
+      WEFT_TRY(expression.text == "&" ? bind_untyped(expression.operands[0]) : bind(expression.operands[0]));
   if (expression.text == "*") return at(span, dereference(operand));
   if (expression.text == "&") {
     NodeRef address = address_of(operand);
@@ -124,13 +163,36 @@ Result<Value> Binder::unary(const Expression& expression) {
   return WEFT_TRY(at(expression.focus, apply_unary(expression.text, number))).value();
 }
 
+// A function that the probe has found before may be in a library that is gone now.
+NodeRef Binder::caller_test(const Expression& name) {
+  const auto [known, is_new] = function_code_.try_emplace(name.text);
+  if (is_new) known->second = names_->scope().code_of(name.text);
+  NodeRef test = names_->called_from(name, known->second);
+  const Availability::Subject subject{name.focus.begin, true};
+  if (test && !known->second) {
+    availability_.note_absent(
+        subject, source_.blame(name.focus, error("probe.no_such_caller", {{"function", name.text}})));
+  } else if (test) {
+    availability_.note_present(subject);
+  }
+  return test;
+}
+
 Result<Value> Binder::binary(const Expression& expression) {
   const std::string& symbol = expression.text;
+  const Expression* function = name_compared_with_caller(expression);
+  if (const NodeRef test = function != nullptr ? caller_test(*function) : nullptr)
+    return computed_value(int_type(), symbol == "==" ? test : node::is_zero(test));
   const Value left = WEFT_TRY(bind(expression.operands[0]));
   const Value right = WEFT_TRY(bind(expression.operands[1]));
+  const bool is_equality = symbol == "==" || symbol == "!=";
+  if (is_equality && ((is_caller(expression.operands[0]) && leads_to_function(*right.type)) ||
+                      (is_caller(expression.operands[1]) && leads_to_function(*left.type))))
+    return source_.blame(expression.span, error("probe.caller_needs_name"));
+  if ((symbol == "+=" || symbol == "-=") && right.is_str)
+    return source_.blame(expression.operands[1].span, error("probe.string_is_no_number"));
   if (compares_as_text(left) || compares_as_text(right)) {
-    if (symbol != "==" && symbol != "!=")
-      return source_.blame(expression.focus, error("probe.bad_string_comparison"));
+    if (!is_equality) return source_.blame(expression.focus, error("probe.bad_string_comparison"));
     const NodeRef equal = WEFT_TRY(at(expression.focus, texts_equal(left, right)));
     return computed_value(int_type(), symbol == "==" ? equal : node::is_zero(equal));
   }
@@ -186,7 +248,8 @@ Result<Value> Binder::index(const Expression& expression) {
 
 Result<Value> Binder::cast(const Expression& expression) {
   const trace::TypeRef type = WEFT_TRY(at(expression.type.span, names_->type(expression.type)));
-  const Scalar operand = WEFT_TRY(bind_scalar(expression.operands[0]));
+  const Value value = WEFT_TRY(bind_as(expression.operands[0], type));
+  const Scalar operand = WEFT_TRY(at(expression.operands[0].span, to_scalar(value)));
   return WEFT_TRY(at(expression.focus, apply_cast(operand, type))).value();
 }
 
@@ -196,18 +259,18 @@ Result<Value> Binder::size_of(const Expression& expression) {
     type = WEFT_TRY(at(expression.type.span, names_->type(expression.type)));
   } else {
     const bool was_evaluated = std::exchange(is_evaluated_, false);
-    const Result<Value> operand = bind(expression.operands[0]);
+    const Result<Value> operand = bind_untyped(expression.operands[0]);
     is_evaluated_ = was_evaluated;
     if (!operand) return operand.error();
     type = operand->type;
   }
-  if (type->is_incomplete || type->kind == TypeKind::void_type)
+  if (type->is_incomplete || (type->kind == TypeKind::void_type && type->size == 0))
     return source_.blame(expression.span, error("probe.incomplete_type", {{"type", type->name}}));
   return computed_value(unsigned_long_type(), node::constant(type->size));
 }
 
 Result<Value> Binder::str(const Expression& expression) {
-  const Value pointer = WEFT_TRY(bind(expression.operands[0]));
+  const Value pointer = WEFT_TRY(bind_as(expression.operands[0], trace::pointer_to(trace::char_type())));
   std::optional<Scalar> length;
   if (expression.operands.size() == 2) length = WEFT_TRY(bind_scalar(expression.operands[1]));
   return at(expression.operands[0].span, str_value(pointer, length));

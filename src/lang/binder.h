@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lang/availability.h"
+#include "lang/callers.h"
 #include "lang/site_names.h"
 
 namespace weft::lang {
@@ -11,8 +12,12 @@ namespace weft::lang {
 class Binder {
  public:
   Binder(const Source& source, const SiteNames& names, const VariableNumbers& variables,
-         Availability& availability)
-      : source_(source), names_(&names), variables_(variables), availability_(availability) {}
+         Availability& availability, FunctionCode& function_code)
+      : source_(source),
+        names_(&names),
+        variables_(variables),
+        availability_(availability),
+        function_code_(function_code) {}
 
   Result<Value> bind(const Expression& expression);
   Result<Scalar> bind_scalar(const Expression& expression);
@@ -26,12 +31,18 @@ class Binder {
     return result;
   }
 
+  // Also lets a variable without a type through.
+  Result<Value> bind_untyped(const Expression& expression);
+  // Takes a variable without a type to have this one.
+  Result<Value> bind_as(const Expression& expression, const trace::TypeRef& type);
+  [[nodiscard]] Error no_type(const Expression& name, const Value& value) const;
   Result<Value> dispatch(const Expression& expression);
   Result<Value> name(const Expression& expression);
   Result<Value> dollar(const Expression& expression);
   Result<Value> at_entry(const Expression& expression);
   Result<Value> unary(const Expression& expression);
   Result<Value> binary(const Expression& expression);
+  NodeRef caller_test(const Expression& name);
   Result<Value> conditional(const Expression& expression);
   Result<Value> member(const Expression& expression);
   Result<Value> index(const Expression& expression);
@@ -43,6 +54,7 @@ class Binder {
   const SiteNames* names_;
   const VariableNumbers& variables_;
   Availability& availability_;
+  FunctionCode& function_code_;
   std::vector<NodeRef> variable_reads_;
   bool is_evaluated_ = true;  // false inside sizeof
 };

@@ -59,22 +59,23 @@ struct Compiler::State {
   uint32_t variable_count = 0;
   SchemaTable schemas;
 
-  Result<CompiledSite> compile_place(uint32_t probe_id, const Place& place) {
+  Result<CompiledSite> compile_place(uint32_t probe_id, const Place& place, FunctionCode& function_code) {
     ProbeState& probe = probes.at(probe_id - 1);
     const ProbeBody* body = WEFT_TRY(probe.body_at(place));
-    return compile_site(*body, place, {probe_id, variables, schemas, probe.availability});
+    return compile_site(*body, place, {probe_id, variables, schemas, probe.availability, function_code});
   }
 
   Result<CompiledProbe> compile_places(uint32_t probe_id, std::span<const Place> places) {
     Availability& availability = probes.at(probe_id - 1).availability;
+    FunctionCode function_code;
     CompiledProbe compiled;
     compiled.sites.reserve(places.size());
     for (const Place& place : places) {
       availability.move_to_place(compiled.sites.size());
-      compiled.sites.push_back(WEFT_TRY(compile_place(probe_id, place)));
+      compiled.sites.push_back(WEFT_TRY(compile_place(probe_id, place, function_code)));
     }
     if (const std::optional<size_t> place = availability.start_explaining()) {
-      WEFT_TRY(compile_place(probe_id, places[*place]));
+      WEFT_TRY(compile_place(probe_id, places[*place], function_code));
       return availability.explanation();
     }
     return compiled;

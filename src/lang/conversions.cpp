@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "lang/callers.h"
+
 namespace weft::lang {
 namespace {
 
@@ -116,6 +118,12 @@ Result<Scalar> to_scalar(const Value& value) {
   }
   if (!is_number_or_pointer(type.kind)) return error("probe.not_a_number", {{"type", type.name}});
   if (!is_computable(type)) return error("probe.too_wide", {{"type", type.name}});
+  if (type.kind == TypeKind::code_address) {
+    // Without its mark, the address would be shown as the wrong function.
+    const NodeRef word = read_scalar(value);
+    NodeRef address = address_in_word(word);
+    return Scalar{address == word ? value.type : trace::pointer_to(trace::void_type()), std::move(address)};
+  }
   const uint32_t bits = value.bit_field_size;
   if (bits == 0 || bits > 32) return Scalar{value.type, read_scalar(value)};
   return Scalar{bits == 32 && !type.is_signed ? unsigned_int_type() : int_type(), read_scalar(value)};

@@ -16,6 +16,7 @@ class Emitter {
 
   ir::Label new_label() { return program_.label_count++; }
   void emit(const ir::Instruction& instruction) { program_.instructions.push_back(instruction); }
+  ir::Operand emit_with_result(ir::Instruction instruction);
   void define(ir::Label label);
   void jump(ir::Label label) { emit({.op = ir::Op::jump, .label = label}); }
 
@@ -23,6 +24,8 @@ class Emitter {
   void branch_unless(const NodeRef& condition, ir::Label if_false, ir::Label if_failed);
   // Evaluates a node that cannot fail now, for all later uses of it.
   void pin(const NodeRef& node);
+  // All later uses of the node get this in place of its value.
+  void pin(const NodeRef& node, ir::Operand value) { known_[node] = value; }
   // Fills the record that was just begun.
   void fill(const RecordPlan& plan, uint32_t schema);
   void declare(const trace::Aggregation& aggregation) { program_.aggregations.push_back(aggregation); }
@@ -34,7 +37,6 @@ class Emitter {
  private:
   void start_value(ir::Label if_failed, std::optional<uint16_t> status_offset = std::nullopt);
   ir::Label failure(trace::ValueStatus status);
-  ir::Operand emit_with_result(ir::Instruction instruction);
   void put(size_t offset, unsigned width, ir::Operand bits);
   void capture(const Capture& capture);
 

@@ -195,8 +195,8 @@ class Parser {
       leaf.number = constant.value_or(Number{});
       leaf.text = *name;
     } else {
-      const bool changes = first.is("=") || first.is("++") || first.is("--");
-      return blame(first.span, changes ? error("probe.side_effect") : error("probe.expected_value"));
+      return blame(first.span,
+                   first.changes_a_value() ? error("probe.side_effect") : error("probe.expected_value"));
     }
     leaf.focus = tokens_.since(first.span.begin);
     return finish(std::move(leaf));

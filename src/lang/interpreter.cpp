@@ -1,6 +1,7 @@
 #include "lang/interpreter.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lang/arithmetic.h"
 
@@ -90,6 +91,8 @@ class Interpreter {
         return load(instruction, a);
       case Op::read_vector:
         return machine_.vectors.at(instruction.index)[instruction.offset == 0 ? 0 : 1];
+      case Op::read_x87:
+        return machine_.x87.at(instruction.index)[instruction.offset == 0 ? 0 : 1];
       case Op::read_thread_pointer:
         return machine_.thread_pointer;
       case Op::read_builtin:
@@ -101,6 +104,10 @@ class Interpreter {
         return machine_.variables[instruction.index];
       case Op::add_to_variable:
         return (machine_.variables[instruction.index] += a) - a;
+      case Op::exchange_variable: {
+        uint64_t& variable = machine_.variables[instruction.index];
+        return variable == a ? std::exchange(variable, value_of(instruction.b)) : variable;
+      }
       case Op::read_entry:
       case Op::read_duration:
         return read_call(instruction, a);

@@ -22,6 +22,7 @@ struct CallEntry {
 struct Machine {
   std::array<uint64_t, 16> registers{};               // by Register
   std::array<std::array<uint64_t, 2>, 16> vectors{};  // the low and the high half of each xmm register
+  std::array<std::array<uint64_t, 2>, 8> x87{};       // the same of st(0) to st(7)
   std::optional<uint64_t> thread_pointer;
   // Empty where memory is unreadable; without the function, all of it is.
   std::function<std::optional<uint8_t>(uint64_t address)> read_byte;

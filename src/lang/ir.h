@@ -53,6 +53,8 @@ enum class Builtin : uint8_t {
   kernel_counters,  // the address of the thread's KernelCounters, or 0 if it has none
   ticks,            // now, on the clock that stamps records
   kernel_flags,     // kernel programs: all of rflags
+  zeros,            // the address of symbols::kZerosSize bytes that nobody writes
+  lost_events,      // how many events of the program's probe this thread has lost
 };
 
 enum class KernelCounter : uint8_t { off_cpu, switches, faults, syscalls };
@@ -95,6 +97,7 @@ enum class Op : uint8_t {
 
   load,         // result = `width` bytes at a + `offset`, extended as `is_signed` says; fails if unreadable
   read_vector,  // result = the 8 bytes from byte `offset` (0 or 8) of xmm number `index`
+  read_x87,     // the same of st(`index`), which has 10 bytes
   read_thread_pointer,  // result = fs:0; fails if the thread has none yet
   read_builtin,         // result = Builtin number `index`
   // result = the C string at a, taken to end after b bytes at the latest (b may be none), equals
@@ -104,6 +107,8 @@ enum class Op : uint8_t {
   set_variable,  // shared variable number `index` = a
   // Adds a to shared variable number `index` in one step, whatever other threads do. result = its old value.
   add_to_variable,
+  // In one step too: the variable = b if it is a. result = its old value.
+  exchange_variable,
 
   // Entry programs keep values for later in the same call, in slots 0 to kMaxEntrySlots - 1.
   save_at_entry,  // slot `index` = a
@@ -128,7 +133,8 @@ enum class Op : uint8_t {
   // ValueStatus: present; truncated, also if it runs into unreadable memory; or unreadable from its start.
   put_string,
   // Up to `size` / 8 addresses, with their TailSpan at `offset`, unwinding from the thread's registers as
-  // if they were at address a, which is the first. result = its ValueStatus: present or truncated.
+  // if they were at the address in the code word a, which is the first. result = its ValueStatus: present or
+  // truncated.
   put_stack,
   end_event,
   // Adds a (none for `count`) to the aggregation whose schema is `index`. If that schema has fields, this

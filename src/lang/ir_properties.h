@@ -9,7 +9,7 @@ constexpr bool is_division(Op op) { return op >= Op::divide_signed && op <= Op::
 
 constexpr bool writes_result(Op op) {
   return op <= Op::get_variable || op == Op::read_entry || op == Op::read_duration || op == Op::put_string ||
-         op == Op::put_stack || op == Op::add_to_variable;
+         op == Op::put_stack || op == Op::add_to_variable || op == Op::exchange_variable;
 }
 
 // A division by a constant other than 0 cannot fail, and its label means nothing.

@@ -9,7 +9,7 @@ namespace weft::lang {
 namespace {
 
 constexpr std::string_view kPairs[] = {
-    "->", "::", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--"};
+    "->", "::", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--", "+=", "-="};
 constexpr std::string_view kSingles = "+-*/%&|^~!<>=?:.,;()[]{}@";
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -74,6 +74,8 @@ Result<Token> read_token(const Source& source, size_t begin) {
 
 }  // namespace
 
+bool Token::changes_a_value() const { return is("=") || is("+=") || is("-=") || is("++") || is("--"); }
+
 Result<TokenStream> TokenStream::read(const Source& source, size_t start) {
   TokenStream stream;
   stream.source_ = &source;
@@ -108,8 +110,7 @@ Result<void> TokenStream::expect(std::string_view word) {
 
 Error TokenStream::unexpected(std::vector<std::string> expected) const {
   const Token& found = peek();
-  if (found.is("=") || found.is("++") || found.is("--"))
-    return source_->blame(found.span, error("probe.side_effect"));
+  if (found.changes_a_value()) return source_->blame(found.span, error("probe.side_effect"));
   for (std::string& word : expected) word.insert(0, "`").append("`");
   if (found.kind == Token::Kind::end)
     return source_->blame(found.span, error("probe.ends_early", {{"expected", expected}}));

@@ -20,6 +20,7 @@ struct Token {
   [[nodiscard]] bool is(std::string_view word) const {
     return (kind == Kind::name || kind == Kind::symbol) && text == word;
   }
+  [[nodiscard]] bool changes_a_value() const;
 };
 
 class TokenStream {

@@ -84,7 +84,7 @@ NodeRef operation(const ir::Instruction& instruction, NodeRef a, NodeRef b, Bits
                  .a = std::move(a),
                  .b = std::move(b),
                  .can_fail = can_fail,
-                 .uses_registers = instruction.op == Op::read_vector},
+                 .uses_registers = instruction.op == Op::read_vector || instruction.op == Op::read_x87},
                 bits);
 }
 

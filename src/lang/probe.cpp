@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "lang/builtin_names.h"
+#include "lang/callers.h"
 #include "lang/limits.h"
 #include "lang/location_parser.h"
 #include "lang/syntax.h"
@@ -20,7 +21,7 @@ Result<void> check_text(const Source& source) {
 }
 
 ProbeNeeds needs_of(const ProbeBody& body) {
-  ProbeNeeds needs{.events = body.actions.empty()};
+  ProbeNeeds needs{.events = body.actions.empty(), .callers = names_compared_with_caller(body)};
   for (const Action& action : body.actions) {
     needs.events |= action.kind == Action::Kind::collect || action.kind == Action::Kind::snapshot;
     needs.keyed_tables |= action.kind == Action::Kind::aggregate && !action.list.empty();
@@ -110,7 +111,7 @@ Result<Probe> parse_probe(std::string_view text) { return parse_source({std::str
 
 Probe built_in_probe(Location location, ProbeNeeds needs) {
   std::string text = location.text;
-  return {std::move(text), std::move(location), needs, std::make_shared<const ProbeBody>(), true};
+  return {std::move(text), std::move(location), std::move(needs), std::make_shared<const ProbeBody>(), true};
 }
 
 Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path) {

@@ -37,6 +37,8 @@ struct ProbeNeeds {
   bool stacks = false;
   bool symbols = false;       // $stack or $caller
   bool kernel_facts = false;  // $offcpu and its like
+  // The functions that $caller is compared with. The probe is compiled anew when their code comes or goes.
+  std::vector<std::string> callers;
 };
 
 struct ProbeBody;

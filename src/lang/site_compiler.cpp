@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include "lang/assignment.h"
 #include "lang/binder.h"
 #include "lang/emitter.h"
 #include "lang/scene_plan.h"
@@ -51,7 +52,7 @@ class SiteCompiler {
         place_(place),
         context_(context),
         names_(place, body.at_return, context.availability.is_explaining()),
-        binder_(body.source, names_, context.variables, context.availability),
+        binder_(body.source, names_, context.variables, context.availability, context.function_code),
         emitter_(context.probe) {}
 
   Result<CompiledSite> compile() {
@@ -60,7 +61,7 @@ class SiteCompiler {
     const bool ends_span = is_tracepoint(TracepointKind::span_end);
     const bool records = body_.actions.empty() || has_action(Action::Kind::collect);
     if (body_.condition && (records || !ends_span))
-      emitter_.branch_unless(truth_of(number_of(*body_.condition).scalar), done, fault_at_end_);
+      emitter_.branch_unless(truth_of(number_of(*body_.condition, true).scalar), done, fault_at_end_);
     if (!ends_span) WEFT_TRY(actions());
     if (ends_span && records) WEFT_TRY(event({0, body_.start}));
     emitter_.jump(done);
@@ -94,8 +95,10 @@ class SiteCompiler {
     return used;
   }
 
-  Amount number_of(const Expression& expression) {
-    const Result<Amount> amount = bound(expression, [](const Value& value) -> Result<Amount> {
+  // A condition may ask whether a string's pointer is null. Nobody who keeps a string means its address.
+  Amount number_of(const Expression& expression, bool is_condition = false) {
+    const Result<Amount> amount = bound(expression, [&](const Value& value) -> Result<Amount> {
+      if (!is_condition && (value.is_str || value.literal)) return error("probe.string_is_no_number");
       Scalar scalar = WEFT_TRY(to_scalar(value));
       return Amount{std::move(scalar), value.is_duration};
     });
@@ -106,7 +109,8 @@ class SiteCompiler {
   RecordItem item_of(const Expression& expression, Result<Value> (*prepare)(const Value&)) {
     std::string name = body_.source.spelling(expression.span);
     if (builtin_in(expression, false) == BuiltinName::Kind::stack) {
-      return {std::move(name), computed_value(long_type(), node::constant(place_.address.value)), true};
+      const NodeRef site = node::constant(place_.scope->code_word(place_.address));
+      return {std::move(name), computed_value(long_type(), site), true};
     }
     const Result<Value> value = bound(expression, prepare);
     return {std::move(name), noted(expression, value) ? *value : missing_value(value.error())};
@@ -143,7 +147,9 @@ class SiteCompiler {
     return place_.site->tracepoint && place_.site->tracepoint->kind == kind;
   }
 
-  [[nodiscard]] trace::Schema tracepoint_label() const {
+  [[nodiscard]] trace::Schema usdt_label() const {
+    if (!place_.site->tracepoint)
+      return {.probe = context_.probe, .function = place_.site->function, .name = place_.site->usdt_name};
     const symbols::Tracepoint& tracepoint = *place_.site->tracepoint;
     trace::Schema label{.probe = context_.probe,
                         .function = place_.site->function,
@@ -156,14 +162,21 @@ class SiteCompiler {
     return label;
   }
 
+  Result<Value> span_word() const {
+    const Value address = WEFT_TRY(names_.variable(trace::kSpanField));
+    const NodeRef losses =
+        node::binary(Op::shift_left, node::builtin(ir::Builtin::lost_events), trace::kSpanLossShift);
+    return computed_value(address.type, node::binary(Op::bit_xor, read_scalar(address), losses));
+  }
+
   Result<void> event(Span span) {
     if (is_tracepoint(TracepointKind::span_begin) || is_tracepoint(TracepointKind::span_end))
-      collected_.push_back({trace::kSpanField, WEFT_TRY(names_.variable(trace::kSpanField))});
+      collected_.push_back({trace::kSpanField, WEFT_TRY(span_word())});
     RecordPlan record = WEFT_TRY(plan(collected_, span));
     if (place_.scene != nullptr) add_scene(record, collected_, place_, body_.at_return);
     const uint32_t schema =
-        place_.site->tracepoint
-            ? context_.schemas.labelled_schema(tracepoint_label(), record)
+        place_.site->kind == symbols::CodeSite::Kind::usdt
+            ? context_.schemas.labelled_schema(usdt_label(), record)
             : context_.schemas.event_schema(context_.probe, place_.site->function, record);
     const Label after = emitter_.new_label();
     emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
@@ -229,9 +242,7 @@ class SiteCompiler {
 
   void set_action(const Action& action, Label if_failed) {
     const NodeRef value = convert(number_of(*action.value).scalar, long_type()).node;
-    emitter_.emit({.op = Op::set_variable,
-                   .a = emitter_.evaluate(value, if_failed),
-                   .index = context_.variables.at(action.variable)});
+    emit_assignment(emitter_, context_.variables.at(action.variable), value, if_failed);
   }
 
   [[nodiscard]] bool has_action(Action::Kind kind) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lang/availability.h"
+#include "lang/callers.h"
 #include "lang/schema_table.h"
 #include "lang/site_names.h"
 
@@ -13,6 +14,7 @@ struct ProbeContext {
   const VariableNumbers& variables;
   SchemaTable& schemas;
   Availability& availability;
+  FunctionCode& function_code;
 };
 
 // An expression that has no value here is noted in `context.availability`, and is missing on every hit.

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "lang/access.h"
+#include "lang/callers.h"
 #include "lang/limits.h"
 
 namespace weft::lang {
@@ -183,7 +184,7 @@ Result<Value> SiteNames::builtin(BuiltinName name) const {
       if (!at_return_) return error("probe.no_entry_value");
       return duration_value();
     case NameKind::caller:
-      return value_in_memory(trace::code_address_type(), return_slot());
+      return caller_value(scope(), return_slot());
     case NameKind::pid:
       return integer_builtin(ir::Builtin::pid);
     case NameKind::tid:
@@ -198,6 +199,17 @@ Result<Value> SiteNames::builtin(BuiltinName name) const {
     default:
       return error("probe.not_a_value");
   }
+}
+
+NodeRef SiteNames::called_from(const Expression& name,
+                               const std::optional<std::vector<RuntimeRange>>& code) const {
+  if (name.kind == Expression::Kind::name) {
+    if (has_variable(scope().parameters(), name.text) || has_variable(scope().locals(), name.text))
+      return nullptr;
+    const std::optional<symbols::Variable> global = code ? std::nullopt : scope().find_variable(name.text);
+    if (global && global->type->kind != trace::TypeKind::function) return nullptr;
+  }
+  return code ? is_called_from(scope(), return_slot(), name.text, *code) : node::constant(0);
 }
 
 std::vector<NamedValue> SiteNames::registers() const {

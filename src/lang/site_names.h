@@ -37,6 +37,11 @@ class SiteNames {
   [[nodiscard]] Result<std::vector<NamedValue>> group(BuiltinName::Kind kind) const;
   [[nodiscard]] std::optional<Value> result() const;
 
+  // Null if the name is a variable's. `code` is that of the functions of that name, if there are any.
+  [[nodiscard]] NodeRef called_from(const Expression& name,
+                                    const std::optional<std::vector<RuntimeRange>>& code) const;
+  [[nodiscard]] const symbols::Scope& scope() const { return *place_.scope; }
+
   // `@entry` changes nothing here.
   [[nodiscard]] bool is_entry() const;
   // The names at the function's entry, where they are known.
@@ -47,7 +52,6 @@ class SiteNames {
   [[nodiscard]] Result<Value> entry_value_of(const Expression& name) const;
 
  private:
-  [[nodiscard]] const symbols::Scope& scope() const { return *place_.scope; }
   [[nodiscard]] std::string function() const;
   [[nodiscard]] Error no_debug_information() const;
   [[nodiscard]] bool ends_with_call(std::string_view name, const Value& value) const;

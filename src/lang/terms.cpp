@@ -49,7 +49,13 @@ NodeRef float_bits(const NodeRef& bits, unsigned width) { return node::extend(bi
 NodeRef leaf(const Term& term) {
   if (term.kind == TermKind::constant) return node::constant(term.value);
   if (term.kind == TermKind::thread_pointer) return node::read({.op = Op::read_thread_pointer});
+  if (term.kind == TermKind::zeros) return node::builtin(ir::Builtin::zeros);
   if (term.value >= kRegisterNames.size()) return unsupported();
+  if (term.kind == TermKind::x87_low || term.kind == TermKind::x87_high) {
+    return node::read({.op = Op::read_x87,
+                       .offset = term.kind == TermKind::x87_high ? 8 : 0,
+                       .index = static_cast<uint32_t>(term.value)});
+  }
   if (term.kind == TermKind::reg) return node::reg(static_cast<Register>(term.value));
   if (term.kind != TermKind::vector_low && term.kind != TermKind::vector_high) return unsupported();
   return node::read({.op = Op::read_vector,

@@ -64,6 +64,7 @@ struct SharedHeader {
   // The return addresses that tail calls have asked about: see return_sites.h.
   std::array<uint64_t, kReturnSiteSlots> return_sites;
   std::array<FrameOwner, 1U << kFrameOwnerBits> frame_owners;
+  std::array<uint8_t, 64 << 10> zeros;  // see ir::Builtin::zeros
 };
 
 constexpr size_t kKeeperDeadOffset = offsetof(SharedHeader, keeper) + 3;

@@ -155,6 +155,7 @@ struct Scratch {
   alignas(64) std::array<uint8_t, kMaxRecordSize + kRecordAlignment> key;
   std::array<uint8_t, row_size(true)> discarded_row;
   std::array<uint64_t, kSpillSlots> spills;
+  alignas(16) std::array<uint8_t, 512> fxsave_image;
 };
 
 // The part that every slot has.

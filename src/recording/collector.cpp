@@ -159,15 +159,10 @@ void Collector::take_definitions() {
 
 void Collector::take_changes() {
   const auto add_target = [&](const TargetShared& it) -> Result<void> {
-    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)), it.space};
+    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)), it.spaces};
     if (flight_)
-      flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.space);
+      flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.spaces);
     return {};
-  };
-  const auto change_space = [&](TargetReader& target, const SpaceChanged& it) {
-    if (flight_) flight_->change_space(it.target, it.space);
-    for (auto& [slot, thread] : target.threads) read_ring(target, thread);
-    target.space = it.space;
   };
   const auto end_thread = [&](TargetReader& target, const process::ThreadEnded& it) {
     if (flight_) flight_->end_thread(it.target, it.slot);
@@ -175,8 +170,9 @@ void Collector::take_changes() {
     ask_keeper(process::ReleaseSlot{it.target, it.slot});
   };
   const auto add_tables = [&](TargetReader& target, const process::TablesTaken& taken) {
+    for (const auto& thread : taken.threads)
+      tables_.add_thread({thread.totals, thread.arena}, target.space_of_tables());
     target.tables_taken++;
-    for (const auto& thread : taken.threads) tables_.add_thread({thread.totals, thread.arena}, target.space);
   };
   const auto end_target = [&](process::TargetId id, uint64_t ticks) {
     if (auto target = targets_.extract(id)) {
@@ -191,9 +187,6 @@ void Collector::take_changes() {
     const bool is_known = found != targets_.end();
     std::visit(
         Overloaded{[&](const TargetShared& it) { check(add_target(it)); },
-                   [&](const SpaceChanged& it) {
-                     if (is_known) change_space(found->second, it);
-                   },
                    [&](const process::ThreadStarted& it) {
                      if (is_known) check(add_thread(it));
                    },
@@ -233,13 +226,13 @@ void Collector::close_thread(TargetReader& target, ThreadReader& thread, uint64_
     if (!read_ring(target, thread).more_to_read) break;
   }
   take_definitions();
-  tables_.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space);
+  tables_.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space_of_tables());
   add_counters(thread, summary_);
   if (instrument_ != nullptr) instrument_->end_thread(area_of(target, thread), ticks);
 }
 
 ThreadArea Collector::area_of(const TargetReader& target, const ThreadReader& thread) const {
-  return {thread.thread.pid, thread.thread.tid, target.space,
+  return {thread.thread.pid, thread.thread.tid, target.spaces->latest(),
           thread.slot.bytes().subspan(layout::SlotMap(geometry_).instrument, geometry_.instrument_size),
           layout::load_shared<uint64_t>(thread.slot.bytes(), offsetof(layout::ThreadState, held_ticks))};
 }
@@ -257,14 +250,11 @@ Result<void> Collector::report_instrument(trace::Sink& sink, trace::Summary& sum
   const ClockSample now = sample_clocks();
   const double ticks_per_ns = static_cast<double>(now.ticks - created_.ticks) /
                               static_cast<double>(now.nanoseconds - created_.nanoseconds);
-  const auto name = [&](trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address) {
-    return symbolizer_.name(space, address, is_return_address, sink);
-  };
   const auto image_at = [&](trace::AddressSpaceId space, RuntimeAddress address) {
     return symbolizer_.image_at(space, address);
   };
-  return instrument_->report(live_areas(), {sink, ticks_per_ns, name,
-                                            [&] { return symbolizer_.lock_modules(); }, image_at, summary});
+  return instrument_->report(
+      live_areas(), {sink, ticks_per_ns, [&] { return symbolizer_.lock_modules(); }, image_at, summary});
 }
 
 size_t Collector::read_round(uint64_t now) {
@@ -322,11 +312,18 @@ void Collector::tell_of_losses(ThreadReader& thread) {
 }
 
 void Collector::pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records) {
-  if (!feed_) return deliver(trace::Events{thread.thread.pid, thread.thread.tid, target.space, records});
+  if (!feed_) {
+    return for_each_space(*target.spaces, records, [&](trace::AddressSpaceId space, ByteView part) {
+      deliver(trace::Events{thread.thread.pid, thread.thread.tid, space, part});
+    });
+  }
   for (const layout::RingReader::Stretch& stretch : thread.ring->stretches()) {
     const size_t size = std::min(stretch.size, records.size());
-    feed_->merger().add_user({thread.thread.pid, thread.thread.tid}, target.space, records.first(size),
-                             stretch.place);
+    layout::RingPlace place = stretch.place;
+    for_each_space(*target.spaces, records.first(size), [&](trace::AddressSpaceId space, ByteView part) {
+      feed_->merger().add_user({thread.thread.pid, thread.thread.tid}, space, part, place);
+      place.offset += static_cast<uint32_t>(part.size());
+    });
     records = records.subspan(size);
   }
 }
@@ -335,6 +332,7 @@ void Collector::pass_on(const TargetReader& target, const ThreadReader& thread, 
 size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
   const ByteView records = records_;
   const uint64_t latest = read_ticks() + kMostTicksAhead;
+  SpaceLog::Period period{.until = 0};
   size_t offset = 0;
   for (; events_left_ != 0; events_left_--) {
     const std::optional<trace::RecordFrame> header = trace::first_record(records.subspan(offset));
@@ -342,7 +340,8 @@ size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
     const KnownSchema& schema = schemas_[header->schema];
     if (header->size < schema.fixed_size) break;
     if (!schema.address_fields.empty() && status_) {
-      check(symbolizer_.name_addresses(target.space, records.subspan(offset, header->size),
+      if (header->ticks >= period.until) period = target.spaces->period_at(header->ticks);
+      check(symbolizer_.name_addresses(period.space, records.subspan(offset, header->size),
                                        schema.address_fields, *sink_));
     }
     if (!feed_) summary_.probes[schema.probe - 1].events++;  // or the feed counts them

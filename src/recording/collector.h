@@ -12,6 +12,7 @@
 #include "recording/kernel_feed.h"
 #include "recording/mailbox.h"
 #include "recording/preamble.h"
+#include "recording/space_log.h"
 #include "recording/symbolizer.h"
 #include "recording/table_totals.h"
 
@@ -41,18 +42,14 @@ class Collector {
   struct TargetShared {
     process::TargetId target = 0;
     std::shared_ptr<Descriptor> file;
-    trace::AddressSpaceId space = 0;
-  };
-  struct SpaceChanged {
-    process::TargetId target = 0;
-    trace::AddressSpaceId space = 0;
+    std::shared_ptr<SpaceLog> spaces = std::make_shared<SpaceLog>(0);
   };
   // Runs on the collector's thread, in order with the other changes.
   struct Job {
     std::function<void()> run;
     process::TargetId target = 0;
   };
-  using Change = std::variant<TargetShared, SpaceChanged, process::ThreadStarted, process::ThreadEnded,
+  using Change = std::variant<TargetShared, process::ThreadStarted, process::ThreadEnded,
                               process::TargetEnded, process::TablesTaken, process::Died, Job>;
   struct Totals {
     std::vector<trace::Aggregate> aggregates;
@@ -118,10 +115,12 @@ class Collector {
   struct TargetReader {
     std::shared_ptr<Descriptor> file;
     Mapping header;
-    trace::AddressSpaceId space = 0;
+    std::shared_ptr<SpaceLog> spaces;
     uint32_t threads_started = 0;
     uint32_t tables_taken = 0;
     std::map<uint32_t, ThreadReader> threads;
+
+    [[nodiscard]] trace::AddressSpaceId space_of_tables() const { return spaces->of_tables(tables_taken); }
   };
   struct KnownSchema {
     uint32_t probe = 0;

@@ -146,7 +146,7 @@ TableTotals Collector::tables_so_far() {
     TableTotals tables = tables_;
     for (const auto& [id, target] : targets_) {
       for (const auto& [slot, thread] : target.threads)
-        tables.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space);
+        tables.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space_of_tables());
     }
     if (knows_all_table_changes() || reads == kMostReadsOfTables) return tables;
     std::this_thread::sleep_for(std::chrono::milliseconds(reads / 10));

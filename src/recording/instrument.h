@@ -48,9 +48,6 @@ struct ThreadArea {
 struct InstrumentOutput {
   trace::Sink& sink;
   double ticks_per_ns = 1;
-  // Gives the sink the address's Symbol, unless it has it already.
-  std::function<Result<void>(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address)>
-      name;
   // For as long as the lock is held, modules can be read.
   std::function<std::unique_lock<std::mutex>()> lock_modules;
   // Null if there is none. It needs that lock.
@@ -90,6 +87,11 @@ class Instrument {
   virtual void join(const ProbedProcess& /*process*/) {}
   // For a thread that waits because it has set kInstrumentAsked.
   virtual void answer(const ProbedProcess& /*process*/, std::span<uint8_t> /*area*/) {}
+  // Whether its totals are named by their addresses. Then, before a library runs in another's place, it is
+  // asked to put aside each thread's totals for those addresses. The thread may have ended.
+  [[nodiscard]] virtual bool keeps_addresses() const { return false; }
+  virtual void retire_addresses(const ThreadArea& /*thread*/,
+                                const std::function<bool(RuntimeAddress)>& /*is_replaced*/) {}
 
   // These are called on the collector's thread. `live` are the threads that have not ended.
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "symbols/code_description.h"
+#include "trace/code_word.h"
 
 namespace weft::recording {
 namespace {
@@ -44,43 +45,44 @@ Result<void> Symbolizer::name_addresses(trace::AddressSpaceId space, ByteView re
         read_at<trace::ValueStatus>(record, *slot.status_offset) > trace::ValueStatus::truncated)
       continue;
     if (slot.encoding != trace::Encoding::stack) {
-      WEFT_TRY(name(space, read_at<RuntimeAddress>(record, slot.offset).value_or(RuntimeAddress()),
-                    is_return_address, sink));
+      const uint64_t value = read_at<uint64_t>(record, slot.offset).value_or(0);
+      WEFT_TRY(name(space, is_return_address ? value : trace::own_address_word(value), sink));
       continue;
     }
     const TailSpan span = read_at<TailSpan>(record, slot.offset).value_or(TailSpan{});
     const ByteView stack = slice(record, span.offset, span.size).value_or(ByteView{});
     for (size_t offset = 0; offset + 8 <= stack.size(); offset += 8) {
-      WEFT_TRY(name(space, *read_at<RuntimeAddress>(stack, offset), offset != 0, sink));
+      WEFT_TRY(name(space, *read_at<uint64_t>(stack, offset), sink));
     }
   }
   return {};
 }
 
-Result<void> Symbolizer::name(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address,
-                              trace::Sink& sink) {
+Result<void> Symbolizer::name(trace::AddressSpaceId space, uint64_t word, trace::Sink& sink) {
   if (space >= named_.size()) named_.resize(space + 1);
   std::unordered_set<uint64_t>& named = named_[space];
   if (named.size() == kMostAddressesRemembered) named.clear();
-  if (!named.insert(address.value).second) return {};
+  if (!named.insert(word).second) return {};
 
-  trace::Symbol symbol;
-  {
-    const auto lock = lock_modules();
-    // A return address may already belong to the next inlined function, or lie past the end.
-    const RuntimeAddress inside = is_return_address ? address - 1 : address;
-    for (const LoadedImage& image : spaces_.at(space)) {
-      if (!image.range.contains(inside)) continue;
-      symbol = symbols::describe_code(image.module(), image.image.bias.to_file(inside));
-      // The signal-return stub is entered at its first byte, with no call before it.
-      if (symbol.functions.empty())
-        symbol = symbols::describe_code(image.module(), image.image.bias.to_file(address));
-    }
-  }
+  trace::Symbol symbol = describe(space, word);
   if (symbol.functions.empty()) return {};
   symbol.space = space;
-  symbol.address = address;
+  symbol.address = RuntimeAddress(word);
   return sink.accept(symbol);
+}
+
+trace::Symbol Symbolizer::describe(trace::AddressSpaceId space, uint64_t word) {
+  const auto lock = lock_modules();
+  const RuntimeAddress address(trace::address_in(word));
+  // A return address may already belong to the next inlined function, or lie past the end.
+  const RuntimeAddress inside = trace::is_own_address(word) ? address : address - 1;
+  const LoadedImage* image = image_at(space, inside);
+  if (image == nullptr) return {};
+  const LoadBias bias = image->image.bias;
+  trace::Symbol symbol =
+      symbols::describe_code(image->module(), bias.to_file(inside), trace::scope_key_in(word));
+  // The signal-return stub is entered at its first byte, with no call before it.
+  return symbol.functions.empty() ? symbols::describe_code(image->module(), bias.to_file(address)) : symbol;
 }
 
 std::optional<symbols::UnwindRow> Symbolizer::unwind_row_at(trace::AddressSpaceId space,

@@ -29,12 +29,14 @@ class Symbolizer {
   // For the collector's thread. Gives `sink` the names that it has not had yet.
   Result<void> name_addresses(trace::AddressSpaceId space, ByteView record,
                               std::span<const AddressField> fields, trace::Sink& sink);
-  Result<void> name(trace::AddressSpaceId space, RuntimeAddress address, bool is_return_address,
-                    trace::Sink& sink);
   // Empty outside all images.
   std::optional<symbols::UnwindRow> unwind_row_at(trace::AddressSpaceId space, RuntimeAddress address);
 
  private:
+  // These take a word of trace/code_word.h.
+  Result<void> name(trace::AddressSpaceId space, uint64_t word, trace::Sink& sink);
+  trace::Symbol describe(trace::AddressSpaceId space, uint64_t word);
+
   std::mutex modules_;
   std::vector<std::vector<LoadedImage>> spaces_;
   std::vector<std::unordered_set<uint64_t>> named_;

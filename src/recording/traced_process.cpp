@@ -30,7 +30,7 @@ TracedProcess::TracedProcess(Workshop& workshop, process::TargetId id, int32_t p
       on_first_plan_(std::move(on_first_plan)),
       binder_(workshop, id, images_),
       code_space_(pid, workshop.environment()),
-      address_space_(workshop.symbolizer.new_space()) {}
+      spaces_(std::make_shared<SpaceLog>(workshop.symbolizer.new_space())) {}
 
 Result<void> TracedProcess::start(const TracedProcess* parent) {
   if (parent != nullptr && !parent->header_.bytes().empty()) {
@@ -85,22 +85,23 @@ bool TracedProcess::libraries_matter() const {
 
 Result<void> TracedProcess::rescan() {
   const auto forget = [&](const LoadedImage& old) {
+    note_stale_probes(old);
     unloaded_.push_back(old.range);
     std::erase(unbound_, &old);
     std::erase(without_unwind_table_, &old);
   };
   std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
 
-  const trace::AddressSpaceId space_before = address_space_;
+  trace::AddressSpaceId space = spaces_->latest();
   for (LoadedImage& image : drop_unloaded_images(images_, std::move(current), forget)) {
-    address_space_ = workshop_.symbolizer.add_image(address_space_, image);
+    space = workshop_.symbolizer.add_image(space, image);
+    note_stale_probes(image);
     const LoadedImage* kept = &images_.emplace_back(std::move(image)).loaded();
     unbound_.push_back(kept);
     if (has_unwind_tables_) without_unwind_table_.push_back(kept);
   }
   want_unwind_tables();
-  if (address_space_ != space_before) workshop_.collector.post(Collector::SpaceChanged{id_, address_space_});
-  return {};
+  return space != spaces_->latest() ? enter_space(space) : Result<void>();
 }
 
 void TracedProcess::want_unwind_tables() {
@@ -131,6 +132,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   }
   // Hooks are jumps even then.
   if (traps_only) WEFT_TRY(install(false, false));
+  compile_stale_probes(fresh);
   WEFT_TRY(binder_.bind(fresh, {is_first, relocated}));
   if (!has_probes_ && origin_ != Origin::executed && libraries_matter()) add_loader_hook();
   WEFT_TRY(install(traps_only, is_first));
@@ -217,7 +219,7 @@ Result<void> TracedProcess::share() {
       Descriptor::open(process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(number)), O_RDWR)));
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
   shared_file_ = file;
-  workshop_.collector.post(Collector::TargetShared{id_, file, address_space_});
+  workshop_.collector.post(Collector::TargetShared{id_, file, spaces_});
   return {};
 }
 

@@ -47,6 +47,12 @@ class TracedProcess {
   [[nodiscard]] bool libraries_matter() const;
   [[nodiscard]] bool needs_return_sites() const;
   Result<void> rescan();
+  // traced_process_libraries.cpp
+  Result<void> enter_space(trace::AddressSpaceId space);
+  Result<void> tell_instrument_of_space(trace::AddressSpaceId space);
+  void note_stale_probes(const LoadedImage& changed);
+  void compile_stale_probes(std::span<const LoadedImage* const> fresh);
+
   bool add_loader_hook();
   Result<void> probe_fresh_images(bool relocated);
   Result<void> install(bool traps_only, bool holds_first_probes, bool takes_tables = false);
@@ -72,7 +78,8 @@ class TracedProcess {
   std::set<uint32_t> return_site_slots_;  // in the header, where the searches for those noted begin
   Binder binder_;
   CodeSpace code_space_;
-  trace::AddressSpaceId address_space_;
+  std::shared_ptr<SpaceLog> spaces_;
+  std::set<uint32_t> stale_probes_;  // their `$caller == FUNCTION` has the wrong addresses
   std::shared_ptr<Descriptor> shared_file_;
   Mapping header_;
   std::vector<uint64_t> inherited_variables_;

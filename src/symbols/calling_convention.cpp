@@ -14,8 +14,8 @@ using trace::TypeKind;
 constexpr std::array<Register, 2> kResultRegisters = {Register::rax, Register::rdx};
 constexpr unsigned kVectorArguments = 8;
 
-// Of eight bytes. Where two meet, the later one wins.
-enum class Class : uint8_t { padding, vector, integer, x87, memory };
+// Of eight bytes. Where two meet, the later one wins, but x87 and vector make memory.
+enum class Class : uint8_t { padding, vector, x87, integer, memory };
 
 struct Passing {
   enum class Way : uint8_t { registers, one_vector, x87, memory, reference, unknown };
@@ -46,19 +46,23 @@ class Classifier {
     }
     passing.alignment =
         std::max({alignment_of(*type), peeled.number(DW_AT_alignment).value_or(0), uint64_t{8}});
-    if (peeled.flag(DW_AT_GNU_vector) ||
-        (peeled.tag() == DW_TAG_base_type && type->kind == TypeKind::array)) {
+    if (is_vector_class(peeled)) {
       passing.way = type->size <= 16 ? Passing::Way::one_vector : Passing::Way::unknown;
     } else if (is_passed_by_reference(peeled)) {
       passing.way = Passing::Way::reference;
+    } else if (const std::optional<Passing::Way> way = way_of_vector_holder(peeled, type->size)) {
+      passing.way = *way;
     } else if (type->size > 16) {
-      passing.way = peeled.tag() == DW_TAG_base_type ? Passing::Way::x87 : Passing::Way::memory;
+      const bool is_complex_x87 =
+          peeled.tag() == DW_TAG_base_type && peeled.name().find("128") == std::string_view::npos;
+      passing.way = is_complex_x87 ? Passing::Way::x87 : Passing::Way::memory;
     } else {
       mark(*type, 0, passing.classes);
-      const Class worst = std::max(passing.classes[0], passing.classes[1]);
-      passing.way = worst == Class::memory ? Passing::Way::memory
-                    : worst == Class::x87  ? Passing::Way::x87
-                                           : Passing::Way::registers;
+      const auto x87_halves = std::ranges::count(passing.classes, Class::x87);
+      const bool is_in_memory = x87_halves == 1 || std::ranges::max(passing.classes) == Class::memory;
+      passing.way = is_in_memory      ? Passing::Way::memory
+                    : x87_halves == 2 ? Passing::Way::x87
+                                      : Passing::Way::registers;
     }
     if (steps_ > kMostSteps) passing.way = Passing::Way::unknown;
     return passing;
@@ -66,6 +70,52 @@ class Classifier {
 
  private:
   static constexpr unsigned kMostSteps = 10000;
+
+  // A SIMD vector, or a float that is none of C's three. Their trace::Type does not show that.
+  static bool is_vector_class(const Die& peeled) {
+    if (peeled.tag() != DW_TAG_base_type) return peeled.flag(DW_AT_GNU_vector);
+    const uint64_t encoding = peeled.number(DW_AT_encoding).value_or(0);
+    const uint64_t size = peeled.number(DW_AT_byte_size).value_or(0);
+    if (encoding == DW_ATE_float)
+      return size == 2 || (size == 16 && peeled.name().find("128") != std::string_view::npos);
+    return encoding == DW_ATE_decimal_float || (encoding == DW_ATE_complex_float && size == 4);
+  }
+
+  struct Leaves {
+    unsigned vectors = 0;
+    unsigned others = 0;
+    uint64_t vector_size = 0;
+  };
+
+  void count_leaves(const Die& peeled, Leaves& leaves) {
+    if (++steps_ > kMostSteps) return;
+    if (is_vector_class(peeled)) {
+      leaves.vectors++;
+      leaves.vector_size = std::max(leaves.vector_size, debug_.types().read(peeled)->size);
+    } else if (peeled.tag() == DW_TAG_array_type) {
+      count_leaves(peeled.type().peeled(), leaves);
+    } else if (!peeled.is_aggregate()) {
+      leaves.others++;
+    } else {
+      for (const Die& child : debug_.definition_of(peeled).children()) {
+        if (is_data_member(child)) count_leaves(child.type().peeled(), leaves);
+      }
+    }
+  }
+
+  // Nothing if vectors inside the type make no difference. Wide ones go in a register only with AVX.
+  std::optional<Passing::Way> way_of_vector_holder(const Die& peeled, uint64_t size) {
+    constexpr uint64_t kWidestVector = 64;
+    Leaves leaves;
+    if (size <= kWidestVector) count_leaves(peeled, leaves);
+    if (leaves.vectors == 0 || (size > 16 && leaves.vector_size != size)) return std::nullopt;
+    const bool is_one_vector = leaves.others == 0 && leaves.vector_size == size && size <= 16;
+    return is_one_vector ? Passing::Way::one_vector : Passing::Way::unknown;
+  }
+
+  static bool is_data_member(const Die& child) {
+    return (child.tag() == DW_TAG_member && !child.is_declaration()) || child.tag() == DW_TAG_inheritance;
+  }
 
   uint64_t alignment_of(const Type& type) {
     if (is_scalar(type) || ++steps_ > kMostSteps) return type.size;
@@ -77,7 +127,8 @@ class Classifier {
 
   static void merge(std::array<Class, 2>& classes, uint64_t bit_offset, uint64_t bit_size, Class added) {
     for (uint64_t index = bit_offset / 64; index < 2 && index * 64 < bit_offset + bit_size; index++) {
-      classes[index] = std::max(classes[index], added);
+      const auto [low, high] = std::minmax({classes[index], added});
+      classes[index] = low == Class::vector && high == Class::x87 ? Class::memory : high;
     }
   }
 
@@ -129,10 +180,8 @@ class Classifier {
     if (const auto stated = type.number(DW_AT_calling_convention)) return *stated == DW_CC_pass_by_reference;
     if (type.is_declaration()) return true;
     for (const Die& child : type.children()) {
-      const bool is_data =
-          (child.tag() == DW_TAG_member && !child.is_declaration()) || child.tag() == DW_TAG_inheritance;
       if (child.number(DW_AT_virtuality).value_or(0) != 0) return true;
-      if (is_data && is_passed_by_reference(child.type().peeled())) return true;
+      if (is_data_member(child) && is_passed_by_reference(child.type().peeled())) return true;
       if (child.tag() == DW_TAG_subprogram && is_own_special_member(child, type)) return true;
     }
     return false;
@@ -203,6 +252,16 @@ Passing classify_type_of(DebugInformation& debug, const Die& typed) {
   return Classifier(debug).classify(typed.type(), debug.unit_of(typed.unit()).language());
 }
 
+// A `long double` is in st(0), and the imaginary part of a complex one in st(1).
+Pieces on_x87_stack(uint64_t size) {
+  Pieces pieces;
+  for (uint64_t number = 0; number < 2 && 16 * number < size; number++) {
+    for (const Term::Kind half : {Term::Kind::x87_low, Term::Kind::x87_high})
+      pieces.push_back({Piece::Kind::value, 64, terms::leaf(half, number)});
+  }
+  return pieces;
+}
+
 bool is_returned_in_memory(const Passing& result) {
   return result.way == Passing::Way::memory || result.way == Passing::Way::reference;
 }
@@ -227,7 +286,7 @@ Pieces result_home(DebugInformation& debug, const Die& function) {
   const Passing result = classify_type_of(debug, function);
   if (is_returned_in_memory(result))
     return in_memory(terms::general_register(Register::rax), result.size * 8);
-  if (result.way == Passing::Way::x87) return unsupported(result.size * 8);
+  if (result.way == Passing::Way::x87) return on_x87_stack(result.size);
   return Allocator(kResultRegisters).place(result);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symbols/callers.h"
 #include "symbols/function_names.h"
 #include "symbols/module_state.h"
 
@@ -16,7 +17,8 @@ std::string in_hexadecimal(ByteView bytes) {
 }
 
 // The innermost function is at the address's own line, and each other at its call of the one before.
-std::vector<trace::SourceLine> source_lines_at(const Module& module, FileAddress address) {
+std::vector<trace::SourceLine> source_lines_at(const Module& module, FileAddress address,
+                                               std::optional<BlockIndex> innermost) {
   DebugInformation* debug = module.state().debug();
   const Unit* unit = debug != nullptr ? debug->unit_at(address) : nullptr;
   if (unit == nullptr) return {};
@@ -26,15 +28,33 @@ std::vector<trace::SourceLine> source_lines_at(const Module& module, FileAddress
   if (row != nullptr) lines.front() = {table.path(row->file), row->line};
   const Function* function = unit->function_at(address);
   if (function == nullptr) return lines;
-  BlockIndex block = function->function_around(function->innermost_block_at(address));
-  for (; block != kOutermostBlock; block = function->caller_of(block)) {
-    if (function->continues_its_caller(block)) continue;
+  for (const BlockIndex block :
+       inlined_copies_around(*function, innermost.value_or(function->innermost_block_at(address)))) {
     const Die& copy = function->blocks()[block].die;
     const std::optional<uint64_t> file = copy.number(DW_AT_call_file);
     lines.push_back(
         {file ? table.path(*file) : "", static_cast<uint32_t>(copy.number(DW_AT_call_line).value_or(0))});
   }
   return lines;
+}
+
+// Several functions can begin at one address, whose instruction may belong to yet another.
+void start_from_scope(const Module& module, uint64_t scope_key, trace::Symbol& symbol) {
+  const std::optional<BlockIndex> block = block_of_scope_key(scope_key);
+  const Function* function = block ? module.state().function_at(symbol.file_address) : nullptr;
+  if (function == nullptr || *block >= function->blocks().size()) return;
+  std::vector<std::string> names;
+  for (const BlockIndex copy : inlined_copies_around(*function, *block))
+    names.push_back(module.state().debug()->function_name(function->blocks()[copy].die));
+  names.push_back(symbol.functions.back());
+  const bool is_outer_part = names.size() <= symbol.lines.size() &&
+                             std::equal(names.rbegin(), names.rend(), symbol.functions.rbegin());
+  if (is_outer_part) {
+    symbol.lines.erase(symbol.lines.begin(), symbol.lines.end() - std::ssize(names));
+  } else {
+    symbol.lines = source_lines_at(module, symbol.file_address, block);
+  }
+  symbol.functions = std::move(names);
 }
 
 // A stub jumps through a slot, and the slot's relocation names the function.
@@ -71,7 +91,7 @@ const Section* stub_section_at(const Module& module, FileAddress address) {
   return nullptr;
 }
 
-trace::Symbol describe_code(const Module& module, FileAddress address) {
+trace::Symbol describe_code(const Module& module, FileAddress address, uint64_t scope_key) {
   trace::Symbol symbol{.functions = module.functions_at(address),
                        .module = std::string(module.file_name()),
                        .file_address = address,
@@ -79,7 +99,8 @@ trace::Symbol describe_code(const Module& module, FileAddress address) {
                        .build_id = in_hexadecimal(module.state().file().build_id())};
   if (const CodeUnit* unit = module.code_unit_at(address)) symbol.code = unit->range;
   if (!symbol.functions.empty()) {
-    symbol.lines = source_lines_at(module, address);
+    symbol.lines = source_lines_at(module, address, std::nullopt);
+    start_from_scope(module, scope_key, symbol);
   } else if (const Section* stubs = stub_section_at(module, address)) {
     describe_stub(module, *stubs, symbol);
   }

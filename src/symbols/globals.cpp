@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "symbols/dwarf/type_reader.h"
 #include "symbols/function_names.h"
@@ -80,11 +79,10 @@ trace::TypeRef type_of_symbol(const Symbol& symbol) {
     return std::make_shared<const trace::Type>(
         trace::Type{.kind = trace::TypeKind::function, .name = "void ()", .size = 1});
   }
-  if (symbol.size <= 8 && std::has_single_bit(symbol.size)) return trace::integer_type(symbol.size, true);
-  trace::Type bytes =
-      *trace::array_of(trace::integer_type(1, false), std::min<uint64_t>(symbol.size, UINT32_MAX));
-  bytes.is_incomplete = symbol.size == 0;
-  return std::make_shared<const trace::Type>(std::move(bytes));
+  // Only the probe can say what the bytes mean.
+  trace::Type unknown = *trace::void_type();
+  unknown.size = std::min<uint64_t>(symbol.size, UINT32_MAX);
+  return std::make_shared<const trace::Type>(std::move(unknown));
 }
 
 Pieces pieces_of_symbol(const Image& image, std::span<const Image> process, const Symbol& symbol,
@@ -110,7 +108,12 @@ Variable describe_global(const Image& image, std::span<const Image> process, con
   Piece& first = variable.pieces.front();
   const auto address = terms::constant_value(first.term);
   if (first.kind == Piece::Kind::memory && address) {
-    first.term = address_in_use(image, image.bias.to_file(RuntimeAddress(*address)));
+    const FileAddress in_file = image.bias.to_file(RuntimeAddress(*address));
+    first.term = address_in_use(image, in_file);
+    // With -g1, a variable has a name and an address only.
+    for (const Symbol& symbol : image.module->state().symbols().at(in_file)) {
+      if (!entry.die.type() && symbol.kind == Symbol::Kind::object) variable.type = type_of_symbol(symbol);
+    }
   }
   return variable;
 }

@@ -11,6 +11,8 @@
 
 namespace weft::symbols {
 
+constexpr uint64_t kZerosSize = 64 << 10;
+
 struct Term;
 using TermRef = std::shared_ptr<const Term>;
 
@@ -22,6 +24,9 @@ struct Term {
     reg,             // Register number `value`
     vector_low,      // bits 0-63 of xmm number `value`
     vector_high,     // bits 64-127
+    x87_low,         // bits 0-63 of st(`value`)
+    x87_high,        // bits 64-79
+    zeros,           // the address of kZerosSize zero bytes
     thread_pointer,  // the FS base
     load,            // `width` bytes at operand 0, zero-extended
     at_entry,        // operand 0 as it was at the entry of the enclosing real function

@@ -61,6 +61,7 @@ struct CodeSite {
   uint32_t line = 0;
   bool is_ifunc_resolver = false;   // the address is the resolver's, not the function's
   bool has_dropped_result = false;  // only the callers' code tells, so it is not set here
+  std::string usdt_name;            // PROVIDER:NAME
   std::string usdt_arguments;
   std::optional<FileAddress> usdt_semaphore;
   // For Scope: which inlined copy or block the site means, and which view of its address.

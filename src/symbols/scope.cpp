@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "symbols/callers.h"
 #include "symbols/calling_convention.h"
 #include "symbols/dwarf/type_reader.h"
+#include "symbols/function_code.h"
 #include "symbols/function_names.h"
 #include "symbols/globals.h"
 #include "symbols/line_sites.h"
@@ -12,6 +14,8 @@
 #include "symbols/thread_locals.h"
 #include "symbols/tracepoint.h"
 #include "symbols/usdt_arguments.h"
+#include "symbols/usdt_symbols.h"
+#include "trace/code_word.h"
 #include "trace/schema.h"
 
 namespace weft::symbols {
@@ -112,6 +116,19 @@ class SiteScope final : public Scope {
     return module().function_entry_of(site_.address);
   }
 
+  [[nodiscard]] uint64_t code_word(RuntimeAddress site) const override {
+    return word_in_block(site, has_debug_information() ? block() : kOutermostBlock)
+        .value_or(trace::own_address_word(site.value));
+  }
+
+  [[nodiscard]] std::vector<KnownCaller> known_callers() const override {
+    return find_known_callers(image_, site_, [&] { return block(); });
+  }
+
+  [[nodiscard]] std::optional<std::vector<RuntimeRange>> code_of(std::string_view function) const override {
+    return code_of_function(process_.empty() ? std::span(&image_, 1) : process_, function);
+  }
+
   [[nodiscard]] std::vector<std::string> nearest_variable_names(std::string_view name) const override {
     NearestNames nearest(name);
     if (site_.tracepoint)
@@ -207,18 +224,6 @@ class SiteScope final : public Scope {
     return found;
   }
 
-  // Each file may have a static variable of the same name.
-  [[nodiscard]] TermRef address_of_symbol(std::string_view name) const {
-    const bool is_thread_local = name.ends_with("@tpoff") || name.ends_with("@TPOFF");
-    if (is_thread_local) name.remove_suffix(6);
-    const std::vector<const Symbol*> symbols = module().symbols().find_all(name);
-    if (symbols.size() == 1 && is_thread_local)
-      return thread_local_address(image_, process_, symbols[0]->address.value);
-    if (symbols.size() == 1) return terms::constant(image_.bias.to_runtime(symbols[0]->address));
-    const auto variable = has_debug_information() ? find_variable(source_name(name)) : std::nullopt;
-    return variable && variable->pieces[0].kind == Piece::Kind::memory ? variable->pieces[0].term : nullptr;
-  }
-
   [[nodiscard]] std::vector<Variable> usdt_arguments() const {
     std::vector<Variable> arguments = usdt_operands(site_.usdt_arguments);
     if (site_.tracepoint) apply_tracepoint_values(*site_.tracepoint, arguments);
@@ -226,7 +231,9 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] std::vector<Variable> usdt_operands(std::string_view text) const {
-    return parse_usdt_arguments(text, [&](std::string_view name) { return address_of_symbol(name); });
+    const Frame bare{image_, process_, position()};
+    return parse_usdt_arguments(
+        text, [&](std::string_view word) { return value_of_operand_symbol(bare, *this, word); });
   }
 
   [[nodiscard]] std::optional<Variable> find_tracepoint_value(std::string_view name) const {

@@ -11,6 +11,13 @@
 
 namespace weft::symbols {
 
+// A caller that is not the function at the return address.
+struct KnownCaller {
+  std::optional<RuntimeAddress> return_address;  // without it, it is the caller at every hit
+  std::optional<uint64_t> word;                  // see trace/code_word.h; without it, nobody knows the caller
+  std::string function;
+};
+
 class Scope {
  public:
   virtual ~Scope() = default;
@@ -39,6 +46,12 @@ class Scope {
   [[nodiscard]] virtual TermRef return_address_slot() const = 0;
   // The entry of the real function that holds the site, also for a site in its `.cold` part.
   [[nodiscard]] virtual std::optional<FileAddress> function_entry() const = 0;
+
+  // The site as the first word of a stack.
+  [[nodiscard]] virtual uint64_t code_word(RuntimeAddress site) const { return site.value; }
+  [[nodiscard]] virtual std::vector<KnownCaller> known_callers() const { return {}; }
+  // All code whose innermost function has that name, sorted. Nothing if there is no such function.
+  [[nodiscard]] virtual std::optional<std::vector<RuntimeRange>> code_of(std::string_view function) const = 0;
 
   // For messages.
   [[nodiscard]] virtual std::vector<std::string> nearest_variable_names(std::string_view name) const = 0;

@@ -54,6 +54,7 @@ std::vector<UsdtProbe> Module::usdt_probes() const {
                      .address = address + shift,
                      .usdt_arguments = std::string(reader.c_string())}};
     if (reader.failed() || address.value == 0 || !state_->file().is_code(probe.site.address)) continue;
+    probe.site.usdt_name = probe.provider + ":" + probe.name;
     if (semaphore.value != 0) probe.site.usdt_semaphore = semaphore + shift;
     if (const CodeUnit* unit = code_unit_at(probe.site.address))
       probe.site.function = source_name(unit->name);

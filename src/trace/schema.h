@@ -27,7 +27,7 @@ enum class ValueStatus : uint8_t {
 enum class Encoding : uint8_t {
   bytes = 0,   // `size` bytes of the value, little-endian; fewer than its type has if it was cut
   string = 1,  // a TailSpan of text, without a terminator
-  stack = 2,   // a TailSpan of 8-byte code addresses, innermost first: the site, then return addresses
+  stack = 2,   // a TailSpan of 8-byte words (code_word.h), innermost first: the site, then its callers
 };
 
 // A place in a record's fixed part. Its bytes hold anything when the value is missing.
@@ -110,7 +110,9 @@ struct Scene {
 };
 
 // The last field of a span's two records, which pairs them: an address that no other open span has.
+// Above it are the low bits of the thread's count of lost events.
 constexpr const char* kSpanField = "$span";
+constexpr unsigned kSpanLossShift = 48;
 
 // One kind of record: the events of a probe at some of its sites, or the keys of an aggregation.
 struct Schema {
@@ -120,7 +122,7 @@ struct Schema {
   uint16_t fixed_size = 0;  // the header and the slots, padded
   std::vector<Field> fields;
   SchemaKind kind = SchemaKind::probe_event;
-  std::string name;            // of the kernel event or the system call
+  std::string name;            // of the kernel event, the system call or the USDT site
   std::optional<Scene> scene;  // of a user probe's events that go to a file
   // Of a site of <weft/trace.h>, whose `name` is CATEGORY:NAME.
   std::string file;

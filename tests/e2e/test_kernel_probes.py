@@ -39,6 +39,14 @@ def test_a_tracepoint_counts_and_collects() -> None:
 
 
 @needs_bpf
+def test_threads_lose_no_update_of_a_variable() -> None:
+    getpgid = "tracepoint:raw_syscalls:sys_exit if regs->orig_ax == 121"
+    probes = [f"{GETPPID} {{ set $n += 2; set $m = ($m + 1) % 1000000007 }}", f"{getpgid} {{ collect $n, $m }}"]
+    result = trace(probes, [program("language/shared_counts.c")])
+    assert result.values() == [{"$n": 160_000, "$m": 80_000 - result.probe(ENTER)["faults"]}]
+
+
+@needs_bpf
 def test_hits_that_a_full_table_drops_are_the_probes_losses() -> None:
     result = trace(f"{GETPPID} {{ count by regs->di }}", [CALLS, "asks_differently"])
     assert 0 < result.count() < 70_000

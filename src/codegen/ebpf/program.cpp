@@ -123,6 +123,7 @@ void Lowering::lower(const Instruction& it) {
     case Op::float_to_signed:
     case Op::float_resize:
     case Op::read_vector:
+    case Op::read_x87:
       return refuse(error("ebpf.floating_point"));
     case Op::load:
       return load(it);
@@ -142,6 +143,12 @@ void Lowering::lower(const Instruction& it) {
       fetch(r2, it.a);
       code_.atomic(BPF_ADD | BPF_FETCH, {r1}, r2);
       return keep(it, r2);
+    case Op::exchange_variable:
+      point_to_control(r1, variable_offset(it.index));
+      fetch(r0, it.a);
+      fetch(r2, it.b);
+      code_.atomic(BPF_CMPXCHG, {r1}, r2);
+      return keep(it, r0);
     case Op::save_at_entry:
       fetch(r0, it.a);
       return save(slot_offset(it.index), 1 << it.index);

@@ -6,6 +6,7 @@
 
 #include "analysis/field_value.h"
 #include "gdb/packet.h"
+#include "trace/code_word.h"
 
 namespace weft::gdb {
 namespace {
@@ -237,8 +238,9 @@ void FilePlan::append_frame(Bytes& file, const analysis::Event& event) const {
     const analysis::FieldValue value(*field, event.record);
     if (value.slot().is_missing() || value.presence(value.whole()) != analysis::Presence::present) continue;
     const auto bits = static_cast<uint64_t>(value.integer(value.whole()));
-    frame.variables.emplace_back(
-        number, field->type->kind == trace::TypeKind::code_address ? as_linked(bits, scene) : bits);
+    frame.variables.emplace_back(number, field->type->kind == trace::TypeKind::code_address
+                                             ? as_linked(trace::address_in(bits), scene)
+                                             : bits);
   }
   append_file_frame(file, source.tracepoint, register_block(source, event.record), frame);
 }

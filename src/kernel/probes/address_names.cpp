@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "trace/code_word.h"
 #include "trace/records.h"
 
 namespace weft::kernel {
@@ -29,7 +30,8 @@ void AddressNames::prepare(std::span<uint8_t> record, SourceOutput& output) {
     if (slot.encoding == trace::Encoding::stack) {
       prepare_stack(record, slot.offset, output);
     } else {
-      name(read_at<uint64_t>(record, slot.offset).value_or(0), is_return_address, output);
+      const uint64_t address = read_at<uint64_t>(record, slot.offset).value_or(0);
+      name(is_return_address ? address : trace::own_address_word(address), output);
     }
   }
 }
@@ -69,21 +71,23 @@ void AddressNames::prepare_stack(std::span<uint8_t> record, size_t span_offset, 
   const std::optional<ByteView> stack = slice(record, span.offset, span.size);
   if (!stack || stack->empty() || stack->size() % 8 != 0) return;
   const uint64_t site = *read_at<uint64_t>(*stack, 0);
-  const std::vector<uint64_t> frames = without_own_frames(*stack);
+  std::vector<uint64_t> frames = without_own_frames(*stack);
+  if (site != 0 && !trace::is_own_address(site)) frames.front() = trace::own_address_word(site);
   for (size_t index = 0; index < frames.size(); index++) {
-    name(frames[index], index != 0 || site == 0, output);
+    name(frames[index], output);
     std::ranges::copy(bytes_of(frames[index]), record.subspan(span.offset + 8 * index).begin());
   }
   span.size = static_cast<uint16_t>(8 * frames.size());
   std::ranges::copy(bytes_of(span), record.subspan(span_offset).begin());
 }
 
-void AddressNames::name(uint64_t address, bool is_return_address, SourceOutput& output) {
-  if (named_.contains(address)) return;
-  const KernelSymbol* function = kernel_.function_at(is_return_address ? address - 1 : address);
+void AddressNames::name(uint64_t word, SourceOutput& output) {
+  if (named_.contains(word)) return;
+  const KernelSymbol* function =
+      kernel_.function_at(trace::is_own_address(word) ? trace::address_in(word) : word - 1);
   if (function == nullptr) return;
-  named_.insert(address);
-  output.name({.address = RuntimeAddress(address),
+  named_.insert(word);
+  output.name({.address = RuntimeAddress(word),
                .functions = {std::string(function->name)},
                .module = std::string(function->module)});
 }

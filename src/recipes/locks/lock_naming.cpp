@@ -108,11 +108,12 @@ class LockNamer {
   uint32_t row_of(const LockSums::Key& key) {
     const size_t kind = (key.site >> layout::kLockKindShift) % kUserLockKinds.size();
     const uint32_t site = site_of(key.space, RuntimeAddress(key.site & layout::kSiteAddressMask));
+    // In time, one address can be the locks of several libraries.
+    std::string name = name_of_lock(key, kUserLockKinds.at(kind).size);
     const auto [known, is_new] =
-        row_at_.try_emplace({key.pid, key.lock, kind, site}, static_cast<uint32_t>(table_.rows.size()));
+        row_at_.try_emplace({key.pid, key.lock, kind, site, name}, static_cast<uint32_t>(table_.rows.size()));
     if (is_new) {
-      table_.rows.push_back({key.pid, RuntimeAddress(key.lock),
-                             name_of_lock(key, kUserLockKinds.at(kind).size),
+      table_.rows.push_back({key.pid, RuntimeAddress(key.lock), std::move(name),
                              std::string(kUserLockKinds.at(kind).name), site});
     }
     return known->second;
@@ -124,7 +125,7 @@ class LockNamer {
   std::map<uint32_t, layout::LockCounts> counts_;
   std::map<std::pair<trace::AddressSpaceId, RuntimeAddress>, uint32_t> site_at_;
   std::map<std::tuple<std::string, std::string, std::string, uint32_t>, uint32_t> site_on_line_;
-  std::map<std::tuple<int32_t, uint64_t, size_t, uint32_t>, uint32_t> row_at_;
+  std::map<std::tuple<int32_t, uint64_t, size_t, uint32_t, std::string>, uint32_t> row_at_;
 };
 
 }  // namespace

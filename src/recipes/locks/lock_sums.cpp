@@ -56,6 +56,19 @@ class ThreadLockReader {
   const recording::ThreadArea& thread_;
 };
 
+void clear_longest_times(const recording::ThreadArea& thread, uint64_t place) {
+  auto& live = *reinterpret_cast<layout::LockRow*>(&thread.area[offsetof(ThreadLocks, arena) + place]);
+  std::atomic_ref(live.counts.hold_max).store(0);
+  std::atomic_ref(live.counts.wait_max).store(0);
+}
+
+LockCounts counts_since(const LockSums::Baseline& baseline, size_t index, LockCounts counts) {
+  if (index < baseline.rows.size()) {
+    for (const auto member : kLockSums) counts.*member -= baseline.rows[index].*member;
+  }
+  return counts;
+}
+
 bool is_read_site(uint64_t site) {
   return site >> layout::kLockKindShift == static_cast<uint64_t>(layout::LockKind::read);
 }
@@ -72,12 +85,42 @@ LockSums::Baseline LockSums::take_baseline(const recording::ThreadArea& thread) 
   const ThreadLockReader reader(thread);
   Baseline baseline{.lost = reader.lost()};
   reader.for_each_row([&](uint64_t place, const layout::LockRow& row) {
-    auto& live = *reinterpret_cast<layout::LockRow*>(&thread.area[offsetof(ThreadLocks, arena) + place]);
-    std::atomic_ref(live.counts.hold_max).store(0);
-    std::atomic_ref(live.counts.wait_max).store(0);
+    clear_longest_times(thread, place);
     baseline.rows.push_back(row.counts);
   });
   return baseline;
+}
+
+LockSums::Row* LockSums::add_row(const Key& key, const LockCounts& counts) {
+  const bool is_quiet = counts.contended == 0 && counts.blocked_others == 0;
+  if (rows.size() >= (is_quiet ? 1 : 2) * kMostQuietLockRows && !rows.contains(key)) {
+    lost += counts.count;
+    return nullptr;
+  }
+  Row& sum = rows[key];
+  add_lock_counts(sum.counts, counts);
+  return &sum;
+}
+
+void LockSums::move_rows(const recording::ThreadArea& thread, Baseline& baseline,
+                         const std::function<bool(RuntimeAddress)>& is_wanted) {
+  const ThreadLockReader reader(thread);
+  size_t next = 0;
+  reader.for_each_row([&](uint64_t place, const layout::LockRow& row) {
+    const size_t index = next++;
+    const RuntimeAddress site(row.key.site & layout::kSiteAddressMask);
+    if (!is_wanted(RuntimeAddress(row.key.lock)) && !is_wanted(site - 1)) return;
+    const LockCounts counts = counts_since(baseline, index, row.counts);
+    if (std::ranges::all_of(kLockSums, [&](const auto member) { return counts.*member == 0; })) return;
+    add_row(reader.key_of(row.key), counts);
+    clear_longest_times(thread, place);
+    baseline.rows.resize(std::max(baseline.rows.size(), index + 1));
+    baseline.rows[index] = row.counts;
+  });
+}
+
+void LockSums::forget_rows(const recording::ThreadArea& thread) {
+  std::atomic_ref(reinterpret_cast<ThreadLocks*>(thread.area.data())->used).store(0);
 }
 
 void LockSums::add_thread(const recording::ThreadArea& thread, const Baseline& baseline, uint64_t now) {
@@ -87,21 +130,12 @@ void LockSums::add_thread(const recording::ThreadArea& thread, const Baseline& b
   };
   lost += reader.lost() - baseline.lost;
   size_t index = 0;
-  reader.for_each_row([&](uint64_t place, layout::LockRow row) {
-    if (index < baseline.rows.size()) {
-      for (const auto member : kLockSums) row.counts.*member -= baseline.rows[index].*member;
-    }
-    index++;
+  reader.for_each_row([&](uint64_t place, const layout::LockRow& row) {
     const Key key = reader.key_of(row.key);
-    const bool is_quiet = row.counts.contended == 0 && row.counts.blocked_others == 0;
-    if (rows.size() >= (is_quiet ? 1 : 2) * kMostQuietLockRows && !rows.contains(key)) {
-      lost += row.counts.count;
-      return;
-    }
-    Row& sum = rows[key];
-    add_lock_counts(sum.counts, row.counts);
+    Row* sum = add_row(key, counts_since(baseline, index++, row.counts));
+    if (sum == nullptr) return;
     const auto hold = reader.at<layout::LockHold>(row.key.link);
-    sum.last_change = std::max(sum.last_change, hold.since);
+    sum->last_change = std::max(sum->last_change, hold.since);
     if (hold.depth != 0 && hold.key.link == place)
       add_open({.key = key, .tid = thread.tid, .since = hold.since, .until = now});
   });

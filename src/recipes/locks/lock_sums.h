@@ -45,12 +45,21 @@ struct LockSums {
   // A maximum cannot be taken off later, so this clears those in the thread's table.
   static Baseline take_baseline(const recording::ThreadArea& thread);
   void add_thread(const recording::ThreadArea& thread, const Baseline& baseline, uint64_t now);
+  // Adds the rows whose lock or site is at such an address, and takes them into the baseline.
+  void move_rows(const recording::ThreadArea& thread, Baseline& baseline,
+                 const std::function<bool(RuntimeAddress)>& is_wanted);
+  // Of a thread that has ended, so that they are not added again.
+  static void forget_rows(const recording::ThreadArea& thread);
   // Without holds that another thread has ended, and without calls that were not waiting.
   [[nodiscard]] std::vector<Open> still_open() const;
 
   std::map<Key, Row> rows;
   std::vector<Open> open;
   uint64_t lost = 0;
+
+ private:
+  // Null if there is no room.
+  Row* add_row(const Key& key, const layout::LockCounts& counts);
 };
 
 }  // namespace weft::recipes

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <mutex>
 
 #include "codegen/locks/lock_work.h"
 #include "recipes/locks.h"
@@ -107,21 +108,30 @@ class LockInstrument final : public recording::Instrument {
     publish_lock_wrappers(fresh, *reinterpret_cast<layout::CommonLocks*>(area.data()));
   }
 
+  [[nodiscard]] bool keeps_addresses() const override { return true; }
+
+  void retire_addresses(const recording::ThreadArea& thread,
+                        const std::function<bool(RuntimeAddress)>& is_replaced) override {
+    const std::scoped_lock lock(mutex_);
+    ended_.move_rows(thread, baselines_[thread.tid], is_replaced);
+  }
+
   void end_thread(const recording::ThreadArea& thread, uint64_t ticks) override {
+    const std::scoped_lock lock(mutex_);
     ended_.add_thread(thread, baselines_[thread.tid], ticks);
+    LockSums::forget_rows(thread);
     baselines_.erase(thread.tid);
   }
 
   void reset(std::span<const recording::ThreadArea> live) override {
+    const std::scoped_lock lock(mutex_);
     ended_ = {};
     for (const recording::ThreadArea& thread : live) baselines_[thread.tid] = LockSums::take_baseline(thread);
   }
 
   Result<void> report(std::span<const recording::ThreadArea> live,
                       const recording::InstrumentOutput& output) override {
-    LockSums sums = ended_;
-    for (const recording::ThreadArea& thread : live)
-      sums.add_thread(thread, baselines_[thread.tid], read_ticks());
+    const LockSums sums = sums_with(live);
     output.summary.locks = name_locks(sums, output);
     output.summary.probes.front().lost_table_full = sums.lost;
     if (sums.lost != 0) output.summary.notices.push_back(error("locks.table_full", {{"count", sums.lost}}));
@@ -129,7 +139,16 @@ class LockInstrument final : public recording::Instrument {
   }
 
  private:
-  LockSums ended_;
+  LockSums sums_with(std::span<const recording::ThreadArea> live) {
+    const std::scoped_lock lock(mutex_);
+    LockSums sums = ended_;
+    for (const recording::ThreadArea& thread : live)
+      sums.add_thread(thread, baselines_[thread.tid], read_ticks());
+    return sums;
+  }
+
+  std::mutex mutex_;
+  LockSums ended_;  // also the rows of libraries that are gone
   std::map<int32_t, LockSums::Baseline> baselines_;
 };
 

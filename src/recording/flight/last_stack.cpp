@@ -1,6 +1,7 @@
 #include "recording/flight/last_stack.h"
 
 #include "symbols/stack_walk.h"
+#include "trace/code_word.h"
 
 namespace weft::recording::flight {
 
@@ -13,7 +14,7 @@ CallStack unwind_last_stack(const process::Died& death, trace::AddressSpaceId sp
 
   symbols::StackWalk walk(death.stack, death.stack_begin.value,
                           {value_of(Register::rbx), value_of(Register::rbp), value_of(Register::rsp), rip});
-  CallStack stack{{rip}};
+  CallStack stack{{trace::own_address_word(rip)}};
   std::optional<symbols::UnwindRow> row = death.fault_address == RuntimeAddress(rip)
                                               ? kJustCalled
                                               : symbolizer.unwind_row_at(space, RuntimeAddress(rip));

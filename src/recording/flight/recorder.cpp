@@ -73,12 +73,9 @@ uint64_t Recorder::idle_word() const {
   return rate_limit_.allows(monotonic_ns()) ? layout::kArmed : layout::kResting;
 }
 
-void Recorder::add_target(process::TargetId id, layout::SharedHeader& header, trace::AddressSpaceId space) {
-  targets_[id] = {&header.freeze, std::make_shared<SpaceLog>(space)};
-}
-
-void Recorder::change_space(process::TargetId id, trace::AddressSpaceId space) {
-  targets_.at(id).spaces->change(space);
+void Recorder::add_target(process::TargetId id, layout::SharedHeader& header,
+                          std::shared_ptr<SpaceLog> spaces) {
+  targets_[id] = {&header.freeze, std::move(spaces)};
 }
 
 void Recorder::add_thread(const process::ThreadStarted& thread, ByteView slot) {
@@ -132,7 +129,7 @@ void Recorder::add_death(const process::Died& death) {
   // A keeper that came with a later probe has told of it already.
   const auto is_same = [&](const Death& known) { return known.thread.pid == death.pid; };
   if (target == targets_.end() && std::ranges::any_of(deaths_, is_same)) return;
-  const trace::AddressSpaceId space = target != targets_.end() ? target->second.spaces->at(UINT64_MAX) : 0;
+  const trace::AddressSpaceId space = target != targets_.end() ? target->second.spaces->latest() : 0;
   const bool can_unwind = target != targets_.end() && !death.registers.empty();
   Bytes record = marks_.death(death, can_unwind ? unwind_last_stack(death, space, symbolizer_) : CallStack());
   std::ignore =

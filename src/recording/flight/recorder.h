@@ -37,8 +37,7 @@ class Recorder {
   }
 
   // The header and the slots stay mapped until their ends have been told.
-  void add_target(process::TargetId id, layout::SharedHeader& header, trace::AddressSpaceId space);
-  void change_space(process::TargetId id, trace::AddressSpaceId space);
+  void add_target(process::TargetId id, layout::SharedHeader& header, std::shared_ptr<SpaceLog> spaces);
   void add_thread(const process::ThreadStarted& thread, ByteView slot);
   void end_thread(process::TargetId id, uint32_t slot);
   void add_death(const process::Died& death);

@@ -7,22 +7,10 @@
 namespace weft::recording::flight {
 namespace {
 
-constexpr size_t kMostSpacesRemembered = 1024;
 // The merger keeps the order within each of its queues.
 enum SnapshotQueue : size_t { kMarkQueue, kEndedThreadsQueue, kFirstSourceQueue };
 
 }  // namespace
-
-void SpaceLog::change(trace::AddressSpaceId space) {
-  if (changes_.size() == kMostSpacesRemembered) changes_.pop_front();
-  changes_.emplace_back(read_ticks(), space);
-}
-
-trace::AddressSpaceId SpaceLog::at(uint64_t ticks) const {
-  const auto next = std::ranges::partition_point(changes_.begin() + 1, changes_.end(),
-                                                 [&](const auto& change) { return change.first <= ticks; });
-  return std::prev(next)->second;
-}
 
 Snapshot::Taken Snapshot::add_thread(ThreadId thread, const SpaceLog& spaces,
                                      const layout::RingHistory& history, uint64_t first_wanted,

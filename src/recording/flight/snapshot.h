@@ -1,28 +1,15 @@
 // Turns what a flight recorder holds into items: in order, and with marks that say what is missing.
 #pragma once
 
-#include <deque>
-
 #include "layout/flight_ring.h"
 #include "recording/flight/kernel_history.h"
 #include "recording/flight/marks.h"
+#include "recording/space_log.h"
 #include "recording/thread_merger.h"
 
 namespace weft::recording::flight {
 
 using ThreadId = ThreadMerger::ThreadId;
-
-// The address spaces that one process has had.
-class SpaceLog {
- public:
-  explicit SpaceLog(trace::AddressSpaceId first) : changes_{{0, first}} {}
-
-  void change(trace::AddressSpaceId space);
-  [[nodiscard]] trace::AddressSpaceId at(uint64_t ticks) const;
-
- private:
-  std::deque<std::pair<uint64_t, trace::AddressSpaceId>> changes_;
-};
 
 class Snapshot {
  public:

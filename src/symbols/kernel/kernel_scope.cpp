@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "symbols/function_names.h"
 #include "symbols/terms.h"
 
 namespace weft::symbols {
@@ -101,6 +102,17 @@ class KernelScope : public Scope {
   }
 
   [[nodiscard]] std::optional<FileAddress> function_entry() const override { return std::nullopt; }
+
+  [[nodiscard]] std::optional<std::vector<RuntimeRange>> code_of(std::string_view function) const override {
+    std::vector<RuntimeRange> code;
+    for (const KernelSymbol& symbol : kernel_.symbols()) {
+      if (!symbol.is_code || symbol.address == 0 || !symbol.name.starts_with(function)) continue;
+      if (symbol.name != function && without_compiler_suffix(symbol.name) != function) continue;
+      const RuntimeAddress begin(symbol.address);
+      code.push_back({begin, begin + kernel_.size_of(symbol)});
+    }
+    return code.empty() ? std::nullopt : std::optional(std::move(code));
+  }
 
   [[nodiscard]] std::vector<std::string> nearest_variable_names(std::string_view name) const override {
     NearestNames nearest(name);

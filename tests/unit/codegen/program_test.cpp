@@ -8,6 +8,7 @@
 
 #include "codegen/random_program.h"
 #include "lang/interpreter.h"
+#include "trace/code_word.h"
 
 namespace weft::codegen {
 namespace {
@@ -77,6 +78,7 @@ class Trial {
   void choose_state(RandomProgram& generator, std::mt19937_64& random) {
     for (uint64_t& value : registers_.general) value = generator.number();
     for (auto& halves : registers_.vectors) halves = {generator.number(), generator.number()};
+    for (auto& halves : registers_.x87) halves = {random(), random() & 0xffffU};
     for (uint8_t& byte : stack_bytes()) byte = static_cast<uint8_t>(random());
     registers_[Register::rsp] = runner_.stack_pointer();
     registers_.flags = kFixedFlags | (random() & (kArithmeticFlags | kDirectionFlag));
@@ -92,6 +94,7 @@ class Trial {
     runner_.header().variables = {};
     machine_.registers = registers_.general;
     machine_.vectors = registers_.vectors;
+    std::ranges::copy(registers_.x87, machine_.x87.begin());
     machine_.thread_pointer = address_of(__builtin_thread_pointer());
     machine_.builtins = {{ir::Builtin::tid, 4242}, {ir::Builtin::flags, registers_.flags & ~kDirectionFlag}};
   }
@@ -247,7 +250,8 @@ TEST_F(Unwinding, FollowsEveryKindOfFrame) {
   interrupted[REG_RIP] = kCode + 0x500;
   interrupted[REG_RSP] = static_cast<greg_t>(place(200));
   stack(200) = kCode + 0x710;
-  EXPECT_EQ(unwind(0x100), (Words{0, 0x100, 0x300, 0x310, 0x410, 0x610, 0x500, 0x710}));
+  EXPECT_EQ(unwind(0x100),
+            (Words{0, 0x100, 0x300, 0x310, 0x410, 0x610, trace::own_address_word(0x500), 0x710}));
   EXPECT_EQ(unwind(0x100, 56).front(), 0U);
   EXPECT_EQ(unwind(0x100, 16), (Words{1, 0x100, 0x300}));
 }

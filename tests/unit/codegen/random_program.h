@@ -112,7 +112,16 @@ class RandomProgram {
 
   Operand thread_state() {
     const auto index = static_cast<uint32_t>(below(16));
-    switch (below(4)) {
+    switch (below(7)) {
+      case 3:
+        return writer_.compute({.op = Op::read_x87, .offset = below(2) == 0 ? 0 : 8, .index = index % 2});
+      case 4:
+        return writer_.compute({.op = Op::add_to_variable, .a = operand(), .index = index});
+      case 5: {
+        const Operand expected =
+            below(2) == 0 ? operand() : writer_.compute({.op = Op::get_variable, .index = index});
+        return writer_.compute({.op = Op::exchange_variable, .a = expected, .b = operand(), .index = index});
+      }
       case 0:
         return writer_.compute({.op = Op::read_vector, .offset = below(2) == 0 ? 0 : 8, .index = index});
       case 1:

@@ -94,6 +94,40 @@ TEST_F(Compiling, ActionsRunInOrder) {
   EXPECT_EQ(refusal_of("f { set $a = 1; set $b = 1; set $c = 1 }"), "probe.too_many_variables set");
 }
 
+TEST_F(Compiling, ASumWithItsOwnVariableIsOneAddition) {
+  for (const std::string sum : {"$a = $a + i", "$a = i - (2 - $a) + 2", "$a += i", "$a -= -i"}) {
+    const std::string text = ir_of("f { set " + sum + " }");
+    EXPECT_NE(text.find("add_to_variable"), std::string::npos) << text;
+    EXPECT_EQ(text.find("et_variable"), std::string::npos) << text;
+    machine.variables[3] = 100;
+    run("f { set " + sum + " }");
+    EXPECT_EQ(machine.variables[3], 105) << sum;
+  }
+}
+
+TEST_F(Compiling, OtherUpdatesOfAVariableAreExchanges) {
+  const std::pair<std::string, uint64_t> updates[] = {
+      {"$a = i - $a", -95}, {"$a += $a", 200}, {"$a += -0.5", 99}, {"$a = (char)($a + 100)", -56}};
+  for (const auto& [update, result] : updates) {
+    EXPECT_NE(ir_of("f { set " + update + " }").find("exchange_variable"), std::string::npos) << update;
+    machine.variables[3] = 100;
+    EXPECT_EQ(run("f { set " + update + " }").faults, 0);
+    EXPECT_EQ(machine.variables[3], result) << update;
+  }
+  EXPECT_EQ(refusal_of("f { set $a += o }"), "probe.bad_operands +=");
+}
+
+TEST_F(Compiling, ACallerIsTheFunctionWithTheLastByteOfTheCall) {
+  for (const uint64_t begin : {100U, 200U, 300U})
+    scope.functions["g"].push_back({RuntimeAddress(begin), RuntimeAddress(begin + 10)});
+  const lang::CompiledProbe compiled = compile("f if $caller == g { count }");
+  for (uint64_t address = 90; address < 320; address++) {
+    reg(Register::rsp) = store(bytes_of(address));
+    const bool is_inside = address > 100 && (address - 1) % 100 < 10;
+    EXPECT_EQ(ir::interpret(compiled.sites[0].program, machine).updates.size(), is_inside ? 1 : 0) << address;
+  }
+}
+
 TEST_F(Compiling, WhatCannotBeReadIsAFaultUnlessItIsCollected) {
   reg(Register::rdi) = 0;
   EXPECT_EQ(run("f if !o->id").faults, 1);

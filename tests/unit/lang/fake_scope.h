@@ -53,6 +53,7 @@ class FakeScope : public symbols::Scope {
   std::vector<Variable> local_list;
   std::vector<Variable> global_list;
   std::map<std::string, TypeRef, std::less<>> types;
+  std::map<std::string, std::vector<RuntimeRange>, std::less<>> functions;
   std::optional<Variable> result;
   bool is_stripped = false;
   mutable size_t suggestion_count = 0;
@@ -85,6 +86,11 @@ class FakeScope : public symbols::Scope {
   [[nodiscard]] std::optional<Variable> errno_variable() const override { return find_variable("errno"); }
   [[nodiscard]] TermRef return_address_slot() const override { return register_term(Register::rsp); }
   [[nodiscard]] std::optional<FileAddress> function_entry() const override { return FileAddress(0x1000); }
+
+  [[nodiscard]] std::optional<std::vector<RuntimeRange>> code_of(std::string_view function) const override {
+    const auto found = functions.find(function);
+    return found == functions.end() ? std::nullopt : std::optional(found->second);
+  }
 
   [[nodiscard]] std::vector<std::string> nearest_variable_names(std::string_view name) const override {
     suggestion_count++;

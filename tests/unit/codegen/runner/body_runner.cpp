@@ -21,6 +21,7 @@ void weft_runner_leave();
 static_assert(offsetof(weft::codegen::ThreadRegisters, vectors) == 128);
 static_assert(offsetof(weft::codegen::ThreadRegisters, flags) == 384);
 static_assert(offsetof(weft::codegen::ThreadRegisters, mxcsr) == 392);
+static_assert(offsetof(weft::codegen::ThreadRegisters, x87) == 400);
 
 asm(R"(
   .lcomm weft_runner_entry, 8
@@ -36,6 +37,8 @@ weft_runner_enter:
   mov %rsp, weft_runner_stack(%rip)
   stmxcsr weft_runner_mxcsr(%rip)
   ldmxcsr weft_runner_registers + 392(%rip)
+  fldt weft_runner_registers + 416(%rip)
+  fldt weft_runner_registers + 400(%rip)
   .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   movups weft_runner_registers + 128 + 16 * \number(%rip), %xmm\number
   .endr
@@ -61,6 +64,8 @@ weft_runner_leave:
   .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   movups %xmm\number, weft_runner_registers + 128 + 16 * \number(%rip)
   .endr
+  fstpt weft_runner_registers + 400(%rip)
+  fstpt weft_runner_registers + 416(%rip)
   stmxcsr weft_runner_registers + 392(%rip)
   ldmxcsr weft_runner_mxcsr(%rip)
   .irp name, r15, r14, r13, r12, rbp, rbx

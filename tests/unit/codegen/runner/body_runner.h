@@ -17,6 +17,7 @@ struct ThreadRegisters {
   std::array<std::array<uint64_t, 2>, 16> vectors{};
   uint64_t flags = 0x202;
   uint32_t mxcsr = 0x1f80;
+  std::array<std::array<uint64_t, 2>, 2> x87{};  // st(0) and st(1)
 
   uint64_t& operator[](Register name) { return general[static_cast<size_t>(name)]; }
   friend bool operator==(const ThreadRegisters&, const ThreadRegisters&) = default;

@@ -1,0 +1,85 @@
+#include "lang/assignment.h"
+
+#include <algorithm>
+#include <set>
+
+#include "lang/limits.h"
+
+namespace weft::lang {
+namespace {
+
+using ir::Op;
+
+// The IR has no loops, so each attempt is written out.
+constexpr size_t kMostExchangeAttempts = 8;
+
+class VariableUse {
+ public:
+  VariableUse(uint32_t variable, const NodeRef& value) : variable_(variable) { visit(value); }
+
+  [[nodiscard]] const std::set<NodeRef>& reads() const { return reads_; }
+
+  // What the node adds to the variable. Null unless it is the variable plus or minus other things.
+  [[nodiscard]] NodeRef increment_in(const NodeRef& sum) const {
+    if (reads_.contains(sum)) return node::constant(0);
+    if (sum->kind == Node::Kind::select && !dependents_.contains(sum->a)) {
+      const NodeRef if_true = increment_in(sum->b);
+      const NodeRef if_false = increment_in(sum->c);
+      return if_true && if_false ? node::select(sum->a, if_true, if_false) : nullptr;
+    }
+    if (!sum->is(Op::add) && !sum->is(Op::subtract)) return nullptr;
+    const bool is_swapped = sum->is(Op::add) && dependents_.contains(sum->b);
+    const NodeRef& other = is_swapped ? sum->a : sum->b;
+    const NodeRef inner = dependents_.contains(other) ? nullptr : increment_in(is_swapped ? sum->b : sum->a);
+    return inner ? node::binary(sum->instruction.op, inner, other) : nullptr;
+  }
+
+ private:
+  // An entry value was read long before, so it is a number like any other.
+  bool visit(const NodeRef& part) {
+    if (!part || part->kind == Node::Kind::saved) return false;
+    bool depends = part->is(Op::get_variable) && part->instruction.index == variable_;
+    if (depends) reads_.insert(part);
+    for (const NodeRef& operand : {part->a, part->b, part->c}) depends |= visit(operand);
+    if (depends) dependents_.insert(part);
+    return depends;
+  }
+
+  uint32_t variable_;
+  std::set<NodeRef> reads_;
+  std::set<NodeRef> dependents_;
+};
+
+void emit_exchanges(Emitter& emitter, uint32_t variable, const NodeRef& value, const VariableUse& use,
+                    ir::Label if_failed) {
+  const ir::Label done = emitter.new_label();
+  ir::Operand old = emitter.emit_with_result({.op = Op::get_variable, .index = variable});
+  for (size_t left = std::clamp<size_t>(kMaxOperations / value->cost, 1, kMostExchangeAttempts); left > 0;
+       left--) {
+    for (const NodeRef& read : use.reads()) emitter.pin(read, old);
+    const ir::Operand wanted = emitter.evaluate(value, if_failed);
+    emitter.emit({.op = Op::branch, .a = wanted, .b = old, .label = done});
+    const ir::Operand found =
+        emitter.emit_with_result({.op = Op::exchange_variable, .a = old, .b = wanted, .index = variable});
+    emitter.emit({.op = Op::branch, .a = found, .b = old, .label = done});
+    old = found;
+  }
+  emitter.jump(if_failed);
+  emitter.define(done);
+}
+
+}  // namespace
+
+void emit_assignment(Emitter& emitter, uint32_t variable, const NodeRef& value, ir::Label if_failed) {
+  const VariableUse use(variable, value);
+  if (use.reads().empty()) {
+    emitter.emit({.op = Op::set_variable, .a = emitter.evaluate(value, if_failed), .index = variable});
+  } else if (const NodeRef increment = use.increment_in(value)) {
+    emitter.emit_with_result(
+        {.op = Op::add_to_variable, .a = emitter.evaluate(increment, if_failed), .index = variable});
+  } else {
+    emit_exchanges(emitter, variable, value, use, if_failed);
+  }
+}
+
+}  // namespace weft::lang

@@ -1,0 +1,72 @@
+// Keeps the names of addresses right as a process loads and unloads libraries.
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "layout/slot_layout.h"
+#include "recording/traced_process.h"
+#include "symbols/function_code.h"
+
+namespace weft::recording {
+
+// A library has taken another's addresses, and has not run yet. What the threads have added up under those
+// addresses must be put aside before it does.
+Result<void> TracedProcess::enter_space(trace::AddressSpaceId space) {
+  const auto has_keys = [](const lang::Probe& probe) {
+    return probe.needs.keyed_tables && !probe.location.is_in_kernel();
+  };
+  Result<void> outcome = std::ranges::any_of(workshop_.probes, has_keys) ? take_tables() : Result<void>();
+  if (outcome) outcome = tell_instrument_of_space(space);
+  spaces_->change(space, shared_file_ ? std::atomic_ref(header().tables_taken).load() : 0);
+  return outcome;
+}
+
+Result<void> TracedProcess::tell_instrument_of_space(trace::AddressSpaceId space) {
+  Instrument* instrument = workshop_.options.instrument.get();
+  if (instrument == nullptr || !instrument->keeps_addresses() || !shared_file_) return {};
+  const trace::AddressSpaceId old_space = spaces_->latest();
+  const auto is_replaced = [&](RuntimeAddress address) {
+    const LoadedImage* before = workshop_.symbolizer.image_at(old_space, address);
+    const LoadedImage* after = workshop_.symbolizer.image_at(space, address);
+    if (before == nullptr || after == nullptr) return before != after;
+    return before->range != after->range || before->code != after->code;
+  };
+  struct stat status {};
+  if (fstat(shared_file_->get(), &status) != 0) return system_error("fstat");
+  const layout::SlotGeometry& geometry = workshop_.geometry;
+  for (uint32_t number = 0; geometry.offset_of_slot(number + 1) <= static_cast<uint64_t>(status.st_size);
+       number++) {
+    const Mapping slot =
+        WEFT_TRY(Mapping::shared(shared_file_->get(), geometry.offset_of_slot(number), geometry.slot_size()));
+    const auto thread = slot.as<layout::ThreadState>();
+    if (thread.tid == 0 || thread.muted != 0) continue;
+    const auto area = slot.bytes().subspan(layout::SlotMap(geometry).instrument, geometry.instrument_size);
+    instrument->retire_addresses({pid_, thread.tid, old_space, area}, is_replaced);
+  }
+  return {};
+}
+
+void TracedProcess::note_stale_probes(const LoadedImage& changed) {
+  const auto is_in_image = [&](const std::string& function) {
+    return symbols::code_of_function({&changed.image, 1}, function).has_value();
+  };
+  for (uint32_t id = 1; has_probes_ && id <= workshop_.probes.size(); id++) {
+    if (workshop_.is_active(id) && std::ranges::any_of(workshop_.probes[id - 1].needs.callers, is_in_image))
+      stale_probes_.insert(id);
+  }
+}
+
+// In the images that have their probes already.
+void TracedProcess::compile_stale_probes(std::span<const LoadedImage* const> fresh) {
+  for (const uint32_t id : std::exchange(stale_probes_, {})) {
+    std::vector<const LoadedImage*> bound;
+    for (const ProbedImage& image : images_) {
+      if (std::ranges::find(fresh, &image.loaded()) == fresh.end()) bound.push_back(&image.loaded());
+    }
+    abandon_probe(id);
+    const Result<void> added = binder_.bind_added(id, bound, {false, true});
+    if (!added) workshop_.add_notice(added.error());
+  }
+}
+
+}  // namespace weft::recording
