@@ -19,19 +19,22 @@ class VariableUse {
 
   [[nodiscard]] const std::set<NodeRef>& reads() const { return reads_; }
 
-  // What the node adds to the variable. Null unless it is the variable plus or minus other things.
-  [[nodiscard]] NodeRef increment_in(const NodeRef& sum) const {
-    if (reads_.contains(sum)) return node::constant(0);
+  // What the node adds to the variable, or with `is_negated` to its negative. Null if it is no such sum.
+  [[nodiscard]] NodeRef increment_in(const NodeRef& sum, bool is_negated = false) const {
+    if (reads_.contains(sum)) return is_negated ? nullptr : node::constant(0);
     if (sum->kind == Node::Kind::select && !dependents_.contains(sum->a)) {
-      const NodeRef if_true = increment_in(sum->b);
-      const NodeRef if_false = increment_in(sum->c);
+      const NodeRef if_true = increment_in(sum->b, is_negated);
+      const NodeRef if_false = increment_in(sum->c, is_negated);
       return if_true && if_false ? node::select(sum->a, if_true, if_false) : nullptr;
     }
-    if (!sum->is(Op::add) && !sum->is(Op::subtract)) return nullptr;
-    const bool is_swapped = sum->is(Op::add) && dependents_.contains(sum->b);
-    const NodeRef& other = is_swapped ? sum->a : sum->b;
-    const NodeRef inner = dependents_.contains(other) ? nullptr : increment_in(is_swapped ? sum->b : sum->a);
-    return inner ? node::binary(sum->instruction.op, inner, other) : nullptr;
+    const Op op = sum->instruction.op;
+    const bool is_on_left = dependents_.contains(sum->a);
+    if ((!sum->is(Op::add) && !sum->is(Op::subtract)) || is_on_left == dependents_.contains(sum->b))
+      return nullptr;
+    const NodeRef inner = is_on_left ? increment_in(sum->a, is_negated)
+                                     : increment_in(sum->b, is_negated != (op == Op::subtract));
+    if (!inner) return nullptr;
+    return is_on_left ? node::binary(op, inner, sum->b) : node::binary(op, sum->a, inner);
   }
 
  private:

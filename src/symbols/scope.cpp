@@ -117,7 +117,8 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] uint64_t code_word(RuntimeAddress site) const override {
-    return word_in_block(site, has_debug_information() ? block() : kOutermostBlock)
+    const bool may_be_inlined = site_.kind != CodeSite::Kind::function_entry && has_debug_information();
+    return word_in_block(site, may_be_inlined ? block() : kOutermostBlock)
         .value_or(trace::own_address_word(site.value));
   }
 

@@ -171,9 +171,9 @@ std::string_view size_prefix_of(std::string_view word) {
 }
 
 // Intel's operands have blanks in them, so each runs to the next size. The oldest notes have no sizes.
-std::string_view take_operand(std::string_view& text) {
+std::string_view take_operand(std::string_view& text, bool is_intel) {
   size_t end = text.find(' ');
-  while (!size_prefix_of(text).empty() && end != std::string_view::npos &&
+  while (is_intel && !size_prefix_of(text).empty() && end != std::string_view::npos &&
          size_prefix_of(text.substr(end + 1)).empty())
     end = text.find(' ', end + 1);
   const std::string_view operand = text.substr(0, end);
@@ -187,7 +187,7 @@ std::vector<Variable> parse_usdt_arguments(std::string_view text, const SymbolVa
   const bool is_intel = text.find_first_of("%$") == std::string_view::npos;
   std::vector<Variable> arguments;
   while (!text.empty()) {
-    std::string_view operand = take_operand(text);
+    std::string_view operand = take_operand(text, is_intel);
     if (operand.empty()) continue;
     const std::string_view size = size_prefix_of(operand);
     operand.remove_prefix(size.size());

@@ -205,7 +205,7 @@ class RandomProgram {
 
   void record() {
     const uint32_t schema = next_schema_++;
-    const auto string_size = static_cast<uint32_t>(below(30));
+    const auto string_size = static_cast<uint32_t>(1 + below(29));  // a slot is never empty
     const size_t tail = 2 * round_up(string_size, 8);
     if (below(2) == 0) {
       writer_.event(schema, 6, tail, [&] { fill_record(string_size); });

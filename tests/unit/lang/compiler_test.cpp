@@ -281,8 +281,8 @@ TEST_F(Compiling, SitesShareSchemas) {
 
 TEST_F(Compiling, AProbeWithoutNamesNeedsNoScope) {
   const lang::Place place{nullptr, &site};
-  EXPECT_TRUE(compiler_for("f if (int)$rdi > 1 { count by $tid; collect $stack }")->compile(1, {&place, 1}));
-  EXPECT_TRUE(compiler_for("f:return { hist $duration by $caller }")->compile(1, {&place, 1}));
+  EXPECT_TRUE(compiler_for("f if (int)$rdi > 1 { count by $tid; collect $rsp }")->compile(1, {&place, 1}));
+  EXPECT_TRUE(compiler_for("f:return { hist $duration by $tid }")->compile(1, {&place, 1}));
 }
 
 }  // namespace

@@ -46,6 +46,7 @@ uint64_t compute(const Term& term, const ThreadState& state) {
     case Kind::zero_extend: return operand(0) << unused_bits >> unused_bits;
     case Kind::select: return operand(operand(0) != 0 ? 1 : 2);
     case Kind::add: return operand(0) + operand(1);
+    case Kind::subtract: return operand(0) - operand(1);
     case Kind::multiply: return operand(0) * operand(1);
     case Kind::bit_and: return operand(0) & operand(1);
     case Kind::shift_left: return operand(0) << operand(1);
@@ -185,13 +186,12 @@ TEST_P(EachModel, FindsALibrarysThreadLocals) {
   EXPECT_EQ(words_of(*scope->find_variable("second_per_thread")), Words{43});
 }
 
-TEST(Values, AnUntouchedThreadLocalIsUnreadable) {
+TEST(Values, AnUntouchedThreadLocalHasItsInitialValue) {
   const LoadedLibrary library("g++ -O2");
   const Variable variable =
       *library.scope(library.module().find_functions("derived").at(0))->find_variable("per_thread");
-  const auto address = [&] { return compute(*variable.pieces.at(0).term, {}); };
-  EXPECT_EQ(address(), uint64_t{1} << 63);
-  std::thread([&] { EXPECT_EQ(address(), uint64_t{1} << 63); }).join();
+  EXPECT_EQ(words_of(variable), Words{41});
+  std::thread([&] { EXPECT_EQ(words_of(variable), Words{41}); }).join();
 }
 
 TEST(Values, FindsErrnoAndCopiedGlobalsOfLibc) {
@@ -234,6 +234,24 @@ TEST(Values, ReadsUsdtArguments) {
   EXPECT_EQ(values,
             (std::vector<Words>{
                 {-128}, {255}, {0xff80}, {9}, {-5}, {-11}, {13}, {12}, {0xfffffff5}, {77}, {2}, {}, {}}));
+}
+
+TEST(Values, ReadsUsdtArgumentsInIntelSyntax) {
+  const std::array<int32_t, 4> table = {10, -11, 12, 13};
+  const auto start = reinterpret_cast<uint64_t>(table.data());
+  const ThreadState state{.general = {0x1ff80, 2, 0, start, 0, start + 8}};
+  const auto value_of = [&](std::string_view name) {
+    return name == "table" ? terms::constant(start) : nullptr;
+  };
+  std::vector<Words> values;
+  for (const Variable& argument : parse_usdt_arguments(
+           "-1@al 8@-5 -4@DWORD PTR -4[rbp] -4@[rbp - 8] 4@[rbx + 4*rcx + 4] 4@DWORD PTR table[rip+8] "
+           "4@[rip + offset table+12] 8@OFFSET FLAT:table 4@DWORD PTR [rip+8] 2f@ax",
+           value_of)) {
+    values.push_back(words_of(argument, state));
+  }
+  EXPECT_EQ(values, (std::vector<Words>{
+                        {-128}, {-5}, {-11}, {10}, {13}, {12}, {13}, {static_cast<int64_t>(start)}, {}, {}}));
 }
 
 }  // namespace
