@@ -25,6 +25,7 @@ PROBES = {
     " (enum pid_type)1, sizeof(struct list_head), file->f_op->llseek == shmem_file_llseek }",
     "wildcard": f"kernel:vfs_?????k if {LARGE} {{ count }}",
     "tracepoint": "tracepoint:raw_syscalls:* if regs->orig_ax == 1 { collect regs->dx, $stack }",
+    "called from": f"kernel:vfs_read if {LARGE} {{ count by $caller == ksys_read, $caller != ksys_write }}",
 }
 
 
@@ -76,6 +77,7 @@ def test_stacks_name_the_callers(reads: Reads) -> None:
     assert reads["stack"].rows() == {tuple(stack): 1}
     assert reads["stack"].methods() == reads["return stack"].methods() == {reads.method}
     assert reads["caller"].rows() == reads["return caller"].rows() == {"ksys_read": 100}
+    assert reads["called from"].rows() == {(1, 1): 100}
 
 
 def test_a_return_has_its_result_and_its_entry(reads: Reads) -> None:
