@@ -11,8 +11,12 @@ namespace {
 
 class FilteringSink final : public trace::Sink {
  public:
-  FilteringSink(EventFilter filter, trace::Sink& next)
-      : filter_(std::move(filter)), next_(next), unmatched_(filter_.probes.begin(), filter_.probes.end()) {}
+  FilteringSink(EventFilter filter, trace::Sink& next, std::function<void(const Error&)> notify)
+      : filter_(std::move(filter)),
+        next_(next),
+        notify_(std::move(notify)),
+        unmatched_(filter_.probes.begin(), filter_.probes.end()),
+        unseen_threads_(filter_.threads) {}
 
   Result<void> accept(const trace::Item& item) override {
     if (const auto* events = std::get_if<trace::Events>(&item)) return pass_on(*events);
@@ -20,23 +24,32 @@ class FilteringSink final : public trace::Sink {
     if (std::holds_alternative<trace::Interim>(item)) return {};
     const auto* aggregate = std::get_if<trace::Aggregate>(&item);
     if (aggregate != nullptr && !wants_probe(aggregate->aggregation.probe)) return {};
-    std::visit(
-        Overloaded{
-            [&](const trace::Run& run) { start_ = now_ = run.start, ns_per_tick_ = 1 / run.ticks_per_ns; },
-            [&](const trace::Watermark& watermark) { set_clock(watermark.clock); },
-            [&](const trace::Probe& probe) { choose(probe); },
-            [&](const trace::Schema& schema) { choose(schema); }, [](const trace::Symbol&) {},
-            [](const trace::Reset&) {}, [](const trace::Loss&) {}, [&](const auto&) { has_totals_ = true; }},
-        item);
+    std::visit(Overloaded{[&](const trace::Run& run) { start(run); },
+                          [&](const trace::CallGraph&) { has_totals_ = has_recipe_tables_ = true; },
+                          [&](const trace::Watermark& watermark) { set_clock(watermark.clock); },
+                          [&](const trace::Probe& probe) { choose(probe); },
+                          [&](const trace::Schema& schema) { choose(schema); }, [](const trace::Symbol&) {},
+                          [](const trace::Reset&) {}, [](const trace::Loss&) {},
+                          [&](const auto&) { has_totals_ = true; }},
+               item);
     return next_.accept(item);
   }
 
-  Result<void> finish() override { return next_.finish(); }
+  Result<void> finish() override {
+    for (const Error& notice : notices()) notify_(notice);
+    return next_.finish();
+  }
 
  private:
   static constexpr uint64_t kShortestBaselineNs = 10'000'000;
 
   [[nodiscard]] bool wants_probe(uint32_t id) const { return filter_.probes.empty() || probes_.contains(id); }
+
+  void start(const trace::Run& run) {
+    subcommand_ = run.subcommand;
+    start_ = now_ = run.start;
+    ns_per_tick_ = 1 / run.ticks_per_ns;
+  }
 
   bool matches(std::string_view name) {
     bool has_match = false;
@@ -81,10 +94,16 @@ class FilteringSink final : public trace::Sink {
   }
 
   Result<void> pass_on(trace::Events events) {
-    if (!filter_.threads.empty() && !filter_.threads.contains(events.tid)) return {};
+    has_events_ = true;
+    unseen_threads_.erase(events.tid);
+    const bool wants_thread = filter_.threads.empty() || filter_.threads.contains(events.tid);
     kept_.clear();
     for (ByteView rest = events.records; const auto frame = trace::first_record(rest);) {
-      if (wants(*frame)) kept_.insert(kept_.end(), rest.begin(), rest.begin() + frame->size);
+      if (wants_thread && wants(*frame)) {
+        kept_.insert(kept_.end(), rest.begin(), rest.begin() + frame->size);
+      } else {
+        left_out_++;
+      }
       rest = rest.subspan(frame->size);
     }
     events.records = kept_;
@@ -94,29 +113,58 @@ class FilteringSink final : public trace::Sink {
   Result<void> pass_on(trace::Summary summary) {
     std::erase_if(summary.probes,
                   [&](const trace::ProbeTotals& totals) { return !wants_probe(totals.probe); });
-    for (const std::string& pattern : unmatched_)
-      summary.notices.push_back(error("report.no_such_probe", {{"pattern", pattern}}));
-    if (has_totals_ && filter_.limits_events())
-      summary.notices.push_back(error("report.totals_not_filtered"));
+    if (summary.locks || !summary.counters.empty()) {
+      has_totals_ = has_recipe_tables_ = true;
+      if (const std::vector<std::string> options = options_that_narrow(); !has_events_ && !options.empty())
+        return error("report.filter_cannot_apply", {{"options", options}, {"command", subcommand_}});
+    }
+    std::ranges::move(notices(), std::back_inserter(summary.notices));
+    if (left_out_ != 0) summary.notices.push_back(error("report.events_filtered", {{"count", left_out_}}));
     return next_.accept(std::move(summary));
+  }
+
+  [[nodiscard]] std::vector<std::string> options_that_narrow() const {
+    std::vector<std::string> options;
+    if (filter_.from_ns != 0) options.emplace_back("--from");
+    if (filter_.to_ns != UINT64_MAX) options.emplace_back("--to");
+    if (!filter_.threads.empty()) options.emplace_back("--tid");
+    if (!unmatched_.empty()) options.emplace_back("--probe");
+    return options;
+  }
+
+  [[nodiscard]] std::vector<Error> notices() const {
+    std::vector<Error> all;
+    for (const std::string& pattern : unmatched_)
+      all.push_back(error("report.no_such_probe", {{"pattern", pattern}}));
+    for (const int32_t tid : unseen_threads_) all.push_back(error("report.no_such_thread", {{"tid", tid}}));
+    if (has_totals_ && filter_.limits_events()) all.push_back(error("report.totals_not_filtered"));
+    if (has_recipe_tables_ && !filter_.probes.empty()) all.push_back(error("report.totals_of_all_probes"));
+    return all;
   }
 
   EventFilter filter_;
   trace::Sink& next_;
+  std::function<void(const Error&)> notify_;
+  std::string subcommand_;
   std::set<std::string> unmatched_;
+  std::set<int32_t> unseen_threads_;
   std::unordered_set<uint32_t> probes_;
   std::unordered_set<uint32_t> schemas_;
   ClockSample start_;
   ClockSample now_;
   double ns_per_tick_ = 1;
+  bool has_events_ = false;
   bool has_totals_ = false;
+  bool has_recipe_tables_ = false;  // which belong to no one probe
+  uint64_t left_out_ = 0;
   Bytes kept_;
 };
 
 }  // namespace
 
-std::unique_ptr<trace::Sink> make_event_filter(EventFilter filter, trace::Sink& next) {
-  return std::make_unique<FilteringSink>(std::move(filter), next);
+std::unique_ptr<trace::Sink> make_event_filter(EventFilter filter, trace::Sink& next,
+                                               std::function<void(const Error&)> notify) {
+  return std::make_unique<FilteringSink>(std::move(filter), next, std::move(notify));
 }
 
 }  // namespace weft::analysis

@@ -1,6 +1,7 @@
 // Chooses events by time, thread and probe.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -20,7 +21,9 @@ struct EventFilter {
   [[nodiscard]] bool is_empty() const { return !limits_events() && probes.empty(); }
 };
 
-// Passes on to `next` what the filter lets through, and adds to the summary what it could not filter.
-std::unique_ptr<trace::Sink> make_event_filter(EventFilter filter, trace::Sink& next);
+// Passes on to `next` what the filter lets through. At the end it tells `notify` what it could not filter,
+// and adds that to the summary. It fails if the trace holds nothing that it could apply to.
+std::unique_ptr<trace::Sink> make_event_filter(EventFilter filter, trace::Sink& next,
+                                               std::function<void(const Error&)> notify);
 
 }  // namespace weft::analysis

@@ -6,6 +6,8 @@
 #include <array>
 #include <cerrno>
 
+#include "base/descriptor_limit.h"
+
 namespace weft {
 
 Descriptor::~Descriptor() {
@@ -16,6 +18,7 @@ Result<Descriptor> Descriptor::open(const std::string& path, int flags, unsigned
   const int number = ::open(path.c_str(), flags | O_CLOEXEC, mode);
   if (number >= 0) return Descriptor(number);
   const Errno cause{errno};
+  if (is_descriptor_shortage(cause)) return note_descriptor_shortage(cause);
   return error("file.cannot_open", {{"path", path}, {"errno", cause}});
 }
 

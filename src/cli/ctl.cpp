@@ -28,6 +28,7 @@ constexpr const char* kCtlExamples = R"(Verbs:
   mask CATEGORIES    switch just these kernel and static categories on; also +NAME, -NAME, all, none
   pause, resume      stop recording, and go on
   reset              empty the totals
+  clear              forget the events that a flight recorder holds
   snapshot FILE      write a trace file of the totals so far; with --flight, of the latest events too
 
 For example:
@@ -40,13 +41,14 @@ struct VerbSyntax {
   std::string_view argument;
 };
 
-constexpr std::array<VerbSyntax, 8> kVerbs = {{{"status", Verb::status},
+constexpr std::array<VerbSyntax, 9> kVerbs = {{{"status", Verb::status},
                                                {"add", Verb::add, "PROBE"},
                                                {"remove", Verb::remove, "ID"},
                                                {"mask", Verb::mask, "CATEGORIES"},
                                                {"pause", Verb::pause},
                                                {"resume", Verb::resume},
                                                {"reset", Verb::reset},
+                                               {"clear", Verb::clear},
                                                {"snapshot", Verb::snapshot, "FILE"}}};
 
 struct CtlOptions {

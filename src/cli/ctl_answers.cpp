@@ -77,6 +77,8 @@ std::string answer_as_text(const Answer& answer) {
       return "resumed\n";
     case Verb::reset:
       return "reset the totals\n";
+    case Verb::clear:
+      return "cleared the history\n";
     case Verb::snapshot:
       return fmt::format("wrote {}\n", escape_for_terminal(answer.path));
   }
@@ -129,6 +131,8 @@ std::string answer_as_json(const Answer& answer) {
       return line("resumed");
     case Verb::reset:
       return line("reset");
+    case Verb::clear:
+      return line("cleared");
     case Verb::snapshot:
       return line("snapshot", R"("path":)" + json_string(answer.path));
   }

@@ -14,6 +14,7 @@ struct LocksOptions {
 Result<int> run_locks(const LocksOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("locks", options.recording));
   if (recording.all_processes && !options.in_kernel) return error("locks.all_needs_kernel");
+  if (recording.event_limit) return error("usage.limit_without_events");
   if (options.in_kernel) {
     recipes::add_kernel_locks(recording);
   } else {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "base/descriptor_limit.h"
 #include "cli/command_line.h"
 #include "cli/messages.h"
 
@@ -65,6 +66,14 @@ void report_lack_of_memory(bool json) {
   });
 }
 
+// Whatever else failed after that may only seem to have another cause.
+Error root_cause_of(const Error& failure) {
+  const auto* cause = std::get_if<Errno>(failure.find("errno"));
+  if (cause != nullptr && is_descriptor_shortage(*cause) && failure.name != "system.out_of_descriptors")
+    return note_descriptor_shortage(*cause);
+  return earlier_descriptor_shortage().value_or(failure);
+}
+
 int status_for(const Error& failure) {
   if (failure.name == "command.not_found") return kNotFound;
   return failure.name == "command.not_executable" ? kCannotExecute : kOwnFailure;
@@ -84,6 +93,7 @@ int main(int count, char** values) {
   if (status) return *status;
   // As in `weft trace ... | head`, where the reader has all that it wanted.
   if (status.error().name == "output.closed") return 0;
-  cli::show(status.error(), json, exporting::Severity::error);
-  return cli::status_for(status.error());
+  const Error failure = cli::root_cause_of(status.error());
+  cli::show(failure, json, exporting::Severity::error);
+  return cli::status_for(failure);
 }

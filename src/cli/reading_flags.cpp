@@ -7,6 +7,7 @@
 
 #include "cli/messages.h"
 #include "cli/quantities.h"
+#include "error/catalogue.h"
 
 namespace weft::cli {
 namespace {
@@ -69,14 +70,21 @@ void add_reading_flags(Command& command, ReadingFlags& flags) {
   command.flags.insert(command.flags.end(), filters.begin(), filters.end());
 }
 
-Result<trace::Replayer> replayer_for(const ReadingFlags& flags, bool prints_meanwhile) {
+Result<trace::Replayer> replayer_for(const ReadingFlags& flags, Printing printing) {
   const analysis::EventFilter filter = WEFT_TRY(filter_of(flags));
-  const bool shows_progress = isatty(STDERR_FILENO) != 0 && !(prints_meanwhile && isatty(STDOUT_FILENO) != 0);
-  return trace::Replayer([filter, shows_progress, path = flags.path](trace::Sink& sink) {
+  const bool shows_progress =
+      isatty(STDERR_FILENO) != 0 && !(printing == Printing::events && isatty(STDOUT_FILENO) != 0);
+  // A file may be replayed several times.
+  const auto notify = [printing, json = flags.json,
+                       shown = std::make_shared<std::set<std::string>>()](const Error& notice) {
+    if (printing == Printing::nothing && shown->insert(message_of(notice)).second)
+      show(notice, json, exporting::Severity::notice);
+  };
+  return trace::Replayer([filter, notify, shows_progress, path = flags.path](trace::Sink& sink) {
     std::error_code has_no_size;
     const uint64_t size = std::filesystem::file_size(path, has_no_size);
     ProgressLine progress(shows_progress && !has_no_size ? size : 0);
-    const std::unique_ptr<trace::Sink> filtered = analysis::make_event_filter(filter, sink);
+    const std::unique_ptr<trace::Sink> filtered = analysis::make_event_filter(filter, sink, notify);
     return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered,
                                     [&](uint64_t offset) { progress.update(offset); });
   });

@@ -18,7 +18,6 @@ struct ReportOptions {
   ReadingFlags reading;
   std::optional<int64_t> slowest;
   bool totals_only = false;
-  bool json = false;
 };
 
 class SlowCallSearch final : public analysis::ActivityObserver {
@@ -41,7 +40,7 @@ class SlowCallSearch final : public analysis::ActivityObserver {
 Result<trace::Replay> report_slowest(const ReportOptions& options) {
   if (*options.slowest < 1 || *options.slowest > kMostSlowCalls)
     return error("usage.bad_slowest", {{"value", *options.slowest}, {"limit", kMostSlowCalls}});
-  const exporting::Format format = format_for(options.json);
+  const exporting::Format format = format_for(options.reading.json);
   SlowCallSearch search(static_cast<size_t>(*options.slowest), format);
   const trace::Replay replay = WEFT_TRY(WEFT_TRY(replayer_for(options.reading))(search.reader));
   std::vector<analysis::SlowCall> calls = search.finder.take();
@@ -56,14 +55,16 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
   output.flush();
   WEFT_TRY(output.status());
   if (const uint64_t lost = search.reader.summary() ? analysis::lost_in_all(*search.reader.summary()) : 0)
-    show(error("report.slowest_after_loss", {{"count", lost}}), options.json, exporting::Severity::notice);
+    show(error("report.slowest_after_loss", {{"count", lost}}), options.reading.json,
+         exporting::Severity::notice);
   return replay;
 }
 
 Result<trace::Replay> report_everything(const ReportOptions& options) {
-  const auto printer =
-      exporting::make_printer({.format = format_for(options.json), .print_events = !options.totals_only});
-  return WEFT_TRY(replayer_for(options.reading, !options.totals_only))(*printer);
+  const auto printer = exporting::make_printer(
+      {.format = format_for(options.reading.json), .print_events = !options.totals_only});
+  return WEFT_TRY(replayer_for(options.reading, options.totals_only ? Printing::totals : Printing::events))(
+      *printer);
 }
 
 // A damaged file has what it holds printed, and then fails.
@@ -83,7 +84,7 @@ Command report_command() {
       "Print a trace file as its command would have, or say why its slowest calls were slow",
       {{"--slowest", &options->slowest, "N", "Split the N slowest timed calls by cause and by callee"},
        {"--totals", &options->totals_only, "", "Print only the totals"},
-       {"--json", &options->json, "", "Print JSON Lines"}},
+       {"--json", &options->reading.json, "", "Print JSON Lines"}},
       [options] { return run_report(*options); }};
   command.examples = kReportExamples;
   add_reading_flags(command, options->reading);

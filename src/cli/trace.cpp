@@ -65,6 +65,9 @@ Result<int> run_trace(const TraceOptions& options) {
     }
   }
   const kernel::Categories categories = WEFT_TRY(add_kernel_events(recording, options.categories));
+  const auto records_events = [](const lang::Probe& probe) { return probe.needs.events; };
+  if (recording.event_limit && categories.none() && std::ranges::none_of(recording.probes, records_events))
+    return error("usage.limit_without_events");
   if (std::ranges::any_of(recording.probes, &lang::Location::is_in_kernel, &lang::Probe::location))
     recording.sources.push_back(kernel::probe_source(recording.probes, options.entry == "kprobe"));
   recording.announce_start = [&](int32_t pid, size_t sites) {

@@ -45,7 +45,7 @@ void ProgramEmitter::emit_begin_event(const Instruction& instruction) {
   record_ = shape(instruction.index);
   record_register_ = x86::gpq(allocation_.record_registers[events_begun_++]);
   reserve_room(instruction);
-  if (code_.environment().has_event_limit) {
+  if (code_.environment().has_event_limit && !record_.follows_event) {
     call_routine(code_, Routine::take_ticket);
     code_.test(eax, eax);
     code_.jz(target(instruction.label));
@@ -72,7 +72,7 @@ void ProgramEmitter::reserve_room(const Instruction& instruction) {
     code_.mov(record, eax);
     code_.test(eax, eax);
     code_.jnz(has_room);
-    count(offsetof(layout::ProbeCounters, lost_ring_full));
+    if (!record_.follows_event) count(offsetof(layout::ProbeCounters, lost_ring_full));
     code_.jmp(target(instruction.label));
   });
 }
@@ -103,7 +103,11 @@ void ProgramEmitter::emit_end_event() {
   code_.mov(WEFT_SLOT(ring.head), record);
   if (code_.environment().geometry.overwrites) {
     code_.inc(WEFT_SLOT(flight.records));
-    count(offsetof(layout::ProbeCounters, recorded));
+    if (record_.follows_event) {
+      code_.inc(WEFT_SLOT(flight.marks));
+    } else {
+      count(offsetof(layout::ProbeCounters, recorded));
+    }
   }
   record_register_.reset();
 }

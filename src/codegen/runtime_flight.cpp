@@ -65,6 +65,8 @@ void open_flight_block(Emitter& code) {
   code.mov(part_of(entry, offsetof(FlightBlock, end), 4), 0);
   code.mov(rdx, WEFT_SLOT(flight.records));
   code.mov(part_of(entry, offsetof(FlightBlock, records_before), 8), rdx);
+  code.mov(edx, WEFT_SLOT(flight.marks));
+  code.mov(part_of(entry, offsetof(FlightBlock, marks_before), 4), edx);
   code.mov(WEFT_SLOT(ring.head), rax);
   code.inc(WEFT_SLOT(ring.begun));
   code.inc(WEFT_SLOT(flight.blocks));

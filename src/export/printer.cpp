@@ -12,6 +12,7 @@
 #include "export/profile_lines.h"
 #include "export/style.h"
 #include "export/syscall_lines.h"
+#include "trace/records.h"
 
 namespace weft::exporting {
 namespace {
@@ -80,7 +81,13 @@ class Printer final : public trace::Sink {
   }
 
   void take(const trace::Events& events) {
-    if (prints_results() && (options_.print_events || adds_up_events_)) timeline_.add(events);
+    if (!prints_results()) return;
+    if (options_.print_events || adds_up_events_) return timeline_.add(events);
+    // For a trace that turns out to have no summary.
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);
+         rest = rest.subspan(frame->size)) {
+      if (const auto layout = layouts_.find(frame->schema); layout != layouts_.end()) layout->second.events++;
+    }
   }
 
   void take(const trace::Watermark& watermark) {
@@ -177,7 +184,9 @@ class Printer final : public trace::Sink {
     print_remaining_results(nullptr);
     if (prints_results()) {
       std::unordered_map<uint32_t, uint64_t> events;
-      for (const auto& [id, layout] : layouts_) events[layout.schema.probe] += layout.events;
+      for (const auto& [id, layout] : layouts_) {
+        if (!layout.schema.follows_event) events[layout.schema.probe] += layout.events;
+      }
       for (const auto& [id, probe] : probes_) print_outcome({.probe = id, .events = events[id]}, false);
     }
     close({});

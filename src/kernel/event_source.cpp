@@ -34,9 +34,10 @@ static_assert(offsetof(layout::RingState, begun) == offsetof(layout::RingState, 
 
 class KernelTracepoints {
  public:
+  [[nodiscard]] bool are_known() const { return types_ != nullptr; }
   [[nodiscard]] bool has(std::string_view name) const {
     const std::string type = "btf_trace_" + std::string(name);
-    return types_ && btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0;
+    return btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0;
   }
 
  private:
@@ -58,6 +59,7 @@ bool is_wanted(std::string_view program, Categories categories, bool serves_fact
 // Returns the categories that this kernel has. Only `all` may name one that it lacks.
 Result<Categories> choose_programs(BpfObject& object, const SourceContext& context, Categories wanted) {
   const KernelTracepoints tracepoints;
+  if (!tracepoints.are_known()) return explain_bpf_failure("BTF", errno, "");
   Categories chosen = wanted;
   for (size_t category = 0; category < wanted.size(); category++) {
     if (!wanted[category] || tracepoints.has(kMainTracepoints.at(category))) continue;

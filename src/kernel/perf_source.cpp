@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "error/catalogue.h"
+#include "kernel/children.h"
 #include "kernel/event_source.h"
 #include "kernel/event_writer.h"
 #include "kernel/perf_open.h"
@@ -40,6 +41,11 @@ struct FaultRecord {
   uint64_t address;
 };
 
+struct ForkRecord {
+  int32_t pid;
+  int32_t parent_pid;
+};
+
 struct LostRecord {
   uint64_t id;
   uint64_t count;
@@ -59,7 +65,7 @@ perf_event_attr attributes_for(const SourceContext& context, weft_category categ
   }
   attributes.read_format = kReadsLosses;
   attributes.exclude_kernel = attributes.exclude_hv = attributes.inherit = attributes.use_clockid = 1;
-  attributes.inherit_thread = !context.follow;
+  attributes.inherit_thread = attributes.task = !context.follow;
   attributes.disabled = attributes.enable_on_exec = context.is_launched;
   attributes.clockid = CLOCK_MONOTONIC;
   return attributes;
@@ -137,6 +143,7 @@ class CpuBuffer {
   }
 
   [[nodiscard]] weft_category category() const { return category_; }
+  [[nodiscard]] uint64_t children() const { return children_; }
 
  private:
   template <typename Value>
@@ -149,6 +156,10 @@ class CpuBuffer {
 
   void take(const perf_event_header& header, uint64_t position, std::vector<weft_cell>& cells) {
     if (header.type == PERF_RECORD_LOST) lost_ += copy_from<LostRecord>(position).count;
+    if (header.type == PERF_RECORD_FORK) {
+      const auto fork = copy_from<ForkRecord>(position);
+      children_ += fork.pid != fork.parent_pid ? 1 : 0;
+    }
     if (header.type == PERF_RECORD_SAMPLE) {
       const auto fault = copy_from<FaultRecord>(position);
       cells.push_back({0, WEFT_KERNEL_PAGE_FAULT, fault.pid, fault.tid, fault.time_ns});
@@ -168,6 +179,7 @@ class CpuBuffer {
   std::vector<Descriptor> events_;  // the first owns the buffer
   Mapping pages_;
   uint64_t lost_ = 0;
+  uint64_t children_ = 0;
 };
 
 class PerfSource final : public CategorySource {
@@ -225,9 +237,13 @@ class PerfSource final : public CategorySource {
     for (size_t category = 0; category < categories_.size(); category++) {
       if (!categories_[category]) continue;
       trace::KernelTotals& counted = totals.summary.kernel.emplace_back(writer_.totals_of(category, totals));
+      uint64_t children = 0;
       for (const CpuBuffer& buffer : buffers_) {
-        if (buffer.category() == category) counted.lost_ring_full += buffer.lost();
+        if (buffer.category() != category) continue;
+        counted.lost_ring_full += buffer.lost();
+        children += buffer.children();
       }
+      note_children_left_out(totals.summary.notices, children);
     }
     return {};
   }

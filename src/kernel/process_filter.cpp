@@ -1,5 +1,6 @@
 #include "kernel/process_filter.h"
 
+#include <bpf/bpf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -75,6 +76,13 @@ std::vector<int32_t> ProcessFilter::watched() const {
     found.push_back(static_cast<int32_t>(pid));
   }
   return found;
+}
+
+uint64_t ProcessFilter::children_left_out() const {
+  const uint32_t only_key = 0;
+  uint64_t count = 0;
+  bpf_map_lookup_elem(object_.map_descriptor("weft_left_out"), &only_key, &count);
+  return count;
 }
 
 }  // namespace weft::kernel

@@ -29,6 +29,7 @@ class ProcessFilter {
   void watch_all_but_weft();
   // In rising order. Some may have ended.
   [[nodiscard]] std::vector<int32_t> watched() const;
+  [[nodiscard]] uint64_t children_left_out() const;
 
  private:
   ProcessFilter(BpfObject object, int descriptor, Mapping states)

@@ -8,12 +8,15 @@
 #include <array>
 
 #include "base/descriptor.h"
+#include "base/descriptor_limit.h"
 
 namespace weft::kernel {
 namespace {
 
 constexpr const char* kKernelTypes = "/sys/kernel/btf/vmlinux";
 constexpr size_t kLogTail = 600;
+// libbpf tries the kernel's features with these, and takes any failure to mean that one is missing.
+constexpr size_t kDescriptorsForTrials = 4;
 
 std::vector<std::string> missing_capabilities() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
@@ -52,6 +55,8 @@ Error explain_bpf_failure(std::string_view what, int number, std::string_view lo
     if (!missing.empty()) return error("kernel.no_capability", {{"missing", missing}});
     return error("kernel.refused", {{"what", what}});
   }
+  if (is_descriptor_shortage({number})) return note_descriptor_shortage({number});
+  if (const Result<void> spare = check_spare_descriptors(kDescriptorsForTrials); !spare) return spare.error();
   if (number == ENOMEM) return error("kernel.no_memory", {{"what", what}});
   return error("kernel.load_failed", {{"what", what}, {"errno", Errno{number}}, {"log", reason_in(log)}});
 }

@@ -41,7 +41,8 @@ void Emitter::pin(const NodeRef& node) { known_[node] = operation(*node); }
 
 void Emitter::fill(const RecordPlan& plan, uint32_t schema) {
   program_.records.push_back({schema, static_cast<uint16_t>(plan.fixed_size),
-                              static_cast<uint16_t>(plan.max_size), !plan.fields.empty()});
+                              static_cast<uint16_t>(plan.max_size), !plan.fields.empty(),
+                              plan.follows_event});
   for (const Capture& each : plan.captures) capture(each);
 }
 

@@ -172,6 +172,7 @@ struct RecordShape {
   uint16_t fixed_size = 0;
   uint16_t max_size = 0;  // with the longest tails; at most kMaxRecordSize
   bool has_fields = false;
+  bool follows_event = false;  // as in its trace::Schema
 };
 
 struct Program {

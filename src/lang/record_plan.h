@@ -39,6 +39,7 @@ struct RecordPlan {
   size_t fixed_size = 0;
   size_t max_size = 0;
   std::optional<trace::Scene> scene;
+  bool follows_event = false;
 };
 
 // Refuses what has nothing to show, and gives a function or an array of unknown length as its address.

@@ -251,11 +251,13 @@ class SiteCompiler {
 
   // After the other actions, so that the snapshot has what they collect.
   Result<void> snapshot() {
-    const RecordPlan record = WEFT_TRY(plan({}, {0, body_.start}));
+    RecordPlan record = WEFT_TRY(plan({}, {0, body_.start}));
+    record.follows_event = has_action(Action::Kind::collect);
     const trace::Schema mark{.probe = context_.probe,
                              .function = place_.site->function,
                              .kind = trace::SchemaKind::mark,
-                             .name = "trigger"};
+                             .name = "trigger",
+                             .follows_event = record.follows_event};
     const Label after = emitter_.new_label();
     const uint32_t schema = context_.schemas.labelled_schema(mark, record);
     emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});

@@ -50,6 +50,7 @@ class FlightBlocks {
     entry.closed_ticks =
         entry.end != 0 ? word<uint64_t>(index, offsetof(FlightBlock, closed_ticks)) : UINT64_MAX;
     entry.records_before = word<uint64_t>(index, offsetof(FlightBlock, records_before));
+    entry.marks_before = word<uint32_t>(index, offsetof(FlightBlock, marks_before));
     const uint32_t begin = map_.blocks + index * map_.block_size;
     const uint32_t size = (entry.end != 0 ? entry.end : head) - begin;
     if (size > map_.block_size) return std::nullopt;
@@ -81,6 +82,7 @@ RingHistory copy_history(std::span<const uint8_t> slot, const SlotGeometry& geom
     }
     next_number = block.entry.number;
     history.records_before = block.entry.records_before;
+    history.marks_before = block.entry.marks_before;
     if (history.records_before <= first_wanted && is_wanted) break;
   }
   std::ranges::reverse(history.blocks);

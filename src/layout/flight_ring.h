@@ -23,6 +23,7 @@ struct RingHistory {
   };
 
   uint64_t records_before = 0;
+  uint32_t marks_before = 0;  // among those
   std::vector<Block> blocks;
 };
 

@@ -61,6 +61,7 @@ struct Subroutines {
 struct ProgramPoint {
   RuntimeAddress address;
   bool probes_ran = false;
+  bool call_probes_ran = false;  // those that run only for a call, which come first
 };
 
 // What a thread at `code` is doing in the program's own terms. A detour has one for each instruction that
@@ -81,6 +82,12 @@ struct Resumption {
   RuntimeAddress after_probes;
   // The program's own copy can no longer be run. Otherwise a thread that is there stays there.
   bool overwritten = false;
+  RuntimeAddress after_call_probes;
+
+  [[nodiscard]] RuntimeAddress place_for(ProgramPoint point) const {
+    if (point.probes_ran) return after_probes;
+    return point.call_probes_ran ? after_call_probes : before_probes;
+  }
 };
 
 struct Edit {

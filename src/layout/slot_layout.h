@@ -42,6 +42,7 @@ struct FlightBlock {
   uint64_t records_before;
   uint64_t closed_ticks;
   uint32_t end;  // 0 until the writer has left the block
+  uint32_t marks_before;
 };
 
 // Of a ring that overwrites. Positions count blocks from the start of a bank.
@@ -55,6 +56,7 @@ struct FlightState {
   uint32_t kept_position;  // where the bank was left last time
   uint64_t triggered_at;   // what this thread last tried to make SharedHeader::freeze
   uint32_t trigger_probe;
+  uint32_t marks;  // the records that follow an event, and do not count as one
   uint64_t skipped_triggers;
 };
 

@@ -96,19 +96,19 @@ class DetourBuilder {
     if (site.has_call_body) {
       // The other body may read any register.
       const codegen::DeadState dead = site.has_any_body ? codegen::DeadState{} : finding.dead;
-      copy.before_probes = WEFT_TRY(write_body({address, Arrival::call}, dead));
+      copy.before_probes = WEFT_TRY(write_body({address, Arrival::call}, dead, false));
       copy.after_call_body = writer_.here();
     }
     if (site.has_any_body) {
-      copy.after_call_body = WEFT_TRY(write_body({address, Arrival::any}, finding.dead));
+      copy.after_call_body = WEFT_TRY(write_body({address, Arrival::any}, finding.dead, site.has_call_body));
       if (!site.has_call_body) copy.before_probes = copy.after_call_body;
     }
     return {};
   }
 
   // Gives the body's entry, which comes after its cold paths.
-  Result<RuntimeAddress> write_body(SiteKey site, codegen::DeadState dead) {
-    const Standing standing{{runtime(site.address), false}};
+  Result<RuntimeAddress> write_body(SiteKey site, codegen::DeadState dead, bool follows_call_body) {
+    const Standing standing{{.address = runtime(site.address), .call_probes_ran = follows_call_body}};
     if (runs_on_) writer_.instruction(standing, {kJumpOpcode, 0, 0, 0, 0});
     const RuntimeAddress at = writer_.here();
     codegen::BodyCode body = WEFT_TRY(context_.make_body(site, dead, at));
@@ -123,8 +123,9 @@ class DetourBuilder {
 
   Result<void> write_copy(const Piece& piece, const Stretch& stretch, const Instruction& instruction) {
     const RuntimeAddress address = runtime(instruction.address);
-    layout::Resumption resumption{address, copies_[instruction.address].before_probes, writer_.here(),
-                                  piece.patch.contains(instruction.address)};
+    const Copy& copy = copies_[instruction.address];
+    layout::Resumption resumption{address, copy.before_probes, writer_.here(),
+                                  piece.patch.contains(instruction.address), copy.after_call_body};
     // A thread in an interrupted system call is just after it, and the kernel may step it back by two bytes.
     if (instruction.address == piece.range.begin && follows_system_call(instruction.address)) {
       resumption.overwritten = false;
@@ -194,8 +195,7 @@ class DetourBuilder {
     edit.patched = edit.original;
     if (!piece.island) return put_distance(edit, runtime(branch.end()), address_of(destination));
     edit.patched.back() = static_cast<uint8_t>(*piece.island - branch.end());
-    add_island(*piece.island, address_of(destination),
-               {point_after_branch(branch, destination, context_.bias)});
+    add_island(*piece.island, address_of(destination), {point_after_branch(destination, context_.bias)});
     return {};
   }
 

@@ -69,11 +69,8 @@ Bytes with_register(uint8_t opcode, Register reg, uint8_t rex = 0x40) {
 
 }  // namespace
 
-layout::ProgramPoint point_after_branch(const Instruction& branch, const Destination& destination,
-                                        LoadBias bias) {
-  if (!destination.skips_call_body) return {bias.to_runtime(destination.address), false};
-  // No point lies between a site's two bodies. But a jump can be taken again, unless it counts.
-  return {bias.to_runtime(branch.kind == Kind::counted_jump ? destination.address : branch.address), true};
+layout::ProgramPoint point_after_branch(const Destination& destination, LoadBias bias) {
+  return {.address = bias.to_runtime(destination.address), .call_probes_ran = destination.skips_call_body};
 }
 
 bool can_move_far(const Instruction& instruction, ByteView bytes) {
@@ -127,7 +124,7 @@ void Relocator::move_jump(const Instruction& branch, ByteView bytes, const Desti
   }
   const bool near = is_near(destination, writer_.here() + kHopSize);
   writer_.instruction({after(branch)}, {0xeb, near ? kNearJumpSize : kFarJumpSize});
-  jump({point_after_branch(branch, destination, bias_)}, destination);
+  jump({point_after_branch(destination, bias_)}, destination);
 }
 
 Result<void> Relocator::move(const Instruction& instruction, ByteView bytes) {

@@ -23,8 +23,7 @@ struct Link {
 };
 
 // What a thread is doing that has taken `branch`, and is at a further jump on its way to `destination`.
-layout::ProgramPoint point_after_branch(const Instruction& branch, const Destination& destination,
-                                        LoadBias bias);
+layout::ProgramPoint point_after_branch(const Destination& destination, LoadBias bias);
 
 // Whether it can be moved out of reach of its RIP-relative operand.
 bool can_move_far(const Instruction& instruction, ByteView bytes);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/descriptor_limit.h"
 #include "process/proc_files.h"
 
 namespace weft::process {
@@ -43,6 +44,7 @@ ErrorField refusing_rule(pid_t task, const TaskStatus& target, const TaskStatus&
 }  // namespace
 
 Error explain_refusal(pid_t task) {
+  if (const Result<void> spare = check_spare_descriptors(1); !spare) return spare.error();
   const std::optional<TaskStatus> target = read_status(task);
   if (!target || target->is_dead()) return error("target.no_such_process", {{"pid", task}});
   if (target->tracer != 0) {

@@ -82,8 +82,7 @@ const layout::Resumption* CodeMap::resumption_of(RuntimeAddress program_address)
 
 RuntimeAddress CodeMap::resume_address(layout::ProgramPoint point) const {
   const layout::Resumption* resumption = resumption_of(point.address);
-  if (resumption == nullptr) return point.address;
-  return point.probes_ran ? resumption->after_probes : resumption->before_probes;
+  return resumption == nullptr ? point.address : resumption->place_for(point);
 }
 
 const layout::Body* CodeMap::body_at(RuntimeAddress code) const {

@@ -166,6 +166,21 @@ std::vector<layout::DetourId> Installation::replace_code(layout::Plan& plan, con
   return in_use;
 }
 
+Result<void> Installation::redo(std::span<const layout::DetourId> detours, const StoppedProcess& process) {
+  EditBatch batch(process.space.memory);
+  for (const layout::DetourId id : detours) {
+    for (const layout::Edit& edit : code_.find(id)->edits) {
+      batch.undo(edit);
+      WEFT_TRY(batch.apply(edit));
+    }
+  }
+  WEFT_TRY(batch.commit());
+  // Moves the threads that are in the middle of those edits.
+  layout::Plan no_change;
+  replace_code(no_change, process);
+  return {};
+}
+
 void Installation::forget(RuntimeRange unloaded) {
   for (const layout::DetourId id : code_.detours_editing(unloaded)) code_.remove(id);
   std::erase_if(semaphores_,

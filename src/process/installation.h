@@ -33,6 +33,8 @@ class Installation {
 
   // Returns the removed detours whose code may still be run.
   Result<std::vector<layout::DetourId>> apply(layout::Plan plan, const StoppedProcess& process);
+  // Makes those edits of the detours again that the program has undone.
+  Result<void> redo(std::span<const layout::DetourId> detours, const StoppedProcess& process);
   // Takes everything out of the process, or of a child that has a copy of it.
   Result<void> remove_from(const StoppedProcess& process) const;
 

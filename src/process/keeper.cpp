@@ -58,6 +58,9 @@ Keeper::Keeper(Descriptor socket, pid_t front_end) : channel_(std::move(socket))
   child_signals_ = Descriptor(signalfd(-1, &child_signal, SFD_NONBLOCK));
   host_.report = [this](const Report& report) { channel_.send(encode(report)); };
   host_.adopt = [this](const Thread& thread, TargetId parent, bool forked) { adopt(thread, parent, forked); };
+  host_.waiter.on_exit = [this](pid_t tid, int status) {
+    if (Target* target = owner_of({tid})) target->on_exit(tid, status);
+  };
 }
 
 Target* Keeper::find(TargetId id) {
@@ -74,11 +77,7 @@ Target* Keeper::owner_of(const Event& event) {
 
 Result<std::vector<uint64_t>> Keeper::seize(const Seize& request) {
   host_.follow = request.follow;
-  if (request.reports_deaths) {
-    host_.waiter.on_killed = [this](pid_t tid, int signal) {
-      if (Target* target = owner_of({tid})) target->on_killed(tid, signal);
-    };
-  }
+  host_.reports_deaths = request.reports_deaths;
   const TargetId id = next_id_++;
   WEFT_TRY(targets_.try_emplace(id, id, request.pid, host_).first->second.seize(request.awaits_exec));
   return std::vector<uint64_t>{id};
@@ -126,6 +125,9 @@ void Keeper::serve(Request& request) {
                  },
                  [&](const Debug& it) {
                    reply_for(it.target, [&](Target& target) { return target.debugger().serve(it.request); });
+                 },
+                 [&](const FollowExec& it) {
+                   if (Target* target = find(it.target)) target->follow_exec();
                  },
                  [&](const Detach& it) {
                    if (Target* target = find(it.target)) target->detach();
@@ -193,14 +195,15 @@ std::optional<uint64_t> Keeper::look_after_targets() {
     return status && (status->state == 'T' || status->state == 't');
   };
   std::optional<uint64_t> soonest;
+  const auto again_in = [&](std::optional<uint64_t> delay) {
+    if (delay) soonest = std::min(soonest.value_or(*delay), *delay);
+  };
   for (auto& [id, target] : targets_) {
     if (target.wants_detach() || (channel_.closed() && !target.is_untouched())) target.detach();
-    const std::optional<uint64_t> delay =
-        target.wants_detach() ? 0 : target.review_holds(front_end_is_stopped);
-    if (delay) soonest = std::min(soonest.value_or(*delay), *delay);
+    again_in(target.review_edits());
+    again_in(target.wants_detach() ? 0 : target.review_holds(front_end_is_stopped));
   }
-  if (release_orphans() || !forgotten_.empty())
-    soonest = std::min(soonest.value_or(kOrphanAfterNs), kOrphanAfterNs);
+  if (release_orphans() || !forgotten_.empty()) again_in(kOrphanAfterNs);
   std::erase_if(forgotten_, [&](const auto& entry) {
     const Target* target = find(entry.first);
     if (target != nullptr && (!target->is_gone() || monotonic_ns() - entry.second < 3 * kOrphanAfterNs))
@@ -214,7 +217,8 @@ std::optional<uint64_t> Keeper::look_after_targets() {
 void Keeper::sleep(std::optional<uint64_t> nanoseconds) {
   std::array<pollfd, 2> sources = {{{child_signals_.get(), POLLIN, 0},
                                     {channel_.closed() ? -1 : channel_.descriptor(), channel_.events(), 0}}};
-  const timespec timeout{0, static_cast<long>(nanoseconds.value_or(0))};
+  const auto length = static_cast<int64_t>(nanoseconds.value_or(0));
+  const timespec timeout{length / 1'000'000'000, length % 1'000'000'000};
   ppoll(sources.data(), sources.size(), nanoseconds ? &timeout : nullptr, nullptr);
   if (sources[0].revents != 0) {
     signalfd_siginfo discarded{};

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <charconv>
+#include <csignal>
 #include <filesystem>
 
 #include "base/descriptor.h"
@@ -48,6 +49,7 @@ void parse_status_line(std::string_view value, TaskStatus& status) {
   if (key == "Tgid:") status.process = number_in<pid_t>(value);
   if (key == "PPid:") status.parent = number_in<pid_t>(value);
   if (key == "TracerPid:") status.tracer = number_in<pid_t>(value);
+  if (key == "SigPnd:" || key == "ShdPnd:") status.pending_signals |= number_in(value, 16);
   if (key == "SigIgn:") status.ignored_signals = number_in(value, 16);
   if (key == "SigCgt:") status.caught_signals = number_in(value, 16);
   if (key == "CapPrm:") status.permitted_capabilities = number_in(value, 16);
@@ -75,6 +77,13 @@ std::optional<TaskStatus> read_status(pid_t task) {
   TaskStatus status;
   for (std::string_view rest = *content; !rest.empty();) parse_status_line(take_until(rest, '\n'), status);
   return status;
+}
+
+bool is_dying(pid_t process) {
+  const std::optional<TaskStatus> status = read_status(live_thread_of(process));
+  // A file that cannot be opened for want of descriptors tells nothing.
+  if (!status) return kill(process, 0) != 0 && errno == ESRCH;
+  return !status->has_memory || (status->pending_signals >> (SIGKILL - 1) & 1U) != 0;
 }
 
 uint64_t user_time_ns(pid_t process, pid_t thread) {
@@ -105,6 +114,25 @@ std::vector<pid_t> list_threads(pid_t process) {
     threads.push_back(number_in<pid_t>(entry->path().filename().native()));
   }
   return threads;
+}
+
+std::vector<pid_t> list_children(pid_t process, pid_t thread) {
+  std::vector<pid_t> children;
+  if (const Result<std::string> list =
+          read_file(proc_path(process, fmt::format("task/{}/children", thread)))) {
+    for (std::string_view rest = *list; !rest.empty();)
+      children.push_back(number_in<pid_t>(take_until(rest, ' ')));
+  }
+  return children;
+}
+
+size_t count_live_children(pid_t process) {
+  size_t count = 0;
+  for (const pid_t thread : list_threads(process)) {
+    for (const pid_t child : list_children(process, thread))
+      count += child != getpid() && !is_dying(child) ? 1U : 0U;
+  }
+  return count;
 }
 
 pid_t live_thread_of(pid_t process) {

@@ -31,6 +31,7 @@ struct TaskStatus {
   uid_t effective_uid = 0;
   gid_t real_gid = 0;
   gid_t effective_gid = 0;
+  uint64_t pending_signals = 0;  // its own and its process's
   uint64_t ignored_signals = 0;
   uint64_t caught_signals = 0;
   uint64_t permitted_capabilities = 0;
@@ -45,10 +46,16 @@ struct TaskStatus {
 
 std::string proc_path(pid_t task, std::string_view file);
 std::optional<TaskStatus> read_status(pid_t task);
+// It has ended, or SIGKILL is on its way.
+bool is_dying(pid_t process);
 // To the nearest tick of the kernel's clock. 0 if the thread is gone.
 uint64_t user_time_ns(pid_t process, pid_t thread);
 std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t process);
+// Those that the thread has started or adopted, zombies too.
+std::vector<pid_t> list_children(pid_t process, pid_t thread);
+// Without weft itself, which may be one.
+size_t count_live_children(pid_t process);
 // The main thread may exit first, and its /proc files are empty from then on.
 pid_t live_thread_of(pid_t process);
 Result<std::vector<MemoryMap>> read_maps(pid_t task);

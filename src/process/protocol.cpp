@@ -36,11 +36,12 @@ void serialize(auto& archive, Body& it) {
   archive(it.code, it.entry, it.prologue, it.check, it.epilogue, it.twin, it.doorbell, it.fixups);
 }
 void serialize(auto& archive, Subroutines& it) { archive(it.code, it.fixups); }
+void serialize(auto& archive, ProgramPoint& it) { archive(it.address, it.probes_ran, it.call_probes_ran); }
 void serialize(auto& archive, Position& it) {
-  archive(it.code, it.point.address, it.point.probes_ran, it.stack_adjustment, it.saved_register);
+  archive(it.code, it.point, it.stack_adjustment, it.saved_register);
 }
 void serialize(auto& archive, Resumption& it) {
-  archive(it.address, it.before_probes, it.after_probes, it.overwritten);
+  archive(it.address, it.before_probes, it.after_probes, it.overwritten, it.after_call_probes);
 }
 void serialize(auto& archive, Edit& it) { archive(it.address, it.original, it.patched); }
 void serialize(auto& archive, Trap& it) { archive(it.address, it.target); }
@@ -61,6 +62,7 @@ void serialize(auto& archive, Apply& it) { archive(it.target, it.plan, it.takes_
 void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functions); }
 void serialize(auto& archive, ShowKernelView& it) { archive(it.target, it.descriptor, it.windows); }
 void serialize(auto& archive, Resume& it) { archive(it.target, it.tid); }
+void serialize(auto& archive, FollowExec& it) { archive(it.target); }
 void serialize(auto& archive, Detach& it) { archive(it.target); }
 void serialize(auto& archive, ReleaseSlot& it) { archive(it.target, it.slot); }
 void serialize(auto& archive, Forget& it) { archive(it.target); }
@@ -99,6 +101,9 @@ void serialize(auto& archive, TablesTaken::OfThread& it) { archive(it.totals, it
 void serialize(auto& archive, TablesTaken& it) { archive(it.target, it.threads); }
 void serialize(auto& archive, Halted& it) { archive(it.target, it.tid, it.cause, it.signal); }
 void serialize(auto& archive, Notice& it) { archive(it.notice); }
+void serialize(auto& archive, ChildLeftOut& it) { archive(it.pid); }
+void serialize(auto& archive, ProcessLeftOut& it) { archive(it.pid, it.cause); }
+void serialize(auto& archive, ProbesLost& it) { archive(it.target, it.sites, it.longest_ns); }
 
 }  // namespace cereal
 

@@ -60,6 +60,11 @@ struct Resume {
   int32_t tid = 0;
 };
 
+// The next program that the target's process executes is announced as a NewTarget.
+struct FollowExec {
+  TargetId target = 0;
+};
+
 struct Detach {
   TargetId target = 0;
 };
@@ -81,7 +86,7 @@ struct Debug {
 };
 
 using Request = std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot,
-                             Forget, Debug>;
+                             Forget, Debug, FollowExec>;
 
 struct Reply {
   std::optional<Error> failure;
@@ -168,8 +173,26 @@ struct Notice {
   Error notice;
 };
 
+// A target has started a process, and children are not followed.
+struct ChildLeftOut {
+  int32_t pid = 0;
+};
+
+// A process that should be traced goes on without its probes.
+struct ProcessLeftOut {
+  int32_t pid = 0;
+  Error cause;
+};
+
+// The target has undone or overwritten the edits that lead to the probes at `sites`.
+struct ProbesLost {
+  TargetId target = 0;
+  std::vector<RuntimeAddress> sites;
+  uint64_t longest_ns = 0;  // that they can have been gone, since any earlier such report
+};
+
 using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died,
-                            TablesTaken, Halted>;
+                            TablesTaken, Halted, ChildLeftOut, ProcessLeftOut, ProbesLost>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

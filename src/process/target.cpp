@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "base/clock.h"
+#include "base/descriptor_limit.h"
 #include "layout/kernel_window.h"
 #include "process/access.h"
 #include "process/kernel_windows.h"
@@ -128,6 +129,7 @@ Result<void> Target::check_threads_can_be_probed() {
 }
 
 Result<int> Target::share(const Share& request) {
+  WEFT_TRY(check_spare_descriptors(kKeeperSpareDescriptors));
   WEFT_TRY(while_stopped([&]() -> Result<void> {
     // A thread that was seized in the middle of clone does not report its child.
     while (WEFT_TRY(seize_new_threads())) WEFT_TRY(stop_all());
@@ -214,10 +216,15 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
     const StoppedProcess process = stopped_process();
     if (!has_signal_record_) WEFT_TRY(SignalRepair::record_current_state(process, installation_->shared()));
     if (debugger_) debugger_->breakpoints().lift();
+    // Those that are replaced now would never be missed.
+    if (watches_edits()) {
+      report(find_lost_edits(installation_->code(), request.plan.removed, space_.memory,
+                             process.threads.empty() ? pid_ : process.threads.front()->tid));
+    }
     auto in_use = installation_->apply(std::move(request.plan), process);
     if (debugger_) debugger_->breakpoints().lay(installation_->code());
     if (!in_use) return in_use;
-    has_signal_record_ = true;
+    if (!std::exchange(has_signal_record_, true)) edit_watch_.note_check(0);
     for (const auto& [tid, thread] : threads_) {
       if (thread.slot && !frames.empty()) installation_->shared().drop_call_frames(*thread.slot, frames);
     }
@@ -254,6 +261,7 @@ void Target::detach() {
   if (has_ended_) return;
   if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
   if (installation_) installation_->shared().header().paused = 1;
+  if (watches_edits() && !straggler_) report_lost_edits(live_thread_of(pid_));
   if (debugger_) debugger_->leave();
   if (straggler_) return;
   if (!stop_all()) return resume_all();  // wants_detach() brings the keeper back here
@@ -293,8 +301,7 @@ void Target::end(TargetEnded::Cause cause) {
 void Target::give_up(const Error& reason) {
   if (ending_) return;
   ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
-  host_.report(Notice{reason});
-  host_.report(Notice{error("target.left_early", {{"pid", pid_}})});
+  host_.report(ProcessLeftOut{pid_, reason});
 }
 
 }  // namespace weft::process

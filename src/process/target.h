@@ -5,11 +5,15 @@
 #include <map>
 
 #include "process/debugger.h"
+#include "process/edit_watch.h"
 #include "process/installation.h"
 #include "process/protocol.h"
 #include "process/signal_repair.h"
 
 namespace weft::process {
+
+// No target may take these. Without them, a child could not be cleaned of its parent's probes.
+constexpr size_t kKeeperSpareDescriptors = 5;
 
 // What targets need of the keeper.
 struct TargetHost {
@@ -18,11 +22,12 @@ struct TargetHost {
   // Takes a stopped process that is to be traced as a target of its own.
   std::function<void(const Thread& thread, TargetId parent, bool forked)> adopt;
   bool follow = false;
+  bool reports_deaths = false;
 };
 
-// Its methods are in five files: target.cpp (attach, stop, detach), target_stops.cpp (signals and probe
-// bodies), target_family.cpp (clone, fork and exec), target_holds.cpp (threads that wait) and
-// target_death.cpp.
+// Its methods are in six files: target.cpp (attach, stop, detach), target_stops.cpp (signals and probe
+// bodies), target_family.cpp (clone, fork and exec), target_holds.cpp (threads that wait),
+// target_edits.cpp (edits that the program undoes) and target_death.cpp.
 class Target {
  public:
   Target(TargetId id, pid_t pid, TargetHost& host) : id_(id), pid_(pid), host_(host) {}
@@ -34,6 +39,7 @@ class Target {
   Result<std::vector<layout::DetourId>> apply(Apply request);
   Result<std::vector<uint64_t>> call_functions(std::span<const RuntimeAddress> functions);
   Result<void> show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows);
+  void follow_exec() { follows_exec_ = true; }
   void detach();
   // Starts to debug it, if nobody has.
   Debugger& debugger() { return debugger_ ? *debugger_ : debugger_.emplace(*this); }
@@ -41,7 +47,7 @@ class Target {
   [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
   [[nodiscard]] bool has_process(pid_t pid) const;
   void handle(const Event& event);
-  void on_killed(pid_t tid, int signal);
+  void on_exit(pid_t tid, int status);
   // For a child whose parent was killed before it could report the fork. Says whether it is this target's.
   bool claim_orphan(Thread& child);
 
@@ -49,6 +55,8 @@ class Target {
   void release_slot(uint32_t slot);
   // Lets go of the threads that need wait no longer. Returns how soon to call it again, if at all.
   std::optional<uint64_t> review_holds(const std::function<bool()>& front_end_is_stopped);
+  // Puts back the edits that the program has undone. Returns how soon to call it again, if at all.
+  std::optional<uint64_t> review_edits();
 
   [[nodiscard]] bool wants_detach() const { return ending_ && !has_ended_ && !straggler_; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
@@ -82,6 +90,12 @@ class Target {
   void let_go(Thread& thread);
   void end(TargetEnded::Cause cause);
   void give_up(const Error& reason);
+  void on_killed(pid_t tid, int signal);
+
+  [[nodiscard]] bool watches_edits() const;
+  // `task` is any thread that still has the memory.
+  LostEdits report_lost_edits(pid_t task);
+  void report(const LostEdits& lost) const;
 
   void on_signal(Thread& thread);
   [[nodiscard]] bool handler_is_at_risk(const Thread& thread) const;
@@ -98,6 +112,7 @@ class Target {
   void on_spawn(Thread& parent, const Event& event);
   void on_forked_child(Thread child);
   void on_exec(const Event& event);
+  void hand_over(Thread& thread, bool forked);
   void drop_thread(pid_t tid);
 
   void on_doorbell(Thread& thread, const layout::Body& body);
@@ -120,10 +135,12 @@ class Target {
   std::optional<Installation> installation_;
   std::optional<Debugger> debugger_;
   SignalRepair signal_repair_;
+  EditWatch edit_watch_;
   std::map<int, Delivery> last_deliveries_;  // by signal
   bool has_reported_death_ = false;
   int exit_status_ = 0;
   bool awaits_exec_ = false;
+  bool follows_exec_ = false;
   bool touch_rings_ = false;
   bool waits_when_full_ = false;
   uint64_t next_spinner_poll_ns_ = 0;

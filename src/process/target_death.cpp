@@ -1,5 +1,7 @@
 // What is left of a thread that a signal has ended. It is read on the thread's way out, after any core dump,
 // so nothing about the death changes.
+#include <sys/wait.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -87,6 +89,12 @@ void describe_fatal_signal(const siginfo_t& info, Died& death) {
 }
 
 }  // namespace
+
+// The main thread is normally the last to look at the code, since it ends with its process.
+void Target::on_exit(pid_t tid, int status) {
+  if (host_.reports_deaths && WIFSIGNALED(status)) on_killed(tid, WTERMSIG(status));
+  if (!ending_ && (tid == pid_ || !owns(pid_))) report_lost_edits(tid);
+}
 
 // Every thread comes here. No thread takes SIGKILL, so the main one stands for the process.
 void Target::on_killed(pid_t tid, int signal) {

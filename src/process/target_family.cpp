@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/descriptor_limit.h"
 #include "process/privileged_exec.h"
+#include "process/proc_files.h"
 #include "process/target.h"
 
 namespace weft::process {
@@ -54,6 +56,7 @@ void Target::on_spawn(Thread& parent, const Event& event) {
   const bool is_thread = (flags & CLONE_THREAD) != 0;
   Thread child(event.other, is_thread ? parent.pid : event.other);
   child.muted = is_thread ? parent.muted : !host_.follow;
+  if (child.muted && !parent.muted) host_.report(ChildLeftOut{child.pid});
 
   const bool is_new = !owns(child.tid) && await_rest(child, host_.waiter);
   // Before the parent goes on, which may want to trace its child itself.
@@ -89,12 +92,20 @@ void Target::on_forked_child(Thread child) {
       return installation_ ? installation_->remove_from({space, host_.waiter, {&child}}) : Result<void>();
     }();
     // With its parent's slot it does less harm than with none.
+    if (!cleaned && !is_dying(child.pid)) host_.report(ProcessLeftOut{child.pid, cleaned.error()});
     if (!cleaned) return child.detach();
     if (installation_) child.registers().gs_base = 0;
   }
   if (child.state != Thread::State::stopped) return;
-  if (host_.follow && !ending_ && !has_ended_) return host_.adopt(child, id_, true);
+  if (host_.follow && !ending_ && !has_ended_) return hand_over(child, true);
   child.detach();
+}
+
+void Target::hand_over(Thread& thread, bool forked) {
+  const Result<void> has_room = check_spare_descriptors(kKeeperSpareDescriptors);
+  if (has_room || awaits_exec_ || debugger_) return host_.adopt(thread, id_, forked);
+  host_.report(ProcessLeftOut{thread.pid, has_room.error()});
+  thread.detach();
 }
 
 void Target::on_exec(const Event& event) {
@@ -108,13 +119,14 @@ void Target::on_exec(const Event& event) {
   thread.interrupt();
   thread.run(PTRACE_CONT);
   if (await_rest(thread, host_.waiter)) {
-    const bool is_debugged = debugger_ && thread.pid == pid_;
-    const bool wanted = (host_.follow || awaits_exec_ || is_debugged) && !ending_;
+    const bool goes_on = (debugger_ || follows_exec_) && thread.pid == pid_;
+    const bool wanted = (host_.follow || awaits_exec_ || goes_on) && !ending_;
     if (!awaits_exec_ && lost_privileges(thread.pid) && prepare_to_repeat_exec(thread)) {
-      if (wanted) host_.report(Notice{error("target.privileged_child", {{"pid", thread.pid}})});
+      if (wanted)
+        host_.report(ProcessLeftOut{thread.pid, error("target.privileged_child", {{"pid", thread.pid}})});
       thread.detach();
     } else if (wanted) {
-      host_.adopt(thread, id_, false);
+      hand_over(thread, false);
     } else {
       thread.detach();
     }

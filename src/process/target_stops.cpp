@@ -233,7 +233,7 @@ void Target::resume(Thread& thread) {
     without_timer_.insert(thread.tid);
     return thread.resume_without_timer();
   }
-  if (thread.pending_signal && host_.waiter.on_killed)
+  if (thread.pending_signal && host_.reports_deaths)
     last_deliveries_[thread.pending_signal->si_signo] = {thread.tid, read_ticks(), *thread.pending_signal};
   if (thread.pending_signal && thread.pending_signal->si_signo > 0 && installation_) {
     const siginfo_t& info = *thread.pending_signal;

@@ -34,11 +34,6 @@ Event decode(pid_t tid, int status) {
       return {tid, Kind::vfork_done};
     case PTRACE_EVENT_EXEC:
       return {tid, Kind::executed, 0, event_message(tid)};
-    case PTRACE_EVENT_EXIT:
-      status = event_message(tid);
-      // It runs no more of the program, and others may be waiting for its end.
-      ptrace(PTRACE_DETACH, tid, nullptr, nullptr);
-      return {.tid = tid, .status = status};
     default:
       return signal == (SIGTRAP | 0x80) ? Event{tid, Kind::system_call} : Event{tid, Kind::signal, signal};
   }
@@ -50,11 +45,15 @@ bool Waiter::reap(pid_t which, int options) {
   int status = 0;
   const pid_t tid = waitpid(which, &status, __WALL | options);
   if (tid <= 0) return false;
-  if (on_killed && status >> 16 == PTRACE_EVENT_EXIT) {
-    const int ending = event_message(tid);
-    if (WIFSIGNALED(ending)) on_killed(tid, WTERMSIG(ending));
+  if (status >> 16 != PTRACE_EVENT_EXIT) {
+    queue_.push_back(decode(tid, status));
+    return true;
   }
-  queue_.push_back(decode(tid, status));
+  status = event_message(tid);
+  if (on_exit) on_exit(tid, status);
+  // It runs no more of the program, and others may be waiting for its end.
+  ptrace(PTRACE_DETACH, tid, nullptr, nullptr);
+  queue_.push_back({.tid = tid, .status = status});
   return true;
 }
 

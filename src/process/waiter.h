@@ -51,8 +51,8 @@ class Waiter {
 
   [[nodiscard]] size_t queued() const { return queue_.size(); }
 
-  // Called while a thread that `signal` has ended still has its registers and its memory.
-  std::function<void(pid_t tid, int signal)> on_killed;
+  // Called while a thread that is ending still has its registers and its memory. `status` is as from waitpid.
+  std::function<void(pid_t tid, int status)> on_exit;
 
  private:
   bool reap(pid_t which, int options);

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "kernel/children.h"
 #include "process/proc_files.h"
 #include "recipes/syscalls/capture.h"
 #include "recipes/syscalls/descriptors.h"
@@ -64,6 +65,7 @@ class SyscallSource final : public kernel::Source {
     trace::KernelTotals own{.category = "syscalls", .events = totals.events_of(schema_.id)};
     capture_->add_losses(own);
     totals.summary.kernel.push_back(own);
+    kernel::note_children_left_out(totals.summary.notices, capture_->children_left_out());
     if (lost_changes_ != 0) totals.summary.notices.push_back(error("syscalls.names_lost"));
     return {};
   }

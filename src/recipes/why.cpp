@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "kernel/children.h"
 #include "recipes/why/captures.h"
 #include "recipes/why/plans.h"
 #include "syscalls/failure_record.h"
@@ -40,6 +41,7 @@ class FailureSource final : public kernel::Source {
     trace::KernelTotals own{.category = "failures", .events = totals.events_of(schema_.id)};
     capture_->add_losses(own);
     totals.summary.kernel.push_back(own);
+    kernel::note_children_left_out(totals.summary.notices, capture_->children_left_out());
     std::vector<std::string> kinds;
     for (size_t kind = 0; kind < folded_.size(); kind++) {
       if (folded_[kind] != 0) kinds.push_back(fmt::format("{} {}", folded_[kind], kRoutineNames[kind]));

@@ -39,7 +39,7 @@ Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion oc
   for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
     Result<void> bound = bind_probe(id, fresh, occasion);
     if (!bound && occasion.is_first) return bound;
-    if (!bound) workshop_.add_notice(bound.error());
+    if (!bound && bound.error().name != "target.ended") workshop_.omissions.add_unbound(id, bound.error());
   }
   return {};
 }

@@ -63,6 +63,9 @@ void Collector::add_sources(std::vector<kernel::Source*> sources, ClockSample ea
                   if (std::holds_alternative<trace::Schema>(item)) take_definitions();
                   deliver(item);
                 });
+  for (uint32_t id = 0; id < schemas_.size(); id++) {
+    if (schemas_[id].follows_event) feed_->note_uncounted_schema(id);
+  }
   if (flight_) divert_feed_to_flight();
 }
 
@@ -93,8 +96,10 @@ void Collector::check(const Result<void>& outcome) {
 }
 
 void Collector::deliver(const trace::Item& item) {
-  if (const auto* schema = flight_ ? std::get_if<trace::Schema>(&item) : nullptr)
-    flight_->note_schema(*schema);
+  if (const auto* schema = std::get_if<trace::Schema>(&item)) {
+    if (flight_) flight_->note_schema(*schema);
+    if (feed_ && schema->follows_event) feed_->note_uncounted_schema(schema->id);
+  }
   if (status_) check(sink_->accept(item));
 }
 
@@ -140,20 +145,19 @@ void Collector::pause_after(size_t bytes_read) {
 
 void Collector::take_definitions() {
   for (Definition& definition : definitions_.take_all()) {
-    std::visit(
-        Overloaded{
-            [&](SchemaDefinition& it) {
-              if (it.schema.id >= schemas_.size()) schemas_.resize(it.schema.id + 1);
-              schemas_[it.schema.id] = {it.schema.probe, it.schema.fixed_size, std::move(it.address_fields)};
-              has_events_ |= !it.is_of_keys;
-              deliver(std::move(it.schema));
-            },
-            [&](trace::Probe& it) {
-              summary_.probes.push_back({it.id});
-              deliver(std::move(it));
-            },
-            [](const TableDefinition&) {}},
-        definition);
+    std::visit(Overloaded{[&](SchemaDefinition& it) {
+                            if (it.schema.id >= schemas_.size()) schemas_.resize(it.schema.id + 1);
+                            schemas_[it.schema.id] = {it.schema.probe, it.schema.fixed_size,
+                                                      std::move(it.address_fields), it.schema.follows_event};
+                            has_events_ |= !it.is_of_keys;
+                            deliver(std::move(it.schema));
+                          },
+                          [&](trace::Probe& it) {
+                            summary_.probes.push_back({it.id});
+                            deliver(std::move(it));
+                          },
+                          [](const TableDefinition&) {}},
+               definition);
   }
 }
 
@@ -334,7 +338,7 @@ size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
   const uint64_t latest = read_ticks() + kMostTicksAhead;
   SpaceLog::Period period{.until = 0};
   size_t offset = 0;
-  for (; events_left_ != 0; events_left_--) {
+  while (events_left_ != 0) {
     const std::optional<trace::RecordFrame> header = trace::first_record(records.subspan(offset));
     if (!header || header->schema >= schemas_.size()) break;
     const KnownSchema& schema = schemas_[header->schema];
@@ -344,7 +348,10 @@ size_t Collector::count_records(TargetReader& target, ThreadReader& thread) {
       check(symbolizer_.name_addresses(period.space, records.subspan(offset, header->size),
                                        schema.address_fields, *sink_));
     }
-    if (!feed_) summary_.probes[schema.probe - 1].events++;  // or the feed counts them
+    if (!schema.follows_event) {
+      events_left_--;
+      if (!feed_) summary_.probes[schema.probe - 1].events++;  // or the feed counts them
+    }
     // A forged time would keep the record, and all behind it, waiting in memory.
     if (header->ticks > latest) std::memcpy(&records_[offset], &latest, sizeof latest);
     thread.complete_until = header->ticks;

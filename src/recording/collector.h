@@ -90,6 +90,8 @@ class Collector {
   void set_paused(bool paused, Done done);
   // After the TablesTaken of all targets.
   void reset(Done done);
+  // For a flight recorder.
+  void clear_history(Done done);
   // `sink` gets a whole stream, and is finished.
   void snapshot(std::shared_ptr<trace::Sink> sink, Done done);
   void read_totals(std::shared_ptr<Totals> totals, Done done);
@@ -126,6 +128,7 @@ class Collector {
     uint32_t probe = 0;
     uint16_t fixed_size = UINT16_MAX;
     std::vector<Symbolizer::AddressField> address_fields;
+    bool follows_event = false;
   };
   // Waits until the events from before it was asked for have been delivered.
   struct Task {

@@ -23,7 +23,8 @@ void Collector::record_in_flight(const Options& options) {
   };
   const auto count_event = [this](uint32_t schema, bool is_from_kernel) {
     if (is_from_kernel) return feed_->count_event(schema);
-    if (const uint32_t probe = schemas_[schema].probe; probe != 0) summary_.probes[probe - 1].events++;
+    const KnownSchema& known = schemas_[schema];
+    if (known.probe != 0 && !known.follows_event) summary_.probes[known.probe - 1].events++;
   };
   const auto notify = [this, &options](const Error& notice) {
     if (status_) options.notify(notice);
@@ -40,6 +41,14 @@ void Collector::divert_feed_to_flight() {
                          static_cast<uint16_t>(origin.source), origin.space.has_value()},
                         record, ticks);
   });
+}
+
+void Collector::clear_history(Done done) {
+  const auto clear = [this] {
+    flight_->clear();
+    return status_;
+  };
+  post_task({clear, std::move(done)});
 }
 
 // One round. No watermark goes out between snapshots, since the next one will have older events.

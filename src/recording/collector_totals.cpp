@@ -58,6 +58,7 @@ void Collector::set_paused(bool paused, Done done) {
 void Collector::reset(Done done) {
   post(Job{[this] {
     tables_.reset();
+    if (flight_) flight_->note_reset();
     if (feed_) feed_->reset();
     if (instrument_ != nullptr) instrument_->reset(live_areas());
   }});

@@ -9,10 +9,14 @@ void Coverage::cover(uint32_t probe, const trace::Site& site) {
 }
 
 void Coverage::skip(uint32_t probe, const trace::Site& site, const Error& reason) {
-  const Key key{site.module, site.address, site.function};
-  probes_.at(probe - 1).sites.erase(key);
+  probes_.at(probe - 1).sites.erase({site.module, site.address, site.function});
+  skip_once(probe, site, reason);
+}
+
+void Coverage::skip_once(uint32_t probe, const trace::Site& site, const Error& reason) {
   probes_.at(probe - 1).skipped.insert_or_assign(
-      key, trace::SkippedSite{site.function, site.module, site.address, reason});
+      {site.module, site.address, site.function},
+      trace::SkippedSite{site.function, site.module, site.address, reason});
 }
 
 void Coverage::doubt(uint32_t probe, const Error& reason) {

@@ -25,6 +25,8 @@ class Coverage {
 
   void cover(uint32_t probe, const trace::Site& site);
   void skip(uint32_t probe, const trace::Site& site, const Error& reason);
+  // In one process. The site stays covered if it is so in another.
+  void skip_once(uint32_t probe, const trace::Site& site, const Error& reason);
   // The probe's count may differ from the source's. It replaces an earlier reason of its kind.
   void doubt(uint32_t probe, const Error& reason);
 

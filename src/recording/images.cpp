@@ -1,38 +1,22 @@
 #include "recording/images.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "base/descriptor_limit.h"
 #include "process/access.h"
-#include "process/memory.h"
+#include "recording/memory_image.h"
 
 namespace weft::recording {
 namespace {
 
 using process::MemoryMap;
 using process::proc_path;
-
-// For the vDSO, which has no file, and for a deleted library, which only root can open.
-Result<Descriptor> copy_from_memory(pid_t task, const MemoryMap& wanted, std::span<const MemoryMap> maps) {
-  const process::Memory memory = WEFT_TRY(process::Memory::open(task));
-  Descriptor copy(memfd_create("image", MFD_CLOEXEC));
-  if (!copy) return system_error("memfd_create");
-  for (const MemoryMap& map : maps) {
-    if (map.inode != wanted.inode || map.path != wanted.path) continue;
-    Bytes bytes(map.range.size());
-    bytes.resize(memory.read_some(map.range.begin, bytes));
-    lseek(copy.get(), static_cast<off_t>(map.offset), SEEK_SET);
-    WEFT_TRY(write_all(copy.get(), bytes));
-  }
-  return copy;
-}
 
 bool is_regular_file(const Descriptor& file, std::optional<uint64_t> inode) {
   struct stat status {};
@@ -81,6 +65,28 @@ FileRange extent_of(const symbols::Module& module) {
   return extent;
 }
 
+// A program may move its code into anonymous memory, for huge pages. That still follows the file's header.
+void name_moved_code(std::span<MemoryMap> maps) {
+  for (size_t index = 1; index < maps.size(); index++) {
+    const MemoryMap& before = maps[index - 1];
+    MemoryMap& map = maps[index];
+    const bool follows_header = before.inode != 0 && before.offset == 0 && !before.executable &&
+                                before.range.end == map.range.begin && !before.path.starts_with("/memfd:");
+    if (!follows_header || !map.executable || map.inode != 0 || !map.path.empty()) continue;
+    map = {map.range, true, before.range.size(), before.device, before.inode, before.path, before.deleted};
+  }
+}
+
+// musl's has no soname.
+bool is_loader(const symbols::Module& module) {
+  return module.interpreter().empty() && (module.soname().starts_with("ld-") || module.find_symbol("__dls3"));
+}
+
+// Some libraries name an interpreter too, as glibc does.
+bool is_program(const symbols::Module& module) {
+  return !module.interpreter().empty() && module.soname().empty();
+}
+
 bool name_starts_with(std::string_view file_name, std::string_view name) {
   return file_name.starts_with(name) &&
          (file_name.size() == name.size() || file_name[name.size()] == '.' || file_name[name.size()] == '-');
@@ -90,29 +96,52 @@ bool name_starts_with(std::string_view file_name, std::string_view name) {
 
 Result<ImageFinder::Opened> ImageFinder::open(pid_t task, const MemoryMap& map,
                                               std::span<const MemoryMap> maps, bool is_executable) {
+  // One for the file, and one for its debug file.
+  if (!check_spare_descriptors(2)) return note_descriptor_shortage({EMFILE});
   std::optional<Descriptor> mapped = open_mapped_file(task, map, is_executable);
   struct stat status {};
   if (mapped) fstat(mapped->get(), &status);
-  const auto open_anew = [&]() -> Result<Opened> {
-    if (!mapped) mapped = WEFT_TRY(copy_from_memory(task, map, maps));
-    Descriptor file = std::move(*mapped);
-    const auto module = WEFT_TRY(symbols::Module::open(std::move(file), map.path, proc_path(task, "root")));
-    return Opened{module, std::make_shared<patch::ModuleCode>(module)};
-  };
   const std::array identity = {
       map.device, map.inode, static_cast<uint64_t>(status.st_size),
       static_cast<uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec)};
-  auto found = opened_.find(identity);
-  if (found == opened_.end()) found = opened_.emplace(identity, open_anew()).first;
-  return found->second;
+  // A file that has been replaced since weft opened it is still the best copy: the one in memory has edits.
+  const auto known = mapped ? opened_.find(identity) : opened_.lower_bound(identity);
+  if (known != opened_.end() && known->first[0] == map.device && known->first[1] == map.inode)
+    return known->second;
+
+  std::optional<Error> why_from_memory;
+  if (!mapped && map.inode != 0) {
+    why_from_memory = map.deleted ? error("target.file_replaced", {{"path", map.path}})
+                                  : error("target.file_unreadable", {{"path", map.path}});
+  }
+  // A failure here is the process's, which may just have ended, so it is not kept.
+  if (!mapped) mapped = WEFT_TRY(copy_image_from_memory(task, map, maps));
+  const auto open_anew = [&]() -> Result<Opened> {
+    const auto module =
+        WEFT_TRY(symbols::Module::open(std::move(*mapped), map.path, proc_path(task, "root")));
+    return Opened{module, std::make_shared<patch::ModuleCode>(module), why_from_memory};
+  };
+  return opened_.emplace(identity, open_anew()).first->second;
+}
+
+std::optional<LoadedImage> ImageFinder::place(const Opened& opened, const MemoryMap& map,
+                                              bool is_executable) {
+  const std::optional<LoadBias> bias = bias_of(*opened.module, map);
+  if (!bias) return std::nullopt;
+  return LoadedImage{{opened.module, *bias, is_executable},
+                     opened.code,
+                     bias->to_runtime(extent_of(*opened.module)),
+                     map.inode,
+                     opened.why_from_memory};
 }
 
 Result<std::vector<LoadedImage>> ImageFinder::images_of(pid_t pid) {
   const pid_t task = process::live_thread_of(pid);
-  const Result<std::vector<MemoryMap>> maps = process::read_maps(task);
+  Result<std::vector<MemoryMap>> maps = process::read_maps(task);
   std::error_code failure;
   const std::string executable = std::filesystem::read_symlink(proc_path(task, "exe"), failure);
   if (!maps || failure) return process::explain_refusal(task);
+  name_moved_code(*maps);
 
   std::vector<LoadedImage> images;
   bool has_executable = false;
@@ -121,17 +150,26 @@ Result<std::vector<LoadedImage>> ImageFinder::images_of(pid_t pid) {
     if (!images.empty() && images.back().range.contains(map.range.begin)) continue;
     const bool is_executable = !has_executable && executable == shown_path_of(map);
     const Result<Opened> opened = open(task, map, *maps, is_executable);
-    if (!opened && is_executable) return opened.error();
-    const std::optional<LoadBias> bias = opened ? bias_of(*opened->module, map) : std::nullopt;
-    if (!bias) continue;
-    images.push_back({{opened->module, *bias, is_executable},
-                      opened->code,
-                      bias->to_runtime(extent_of(*opened->module)),
-                      map.inode});
+    if (!opened && (is_executable || opened.error().name == "system.out_of_descriptors"))
+      return opened.error();
+    std::optional<LoadedImage> image = opened ? place(*opened, map, is_executable) : std::nullopt;
+    if (!image) continue;
+    images.push_back(std::move(*image));
     has_executable |= is_executable;
   }
   if (!has_executable) return error("target.no_executable", {{"pid", pid}, {"path", executable}});
-  std::ranges::stable_partition(images, [](const LoadedImage& loaded) { return loaded.image.is_executable; });
+  const auto put_executable_first = [&] {
+    std::ranges::stable_partition(images,
+                                  [](const LoadedImage& loaded) { return loaded.image.is_executable; });
+  };
+  put_executable_first();
+  if (!is_loader(images.front().module())) return images;
+
+  images.front().image.is_executable = false;
+  if (const auto program = std::ranges::find_if(images, is_program, &LoadedImage::module);
+      program != images.end())
+    program->image.is_executable = true;
+  put_executable_first();
   return images;
 }
 
@@ -143,12 +181,7 @@ std::optional<LoadedImage> ImageFinder::image_at(pid_t task, const MemoryMap& ma
   if (map.deleted) maps = process::read_maps(task);
   if (!maps) return std::nullopt;
   const Result<Opened> opened = open(task, map, *maps, is_executable);
-  const std::optional<LoadBias> bias = opened ? bias_of(*opened->module, map) : std::nullopt;
-  if (!bias) return std::nullopt;
-  return LoadedImage{{opened->module, *bias, is_executable},
-                     opened->code,
-                     bias->to_runtime(extent_of(*opened->module)),
-                     map.inode};
+  return opened ? place(*opened, map, is_executable) : std::nullopt;
 }
 
 Result<std::vector<symbols::Image>> images_of_process(int pid) {

@@ -17,6 +17,7 @@ struct LoadedImage {
   std::shared_ptr<patch::ModuleCode> code;
   RuntimeRange range;  // all of its segments
   uint64_t inode = 0;
+  std::optional<Error> why_from_memory;  // and not from its file
 
   [[nodiscard]] const symbols::Module& module() const { return *image.module; }
   [[nodiscard]] bool is_vdso() const { return module().path() == "[vdso]"; }
@@ -25,7 +26,9 @@ struct LoadedImage {
 // Opens each file once, however many processes have it.
 class ImageFinder {
  public:
-  // The executable comes first. Only it must be readable: other code that is not ELF is left out.
+  // The executable comes first. Only it must be readable: other code that is not ELF is left out. If the
+  // loader was run by name, the executable is the program that it was given, and missing until that is
+  // mapped.
   Result<std::vector<LoadedImage>> images_of(pid_t pid);
   // For one executable mapping, of a process that may have ended. Nothing if it is no readable ELF file.
   std::optional<LoadedImage> image_at(pid_t task, const process::MemoryMap& map);
@@ -34,10 +37,13 @@ class ImageFinder {
   struct Opened {
     std::shared_ptr<symbols::Module> module;
     std::shared_ptr<patch::ModuleCode> code;
+    std::optional<Error> why_from_memory;
   };
 
   Result<Opened> open(pid_t task, const process::MemoryMap& map, std::span<const process::MemoryMap> maps,
                       bool is_executable);
+  static std::optional<LoadedImage> place(const Opened& opened, const process::MemoryMap& map,
+                                          bool is_executable);
 
   // By device, inode, size and time of change: a file can be overwritten in place between two loads.
   std::map<std::array<uint64_t, 4>, Result<Opened>> opened_;

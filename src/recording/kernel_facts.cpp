@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "layout/kernel_window.h"
+#include "process/wrappers.h"
 
 namespace weft::recording {
 namespace {
@@ -30,6 +31,13 @@ std::string path_of_command(const std::string& name) {
   return name;
 }
 
+bool command_has_window(const std::string& name) {
+  const std::string path = path_of_command(name);
+  if (access(path.c_str(), X_OK) != 0) return false;
+  const auto module = symbols::Module::open(path);
+  return module && window_of(**module);
+}
+
 }  // namespace
 
 bool probes_read_kernel_facts(const Options& options) {
@@ -40,10 +48,9 @@ bool probes_read_kernel_facts(const Options& options) {
 bool program_reads_kernel_facts(const Options& options) {
   if (options.all_processes) return false;
   if (!options.command.empty()) {
-    const std::string path = path_of_command(options.command.front());
-    if (access(path.c_str(), X_OK) != 0) return false;
-    const auto module = symbols::Module::open(path);
-    return module && window_of(**module);
+    // A wrapper's program is somewhere among its arguments.
+    const size_t words = process::is_listed_wrapper(options.command.front()) ? options.command.size() : 1;
+    return std::ranges::any_of(std::span(options.command).first(words), command_has_window);
   }
   const Result<std::vector<symbols::Image>> images = images_of_process(options.pid);
   return images &&

@@ -121,19 +121,23 @@ void KernelFeed::cut_to_limit(std::vector<ThreadMerger::Batch>& batches) {
     uint64_t ticks;
     size_t batch;
     size_t size;
+    bool is_event;
   };
   std::vector<Candidate> candidates;
   for (size_t batch = 0; batch < batches.size(); batch++) {
     for_each_frame(batches[batch].records, [&](const trace::RecordFrame& frame) {
-      candidates.push_back({frame.ticks, batch, frame.size});
+      candidates.push_back({frame.ticks, batch, frame.size, !uncounted_schemas_.contains(frame.schema)});
     });
   }
   if (candidates.size() > events_left_) std::ranges::stable_sort(candidates, {}, &Candidate::ticks);
-  for (; candidates.size() > events_left_; candidates.pop_back()) {
-    Bytes& records = batches[candidates.back().batch].records;
-    records.resize(records.size() - candidates.back().size);
+  for (const Candidate& candidate : candidates) {
+    Bytes& records = batches[candidate.batch].records;
+    if (events_left_ == 0) {
+      records.resize(records.size() - candidate.size);
+    } else if (candidate.is_event) {
+      events_left_--;
+    }
   }
-  events_left_ -= candidates.size();
 }
 
 Result<void> KernelFeed::drain() {
@@ -171,7 +175,7 @@ Result<std::vector<trace::Aggregate>> KernelFeed::add_totals(
   for (const auto& [schema, events] : events_of_schema_) {
     const auto known = probe_of_schema_.find(schema);
     const uint32_t probe = known != probe_of_schema_.end() ? known->second : probe_of(schema);
-    if (probe != 0) summary.probes.at(probe - 1).events += events;
+    if (probe != 0 && !uncounted_schemas_.contains(schema)) summary.probes.at(probe - 1).events += events;
   }
   std::vector<trace::Aggregate> aggregates;
   kernel::SourceTotals totals{summary, aggregates,

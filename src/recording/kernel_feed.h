@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "kernel/source.h"
 #include "recording/thread_merger.h"
@@ -29,6 +30,8 @@ class KernelFeed final : kernel::SourceOutput {
   ThreadMerger& merger() { return merger_; }
   // Records go to `keep` instead of the merger, and count only once count_event() is told of them.
   void divert(Keep keep) { keep_ = std::move(keep); }
+  // Its records count towards neither a probe's total nor the limit.
+  void note_uncounted_schema(uint32_t schema) { uncounted_schemas_.insert(schema); }
   void count_event(uint32_t schema) { events_of_schema_[schema]++; }
   [[nodiscard]] bool has_reached_limit() const { return events_left_ == 0; }
   [[nodiscard]] bool wants_to_stop() const { return wants_to_stop_; }
@@ -84,6 +87,7 @@ class KernelFeed final : kernel::SourceOutput {
 
   std::unordered_map<uint32_t, uint32_t> probe_of_schema_;
   std::unordered_map<uint32_t, uint64_t> events_of_schema_;
+  std::unordered_set<uint32_t> uncounted_schemas_;
 };
 
 }  // namespace weft::recording

@@ -23,6 +23,7 @@ class KernelSide {
   kernel::Source* keep(std::unique_ptr<kernel::Source> source);
   [[nodiscard]] const kernel::SourceContext& context() const { return *context_; }
   kernel::ProcessViews& views() { return views_; }
+  [[nodiscard]] uint64_t children_left_out() const { return filter_ ? filter_->children_left_out() : 0; }
 
   // For a recording without the keeper: whether a watched process still runs.
   bool has_live_target();

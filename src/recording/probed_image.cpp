@@ -174,6 +174,18 @@ std::optional<Hook::Kind> ProbedImage::hook_near(FileAddress address) const {
   return std::nullopt;
 }
 
+std::set<uint32_t> ProbedImage::probes_near(FileAddress address) const {
+  std::set<uint32_t> probes;
+  for (const FileAddress site : {address, address - 4}) {
+    for (const Arrival arrival : {Arrival::call, Arrival::any}) {
+      const auto found = sites_.find({site, arrival});
+      if (found == sites_.end()) continue;
+      for (const Owner& owner : found->second.owners) probes.insert(owner.probe);
+    }
+  }
+  return probes;
+}
+
 Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool traps_only) {
   Draft draft;
   for (const std::shared_ptr<codegen::CallFrame>& frame : needing_handlers_) {
@@ -294,7 +306,7 @@ void ProbedImage::abandon(const Error& reason, Coverage& coverage) {
   for (const SiteKey key : std::exchange(changed_, shrunk_)) {
     const SiteRecord& record = sites_.at(key);
     if (record.is_installed) continue;
-    for (const Owner& owner : record.owners) coverage.skip(owner.probe, owner.site, reason);
+    for (const Owner& owner : record.owners) coverage.skip_once(owner.probe, owner.site, reason);
     sites_.erase(key);
   }
   for (const FileAddress semaphore : new_semaphores_) semaphore_users_.erase(semaphore);

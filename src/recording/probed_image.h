@@ -54,6 +54,7 @@ class ProbedImage {
 
   [[nodiscard]] bool completes_tail_calls_at(FileAddress address) const;
   [[nodiscard]] std::optional<Hook::Kind> hook_near(FileAddress address) const;
+  [[nodiscard]] std::set<uint32_t> probes_near(FileAddress address) const;
 
  private:
   struct Owner {

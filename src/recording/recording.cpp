@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/descriptor_limit.h"
 #include "base/overloaded.h"
 #include "error/catalogue.h"
 #include "process/access.h"
@@ -17,14 +18,18 @@
 #include "recording/machine.h"
 #include "recording/traced_process.h"
 #include "recording/user_signals.h"
+#include "recording/wrapped_launch.h"
 
 namespace weft::recording {
 namespace {
 
 using Origin = TracedProcess::Origin;
+using Role = TracedProcess::Role;
 
 // A stream of new threads must not put off the deadline, or the release of their slots.
 constexpr size_t kReportsPerRound = 16;
+// For the output, the threads' signals and one more process's files.
+constexpr size_t kSpareDescriptors = 8;
 
 class Recording {
  public:
@@ -41,10 +46,11 @@ class Recording {
   Result<void> report();
   int await_command();
 
+  [[nodiscard]] Result<void> check_all_matched() const { return wrapped_.check_all_matched(); }
   [[nodiscard]] bool has_started() const { return has_started_; }
 
  private:
-  [[nodiscard]] Result<int32_t> target_pid() const;
+  Result<int32_t> find_target();
   Result<void> attach();
   Result<void> attach_late(int32_t pid);
   void note_start(int32_t pid);
@@ -52,12 +58,14 @@ class Recording {
   Result<void> run_to_end();
   bool has_live_target();
   bool is_time_to_stop();
-  Result<void> add_process(process::TargetId id, int32_t pid, Origin origin, const TracedProcess* parent);
+  Result<void> add_process(process::TargetId id, int32_t pid, Origin origin, const TracedProcess* parent,
+                           Role role = Role::program);
   Result<void> after_work_on(process::TargetId id, const Result<void>& outcome);
   Result<void> open_output(int32_t pid);
   Result<void> take_reports(size_t most);
   Result<void> on_new_target(const process::NewTarget& target);
   Result<void> on_held(const process::Held& held);
+  Result<void> on_probes_lost(const process::ProbesLost& lost);
   void on_ended(const process::TargetEnded& ended);
   void stop();
   void sleep(bool is_tracing);
@@ -69,6 +77,7 @@ class Recording {
   std::optional<UserSignals> signals_{std::in_place, command_ != nullptr};
   std::unique_ptr<trace::Sink> sink_;
   Workshop workshop_;
+  WrappedLaunch wrapped_{workshop_};
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
   std::optional<LiveControl> control_;
@@ -80,17 +89,19 @@ class Recording {
   bool is_stopping_ = false;
 };
 
-Result<int32_t> Recording::target_pid() const {
+Result<int32_t> Recording::find_target() {
   if (options_.all_processes) return 0;
   // A thread's id stands for its process.
   const std::optional<process::TaskStatus> status =
       process::read_status(command_ != nullptr ? command_->pid() : options_.pid);
   if (!status) return process::explain_refusal(options_.pid);
+  if (const size_t children = command_ == nullptr ? process::count_live_children(status->process) : 0)
+    workshop_.add_notice(error("recording.earlier_children", {{"children", children}}));
   return status->process;
 }
 
 Result<void> Recording::attach() {
-  const int32_t pid = WEFT_TRY(target_pid());
+  const int32_t pid = WEFT_TRY(find_target());
   WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, workshop_.geometry));
   if (command_ != nullptr && !options_.sources.empty()) launch_ = sample_clocks();
   const process::Seize request{pid, options_.follow, command_ != nullptr, options_.flight.has_value()};
@@ -117,7 +128,7 @@ Result<void> Recording::attach_late(int32_t pid) {
     workshop_.add_notice(error("control.attached_late"));
     if (options_.follow) {
       options_.notify(error("control.earlier_children"));
-      workshop_.add_notice(error("control.earlier_children"));
+      workshop_.omissions.add_doubt(error("control.earlier_children"));
     }
   } else {
     processes_.erase(id);
@@ -127,29 +138,27 @@ Result<void> Recording::attach_late(int32_t pid) {
 }
 
 Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin origin,
-                                    const TracedProcess* parent) {
+                                    const TracedProcess* parent, Role role) {
   std::function<Result<void>()> on_first_plan;
   if (!has_started_) on_first_plan = [this, pid] { return open_output(pid); };
   TracedProcess& process =
-      processes_.try_emplace(id, workshop_, id, pid, origin, on_first_plan).first->second;
+      processes_.try_emplace(id, workshop_, id, pid, origin, on_first_plan, role).first->second;
   return after_work_on(id, process.start(parent));
 }
 
 // Before the start, a failure is the recording's. After it, the recording goes on without what failed.
 Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& outcome) {
-  const TracedProcess& process = processes_.at(id);
+  TracedProcess& process = processes_.at(id);
   if (!outcome) {
     if (!has_started_ || outcome.error().name == "keeper.died") return outcome;
-    const bool is_gone =
-        outcome.error().name == "target.ended" || outcome.error().name == "target.no_such_process";
-    if (!is_gone) workshop_.add_notice(outcome.error());
-    if (!process.has_probes()) {
-      if (!is_gone) workshop_.add_notice(error("target.left_early", {{"pid", process.pid()}}));
-      keeper_.tell(process::Detach{id});
-    }
-  } else if (process.has_probes() && !has_started_) {
-    note_start(process.pid());
+    const bool is_gone = outcome.error().name == "target.ended" || process::is_dying(process.pid());
+    if (!is_gone && process.has_probes()) workshop_.omissions.add_doubt(outcome.error());
+    if (!is_gone && !process.has_probes()) workshop_.omissions.add_process(process.pid(), outcome.error());
+    if (!process.has_probes()) keeper_.tell(process::Detach{id});
+    return {};
   }
+  wrapped_.tell_of_unmatched(process);
+  if (process.has_probes() && !has_started_) note_start(process.pid());
   return {};
 }
 
@@ -203,9 +212,15 @@ Result<void> Recording::on_new_target(const process::NewTarget& target) {
   if (!has_started_ && process::lost_privileges(target.pid)) {
     return error("command.privileged", {{"command", options_.command.front()}});
   }
+  if (const Result<void> has_room = check_spare_descriptors(kSpareDescriptors); !has_room && has_started_) {
+    workshop_.omissions.add_process(target.pid, has_room.error());
+    keeper_.tell(process::Detach{target.target});
+    return {};
+  }
+  const Role role = wrapped_.take_program(target) ? Role::wrapper : Role::program;
   const auto parent = processes_.find(target.parent.value_or(0));
   WEFT_TRY(add_process(target.target, target.pid, target.forked ? Origin::forked : Origin::executed,
-                       parent != processes_.end() ? &parent->second : nullptr));
+                       parent != processes_.end() ? &parent->second : nullptr, role));
   keeper_.tell(process::Resume{target.target, target.pid});
   return {};
 }
@@ -221,6 +236,14 @@ Result<void> Recording::on_held(const process::Held& held) {
   return {};
 }
 
+Result<void> Recording::on_probes_lost(const process::ProbesLost& lost) {
+  const auto found = processes_.find(lost.target);
+  if (found == processes_.end()) return {};
+  found->second.note_outage(lost);
+  // The loader's hook may have been gone too.
+  return on_held({.target = lost.target, .libraries_changed = true});
+}
+
 void Recording::on_ended(const process::TargetEnded& ended) {
   using Cause = process::TargetEnded::Cause;
   live_.erase(ended.target);
@@ -228,18 +251,16 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   const auto process = processes_.extract(ended.target);
   if (!process) return;
   workshop_.kernel.views().withdraw(process.mapped().pid(), ended.target);
-  if (ended.cause == Cause::executed && !options_.follow) {
+  if (ended.cause == Cause::executed && !options_.follow && !wrapped_.was_wrapper(ended.target)) {
     workshop_.add_notice(error("recording.executed", {{"pid", process.mapped().pid()}}));
   }
   if (ended.cause != Cause::stop_wanted) return;
   if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
     const bool is_refusal = reason->name != "recording.left_for_leak_check";
-    if (is_refusal) workshop_.add_notice(error("target.left_early", {{"pid", process.mapped().pid()}}));
-    if (is_refusal && !options_.follow) {
-      late_refusal_ = *reason;
-    } else {
-      workshop_.add_notice(*reason);
-    }
+    if (!is_refusal) return workshop_.add_notice(*reason);
+    if (options_.follow) return workshop_.omissions.add_process(process.mapped().pid(), *reason);
+    workshop_.omissions.add_doubt(error("target.left_early", {{"pid", process.mapped().pid()}}));
+    late_refusal_ = *reason;
   } else {
     stop();
   }
@@ -247,6 +268,7 @@ void Recording::on_ended(const process::TargetEnded& ended) {
 
 // With the modules locked.
 Result<void> Recording::take_reports(size_t most) {
+  Omissions& omissions = workshop_.omissions;
   for (size_t count = 0; count < most && !live_.empty(); count++) {
     std::optional<process::Report> report = WEFT_TRY(keeper_.next_report());
     if (!report) break;
@@ -257,7 +279,10 @@ Result<void> Recording::take_reports(size_t most) {
                           [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
                           [&](process::TablesTaken& it) { workshop_.collector.post(std::move(it)); },
-                          [&](const process::Notice& it) { workshop_.add_notice(it.notice); },
+                          [&](const process::Notice& it) { omissions.add_doubt(it.notice); },
+                          [&](const process::ChildLeftOut&) { omissions.add_child(); },
+                          [&](const process::ProcessLeftOut& it) { omissions.add_process(it.pid, it.cause); },
+                          [&](const process::ProbesLost& it) { outcome = on_probes_lost(it); },
                           [&](const process::Died& it) { workshop_.collector.post(it); },
                           [](const process::Halted&) {}, [](const process::Reply&) {}},
                *report);
@@ -299,7 +324,7 @@ bool Recording::is_time_to_stop() {
 }
 
 Result<void> Recording::trace_without_keeper() {
-  const int32_t pid = WEFT_TRY(target_pid());
+  const int32_t pid = WEFT_TRY(find_target());
   WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, std::nullopt));
   WEFT_TRY(open_output(pid));
   const bool is_hopeless = command_ != nullptr && !command_->seems_executable();
@@ -393,6 +418,7 @@ Result<int> record(const Options& options) {
     command = WEFT_TRY(process::Command::prepare(options.command, has_keeper ? keeper->pid() : getpid()));
   }
   settle_in();
+  WEFT_TRY(check_spare_descriptors(kSpareDescriptors));
 
   Recording recording(options, *keeper, command.get(), std::move(compiler));
   const Result<void> traced = has_keeper ? recording.trace() : recording.trace_without_keeper();
@@ -403,6 +429,7 @@ Result<int> record(const Options& options) {
   const int status = recording.await_command();
   WEFT_TRY(traced);
   WEFT_TRY(reported);
+  WEFT_TRY(recording.check_all_matched());
   return status;
 }
 

@@ -11,6 +11,10 @@ using lang::Location;
 using symbols::CodeSite;
 using Sites = Result<std::vector<CodeSite>>;
 
+// These run another program as their child.
+constexpr auto kParentsOfPrograms = std::to_array<std::string_view>(
+    {"timeout", "time", "flock", "xargs", "sudo", "su", "runuser", "make", "dash", "bash"});
+
 Result<CodeSite> instruction_at(const LoadedImage& image, FileAddress address) {
   CodeSite site = WEFT_TRY(image.module().site_at(address));
   WEFT_TRY(image.code->check_instruction_start(address));
@@ -69,7 +73,7 @@ Error explain_no_function(const Location& location, std::span<const LoadedImage*
     }
   }
   const std::string_view program = images.front()->module().file_name();
-  const bool is_wrapper = program == "env" || program == "dash" || program == "bash" || program == "sh";
+  const bool is_wrapper = std::ranges::count(kParentsOfPrograms, program) != 0;
   return error("probe.no_such_function", {{"function", location.name},
                                           {"module", location.module},
                                           {"nearest", nearest.names()},

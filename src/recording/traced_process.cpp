@@ -22,11 +22,12 @@ bool is_empty(const layout::Plan& plan) {
 }  // namespace
 
 TracedProcess::TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
-                             std::function<Result<void>()> on_first_plan)
+                             std::function<Result<void>()> on_first_plan, Role role)
     : workshop_(workshop),
       id_(id),
       pid_(pid),
       origin_(origin),
+      role_(role),
       on_first_plan_(std::move(on_first_plan)),
       binder_(workshop, id, images_),
       code_space_(pid, workshop.environment()),
@@ -38,16 +39,14 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
     inherited_variables_.assign(variables.begin() + layout::kFirstUserVariable, variables.end());
   }
   WEFT_TRY(rescan());
-  const LoadedImage& executable = images_.front().loaded();
-  WEFT_TRY(refuse_go_program(executable.module()));
 
   if (origin_ != Origin::executed) {
     WEFT_TRY(probe_fresh_images(true));
     // For a library that came before the loader's hook was in place.
     return origin_ == Origin::attached && libraries_matter() ? on_libraries_changed() : Result<void>();
   }
-  const bool has_loader =
-      !executable.module().interpreter().empty() || executable.module().soname().starts_with("ld-");
+  const symbols::Image& first = images_.front().loaded().image;
+  const bool has_loader = !first.is_executable || !first.module->interpreter().empty();
   if (add_loader_hook() && has_loader) return install(false, false);
   return probe_fresh_images(false);
 }
@@ -91,13 +90,17 @@ Result<void> TracedProcess::rescan() {
     std::erase(without_unwind_table_, &old);
   };
   std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
+  if (!has_probes_) WEFT_TRY(refuse_go_program(current.front().module()));
 
   trace::AddressSpaceId space = spaces_->latest();
   for (LoadedImage& image : drop_unloaded_images(images_, std::move(current), forget)) {
     space = workshop_.symbolizer.add_image(space, image);
     note_stale_probes(image);
-    const LoadedImage* kept = &images_.emplace_back(std::move(image)).loaded();
-    unbound_.push_back(kept);
+    // The executable comes first, even if the loader was run by name and has mapped it since.
+    const bool is_executable = image.image.is_executable;
+    const LoadedImage* kept =
+        &images_.emplace(is_executable ? images_.begin() : images_.end(), std::move(image))->loaded();
+    unbound_.insert(is_executable ? unbound_.begin() : unbound_.end(), kept);
     if (has_unwind_tables_) without_unwind_table_.push_back(kept);
   }
   want_unwind_tables();
@@ -122,6 +125,17 @@ bool TracedProcess::add_loader_hook() {
   return found;
 }
 
+// A library that had to be read from memory lacks most names, which may be why a probe does not match.
+Result<void> TracedProcess::bind(std::span<const LoadedImage* const> fresh, Binder::Occasion occasion) {
+  Result<void> bound = binder_.bind(fresh, occasion);
+  for (const LoadedImage* image : fresh) {
+    if (!image->why_from_memory) continue;
+    if (!bound) workshop_.options.notify(*image->why_from_memory);
+    if (bound && libraries_matter()) workshop_.add_notice(*image->why_from_memory);
+  }
+  return bound;
+}
+
 Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   const std::vector<const LoadedImage*> fresh = std::exchange(unbound_, {});
   const bool is_first = on_first_plan_ && !has_probes_;
@@ -133,7 +147,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   // Hooks are jumps even then.
   if (traps_only) WEFT_TRY(install(false, false));
   compile_stale_probes(fresh);
-  WEFT_TRY(binder_.bind(fresh, {is_first, relocated}));
+  WEFT_TRY(bind(fresh, {is_first && role_ != Role::wrapper, relocated}));
   if (!has_probes_ && origin_ != Origin::executed && libraries_matter()) add_loader_hook();
   WEFT_TRY(install(traps_only, is_first));
   WEFT_TRY(prepare_common_area(fresh));
@@ -174,9 +188,11 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bo
     CodeSpace space = code_space_;
     std::vector<layout::UnwindTableEntry> tables;
     layout::Plan plan = WEFT_TRY(make_plan(space, traps_only, tables));
-    for (const ProbedImage& image : images_) image.report(workshop_.coverage);
+    if (holds_first_probes) {
+      for (const ProbedImage& image : images_) image.report(workshop_.coverage);
+    }
     if (holds_first_probes && is_first_attempt) {
-      WEFT_TRY(workshop_.coverage.check_none_is_void());
+      if (role_ != Role::wrapper) WEFT_TRY(workshop_.coverage.check_none_is_void());
       WEFT_TRY(on_first_plan_());
     }
     if (!is_empty(plan) || takes_tables) {
@@ -191,11 +207,15 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bo
   };
 
   Result<void> outcome = retry_while_address_is_taken(attempt);
+  // Any step can fail in a process that is being killed, and that says nothing about its sites.
+  if (!outcome && !holds_first_probes && outcome.error().name != "keeper.died" && process::is_dying(pid_))
+    outcome = error("target.ended", {{"pid", pid_}});
   for (ProbedImage& image : images_) {
     if (!outcome) {
       if (outcome.error().name != "target.ended") image.abandon(outcome.error(), workshop_.coverage);
       continue;
     }
+    if (!holds_first_probes) image.report(workshop_.coverage);
     for (Error& reason : traps_only ? std::vector<Error>() : image.reasons_for_traps())
       workshop_.add_notice(std::move(reason));
     image.commit();
@@ -291,10 +311,29 @@ Result<void> TracedProcess::on_instrument_asked(uint32_t slot) {
   return {};
 }
 
-ProbedProcess TracedProcess::as_probed_process() const {
-  ProbedProcess process{pid_, start_ticks_};
-  for (const ProbedImage& image : images_) process.images.push_back(&image.loaded());
-  return process;
+ProbedProcess TracedProcess::as_probed_process() const { return {pid_, start_ticks_, loaded_images()}; }
+
+std::vector<const LoadedImage*> TracedProcess::loaded_images() const {
+  std::vector<const LoadedImage*> all;
+  for (const ProbedImage& image : images_) all.push_back(&image.loaded());
+  return all;
+}
+
+std::optional<Error> TracedProcess::explain_unmatched(uint32_t probe) {
+  const Result<void> bound = binder_.bind_added(probe, loaded_images(), {.is_first = true});
+  return bound ? std::nullopt : std::optional(bound.error());
+}
+
+void TracedProcess::note_outage(const process::ProbesLost& lost) {
+  std::set<uint32_t> probes;
+  for (const ProbedImage& image : images_) {
+    for (const RuntimeAddress site : lost.sites) {
+      if (image.loaded().range.contains(site))
+        probes.merge(image.probes_near(image.loaded().image.bias.to_file(site)));
+    }
+  }
+  for (const uint32_t id : probes)
+    workshop_.omissions.add_outage({id, workshop_.probes[id - 1].location.text}, lost.longest_ns);
 }
 
 std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {

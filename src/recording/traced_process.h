@@ -11,11 +11,13 @@ namespace weft::recording {
 class TracedProcess {
  public:
   enum class Origin : uint8_t { attached, executed, forked };
+  // A wrapper is the first process, and yet need not have what the probes name.
+  enum class Role : uint8_t { program, wrapper };
 
   // `on_first_plan` is given for the process with which the recording starts. It runs when the probes are
   // known to be good, before they go in.
   TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
-                std::function<Result<void>()> on_first_plan);
+                std::function<Result<void>()> on_first_plan, Role role = Role::program);
 
   [[nodiscard]] int32_t pid() const { return pid_; }
   // A program that has just been executed gets its probes once the loader has mapped its libraries.
@@ -26,6 +28,9 @@ class TracedProcess {
   Result<void> on_libraries_changed();
   void on_return_site_wanted(RuntimeAddress address);
   Result<void> on_instrument_asked(uint32_t slot);
+  void note_outage(const process::ProbesLost& lost);
+  // What a recording that began with this process would have been refused with.
+  std::optional<Error> explain_unmatched(uint32_t probe);
   // If one of weft's own hooks asked to stop there: why.
   [[nodiscard]] std::optional<Error> reason_for_stop_at(RuntimeAddress site) const;
 
@@ -43,6 +48,7 @@ class TracedProcess {
  private:
   [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
   [[nodiscard]] ProbedProcess as_probed_process() const;
+  [[nodiscard]] std::vector<const LoadedImage*> loaded_images() const;
   [[nodiscard]] bool loader_is_done() const;
   [[nodiscard]] bool libraries_matter() const;
   [[nodiscard]] bool needs_return_sites() const;
@@ -54,6 +60,7 @@ class TracedProcess {
   void compile_stale_probes(std::span<const LoadedImage* const> fresh);
 
   bool add_loader_hook();
+  Result<void> bind(std::span<const LoadedImage* const> fresh, Binder::Occasion occasion);
   Result<void> probe_fresh_images(bool relocated);
   Result<void> install(bool traps_only, bool holds_first_probes, bool takes_tables = false);
   void want_unwind_tables();
@@ -68,6 +75,7 @@ class TracedProcess {
   process::TargetId id_;
   int32_t pid_;
   Origin origin_;
+  Role role_;
   std::function<Result<void>()> on_first_plan_;
 
   std::list<ProbedImage> images_;

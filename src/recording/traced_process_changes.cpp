@@ -15,9 +15,7 @@ Result<void> TracedProcess::catch_up_with_libraries() {
 
 Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
   if (!has_probes_) return {};  // it gets all of them once its libraries are there
-  std::vector<const LoadedImage*> all;
-  for (const ProbedImage& image : images_) all.push_back(&image.loaded());
-  WEFT_TRY(binder_.bind_added(id, all, {must_match, loader_is_done()}));
+  WEFT_TRY(binder_.bind_added(id, loaded_images(), {must_match, loader_is_done()}));
 
   CodeSpace space = code_space_;
   layout::Plan plan;

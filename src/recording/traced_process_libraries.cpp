@@ -65,7 +65,7 @@ void TracedProcess::compile_stale_probes(std::span<const LoadedImage* const> fre
     }
     abandon_probe(id);
     const Result<void> added = binder_.bind_added(id, bound, {false, true});
-    if (!added) workshop_.add_notice(added.error());
+    if (!added) workshop_.omissions.add_unbound(id, added.error());
   }
 }
 

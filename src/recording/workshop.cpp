@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
-#include "error/catalogue.h"
+#include "base/descriptor_limit.h"
+#include "kernel/children.h"
 
 namespace weft::recording {
 namespace {
 
 // The clocks are read within some 50 ns of each other, so this gives about 20 parts in a million.
 constexpr uint64_t kShortestCalibrationNs = 3'000'000;
-constexpr ptrdiff_t kMostNoticesOfAKind = 5;
 // Less than an ordinary ring, since in time each thread fills all of it.
 constexpr uint64_t kDefaultFlightBankSize = 4 << 20;
 
@@ -130,11 +130,15 @@ void Workshop::release_tables(uint32_t probe) {
 
 void Workshop::complete(trace::Summary& summary) {
   const auto lock = symbolizer.lock_modules();
-  std::ranges::copy(notices, std::back_inserter(summary.notices));
+  if (std::optional<Error> shortage = earlier_descriptor_shortage())
+    omissions.add_doubt(std::move(*shortage));
+  omissions.add_to(summary.notices);
+  kernel::note_children_left_out(summary.notices, kernel.children_left_out());
   for (trace::ProbeTotals& totals : summary.probes) {
     const lang::Location& location = probes[totals.probe - 1].location;
     if (location.is_in_kernel()) continue;
     coverage.add_to(totals);
+    omissions.add_to(totals);
     if (!coverage.has_matched(totals.probe))
       summary.notices.push_back(error("probe.never_matched", {{"location", location.text}}));
   }
@@ -157,12 +161,6 @@ double Workshop::ticks_per_ns() {
   const ClockSample now = sample_clocks();
   return ticks_per_ns_.emplace(static_cast<double>(now.ticks - started.ticks) /
                                static_cast<double>(now.nanoseconds - started.nanoseconds));
-}
-
-void Workshop::add_notice(Error notice) {
-  if (std::ranges::count(notices, notice.name, &Error::name) >= kMostNoticesOfAKind) return;
-  const std::string message = message_of(notice);
-  if (std::ranges::find(notices, message, message_of) == notices.end()) notices.push_back(std::move(notice));
 }
 
 }  // namespace weft::recording

@@ -8,6 +8,7 @@
 #include "recording/collector.h"
 #include "recording/coverage.h"
 #include "recording/kernel_side.h"
+#include "recording/omissions.h"
 #include "recording/options.h"
 #include "recording/resolver.h"
 
@@ -24,7 +25,7 @@ struct Workshop {
   // Measured once, so that a reader can turn the probes' durations back into ticks.
   double ticks_per_ns();
   // For the closing summary. The same kind is kept only a few times.
-  void add_notice(Error notice);
+  void add_notice(Error notice) { omissions.add_notice(std::move(notice)); }
   // Adds the sites and the notices. It takes the lock of the modules, which guards those too.
   void complete(trace::Summary& summary);
 
@@ -53,9 +54,9 @@ struct Workshop {
   KernelSide kernel;
   layout::TableSpace tables;
   Coverage coverage;
+  Omissions omissions;
   Symbolizer symbolizer;
   Collector collector;
-  std::vector<Error> notices;
 
  private:
   std::optional<double> ticks_per_ns_;

@@ -159,6 +159,16 @@ class ItemDecoder::Fields {
   bool taken_ = false;
 };
 
+// What is malformed is left for decode() to find.
+std::optional<uint64_t> number_of_chunk(ByteView chunk) try {
+  pbf_reader reader(as_text(chunk).data(), chunk.size());
+  if (!reader.next() || reader.tag() != kChunkNumberField || !reader.has_wire_type(pbf_wire_type::varint))
+    return std::nullopt;
+  return reader.get_uint64();
+} catch (const protozero::exception&) {
+  return std::nullopt;
+}
+
 // protozero reports malformed input by throwing, which goes no further than this.
 ItemDecoder::Outcome ItemDecoder::decode(ByteView& chunk, Item& item) try {
   pbf_reader reader(as_text(chunk).data(), chunk.size());

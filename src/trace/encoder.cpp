@@ -63,6 +63,10 @@ class ItemEncoder::Fields {
   protozero::pbf_writer writer_;
 };
 
+void begin_chunk(std::string& chunk, uint64_t number) {
+  protozero::pbf_writer(chunk).add_uint64(kChunkNumberField, number);
+}
+
 void ItemEncoder::encode(const Item& item, std::string& chunk) {
   // The item reaches the chunk only once it is whole, and so after the types that it defines.
   Fields fields(*this, chunk, chunk);

@@ -17,6 +17,8 @@ constexpr bool kIsAddress = std::is_same_v<T, FileAddress> || std::is_same_v<T, 
 
 // Beside the items of a chunk: defines the next type. Types are numbered from 0 and refer to earlier ones.
 constexpr uint32_t kTypeDefinitionField = 3;
+// Before the items of a chunk: how many chunks came before it. The first release wrote none.
+constexpr uint32_t kChunkNumberField = 31;
 
 void describe(auto& field, Is<Item> auto& item) {
   field.template one_of<Run>(1, item);
@@ -143,6 +145,7 @@ void describe(auto& field, Is<Schema> auto& schema) {
   field(13, schema.line);
   field(14, schema.format);
   field(15, schema.scene);
+  field(20, schema.follows_event);
 }
 
 void describe(auto& field, Is<SourceLine> auto& position) {

@@ -12,6 +12,10 @@ namespace weft::trace {
 // Deeper types would overflow the stack of whatever walks or destroys them. No program's come near it.
 constexpr uint32_t kMaxTypeDepth = 1000;
 
+// The number shows a reader that a chunk is missing, repeated or out of place.
+void begin_chunk(std::string& chunk, uint64_t number);
+std::optional<uint64_t> number_of_chunk(ByteView chunk);
+
 class ItemEncoder {
  public:
   // Appends the item to `chunk`, after the definitions of the types that no earlier item used.

@@ -34,7 +34,7 @@ class Reader {
 
   [[nodiscard]] Error corruption() const {
     Error damage = error("trace.corrupt", {{"path", path_}, {"offset", offset_}});
-    damage.fields.insert(damage.fields.end(), limits_.begin(), limits_.end());
+    damage.fields.insert(damage.fields.end(), details_.begin(), details_.end());
     if (const std::optional<ErrorField>& limit = decoder_.exceeded_limit()) damage.fields.push_back(*limit);
     return damage;
   }
@@ -70,7 +70,7 @@ class Reader {
     const ByteView header_bytes = WEFT_TRY(read(sizeof(ChunkHeader)));
     const auto header = read_at<ChunkHeader>(header_bytes, 0);
     if (!header) return header_bytes.empty() ? State::ended : State::cut;
-    if (header->content_size > kMaxChunkSize) limits_ = {{"chunk_limit", kMaxChunkSize}};
+    if (header->content_size > kMaxChunkSize) details_ = {{"chunk_limit", kMaxChunkSize}};
     if (header->content_size > kMaxChunkSize ||
         header->stored_size > ZSTD_compressBound(header->content_size)) {
       return State::corrupt;
@@ -82,12 +82,22 @@ class Reader {
     content_.resize(header->content_size);
     const size_t size = ZSTD_decompressDCtx(decompressor_.get(), content_.data(), content_.size(),
                                             stored.data(), stored.size());
-    if (size != content_.size()) return State::corrupt;
+    if (size != content_.size() || !comes_next(content_)) return State::corrupt;
     const uint64_t end = offset_ + sizeof(ChunkHeader) + stored.size();
     if (on_progress_) on_progress_(end);
     const State state = WEFT_TRY(replay_items(content_));
     if (state == State::sound) offset_ = end;
     return state;
+  }
+
+  bool comes_next(ByteView chunk) {
+    const std::optional<uint64_t> number = number_of_chunk(chunk);
+    if (number && *number != numbered_chunks_) {
+      details_ = {{"found_chunk", *number}, {"expected_chunk", numbered_chunks_}};
+      return false;
+    }
+    numbered_chunks_ += number ? 1U : 0U;
+    return true;
   }
 
   Result<State> replay_items(ByteView chunk) {
@@ -110,7 +120,7 @@ class Reader {
     auto* events = std::get_if<Events>(&item);
     if (events == nullptr) return true;
     const std::optional<ByteView> records = packer_.unpack(events->records);
-    if (!records) limits_ = {{"block_limit", kMaxBlockSize}, {"record_limit", kMaxRecordSize}};
+    if (!records) details_ = {{"block_limit", kMaxBlockSize}, {"record_limit", kMaxRecordSize}};
     events->records = records.value_or(ByteView{});
     return records && fit_their_schemas(*records);
   }
@@ -132,7 +142,8 @@ class Reader {
   std::function<void(uint64_t)> on_progress_;
   uint64_t offset_ = 0;  // all before it is sound
   bool has_summary_ = false;
-  std::vector<ErrorField> limits_;  // that the damage exceeds, or may
+  uint64_t numbered_chunks_ = 0;
+  std::vector<ErrorField> details_;  // of the damage
   ItemDecoder decoder_;
   RecordPacker packer_;
   std::unordered_map<uint32_t, uint16_t> fixed_sizes_;

@@ -128,6 +128,8 @@ struct Schema {
   std::string file;
   uint32_t line = 0;
   std::optional<std::string> format;  // printf's, for the fields in their order
+  // Of a trigger's mark. A hit counts once, so the mark is its event only if the probe collects nothing.
+  bool follows_event = false;
 };
 
 enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4 };

@@ -43,6 +43,7 @@ class Writer final : public Sink {
 
  private:
   Result<void> add(const Item& item) {
+    if (chunk_.empty()) begin_chunk(chunk_, chunks_++);
     encoder_.encode(item, chunk_);
     return chunk_.size() >= kUsualChunkSize ? flush() : Result<void>();
   }
@@ -130,6 +131,7 @@ class Writer final : public Sink {
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> compressor_{ZSTD_createCCtx(), ZSTD_freeCCtx};
   std::string chunk_;
   Bytes stored_;
+  uint64_t chunks_ = 0;
   uint64_t flushed_ns_ = 0;
 };
 

@@ -25,6 +25,7 @@ from harness import (
     wait_until,
     weft,
 )
+from harness.control import try_ctl
 
 SERVICE = program("flight/service.c")
 EXAMPLE = program("flight/request_service.c", flags=f"-I{ROOT / 'include'}")
@@ -342,11 +343,18 @@ def test_full_disk_is_reported_and_earlier_snapshots_stay_readable(tmp_path: Pat
     target.ask("s100")
     target.ask("t1")
     assert "flight.snapshot_taken" in recorder.stderr.read_line()
-    target.ask("s1000000")
-    target.ask("t1")
+    # However well the next snapshot compresses, it may fit into what is left of a page. So the disk is filled, and
+    # each further snapshot takes some bytes of that rest.
+    with open(f"/proc/{recorder.pid}/root{disk}/filler", "wb", buffering=0) as filler:
+        assert filler.write(bytes(16 << 10)) < 16 << 10
+    while True:
+        steps = int(target.ask("s10000"))
+        if try_ctl(target, "snapshot", tmp_path / "now.weft").status != 0:
+            break
+        assert steps < 100 + 10_000 * 4096 // 16, "each snapshot has at least a chunk's header"
     ended = recorder.finish()
     assert ended.status == 125 and '"trace.disk_full"' in ended.stderr
-    assert (target.ask("s1"), target.tracer(), changed_code(target.pid)) == ("1000101", 0, [])
+    assert (target.ask("s1"), target.tracer(), changed_code(target.pid)) == (str(steps + 1), 0, [])
     assert numbers(snapshots(report(tmp_path / "a.weft"))[0]) == list(range(1, 101))
 
 

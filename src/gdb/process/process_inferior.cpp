@@ -157,6 +157,10 @@ void ProcessInferior::take_reports() {
                           [&](const process::Halted& it) { on_halted(it); },
                           [&](const process::TargetEnded& it) { on_ended(it); },
                           [&](const process::Notice& it) { notify_(it.notice); },
+                          [&](const process::ProcessLeftOut& it) {
+                            notify_(it.cause);
+                            notify_(error("target.left_early", {{"pid", it.pid}}));
+                          },
                           [&](const auto&) { engine_.take(**report); }},
                **report);
   }

@@ -8,11 +8,26 @@ struct task_struct {
 
 const volatile bool follows_children = false;
 
+// Counts the children of watched processes that are not followed.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(__u64));
+} weft_left_out SEC(".maps");
+
+static __always_inline void count_left_out(void) {
+  const __u32 only_key = 0;
+  __u64* count = bpf_map_lookup_elem(&weft_left_out, &only_key);
+  if (count) __sync_fetch_and_add(count, 1);
+}
+
 // A process stays in the filter after its end, for its last events, until its id is used again.
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(weft_on_fork, struct task_struct* parent, struct task_struct* child) {
-  const bool is_watched = follows_children && child->pid == child->tgid && weft_watches(parent->tgid);
-  const __u8 wanted = is_watched ? WEFT_WATCHED : WEFT_UNWATCHED;
+  const bool is_targets_child = child->pid == child->tgid && weft_watches(parent->tgid);
+  if (is_targets_child && !follows_children) count_left_out();
+  const __u8 wanted = is_targets_child && follows_children ? WEFT_WATCHED : WEFT_UNWATCHED;
   __u8* state = weft_process_state_at(child->pid);
   if (state && *state != wanted) *state = wanted;
   return 0;

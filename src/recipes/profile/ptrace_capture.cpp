@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 
+#include "kernel/children.h"
 #include "process/access.h"
 #include "recipes/profile/ptrace_sampler.h"
 
@@ -13,8 +14,8 @@ namespace {
 
 class SamplerLink final : public Capture {
  public:
-  SamplerLink(pid_t sampler, Descriptor socket, uint64_t period_ns)
-      : sampler_(sampler), socket_(std::move(socket)), period_ns_(period_ns) {}
+  SamplerLink(pid_t sampler, Descriptor socket, uint64_t period_ns, bool follows)
+      : sampler_(sampler), socket_(std::move(socket)), period_ns_(period_ns), follows_(follows) {}
   SamplerLink(const SamplerLink&) = delete;
   SamplerLink& operator=(const SamplerLink&) = delete;
   ~SamplerLink() override { waitpid(sampler_, nullptr, WNOHANG); }
@@ -61,6 +62,9 @@ class SamplerLink final : public Capture {
 
   void add_notices(std::vector<Error>& notices) const override {
     if (has_died_) notices.push_back(error("profile.sampler_died"));
+    if (!follows_) kernel::note_children_left_out(notices, children_.seen + children_.unseen);
+    if (children_.unseen != 0 || (children_.seen != 0 && !follows_))
+      notices.push_back(error("profile.brief_children"));
   }
 
  private:
@@ -69,6 +73,7 @@ class SamplerLink final : public Capture {
   void take(const SamplerMessage& message, ByteView data, std::vector<Observation>& observations) {
     complete_until_ns_ = message.time_ns;
     lost_ = message.lost;
+    children_ = message.children;
     if (message.kind == Kind::end) has_ended_ = true;
     if (message.kind == Kind::end || message.kind == Kind::progress) return;
     auto& what = observations.emplace_back(Observation{message.time_ns, message.pid, message.tid}).what;
@@ -89,6 +94,8 @@ class SamplerLink final : public Capture {
   pid_t sampler_;
   Descriptor socket_;
   uint64_t period_ns_;
+  bool follows_;
+  ChildWatch::Counts children_;
   bool is_stopped_ = false;
   std::atomic<bool> has_ended_ = false;
   bool has_died_ = false;
@@ -110,7 +117,7 @@ Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns,
   if (sampler < 0) return system_error("fork");
   if (sampler == 0) run_sampler({context.pid, context.follow, period_ns}, theirs.get());
   theirs = Descriptor();
-  auto link = std::make_unique<SamplerLink>(sampler, std::move(ours), period_ns);
+  auto link = std::make_unique<SamplerLink>(sampler, std::move(ours), period_ns, context.follow);
   WEFT_TRY(link->await_start(context.pid));
   return link;
 }

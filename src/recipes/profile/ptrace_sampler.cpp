@@ -58,6 +58,7 @@ class PtraceSampler {
 
   // A thread whose transfer is being finished may be held for long, and weft does not wait for that.
   void finish() {
+    children_.look();
     queue({.kind = SamplerMessage::Kind::end});
     for (bool is_held = true; is_held || !pending_.empty();) {
       holds_.answer_stops([](pid_t, const user_regs_struct&) {});
@@ -90,9 +91,7 @@ class PtraceSampler {
   }
 
   void add_children_of(pid_t pid, pid_t tid) {
-    const auto children = read_file(process::proc_path(pid, "task/" + std::to_string(tid) + "/children"));
-    std::istringstream list(children ? *children : "");
-    for (pid_t child = 0; list >> child;) processes_[child];
+    for (const pid_t child : process::list_children(pid, tid)) processes_[child];
   }
 
   // A thread that is found later has all its time still to be sampled.
@@ -113,6 +112,7 @@ class PtraceSampler {
       entry = status && !status->is_dead() ? std::next(entry) : processes_.erase(entry);
     }
     threads_ = std::move(found);
+    children_.look_if_due();
     holds_.any_left();
     searched_ns_ = monotonic_ns();
     queue({.kind = SamplerMessage::Kind::progress});
@@ -194,6 +194,7 @@ class PtraceSampler {
     message.size = static_cast<uint32_t>(data.size());
     message.time_ns = monotonic_ns();
     message.lost = lost_;
+    message.children = children_.counts();
     pending_.append(as_text(bytes_of(message))).append(as_text(data));
   }
 
@@ -233,6 +234,7 @@ class PtraceSampler {
   int socket_;
   Descriptor stops_ = open_stop_signals();
   ThreadHolds holds_;
+  ChildWatch children_{options_.pid};
   std::map<pid_t, WatchedProcess> processes_;
   std::map<pid_t, WatchedThread> threads_;
   std::minstd_rand random_{static_cast<unsigned>(getpid())};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recipes/profile/capture.h"
+#include "recipes/profile/child_watch.h"
 
 namespace weft::recipes::profiling {
 
@@ -22,6 +23,7 @@ struct SamplerMessage {
   int32_t pid = 0;
   int32_t tid = 0;
   uint64_t lost = 0;  // so far
+  ChildWatch::Counts children;
   UserRegisters registers;
   RuntimeRange range;
   uint64_t offset = 0;

@@ -23,6 +23,8 @@ class Capture {
   virtual kernel::Source::Progress read(const Visitor& visit) = 0;
   virtual void stop() = 0;
   [[nodiscard]] virtual bool is_following() const { return false; }
+  // Those that the process filter does not count.
+  [[nodiscard]] virtual uint64_t children_left_out() const { return 0; }
   virtual void add_losses(trace::KernelTotals& totals) const = 0;
 };
 

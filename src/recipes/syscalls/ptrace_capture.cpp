@@ -65,6 +65,7 @@ class PtraceCapture final : public Capture {
     return follows_ && end.si_pid == 0;
   }
 
+  [[nodiscard]] uint64_t children_left_out() const override { return state().children_left_out; }
   void add_losses(trace::KernelTotals& totals) const override { totals.lost_ring_full = state().lost; }
 
  private:

@@ -28,6 +28,14 @@ constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kPauseMs = 10;
 constexpr uint64_t kSendIntervalNs = 2'000'000;
 
+// The first list has the numbers of the 32-bit ABI.
+bool starts_task(const weft_call_head& call) {
+  const auto numbers = call.is_32_bit != 0
+                           ? std::array<uint32_t, 4>{2, 190, 120, SYS_clone3}
+                           : std::array<uint32_t, 4>{SYS_fork, SYS_vfork, SYS_clone, SYS_clone3};
+  return std::ranges::count(numbers, call.number) != 0;
+}
+
 class Stepper {
  public:
   Stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket, StepperState& state)
@@ -44,6 +52,7 @@ class Stepper {
     int32_t pid = 0;
     uint64_t shared_with_child = 0;
     bool was_reported_waiting = false;
+    bool has_started_thread = false;         // in this call
     std::optional<process::Thread> wakened;  // from its first stop that is not at a system call
   };
 
@@ -55,7 +64,7 @@ class Stepper {
   void on_syscall_stop(pid_t tid, Thread& thread);
   void on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& info);
   void run_exit_hook(weft_call_head head);
-  void on_fork(pid_t tid, const Thread& parent);
+  void on_fork(pid_t tid, Thread& parent);
   void on_exec(pid_t pid);
   void on_end(pid_t tid);
   void queue(weft_call& call, uint8_t kind);
@@ -127,7 +136,7 @@ void Stepper::on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& i
   thread.shared_with_child = has_flags_first                  ? call.head.arguments[0]
                              : call.head.number == SYS_clone3 ? *read_at<uint64_t>(call.data, 0)
                                                               : 0;
-  thread.was_reported_waiting = false;
+  thread.was_reported_waiting = thread.has_started_thread = false;
   call.head.entry_ns = monotonic_ns();
   if (plan_of(call).never_returns != 0) return queue(call, WEFT_CALL_UNFINISHED);
   call.head.kind = WEFT_CALL_UNFINISHED;
@@ -141,6 +150,9 @@ void Stepper::on_syscall_stop(pid_t tid, Thread& thread) {
   if (info.op != PTRACE_SYSCALL_INFO_EXIT || call.head.kind != WEFT_CALL_UNFINISHED) return;
   call.head.kind = WEFT_CALL_RETURNED;
   call.head.result = info.exit.rval;
+  if (plan_.follows_children == 0 && call.head.result > 0 && starts_task(call.head) &&
+      !thread.has_started_thread)
+    state_.children_left_out++;
   copy_at_exit(plan_of(call), call);
   queue(call, WEFT_CALL_RETURNED);
   if (options_.at_exit) run_exit_hook(call.head);
@@ -153,12 +165,13 @@ void Stepper::run_exit_hook(weft_call_head head) {
   queue(head, data, !data.empty(), false);
 }
 
-void Stepper::on_fork(pid_t tid, const Thread& parent) {
+void Stepper::on_fork(pid_t tid, Thread& parent) {
   unsigned long message = 0;
   if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &message) != 0) return;
   const auto child = static_cast<pid_t>(message);
   const std::optional<process::TaskStatus> status = process::read_status(child);
   threads_[child].pid = status ? status->process : child;
+  parent.has_started_thread = threads_[child].pid != child;
   queue({.time_ns = monotonic_ns(),
          .result = child,
          .arguments = {parent.shared_with_child},

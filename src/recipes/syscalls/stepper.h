@@ -11,6 +11,7 @@ namespace weft::recipes {
 // In memory that weft shares.
 struct StepperState {
   uint64_t lost = 0;
+  uint64_t children_left_out = 0;
   uint64_t complete_until_ns = 0;  // of what it has sent
 };
 

@@ -10,7 +10,7 @@
 namespace weft::recording {
 
 // The numbers go over the socket.
-enum class Verb : uint8_t { status, add, remove, mask, pause, resume, reset, snapshot };
+enum class Verb : uint8_t { status, add, remove, mask, pause, resume, reset, snapshot, clear };
 
 struct ProbeStatus {
   trace::Probe probe;

@@ -25,7 +25,7 @@ std::map<std::pair<uint32_t, uint32_t>, uint64_t> hits_by_action(
 
 // For the closing summary, which says what the results lack.
 std::optional<Error> notice_after(Verb verb) {
-  if (verb == Verb::pause) return error("control.was_paused");
+  if (verb == Verb::clear) return error("control.was_cleared");
   if (verb == Verb::reset) return error("control.was_reset");
   if (verb == Verb::add || verb == Verb::remove || verb == Verb::mask) return error("control.was_changed");
   return std::nullopt;
@@ -67,6 +67,10 @@ Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
       return {};
     case Verb::snapshot:
       return snapshot(call, std::move(request));
+    case Verb::clear:
+      if (!workshop_.options.flight) return error("control.clear_needs_flight");
+      workshop_.collector.clear_history(answer_later(call));
+      return {};
     case Verb::status:
       status(call);
   }
@@ -97,6 +101,7 @@ Result<void> LiveControl::remove(const Call& call, std::string_view number) {
 
 Result<void> LiveControl::set_paused(const Call& call, bool paused) {
   workshop_.is_paused = paused;
+  workshop_.omissions.set_paused(paused);
   for (auto& [id, process] : recording_.processes) process.set_paused(paused);
   if (const Result<void> updated = mask_.update_kernel(); !updated)
     call->answer.notices.push_back(updated.error());

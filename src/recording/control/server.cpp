@@ -30,7 +30,7 @@ std::optional<ControlRequest> receive_request(int socket) {
     request.file = Descriptor(*read_at<int>(passed, CMSG_LEN(0)));
   if (size < static_cast<ssize_t>(kRequestHeaderSize) || (message.msg_flags & MSG_TRUNC) != 0)
     return std::nullopt;
-  if (packet[0] > static_cast<uint8_t>(Verb::snapshot)) return std::nullopt;
+  if (packet[0] > static_cast<uint8_t>(Verb::clear)) return std::nullopt;
   request.verb = Verb{packet[0]};
   request.json = packet[1] != 0;
   request.argument.assign(packet.begin() + kRequestHeaderSize, packet.begin() + size);

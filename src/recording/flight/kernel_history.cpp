@@ -54,16 +54,27 @@ void KernelHistory::keep(const KernelMark& mark, ByteView record) {
   }
   if (ring.chunks[ring.current].size() + sizeof mark + record.size() > chunk_size) {
     ring.current = (ring.current + 1) % ring.chunks.size();
-    for_each_in(ring.chunks[ring.current], [&](const KernelMark& old, ByteView old_record) {
-      const trace::RecordFrame frame = trace::frame_of(old_record);
-      overwritten.add(1, frame.ticks);
-      if (old.is_written) return;
-      overwritten_unwritten.add(1, frame.ticks);
-      unwritten_by_schema[frame.schema]++;
-    });
-    ring.chunks[ring.current].clear();
+    forget(ring.chunks[ring.current]);
   }
   append_kernel_entry(ring.chunks[ring.current], mark, record);
+}
+
+void KernelHistory::forget(Bytes& chunk) {
+  for_each_in(chunk, [&](const KernelMark& mark, ByteView record) {
+    if (!is_event_(record)) return;
+    const trace::RecordFrame frame = trace::frame_of(record);
+    overwritten.add(1, frame.ticks);
+    if (mark.is_written) return;
+    overwritten_unwritten.add(1, frame.ticks);
+    unwritten_by_schema[frame.schema]++;
+  });
+  chunk.clear();
+}
+
+void KernelHistory::clear() {
+  for (Ring& ring : rings_) {
+    for (Bytes& chunk : ring.chunks) forget(chunk);
+  }
 }
 
 void KernelHistory::for_each(const Visit& visit) {

@@ -10,6 +10,9 @@
 
 namespace weft::recording::flight {
 
+// False for a trigger's mark that follows its probe's event.
+using IsEvent = std::function<bool(ByteView record)>;
+
 // Events that made room for later ones.
 struct Gap {
   uint64_t events = 0;
@@ -35,7 +38,8 @@ class KernelHistory {
  public:
   using Visit = std::function<void(KernelMark& mark, ByteView record)>;
 
-  explicit KernelHistory(size_t bytes_per_source) : bytes_per_source_(bytes_per_source) {}
+  KernelHistory(size_t bytes_per_source, IsEvent is_event)
+      : bytes_per_source_(bytes_per_source), is_event_(std::move(is_event)) {}
 
   // A record waits until it is known not to come after a trigger, whose history it would overwrite.
   void add_waiting(const KernelMark& mark, ByteView record, uint64_t ticks);
@@ -46,6 +50,8 @@ class KernelHistory {
 
   // Each source's oldest first.
   void for_each(const Visit& visit);
+  // As if all that were let in had been overwritten.
+  void clear();
 
   Gap overwritten;
   Gap overwritten_unwritten;  // and that no snapshot has told of yet
@@ -59,8 +65,10 @@ class KernelHistory {
 
   static void for_each_in(Bytes& entries, const Visit& visit);
   void keep(const KernelMark& mark, ByteView record);
+  void forget(Bytes& chunk);
 
   size_t bytes_per_source_;
+  IsEvent is_event_;
   Bytes waiting_;
   std::vector<Ring> rings_;
 };

@@ -52,7 +52,10 @@ Recorder::Recorder(const Options& options, const layout::SlotGeometry& geometry,
       output_(std::make_unique<OutputSink>(host_.deliver)),
       marks_(host_.deliver),
       rate_limit_(options.flight->snapshot_interval_ns),
-      kernel_(options.ring_size.value_or(kDefaultKernelHistory)) {
+      is_event_([this](ByteView record) {
+        return std::ranges::count(uncounted_schemas_, trace::frame_of(record).schema) == 0;
+      }),
+      kernel_(options.ring_size.value_or(kDefaultKernelHistory), is_event_) {
   has_kernel_triggers_ = std::ranges::any_of(options.probes, [](const lang::Probe& probe) {
     return probe.location.is_in_kernel() && probe.body &&
            std::ranges::count(probe.body->actions, lang::Action::Kind::snapshot, &lang::Action::kind) != 0;
@@ -63,6 +66,7 @@ void Recorder::note_schema(const trace::Schema& schema) {
   if (schema.probe == 0) return;
   probe_of_schema_[schema.id] = schema.probe;
   if (schema.kind == trace::SchemaKind::mark) trigger_schemas_.push_back(schema.id);
+  if (schema.follows_event) uncounted_schemas_.push_back(schema.id);
 }
 
 bool Recorder::is_trigger(ByteView record) const {
@@ -88,22 +92,43 @@ void Recorder::add_thread(const process::ThreadStarted& thread, ByteView slot) {
 void Recorder::forget_ended_threads() {
   const auto has_died = [](const auto& entry) { return entry.second.killed.has_value(); };
   if (death_trigger_ || std::ranges::any_of(targets_, has_died)) return;
-  while (ended_.size() > kMostEndedThreads || ended_bytes_ > 2 * geometry_.ring_size) {
-    const Thread& thread = ended_.front();
-    forgotten_.add(thread.records, thread.ended_at);
-    forgotten_unwritten_.add(thread.records - std::min(thread.records, thread.next_unwritten),
-                             thread.ended_at);
-    ended_bytes_ -= bytes_in(thread.history);
-    ended_.pop_front();
-  }
+  while (ended_.size() > kMostEndedThreads || ended_bytes_ > 2 * geometry_.ring_size)
+    forget_oldest_ended_thread();
+}
+
+void Recorder::forget_oldest_ended_thread() {
+  const Thread& thread = ended_.front();
+  forgotten_.add(thread.recorded.events_since({}), thread.ended_at);
+  forgotten_unwritten_.add(thread.recorded.events_since(thread.written), thread.ended_at);
+  ended_bytes_ -= bytes_in(thread.history);
+  ended_.pop_front();
+}
+
+// The rings are the threads' own, so what clear() has forgotten is taken off their copies.
+void Recorder::copy_history(Thread& thread, uint64_t ticks, uint64_t first_wanted) const {
+  thread.history = layout::copy_history(thread.slot, geometry_, thread.address, ticks, first_wanted);
+  if (cleared_until_ != 0) forget_records(thread.history, cleared_until_, is_event_);
+}
+
+// A trigger or a death that came earlier still gets its snapshot.
+void Recorder::clear() {
+  death_due_ns_ = 0;
+  for (uint64_t left = RateLimit::kBurst; left > 0 && snapshot_if_due();) left--;
+  cleared_until_ = read_ticks();
+  await_records(cleared_until_);
+  admit_kernel_records(cleared_until_, nullptr);
+  kernel_.clear();
+  while (!ended_.empty()) forget_oldest_ended_thread();
+  deaths_.clear();
 }
 
 void Recorder::retire(Thread thread) {
   skipped_elsewhere_ += triggers_skipped_in(thread.slot);
   thread.ended_at = read_ticks();
-  thread.records = layout::load_shared<uint64_t>(thread.slot, offsetof(layout::SlotHead, flight.records));
-  if (thread.records == 0) return;
-  thread.history = layout::copy_history(thread.slot, geometry_, thread.address, thread.ended_at, 0);
+  thread.recorded = {layout::load_shared<uint64_t>(thread.slot, offsetof(layout::SlotHead, flight.records)),
+                     layout::load_shared<uint32_t>(thread.slot, offsetof(layout::SlotHead, flight.marks))};
+  if (thread.recorded.records == 0) return;
+  copy_history(thread, thread.ended_at, 0);
   thread.slot = {};
   ended_bytes_ += bytes_in(thread.history);
   ended_.push_back(std::move(thread));

@@ -47,6 +47,10 @@ class Recorder {
   uint64_t poll();
   // The output gets what is new, and `whole` all that is held.
   Result<void> snapshot_on_request(trace::Sink& whole);
+  // Forgets all that is held, as if it had been overwritten.
+  void clear();
+  // What is held from before now must not count towards the totals when it is written.
+  void note_reset() { reset_ = sample_clocks(); }
   // After the targets have ended and the sources have stopped.
   void finish();
   // A user probe's `overwritten` holds all that it has recorded, before.
@@ -65,9 +69,9 @@ class Recorder {
     ByteView slot;  // empty once it has ended
     RuntimeAddress address;
     layout::RingHistory history;  // once it has ended, or while a snapshot is made
-    uint64_t records = 0;         // once it has ended
+    RecordCount recorded;         // once it has ended
     uint64_t ended_at = 0;
-    uint64_t next_unwritten = 0;
+    RecordCount written;  // to the output, or told of as overwritten
   };
   struct Target {
     uint64_t* freeze_word = nullptr;
@@ -84,7 +88,9 @@ class Recorder {
 
   void serve_frozen(const Target& target);
   void retire(Thread thread);
+  void copy_history(Thread& thread, uint64_t ticks, uint64_t first_wanted) const;
   void forget_ended_threads();
+  void forget_oldest_ended_thread();
   [[nodiscard]] uint64_t idle_word() const;
   [[nodiscard]] uint64_t skipped_triggers() const;
   [[nodiscard]] bool is_trigger(ByteView record) const;
@@ -109,10 +115,12 @@ class Recorder {
   Marks marks_;
   ClockHistory clocks_;
   RateLimit rate_limit_;
+  IsEvent is_event_;
   KernelHistory kernel_;
 
   std::map<uint32_t, uint32_t> probe_of_schema_;
   std::vector<uint32_t> trigger_schemas_;
+  std::vector<uint32_t> uncounted_schemas_;
   bool has_kernel_triggers_ = false;
   std::map<process::TargetId, Target> targets_;
   std::deque<Thread> ended_;
@@ -125,6 +133,8 @@ class Recorder {
 
   uint64_t snapshots_ = 0;
   uint64_t last_cut_ = 0;
+  uint64_t cleared_until_ = 0;
+  std::optional<ClockSample> reset_;
   uint64_t skipped_elsewhere_ = 0;  // than in the threads that live
   uint64_t skipped_and_told_ = 0;
   std::optional<int32_t> corrupt_thread_;

@@ -151,7 +151,8 @@ void Recorder::admit_kernel_records(uint64_t cut, const Trigger* served) {
 }
 
 Snapshot Recorder::gather_new(uint64_t cut) {
-  Snapshot snapshot(cut, marks_);
+  Snapshot snapshot(cut, marks_, is_event_);
+  if (reset_ && reset_->ticks > last_cut_) snapshot.add_reset(*reset_);
   const Snapshot::Admit admit = [&](trace::AddressSpaceId space, ByteView record) {
     if (!host_.admit(space, record)) return false;
     host_.count_event(trace::frame_of(record).schema, false);
@@ -159,8 +160,8 @@ Snapshot Recorder::gather_new(uint64_t cut) {
   };
   for_each_thread([&](Thread& thread) {
     const Snapshot::Taken taken =
-        snapshot.add_thread(thread.id, *thread.spaces, thread.history, thread.next_unwritten, admit);
-    thread.next_unwritten = taken.next_record;
+        snapshot.add_thread(thread.id, *thread.spaces, thread.history, thread.written, admit);
+    thread.written = taken.until;
     if (taken.is_corrupt) corrupt_thread_ = thread.id.tid;
   });
   kernel_.for_each([&](KernelMark& mark, ByteView record) {
@@ -179,9 +180,10 @@ Snapshot Recorder::gather_new(uint64_t cut) {
 }
 
 Snapshot Recorder::gather_all(uint64_t cut) {
-  Snapshot snapshot(cut, marks_);
+  Snapshot snapshot(cut, marks_, is_event_);
+  if (reset_) snapshot.add_reset(*reset_);
   for_each_thread([&](const Thread& thread) {
-    snapshot.add_thread(thread.id, *thread.spaces, thread.history, 0, host_.admit);
+    snapshot.add_thread(thread.id, *thread.spaces, thread.history, {}, host_.admit);
   });
   kernel_.for_each([&](const KernelMark& mark, ByteView record) {
     if (trace::frame_of(record).ticks <= cut) snapshot.add_kernel(mark, record);
@@ -198,9 +200,7 @@ Result<void> Recorder::take_snapshot(Trigger trigger, trace::Sink* whole) {
   freeze(cut);
   await_records(cut);
   for_each_thread([&](Thread& thread) {
-    if (thread.slot.empty()) return;
-    thread.history = layout::copy_history(thread.slot, geometry_, thread.address, cut,
-                                          whole != nullptr ? 0 : thread.next_unwritten);
+    if (!thread.slot.empty()) copy_history(thread, cut, whole != nullptr ? 0 : thread.written.records);
   });
   admit_kernel_records(cut, &trigger);
   const uint64_t skipped = skipped_triggers();
@@ -209,9 +209,9 @@ Result<void> Recorder::take_snapshot(Trigger trigger, trace::Sink* whole) {
 
   SnapshotFacts facts{++snapshots_, trigger.cause, 0, skipped - std::exchange(skipped_and_told_, skipped)};
   const std::span<const ClockSample> clocks = clocks_.samples();
-  const auto first_new =
-      std::ranges::upper_bound(clocks, std::exchange(last_cut_, cut), {}, &ClockSample::ticks);
+  const auto first_new = std::ranges::upper_bound(clocks, last_cut_, {}, &ClockSample::ticks);
   WEFT_TRY(gather_new(cut).write(*output_, {first_new, clocks.end()}, trigger.thread, facts));
+  last_cut_ = cut;
   host_.notify(error("flight.snapshot_taken",
                      {{"number", facts.number}, {"cause", name_of(facts.cause)}, {"events", facts.events}}));
   Result<void> written = whole != nullptr ? gather_all(cut).write(*whole, clocks, {}, facts) : Result<void>();

@@ -12,29 +12,54 @@ enum SnapshotQueue : size_t { kMarkQueue, kEndedThreadsQueue, kFirstSourceQueue 
 
 }  // namespace
 
+uint64_t RecordCount::events_since(RecordCount earlier) const {
+  const uint64_t written = records - std::min(records, earlier.records);
+  return written - std::min<uint64_t>(written, marks - earlier.marks);
+}
+
+void forget_records(layout::RingHistory& history, uint64_t ticks, const IsEvent& is_event) {
+  for (; !history.blocks.empty(); history.blocks.erase(history.blocks.begin())) {
+    auto& [place, records] = history.blocks.front();
+    ByteView rest = records;
+    for (auto frame = trace::first_record(rest); frame && frame->ticks <= ticks;
+         frame = trace::first_record(rest)) {
+      history.records_before++;
+      history.marks_before += is_event(rest) ? 0U : 1U;
+      place.offset += frame->size;
+      rest = rest.subspan(frame->size);
+    }
+    records.erase(records.begin(), records.end() - std::ssize(rest));
+    if (!records.empty()) return;
+  }
+}
+
 Snapshot::Taken Snapshot::add_thread(ThreadId thread, const SpaceLog& spaces,
-                                     const layout::RingHistory& history, uint64_t first_wanted,
+                                     const layout::RingHistory& history, RecordCount unwanted,
                                      const Admit& admit) {
-  if (history.records_before > first_wanted) {
+  RecordCount seen{history.records_before, history.marks_before};
+  if (seen.records > unwanted.records) {
     const uint64_t next =
         history.blocks.empty() ? cut_ : read_at<uint64_t>(history.blocks[0].records, 0).value_or(0);
     // The history of a thread that has ended may begin after the cut.
-    if (next > cut_) return {first_wanted};
-    add_ring_gap(thread, spaces.at(next), history.records_before - first_wanted, next);
+    if (next > cut_) return {unwanted};
+    add_ring_gap(thread, spaces.at(next), seen.events_since(unwanted), next);
   }
-  uint64_t number = history.records_before;
-  const auto taken = [&](bool is_corrupt) { return Taken{std::max(number, first_wanted), is_corrupt}; };
+  const auto taken = [&](bool is_corrupt) {
+    return Taken{seen.records > unwanted.records ? seen : unwanted, is_corrupt};
+  };
   for (const layout::RingHistory::Block& block : history.blocks) {
     layout::RingPlace place = block.place;
-    for (ByteView rest = block.records; !rest.empty(); number++) {
+    for (ByteView rest = block.records; !rest.empty();) {
       const std::optional<trace::RecordFrame> frame = trace::first_record(rest);
       if (!frame || frame->ticks > cut_) return taken(!frame);
-      if (number >= first_wanted) {
+      const ByteView record = rest.first(frame->size);
+      if (seen.records >= unwanted.records) {
         const trace::AddressSpaceId space = spaces.at(frame->ticks);
-        if (!admit(space, rest.first(frame->size))) return taken(true);
-        merger_.add_user(thread, space, rest.first(frame->size), place);
-        note_record(thread, frame->ticks);
+        if (!admit(space, record)) return taken(true);
+        merger_.add_user(thread, space, record, place);
+        note_record(thread, record);
       }
+      seen.add(is_event_(record));
       rest = rest.subspan(frame->size);
       place.offset += frame->size;
     }
@@ -50,10 +75,10 @@ void Snapshot::add_ring_gap(ThreadId thread, trace::AddressSpaceId space, uint64
   extents_[thread].gap_until = until;
 }
 
-void Snapshot::note_record(ThreadId thread, uint64_t ticks) {
+void Snapshot::note_record(ThreadId thread, ByteView record) {
   uint64_t& first = extents_[thread].first;
-  first = std::min(first, ticks);
-  events_++;
+  first = std::min(first, trace::frame_of(record).ticks);
+  if (is_event_(record)) events_++;
 }
 
 void Snapshot::add_kernel(const KernelMark& mark, ByteView record) {
@@ -63,7 +88,7 @@ void Snapshot::add_kernel(const KernelMark& mark, ByteView record) {
   } else {
     merger_.add_kernel({mark.pid, mark.tid}, kFirstSourceQueue + mark.source, record, ticks, mark.stamp);
   }
-  note_record({mark.pid, mark.tid}, ticks);
+  note_record({mark.pid, mark.tid}, record);
 }
 
 void Snapshot::add_death(ThreadId thread, trace::AddressSpaceId space, ByteView record) {
@@ -83,6 +108,11 @@ void Snapshot::add_mark(ThreadId thread, size_t queue, const Bytes& record) {
 }
 
 Result<void> Snapshot::write_until(trace::Sink& sink, uint64_t ticks) {
+  if (reset_ && reset_->ticks <= std::min(ticks, cut_)) {
+    const ClockSample reset = *std::exchange(reset_, std::nullopt);
+    WEFT_TRY(write_until(sink, reset.ticks));
+    WEFT_TRY(sink.accept(trace::Reset{{reset.ticks, reset}}));
+  }
   for (const ThreadMerger::Batch& batch : merger_.take_until(ticks))
     WEFT_TRY(sink.accept(trace::Events{batch.thread.pid, batch.thread.tid, batch.space, batch.records}));
   return {};

@@ -9,7 +9,7 @@ from typing import Any
 from .processes import TIMEOUT, Process, Word, run
 from .tracing import WEFT, Line, Trace
 
-VERBS = ["status", "add", "remove", "mask", "pause", "resume", "reset", "snapshot"]
+VERBS = ["status", "add", "remove", "mask", "pause", "resume", "reset", "snapshot", "clear"]
 
 
 def with_lines(status: int, stdout: str, stderr: str) -> Trace:

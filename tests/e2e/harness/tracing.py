@@ -80,6 +80,11 @@ class Trace(Finished):
         lines = [json.loads(line) for line in self.stderr.splitlines() if line.startswith("{")]
         return [line for line in lines if line["type"] == "error"]
 
+    def notice_fields(self, name: str) -> list[Line]:
+        """Of each notice with that name."""
+        lines = [json.loads(line) for line in self.stderr.splitlines() if line.startswith("{")]
+        return [line["fields"] for line in lines if (line["type"], line["name"]) == ("notice", name)]
+
     def refusal(self) -> Line:
         """Checks that weft failed with one error, and gives that."""
         assert self.status == 125, self.stderr

@@ -36,7 +36,7 @@ Bytes file_with_chunk(ByteView content) {
 void print_trace(const trace::Replayer& replay, Format format, const analysis::EventFilter& filter) {
   const MemoryFile output;
   const auto printer = exporting::make_printer({format, output.descriptor(), output.descriptor()});
-  const auto filtered = analysis::make_event_filter(filter, *printer);
+  const auto filtered = analysis::make_event_filter(filter, *printer, [](const Error&) {});
   const Result<trace::Replay> replayed = replay(filter.is_empty() ? *printer : *filtered);
   if (!replayed) return check_error(replayed.error());
   if (replayed->damage) check_error(*replayed->damage);

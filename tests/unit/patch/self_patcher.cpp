@@ -223,7 +223,7 @@ void SelfPatcher::install_under(const PatchUpdate& update, mcontext_t& thread) {
   for (const layout::Detour& detour : update.added) {
     const auto found = std::ranges::find(detour.resumptions, place_of(thread), &layout::Resumption::address);
     if (found == detour.resumptions.end() || !(point || found->overwritten)) continue;
-    return move_to(thread, point && point->probes_ran ? found->after_probes : found->before_probes);
+    return move_to(thread, found->place_for(point.value_or(layout::ProgramPoint{})));
   }
 }
 

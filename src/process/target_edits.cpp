@@ -1,0 +1,48 @@
+// Edits that the program has undone: see edit_watch.h.
+#include <tuple>
+
+#include "process/proc_files.h"
+#include "process/target.h"
+
+namespace weft::process {
+
+// A debugger's breakpoints lie over the edits. Without the front end, nobody tells of unloaded libraries.
+bool Target::watches_edits() const {
+  return has_signal_record_ && !has_ended_ && !debugger_ && installation_->shared().header().unattended == 0;
+}
+
+void Target::report(const LostEdits& lost) const {
+  ProbesLost news{.target = id_, .longest_ns = edit_watch_.ns_since_check()};
+  for (const std::vector<layout::DetourId>* detours : {&lost.undone, &lost.overwritten}) {
+    for (const layout::DetourId id : *detours) {
+      for (const layout::Resumption& moved : installation_->code().find(id)->resumptions)
+        news.sites.push_back(moved.address);
+    }
+  }
+  if (!news.sites.empty()) host_.report(news);
+}
+
+LostEdits Target::report_lost_edits(pid_t task) {
+  if (!watches_edits()) return {};
+  const CodeMap& code = installation_->code();
+  LostEdits lost = find_lost_edits(code, code.all_detours(), space_.memory, task);
+  report(lost);
+  edit_watch_.note_check(lost.pages_read);
+  return lost;
+}
+
+std::optional<uint64_t> Target::review_edits() {
+  if (!watches_edits() || ending_ || threads_.empty()) return std::nullopt;
+  if (edit_watch_.ns_until_check() == 0) {
+    const LostEdits lost = report_lost_edits(threads_.begin()->first);
+    if (lost.undone.empty()) return edit_watch_.ns_until_check();
+    if (stop_all()) std::ignore = installation_->redo(lost.undone, stopped_process());
+    // The threads ran on until they had stopped.
+    report({.undone = lost.undone});
+    edit_watch_.note_check(lost.pages_read);
+    resume_all();
+  }
+  return edit_watch_.ns_until_check();
+}
+
+}  // namespace weft::process
