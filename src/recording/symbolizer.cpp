@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "symbols/code_description.h"
+#include "symbols/stack_rules.h"
 #include "trace/code_word.h"
 
 namespace weft::recording {
@@ -89,7 +90,8 @@ std::optional<symbols::UnwindRow> Symbolizer::unwind_row_at(trace::AddressSpaceI
                                                             RuntimeAddress address) {
   const auto lock = lock_modules();
   for (const LoadedImage& image : spaces_.at(space)) {
-    if (image.range.contains(address)) return image.module().unwind_row_at(image.image.bias.to_file(address));
+    if (image.range.contains(address))
+      return symbols::stack_rule_at(image.module(), image.image.bias.to_file(address));
   }
   return std::nullopt;
 }

@@ -11,6 +11,7 @@
 #include "process/memory.h"
 #include "recording/image_list.h"
 #include "recording/kernel_facts.h"
+#include "symbols/stack_rules.h"
 
 namespace weft::recording {
 namespace {
@@ -173,7 +174,7 @@ Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, bool traps_only,
   layout::Plan plan{.unloaded = unloaded_};
   for (ProbedImage& image : images_) WEFT_TRY(image.plan(space, plan, traps_only));
   for (const LoadedImage* image : without_unwind_table_) {
-    Bytes table = codegen::encode_unwind_table(image->module().unwind_table(),
+    Bytes table = codegen::encode_unwind_table(symbols::stack_rules(image->module()),
                                                image->image.bias.to_file(image->range.begin));
     const RuntimeAddress address = WEFT_TRY(space.find_room(table.size(), std::nullopt, plan)).free.begin;
     space.fill(address, std::move(table), plan);

@@ -5,6 +5,7 @@
 #include "symbols/callers.h"
 #include "symbols/function_names.h"
 #include "symbols/module_state.h"
+#include "symbols/stack_rules.h"
 
 namespace weft::symbols {
 namespace {
@@ -81,6 +82,17 @@ void describe_stub(const Module& module, const Section& section, trace::Symbol& 
   symbol.functions = {function.empty() ? section.name : function + "@plt"};
 }
 
+// In a stripped module without unwind entries, a symbol that has no size seems to cover the code behind it.
+void correct_by_code(const Module& module, trace::Symbol& symbol) {
+  const FileAddress address = symbol.file_address;
+  if (is_at_signal_return(module, address)) {
+    symbol.functions = {"__restore_rt"};
+  } else if (symbol.code.size() != 0 && inferred_function_at(module, address) > symbol.code.begin) {
+    symbol.functions.clear();
+    symbol.code = {};
+  }
+}
+
 }  // namespace
 
 const Section* stub_section_at(const Module& module, FileAddress address) {
@@ -98,6 +110,7 @@ trace::Symbol describe_code(const Module& module, FileAddress address, uint64_t 
                        .path = module.path(),
                        .build_id = in_hexadecimal(module.state().file().build_id())};
   if (const CodeUnit* unit = module.code_unit_at(address)) symbol.code = unit->range;
+  if (!module.state().symbols().is_complete()) correct_by_code(module, symbol);
   if (!symbol.functions.empty()) {
     symbol.lines = source_lines_at(module, address, std::nullopt);
     start_from_scope(module, scope_key, symbol);

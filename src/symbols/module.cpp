@@ -2,21 +2,12 @@
 
 #include <fcntl.h>
 
-#include <tuple>
-
 #include "symbols/module_state.h"
 #include "symbols/sorted.h"
+#include "symbols/stack_rules.h"
 
 namespace weft::symbols {
 namespace {
-
-void add_row(std::vector<UnwindRow>& table, const UnwindRow& row) {
-  const auto rules = [](const UnwindRow& of) {
-    return std::tie(of.base, of.offset, of.saved_rbp, of.saved_rbx);
-  };
-  if (!table.empty() && table.back().address == row.address) table.pop_back();
-  if (table.empty() || rules(table.back()) != rules(row)) table.push_back(row);
-}
 
 // Assembly may leave a gap in the middle of a function.
 FileAddress start_of_next(const std::vector<UnwindEntry>& entries, FileAddress address) {
@@ -119,9 +110,9 @@ std::vector<UnwindRow> Module::unwind_table() const {
         address = start_of_next(state_->unwind_entries(), address);
         continue;
       }
-      add_row(table, frame->row());
+      add_unwind_row(table, frame->row());
       address = std::min(frame->end(), unit.range.end);
-      add_row(table, {address});
+      add_unwind_row(table, {address});
     }
   }
   return table;

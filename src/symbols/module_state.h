@@ -9,6 +9,7 @@
 #include "symbols/elf/call_frames.h"
 #include "symbols/elf/exception_tables.h"
 #include "symbols/elf/symbol_table.h"
+#include "symbols/inferred_frames.h"
 #include "symbols/lazy.h"
 #include "symbols/module.h"
 
@@ -43,6 +44,8 @@ struct Module::State {
   // Of the real function that holds the address, from symbols if they can tell.
   [[nodiscard]] std::optional<FileAddress> function_entry_of(FileAddress address) const;
   [[nodiscard]] std::string real_function_name(FileAddress address) const;
+
+  Lazy<InferredFrames> inferred_frames;  // made by stack_rules.cpp
 
  private:
   using FrameInformation = std::unique_ptr<Dwarf_CFI, decltype(&dwarf_cfi_end)>;

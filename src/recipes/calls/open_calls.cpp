@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "process/memory.h"
+#include "symbols/stack_rules.h"
 
 namespace weft::recipes::calls {
 namespace {
@@ -97,7 +98,7 @@ void add_outer_calls(OpenCalls& calls, StackWalk walk, const recording::ProbedPr
     if (image == process.images.end()) break;
     const symbols::Module& module = (*image)->module();
     const FileAddress address = (*image)->image.bias.to_file(walk.address());
-    if (!walk.step(module.unwind_row_at(address))) break;
+    if (!walk.step(symbols::stack_rule_at(module, address))) break;
     const symbols::CodeUnit* unit = module.code_unit_at(address);
     const uint32_t id = unit != nullptr ? id_of(module, unit->range.begin) : 0;
     if (id != 0) calls.push_back({walk.last_key(), id});

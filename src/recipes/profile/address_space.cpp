@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "symbols/code_description.h"
+#include "symbols/stack_rules.h"
 
 namespace weft::recipes::profiling {
 namespace {
@@ -27,19 +28,13 @@ bool is_startup_code(const symbols::Module& module, FileAddress address) {
          (unit == nullptr || unit->range.begin == module.entry_point());
 }
 
-// Some linkers and some assembly give no rules, in places where the ABI does.
+// A module that is too large to work out still has rules where the ABI gives them.
 UnwindRow rule_at(const symbols::Module& module, FileAddress address) {
-  UnwindRow row = module.unwind_row_at(address);
+  const UnwindRow row = symbols::stack_rule_at(module, address);
   if (row.base != UnwindRow::Base::unknown) return row;
+  if (is_startup_code(module, address)) return {address, UnwindRow::Base::outermost};
   const symbols::CodeUnit* unit = module.code_unit_at(address);
-  if (const symbols::Section* stubs = symbols::stub_section_at(module, address)) {
-    row = {address, stubs->name == ".plt" ? UnwindRow::Base::plt : UnwindRow::Base::rsp, 8};
-  } else if (is_startup_code(module, address)) {
-    row.base = UnwindRow::Base::outermost;
-  } else if (unit != nullptr && unit->range.begin == address) {
-    row = {address, UnwindRow::Base::rsp, 8};
-  }
-  return row;
+  return unit != nullptr && unit->range.begin == address ? UnwindRow{address, UnwindRow::Base::rsp, 8} : row;
 }
 
 // All 64-bit processes have the same, and weft's own cannot go away.
@@ -123,7 +118,9 @@ Place AddressSpace::describe(Region& region, RuntimeAddress address, int32_t pid
   if (symbol.functions.empty() && is_startup_code(module, in_file)) symbol.functions = {"_start"};
   const bool has_name = !symbol.functions.empty();
   if (!has_name) {
-    const FileAddress start = symbol.code.size() != 0 ? symbol.code.begin : in_file;
+    const FileAddress start = symbol.code.size() != 0
+                                  ? symbol.code.begin
+                                  : symbols::inferred_function_at(module, in_file).value_or(in_file);
     symbol.functions = {fmt::format("{}+{:#x}", symbol.module, start.value)};
   }
   return {Place::Kind::in_file, has_name, row};
