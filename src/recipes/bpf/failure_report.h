@@ -154,18 +154,41 @@ enum weft_routine {
   WEFT_ROUTINES,
 };
 
+static inline int weft_may_start_task(__u32 number) {
+  return number == __NR_clone || number == __NR_clone3 || number == __NR_fork || number == __NR_vfork ||
+         number == __NR_execve;
+}
+
+// EAGAIN from these calls means a limit or another's lock, and not that a descriptor has yet to become ready.
+static inline int weft_again_means_refusal(__u32 number) {
+  switch (number) {
+    case __NR_mmap:
+    case __NR_mremap:
+    case __NR_mlock:
+    case __NR_mlock2:
+    case __NR_io_setup:
+    case __NR_timer_create:
+    case __NR_rt_sigqueueinfo:
+    case __NR_rt_tgsigqueueinfo:
+    case __NR_tkill:
+    case __NR_tgkill:
+    case __NR_flock:
+    case __NR_fcntl:
+    case __NR_open:
+    case __NR_openat:
+      return 1;
+    default:
+      return weft_may_start_task(number);
+  }
+}
+
 // The routine failures that their call and their errno give away.
 static inline enum weft_routine weft_routine_of(__u32 number, __u32 error, __u64 first_argument,
                                                 __u64 second_argument) {
   enum { kFirstRestartCode = 512, kLastRestartCode = 516, kGetTerminal = 0x5401, kGetWindow = 0x5413 };
   enum { kReadCapabilityBound = 23 };
   if (error == EINTR || (error >= kFirstRestartCode && error <= kLastRestartCode)) return WEFT_INTERRUPTED;
-  if (error == EAGAIN) {
-    const int means_limit = number == __NR_clone || number == __NR_clone3 || number == __NR_fork ||
-                            number == __NR_vfork || number == __NR_execve || number == __NR_mmap ||
-                            number == __NR_mremap;
-    return means_limit ? WEFT_NOT_ROUTINE : WEFT_WOULD_BLOCK;
-  }
+  if (error == EAGAIN) return weft_again_means_refusal(number) ? WEFT_NOT_ROUTINE : WEFT_WOULD_BLOCK;
   if (error == ECHILD || (error == ETIMEDOUT && number == __NR_futex)) return WEFT_WAIT_ENDED;
   const __u32 request = second_argument & 0xffffffff;
   const int tests_feature =

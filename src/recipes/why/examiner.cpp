@@ -75,7 +75,8 @@ Error Examiner::find_cause(Failure& failure) {
   if (failure.call.succeeded()) {
     found = examine_carried_error(failure);
   } else if (failure.call.signature() != nullptr) {
-    found = examine_without_files(failure);
+    found = file_locks_.examine(failure);
+    if (found) found = examine_without_files(failure);
     if (found) found = examine_files(failure);
   }
   Error cause = found ? unknown_cause() : found.error();

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "recipes/why/file_locks.h"
 #include "recipes/why/searches.h"
 #include "recipes/why/views.h"
 
@@ -27,6 +28,7 @@ class Examiner {
   const weft_failure_state* changes_;
   Views views_;
   Searches searches_;
+  FileLocks file_locks_;
   std::unordered_map<uint64_t, Bytes> peers_;  // of connections that were begun, by the socket's inode
 };
 

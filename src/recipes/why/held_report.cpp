@@ -173,8 +173,7 @@ void read_held_scene(weft_report& report, const weft_failure_plan& plan) {
   scene.seccomp_mode = static_cast<uint32_t>(number_in(value_in(status, "Seccomp:")));
   // These two take long, so only when they can matter.
   if (report.head.error == ENOMEM) scene.mappings = count_mappings(tid);
-  if (report.head.error == EAGAIN &&
-      weft_routine_of(report.head.call.number, EAGAIN, 0, 0) == WEFT_NOT_ROUTINE)
+  if (report.head.error == EAGAIN && weft_may_start_task(report.head.call.number) != 0)
     scene.tasks_of_user = count_tasks_of(scene.credentials.uid);
   read_slot(report, WEFT_FIRST_FILE, plan.files[WEFT_FIRST_FILE]);
   read_slot(report, WEFT_SECOND_FILE, plan.files[WEFT_SECOND_FILE]);

@@ -71,6 +71,9 @@ Result<void> check_new_limit(const Failure& failure) {
 Result<void> examine_limits(const Failure& failure) {
   if (failure.is_call({__NR_clone, __NR_clone3, __NR_fork, __NR_vfork, __NR_execve}) && failure.is(EAGAIN))
     return check_task_limits(failure);
+  if (failure.is(EAGAIN) && failure.is_call({__NR_timer_create, __NR_rt_sigqueueinfo, __NR_rt_tgsigqueueinfo,
+                                             __NR_tkill, __NR_tgkill}))
+    return inferred(error("why.too_many_signals"));
   return failure.is_call({__NR_setrlimit, __NR_prlimit64}) ? check_new_limit(failure) : Result<void>();
 }
 
