@@ -110,12 +110,17 @@ constexpr uint32_t kLockArenaSize = 16 << 20;
 constexpr uint32_t kLockArenaForAll = 12 << 20;
 constexpr uint32_t kFirstLockPlace = sizeof(LockRow);
 
+// Ways to wait that belong to no lock function that weft knows.
+enum class OtherWait : uint8_t { futex, semaphore, inside_library };
+using OtherWaitCounts = std::array<uint64_t, 3>;
+
 struct ThreadLocks {
   LockCall call;
   LockCall interrupted;  // by a signal handler that takes a lock
   uint64_t lost;         // acquisitions that are in no row
   uint32_t used;         // bytes of the arena, from kFirstLockPlace
   CommonLock stand_in;   // for locks that found no room in CommonLocks; its `lock` stays 0
+  OtherWaitCounts other_waits;
   std::array<uint32_t, 1U << kLockIndexBits> index;
   alignas(64) std::array<uint8_t, kLockArenaSize> arena;
 };

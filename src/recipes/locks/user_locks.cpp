@@ -3,7 +3,9 @@
 
 #include "codegen/locks/lock_work.h"
 #include "recipes/locks.h"
+#include "recipes/locks/c_library.h"
 #include "recipes/locks/lock_naming.h"
+#include "recipes/locks/other_waits.h"
 #include "recipes/locks/wrappers.h"
 
 namespace weft::recipes {
@@ -46,18 +48,6 @@ constexpr KnownLockFunction kLockFunctions[] = {
     {"cnd_wait", LockAction::awaits_condition},
     {"cnd_timedwait", LockAction::awaits_condition},
 };
-
-// Other definitions of these names, such as a sanitizer's, call the library's.
-bool holds_c_library(const recording::LoadedImage& image) {
-  const symbols::Module& module = image.module();
-  return recording::module_matches(module, "libc") || recording::module_matches(module, "libpthread") ||
-         (image.image.is_executable && module.interpreter().empty());
-}
-
-// The first is in its shared library, and the second in every static program.
-bool is_musl_library(const symbols::Module& module) {
-  return module.find_symbol("__dls2b") || module.find_symbol("__init_ssp");
-}
 
 // A static program may have only the name that the library itself calls.
 std::optional<FileAddress> find_lock_function(const symbols::Module& module, std::string_view name) {
@@ -103,6 +93,10 @@ class LockInstrument final : public recording::Instrument {
         .follows_jumps = true};
   }
 
+  std::vector<recording::SupportWork> support_in(const recording::LoadedImage& image) override {
+    return other_wait_sites(image);
+  }
+
   void prepare_common_area(std::span<uint8_t> area,
                            std::span<const recording::LoadedImage* const> fresh) override {
     publish_lock_wrappers(fresh, *reinterpret_cast<layout::CommonLocks*>(area.data()));
@@ -121,11 +115,13 @@ class LockInstrument final : public recording::Instrument {
     ended_.add_thread(thread, baselines_[thread.tid], ticks);
     LockSums::forget_rows(thread);
     baselines_.erase(thread.tid);
+    other_waits_.end_thread(thread);
   }
 
   void reset(std::span<const recording::ThreadArea> live) override {
     const std::scoped_lock lock(mutex_);
     ended_ = {};
+    other_waits_.reset(live);
     for (const recording::ThreadArea& thread : live) baselines_[thread.tid] = LockSums::take_baseline(thread);
   }
 
@@ -135,6 +131,7 @@ class LockInstrument final : public recording::Instrument {
     output.summary.locks = name_locks(sums, output);
     output.summary.probes.front().lost_table_full = sums.lost;
     if (sums.lost != 0) output.summary.notices.push_back(error("locks.table_full", {{"count", sums.lost}}));
+    other_waits_.report(live, output.summary);
     return {};
   }
 
@@ -150,6 +147,7 @@ class LockInstrument final : public recording::Instrument {
   std::mutex mutex_;
   LockSums ended_;  // also the rows of libraries that are gone
   std::map<int32_t, LockSums::Baseline> baselines_;
+  OtherWaits other_waits_;
 };
 
 }  // namespace
