@@ -1,5 +1,9 @@
 #include "analysis/syscall_totals.h"
 
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 
 namespace weft::analysis {
@@ -18,6 +22,19 @@ std::vector<Totals> by_time(const auto& table) {
     return left.total_ns != right.total_ns ? left.total_ns > right.total_ns : left.name < right.name;
   });
   return rows;
+}
+
+uint64_t bytes_moved(const Call& call) {
+  if (!call.succeeded()) return 0;
+  if (call.number == SYS_sendmmsg || call.number == SYS_recvmmsg)
+    return call.contents[1].as<uint64_t>().value_or(0);
+  return call.number == SYS_mq_timedsend ? call.arguments[2] : static_cast<uint64_t>(call.result);
+}
+
+// What it gives is still to be read, or is the socket's own output come back with an error.
+bool leaves_input(const Call& call, const syscalls::Signature& signature) {
+  if ((signature.classes & syscalls::kNetwork) == 0) return call.number == SYS_tee;
+  return (call.int_argument(call.number == SYS_recvmsg ? 2 : 3) & (MSG_PEEK | MSG_ERRQUEUE)) != 0;
 }
 
 }  // namespace
@@ -43,7 +60,9 @@ void SyscallTotals::add_to_files(const Call& call, const syscalls::Signature& si
     charge_file(call, Call::kResult).opens++;
     return;
   }
-  const uint64_t bytes = call.succeeded() ? static_cast<uint64_t>(call.result) : 0;
+  // The kernel ignores its descriptor.
+  if (call.number == SYS_mmap && (call.int_argument(3) & MAP_ANONYMOUS) != 0) return;
+  const uint64_t bytes = bytes_moved(call);
   const bool transfers = signature.effect == Effect::transfers;
   for (size_t index = 0; index < parameters.size(); index++) {
     // As in the C library's fstat.
@@ -54,7 +73,7 @@ void SyscallTotals::add_to_files(const Call& call, const syscalls::Signature& si
     FileTotals& file = charge_file(call, index);
     if (signature.effect == Effect::reads || (transfers && parameters[index].name == "in_fd")) {
       file.reads++;
-      file.bytes_read += bytes;
+      file.bytes_read += leaves_input(call, signature) ? 0 : bytes;
     } else if (signature.effect == Effect::writes || transfers) {
       file.writes++;
       file.bytes_written += bytes;

@@ -224,6 +224,7 @@ void write_fcntl_number(ValueWriter& writer, const Call& call) {
   const int command = call.int_argument(1);
   if (command == F_SETFD) return write_constants(writer, "fd_flags", call.arguments[2]);
   if (command == F_SETFL) return write_constants(writer, "open", call.arguments[2]);
+  if (command == F_SETOWN) return writer.number(call.int_argument(2));
   call.arguments[2] <= INT32_MAX ? writer.number(call.arguments[2]) : writer.hex(call.arguments[2]);
 }
 
@@ -243,6 +244,8 @@ void write_argument(ValueWriter& writer, const Call& call, const Parameter& para
       return write_int(writer, call, parameter, call.int_argument(index));
     case Form::uint32:
       return writer.number(static_cast<uint32_t>(value));
+    case Form::identity:
+      return writer.number(call.int_argument(index) == -1 ? int64_t{-1} : static_cast<uint32_t>(value));
     case Form::int64:
       return writer.number(static_cast<int64_t>(value));
     case Form::uint64:
@@ -252,6 +255,7 @@ void write_argument(ValueWriter& writer, const Call& call, const Parameter& para
     case Form::hex64:
       return writer.hex(value);
     case Form::pointer:
+    case Form::message_vector:
       return writer.pointer(value);
     case Form::mode:
     case Form::creation_mode:

@@ -18,6 +18,7 @@ constexpr Line kLines[] = {
 };
 
 constexpr std::pair<std::string_view, Form> kForms[] = {{"uint", Form::uint32},
+                                                        {"identity", Form::identity},
                                                         {"long", Form::int64},
                                                         {"offset", Form::int64},
                                                         {"size", Form::uint64},
@@ -36,6 +37,7 @@ constexpr std::pair<std::string_view, Form> kForms[] = {{"uint", Form::uint32},
                                                         {"text", Form::returned_path},
                                                         {"iov", Form::io_vector},
                                                         {"msg", Form::message},
+                                                        {"msgvec", Form::message_vector},
                                                         {"addr", Form::socket_address},
                                                         {"fds", Form::descriptor_pair},
                                                         {"stat", Form::stat},

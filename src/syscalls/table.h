@@ -18,6 +18,7 @@ enum class Form : uint8_t {
   uint32,
   int64,
   uint64,
+  identity,  // of a user or a group: unsigned, but for -1
   hex32,
   hex64,
   pointer,
@@ -34,6 +35,7 @@ enum class Form : uint8_t {
   returned_path,
   io_vector,
   message,
+  message_vector,  // its content is the 64-bit sum of the lengths that the call has moved
   socket_address,
   descriptor_pair,
   stat,

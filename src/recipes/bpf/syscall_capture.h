@@ -19,12 +19,13 @@ enum weft_copy_method {
   WEFT_COPY_STRUCT,
   WEFT_COPY_STRING,
   WEFT_COPY_STRINGS,
-  WEFT_COPY_BUFFER,          // as long as the next argument says; at the exit, as the result says
-  WEFT_COPY_POLL_LIST,       // the next argument counts its entries
-  WEFT_COPY_FILLED_ADDRESS,  // the next argument points to its length
-  WEFT_COPY_IO_VECTOR,       // the first buffer
-  WEFT_COPY_MESSAGE,         // the first buffer
-  WEFT_COPY_LOCK,            // only for those commands of fcntl that take one
+  WEFT_COPY_BUFFER,           // as long as the next argument says; at the exit, as the result says
+  WEFT_COPY_POLL_LIST,        // the next argument counts its entries
+  WEFT_COPY_FILLED_ADDRESS,   // the next argument points to its length
+  WEFT_COPY_IO_VECTOR,        // the first buffer
+  WEFT_COPY_MESSAGE,          // the first buffer
+  WEFT_COPY_LOCK,             // only for those commands of fcntl that take one
+  WEFT_COPY_MESSAGE_LENGTHS,  // their sum, for as many messages as the result says
 };
 
 struct weft_copy {

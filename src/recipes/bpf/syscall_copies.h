@@ -61,6 +61,24 @@ WEFT_INLINE __u8 weft_append_vector(struct weft_call* call, const struct weft_co
   return status == WEFT_COPIED && has_more ? WEFT_COPY_CUT & 0xff : status;
 }
 
+WEFT_INLINE __u8 weft_append_message_lengths(struct weft_call* call, __u64 address, __u64 count) {
+  // The kernel's UIO_MAXIOV, and the layout of `struct mmsghdr`.
+  enum { kMostMessages = 1024, kMessageSize = 64, kLengthOffset = 56 };
+  __u64 sum = 0;
+  for (__u64 index = 0; index < kMostMessages && index < count; index++) {
+    __u32 length = 0;
+    if (!weft_read(call->head.tid, &length, sizeof length, address + index * kMessageSize + kLengthOffset))
+      return WEFT_COPY_UNREADABLE;
+    sum += length;
+  }
+  __u64 offset = call->head.data_size;
+  WEFT_PIN(offset);
+  if (offset > WEFT_LAST_COPY_OFFSET) return WEFT_COPY_UNREADABLE;
+  __builtin_memcpy(call->data + offset, &sum, sizeof sum);
+  call->head.data_size = (offset + sizeof sum) & 0xffff;
+  return WEFT_COPIED;
+}
+
 WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* copy) {
   __u64 index = copy->argument;
   WEFT_PIN(index);
@@ -83,6 +101,8 @@ WEFT_INLINE __u8 weft_append(struct weft_call* call, const struct weft_copy* cop
       if (!weft_read(call->head.tid, words, sizeof words, address + sizeof words))
         return WEFT_COPY_UNREADABLE;
       return weft_append_vector(call, copy, words[0], words[1], filled);
+    case WEFT_COPY_MESSAGE_LENGTHS:
+      return weft_append_message_lengths(call, address, filled);
     case WEFT_COPY_BUFFER:
       // With MSG_TRUNC, for one, the result is more than was filled.
       length = copy->is_at_exit && filled < next ? filled : next & 0xffffffff;

@@ -36,6 +36,8 @@ std::pair<weft_copy_method, uint16_t> way_to_copy(const syscalls::Parameter& par
       return buffer(WEFT_COPY_IO_VECTOR);
     case Form::message:
       return buffer(WEFT_COPY_MESSAGE);
+    case Form::message_vector:
+      return {WEFT_COPY_MESSAGE_LENGTHS, sizeof(uint64_t)};
     case Form::returned_path:
       return {WEFT_COPY_BUFFER, WEFT_LARGEST_COPY};
     case Form::socket_address:
