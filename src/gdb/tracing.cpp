@@ -27,6 +27,7 @@ class Tracing::State {
   }
 
   bool disconnect() {
+    next_upload_ = Destination::session;
     if (browser_) browser_->unselect();
     if (!settings_.outlives_gdb) stop(RunEnding::Reason::disconnected);
     return is_running();
@@ -34,6 +35,7 @@ class Tracing::State {
 
  private:
   using Reply = Result<std::string>;
+  using Destination = TraceDefinitions::Destination;
 
   struct Handler {
     std::string_view prefix;
@@ -182,8 +184,10 @@ class Tracing::State {
     return value ? fmt::format("V{:x}", *value) : "U";
   }
 
+  // GDB asks once when it connects, and after that only for `tsave`.
   Reply first_tracepoint(PacketReader& packet) {
-    return begin_upload(definitions_.tracepoint_lines(), packet);
+    return begin_upload(definitions_.tracepoint_lines(std::exchange(next_upload_, Destination::file)),
+                        packet);
   }
   Reply first_variable(PacketReader& packet) { return begin_upload(definitions_.variable_lines(), packet); }
 
@@ -221,7 +225,7 @@ class Tracing::State {
     const TraceFileHeader header{.description = target_description(),
                                  .status = status_of(run_.get(), frames_, shortened(settings_)),
                                  .variables = definitions_.variable_lines(),
-                                 .tracepoints = definitions_.tracepoint_lines()};
+                                 .tracepoints = definitions_.tracepoint_lines(Destination::file)};
     // Without O_NONBLOCK, a FIFO that nobody reads would hang the server.
     const Descriptor file = WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK));
     WEFT_TRY(write_all(file.get(), as_bytes(header.text())));
@@ -271,6 +275,7 @@ class Tracing::State {
   std::optional<FrameBrowser> browser_;
   std::vector<std::string> upload_;
   size_t uploaded_ = 0;
+  Destination next_upload_ = Destination::session;
   size_t register_count_ = kRegisterCount;
 };
 

@@ -179,6 +179,17 @@ def test_a_saved_run_shows_the_same_frames(tmp_path: Path, command: str) -> None
     assert len(ours) == 18 * 5
 
 
+@pytest.mark.parametrize("command", ["tsave", "tsave -r"])
+def test_a_saved_run_with_a_fast_tracepoint_on_a_short_instruction(tmp_path: Path, command: str) -> None:
+    """Without optimisation, a function starts with a push of one byte."""
+    target = MARKET.built_with("-no-pie -O0 -fcf-protection=none")
+    definitions = "f" + tracepoint("*scale", "collect $rip")
+    with_weft([target, "orders"], traced(definitions, f"{command} {tmp_path}/run.tf"))
+    (tmp_path / "script").write_text(f"target tfile {tmp_path}/run.tf\n{DUMP_ALL}")
+    saved = run([need(GDB), "-nx", "-batch", "-x", tmp_path / "script", target])
+    assert frames_in(saved.stdout) == 1 and re.search(r"\$rip = .*<scale>", saved.stdout), saved.stderr
+
+
 def test_a_new_gdb_gets_the_definitions_and_the_frames(tmp_path: Path) -> None:
     server = Server(tmp_path / "socket", "--", MARKET, "serve")
     first = f"""

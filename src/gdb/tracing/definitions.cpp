@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kMaxTracepointNumber = INT16_MAX;
 constexpr size_t kMaxDefinitionText = 64 << 10;
 constexpr size_t kMaxVariableName = 256;
+// GDB cannot ask a file what fits, and drops a fast tracepoint on an instruction that is shorter than a jump.
+constexpr uint64_t kShortestFastSiteInFile = 5;
 // The number that gdbserver gives it.
 constexpr uint16_t kTimestampNumber = 1;
 
@@ -73,13 +75,10 @@ Result<void> add_actions(TracepointDefinition& definition, PacketReader& packet)
 }
 
 Result<void> read_options(TracepointDefinition& definition, PacketReader& packet) {
+  if (packet.skip(":F")) definition.instruction_size = packet.number();
   definition.options = packet.rest();
   while (packet.skip(":")) {
     if (packet.skip("S")) return error("gdb.static_markers");
-    if (packet.skip("F")) {
-      packet.number();
-      continue;
-    }
     packet.expect("X");
     definition.tracepoint.condition = WEFT_TRY(read_bytecode(packet, agent::Purpose::condition));
   }
@@ -177,12 +176,15 @@ TracepointDefinition* TraceDefinitions::find(uint64_t number, RuntimeAddress add
   return nullptr;
 }
 
-std::vector<std::string> TraceDefinitions::tracepoint_lines() const {
+std::vector<std::string> TraceDefinitions::tracepoint_lines(Destination destination) const {
   std::vector<std::string> lines;
   for (const TracepointDefinition& it : tracepoints) {
     const std::string name = fmt::format("{:x}:{:x}", it.number, it.tracepoint.address.value);
-    lines.push_back(fmt::format("T{}:{}:0:{:x}{}", name, it.is_enabled ? 'E' : 'D', it.tracepoint.pass_count,
-                                it.options));
+    const bool is_fast = it.instruction_size && (destination == Destination::session ||
+                                                 *it.instruction_size >= kShortestFastSiteInFile);
+    lines.push_back(fmt::format("T{}:{}:0:{:x}{}{}", name, it.is_enabled ? 'E' : 'D',
+                                it.tracepoint.pass_count,
+                                is_fast ? fmt::format(":F{:x}", *it.instruction_size) : "", it.options));
     for (const std::string& action : it.actions) lines.push_back(fmt::format("A{}:{}", name, action));
     for (const std::string& source : it.sources) lines.push_back(fmt::format("Z{}:{}", name, source));
     lines.push_back(fmt::format("V{}:{:x}:{:x}", name, it.hits, it.bytes_collected));

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ struct TracepointDefinition {
   agent::Tracepoint tracepoint;
 
   // As they came, to be sent back.
-  std::string options;
+  std::optional<uint64_t> instruction_size;  // of an `ftrace`
+  std::string options;                       // the others
   std::vector<std::string> actions;
   std::vector<std::string> sources;
   size_t text_size = 0;
@@ -49,7 +51,8 @@ class TraceDefinitions {
   Result<TracepointDefinition*> find(PacketReader& packet);
 
   // The replies to qTfP and qTsP, and to qTfV and qTsV.
-  [[nodiscard]] std::vector<std::string> tracepoint_lines() const;
+  enum class Destination : uint8_t { session, file };
+  [[nodiscard]] std::vector<std::string> tracepoint_lines(Destination destination) const;
   [[nodiscard]] std::vector<std::string> variable_lines() const;
 
   std::deque<TracepointDefinition> tracepoints;
