@@ -162,6 +162,8 @@ Result<void> ProbeSource::attach_probe(KernelProbe& probe) {
         probe, {site, probe.compiled[index], probe.probe.location.at_return, needs_kprobe, environment});
     if (attached) {
       probe.covered.push_back({site.code.function, site.module, site.code.address, attached->method});
+      if (attached->method == trace::Method::kprobe && probe.probe.location.at_return)
+        probe.covered.back().doubt = error("probe.kprobe_may_miss_returns");
       probe.attachments.push_back(std::move(*attached));
     } else if (attached.error().name.starts_with("site.")) {
       probe.skipped.push_back({site.code.function, site.module, site.code.address, attached.error()});
