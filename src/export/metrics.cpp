@@ -57,6 +57,8 @@ constexpr MetricFamily kCallErrors{"weft_syscall_errors_total", "counter", "Syst
 constexpr MetricFamily kCallTime{"weft_syscall_seconds_total", "counter", "Time spent in system calls."};
 constexpr MetricFamily kSamples{"weft_samples_total", "counter", "Samples that were taken."};
 constexpr MetricFamily kSamplesLost{"weft_samples_lost_total", "counter", "Samples that were lost."};
+constexpr MetricFamily kUnsampled{"weft_unsampled_seconds_total", "counter",
+                                  "CPU time that is in no sample."};
 constexpr MetricFamily kPerfEvents{"weft_perf_events_total", "counter", "Occurrences of a perf event."};
 constexpr MetricFamily kPerfTime{"weft_perf_seconds_total", "counter", "The time on a perf event's clock."};
 constexpr MetricFamily kFunctionCalls{"weft_function_calls_total", "counter", "Calls of a function."};
@@ -147,6 +149,9 @@ void add_perf_metrics(MetricPage& page, const MetricLabels& labels, const trace:
   if (const std::optional<trace::SamplingTotals>& samples = summary.sampling) {
     page.add(family::kSamples, labels.with("event", samples->event), std::to_string(samples->taken));
     page.add(family::kSamplesLost, labels.with("event", samples->event), std::to_string(samples->lost));
+    if (samples->unsampled_ns)
+      page.add(family::kUnsampled, labels.with("event", samples->event),
+               metric_number(analysis::Int128{*samples->unsampled_ns}, true));
   }
   for (const trace::Counter& counter : summary.counters) {
     if (const std::optional<uint64_t> count = analysis::estimated_count(counter)) {

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/counter_ratios.h"
 #include "export/escape.h"
 #include "export/occurrences.h"
 #include "export/perfetto_packets.h"
@@ -117,6 +118,12 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     }
   }
 
+  // By more than the error of the clocks, as where fibers' calls overlap.
+  static bool is_drawn_at_another_length(const analysis::Span& span) {
+    const auto [shorter, longer] = std::minmax({span.end_ns - span.begin_ns, span.duration_ns});
+    return longer - shorter > 1000 + longer / 1000;
+  }
+
   void on_span(const analysis::Span& span, const analysis::Occurrence* closing) override {
     static constexpr std::array<std::string_view, 3> kCategories = {"call", "syscall", "interrupt"};
     const TrackId track = tracks_of(span.thread).own;
@@ -124,6 +131,8 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     packets_.add_event(track, Type::slice_begin, span.begin_ns, [&](Message& event) {
       PerfettoPackets::set_name(event, name, kCategories.at(static_cast<size_t>(span.kind)));
       if (closing != nullptr) annotate(event, *closing);
+      if (is_drawn_at_another_length(span))
+        PerfettoPackets::annotate(event, "true_duration_ns", span.duration_ns, false);
     });
     packets_.add_event(track, Type::slice_end, span.end_ns, [](Message&) {});
     if (closing != nullptr) write_counters(span.name, *closing);
@@ -203,10 +212,11 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
       });
     }
     for (const trace::Counter& counter : summary.counters) {
-      if (!counter.missing.empty()) continue;
+      const std::optional<uint64_t> count = analysis::estimated_count(counter);
+      if (!count) continue;
       packets_.add_event(
           packets_.add_track(0, counter.event, true), Type::counter, reader_.end_ns(),
-          [&](Message& event) { PerfettoPackets::set_counter(event, static_cast<double>(counter.count)); });
+          [&](Message& event) { PerfettoPackets::set_counter(event, static_cast<double>(*count)); });
     }
   }
 

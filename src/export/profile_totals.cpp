@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "analysis/counter_ratios.h"
 #include "export/escape.h"
 #include "export/profile_lines.h"
@@ -37,6 +40,8 @@ std::string counter_remarks(const trace::Counter& counter, std::span<const trace
                     100 * static_cast<double>(counter.running_ns) / static_cast<double>(counter.enabled_ns)));
   }
   if (counter.is_user_only && !counter.is_duration) remarks.emplace_back("user mode only");
+  for (const std::string& cores : counter.cores_left_out)
+    remarks.push_back("not on " + escape_for_terminal(cores));
   return fmt::format("{}", fmt::join(remarks, "; "));
 }
 
@@ -50,9 +55,31 @@ void append_counter_json(std::string& out, const trace::Counter& counter,
       counter.is_duration ? "ns" : "events", counter.count, counter.enabled_ns, counter.running_ns,
       counter.elapsed_ns, counter.is_user_only);
   if (!counter.missing.empty()) out += R"(,"missing":)" + json_string(counter.missing);
+  if (!counter.cores_left_out.empty()) {
+    std::vector<std::string> names;
+    std::ranges::transform(counter.cores_left_out, std::back_inserter(names), json_string);
+    out += fmt::format(R"(,"cores_left_out":[{}])", fmt::join(names, ","));
+  }
   if (const auto ratio = analysis::ratio_of(counter, all))
     out += fmt::format(R"(,"ratio":{},"ratio_unit":"{}")", ratio->value, ratio->unit);
   out += "}\n";
+}
+
+// Says nothing of less than the samples' own scatter.
+void append_unsampled(std::string& out, const trace::SamplingTotals& totals) {
+  constexpr uint64_t kLeastSamples = 5;
+  const uint64_t period = totals.frequency != 0 ? 1'000'000'000 / totals.frequency : totals.period;
+  const uint64_t samples =
+      totals.unsampled_ns ? *totals.unsampled_ns / std::max<uint64_t>(period, 1) : totals.threads_ended;
+  if (samples < std::max(kLeastSamples, totals.taken / 20)) return;
+  out += "weft:   ";
+  if (totals.unsampled_ns) {
+    append_duration(out, *totals.unsampled_ns);
+    out += fmt::format(" of CPU time, or {}, went unsampled", counted(samples, "sample"));
+  } else {
+    out += fmt::format("up to about {} went untaken", counted(samples, "sample"));
+  }
+  out += ", as when threads end between two samples: sample more often\n";
 }
 
 }  // namespace
@@ -81,10 +108,11 @@ void append_sampling_outcome(std::string& out, const trace::SamplingTotals& tota
   if (format == Format::json) {
     out += fmt::format(
         R"({{"type":"samples","event":{},"{}":{},"method":"{}","kernel":{},"taken":{},"lost":{},)"
-        R"("unresolved":{},"cut":{},"too_deep":{}}})",
+        R"("unresolved":{},"cut":{},"too_deep":{},"unsampled_ns":{},"threads_ended":{}}})",
         json_string(totals.event), totals.frequency != 0 ? "frequency" : "period",
         totals.frequency != 0 ? totals.frequency : totals.period, totals.by_ptrace ? "ptrace" : "perf",
-        totals.has_kernel, totals.taken, totals.lost, totals.unresolved, cut, totals.cut_too_deep);
+        totals.has_kernel, totals.taken, totals.lost, totals.unresolved, cut, totals.cut_too_deep,
+        totals.unsampled_ns ? std::to_string(*totals.unsampled_ns) : "null", totals.threads_ended);
     out += '\n';
     return;
   }
@@ -99,6 +127,7 @@ void append_sampling_outcome(std::string& out, const trace::SamplingTotals& tota
   explain(totals.unresolved, "in code without symbols: install its debug information");
   explain(totals.cut_too_deep, "cut, being deeper than 63K or 506 frames");
   explain(totals.cut_no_rule, "cut where unwind information or the stack itself was missing");
+  append_unsampled(out, totals);
 }
 
 }  // namespace weft::exporting

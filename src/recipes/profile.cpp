@@ -70,12 +70,14 @@ Result<std::unique_ptr<Capture>> start_capture(const Sampling& sampling,
   const trace::SamplingTotals& totals = sampling.settings.totals;
   const bool has_period = totals.frequency == 0 || sampling.settings.is_duration;
   const uint64_t period = totals.frequency == 0 ? totals.period : uint64_t{kSecondNs} / totals.frequency;
-  if (!sampling.event) return sample_with_ptrace(period, context);
+  const Period kind =
+      totals.frequency != 0 && sampling.settings.is_duration ? Period::varying : Period::exact;
+  if (!sampling.event) return sample_with_ptrace(period, kind, context);
   perf_event_attr attributes = sampling.event->attributes;
   attributes.freq = !has_period;
   attributes.sample_period = has_period ? period : totals.frequency;
   attributes.exclude_idle = sampling.event->is_clock();
-  return sample_with_perf(attributes, context);
+  return sample_with_perf(attributes, kind, context);
 }
 
 }  // namespace

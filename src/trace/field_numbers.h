@@ -295,6 +295,8 @@ void describe(auto& field, Is<SamplingTotals> auto& totals) {
   field(8, totals.unresolved);
   field(9, totals.cut_too_deep);
   field(10, totals.cut_no_rule);
+  field(11, totals.unsampled_ns);
+  field(12, totals.threads_ended);
 }
 
 void describe(auto& field, Is<Counter> auto& counter) {
@@ -307,6 +309,7 @@ void describe(auto& field, Is<Counter> auto& counter) {
   field(7, counter.enabled_ns);
   field(8, counter.running_ns);
   field(9, counter.elapsed_ns);
+  field(10, counter.cores_left_out);
 }
 
 void describe(auto& field, Is<CalledFunction> auto& function) {

@@ -157,6 +157,9 @@ struct SamplingTotals {
   // Samples whose stacks end before the outermost frame.
   uint64_t cut_too_deep = 0;
   uint64_t cut_no_rule = 0;
+  // What a thread does after its last sample is in none.
+  std::optional<uint64_t> unsampled_ns;
+  uint64_t threads_ended = 0;
 };
 
 // One event of `weft stat`. The two times differ when events took turns on too few counters.
@@ -169,7 +172,8 @@ struct Counter {
   uint64_t count = 0;
   uint64_t enabled_ns = 0;
   uint64_t running_ns = 0;
-  uint64_t elapsed_ns = 0;  // on the wall clock, without pauses
+  uint64_t elapsed_ns = 0;                  // on the wall clock, without pauses
+  std::vector<std::string> cores_left_out;  // the kinds of a hybrid processor's cores that lack the event
 };
 
 struct CalledFunction {

@@ -128,6 +128,7 @@ def test_durations_bit_fields_and_modules(guest: Guest, options: list[str]) -> N
     assert (written["from->count"], written["$stack"][:2]) == (10, ["v9fs_file_write_iter", "vfs_write"])
     assert result.probe(module)["sites"][0]["module"] == "9p"
     assert result.methods(module) == result.methods(sleep) == {"kprobe" if options else "fentry"}
+    assert result.probe(sleep)["exact"] == (not options)
     assert result.rows("tracepoint:sched:sched_process_exec")[(1, 0, "probed_calls")] == 2
 
 

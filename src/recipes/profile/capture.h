@@ -66,12 +66,18 @@ class Capture {
   virtual void stop() = 0;
   [[nodiscard]] virtual bool has_live_thread() const = 0;
   [[nodiscard]] virtual uint64_t lost() const = 0;
+  // CPU time that no sample, taken or lost, stands for. Empty if it cannot be known.
+  [[nodiscard]] virtual std::optional<uint64_t> unsampled_ns() const = 0;
   virtual void add_notices(std::vector<Error>& notices) const = 0;
 };
 
+// A varying period is that of a clock, and is the mean.
+enum class Period : uint8_t { exact, varying };
+
 // `attributes` say what to sample, and how often. With a period of 0 it only watches threads come and go.
-Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes,
+Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes, Period period,
                                                   const kernel::SourceContext& context);
-Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, const kernel::SourceContext& context);
+Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, Period period,
+                                                    const kernel::SourceContext& context);
 
 }  // namespace weft::recipes::profiling

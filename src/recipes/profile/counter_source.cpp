@@ -34,12 +34,7 @@ class CounterSource final : public kernel::Source {
     }
     if (std::ranges::none_of(counted_, [](const Counted& it) { return it.events.has_value(); }))
       return *first_failure;
-    if (context.pid != 0) {
-      perf_event_attr nothing{
-          .type = PERF_TYPE_SOFTWARE, .size = sizeof nothing, .config = PERF_COUNT_SW_DUMMY};
-      nothing.exclude_kernel = nothing.exclude_hv = 1;
-      family_ = WEFT_TRY(sample_with_perf(nothing, context));
-    }
+    if (context.pid != 0) family_ = WEFT_TRY(sample_with_perf(event_of_nothing(), Period::exact, context));
     running_since_ns_ = monotonic_ns();
     if (!context.is_launched) enable(true);
     return {};
@@ -78,12 +73,13 @@ class CounterSource final : public kernel::Source {
 
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
     for (const Counted& counted : counted_) {
-      const Reading now = read_all(counted);
+      const CounterReading now = read_all(counted);
       trace::Counter& result = totals.summary.counters.emplace_back(counted.result);
       result.count = now.count - counted.at_reset.count;
       result.enabled_ns = now.enabled_ns - counted.at_reset.enabled_ns;
       result.running_ns = now.running_ns - counted.at_reset.running_ns;
       result.elapsed_ns = elapsed_ns();
+      if (counted.events) result.cores_left_out = counted.events->cores_left_out();
     }
     std::vector<Error>& notices = totals.summary.notices;
     if (left_out_kernel_) notices.push_back(error("profile.user_mode_only"));
@@ -95,16 +91,10 @@ class CounterSource final : public kernel::Source {
   }
 
  private:
-  struct Reading {
-    uint64_t count = 0;
-    uint64_t enabled_ns = 0;
-    uint64_t running_ns = 0;
-  };
-
   struct Counted {
     trace::Counter result;
     std::optional<EventSet> events;
-    Reading at_reset;
+    CounterReading at_reset;
   };
 
   Result<void> add(const Event& wanted, const kernel::SourceContext& context) {
@@ -131,15 +121,8 @@ class CounterSource final : public kernel::Source {
     }
   }
 
-  // An event's reading includes those of the threads that have inherited it.
-  static Reading read_all(const Counted& counted) {
-    Reading sum;
-    for (const OpenEvent& event : counted.events ? counted.events->events() : std::span<const OpenEvent>()) {
-      Reading one;
-      if (::read(event.descriptor.get(), &one, sizeof one) != sizeof one) continue;
-      sum = {sum.count + one.count, sum.enabled_ns + one.enabled_ns, sum.running_ns + one.running_ns};
-    }
-    return sum;
+  static CounterReading read_all(const Counted& counted) {
+    return counted.events ? counted.events->read_count() : CounterReading();
   }
 
   [[nodiscard]] uint64_t elapsed_ns() const {

@@ -6,6 +6,7 @@
 
 #include "base/descriptor.h"
 #include "kernel/source.h"
+#include "recipes/profile/core_kinds.h"
 #include "recipes/profile/events.h"
 
 namespace weft::recipes::profiling {
@@ -13,6 +14,7 @@ namespace weft::recipes::profiling {
 struct OpenEvent {
   Descriptor descriptor;
   int cpu = -1;
+  size_t unit = 0;  // tells a hybrid processor's kinds of cores apart
 };
 
 class EventSet {
@@ -29,11 +31,25 @@ class EventSet {
   [[nodiscard]] std::span<const OpenEvent> events() const { return events_; }
   // Threads that began while the others were being reached, and may not have inherited it.
   [[nodiscard]] size_t doubtful_threads() const { return doubtful_threads_; }
+  [[nodiscard]] bool is_inherited() const { return is_inherited_; }
+  // The kinds of a hybrid processor's cores that do not have the event.
+  [[nodiscard]] const std::vector<std::string>& cores_left_out() const { return cores_left_out_; }
+  // It must have been opened with both of its times in its `read_format`.
+  [[nodiscard]] CounterReading read_count() const;
 
  private:
-  Result<void> add(perf_event_attr attributes, int32_t tid, bool on_each_cpu);
+  struct Unit {
+    perf_event_attr attributes{};
+    std::set<int> cpus;  // empty for all
+  };
 
+  void choose_units(const perf_event_attr& attributes);
+  Result<void> add(int32_t tid, bool on_each_cpu);
+
+  std::vector<Unit> units_;
+  std::vector<std::string> cores_left_out_;
   std::vector<OpenEvent> events_;
+  bool is_inherited_ = false;
   size_t doubtful_threads_ = 0;
 };
 

@@ -97,6 +97,12 @@ bool Event::happens_only_in_kernel() const {
   return generic_name() == "context-switches" || generic_name() == "cpu-migrations";
 }
 
+perf_event_attr event_of_nothing() {
+  perf_event_attr nothing{.type = PERF_TYPE_SOFTWARE, .size = sizeof nothing, .config = PERF_COUNT_SW_DUMMY};
+  nothing.exclude_kernel = nothing.exclude_hv = 1;
+  return nothing;
+}
+
 Result<Event> find_event(std::string_view name) {
   Event event{std::string(name)};
   // libpfm4 would read only up to a comma.

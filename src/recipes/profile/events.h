@@ -22,6 +22,8 @@ struct Event {
 };
 
 Result<Event> find_event(std::string_view name);
+// Counts nothing, and needs no privileges.
+perf_event_attr event_of_nothing();
 
 struct ListedEvent {
   Event event;

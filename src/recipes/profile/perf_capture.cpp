@@ -16,7 +16,9 @@
 #include "base/mapping.h"
 #include "kernel/perf_open.h"
 #include "recipes/profile/event_set.h"
+#include "recipes/profile/own_timers.h"
 #include "recipes/profile/perf_records.h"
+#include "recipes/profile/uneven_clock.h"
 
 namespace weft::recipes::profiling {
 namespace {
@@ -39,8 +41,11 @@ size_t held_bytes_of(const Observation& observation) {
 
 class PerfCapture final : public Capture {
  public:
-  PerfCapture(const perf_event_attr& attributes, EventSet events)
-      : attributes_(attributes), events_(std::move(events)), live_events_(events_.events().size()) {}
+  PerfCapture(const perf_event_attr& attributes, EventSet events, const std::optional<UnevenClock>& clock)
+      : attributes_(attributes),
+        events_(std::move(events)),
+        clock_(clock),
+        live_events_(events_.events().size()) {}
   PerfCapture(const PerfCapture&) = delete;
   PerfCapture& operator=(const PerfCapture&) = delete;
   ~PerfCapture() override { stop(); }
@@ -87,21 +92,27 @@ class PerfCapture final : public Capture {
 
   [[nodiscard]] bool has_live_thread() const override { return live_events_ != 0; }
 
-  // A ring tells of a loss only with its next record, which may never come.
   [[nodiscard]] uint64_t lost() const override {
-    uint64_t counted = 0;
-    for (const OpenEvent& event : events_.events()) {
-      std::array<uint64_t, 2> value_and_lost{};
-      if (::read(event.descriptor.get(), value_and_lost.data(), sizeof value_and_lost) > 0)
-        counted += value_and_lost[1];
-    }
-    return std::max<uint64_t>(counted, lost_in_rings_) + lost_elsewhere_;
+    const uint64_t by_kernel = read_totals().lost;
+    return (clock_ ? clock_->kept_of(by_kernel) : by_kernel) + lost_elsewhere_;
+  }
+
+  // A clock counts in both modes, whichever it samples, and on a whole CPU it counts idle time too.
+  [[nodiscard]] std::optional<uint64_t> unsampled_ns() const override {
+    if (!Event{.attributes = attributes_}.is_clock() || attributes_.exclude_kernel ||
+        attributes_.exclude_user || !events_.is_inherited())
+      return std::nullopt;
+    const Totals totals = read_totals();
+    return totals.count -
+           std::min<uint64_t>(totals.count, (fired_ + totals.lost) * attributes_.sample_period);
   }
 
   void add_notices(std::vector<Error>& notices) const override {
     if (throttled_ != 0) notices.push_back(error("profile.throttled", {{"times", throttled_.load()}}));
     if (events_.doubtful_threads() != 0)
       notices.push_back(error("profile.threads_missed", {{"threads", events_.doubtful_threads()}}));
+    if (!events_.cores_left_out().empty())
+      notices.push_back(error("profile.cores_left_out", {{"cores", events_.cores_left_out()}}));
   }
 
  private:
@@ -109,6 +120,22 @@ class PerfCapture final : public Capture {
     int owner = -1;
     Mapping pages;
   };
+
+  struct Totals {
+    uint64_t count = 0;
+    uint64_t lost = 0;
+  };
+
+  // A ring tells of a loss only with its next record, which may never come.
+  [[nodiscard]] Totals read_totals() const {
+    Totals sum;
+    for (const OpenEvent& event : events_.events()) {
+      Totals one;
+      if (::read(event.descriptor.get(), &one, sizeof one) > 0)
+        sum = {sum.count + one.count, sum.lost + one.lost};
+    }
+    return {sum.count, std::max<uint64_t>(sum.lost, lost_in_rings_)};
+  }
 
   bool map_rings(size_t size) {
     rings_.clear();
@@ -173,11 +200,17 @@ class PerfCapture final : public Capture {
     // The processor had these, and could not tell which event they were of.
     if (header.type == PERF_RECORD_LOST_SAMPLES)
       lost_elsewhere_ += read_at<uint64_t>(record, sizeof header).value_or(0);
-    if (header.type == PERF_RECORD_SAMPLE && ready_bytes_ > kMostWaitingBytes) {
-      lost_elsewhere_++;
-    } else if (std::optional<Observation> observation = decode_record(record, attributes_)) {
-      unsorted_.push_back(std::move(*observation));
+    if (header.type == PERF_RECORD_SAMPLE) {
+      fired_++;
+      if (clock_ && !clock_->keeps_sample()) return;
+      if (ready_bytes_ > kMostWaitingBytes) return void(lost_elsewhere_++);
     }
+    std::optional<Observation> observation = decode_record(record, attributes_);
+    if (!observation) return;
+    if (auto* sample = clock_ ? std::get_if<RawSample>(&observation->what) : nullptr)
+      sample->weight = clock_->mean_period_ns();
+    if (attributes_.sample_period != 0 && events_.is_inherited()) own_timers_.follow(*observation);
+    unsorted_.push_back(std::move(*observation));
   }
 
   void hand_over(uint64_t until_ns) {
@@ -195,6 +228,8 @@ class PerfCapture final : public Capture {
 
   perf_event_attr attributes_;
   EventSet events_;
+  std::optional<UnevenClock> clock_;
+  OwnTimers own_timers_;
   std::map<int, Ring> rings_;
   Descriptor waiter_{epoll_create1(EPOLL_CLOEXEC)};
   Descriptor wake_{eventfd(0, EFD_CLOEXEC)};
@@ -204,6 +239,7 @@ class PerfCapture final : public Capture {
 
   std::atomic<bool> is_stopping_ = false;
   std::atomic<size_t> live_events_;
+  std::atomic<uint64_t> fired_ = 0;
   std::atomic<uint64_t> lost_in_rings_ = 0;
   std::atomic<uint64_t> lost_elsewhere_ = 0;
   std::atomic<uint64_t> throttled_ = 0;
@@ -224,8 +260,12 @@ size_t ring_size_for(const perf_event_attr& attributes, const kernel::SourceCont
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes,
+Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes, Period period,
                                                   const kernel::SourceContext& context) {
+  std::optional<UnevenClock> clock;
+  if (period == Period::varying)
+    attributes.sample_period =
+        clock.emplace(attributes.sample_period, std::random_device()()).timer_period_ns();
   ask_for_records(attributes);
   attributes.read_format = kFormatLost;
   Result<EventSet> events = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
@@ -233,7 +273,7 @@ Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes,
     attributes.read_format = 0;
     events = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
   }
-  auto capture = std::make_unique<PerfCapture>(attributes, WEFT_TRY(std::move(events)));
+  auto capture = std::make_unique<PerfCapture>(attributes, WEFT_TRY(std::move(events)), clock);
   WEFT_TRY(capture->start(ring_size_for(attributes, context), context.buffer_size.has_value(),
                           context.is_launched));
   return capture;

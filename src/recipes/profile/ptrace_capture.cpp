@@ -59,6 +59,7 @@ class SamplerLink final : public Capture {
 
   [[nodiscard]] bool has_live_thread() const override { return !has_ended_; }
   [[nodiscard]] uint64_t lost() const override { return lost_; }
+  [[nodiscard]] std::optional<uint64_t> unsampled_ns() const override { return unsampled_ns_; }
 
   void add_notices(std::vector<Error>& notices) const override {
     if (has_died_) notices.push_back(error("profile.sampler_died"));
@@ -74,6 +75,7 @@ class SamplerLink final : public Capture {
     complete_until_ns_ = message.time_ns;
     lost_ = message.lost;
     children_ = message.children;
+    unsampled_ns_ = message.unsampled_ns;
     if (message.kind == Kind::end) has_ended_ = true;
     if (message.kind == Kind::end || message.kind == Kind::progress) return;
     auto& what = observations.emplace_back(Observation{message.time_ns, message.pid, message.tid}).what;
@@ -103,11 +105,12 @@ class SamplerLink final : public Capture {
   size_t held_ = 0;
   uint64_t complete_until_ns_ = 0;
   uint64_t lost_ = 0;
+  uint64_t unsampled_ns_ = 0;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns,
+Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, Period period,
                                                     const kernel::SourceContext& context) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
@@ -115,7 +118,7 @@ Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns,
   Descriptor theirs(ends[1]);
   const pid_t sampler = fork();
   if (sampler < 0) return system_error("fork");
-  if (sampler == 0) run_sampler({context.pid, context.follow, period_ns}, theirs.get());
+  if (sampler == 0) run_sampler({context.pid, context.follow, period_ns, period}, theirs.get());
   theirs = Descriptor();
   auto link = std::make_unique<SamplerLink>(sampler, std::move(ours), period_ns, context.follow);
   WEFT_TRY(link->await_start(context.pid));

@@ -12,6 +12,7 @@
 #include <set>
 #include <sstream>
 
+#include "recipes/profile/family_time.h"
 #include "recipes/profile/thread_holds.h"
 #include "recipes/tracer_process.h"
 
@@ -52,7 +53,8 @@ class PtraceSampler {
         next_tick_ns = std::max(now + std::min(step, kSearchIntervalNs), 2 * monotonic_ns() - now);
         send_pending();
       }
-      sleep_until(next_tick_ns, POLLIN);
+      interrupt_due_threads();
+      sleep_until(due_.empty() ? next_tick_ns : std::min(next_tick_ns, due_.begin()->first), POLLIN);
     }
   }
 
@@ -74,6 +76,8 @@ class PtraceSampler {
     pid_t pid = 0;
     Descriptor times;
     uint64_t sampled_ns = 0;  // how much of its CPU time is accounted for
+    uint64_t lead_ns = 0;     // its next sample is owed this much before a whole period has passed
+    bool is_due = false;      // it is in `due_`
     bool is_wanted = false;   // it has been interrupted for a sample
     std::string name;
     std::string layout;  // changes before it runs new code, whose pages must fault in
@@ -107,12 +111,17 @@ class PtraceSampler {
         if (!times) continue;
         WatchedThread& thread = found[tid] = {pid, std::move(*times)};
         if (searched_ns_ == 0) thread.sampled_ns = cpu_time_of(thread);
+        thread.lead_ns = random_part_of_period();
       }
       const std::optional<process::TaskStatus> status = process::read_status(process::live_thread_of(pid));
       entry = status && !status->is_dead() ? std::next(entry) : processes_.erase(entry);
     }
     threads_ = std::move(found);
     children_.look_if_due();
+    std::vector<pid_t> live;
+    live.reserve(processes_.size());
+    for (const auto& [pid, process] : processes_) live.push_back(pid);
+    family_time_.update(live, is_paused_);
     holds_.any_left();
     searched_ns_ = monotonic_ns();
     queue({.kind = SamplerMessage::Kind::progress});
@@ -135,17 +144,32 @@ class PtraceSampler {
     return fields[kStatState] == "R";
   }
 
-  // A thread is owed a sample for each period of CPU time that it has used, and gets it while it runs.
+  uint64_t random_part_of_period() {
+    return options_.period == Period::varying ? random_() % options_.period_ns : 0;
+  }
+
+  // A thread is owed a sample for each period of CPU time that it has used, and gets it while it runs. That
+  // time moves at the kernel's ticks, with which the thread may keep step, so the sample waits a while.
   void consider(pid_t tid, WatchedThread& thread) {
-    const uint64_t used_ns = cpu_time_of(thread);
-    if (is_paused_ || used_ns < thread.sampled_ns) thread.sampled_ns = used_ns;
-    const uint64_t owed = (used_ns - thread.sampled_ns) / options_.period_ns;
+    const uint64_t used_ns = cpu_time_of(thread) + thread.lead_ns;
+    // A thread's id passes to the one that executes a program.
+    if (is_paused_ || used_ns + options_.period_ns < thread.sampled_ns) thread.sampled_ns = used_ns;
+    const uint64_t owed = (used_ns - std::min(used_ns, thread.sampled_ns)) / options_.period_ns;
     const uint64_t missed = owed - std::min(owed, kLongestDebtNs / options_.period_ns + 1);
     lost_ += missed;
     thread.sampled_ns += missed * options_.period_ns;
-    if (owed == 0 || holds_.holds(tid) || pending_.size() > kMostPendingBytes || !read_state(tid, thread))
-      return;
-    thread.is_wanted = holds_.interrupt(tid) == 0;
+    if (owed != 0 && !std::exchange(thread.is_due, true))
+      due_.emplace(monotonic_ns() + std::min(random_part_of_period(), kLongestDebtNs), tid);
+  }
+
+  void interrupt_due_threads() {
+    for (const uint64_t now = monotonic_ns(); !due_.empty() && due_.begin()->first <= now;) {
+      const pid_t tid = due_.extract(due_.begin()).mapped();
+      const auto found = threads_.find(tid);
+      if (found == threads_.end() || !std::exchange(found->second.is_due, false)) continue;
+      if (is_paused_ || holds_.holds(tid) || pending_.size() > kMostPendingBytes) continue;
+      if (read_state(tid, found->second)) found->second.is_wanted = holds_.interrupt(tid) == 0;
+    }
   }
 
   void send_new_code(pid_t tid, WatchedThread& thread, RuntimeAddress address) {
@@ -176,6 +200,12 @@ class PtraceSampler {
     if (found == threads_.end() || !std::exchange(found->second.is_wanted, false)) return;
     WatchedThread& thread = found->second;
     thread.sampled_ns += options_.period_ns;
+    taken_++;
+    thread.lead_ns = random_part_of_period();
+    // It may have become due again on its way to this stop, by the debt that this sample pays.
+    if (std::exchange(thread.is_due, false))
+      std::erase_if(due_, [&](const auto& entry) { return entry.second == tid; });
+    if (options_.period == Period::varying) consider(tid, thread);
     send_new_code(tid, thread, RuntimeAddress(registers.rip));
     const iovec here{stack_.data(), stack_.size()};
     const iovec there{reinterpret_cast<void*>(registers.rsp),
@@ -195,6 +225,8 @@ class PtraceSampler {
     message.time_ns = monotonic_ns();
     message.lost = lost_;
     message.children = children_.counts();
+    message.unsampled_ns =
+        family_time_.used_ns() - std::min(family_time_.used_ns(), (taken_ + lost_) * options_.period_ns);
     pending_.append(as_text(bytes_of(message))).append(as_text(data));
   }
 
@@ -237,7 +269,10 @@ class PtraceSampler {
   ChildWatch children_{options_.pid};
   std::map<pid_t, WatchedProcess> processes_;
   std::map<pid_t, WatchedThread> threads_;
-  std::minstd_rand random_{static_cast<unsigned>(getpid())};
+  std::multimap<uint64_t, pid_t> due_;  // by when to interrupt them
+  FamilyTime family_time_{options_.follow};
+  std::mt19937_64 random_{std::random_device()()};
+  uint64_t taken_ = 0;
   uint64_t searched_ns_ = 0;
   uint64_t lost_ = 0;
   bool is_paused_ = false;

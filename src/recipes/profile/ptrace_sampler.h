@@ -11,6 +11,7 @@ struct SamplerOptions {
   int32_t pid = 0;
   bool follow = false;
   uint64_t period_ns = 0;
+  Period period = Period::exact;
 };
 
 // Followed by `size` bytes: a stack's copy, a path or a name.
@@ -22,8 +23,9 @@ struct SamplerMessage {
   uint64_t time_ns = 0;
   int32_t pid = 0;
   int32_t tid = 0;
-  uint64_t lost = 0;  // so far
+  uint64_t lost = 0;  // these three are so far
   ChildWatch::Counts children;
+  uint64_t unsampled_ns = 0;
   UserRegisters registers;
   RuntimeRange range;
   uint64_t offset = 0;

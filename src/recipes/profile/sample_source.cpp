@@ -53,6 +53,7 @@ class SampleSource final : public kernel::Source {
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
     totals_.taken = totals.events_of(schema_.id);
     totals_.lost = capture_->lost();
+    totals_.unsampled_ns = capture_->unsampled_ns();
     totals.summary.sampling = totals_;
     std::vector<Error>& notices = totals.summary.notices;
     notices.insert(notices.end(), settings_.notices.begin(), settings_.notices.end());
@@ -67,6 +68,7 @@ class SampleSource final : public kernel::Source {
     // Sampling may outlast --duration while debug information is being read.
     if (observation.pid == own_pid_ || observation.time_ns > end_ns_ || settings_.limit == 0) return;
     const auto* fork = std::get_if<Forked>(&observation.what);
+    totals_.threads_ended += std::holds_alternative<Exited>(observation.what) ? 1U : 0U;
     if (const auto* sample = std::get_if<RawSample>(&observation.what)) {
       add_sample(observation, *sample, output);
     } else if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) {

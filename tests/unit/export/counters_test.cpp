@@ -1,7 +1,10 @@
 // Only hardware counters take turns, so their lines are tested from made-up readings.
+#include <fcntl.h>
 #include <gtest/gtest.h>
 
+#include "export/perfetto.h"
 #include "export/profile_lines.h"
+#include "trace/test_items.h"
 
 namespace weft::exporting {
 namespace {
@@ -29,6 +32,15 @@ TEST(Counters, AreScaledAndCompared) {
         "20  branch-misses  2.50% of branches\n", "not counted  cache-misses\n"}) {
     EXPECT_NE(text.find(line), std::string::npos) << text;
   }
+}
+
+TEST(Counters, AreScaledForPerfetto) {
+  const trace::MemoryFile file;
+  const auto writer = make_perfetto_writer([&] { return Descriptor::open(file.path(), O_WRONLY); });
+  ASSERT_TRUE(writer->accept(trace::Summary{.counters = {counter_reading("cycles", 750, 250)}}));
+  ASSERT_TRUE(writer->finish());
+  constexpr double kScaled = 3000;
+  EXPECT_NE(file.content().find(as_text(bytes_of(kScaled))), std::string::npos);
 }
 
 }  // namespace
