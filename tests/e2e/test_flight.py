@@ -367,7 +367,7 @@ def test_target_that_spoils_its_ring_does_not_harm_weft(seed: int) -> None:
 
 def test_samples_are_kept_like_other_kernel_events(tmp_path: Path) -> None:
     options = ["--flight", "--buffer", "16K", "--frequency", 5000, "-o", tmp_path / "a.weft"]
-    recorded = weft("profile", "--json", *options, "--", EXAMPLE, 99_999)
+    recorded = weft("profile", "--json", *options, "--", program("profile/split.c"), 2)
     if recorded.status == 125 and os.geteuid() != 0:
         pytest.skip("this user may not sample")
     result = report(tmp_path / "a.weft")
