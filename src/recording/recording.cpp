@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/descriptor_limit.h"
 #include "base/overloaded.h"
@@ -15,7 +14,7 @@
 #include "process/privileged_exec.h"
 #include "recording/clock_check.h"
 #include "recording/control/live_control.h"
-#include "recording/machine.h"
+#include "recording/opening.h"
 #include "recording/traced_process.h"
 #include "recording/user_signals.h"
 #include "recording/wrapped_launch.h"
@@ -28,7 +27,7 @@ using Role = TracedProcess::Role;
 
 // A stream of new threads must not put off the deadline, or the release of their slots.
 constexpr size_t kReportsPerRound = 16;
-// For the output, the threads' signals and one more process's files.
+// What it takes to begin, or to take on one more process.
 constexpr size_t kSpareDescriptors = 8;
 
 class Recording {
@@ -182,21 +181,10 @@ void Recording::start_control(int32_t pid) {
 
 Result<void> Recording::open_output(int32_t pid) {
   sink_ = with_clock_check(WEFT_TRY(options_.open_output()));
-  const double ticks_per_ns = workshop_.ticks_per_ns();
-  const std::chrono::nanoseconds since_epoch = std::chrono::system_clock::now().time_since_epoch();
-  const ClockSample now = sample_clocks();
-  const ClockSample start = launch_.value_or(now);
-  const uint64_t start_unix_ns =
-      static_cast<uint64_t>(since_epoch.count()) - (now.nanoseconds - start.nanoseconds);
   // Without the keeper, a command has not been executed yet.
-  std::vector<std::string> command = options_.command;
-  if (pid != 0 && (keeper_.pid() != 0 || command.empty())) {
-    command = process::read_command_line(process::live_thread_of(pid));
-  }
-  std::vector<trace::Item> opening = {trace::Run{options_.subcommand, std::move(command), pid, start,
-                                                 start_unix_ns, ticks_per_ns, describe_machine()}};
-  for (uint32_t id = 1; const lang::Probe& probe : options_.probes)
-    opening.emplace_back(trace::Probe{id++, probe.location.text, probe.text});
+  const bool is_running = pid != 0 && (keeper_.pid() != 0 || command_ == nullptr);
+  const std::vector<trace::Item> opening =
+      opening_items(options_, pid, is_running, launch_, workshop_.ticks_per_ns());
   workshop_.collector.add_sources(workshop_.kernel.sources(), workshop_.started);
   WEFT_TRY(workshop_.collector.start(*sink_, opening));
   workshop_.kernel.start();
@@ -251,7 +239,7 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   const auto process = processes_.extract(ended.target);
   if (!process) return;
   workshop_.kernel.views().withdraw(process.mapped().pid(), ended.target);
-  if (ended.cause == Cause::executed && !options_.follow && !wrapped_.was_wrapper(ended.target)) {
+  if (ended.cause == Cause::executed && !options_.follow && !wrapped_.take_exec(ended.target)) {
     workshop_.add_notice(error("recording.executed", {{"pid", process.mapped().pid()}}));
   }
   if (ended.cause != Cause::stop_wanted) return;

@@ -2,7 +2,7 @@
 // will be, so a probe that does not match waits, and is refused only at the end.
 #pragma once
 
-#include <map>
+#include <set>
 
 #include "process/wrappers.h"
 #include "recording/traced_process.h"
@@ -15,12 +15,15 @@ class WrappedLaunch {
 
   // For each program that the command executes, before it gets its probes. Says whether it is a wrapper.
   bool take_program(const process::NewTarget& target);
-  [[nodiscard]] bool was_wrapper(process::TargetId id) const { return wrappers_.contains(id); }
+  // For a target that has ended in an exec, once the collector knows. Says whether it was a wrapper.
+  bool take_exec(process::TargetId ended);
   // Once a process has its probes, tells the user which of them are still waiting.
   void tell_of_unmatched(TracedProcess& process);
   [[nodiscard]] Result<void> check_all_matched() const;
 
  private:
+  // As `weft calls` does by default. A wrapper is the executable only until it executes another.
+  [[nodiscard]] bool profiles_executable() const;
   // Of those that the recording began with.
   [[nodiscard]] std::vector<uint32_t> user_probes() const;
 
@@ -30,7 +33,6 @@ class WrappedLaunch {
   std::string first_wrapper_;  // empty if the command is none
   bool is_in_wrapper_ = false;
   bool has_news_ = false;
-  std::map<uint32_t, Error> causes_;  // by probe: why the latest program did not have it
 };
 
 }  // namespace weft::recording

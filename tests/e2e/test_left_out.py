@@ -106,7 +106,7 @@ def test_children_beyond_the_hard_limit_are_counted(limit: int) -> None:
 
 @pytest.mark.parametrize("command", [["trace", "-e", "work"], by_root("trace", "-k", "sched"), by_root("syscalls")], ids=" ".join)
 def test_lack_of_descriptors_has_no_other_name(command: list[str]) -> None:
-    for limit in range(8, 64):
+    for limit in range(8, 200, 4):
         result = start(command, ["--", FAMILY, "three"], **descriptors(limit, limit)).finish()
         if result.status == 0:
             break

@@ -92,8 +92,16 @@ def test_exit_status_is_the_programs() -> None:
     assert trace_unharmed("work { count }", ["env", STARTS, "no_variant"], status=99).count() == 1
 
 
-def test_calls_and_locks() -> None:
-    assert calls_of(["env", SHOP]).counts()["fill_order"] == ORDERS
+@pytest.mark.parametrize("flags", ["", "-static"])
+@pytest.mark.parametrize("wrapper", [["env"], ["bash", "-c", 'exec "$0"']], ids=lambda words: words[0])
+def test_calls_are_the_programs_alone(wrapper: Command, flags: str) -> None:
+    calls = calls_of([*wrapper, SHOP.built_with(flags)])
+    assert (calls.counts()["fill_order"], calls.counts()["main"]) == (ORDERS, 1)
+    assert {Path(line["module"]).name for line in calls.trace.of_type("function")} == {"shop"}
+    assert {site["module"] for site in calls.trace.probe()["sites"]} == {"shop"}
+
+
+def test_locks() -> None:
     locks = Recording([], ["--", "env", program("coverage/locks_often.c")], subcommand="locks").finish()
     assert [line["count"] for line in locks.of_type("lock") if line["name"] == "guard"] == [100]
 
