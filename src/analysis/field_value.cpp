@@ -15,7 +15,7 @@ constexpr uint64_t kFar = uint64_t{1} << 24;
 
 bool has_parts(const trace::Type& type) {
   return type.kind == TypeKind::array || type.kind == TypeKind::structure ||
-         type.kind == TypeKind::union_type;
+         type.kind == TypeKind::union_type || type.kind == TypeKind::variant;
 }
 
 long double read_x87(ByteView bytes) {
@@ -35,7 +35,7 @@ SlotValue read_slot(const trace::Slot& slot, ByteView record) {
       slot.status_offset ? read_at<ValueStatus>(record, *slot.status_offset) : slot.status;
   if (!status || *status > ValueStatus::unsupported) return kUnreadable;
   if (*status > ValueStatus::truncated) return {*status};
-  if (slot.encoding > trace::Encoding::stack) return {ValueStatus::unsupported};
+  if (slot.encoding > trace::Encoding::elements) return {ValueStatus::unsupported};
 
   const std::optional<TailSpan> span = slot.encoding == trace::Encoding::bytes
                                            ? TailSpan{slot.offset, slot.size}
@@ -65,6 +65,15 @@ uint64_t Part::element_count() const { return type->element->size == 0 ? 0 : typ
 
 bool Part::is_char_array() const {
   return type->kind == TypeKind::array && type->element->kind == TypeKind::character;
+}
+
+trace::Type FieldValue::sized_array() const {
+  trace::Type array = *field_.type;
+  if (array.kind != TypeKind::array || array.element->size == 0) return array;
+  // One more than was recorded is then seen to be cut.
+  array.count = slot_.bytes.size() / array.element->size + (slot_.is_truncated() ? 1 : 0);
+  array.size = array.count * array.element->size;
+  return array;
 }
 
 Presence FieldValue::presence(Part part) const {
@@ -117,6 +126,24 @@ const trace::Enumerator* FieldValue::enumerator(Part part) const {
   return nullptr;
 }
 
+const trace::Member* FieldValue::variant(Part part) const {
+  const trace::Member* tag = trace::tag_of(*part.type);
+  if (tag != nullptr && presence(part.member(*tag)) != Presence::present) return nullptr;
+  const trace::Member* fallback = nullptr;
+  for (const trace::Member& member : part.type->members) {
+    if (&member == tag) continue;
+    const trace::Enumerator* own = tag != nullptr ? trace::tag_value_of(*part.type, member) : nullptr;
+    if (own == nullptr) {
+      fallback = &member;
+      continue;
+    }
+    const Uint128 wanted =
+        tag->type->is_signed ? static_cast<Uint128>(own->value) : static_cast<uint64_t>(own->value);
+    if (integer(part.member(*tag)) == wanted) return &member;
+  }
+  return fallback;
+}
+
 SlotValue FieldValue::char_array(Part part) const {
   const std::string_view text = as_text(bytes(part));
   // An array of unsigned char is often binary, so only the zeros at its end are dropped.
@@ -130,7 +157,10 @@ SlotValue FieldValue::char_array(Part part) const {
 std::optional<SlotValue> FieldValue::inner_string(Part part) const {
   if (part.type->kind != TypeKind::pointer && part.type->text == trace::Type::Text::none) return std::nullopt;
   for (const trace::InnerString& inner : field_.inner_strings) {
-    if (uint64_t{inner.value_offset} * 8 == part.bit_offset) return read_slot(inner.slot, record_);
+    if (uint64_t{inner.value_offset} * 8 != part.bit_offset) continue;
+    // The strings of the variants that an enum does not hold are not in scope.
+    const SlotValue text = read_slot(inner.slot, record_);
+    if (text.status != ValueStatus::not_in_scope) return text;
   }
   return std::nullopt;
 }

@@ -53,6 +53,8 @@ class FieldValue {
   [[nodiscard]] const trace::Field& field() const { return field_; }
   [[nodiscard]] const SlotValue& slot() const { return slot_; }
   [[nodiscard]] Part whole() const { return {field_.type.get()}; }
+  // For Encoding::elements: the field's type, with the length that this record has.
+  [[nodiscard]] trace::Type sized_array() const;
   [[nodiscard]] Presence presence(Part part) const;
 
   // These read parts that are present.
@@ -61,6 +63,8 @@ class FieldValue {
   // Empty for a format that weft does not know.
   [[nodiscard]] std::optional<Floating> floating(Part part) const;
   [[nodiscard]] const trace::Enumerator* enumerator(Part part) const;
+  // The variant that an enum holds. Null if its tag is not present, or is that of none.
+  [[nodiscard]] const trace::Member* variant(Part part) const;
   [[nodiscard]] SlotValue char_array(Part part) const;
   // The text behind a pointer or a string object, if it was recorded.
   [[nodiscard]] std::optional<SlotValue> inner_string(Part part) const;

@@ -56,7 +56,9 @@ std::string_view status_of(const Variable& variable) {
   const Availability availability = symbols::availability_of(variable);
   if (availability == Availability::whole) return "available";
   if (availability == Availability::part) return "partly available";
-  return variable.pieces.front().kind == symbols::Piece::Kind::unsupported ? "unsupported" : "optimised out";
+  const bool is_unsupported = variable.type->kind == trace::TypeKind::unsupported ||
+                              variable.pieces.front().kind == symbols::Piece::Kind::unsupported;
+  return is_unsupported ? "unsupported" : "optimised out";
 }
 
 std::vector<std::pair<std::string_view, Variable>> variables_of(const CodeSite& site,

@@ -114,6 +114,28 @@ class JsonValue : public ValueWalk<JsonValue> {
     out_ += '}';
   }
 
+  void write_variant(std::string_view name, Part fields, unsigned depth) {
+    const std::vector<trace::Member>& members = fields.type->members;
+    if (members.empty()) return append_json_string(out_, name);
+    out_ += '{';
+    append_json_string(out_, name);
+    out_ += ':';
+    if (!is_tuple(*fields.type)) {
+      write_structure(fields, depth + 1);
+    } else if (members.size() == 1) {
+      write(fields.member(members[0]), depth + 1);
+    } else {
+      out_ += '[';
+      for (const trace::Member& member : members) {
+        separate();
+        write(fields.member(member), depth + 1);
+        if (budget_.is_spent()) break;
+      }
+      out_ += ']';
+    }
+    out_ += '}';
+  }
+
   // The members of an anonymous struct or union are its owner's, as in C.
   void write_members(Part structure, unsigned depth) {
     for (const trace::Member& member : structure.type->members) {

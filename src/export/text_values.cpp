@@ -192,6 +192,22 @@ class TextValue : public ValueWalk<TextValue> {
     out_ += '}';
   }
 
+  void write_variant(std::string_view name, Part fields, unsigned depth) {
+    out_ += escape_for_terminal(name);
+    if (fields.type->members.empty()) return;
+    if (!is_tuple(*fields.type)) {
+      out_ += ' ';
+      return write_structure(fields, depth + 1);
+    }
+    std::string_view separator = "(";
+    for (const trace::Member& member : fields.type->members) {
+      out_ += std::exchange(separator, ", ");
+      write(fields.member(member), depth + 1);
+      if (budget_.is_spent()) break;
+    }
+    out_ += ')';
+  }
+
   void write_member_name(const trace::Member& member) {
     if (member.name.empty()) return;
     if (member.is_base) {

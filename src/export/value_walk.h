@@ -14,7 +14,9 @@ class ValueWalk {
     if (slot.is_missing() || value_.field().slot.encoding == trace::Encoding::string)
       return spelling().write_string(slot);
     if (value_.field().slot.encoding == trace::Encoding::stack) return spelling().write_stack(slot);
-    spelling().write(value_.whole(), 0);
+    if (value_.field().slot.encoding != trace::Encoding::elements) return spelling().write(value_.whole(), 0);
+    const trace::Type array = value_.sized_array();
+    spelling().write({&array}, 0);
   }
 
  private:
@@ -49,9 +51,26 @@ class ValueWalk {
       case TypeKind::structure:
       case TypeKind::union_type:
         return spelling().write_structure(part, depth);
+      case TypeKind::variant:
+        return write_enum_with_data(part, depth);
       default:
         return spelling().write_unsupported();
     }
+  }
+
+  void write_enum_with_data(analysis::Part part, unsigned depth) {
+    if (const trace::Member* variant = value_.variant(part))
+      return spelling().write_variant(variant->name, part.member(*variant), depth);
+    const trace::Member* tag = trace::tag_of(*part.type);
+    if (tag == nullptr || value_.presence(part.member(*tag)) == analysis::Presence::present)
+      return spelling().write_unsupported();
+    // This says why the tag is not there.
+    spelling().write(part.member(*tag), depth + 1);
+  }
+
+  // Rust calls the fields of a tuple __0, __1 and so on.
+  static bool is_tuple(const trace::Type& type) {
+    return !type.members.empty() && type.members[0].name == "__0";
   }
 
   std::string& out_;

@@ -116,6 +116,7 @@ Result<Scalar> to_scalar(const Value& value) {
     if (!address) return error("probe.no_address");
     return Scalar{trace::pointer_to(type.element ? type.element : value.type), std::move(address)};
   }
+  if (type.kind == TypeKind::unsupported) return error("probe.unsupported_type", {{"type", type.name}});
   if (!is_number_or_pointer(type.kind)) return error("probe.not_a_number", {{"type", type.name}});
   if (!is_computable(type)) return error("probe.too_wide", {{"type", type.name}});
   if (type.kind == TypeKind::code_address) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "lang/access.h"
+#include "lang/arrays.h"
 #include "lang/limits.h"
 
 namespace weft::lang {
@@ -36,9 +37,43 @@ Capture absent(ValueStatus status) { return {.slot = {.status = status}}; }
 
 Capture string_capture(const Text& text, uint16_t limit) {
   if (text.address->is_missing()) return absent(text.address->status);
+  if (text.length && text.length->is_missing()) return absent(text.length->status);
   if (text.length && text.length->is_constant())
     limit = static_cast<uint16_t>(std::clamp<uint64_t>(text.length->value, 1, limit));
   return {.kind = CaptureKind::string, .slot = {.encoding = Encoding::string, .size = limit}, .source = text};
+}
+
+bool has_dynamic_length(const Value& value) {
+  return value.type->kind == TypeKind::array && !value.dimensions.empty();
+}
+
+Capture elements_capture(const Value& array, uint16_t limit) {
+  Capture capture = string_capture({address_of(array), dynamic_size_of(array), true}, limit);
+  if (capture.kind != CaptureKind::nothing) capture.slot.encoding = Encoding::elements;
+  return capture;
+}
+
+// An array of unsigned char is often binary, so a zero does not end it.
+bool is_byte_array(const Value& value) {
+  const trace::Type& type = *value.type;
+  return type.kind == TypeKind::array && !type.element->is_signed && type.first_index == 0 &&
+         (type.count > 1 || has_dynamic_length(value));
+}
+
+// Whether the enum holds that variant.
+NodeRef holds_variant(const Value& value, const trace::Member& variant) {
+  const trace::Member* tag = trace::tag_of(*value.type);
+  if (tag == nullptr) return node::constant(1);
+  if (!is_computable(*tag->type)) return node::missing(ValueStatus::unsupported);
+  const NodeRef bits = read_scalar(value_within(value, tag->bit_offset, tag->type));
+  const auto has_value = [&](const trace::Enumerator& chosen) {
+    return node::compare(ir::Condition::equal, bits, node::constant(static_cast<uint64_t>(chosen.value)));
+  };
+  if (const trace::Enumerator* own = trace::tag_value_of(*value.type, variant)) return has_value(*own);
+  NodeRef is_other = node::constant(0);
+  for (const trace::Enumerator& other : value.type->enumerators)
+    is_other = node::binary(ir::Op::bit_or, is_other, has_value(other));
+  return node::is_zero(is_other);
 }
 
 Capture scalar_capture(const Value& value) {
@@ -97,8 +132,12 @@ class Planner {
             .source = {read_scalar(value)}});
     } else if (const std::optional<ValueStatus> status = absence_of(value)) {
       push(absent(*status));
-    } else if (const std::optional<Text> text = text_of(value)) {
+    } else if (value.type->kind == TypeKind::unsupported) {
+      push(absent(ValueStatus::unsupported));
+    } else if (const std::optional<Text> text = is_byte_array(value) ? std::nullopt : text_of(value)) {
       push(string_capture(*text, limits_.string));
+    } else if (has_dynamic_length(value)) {
+      push(elements_capture(value, limits_.object));
     } else if (is_computable(*value.type)) {
       push(scalar_capture(value));
     } else {
@@ -140,7 +179,8 @@ class Planner {
     capture.kind = capture.source.address ? CaptureKind::memory : CaptureKind::chunks;
     std::vector<trace::BitRange>& gone = plan_.fields.back().optimised_out;
     if (!capture.source.address) capture.chunks = chunks_of(value, size, gone);
-    if (!gone.empty() && !has_members(*value.type) && value.type->kind != TypeKind::array) {
+    if (!gone.empty() && !has_members(*value.type) && value.type->kind != TypeKind::array &&
+        value.type->kind != TypeKind::variant) {
       gone.clear();
       return push(absent(ValueStatus::optimised_out));
     }
@@ -154,6 +194,8 @@ class Planner {
     uint64_t collected_size;
     size_t budget = kInnerSearchBudget;
     size_t found = 0;
+    NodeRef is_meant =
+        node::constant(1);  // whether the enums around the place hold the variants that lead to it
   };
 
   // Not in unions, where a pointer may be something else.
@@ -162,14 +204,23 @@ class Planner {
       return;
     search.budget--;
     if (type->kind == TypeKind::pointer || type->text != trace::Type::Text::none) {
-      const std::optional<Text> text = text_of(value_within(search.whole, 8 * offset, type));
+      std::optional<Text> text = text_of(value_within(search.whole, 8 * offset, type));
       if (!text || text->address->is_missing() || offset + type->size > search.collected_size) return;
+      text->address = node::select(search.is_meant, text->address, node::missing(ValueStatus::not_in_scope));
       push(string_capture(*text, limits_.string), static_cast<uint32_t>(offset));
       search.found++;
     } else if (type->kind == TypeKind::structure) {
       for (const trace::Member& member : type->members)
         if (member.virtual_base_slot == 0)
           find_inner_strings(search, member.type, offset + member.bit_offset / 8);
+    } else if (type->kind == TypeKind::variant) {
+      const NodeRef outer = search.is_meant;
+      for (const trace::Member& variant : type->members) {
+        const NodeRef holds = holds_variant(value_within(search.whole, 8 * offset, type), variant);
+        search.is_meant = node::select(outer, holds, node::constant(0));
+        find_inner_strings(search, variant.type, offset + variant.bit_offset / 8);
+      }
+      search.is_meant = outer;
     } else if (type->kind == TypeKind::array && type->element && type->element->size >= 8) {
       for (uint64_t index = 0; index < std::min(type->count, search.collected_size / 8); index++)
         find_inner_strings(search, type->element, offset + index * type->element->size);
@@ -217,6 +268,7 @@ NodeRef canonical_float(const NodeRef& bits, unsigned width) {
 
 Result<Value> as_collected(const Value& value) {
   const trace::Type& type = *value.type;
+  if (has_dynamic_length(value)) return value;
   const bool is_endless =
       type.kind == TypeKind::array && (type.is_incomplete || type.count == 0) && !text_of(value);
   if (type.kind == TypeKind::function || is_endless) return WEFT_TRY(to_scalar(value)).value();
@@ -230,6 +282,7 @@ Result<Value> as_key(const Value& value) {
   const trace::Type& type = *key.type;
   if (type.kind == TypeKind::floating && is_computable(type))
     return computed_value(key.type, canonical_float(read_scalar(key), static_cast<unsigned>(type.size)));
+  if (type.kind == TypeKind::unsupported) return error("probe.unsupported_type", {{"type", type.name}});
   const bool is_text =
       type.text != trace::Type::Text::none || (type.element && type.element->kind == TypeKind::character);
   if (is_text || is_computable(type) || type.kind == TypeKind::integer) return key;

@@ -79,6 +79,7 @@ std::string SiteNames::function() const {
 }
 
 Error SiteNames::no_debug_information() const {
+  if (std::optional<Error> unreadable = scope().unreadable_debug_information()) return *unreadable;
   return error("probe.needs_debug_information", {{"function", function()}});
 }
 
@@ -106,7 +107,10 @@ Value SiteNames::value_of(const symbols::Variable& variable) const {
 }
 
 Result<Value> SiteNames::variable(const std::string& name) const {
+  // A global of the same name must not stand in for a local that cannot be seen.
+  if (std::optional<Error> unreadable = scope().unreadable_debug_information()) return *unreadable;
   const std::optional<symbols::Variable> found = scope().find_variable(name);
+  if (found && found->refusal) return *found->refusal;
   if (!found) {
     if (!scope().has_debug_information()) return no_debug_information();
     const auto nearest = suggests_ ? scope().nearest_variable_names(name) : std::vector<std::string>();

@@ -135,6 +135,25 @@ void append_parts(std::vector<Part>& parts, const Piece& piece, const Recall& re
   if (remaining == 0) return;
   const bool is_gone = piece.kind == Piece::Kind::optimised_out;
   parts.push_back({remaining, is_gone ? node::missing(trace::ValueStatus::optimised_out) : unsupported()});
+  if (!piece.target) return;
+  Value target = value_of_variable(*piece.target, recall);
+  if (absence_of(target)) return;
+  target.bit_offset = 8 * piece.target_offset;
+  parts.back().target = std::make_shared<const Value>(std::move(target));
+}
+
+Value located_value(const symbols::Variable& variable, const Recall& recall) {
+  Value value{.type = variable.type ? variable.type : trace::void_type()};
+  const Piece* whole = variable.pieces.size() == 1 ? variable.pieces.data() : nullptr;
+  // An array of unknown length and a function reach past the size of their type.
+  if (whole != nullptr && whole->kind == Piece::Kind::memory)
+    return value_in_memory(value.type, node_of_term(whole->term, recall));
+  if (whole != nullptr && whole->kind == Piece::Kind::optimised_out && !whole->target)
+    return computed_value(value.type, node::missing(trace::ValueStatus::optimised_out));
+  if (whole != nullptr && whole->kind == Piece::Kind::unsupported)
+    return computed_value(value.type, unsupported());
+  for (const Piece& piece : variable.pieces) append_parts(value.parts, piece, recall);
+  return value;
 }
 
 }  // namespace
@@ -144,13 +163,11 @@ NodeRef node_of_term(const symbols::TermRef& term, const Recall& recall) {
 }
 
 Value value_of_variable(const symbols::Variable& variable, const Recall& recall) {
-  Value value{.type = variable.type ? variable.type : trace::void_type()};
-  // An array of unknown length and a function reach past the size of their type.
-  if (variable.pieces.size() == 1 && variable.pieces[0].kind == Piece::Kind::memory)
-    return value_in_memory(value.type, node_of_term(variable.pieces[0].term, recall));
-  if (variable.pieces.size() == 1 && variable.pieces[0].kind == Piece::Kind::optimised_out)
-    return computed_value(value.type, node::missing(trace::ValueStatus::optimised_out));
-  for (const Piece& piece : variable.pieces) append_parts(value.parts, piece, recall);
+  Value value = located_value(variable, recall);
+  for (const auto& [first_index, count, byte_stride] : variable.dimensions) {
+    value.dimensions.push_back(
+        {node_of_term(first_index, recall), node_of_term(count, recall), node_of_term(byte_stride, recall)});
+  }
   return value;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lang/arrays.h"
 #include "lang/limits.h"
 
 namespace weft::lang {
@@ -59,6 +60,14 @@ std::optional<Text> text_of(const Value& value) {
     return Text{read_bits(value, 0, 64), value.str_length};
   NodeRef address = is_character_array(type) ? address_of(value) : nullptr;
   if (!address) return std::nullopt;
+  // Only C's strings end at a NUL, and only C counts from 0.
+  const bool has_exact_length = type.first_index != 0;
+  if (!value.dimensions.empty()) {
+    const NodeRef size = dynamic_size_of(value);
+    return Text{std::move(address), size->is_missing() && !has_exact_length ? nullptr : size,
+                has_exact_length};
+  }
+  if (has_exact_length) return Text{std::move(address), node::constant(type.count), true};
   // An array of one or none at the end of a struct is how C spells one of any length.
   return Text{std::move(address), type.count > 1 ? node::constant(type.count) : nullptr};
 }

@@ -113,11 +113,16 @@ std::vector<Part> loaded_parts(const Value& value, uint64_t bits) {
   return parts;
 }
 
+const Value* target_of(const Value& pointer) {
+  const Cursor at = find_bit(pointer, 0);
+  return at.part != nullptr && at.offset == 0 ? at.part->target.get() : nullptr;
+}
+
 std::optional<trace::ValueStatus> absence_of(const Value& value) {
   std::optional<trace::ValueStatus> status;
   for (uint64_t done = 0; done < std::max<uint64_t>(size_in_bits(value), 1);) {
     const Cursor at = find_bit(value, done);
-    if (at.part != nullptr && !at.part->node->is_missing()) return std::nullopt;
+    if (at.part != nullptr && (!at.part->node->is_missing() || at.part->target)) return std::nullopt;
     if (at.part == nullptr && size_in_bits(value) == 0) return std::nullopt;
     if (!status) status = at.part != nullptr ? at.part->node->status : trace::ValueStatus::optimised_out;
     done += at.remaining();

@@ -1,6 +1,7 @@
 // A typed value, and where its bits come from.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,10 +10,20 @@
 
 namespace weft::lang {
 
+struct Value;
+
 struct Part {
   uint64_t bit_size = 0;
   NodeRef node;  // at most 64 bits, unless it is missing or an address
   bool in_memory = false;
+  std::shared_ptr<const Value> target;  // what a pointer that is optimised out would point to
+};
+
+// One subscript of an array whose type does not give its shape.
+struct Dimension {
+  NodeRef first_index;
+  NodeRef count;
+  NodeRef byte_stride;
 };
 
 struct Value {
@@ -24,6 +35,7 @@ struct Value {
   std::optional<std::string> literal;  // the text of a string literal
   bool is_str = false;                 // the result of str()
   NodeRef str_length;                  // its second argument
+  std::vector<Dimension> dimensions;   // as in symbols::Variable
 };
 
 Value computed_value(trace::TypeRef type, NodeRef node);
@@ -38,6 +50,8 @@ NodeRef address_of(const Value& value);
 NodeRef read_bits(const Value& value, uint64_t offset, unsigned size, bool is_signed = false);
 // The value's first `bits`, with those in memory split into loads.
 std::vector<Part> loaded_parts(const Value& value, uint64_t bits);
+// Null unless the value is a pointer that is optimised out, and whose target is not.
+const Value* target_of(const Value& pointer);
 // Why there is nothing of the value, if that is so on every hit.
 std::optional<trace::ValueStatus> absence_of(const Value& value);
 

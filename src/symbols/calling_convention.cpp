@@ -28,7 +28,7 @@ struct Passing {
 
 bool is_scalar(const Type& type) {
   return type.kind != TypeKind::structure && type.kind != TypeKind::union_type &&
-         type.kind != TypeKind::array;
+         type.kind != TypeKind::array && type.kind != TypeKind::variant;
 }
 
 // These walk a type whose parts may be shared, so they count their steps.
@@ -64,7 +64,7 @@ class Classifier {
                     : x87_halves == 2 ? Passing::Way::x87
                                       : Passing::Way::registers;
     }
-    if (steps_ > kMostSteps) passing.way = Passing::Way::unknown;
+    if (steps_ > kMostSteps || has_unsupported_part_) passing.way = Passing::Way::unknown;
     return passing;
   }
 
@@ -133,6 +133,7 @@ class Classifier {
   }
 
   void mark(const Type& type, uint64_t bit_offset, std::array<Class, 2>& classes) {
+    has_unsupported_part_ |= type.kind == TypeKind::unsupported;
     if (type.size == 0 || ++steps_ > kMostSteps) return;
     if (is_scalar(type)) {
       const Class own = type.kind != TypeKind::floating ? Class::integer
@@ -189,6 +190,7 @@ class Classifier {
 
   DebugInformation& debug_;
   unsigned steps_ = 0;
+  bool has_unsupported_part_ = false;
 };
 
 // Hands out registers and stack slots in order.

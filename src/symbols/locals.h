@@ -1,13 +1,18 @@
 // The parameters and the local variables at one place in a function with debug information.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "symbols/frame.h"
 #include "symbols/lazy.h"
+#include "symbols/variables.h"
 
 namespace weft::symbols {
+
+// By its qualified name.
+using FindGlobal = std::function<std::optional<Variable>(std::string_view)>;
 
 class Locals {
  public:
@@ -22,8 +27,9 @@ class Locals {
   [[nodiscard]] std::vector<Variable> parameters() const;
   // Innermost first, without those that an inner one hides.
   [[nodiscard]] std::vector<Variable> variables() const;
-  // Also enumerators, and members of `this`.
-  [[nodiscard]] std::optional<Variable> find_variable(std::string_view name) const;
+  // Also enumerators, and the globals that a `using` declaration brings in.
+  [[nodiscard]] std::optional<Variable> find_variable(std::string_view name,
+                                                      const FindGlobal& find_global) const;
   // Whatever the blocks declare, innermost first.
   [[nodiscard]] const std::vector<Die>& declarations() const;
 
@@ -31,7 +37,10 @@ class Locals {
   [[nodiscard]] std::vector<Die> parameter_dies() const;
   [[nodiscard]] Variable describe(const Die& die) const;
   [[nodiscard]] Pieces as_passed(const Die& parameter, uint64_t bit_size) const;
+  [[nodiscard]] bool is_surely_passed(const Die& parameter) const;
+  [[nodiscard]] std::optional<FileAddress> end_of_prologue() const;
   [[nodiscard]] bool is_in_prologue() const;
+  [[nodiscard]] const Unit& unit() const;
 
   const Frame& frame_;
   const Function& function_;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/registers.h"
+#include "error/error.h"
 #include "trace/schema.h"
 
 namespace weft::symbols {
@@ -67,6 +69,8 @@ struct Term {
   std::vector<TermRef> operands;
 };
 
+struct Variable;
+
 struct Piece {
   enum class Kind : uint8_t {
     memory,         // at the address `term`
@@ -80,6 +84,16 @@ struct Piece {
   uint64_t bit_size = 0;
   TermRef term;
   Bytes bytes;
+  // Of a pointer that is optimised out: the variable that it would point into, `target_offset` bytes on.
+  std::shared_ptr<const Variable> target;
+  uint64_t target_offset = 0;
+};
+
+// One subscript of an array whose shape is known only at run time. What cannot be had is null.
+struct Dimension {
+  TermRef first_index;
+  TermRef count;
+  TermRef byte_stride;
 };
 
 struct Variable {
@@ -89,6 +103,9 @@ struct Variable {
   std::vector<Piece> pieces;
   // For a parameter that the prologue has yet to store: the address at which a debugger looks for it.
   TermRef declared_address;
+  // In the source's order. A pointer to such an array has one more, for its own subscript.
+  std::vector<Dimension> dimensions;
+  std::optional<Error> refusal;  // why the name cannot be used, though it is in scope
 };
 
 }  // namespace weft::symbols

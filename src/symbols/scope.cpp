@@ -11,6 +11,7 @@
 #include "symbols/globals.h"
 #include "symbols/line_sites.h"
 #include "symbols/locals.h"
+#include "symbols/outer_names.h"
 #include "symbols/thread_locals.h"
 #include "symbols/tracepoint.h"
 #include "symbols/usdt_arguments.h"
@@ -39,6 +40,12 @@ class SiteScope final : public Scope {
       : image_(std::move(image)), site_(std::move(site)), process_(process) {}
 
   [[nodiscard]] bool has_debug_information() const override { return frame().function != nullptr; }
+
+  [[nodiscard]] std::optional<Error> unreadable_debug_information() const override {
+    const Unit* unit = module().debug() != nullptr ? module().debug()->unit_at(site_.address) : nullptr;
+    if (unit == nullptr || site_.tracepoint || !unit->is_in_package()) return std::nullopt;
+    return error("probe.dwp_unsupported", {{"module", image_.module->path()}});
+  }
 
   [[nodiscard]] std::optional<Variable> find_variable(std::string_view name) const override {
     if (auto value = site_.tracepoint ? find_tracepoint_value(name) : std::nullopt) return value;
@@ -160,7 +167,9 @@ class SiteScope final : public Scope {
   [[nodiscard]] Module::State& module() const { return image_.module->state(); }
 
   [[nodiscard]] CodePosition position() const {
-    return {site_.address, site_.view.value_or(0), function_entry() == site_.address};
+    const bool starts_call =
+        site_.kind == CodeSite::Kind::function_entry || site_.kind == CodeSite::Kind::inlined_entry;
+    return {site_.address, site_.view, function_entry() == site_.address, starts_call};
   }
 
   [[nodiscard]] const Frame& frame() const {
@@ -207,20 +216,30 @@ class SiteScope final : public Scope {
     return locals_.get([&] { return Locals(frame(), block(), follows_abi()); });
   }
 
+  [[nodiscard]] FindGlobal global_finder() const {
+    return [this](std::string_view name) { return globals().find_variable(name); };
+  }
+
+  [[nodiscard]] const OuterNames& outer_names() const {
+    return outer_names_.get([&] { return OuterNames(frame(), own_locals(), global_finder()); });
+  }
+
   [[nodiscard]] const Globals& globals() const {
-    return globals_.get(
-        [&] { return Globals(frame(), has_debug_information() ? own_locals().function() : Die()); });
+    return globals_.get([&] {
+      return Globals(frame(), has_debug_information() ? outer_names().outermost_function() : Die());
+    });
   }
 
   [[nodiscard]] std::optional<Variable> find_local(std::string_view name) const {
     if (!has_debug_information()) return std::nullopt;
-    std::optional<Variable> found = own_locals().find_variable(name);
+    std::optional<Variable> found = outer_names().find_variable(name);
     if (block_of_scope_key(site_.scope_key)) return found;
     // Who names an address cannot tell what was inlined there, so the callers' variables count too.
     const Function& function = *frame().function;
     for (BlockIndex outer = block(); !found && function.function_around(outer) != kOutermostBlock;) {
       outer = function.blocks()[function.function_around(outer)].parent;
-      found = Locals(frame(), outer, follows_abi()).find_variable(name);
+      const Locals callers(frame(), outer, follows_abi());
+      found = OuterNames(frame(), callers, global_finder()).find_variable(name);
     }
     return found;
   }
@@ -277,12 +296,14 @@ class SiteScope final : public Scope {
   std::span<const Image> process_;
   Lazy<Frame> frame_;
   Lazy<Locals> locals_;
+  Lazy<OuterNames> outer_names_;
   Lazy<Globals> globals_;
 };
 
 }  // namespace
 
 Availability availability_of(const Variable& variable) {
+  if (variable.type->kind == trace::TypeKind::unsupported) return Availability::none;
   const auto missing = std::ranges::count_if(variable.pieces, [](const Piece& piece) {
     return piece.kind == Piece::Kind::optimised_out || piece.kind == Piece::Kind::unsupported;
   });

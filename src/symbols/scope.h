@@ -23,6 +23,8 @@ class Scope {
   virtual ~Scope() = default;
 
   [[nodiscard]] virtual bool has_debug_information() const = 0;
+  // Why none of the site's debug information can be used, though there is some.
+  [[nodiscard]] virtual std::optional<Error> unreadable_debug_information() const { return std::nullopt; }
 
   // Innermost first: locals, parameters, members of `this`, the file's globals, enumerators and functions,
   // the module's, then the other images'. The name may be qualified with `::`.

@@ -114,6 +114,7 @@ TermRef extend(TermRef term, uint64_t width, bool is_signed) {
 }
 
 TermRef select(TermRef condition, TermRef if_true, TermRef if_false) {
+  if (const auto known = constant_value(condition)) return *known != 0 ? if_true : if_false;
   return make(Kind::select, 8, {std::move(condition), std::move(if_true), std::move(if_false)});
 }
 
@@ -158,10 +159,14 @@ Pieces in_value(const TermRef& term, uint64_t bit_size) {
 }
 
 TermRef value_of(const Variable& variable) {
-  if (variable.pieces.size() != 1 || variable.type->size != 8) return nullptr;
+  const trace::Type& type = *variable.type;
+  const bool is_number_or_pointer =
+      type.kind >= trace::TypeKind::boolean && type.kind <= trace::TypeKind::reference;
+  if (variable.pieces.size() != 1 || !is_number_or_pointer || type.size == 0 || type.size > 8) return nullptr;
   const Piece& piece = variable.pieces.front();
-  if (piece.kind == Piece::Kind::memory) return terms::load(piece.term);
-  return piece.kind == Piece::Kind::value ? piece.term : nullptr;
+  if (piece.kind != Piece::Kind::memory && piece.kind != Piece::Kind::value) return nullptr;
+  return terms::extend(piece.kind == Piece::Kind::memory ? terms::load(piece.term, type.size) : piece.term,
+                       type.size, type.is_signed);
 }
 
 }  // namespace weft::symbols

@@ -40,7 +40,7 @@ Pieces in_value(const TermRef& term, uint64_t bit_size);
 Pieces optimised_out(uint64_t bit_size);
 Pieces unsupported(uint64_t bit_size);
 
-// A pointer's or an integer's bits; null if they are not all there.
+// A pointer's or an integer's bits, extended; null if they are not all there.
 TermRef value_of(const Variable& variable);
 
 }  // namespace weft::symbols

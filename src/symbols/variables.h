@@ -1,7 +1,7 @@
 // From an entry of the debug information to a variable at one place in the code.
 #pragma once
 
-#include <optional>
+#include <string_view>
 
 #include "symbols/frame.h"
 
@@ -16,7 +16,9 @@ struct DescribedVariable {
 DescribedVariable describe_variable(const Frame& frame, const Die& die);
 Variable describe_enumerator(DebugInformation& debug, const Die& enumerator, const Die& enumeration);
 
-// A member of the object that `pointer` points to, or of its bases.
-std::optional<Variable> member_through(const Variable& pointer, std::string_view name);
+Variable refused_variable(std::string_view name, Error reason);
+
+// A reference to a variable may name its abstract origin. This gives the copy that is in scope in the frame.
+Die copy_in_frame(const Frame& frame, const Die& variable);
 
 }  // namespace weft::symbols

@@ -25,9 +25,10 @@ enum class ValueStatus : uint8_t {
 };
 
 enum class Encoding : uint8_t {
-  bytes = 0,   // `size` bytes of the value, little-endian; fewer than its type has if it was cut
-  string = 1,  // a TailSpan of text, without a terminator
-  stack = 2,   // a TailSpan of 8-byte words (code_word.h), innermost first: the site, then its callers
+  bytes = 0,     // `size` bytes of the value, little-endian; fewer than its type has if it was cut
+  string = 1,    // a TailSpan of text, without a terminator
+  stack = 2,     // a TailSpan of 8-byte words (code_word.h), innermost first: the site, then its callers
+  elements = 3,  // a TailSpan of the elements of an array whose type does not know its length
 };
 
 // A place in a record's fixed part. Its bytes hold anything when the value is missing.

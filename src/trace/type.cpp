@@ -1,5 +1,7 @@
 #include "trace/type.h"
 
+#include <algorithm>
+
 namespace weft::trace {
 namespace {
 
@@ -40,6 +42,29 @@ TypeRef array_of(const TypeRef& element, uint64_t count) {
                                            .size = element->size * count,
                                            .element = element,
                                            .count = count});
+}
+
+TypeRef unsized_array_of(const TypeRef& element, size_t rank, int64_t first_index) {
+  TypeRef array = element;
+  for (std::string name = element->name + " "; rank > 0; rank--) {
+    name += "[]";
+    array = std::make_shared<const Type>(Type{.kind = TypeKind::array,
+                                              .name = name,
+                                              .is_incomplete = true,
+                                              .element = array,
+                                              .first_index = first_index});
+  }
+  return array;
+}
+
+const Member* tag_of(const Type& variant_type) {
+  const std::vector<Member>& members = variant_type.members;
+  return !members.empty() && members.front().name.empty() ? &members.front() : nullptr;
+}
+
+const Enumerator* tag_value_of(const Type& variant_type, const Member& variant) {
+  const auto found = std::ranges::find(variant_type.enumerators, variant.name, &Enumerator::name);
+  return found != variant_type.enumerators.end() ? &*found : nullptr;
 }
 
 }  // namespace weft::trace

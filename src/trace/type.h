@@ -27,6 +27,10 @@ enum class TypeKind : uint8_t {
   union_type = 10,
   function = 11,
   code_address = 12,  // a return address, shown as the name of its function
+  unsupported = 13,   // its description has something that weft does not understand
+  // A Rust enum with data. Each named member is a variant, and the one without a name is the tag. The
+  // enumerators give the tag's value for each variant; a variant that has none stands for all other values.
+  variant = 14,
 };
 
 struct Member {
@@ -60,6 +64,12 @@ struct Type {
   // Pointers and references. It is looked up on demand, because the graph behind a pointer can be the
   // whole program's. A trace file does not keep it, and then it is empty.
   std::function<TypeRef()> pointee;
+
+  // Only expressions need these, so a trace file does not keep them either.
+  int64_t first_index = 0;  // array
+  // Of an array whose first subscript varies fastest: how many of the nested arrays are its dimensions.
+  uint32_t column_major_rank = 0;
+  std::vector<std::string> static_names;  // qualified, of a class's static members and enumerators
 };
 
 // C's own types, as on x86-64.
@@ -71,5 +81,12 @@ TypeRef floating_type(uint64_t size);
 TypeRef code_address_type();
 TypeRef pointer_to(const TypeRef& pointee);
 TypeRef array_of(const TypeRef& element, uint64_t count);
+// With `rank` dimensions, whose lengths the type does not know.
+TypeRef unsized_array_of(const TypeRef& element, size_t rank, int64_t first_index);
+
+// Null for an enum of one variant.
+const Member* tag_of(const Type& variant_type);
+// Null for the variant that stands for all other values.
+const Enumerator* tag_value_of(const Type& variant_type, const Member& variant);
 
 }  // namespace weft::trace

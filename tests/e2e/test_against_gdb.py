@@ -165,6 +165,13 @@ def compare(expected: Any, got: Any) -> str:
     return "same" if same else "different"
 
 
+def lines_that_share_an_address(built: Program) -> set[str]:
+    """Those whose statement another follows at once. There GDB has the later one's values, and is no reference."""
+    table = run(["readelf", "-W", "--debug-dump=decodedline", built]).stdout
+    rows = re.findall(r"^(\S+) +(\d+) +(0x\w+) +\d* +x$", table, re.M)
+    return {f"{file}:{line}" for (file, line, address), after in zip(rows, rows[1:]) if after[2] == address}
+
+
 def outcomes_in(built: Program, folder: Path) -> dict[tuple[str, str], str]:
     """For each line that runs and each variable there, the outcome at the first hit; any hit may differ."""
     functions = functions_by_line(PROGRAMS / built.sources[0])
@@ -177,10 +184,13 @@ def outcomes_in(built: Program, folder: Path) -> dict[tuple[str, str], str]:
         location: len(seen) for location, seen in hits.items()
     }
     outcomes: dict[tuple[str, str], str] = {}
+    shared = lines_that_share_an_address(built)
     for location, seen in hits.items():
         for expected, got in zip(seen, traced.values(location)):
             for name, value in expected.items():
                 outcome = compare(value, got.get(name))
+                if location in shared and outcome in ("different", "only GDB has it"):
+                    outcome = "GDB is at a later line"
                 if outcome == "different":
                     print(f"{built.compiler} {location} {name}: GDB {value}, weft {got[name]}")
                 if outcome == "different" or (location, name) not in outcomes:

@@ -9,9 +9,27 @@
 #include "symbols/sorted.h"
 
 namespace weft::symbols {
+namespace {
+
+// C lets each file give a struct's name a meaning of its own.
+bool have_same_layout(const Die& left, const Die& right) {
+  const auto members_of = [](const Die& type) {
+    std::vector<std::pair<std::string_view, std::optional<uint64_t>>> members;
+    for (const Die& child : type.children()) {
+      if (child.tag() == DW_TAG_member)
+        members.emplace_back(child.name(), child.number(DW_AT_data_member_location));
+    }
+    return members;
+  };
+  return left.number(DW_AT_byte_size) == right.number(DW_AT_byte_size) &&
+         members_of(left) == members_of(right);
+}
+
+}  // namespace
 
 DebugInformation::DebugInformation(const ElfFile& code, const ElfFile& holder)
     : code_(code),
+      holder_(holder),
       inflated_sections_(inflate_sections(holder.handle())),
       dwarf_(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr), &dwarf_end),
       types_(std::make_shared<TypeReader>(*this)) {}
@@ -82,6 +100,18 @@ const Function* DebugInformation::function_at(FileAddress address) {
   return unit != nullptr ? unit->function_at(address) : nullptr;
 }
 
+std::optional<Language> DebugInformation::common_language() {
+  return common_language_.get([&] {
+    std::optional<Language> common;
+    for (const Unit* unit : units()) {
+      const std::optional<Language> own = language_numbered(unit->language());
+      if (own && common && own != common) return std::optional<Language>();
+      if (own) common = own;
+    }
+    return common;
+  });
+}
+
 std::string_view DebugInformation::scope_of(const Die& die) {
   const Die declaration = die.declaration();
   if (!declaration || unit_of(declaration.unit()).is_c()) return {};
@@ -141,12 +171,15 @@ const std::vector<NamedDie>& DebugInformation::find_named_anywhere(std::string_v
 Die DebugInformation::definition_of(const Die& type) {
   if (const Die in_type_unit = type.reference(DW_AT_signature)) return in_type_unit;
   if (!type.is_declaration()) return type;
+  Die definition;
   for (const NamedDie& other : find_named_anywhere(type.name())) {
     const bool is_same_kind = type.is_aggregate() ? other.die.is_aggregate() : other.die.tag() == type.tag();
-    if (is_same_kind && !other.die.is_declaration() && scope_of(other.die) == scope_of(type))
-      return other.die;
+    if (!is_same_kind || other.die.is_declaration() || scope_of(other.die) != scope_of(type)) continue;
+    if (!unit_of(type.unit()).is_c()) return other.die;
+    if (definition && !have_same_layout(definition, other.die)) return type;
+    if (!definition) definition = other.die;
   }
-  return type;
+  return definition ? definition : type;
 }
 
 }  // namespace weft::symbols

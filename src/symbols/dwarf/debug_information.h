@@ -10,6 +10,7 @@
 
 #include "base/mapping.h"
 #include "symbols/dwarf/function.h"
+#include "symbols/dwarf/language.h"
 #include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/name_index.h"
 
@@ -25,7 +26,10 @@ class Unit {
   // Under split DWARF, the root in the .dwo file.
   [[nodiscard]] const Die& root() const;
   [[nodiscard]] uint64_t language() const { return root().number(DW_AT_language).value_or(0); }
-  [[nodiscard]] bool is_c() const;
+  [[nodiscard]] bool is_c() const { return is_c_language(language()); }
+  [[nodiscard]] bool is_from_gcc() const { return root().text(DW_AT_producer).starts_with("GNU "); }
+  // Its entries are in a .dwp file, which weft cannot read, so root() is only the skeleton.
+  [[nodiscard]] bool is_in_package() const;
   [[nodiscard]] std::vector<FileRange> ranges() const { return skeleton_.ranges(); }
   [[nodiscard]] const LineTable& lines() const;
   [[nodiscard]] const NameIndex& names() const;
@@ -45,6 +49,9 @@ class Unit {
   [[nodiscard]] std::optional<uint64_t> section_offset(const Die& die, unsigned name) const;
 
  private:
+  // Null unless this is a skeleton, and libdw has found its other half.
+  [[nodiscard]] Die split_root() const;
+
   struct FunctionRange {
     FileRange range;
     const Function* function;
@@ -89,6 +96,9 @@ class DebugInformation {
   const Unit* unit_at(FileAddress address);
   const Function* function_at(FileAddress address);
 
+  // Nothing if the units' languages differ in what they imply.
+  std::optional<Language> common_language();
+
   std::string_view scope_of(const Die& die);
   std::string qualified_name(const Die& die);
   // As source_name() gives it for the function's symbol.
@@ -99,7 +109,7 @@ class DebugInformation {
   std::vector<const Unit*> with_imports(const Unit& unit);
   static std::vector<NamedDie> find_named(const std::vector<const Unit*>& units, std::string_view name);
   const std::vector<NamedDie>& find_named_anywhere(std::string_view name);
-  // For a type that its unit only declares, another unit's definition; else the type itself.
+  // For a type that its unit only declares, the other units' definition if they agree; else the type itself.
   Die definition_of(const Die& type);
 
  private:
@@ -115,6 +125,7 @@ class DebugInformation {
   std::vector<const Unit*> with_imports(std::vector<const Unit*> units);
 
   const ElfFile& code_;
+  const ElfFile& holder_;
   std::unique_ptr<ElfFile> supplement_file_;
   Handle supplement_{nullptr, &dwarf_end};
   std::vector<Mapping> inflated_sections_;
@@ -126,6 +137,7 @@ class DebugInformation {
   Lazy<std::vector<const Unit*>> units_;
   Lazy<std::vector<const Unit*>> units_with_imports_;
   Lazy<std::vector<UnitRange>> unit_ranges_;
+  Lazy<std::optional<Language>> common_language_;
   std::unordered_map<std::string, std::vector<NamedDie>> named_anywhere_;
 };
 

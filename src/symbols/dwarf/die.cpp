@@ -1,5 +1,7 @@
 #include "symbols/dwarf/die.h"
 
+#include <utility>
+
 namespace weft::symbols {
 namespace {
 
@@ -15,6 +17,27 @@ int Die::tag() const { return *this ? dwarf_tag(&raw_) : 0; }
 bool Die::is_aggregate() const {
   const int own = tag();
   return own == DW_TAG_structure_type || own == DW_TAG_class_type || own == DW_TAG_union_type;
+}
+
+bool Die::is_alias() const {
+  const int own = tag();
+  return own == DW_TAG_typedef || own == DW_TAG_const_type || own == DW_TAG_volatile_type ||
+         own == DW_TAG_restrict_type || own == DW_TAG_atomic_type || own == DW_TAG_immutable_type;
+}
+
+// Entries are stored in preorder, so each step down takes the last child that starts before this one.
+std::vector<Die> Die::ancestors() const {
+  std::vector<Die> outer;
+  Die current;
+  if (!*this || dwarf_diecu(&raw_, current.raw(), nullptr, nullptr) == nullptr) return {};
+  while (current && current != *this && outer.size() < kDeepestNesting) {
+    outer.insert(outer.begin(), std::exchange(current, Die()));
+    for (const Die& child : outer.front().children()) {
+      if (child.id() > id()) break;
+      current = child;
+    }
+  }
+  return current == *this ? outer : std::vector<Die>();
 }
 
 Die::Children Die::children() const {
@@ -102,17 +125,8 @@ Die Die::declaration() const {
 Die Die::peeled() const {
   Die current = *this;
   for (unsigned step = 0; step < kDeepestNesting; step++) {
-    switch (current.tag()) {
-      case DW_TAG_typedef:
-      case DW_TAG_const_type:
-      case DW_TAG_volatile_type:
-      case DW_TAG_restrict_type:
-      case DW_TAG_atomic_type:
-        current = current.type();
-        break;
-      default:
-        return current;
-    }
+    if (!current.is_alias()) return current;
+    current = current.type();
   }
   return {};
 }

@@ -29,7 +29,10 @@ class Die {
   [[nodiscard]] Dwarf_Die* raw() const { return &raw_; }
   [[nodiscard]] int tag() const;
   [[nodiscard]] bool is_aggregate() const;  // a struct, class or union
+  [[nodiscard]] bool is_alias() const;      // a typedef or a qualifier
   [[nodiscard]] Children children() const;
+  // Its parent first. This walks through the unit.
+  [[nodiscard]] std::vector<Die> ancestors() const;
 
   [[nodiscard]] bool has_own(unsigned name) const;
   [[nodiscard]] std::optional<Dwarf_Attribute> own_attribute(unsigned name) const;

@@ -15,6 +15,7 @@ constexpr uint64_t kInstructionPointer = 16;
 
 // Shared by the branches and the nested expressions of one evaluation.
 struct Progress {
+  const EvaluationContext& context;
   unsigned steps = 0;
   unsigned nested_runs = 0;
   bool needs_prologue = false;
@@ -25,6 +26,8 @@ struct Place {
   Piece::Kind kind = Piece::Kind::optimised_out;
   TermRef term;
   ByteView bytes;
+  std::shared_ptr<const Variable> target;  // of an implicit pointer
+  uint64_t target_offset = 0;
 };
 
 uint64_t little_endian(ByteView bytes) {
@@ -47,7 +50,8 @@ Pieces pieces_of(const Place& place, uint64_t bit_size, uint64_t bit_offset) {
       return in_value(
           terms::binary(Term::Kind::shift_right_unsigned, place.term, terms::constant(bit_offset)), bit_size);
     case Piece::Kind::literal:
-      if (bit_offset != 0 || bit_size > std::max<size_t>(place.bytes.size(), 16) * 8)
+      // Only an x87 number comes without its padding.
+      if (bit_offset != 0 || bit_size > (place.bytes.size() == 10 ? 16 : place.bytes.size()) * 8)
         return unsupported(bit_size);
       if (bit_size <= 64) return in_value(terms::constant(little_endian(place.bytes)), bit_size);
       {
@@ -56,7 +60,9 @@ Pieces pieces_of(const Place& place, uint64_t bit_size, uint64_t bit_offset) {
         return {{Piece::Kind::literal, bit_size, nullptr, std::move(bytes)}};
       }
     default:
-      return {{place.kind, bit_size}};
+      if (bit_offset != 0 || bit_size != 64) return {{place.kind, bit_size}};
+      return {
+          {.kind = place.kind, .bit_size = 64, .target = place.target, .target_offset = place.target_offset}};
   }
 }
 
@@ -76,7 +82,11 @@ class Machine {
     if (++progress_.nested_runs > kMostNestedRuns) fail();
     while (reader_.remaining() > 0 && !is_at_piece() && !reader_.failed()) {
       if (++progress_.steps > kStepBudget) fail();
-      step(reader_.read<uint8_t>());
+      const auto operation = reader_.read<uint8_t>();
+      // Once the place is named, nothing can add to it.
+      if (place_ && operation != DW_OP_nop && operation != DW_OP_GNU_uninit && operation != DW_OP_skip)
+        fail();
+      step(operation);
     }
     progress_.nested_runs--;
     if (reader_.failed()) return {Piece::Kind::unsupported};
@@ -163,6 +173,31 @@ class Machine {
     return size == 0 || size > 8 ? missing() : terms::load(from, size);
   }
 
+  // Clang names rbp as the base of the whole function, also of code that runs before it is set or after it is
+  // restored. At the entry, the ABI is asked instead.
+  [[nodiscard]] bool is_callers_frame_pointer(const Term& base) const {
+    const auto is_register = [](const Term& term, Register name) {
+      return term.kind == Term::Kind::reg && term.value == static_cast<uint64_t>(name);
+    };
+    if (!is_register(base, Register::rbp) || frame_.position.is_function_entry) return false;
+    const TermRef frame_address = frame_.canonical_frame_address();
+    return frame_address != nullptr && frame_address->kind == Term::Kind::add &&
+           is_register(*frame_address->operands[0], Register::rsp);
+  }
+
+  Place implicit_pointer() {
+    const Unit& unit = *expression_.unit;
+    // In version 2 a reference has the size of an address.
+    const uint64_t target = little_endian(reader_.take(unit.version() == 2 ? 8 : unit.offset_size()));
+    Place place{.target_offset = signed_operand()};
+    Dwarf_Die die;
+    if (progress_.context.describe_target &&
+        dwarf_offdie(dwarf_cu_getdwarf(unit.root().unit()), target, &die) != nullptr) {
+      place.target = progress_.context.describe_target(Die(die));
+    }
+    return place;
+  }
+
   TermRef in_frame(int64_t offset) {
     // Above the canonical frame address is the caller's memory. Any other base is a register that counts.
     progress_.needs_prologue |= offset < 0;
@@ -170,6 +205,7 @@ class Machine {
     const Expression base =
         expression_at(*frame_.module().debug(), frame_.function->die(), DW_AT_frame_base, frame_.position);
     const TermRef term = Machine(base, frame_, progress_).run().term;
+    if (term != nullptr && is_callers_frame_pointer(*term)) return missing(Piece::Kind::optimised_out);
     return term != nullptr ? terms::plus(term, static_cast<uint64_t>(offset)) : missing();
   }
 
@@ -265,11 +301,8 @@ class Machine {
       case DW_OP_GNU_parameter_ref:
         reader_.take(4);
         return missing(Piece::Kind::optimised_out);
-      case DW_OP_implicit_pointer:
-      case DW_OP_GNU_implicit_pointer:
-        reader_.take(expression_.unit->offset_size());
-        reader_.sleb128();
-        return missing(Piece::Kind::optimised_out);
+      case DW_OP_push_object_address:
+        return progress_.context.object_address != nullptr ? progress_.context.object_address : missing();
       default:
         return nullptr;
     }
@@ -354,6 +387,13 @@ class Machine {
       case DW_OP_implicit_value:
         place_ = {Piece::Kind::literal, nullptr, reader_.take(reader_.uleb128())};
         return true;
+      case DW_OP_implicit_pointer:
+      case DW_OP_GNU_implicit_pointer:
+        place_ = implicit_pointer();
+        return true;
+      case DW_OP_GNU_uninit:
+        missing(Piece::Kind::optimised_out);
+        return true;
       case DW_OP_skip:
         jump(reader_.read<int16_t>());
         return true;
@@ -361,7 +401,7 @@ class Machine {
         branch(pop().term, reader_.read<int16_t>());
         return true;
       default:
-        return operation == DW_OP_nop || operation == DW_OP_GNU_uninit;
+        return operation == DW_OP_nop;
     }
   }
 
@@ -376,8 +416,10 @@ class Machine {
 
 }  // namespace
 
-Evaluation evaluate(const Expression& expression, const Frame& frame, uint64_t bit_size) {
-  Progress progress;
+Evaluation evaluate(const Expression& expression, const Frame& frame, uint64_t bit_size,
+                    const EvaluationContext& context) {
+  if (expression.is_malformed) return {unsupported(bit_size)};
+  Progress progress{context};
   Pieces pieces = Machine(expression, frame, progress).run_all_pieces(bit_size);
   return {std::move(pieces), progress.needs_prologue};
 }

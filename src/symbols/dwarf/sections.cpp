@@ -34,6 +34,7 @@ DwarfSections::DwarfSections(Dwarf* dwarf) {
   addresses = find_section(file, "addr");
   locations = find_section(file, "loc");
   location_lists = find_section(file, "loclists");
+  is_package = !find_section(file, "cu_index").empty();
 }
 
 }  // namespace weft::symbols

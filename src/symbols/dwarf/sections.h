@@ -18,6 +18,7 @@ struct DwarfSections {
   ByteView addresses;
   ByteView locations;       // before version 5
   ByteView location_lists;  // since
+  bool is_package = false;  // a .dwp file
 };
 
 }  // namespace weft::symbols

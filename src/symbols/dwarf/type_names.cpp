@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "symbols/dwarf/array_shape.h"
+
 namespace weft::symbols {
 namespace {
 
@@ -49,6 +51,8 @@ class Speller {
         return spell(type.type(), declarator);
       case DW_TAG_array_type:
         return spell(type.type(), declarator + brackets(type));
+      case DW_TAG_string_type:
+        return join("character " + brackets(type), declarator);
       case DW_TAG_subroutine_type:
       case DW_TAG_subprogram:
         return spell(type.type(), declarator + parameters(type));
@@ -73,10 +77,14 @@ class Speller {
     return inner.starts_with(std::string(qualifier) + " ") ? inner : join(qualifier, inner);
   }
 
-  static std::string brackets(const Die& array) {
+  std::string brackets(const Die& array) {
+    const std::optional<ArrayShape> shape = shape_of(debug_, array);
+    if (!shape) return "[]";
     std::string text;
-    for (const auto& length : dimensions_of(array))
-      text += "[" + (length ? std::to_string(*length) : "") + "]";
+    for (const Subrange& range : shape->subranges) {
+      const std::optional<uint64_t> count = range.constant_count();
+      text += "[" + (count ? std::to_string(*count) : "") + "]";
+    }
     return text;
   }
 
@@ -98,6 +106,7 @@ class Speller {
       }
       return std::string(type.name());
     }
+    if (tag == DW_TAG_subrange_type && type.name().empty()) return spell(type.type(), "");
     if (!type.is_aggregate() && tag != DW_TAG_enumeration_type) return debug_.qualified_name(type);
     const char* keyword = tag == DW_TAG_union_type ? "union" : type.is_aggregate() ? "struct" : "enum";
     if (type.name().empty()) return join(keyword, "{...}");
@@ -122,17 +131,5 @@ class Speller {
 }  // namespace
 
 std::string type_name(DebugInformation& debug, const Die& type) { return Speller(debug).spell(type, ""); }
-
-std::vector<std::optional<uint64_t>> dimensions_of(const Die& array) {
-  std::vector<std::optional<uint64_t>> lengths;
-  for (const Die& range : array.children()) {
-    if (range.tag() != DW_TAG_subrange_type || lengths.size() > kDeepestNesting) continue;
-    const auto last = range.number(DW_AT_upper_bound);
-    lengths.push_back(last ? *last + 1 - range.number(DW_AT_lower_bound).value_or(0)
-                           : range.number(DW_AT_count));
-  }
-  if (lengths.empty()) lengths.emplace_back();
-  return lengths;
-}
 
 }  // namespace weft::symbols

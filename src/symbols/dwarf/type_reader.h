@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "symbols/dwarf/debug_information.h"
@@ -9,19 +10,25 @@
 namespace weft::symbols {
 
 // Converts DWARF's types, each once. They may outlive the module; their pointers then point to void.
+// What weft does not understand in full is of the kind `unsupported`.
 class TypeReader : public std::enable_shared_from_this<TypeReader> {
  public:
   explicit TypeReader(DebugInformation& debug) : debug_(debug) {}
 
   // A null entry is void.
   trace::TypeRef read(const Die& type);
+  // Of an array or a string.
+  trace::TypeRef element_of(const Die& type);
 
  private:
-  trace::Type convert(const Die& die);
-  trace::Type pointer(const Die& die, trace::TypeKind kind);
-  trace::Type array(const Die& die);
-  trace::Type enumeration(const Die& die);
-  trace::Type aggregate(const Die& die);
+  // These give nothing for what they do not understand.
+  std::optional<trace::Type> convert(const Die& die);
+  std::optional<trace::Type> pointer(const Die& die, trace::TypeKind kind);
+  std::optional<trace::Type> array(const Die& die);
+  std::optional<trace::Type> subrange(const Die& die);
+  std::optional<trace::Type> enumeration(const Die& die);
+  std::optional<trace::Type> aggregate(const Die& die);
+  std::optional<trace::Type> rust_enum(const Die& die, const Die& variant_part);
   trace::Member member(const Die& die);
 
   DebugInformation& debug_;

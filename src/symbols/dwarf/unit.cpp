@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "symbols/dwarf/debug_information.h"
 #include "symbols/sorted.h"
 
@@ -7,21 +9,30 @@ Unit::Unit(DebugInformation& owner, Dwarf_CU* unit) : owner_(owner) {
   dwarf_cu_info(unit, &version_, &type_, skeleton_.raw(), nullptr, nullptr, nullptr, &offset_size_);
 }
 
+Die Unit::split_root() const {
+  Die split;
+  if (type_ == DW_UT_skeleton)
+    dwarf_cu_info(skeleton_.unit(), nullptr, nullptr, nullptr, split.raw(), nullptr, nullptr, nullptr);
+  return split;
+}
+
+// From 0.191 on, libdw opens a package by itself. Each unit has only a part of each of its sections, so weft
+// would read another unit's location lists.
 const Die& Unit::root() const {
   return root_.get([&] {
-    Die split;
-    if (type_ == DW_UT_skeleton) {
-      dwarf_cu_info(skeleton_.unit(), nullptr, nullptr, nullptr, split.raw(), nullptr, nullptr, nullptr);
-    }
-    if (!split) return skeleton_;
+    const Die split = split_root();
+    if (!split || owner_.sections_of(split.unit()).is_package) return skeleton_;
     owner_.known_units_[split.unit()] = this;
     return split;
   });
 }
 
-bool Unit::is_c() const {
-  const uint64_t own = language();
-  return own == DW_LANG_C || own == DW_LANG_C89 || own == DW_LANG_C99 || own == DW_LANG_C11;
+bool Unit::is_in_package() const {
+  if (type_ != DW_UT_skeleton || is_split()) return false;
+  const auto has_package = [](const ElfFile& file) {
+    return access((file.real_path() + ".dwp").c_str(), F_OK) == 0;
+  };
+  return split_root() || has_package(owner_.code_) || has_package(owner_.holder_);
 }
 
 const LineTable& Unit::lines() const {

@@ -17,6 +17,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 CACHE = ROOT / "build" / "test-programs"
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cpp": "g++", ".rs": "rustc", ".go": "go"}
+COMPILERS |= {".f90": "gfortran", ".adb": "gnatmake", ".pas": "fpc"}
 
 
 def need(tool: str) -> str:
@@ -45,7 +46,7 @@ class Program:
         """FILE:LINE of the line that has the comment `// line: MARKER`."""
         for source in self.sources:
             for number, text in enumerate((PROGRAMS / source).read_text().splitlines(), 1):
-                if re.search(rf"// line: {re.escape(marker)}$", text):
+                if re.search(rf"(//|!|--) +line: {re.escape(marker)}$", text):
                     return f"{Path(source).name}:{number}"
         raise LookupError(f"no line of {self.sources} is marked {marker}")
 
@@ -82,6 +83,10 @@ class Program:
             return ["go", "build", "-o", str(output), *sources]
         if self.compiler == "rustc":
             return ["rustc", "-g", "-O", *self.flags.split(), "-o", str(output), *sources]
+        if self.compiler == "gnatmake":
+            return ["gnatmake", "-q", "-f", "-g", *self.flags.split(), "-o", str(output), *sources]
+        if self.compiler == "fpc":
+            return ["fpc", "-g", *self.flags.split(), f"-FU{output.parent}", f"-o{output}", *sources]
         links = [str(linked.path) for linked in self.links]
         common = ["-O2", "-g", "-Wall", "-Werror", "-pthread", "-D_GNU_SOURCE", f"-I{PROGRAMS}"]
         return [self.compiler, *common, "-o", str(output), *sources, *links, *self.flags.split()]
