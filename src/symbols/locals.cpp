@@ -30,9 +30,20 @@ const std::vector<Die>& Locals::declarations() const {
     for (BlockIndex block = block_;; block = function_.blocks()[block].parent) {
       const std::vector<Die> own = declarations_in(function_.blocks()[block].die);
       all.insert(all.end(), own.begin(), own.end());
-      if (function_.blocks()[block].is_function) return all;
+      if (function_.blocks()[block].is_function) break;
     }
+    std::ranges::stable_partition(all, [&](const Die& die) { return !is_declared_later(die); });
+    return all;
   });
+}
+
+// In C a variable's scope starts at its declaration, but DWARF gives it the whole block.
+bool Locals::is_declared_later(const Die& die) const {
+  if (line_ == 0 || die.tag() != DW_TAG_variable || die.number(DW_AT_decl_line).value_or(0) <= line_)
+    return false;
+  DebugInformation& debug = *frame_.module().debug();
+  return !die.flag(DW_AT_artificial) && is_c_family(debug.unit_of(die.origin().unit()).language()) &&
+         debug.declared_at(die).base_name() == debug.declared_at(function()).base_name();
 }
 
 std::vector<Die> Locals::parameter_dies() const {
@@ -110,6 +121,8 @@ Variable Locals::describe(const Die& die) const {
   const bool is_not_stored_yet = needs_prologue && (abi_holds || (has_one_home && is_in_prologue()));
   if (fills_gaps || is_not_stored_yet)
     variable.pieces = is_passed && (fills_gaps || !has_gaps) ? as_passed(die, bits) : optimised_out(bits);
+  // Its place on the stack holds whatever was there before.
+  if (needs_prologue && has_one_home && is_declared_later(die)) variable.pieces = optimised_out(bits);
   resolve_dynamic_array(variable, die, frame_, [&] { return is_in_prologue(); });
   return std::move(variable);
 }

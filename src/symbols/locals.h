@@ -16,9 +16,9 @@ using FindGlobal = std::function<std::optional<Variable>(std::string_view)>;
 
 class Locals {
  public:
-  // `follows_abi` is about the real function.
-  Locals(const Frame& frame, BlockIndex block, bool follows_abi)
-      : frame_(frame), function_(*frame.function), block_(block), follows_abi_(follows_abi) {}
+  // `follows_abi` is about the real function. `line` is 0 unless the site was chosen for a line.
+  Locals(const Frame& frame, BlockIndex block, bool follows_abi, uint32_t line = 0)
+      : frame_(frame), function_(*frame.function), block_(block), follows_abi_(follows_abi), line_(line) {}
 
   // The innermost function, which may be an inlined copy.
   [[nodiscard]] const Die& function() const {
@@ -30,11 +30,12 @@ class Locals {
   // Also enumerators, and the globals that a `using` declaration brings in.
   [[nodiscard]] std::optional<Variable> find_variable(std::string_view name,
                                                       const FindGlobal& find_global) const;
-  // Whatever the blocks declare, innermost first.
+  // Whatever the blocks declare, innermost first. Variables that the line has yet to reach come last.
   [[nodiscard]] const std::vector<Die>& declarations() const;
 
  private:
   [[nodiscard]] std::vector<Die> parameter_dies() const;
+  [[nodiscard]] bool is_declared_later(const Die& die) const;
   [[nodiscard]] Variable describe(const Die& die) const;
   [[nodiscard]] Pieces as_passed(const Die& parameter, uint64_t bit_size) const;
   [[nodiscard]] bool is_surely_passed(const Die& parameter) const;
@@ -46,6 +47,7 @@ class Locals {
   const Function& function_;
   BlockIndex block_;
   bool follows_abi_;
+  uint32_t line_;
   Lazy<std::vector<Die>> declarations_;
   Lazy<std::vector<Pieces>> argument_homes_;
 };

@@ -213,7 +213,8 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] const Locals& own_locals() const {
-    return locals_.get([&] { return Locals(frame(), block(), follows_abi()); });
+    const bool is_line = site_.kind == CodeSite::Kind::instruction && block_of_scope_key(site_.scope_key);
+    return locals_.get([&] { return Locals(frame(), block(), follows_abi(), is_line ? site_.line : 0); });
   }
 
   [[nodiscard]] FindGlobal global_finder() const {

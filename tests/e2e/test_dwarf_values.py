@@ -136,6 +136,14 @@ def test_inherited_statics_and_using_declarations_hide_globals(built: Program) -
     check(built, built.line("declared"), {"rate": [6], "red": [1005]})
 
 
+@each_cpp_build
+def test_a_variable_exists_from_its_declaration_on(built: Program) -> None:
+    check(built, built.line("before the declarations"), {"width": [1]})
+    check(built, built.line("after the declarations"), {"width": [2], "fee": [3]})
+    probe = f"{built.line('before the declarations')} {{ collect fee }}"
+    assert refusal(built, probe)["name"] == "probe.optimised_out"
+
+
 RUST_ENUMS: dict[str, list[Any]] = {
     "tagged": [{"Some": 5}, "None"],
     "niche": [{"Some": 7}, "None"],

@@ -154,9 +154,6 @@ std::optional<Type> TypeReader::convert(const Die& die) {
     case DW_TAG_enumeration_type:
       return enumeration(debug_.definition_of(die));
     case DW_TAG_subroutine_type:
-      // Go gives one a size: there it is a pointer to a closure.
-      if (size_of(die) == 8U) return Type{.kind = TypeKind::pointer, .size = 8};
-      [[fallthrough]];
     case DW_TAG_subprogram:
       return Type{.kind = TypeKind::function, .size = 1};
     default:

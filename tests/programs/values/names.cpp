@@ -76,11 +76,22 @@ PROBED int declare() {
   return use(rate + red + static_cast<int>(colour));  // line: declared
 }
 
+PROBED int shadow(int width) {
+  int total = 0;
+  {
+    total += use(width);  // line: before the declarations
+    const int width = use(2);
+    const int fee = use(3);
+    total += width + fee;  // line: after the declarations
+  }
+  return total;
+}
+
 int main() {
   Both both;
   Diamond diamond;
   Twice twice;
   twice.OtherWay::id = 8;
-  const int total = inherit(&both, &diamond, &twice) + shop::Till().ring(20) + declare();
+  const int total = inherit(&both, &diamond, &twice) + shop::Till().ring(20) + declare() + shadow(1);
   std::printf("%d %d\n", total, fee + limit + calls + unused + rate);
 }
