@@ -139,8 +139,9 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       static_assert(sizeof(layout::SharedHeader::zeros) == symbols::kZerosSize);
       code_.lea(result, code_.in_header(offsetof(layout::SharedHeader, zeros), 8));
       break;
-    case ir::Builtin::lost_events:
+    case ir::Builtin::event_gaps:
       code_.mov(result, counter(offsetof(layout::ProbeCounters, lost_ring_full)));
+      code_.add(result, code_.in_header(offsetof(layout::SharedHeader, pauses), 8));
       break;
     case ir::Builtin::signal_mask:
       code_.mov(result, WEFT_SLOT(thread.signal_mask));

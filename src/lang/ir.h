@@ -54,7 +54,7 @@ enum class Builtin : uint8_t {
   ticks,            // now, on the clock that stamps records
   kernel_flags,     // kernel programs: all of rflags
   zeros,            // the address of symbols::kZerosSize bytes that nobody writes
-  lost_events,      // how many events of the program's probe this thread has lost
+  event_gaps,       // how many of the probe's events this thread has lost, plus the pauses so far
 };
 
 enum class KernelCounter : uint8_t { off_cpu, switches, faults, syscalls };

@@ -164,9 +164,9 @@ class SiteCompiler {
 
   Result<Value> span_word() const {
     const Value address = WEFT_TRY(names_.variable(trace::kSpanField));
-    const NodeRef losses =
-        node::binary(Op::shift_left, node::builtin(ir::Builtin::lost_events), trace::kSpanLossShift);
-    return computed_value(address.type, node::binary(Op::bit_xor, read_scalar(address), losses));
+    const NodeRef gaps =
+        node::binary(Op::shift_left, node::builtin(ir::Builtin::event_gaps), trace::kSpanLossShift);
+    return computed_value(address.type, node::binary(Op::bit_xor, read_scalar(address), gaps));
   }
 
   Result<void> event(Span span) {

@@ -69,6 +69,7 @@ void TracedProcess::set_paused(bool paused) {
   const std::atomic_ref gate(header().paused);
   if (paused) {
     gate |= layout::kPausedByUser;
+    std::atomic_ref(header().pauses)++;
   } else {
     gate &= static_cast<uint8_t>(~layout::kPausedByUser);
   }

@@ -111,7 +111,7 @@ struct Scene {
 };
 
 // The last field of a span's two records, which pairs them: an address that no other open span has.
-// Above it are the low bits of the thread's count of lost events.
+// Above it are the low bits of a count of the gaps in the thread's events.
 constexpr const char* kSpanField = "$span";
 constexpr unsigned kSpanLossShift = 48;
 
