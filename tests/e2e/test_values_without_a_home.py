@@ -59,6 +59,14 @@ def test_wide_arguments_and_results(compiler: str, flags: str, entry: list[str])
     Case("wide", WIDE.built_with(flags, compiler), expected).check(entry)
 
 
+def test_parameters_that_gcc_gives_no_location() -> None:
+    expected = {
+        "scaled:return": [({"real": 1, "imag": 2}, {"real": 2, "imag": 4})],
+        "shifted:return": [(3, 3 << 70)],
+    }
+    Case("no location", WIDE, expected).check()
+
+
 @pytest.mark.parametrize("flags", ["", "-mtls-dialect=gnu2", "-ftls-model=initial-exec"])
 def test_a_thread_local_has_its_initial_value_until_it_is_used(flags: str, monkeypatch: pytest.MonkeyPatch) -> None:
     # Or the loader would give a descriptor's variable a static place, which needs no first use.
