@@ -33,7 +33,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
-foreach(folder error base trace layout symbols lang codegen patch process kernel recording syscalls recipes analysis export gdb cli)
+foreach(folder error base trace layout symbols lang codegen patch sites process kernel recording syscalls recipes analysis export gdb cli)
   add_subdirectory(src/${folder})
 endforeach()
 

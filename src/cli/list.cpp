@@ -9,6 +9,7 @@
 #include "lang/probe.h"
 #include "patch/dropped_result.h"
 #include "recording/images.h"
+#include "sites/site_finder.h"
 
 namespace weft::cli {
 namespace {
@@ -17,6 +18,10 @@ using lang::Location;
 using symbols::CodeSite;
 using symbols::Image;
 using symbols::Module;
+
+sites::SiteFinder finder_in(const Image& image) {
+  return sites::SiteFinder(std::make_shared<patch::ModuleCode>(image.module));
+}
 
 Result<std::vector<Image>> open_images(const ListOptions& options) {
   if (options.pid != 0) return recording::images_of_process(options.pid);
@@ -36,6 +41,8 @@ std::vector<ListedFunction> summarise(const Module& module, std::vector<CodeSite
     if (!is_inlined || functions.empty() || source(functions.back().site) != source(site)) {
       const symbols::CodeUnit* unit = is_inlined ? nullptr : module.code_unit_at(site.address);
       functions.push_back({std::move(site), unit != nullptr ? unit->range.size() : 0});
+    } else if (site.doubt) {
+      functions.back().site.doubt = site.doubt;
     }
     if (is_inlined) functions.back().inlined_copies++;
   }
@@ -51,8 +58,10 @@ std::vector<symbols::UsdtProbe> usdt_probes(const Module& module, std::string_vi
   return probes;
 }
 
-Result<std::vector<CodeSite>> function_sites(const Module& module, const Location& location) {
-  std::vector<CodeSite> sites = module.find_functions(location.name, location.quoted);
+Result<std::vector<CodeSite>> function_sites(const Image& image, const Location& location) {
+  const Module& module = *image.module;
+  std::vector<CodeSite> sites =
+      finder_in(image).find_functions(location.name, location.quoted, sites::SiteFinder::Inlined::counted);
   if (location.kind == Location::Kind::function && !location.offset) return sites;
   std::erase_if(sites, [](const CodeSite& site) { return site.kind == CodeSite::Kind::inlined_entry; });
   for (CodeSite& site : sites) {
@@ -67,7 +76,7 @@ class Lister {
 
   Result<void> list_everything() {
     bool found = false;
-    for (const Image& image : images_) found |= list_names(*image.module, "*");
+    for (const Image& image : images_) found |= list_names(image, "*");
     if (!found) return error("list.no_symbols", {{"module", images_.front().module->path()}});
     return listing_.finish();
   }
@@ -99,8 +108,10 @@ class Lister {
     return names;
   }
 
-  bool list_names(const Module& module, std::string_view pattern) {
-    const std::vector<ListedFunction> functions = summarise(module, module.find_functions(pattern));
+  bool list_names(const Image& image, std::string_view pattern) {
+    const Module& module = *image.module;
+    const std::vector<ListedFunction> functions = summarise(
+        module, finder_in(image).find_functions(pattern, false, sites::SiteFinder::Inlined::counted));
     const std::vector<symbols::UsdtProbe> probes = usdt_probes(module, "*", pattern);
     listing_.add_functions(module, functions);
     listing_.add_usdt_probes(module, probes);
@@ -119,11 +130,11 @@ class Lister {
 
   Result<bool> list_function_or_file(const Image& image, const Location& location) {
     const Module& module = *image.module;
-    if (!location.quoted && has_wildcard(location.name)) return list_names(module, location.name);
+    if (!location.quoted && has_wildcard(location.name)) return list_names(image, location.name);
     const bool is_return = location.kind == Location::Kind::function_return;
-    if (list_sites(image, WEFT_TRY(function_sites(module, location)), is_return)) return true;
+    if (list_sites(image, WEFT_TRY(function_sites(image, location)), is_return)) return true;
     if (!module.has_source_file(location.name)) return false;
-    const std::vector<CodeSite> sites = WEFT_TRY(module.find_all_lines(location.name));
+    const std::vector<CodeSite> sites = WEFT_TRY(finder_in(image).find_all_lines(location.name));
     listing_.add_lines(module, sites);
     return !sites.empty();
   }
@@ -145,7 +156,7 @@ class Lister {
         return list_function_or_file(image, location);
       case Location::Kind::line:
         if (!image.module->has_source_file(location.name)) return false;
-        return list_sites(image, WEFT_TRY(image.module->find_line(location.name, location.line)));
+        return list_sites(image, WEFT_TRY(finder_in(image).find_line(location.name, location.line)));
       case Location::Kind::address:
         return list_sites(image, {WEFT_TRY(image.module->site_at(location.address))});
       case Location::Kind::usdt:
@@ -156,14 +167,14 @@ class Lister {
   }
 
   Result<void> explain_absence(const Location& location) {
-    const Module& module = *std::ranges::find_if(images_, [&](const Image& image) {
-                              return is_candidate(image, location);
-                            })->module;
+    const Image& first =
+        *std::ranges::find_if(images_, [&](const Image& image) { return is_candidate(image, location); });
+    const Module& module = *first.module;
     const bool is_function = location.kind == Location::Kind::function;
     const bool looks_like_file =
         is_function && !has_wildcard(location.name) && location.name.find_first_of("./") != std::string::npos;
     if (location.kind == Location::Kind::line || looks_like_file)
-      WEFT_TRY(module.find_all_lines(location.name));
+      WEFT_TRY(finder_in(first).find_all_lines(location.name));
     std::vector<std::string> nearest;
     if (is_function && !looks_like_file) nearest = module.nearest_function_names(location.name);
     return error("list.no_match",

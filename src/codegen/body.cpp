@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codegen/built_in.h"
+#include "codegen/frame_nodes.h"
 #include "codegen/guard.h"
 #include "codegen/program.h"
 #include "layout/shared_header.h"
@@ -15,6 +16,9 @@ namespace {
 using layout::TailExit;
 
 constexpr int32_t kReturnAddressSize = 8;
+
+// Languages that pin a variable to a register choose among the other two that a call must keep.
+constexpr std::array kFingerprinted = {Register::rbx, Register::rbp, Register::r12, Register::r13};
 
 bool is_hook(const CallFrame& frame) {
   const auto& program = frame.on_return ? frame.on_return : frame.on_entry;
@@ -33,17 +37,28 @@ std::array<const BuiltIn*, 4> built_ins_of(const SiteWork& work) {
 
 StateUse state_used_by(const SiteWork& work) {
   // Return handlers are compiled apart, and may read anything.
-  if (work.completes_tail_calls || leaves_by_tail_call(work)) return {RegisterMask().set(), true};
+  if (work.completes_tail_calls || work.unwinds_to || leaves_by_tail_call(work))
+    return {RegisterMask().set(), true};
   StateUse use;
   for (const BuiltIn* built_in : built_ins_of(work)) {
     if (built_in != nullptr) use.registers |= built_in->reads();
   }
-  if (work.built_in.exit && work.exit->kind == Exit::Kind::indirect_jump) use.registers.set();
-  if (work.built_in.exit && work.exit->kind == Exit::Kind::conditional_tail_call) use.flags = true;
+  if (work.exit && work.exit->kind == Exit::Kind::indirect_jump) use.registers.set();
+  if (work.exit && work.exit->kind == Exit::Kind::conditional_tail_call) use.flags = true;
+  const auto reads_kept_registers = [](const auto& frame) {
+    return frame->has_fingerprint || frame->runs_at_unwind;
+  };
+  if (std::ranges::any_of(work.opens, reads_kept_registers) ||
+      std::ranges::any_of(work.closes, reads_kept_registers)) {
+    for (const Register name : kFingerprinted) use.registers.set(static_cast<size_t>(name));
+  }
   for (const auto& frame : work.opens) {
     if (frame->on_entry) use.add(*frame->on_entry);
   }
-  for (const SiteProbe& probe : work.probes) use.add(*probe.program);
+  for (const SiteProbe& probe : work.probes) {
+    use.add(*probe.program);
+    use.flags |= probe.condition_code.has_value();
+  }
   for (const auto& frame : work.closes) {
     if (frame->on_return) use.add(*frame->on_return);
   }
@@ -58,50 +73,50 @@ class WorkEmitter {
 
   // A body that only asks the keeper something leaves by `check`.
   void emit(const Label& check) {
-    const std::vector<const CallFrame*> closes = running_closes();
-    const bool is_tail_call = !closes.empty() && work_.exit->kind != Exit::Kind::ret;
+    std::vector<const CallFrame*> closes;
+    std::vector<const CallFrame*> silent_closes;
+    for (const auto& frame : work_.closes)
+      (frame->on_return && (!paused_ || is_hook(*frame)) ? closes : silent_closes).push_back(frame.get());
+    const bool is_jump = work_.exit && work_.exit->kind != Exit::Kind::ret;
+    const bool is_tail_call = is_jump && !closes.empty();
     const BuiltInWork& built_in = work_.built_in;
-    const bool has_built_in_jump = built_in.exit && work_.exit->kind != Exit::Kind::ret;
     for (const BuiltIn* asking : built_ins_of(work_)) {
       if (asking != nullptr) asking->emit_questions(built_in_site(), check);
     }
-    if (is_tail_call || has_built_in_jump)
-      classify_tail_call(check, is_tail_call || built_in.exit->needs_return_site(*work_.exit));
+    if (is_jump)
+      classify_tail_call(check,
+                         is_tail_call || (built_in.exit && built_in.exit->needs_return_site(*work_.exit)));
     if (work_.completes_tail_calls) if_anything_pending([&] { complete_tail_calls(); });
     for (const BuiltIn* first : {built_in.return_site.get(), built_in.support.get(), built_in.entry.get()}) {
       if (first != nullptr) first->emit(built_in_site());
     }
-    for (const auto& frame : work_.opens) open(*frame);
+    // Last first, so that they close innermost first.
+    for (auto frame = work_.opens.rbegin(); frame != work_.opens.rend(); ++frame) open(**frame);
     for (const SiteProbe& probe : work_.probes) run(probe);
-    if (built_in.exit) run_built_in_exit();
+    if (built_in.exit) if_exit_is_taken([&] { built_in.exit->emit(built_in_site()); });
+    for (const CallFrame* frame : silent_closes) if_exit_is_taken([&] { close_silently(*frame); });
     if (is_tail_call) {
       leave_by_tail_call(closes);
     } else {
       for (const CallFrame* frame : closes) close(*frame);
     }
     if (work_.discards_tail_calls) if_anything_pending([&] { discard_tail_calls(); });
+    if (work_.unwinds_to) unwind_frames();
   }
 
  private:
-  [[nodiscard]] std::vector<const CallFrame*> running_closes() const {
-    std::vector<const CallFrame*> frames;
-    for (const auto& frame : work_.closes) {
-      if (work_.exit && frame->on_return && (!paused_ || is_hook(*frame))) frames.push_back(frame.get());
-    }
-    return frames;
-  }
-
   [[nodiscard]] BuiltInSite built_in_site() const {
     return {code_, saved_, site_, paused_, work_.exit ? &*work_.exit : nullptr};
   }
 
-  void run_built_in_exit() {
+  template <typename Emit>
+  void if_exit_is_taken(Emit emit_path) {
     const Label done = code_.newLabel();
     if (work_.exit->kind != Exit::Kind::ret && work_.exit->kind != Exit::Kind::tail_call) {
       code_.cmp(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
       code_.je(done);
     }
-    work_.built_in.exit->emit(built_in_site());
+    emit_path();
     code_.bind(done);
   }
 
@@ -111,7 +126,28 @@ class WorkEmitter {
     code_.lea(rax, saved_.program_register(Register::rsp).operand.as<Mem>().cloneAdjusted(from_rsp));
   }
 
+  void put_fingerprint(const CallFrame& frame) {
+    code_.xor_(eax, eax);
+    for (const Register name :
+         frame.has_fingerprint ? std::span(kFingerprinted) : std::span<const Register>()) {
+      load_register(rdx, name);
+      code_.rol(eax, 7);
+      code_.add(eax, edx);
+    }
+    code_.mov(WEFT_SLOT(scratch.call.fingerprint), eax);
+  }
+
+  // Only a probe of the call's end says how many were unwound.
+  void put_node_start(const CallFrame& frame, uint32_t flags) {
+    constexpr size_t kProbeShift =
+        8 * (offsetof(layout::FrameNode, probe) - offsetof(layout::FrameNode, saved));
+    const uint64_t probe = frame.on_return ? frame.on_return->probe : 0;
+    code_.move_constant(rax, probe << kProbeShift | flags | (frame.is_closed ? layout::kFrameOpen : 0));
+    code_.mov(WEFT_SLOT(scratch.call.node_start), rax);
+  }
+
   void call_for_frame(Routine routine, const CallFrame& frame) {
+    put_fingerprint(frame);
     load_key(0);
     code_.mov(edx, frame.id);
     call_routine(code_, routine);
@@ -121,18 +157,54 @@ class WorkEmitter {
     if (!frame.on_entry) return;
     // What an earlier call left must not be taken for this one's, should probes resume before it returns.
     if (paused_ && !is_hook(frame)) return call_for_frame(Routine::close_frame, frame);
+    put_node_start(frame, frame.runs_at_unwind ? layout::kFrameHasUnwindHandler : 0);
     call_for_frame(Routine::open_frame, frame);
+    if (frame.runs_at_unwind) keep_for_unwinding(frame);
     ProgramEmitter(code_, saved_, *frame.on_entry, {.frame = CallContext::Frame::current}).emit();
+  }
+
+  void keep_for_unwinding(const CallFrame& frame) {
+    if (!frame.return_handler)
+      return code_.fail(error("codegen.not_provided", {{"needs", "return_handler"}}));
+    code_.move_constant(rax, frame.return_handler->value);
+    code_.mov(more_of_node(code_, layout::kUnwindHandlerValue), rax);
+    load_register(rax, Register::rbx);
+    code_.mov(more_of_node(code_, layout::kUnwindRbxValue), rax);
+    load_register(rax, Register::rbp);
+    code_.mov(more_of_node(code_, layout::kUnwindRbpValue), rax);
+  }
+
+  void unwind_frames() {
+    const Label done = code_.newLabel();
+    prepare_for_handlers(0);
+    load_operand(*work_.unwinds_to, done);
+    call_routine(code_, Routine::unwind_frames);
+    code_.bind(done);
+  }
+
+  void close_silently(const CallFrame& frame) {
+    if (frame.on_entry) call_for_frame(Routine::close_frame, frame);
   }
 
   void run(const SiteProbe& probe) {
     if (paused_ && probe.program->probe != 0) return;
     const auto frame = probe.frame != 0 ? CallContext::Frame::looked_up : CallContext::Frame::none;
+    const Label done = code_.newLabel();
+    if (probe.condition_code) jump_unless(*probe.condition_code, done);
     ProgramEmitter(code_, saved_, *probe.program, {.frame = frame, .frame_id = probe.frame}).emit();
+    code_.bind(done);
+  }
+
+  // By the program's own flags.
+  void jump_unless(uint8_t condition_code, const Label& label) {
+    code_.emit(Inst::kIdMovzx, eax, saved_.program_flags());
+    restore_flags_from_ax(code_);
+    code_.j(x86::negateCond(static_cast<x86::CondCode>(condition_code & 15U)), label);
   }
 
   void close(const CallFrame& frame) {
-    if (frame.on_entry) call_for_frame(Routine::close_frame, frame);
+    close_silently(frame);
+    if (frame.runs_at_unwind) return;
     const auto source = frame.on_entry ? CallContext::Frame::current : CallContext::Frame::none;
     ProgramEmitter(code_, saved_, *frame.on_return, {.frame = source}).emit();
   }
@@ -143,11 +215,9 @@ class WorkEmitter {
     if (work_.exit->kind != Exit::Kind::tail_call)
       code_.mov(WEFT_SLOT(scratch.call.exit), TailExit::not_taken);
     if (work_.exit->kind == Exit::Kind::conditional_tail_call) {
-      code_.emit(Inst::kIdMovzx, eax, saved_.program_flags());
-      restore_flags_from_ax(code_);
-      code_.j(x86::negateCond(static_cast<x86::CondCode>(work_.exit->condition_code & 15U)), not_taken);
+      jump_unless(work_.exit->condition_code, not_taken);
     } else if (work_.exit->kind == Exit::Kind::indirect_jump) {
-      load_jump_target(not_taken);
+      load_operand(work_.exit->operand, not_taken);
       jump_if_own_code(not_taken);
     }
     if (needs_return_site) {
@@ -161,9 +231,8 @@ class WorkEmitter {
     code_.bind(not_taken);
   }
 
-  // If the operand is unreadable, the program's own jump is about to fault.
-  void load_jump_target(const Label& unreadable) {
-    const JumpOperand& operand = work_.exit->operand;
+  // Into rax. If the operand is unreadable, the program's own use of it is about to fault.
+  void load_operand(const JumpOperand& operand, const Label& unreadable) {
     code_.move_constant(rax, operand.displacement);
     for (const auto& [name, scale] : {std::pair{operand.base, uint8_t{1}}, {operand.index, operand.scale}}) {
       if (!name) continue;
@@ -206,6 +275,8 @@ class WorkEmitter {
     for (const CallFrame* frame : frames) {
       if (!frame->return_handler)
         return code_.fail(error("codegen.not_provided", {{"needs", "return_handler"}}));
+      put_node_start(*frame, 0);
+      put_fingerprint(*frame);
       code_.move_constant(rax, frame->return_handler->value);
       code_.mov(edx, frame->id);
       code_.mov(ecx, rank_adjustment);
@@ -372,6 +443,10 @@ Result<SubroutineCode> compile_return_handler(const CallFrame& frame, const Envi
     const Label done = code.newLabel();
     if (!is_hook(frame)) {
       code.cmp(WEFT_SLOT(scratch.call.paused), 0);
+      code.jne(done);
+    }
+    if (frame.runs_at_unwind) {
+      code.cmp(WEFT_SLOT(scratch.call.has_result), layout::kIsUnwinding);
       code.jne(done);
     }
     saved.emit_prologue(code);

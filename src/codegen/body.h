@@ -27,8 +27,12 @@ struct CallFrame {
   uint32_t id = 0;                               // unique in the process, from 1
   std::shared_ptr<const ir::Program> on_entry;   // null if nothing is saved
   std::shared_ptr<const ir::Program> on_return;  // null if the frame only serves entry values
-  // What compile_return_handler made of on_return. Needed if the function has a tail call.
+  // What compile_return_handler made of on_return. Needed if the function has a tail call, or
+  // `runs_at_unwind`.
   std::optional<RuntimeAddress> return_handler;
+  bool runs_at_unwind = false;  // on_return does, and not at a return
+  bool is_closed = false;  // at each of the function's exits, so a call that stays open has been abandoned
+  bool has_fingerprint = false;
 };
 
 // The operand of an indirect jump: base + index * scale + displacement, or what is stored there.
@@ -50,11 +54,13 @@ struct Exit {
   JumpOperand operand;
   std::vector<RuntimeRange> own_code;
   std::optional<FileAddress> target;  // of a direct jump
+  bool is_fall = false;               // there is no jump: the target comes next
 };
 
 struct SiteProbe {
   std::shared_ptr<const ir::Program> program;
-  uint32_t frame = 0;  // the CallFrame that it reads entry values from, if any
+  uint32_t frame = 0;                     // the CallFrame that it reads entry values from, if any
+  std::optional<uint8_t> condition_code;  // it runs only if a jcc with this code would jump
 };
 
 // See built_in.h.
@@ -80,6 +86,8 @@ struct SiteWork {
   // The site is the call before such a return address. Whatever is pending for the call that it is about
   // to make was abandoned by an exception or a longjmp.
   bool discards_tail_calls = false;
+  // An exception or a longjmp is about to go on with this stack pointer.
+  std::optional<JumpOperand> unwinds_to;
   BuiltInWork built_in;
 };
 

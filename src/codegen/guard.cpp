@@ -9,9 +9,9 @@ using Instructions = std::span<const ir::Instruction>;
 
 bool is_lone_probe(const SiteWork& work) {
   const BuiltInWork& built_in = work.built_in;
-  return work.probes.size() == 1 && work.opens.empty() && work.closes.empty() && !work.completes_tail_calls &&
-         !work.discards_tail_calls && !built_in.return_site && !built_in.support && !built_in.entry &&
-         !built_in.exit;
+  return work.probes.size() == 1 && !work.probes.front().condition_code && work.opens.empty() &&
+         work.closes.empty() && !work.completes_tail_calls && !work.discards_tail_calls && !work.unwinds_to &&
+         !built_in.return_site && !built_in.support && !built_in.entry && !built_in.exit;
 }
 
 // Whether a jump to `label` does nothing more.

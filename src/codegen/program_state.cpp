@@ -48,10 +48,10 @@ void read_flags(Emitter& code, const Gp& to, const asmjit::Operand& saved_flags)
 Mem entry_slot(Emitter& code, uint32_t index) {
   static_assert(ir::kMaxEntrySlots * sizeof(uint64_t) <=
                 layout::kFrameValuesScale * sizeof(layout::FrameNode));
-  static_assert(layout::kFrameValuesScale == 1 << 1 && layout::kEntryTimeSaved == 1U << ir::kMaxEntrySlots);
+  static_assert(layout::kEntryTimeSaved == 1U << ir::kMaxEntrySlots);
   const size_t offset = index * sizeof(uint64_t);
   if (offset < sizeof(layout::FrameNode::values)) return part_of(WEFT_NODE(code, values), offset, 8);
-  return in_slot_scaled(rcx, 1, code.map().frame_values + offset, 8);
+  return more_of_node(code, index);
 }
 
 }  // namespace

@@ -50,6 +50,7 @@ Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAd
   if (environment.geometry.call_frames) {
     emit_frame_routines(code, routines);
     emit_tail_call_routines(code, routines);
+    emit_unwinding_routine(code, routines);
   }
   std::vector<Label> built_in;
   if (environment.built_in_routines) built_in = environment.built_in_routines->emit(code, routines);

@@ -31,7 +31,7 @@ enum class Routine : uint8_t {
   // Gives rax = the place of the row, of ecx bytes, for the key in Scratch. edx is the table's place.
   find_row,
   // These take rax = a key and edx = a frame's id, which they keep, and make ecx and the current node its
-  // node.
+  // node. The first and the last also take HandlerCall::fingerprint, and the first `node_start`.
   open_frame,
   find_frame,
   close_frame,  // the node is free, but intact until the next one is opened
@@ -45,6 +45,8 @@ enum class Routine : uint8_t {
   complete_tail_calls,
   // Drops what is pending for the key rax.
   discard_tail_calls,
+  // Ends the open frames from the key in HandlerCall up to the stack pointer rax, and runs their handlers.
+  unwind_frames,
   count,
 };
 
@@ -78,6 +80,7 @@ void emit_string_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinder(Emitter& code, RoutineLabels& routines);
 void emit_table_routines(Emitter& code, RoutineLabels& routines);
 void emit_frame_routines(Emitter& code, RoutineLabels& routines);
+void emit_unwinding_routine(Emitter& code, RoutineLabels& routines);
 void emit_tail_call_routines(Emitter& code, RoutineLabels& routines);
 
 // Sets `paused` and asks the keeper to end the recording.

@@ -60,6 +60,10 @@ class FrameOpener {
     find_owner(code_);
     code_.cmp(owner_key(), rax);
     code_.jne(owned);
+    code_.mov(rdi, WEFT_SLOT(thread.self));
+    code_.cmp(owner_slot(), rdi);
+    code_.je(owned);
+    code_.or_(WEFT_SLOT(scratch.call.node_start), layout::kFrameFollowsReturn);
     become_owner(code_);
     code_.jmp(owned);
     code_.bind(exhausted);
@@ -83,7 +87,15 @@ class FrameOpener {
     code_.mov(WEFT_NODE(code_, frame), edx);
     code_.mov(WEFT_NODE(code_, return_address), rdi);
     code_.mov(WEFT_NODE(code_, handler), 0);
-    code_.mov(WEFT_NODE(code_, saved), 0);
+    code_.mov(rax, WEFT_SLOT(scratch.call.node_start));
+    code_.mov(WEFT_NODE(code_, saved).cloneResized(8), rax);
+    code_.mov(edi, WEFT_SLOT(scratch.call.fingerprint));
+    code_.mov(WEFT_NODE(code_, fingerprint), edi);
+    code_.mov(edi, WEFT_SLOT(frames.top));
+    code_.mov(WEFT_NODE(code_, outer), edi);
+    code_.test(eax, layout::kFrameOpen);
+    code_.cmovnz(edi, ecx);
+    code_.mov(WEFT_SLOT(frames.top), edi);
     code_.mov(eax, WEFT_NODE(code_, next));
     code_.mov(WEFT_SLOT(frames.free), eax);
     code_.mov(eax, in_slot(rsi, 0, 4));
@@ -131,7 +143,7 @@ class FrameOpener {
     walk_chain(code_, r8, r9, [&](const ChainWalk& walk) {
       code_.cmp(ecx, r10d);
       code_.jne(walk.pass);
-      release_node(code_, r8, r11);
+      forget_node(r8);
       code_.jmp(done);
     });
     code_.bind(next);
@@ -169,8 +181,13 @@ class FrameOpener {
     code_.test(ebx, ebx);
     code_.jz(done);
     code_.mov(ecx, in_slot(r10, 0, 4));
-    release_node(code_, r10, r11);
+    forget_node(r10);
     code_.bind(done);
+  }
+
+  void forget_node(const Gp& link) {
+    code_.and_(WEFT_NODE(code_, saved), ~layout::kFrameOpen);
+    release_node(code_, link, r11);
   }
 
   // A node with this return address may be another probe's, or belong to a caller that made a tail call.
@@ -191,10 +208,27 @@ class FrameOpener {
     code_.jne(release);
     code_.cmp(WEFT_NODE(code_, frame), edx);
     code_.jne(keep);
+    note_contest(release);
     code_.bind(release);
-    release_node(code_, r8, r11);
+    const Label has_ended = code_.newLabel();
+    code_.test(WEFT_SLOT(scratch.call.node_start), layout::kFrameFollowsReturn);
+    code_.jne(has_ended);
+    end_call_if_it_strayed(code_, r11);
+    code_.bind(has_ended);
+    forget_node(r8);
     code_.jmp(released);
     code_.bind(keep);
+  }
+
+  void note_contest(const Label& done) {
+    code_.mov(r11d, WEFT_SLOT(scratch.call.fingerprint));
+    code_.cmp(WEFT_NODE(code_, fingerprint), r11d);
+    code_.jne(done);
+    code_.test(WEFT_SLOT(scratch.call.node_start), layout::kFrameFollowsReturn);
+    code_.jne(done);
+    code_.test(WEFT_NODE(code_, saved), layout::kFrameOpen | layout::kFrameContested);
+    code_.jz(done);
+    code_.or_(WEFT_SLOT(scratch.call.node_start), layout::kFrameContested);
   }
 
   Emitter& code_;
@@ -204,6 +238,8 @@ class FrameOpener {
 
 void emit_search(Emitter& code, bool closes) {
   const Label unseen = code.newLabel();
+  const Label usual = code.newLabel();
+  const Label unusual = code.newLabel();
   const auto leave = [&] {
     code.mov(WEFT_SLOT(frames.current), ecx);
     code.pop_all({rsi, rdi});
@@ -218,7 +254,20 @@ void emit_search(Emitter& code, bool closes) {
     code.jne(walk.pass);
     code.cmp(WEFT_NODE(code, handler), 0);
     code.jne(walk.pass);
-    if (closes) release_node(code, rsi, rdi);
+    if (closes) {
+      // Other registers mean another coroutine's call, which had the same place on the stack.
+      code.mov(edi, WEFT_SLOT(scratch.call.fingerprint));
+      code.cmp(WEFT_NODE(code, fingerprint), edi);
+      code.jne(unseen);
+    }
+    code.test(WEFT_NODE(code, saved),
+              closes ? layout::kFrameContested | layout::kFrameUnwound : layout::kFrameContested);
+    code.jnz(closes ? unusual : unseen);
+    code.bind(usual);
+    if (closes) {
+      end_call(code, rdi);
+      release_node(code, rsi, rdi);
+    }
     // Another return address means another call, whose entry this thread did not see.
     code.on_fault(unseen);
     code.mov(rdi, x86::ptr(rax));
@@ -245,6 +294,15 @@ void emit_search(Emitter& code, bool closes) {
   }
   code.mov(ecx, layout::kUnseenFrame);
   leave();
+  if (!closes) return;
+
+  // A contested node stays, for the other calls that may return here.
+  code.bind(unusual);
+  take_back_unwinding(code, rdi);
+  code.test(WEFT_NODE(code, saved), layout::kFrameContested);
+  code.jz(usual);
+  end_call(code, rdi);
+  code.jmp(unseen);
 }
 
 void emit_elapsed_time(Emitter& code) {

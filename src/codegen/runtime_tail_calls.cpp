@@ -86,6 +86,7 @@ void count_pending(Emitter& code, const Label& too_many) {
 
 void emit_leave_by_tail_call(Emitter& code, const RoutineLabels& routines) {
   const Label run_now = code.newLabel();
+  const Label needs_node = code.newLabel();
   const Label has_node = code.newLabel();
   code.mov(WEFT_SLOT(scratch.call.handler), rax);
   code.mov(WEFT_SLOT(scratch.call.rank), ecx);
@@ -95,7 +96,14 @@ void emit_leave_by_tail_call(Emitter& code, const RoutineLabels& routines) {
   count_pending(code, run_now);
   code.call(routines[Routine::find_frame]);
   code.cmp(ecx, layout::kUnseenFrame);
-  code.jne(has_node);
+  code.je(needs_node);
+  code.mov(eax, WEFT_SLOT(scratch.call.fingerprint));
+  code.cmp(WEFT_NODE(code, fingerprint), eax);
+  code.je(has_node);
+  code.mov(rax, WEFT_SLOT(scratch.call.key));
+  code.bind(needs_node);
+  // It stands for a call whose entry was not seen, and must not count the one whose place it takes.
+  code.or_(WEFT_SLOT(scratch.call.node_start), layout::kFrameFollowsReturn);
   code.call(routines[Routine::open_frame]);
   code.cmp(ecx, layout::kDiscardedFrame);
   code.je(run_now);
@@ -104,7 +112,7 @@ void emit_leave_by_tail_call(Emitter& code, const RoutineLabels& routines) {
   code.mov(rax, WEFT_SLOT(scratch.call.handler));
   code.mov(WEFT_NODE(code, handler), rax);
   code.mov(eax, WEFT_SLOT(scratch.call.rank));
-  code.mov(WEFT_NODE(code, rank), eax);
+  code.mov(WEFT_NODE(code, rank), ax);
   code.inc(WEFT_SLOT(frames.pending));
   code.ret();
 
@@ -126,14 +134,16 @@ void take_innermost(Emitter& code, const Label& none) {
   walk_pending(code, [&](const ChainWalk& walk) {
     code.cmp(WEFT_NODE(code, return_address), rdx);
     code.jne(walk.pass);
-    code.cmp(WEFT_NODE(code, rank), r9d);
+    code.cmp(WEFT_NODE(code, rank), r9w);
     code.jb(walk.pass);
-    code.mov(r9d, WEFT_NODE(code, rank));
+    code.movzx(r9d, WEFT_NODE(code, rank));
     code.mov(r8d, esi);
   });
   code.test(r8d, r8d);
   code.jz(done);
   code.mov(ecx, in_slot(r8, 0, 4));
+  take_back_unwinding(code, r9);
+  end_call(code, r9);
   release_node(code, r8, r9);
   code.dec(WEFT_SLOT(frames.pending));
   code.bind(done);
@@ -169,6 +179,7 @@ void emit_complete_tail_calls(Emitter& code, const RoutineLabels& routines) {
 void emit_discard_tail_calls(Emitter& code) {
   code.push_all({rsi, rdi});
   walk_pending(code, [&](const ChainWalk& walk) {
+    end_call_if_it_strayed(code, rdx);
     release_node(code, rsi, rdx);
     code.dec(WEFT_SLOT(frames.pending));
     code.jmp(walk.released);

@@ -46,6 +46,7 @@ struct ProbeState {
     if (types.empty()) return body.get();
     if (!readings.contains(types)) {
       ProbeBody reading = WEFT_TRY(parse_body(body->source, body->start, body->at_return, types));
+      reading.at_unwind = body->at_unwind;
       readings.emplace(types, std::move(reading));
     }
     return &readings.at(types);

@@ -108,20 +108,23 @@ class LocationParser {
       location_.provider = WEFT_TRY(name_in(parts[1]));
       return set_name(first == "usdt" ? Location::Kind::usdt : Location::Kind::tracepoint, parts[2]);
     }
-    const bool in_kernel = parts.size() > 1 && first == "kernel" && text_of(parts[1]) != "return";
+    const bool in_kernel = parts.size() > 1 && first == "kernel" && text_of(parts[1]) != "return" &&
+                           text_of(parts[1]) != "unwind";
     if (in_kernel) parts.erase(parts.begin());
     if (parts.size() > 2) return malformed(parts[2]);
     WEFT_TRY(parts.size() == 2 ? parse_line_or_return(parts[0], parts[1]) : parse_code(parts[0]));
     if (!in_kernel) return {};
-    if (location_.kind == Location::Kind::line || location_.kind == Location::Kind::address)
+    if (location_.kind == Location::Kind::line || location_.kind == Location::Kind::address ||
+        location_.at_unwind)
       return malformed(parts.back());
     location_.kind = Location::Kind::kernel;
     return {};
   }
 
   Result<void> parse_line_or_return(Span name, Span suffix) {
-    if (text_of(suffix) == "return") {
+    if (text_of(suffix) == "return" || text_of(suffix) == "unwind") {
       location_.at_return = true;
+      location_.at_unwind = text_of(suffix) == "unwind";
       return set_name(Location::Kind::function_return, name);
     }
     const std::optional<uint64_t> line = parse_digits(text_of(suffix), 10);

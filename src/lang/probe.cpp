@@ -35,10 +35,26 @@ ProbeNeeds needs_of(const ProbeBody& body) {
   return needs;
 }
 
+// There is no result, and the registers are the unwinder's.
+Result<void> check_names_at_unwind(const ProbeBody& body) {
+  using Kind = BuiltinName::Kind;
+  for (const auto& [name, span] : body.dollar_names) {
+    const std::optional<BuiltinName> builtin = find_builtin(name);
+    const bool is_register = builtin && (builtin->kind == Kind::reg || builtin->kind == Kind::eflags ||
+                                         builtin->kind == Kind::regs);
+    const bool is_at_entry = body.source.text.substr(span.end).starts_with("@entry");
+    if ((builtin && builtin->kind == Kind::retval) || (is_register && !is_at_entry))
+      return body.source.blame(span, error("probe.not_at_unwind"));
+  }
+  return {};
+}
+
 Result<Probe> parse_source(const Source& source) {
   WEFT_TRY(check_text(source));
   Location location = WEFT_TRY(parse_leading_location(source));
   ProbeBody body = WEFT_TRY(parse_body(source, location.text.size(), location.at_return, {}));
+  body.at_unwind = location.at_unwind;
+  if (body.at_unwind) WEFT_TRY(check_names_at_unwind(body));
   if (location.is_in_kernel() && needs_of(body).kernel_facts) {
     return error("probe.facts_in_kernel", {{"location", location.text}});
   }

@@ -25,7 +25,8 @@ struct Location {
   uint32_t line = 0;
   FileAddress address;
   bool in_executable = false;  // libraries are not searched
-  bool at_return = false;      // it ends in `:return`, in the kernel or not
+  bool at_return = false;      // it ends in `:return`, in the kernel or not, or in `:unwind`
+  bool at_unwind = false;
 
   [[nodiscard]] bool is_in_kernel() const { return kind == Kind::kernel || kind == Kind::tracepoint; }
 };

@@ -188,7 +188,8 @@ class SiteCompiler {
 
   Result<void> default_event() {
     add_group(WEFT_TRY(names_.group(BuiltinName::Kind::args)));
-    if (const std::optional<Value> result = body_.at_return ? names_.result() : std::nullopt)
+    if (const std::optional<Value> result =
+            body_.at_return && !body_.at_unwind ? names_.result() : std::nullopt)
       add_group({{"$retval", *result}});
     return event({0, body_.start});
   }

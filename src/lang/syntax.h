@@ -68,6 +68,7 @@ struct ProbeBody {
   Source source;
   size_t start = 0;  // where the location ends
   bool at_return = false;
+  bool at_unwind = false;  // besides
   std::optional<Expression> condition;
   std::vector<Action> actions;
   std::vector<std::pair<std::string, Span>> dollar_names;  // all that are read

@@ -25,9 +25,22 @@ void drop_call_frames(std::span<uint8_t> slot, const SlotGeometry& geometry,
   auto* const nodes = reinterpret_cast<FrameNode*>(slot.data() + map.frame_pool);
   const uint32_t end = kFirstFrame + std::min(state.used, kFramePoolSize - kFirstFrame);
 
+  const auto is_dropped = [&](uint32_t name) {
+    return name >= kFirstFrame && name < end &&
+           std::ranges::binary_search(frames, nodes[name / sizeof(FrameNode)].frame);
+  };
+  const auto skip_dropped = [&](uint32_t& link) {
+    for (uint32_t step = 0; step < kMaxFrameChain && is_dropped(link); step++)
+      link = nodes[link / sizeof(FrameNode)].outer;
+  };
+  skip_dropped(state.top);
+  for (uint32_t name = kFirstFrame; name < end; name += sizeof(FrameNode))
+    skip_dropped(nodes[name / sizeof(FrameNode)].outer);
+
   for (uint32_t name = kFirstFrame; name < end; name += sizeof(FrameNode)) {
     FrameNode& node = nodes[name / sizeof(FrameNode)];
-    if (!std::ranges::binary_search(frames, node.frame)) continue;
+    if (!is_dropped(name)) continue;
+    node.saved = 0;
     // A node that is free already is in no chain.
     uint32_t* link = &buckets[frame_bucket_of(node.key)];
     for (uint32_t step = 0; step < kMaxFrameChain; step++) {

@@ -101,12 +101,27 @@ struct FrameNode {
   uint64_t return_address;
   uint64_t handler;  // not zero while a tail call leaves the frame pending
   uint64_t ticks;
-  uint32_t saved;  // a bit for each entry slot, and kEntryTimeSaved
-  uint32_t rank;   // of the pending frames of a key, the highest completes first
-  std::array<uint64_t, 2> values;
+  uint32_t saved;        // a bit for each entry slot, kEntryTimeSaved, and the kFrame flags
+  uint16_t rank;         // of the pending frames of a key, the highest completes first
+  uint16_t probe;        // that counts it if it is unwound
+  uint32_t outer;        // the node that was FrameState::top before
+  uint32_t fingerprint;  // of the caller's registers, which the call must keep; 0 if it is not taken
+  std::array<uint64_t, 1> values;
 };
 
 constexpr uint32_t kEntryTimeSaved = 1U << 16;
+constexpr uint32_t kFrameOpen = 1U << 17;     // its call will be seen to end, and has not yet
+constexpr uint32_t kFrameUnwound = 1U << 18;  // and counted so
+// It took the place of an open call that looked the same. Coroutines that copy their stacks do that, so whose
+// return comes next is not known.
+constexpr uint32_t kFrameContested = 1U << 19;
+constexpr uint32_t kFrameHasUnwindHandler = 1U << 20;
+// The open node whose place it takes has not been abandoned: its call has returned on another thread.
+constexpr uint32_t kFrameFollowsReturn = 1U << 21;
+// Places in the second pool, for a node with that flag.
+constexpr uint32_t kUnwindHandlerValue = 0;
+constexpr uint32_t kUnwindRbxValue = 14;
+constexpr uint32_t kUnwindRbpValue = 15;
 // Entry slots that do not fit in a node are at twice its offset in a second pool, which few probes touch.
 constexpr uint32_t kFrameValuesScale = 2;
 constexpr uint32_t kUnseenFrame = 0;                     // has nothing saved
@@ -123,16 +138,24 @@ struct FrameState {
   uint32_t used;     // bytes of the pool, from kFirstFrame
   uint32_t victim;   // where eviction goes on, from kFirstFrame
   uint32_t pending;  // how many nodes are
+  uint32_t top;      // the innermost open node
 };
 
 enum class TailExit : uint8_t { not_taken, probed, unprobed };
+
+constexpr uint32_t kIsUnwinding = 2;
 
 // What a body hands to return handlers. They find the program's other registers in place.
 struct HandlerCall {
   std::array<uint64_t, 3> scratch_registers;  // rax, rcx, rdx
   uint64_t key;
   uint64_t flags;
-  uint64_t has_result;
+  uint64_t has_result;  // 0, 1 or kIsUnwinding
+  uint64_t unwound_from;
+  uint64_t unwound_size;
+  // For the node that is looked for or opened.
+  uint64_t node_start;  // its `saved`, `rank` and `probe`
+  uint32_t fingerprint;
   uint64_t handler;
   uint64_t return_site;
   uint32_t rank;

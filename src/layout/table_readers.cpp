@@ -61,7 +61,9 @@ ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe)
   const size_t offset = offsetof(SlotHead, probes) + probe * sizeof(ProbeCounters);
   return {.lost_ring_full = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, lost_ring_full)),
           .faults = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, faults)),
-          .recorded = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, recorded))};
+          .recorded = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, recorded)),
+          .unwound = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, unwound)),
+          .strays = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, strays))};
 }
 
 std::optional<TablePlace> TableSpace::reserve(uint32_t schema, bool keyed, bool histogram) {

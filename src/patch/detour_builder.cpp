@@ -59,7 +59,8 @@ class DetourBuilder {
     const Site* site = context_.placement.sites.find(branch.target);
     destination.skips_call_body =
         site != nullptr && site->has_call_body &&
-        std::ranges::binary_search(context_.code.flow_of(branch.target).loops, branch.address);
+        std::ranges::binary_search(context_.code.branches_past({branch.target, site->call_arrival}),
+                                   branch.address);
     return destination;
   }
 
@@ -96,7 +97,7 @@ class DetourBuilder {
     if (site.has_call_body) {
       // The other body may read any register.
       const codegen::DeadState dead = site.has_any_body ? codegen::DeadState{} : finding.dead;
-      copy.before_probes = WEFT_TRY(write_body({address, Arrival::call}, dead, false));
+      copy.before_probes = WEFT_TRY(write_body({address, site.call_arrival}, dead, false));
       copy.after_call_body = writer_.here();
     }
     if (site.has_any_body) {

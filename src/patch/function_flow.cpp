@@ -5,6 +5,7 @@
 
 #include "patch/jump_tables.h"
 #include "patch/stack_depth.h"
+#include "symbols/function_names.h"
 
 namespace weft::patch {
 namespace {
@@ -19,9 +20,7 @@ bool may_be_entry(const symbols::UnwindRow& row) {
   return is_fresh(row) || row.base == Base::unknown || row.base == Base::plt;
 }
 
-bool is_cold_name(std::string_view name) {
-  return name.ends_with(".cold") || name.find(".cold.") != name.npos;
-}
+bool is_cold_name(std::string_view name) { return symbols::role_of(name) == symbols::SymbolRole::cold_part; }
 
 class Follower {
  public:
@@ -130,7 +129,11 @@ class Follower {
       part.visited[index] = true;
       if (!step(*stretch, instruction, path)) return;
     }
-    if (!path.may_be_dead) pending_.push_back({stretch->range.end, path.depth});
+    if (path.may_be_dead) return;
+    pending_.push_back({stretch->range.end, path.depth});
+    const symbols::CodeUnit* next = module_.code_unit_at(stretch->range.end);
+    if (next != nullptr && next->range.begin != entry_ && is_fresh(module_.unwind_row_at(next->range.begin)))
+      flow_.falls.push_back(stretch->instructions.back());
   }
 
   // Says whether the path goes on to the next instruction.

@@ -85,9 +85,9 @@ std::vector<FileAddress> branches_into(ModuleCode::State& code, const Placement&
     if (stretch.holding(branch->target).address == branch->target) sources.push_back(branch->source);
   }
   for (const FileAddress site : placement.sites_in(window.range)) {
-    if (!placement.sites.find(site)->has_call_body) continue;
-    const std::vector<FileAddress>& loops = code.flow_of(site).loops;
-    sources.insert(sources.end(), loops.begin(), loops.end());
+    const Site& bodies = *placement.sites.find(site);
+    if (bodies.has_call_body)
+      std::ranges::copy(code.branches_past({site, bodies.call_arrival}), std::back_inserter(sources));
   }
   return sources;
 }

@@ -103,6 +103,22 @@ const FunctionFlow& ModuleCode::State::flow_of(FileAddress entry) {
   return found->second;
 }
 
+std::span<const Instruction> ModuleCode::State::instructions_from(FileAddress address) {
+  const Stretch* stretch = map().decoded_at(address);
+  if (stretch == nullptr) return {};
+  const size_t first = stretch->index_of(address);
+  const FileAddress end = address < stretch->unit_end ? stretch->unit_end : stretch->range.end;
+  return std::span(stretch->instructions).subspan(first, stretch->index_of(end - 1) + 1 - first);
+}
+
+std::vector<FileAddress> ModuleCode::State::branches_past(SiteKey site) {
+  if (site.arrival == Arrival::call) return flow_of(site.address).loops;
+  std::vector<FileAddress> sources;
+  for (const Branch& branch : map().analysed_at(site.address)->branches_to(site.address))
+    sources.push_back(branch.source);
+  return sources;
+}
+
 ModuleCode::ModuleCode(std::shared_ptr<symbols::Module> module)
     : state_(std::make_unique<State>(std::move(module))) {}
 
@@ -133,6 +149,42 @@ Result<std::vector<FunctionExit>> ModuleCode::exits_of(FileAddress entry, LoadBi
 }
 
 bool ModuleCode::shares_exits(FileAddress entry) { return state_->flow_of(entry).shares_code; }
+
+std::vector<FunctionExit> ModuleCode::falls_of(FileAddress entry) {
+  using ExitKind = codegen::Exit::Kind;
+  const FunctionFlow& flow = state_->flow_of(entry);
+  std::vector<FunctionExit> falls;
+  for (const Instruction& last : flow.falls) {
+    if (last.may_change_rsp || last.kind == Kind::counted_jump) continue;
+    codegen::Exit exit{.kind = ExitKind::tail_call, .target = last.end(), .is_fall = true};
+    if (last.kind == Kind::conditional_jump &&
+        !std::ranges::binary_search(flow.exits, last.address, {}, &Instruction::address)) {
+      exit.kind = ExitKind::conditional_tail_call;
+      exit.condition_code = condition_code(state_->map().bytes(last.range())) ^ 1U;
+    }
+    falls.push_back({last.address, std::move(exit)});
+  }
+  return falls;
+}
+
+std::vector<FileAddress> ModuleCode::branch_targets_of(FileAddress entry) {
+  std::vector<FileAddress> targets;
+  for (const Instruction& instruction : state_->instructions_from(entry)) {
+    if (instruction.reference == Instruction::Reference::branch) targets.push_back(instruction.target);
+  }
+  return targets;
+}
+
+ModuleCode::Looping ModuleCode::looping_of(FileAddress entry) {
+  Looping looping = Looping::none;
+  for (const Instruction& instruction : state_->instructions_from(entry)) {
+    if (!instruction.is_direct_jump() || instruction.target < entry ||
+        instruction.target > instruction.address)
+      continue;
+    looping = std::max(looping, instruction.target == entry ? Looping::to_entry : Looping::inside);
+  }
+  return looping;
+}
 
 std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
   const Stretch* stretch = state_->map().decoded_at(return_address - 1);

@@ -28,6 +28,14 @@ class ModuleCode {
   Result<std::vector<FunctionExit>> exits_of(FileAddress entry, LoadBias bias);
   // Whether calls of another function may leave by the same exits, as mempcpy does by memcpy's.
   bool shares_exits(FileAddress entry);
+  // Where a call of the function runs on into the entry of another one, as strcasecmp does. That is a tail
+  // call to whoever probes the other function too.
+  std::vector<FunctionExit> falls_of(FileAddress entry);
+  // Where the direct calls and jumps of the code unit at `entry` lead.
+  std::vector<FileAddress> branch_targets_of(FileAddress entry);
+  enum class Looping : uint8_t { none, inside, to_entry };
+  // By the direct jumps of the code unit at `entry`.
+  Looping looping_of(FileAddress entry);
   // The call instruction that returns to this address, if there is one.
   std::optional<FileAddress> call_before(FileAddress return_address);
   // The address after each `syscall` instruction that the code before it gives this number.

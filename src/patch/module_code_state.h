@@ -8,6 +8,7 @@
 #include "patch/code_map.h"
 #include "patch/function_flow.h"
 #include "patch/module_code.h"
+#include "patch/patcher.h"
 
 namespace weft::patch {
 
@@ -17,6 +18,10 @@ struct ModuleCode::State {
   CodeMap& map();
   // An instruction starts at `entry`.
   const FunctionFlow& flow_of(FileAddress entry);
+  // To the end of its code unit, or of the gap that it is in.
+  std::span<const Instruction> instructions_from(FileAddress address);
+  // The direct jumps to the site's address that must not run its body. Sorted.
+  std::vector<FileAddress> branches_past(SiteKey site);
 
   std::shared_ptr<symbols::Module> module;
 

@@ -30,7 +30,7 @@ bool is_in_reach(const symbols::Module& module, LoadBias bias, RuntimeRange code
 }
 
 bool& body_flag(Site& site, Arrival arrival) {
-  return arrival == Arrival::call ? site.has_call_body : site.has_any_body;
+  return arrival == Arrival::any ? site.has_any_body : site.has_call_body;
 }
 
 // One call of Patcher::plan.
@@ -62,6 +62,7 @@ class Planning {
     if (known == nullptr) remake_bodies_that_saw(key.address);
     Site site = known != nullptr ? *known : Site{};
     body_flag(site, key.arrival) = true;
+    if (key.arrival != Arrival::any) site.call_arrival = key.arrival;
     placement_.sites.set(key.address, site);
     unplaced_.insert(key.address);
     stale_.push_back(key.address);
@@ -109,12 +110,17 @@ class Planning {
       return error("site.cannot_move_far", {{"address", address}});
     }
     if (key.arrival == Arrival::any) return {};
-    const FunctionFlow& flow = code_.flow_of(key.address);
+    const bool has_table = key.arrival == Arrival::call && code_.flow_of(key.address).table_leads_to_entry;
     const auto can_redirect = [&](FileAddress branch) { return placer_.can_redirect(branch); };
-    if (flow.table_leads_to_entry || !std::ranges::all_of(flow.loops, can_redirect)) {
-      return error("site.loop_at_entry", {{"address", address}});
-    }
+    if (has_table || !std::ranges::all_of(code_.branches_past(key), can_redirect))
+      return ways_cannot_be_told(key);
     return {};
+  }
+
+  static Error ways_cannot_be_told(SiteKey key) {
+    const Hex address{key.address.value};
+    return key.arrival == Arrival::call ? error("site.loop_at_entry", {{"address", address}})
+                                        : error("site.paths_join", {{"address", address}});
   }
 
   Result<void> check_touchable(const Instruction& instruction, Hex address) {
@@ -179,7 +185,7 @@ class Planning {
     }
     for (const FileAddress address : harder) {
       if (placer_.cover(address)) continue;
-      for (const Arrival arrival : {Arrival::call, Arrival::any}) {
+      for (const Arrival arrival : {placement_.sites.find(address)->call_arrival, Arrival::any}) {
         refuse({address, arrival}, error("site.immovable", {{"address", Hex{address.value}}}));
       }
     }
@@ -187,8 +193,8 @@ class Planning {
       const Site* site = placement_.sites.find(address);
       if (site == nullptr || !site->has_call_body) continue;
       const auto redirect = [&](FileAddress branch) { return placer_.redirect(branch); };
-      if (std::ranges::all_of(code_.flow_of(address).loops, redirect)) continue;
-      refuse({address, Arrival::call}, error("site.loop_at_entry", {{"address", Hex{address.value}}}));
+      const SiteKey key{address, site->call_arrival};
+      if (!std::ranges::all_of(code_.branches_past(key), redirect)) refuse(key, ways_cannot_be_told(key));
     }
   }
 
@@ -237,7 +243,7 @@ class Planning {
     const trace::Method method = method_of(piece);
     for (const FileAddress address : sites) {
       Site site = *placement_.sites.find(address);
-      for (const Arrival arrival : {Arrival::call, Arrival::any}) {
+      for (const Arrival arrival : {site.call_arrival, Arrival::any}) {
         if (!body_flag(site, arrival)) continue;
         update_.outcomes.push_back({{address, arrival}, method});
         if (method == trace::Method::trap) update_.outcomes.back().why_trap = why_trap(piece, address);

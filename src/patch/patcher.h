@@ -13,10 +13,12 @@
 
 namespace weft::patch {
 
-// A site has up to two bodies, because a branch back to a function's first instruction is not a call.
+// A site has up to two bodies, because a branch back to a function's first instruction is not a call, and one
+// to the end of an `if` does not run its last statement.
 enum class Arrival : uint8_t {
-  call,  // run on entering the function: not when the function's own code branches to its start
-  any,   // run whenever the instruction is about to run, after the `call` body
+  call,          // run on entering the function: not when the function's own code branches to its start
+  fall_through,  // inside a function: run only on the way from the instruction before
+  any,           // run whenever the instruction is about to run, after the other body
 };
 
 struct SiteKey {

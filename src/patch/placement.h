@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "layout/plan.h"
+#include "patch/patcher.h"
 #include "patch/undoable_map.h"
 
 namespace weft::patch {
@@ -36,6 +37,7 @@ struct Piece {
 
 struct Site {
   bool has_call_body = false;
+  Arrival call_arrival = Arrival::call;  // or fall_through
   bool has_any_body = false;
   FileAddress last_seen;  // by the dead-state analysis
 };

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "patch/dropped_result.h"
+#include "sites/site_finder.h"
 
 namespace weft::recording {
 
@@ -41,12 +42,22 @@ Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion oc
     if (!bound && occasion.is_first) return bound;
     if (!bound && bound.error().name != "target.ended") workshop_.omissions.add_unbound(id, bound.error());
   }
+  watch_unwinding_as_needed();
   return {};
+}
+
+bool Binder::has_frames() const { return std::ranges::any_of(images_, &ProbedImage::has_frames); }
+
+void Binder::watch_unwinding_as_needed() {
+  const bool is_needed = has_frames();
+  for (ProbedImage& image : images_) image.watch_unwinding(is_needed);
 }
 
 Result<void> Binder::bind_added(uint32_t id, std::span<const LoadedImage* const> images, Occasion occasion) {
   in_executable_.erase(id);
-  return bind_probe(id, images, occasion);
+  WEFT_TRY(bind_probe(id, images, occasion));
+  watch_unwinding_as_needed();
+  return {};
 }
 
 bool Binder::all_are_in_executable() const {
@@ -67,7 +78,7 @@ Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const>
     return {};
   }
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
-  std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(location, searched));
+  std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(workshop_.probes[id - 1], searched));
   if (matches.empty()) return occasion.is_first ? handle_no_match(location, searched) : Result<void>();
   if (matches.front().image->image.is_executable && location.kind != Location::Kind::usdt)
     in_executable_.insert(id);
@@ -148,6 +159,7 @@ std::vector<Match> Binder::copies_of(const Match& resolver, RuntimeAddress chose
     if (!site) return;
     site->kind = CodeSite::Kind::function_entry;
     site->function = resolver.site.function;
+    site->doubt = sites::doubt_of_shared_copy(*resolver.image->code, resolver.site, address);
     copies.push_back({&image, std::move(*site)});
   };
   for (const ProbedImage& image : images_) {
@@ -190,8 +202,11 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
   for (size_t index = 0; index < matches.size(); index++) {
     const CodeSite& site = matches[index].site;
     ProbedImage& image = probed(matches[index].image);
-    ProbedImage::Binding binding{
-        .probe = id, .site = &site, .compiled = std::move(compiled[index]), .frame = next_frame_++};
+    ProbedImage::Binding binding{.probe = id,
+                                 .site = &site,
+                                 .compiled = std::move(compiled[index]),
+                                 .frame = next_frame_++,
+                                 .runs_at_unwind = location.at_unwind};
     if (location.kind == Location::Kind::function_return) {
       const Result<void> added = image.add_return_probe(std::move(binding));
       if (!added) workshop_.coverage.skip(id, image.describe(site), added.error());
@@ -199,6 +214,10 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
     }
     const bool counts_calls = location.kind == Location::Kind::function && !location.offset;
     if (counts_calls && site.kind == CodeSite::Kind::function_entry) binding.arrival = patch::Arrival::call;
+    if (site.is_fall_through_only) {
+      const bool is_entry = scopes[index]->function_entry() == site.address;
+      binding.arrival = is_entry ? patch::Arrival::call : patch::Arrival::fall_through;
+    }
     if (binding.compiled.on_entry) binding.function_entry = scopes[index]->function_entry();
     image.add_probe(std::move(binding));
   }

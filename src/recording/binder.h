@@ -24,6 +24,9 @@ class Binder {
   Result<void> bind_added(uint32_t id, std::span<const LoadedImage* const> images, Occasion occasion);
   // Then no library that is loaded later can get a site.
   [[nodiscard]] bool all_are_in_executable() const;
+  // Whether a probe keeps something for each call. Then any library's exceptions and longjmps matter.
+  [[nodiscard]] bool has_frames() const;
+  void watch_unwinding_as_needed();
 
  private:
   Result<void> bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion);

@@ -129,6 +129,8 @@ void Collector::add_counters(const ThreadReader& thread, trace::Summary& summary
     const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot.bytes(), totals.probe);
     totals.lost_ring_full += counters.lost_ring_full;
     totals.faults += counters.faults;
+    totals.unwound += counters.unwound;
+    if (counters.strays != 0 && totals.doubts.empty()) totals.doubts.push_back(error("probe.calls_strayed"));
     totals.overwritten += counters.recorded;  // until the flight recorder takes off those that it wrote
   }
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "layout/slot_layout.h"
+#include "patch/unwinding.h"
+
 namespace weft::recording {
 namespace {
 
@@ -15,15 +18,19 @@ std::shared_ptr<const ir::Program> share(ir::Program program) {
   return std::make_shared<const ir::Program>(std::move(program));
 }
 
+uint32_t entry_slots_of(const ir::Program& on_entry) {
+  uint32_t count = 0;
+  for (const ir::Instruction& instruction : on_entry.instructions) {
+    if (instruction.op == ir::Op::save_at_entry) count = std::max(count, instruction.index + 1);
+  }
+  return count;
+}
+
 // Makes the return program run only for calls that came through the function's own entry. A program that
 // needs every entry slot is left as it is.
 void require_entry(lang::CompiledSite& site) {
   ir::Program& on_return = site.program;
-  if (!site.on_entry) site.on_entry = ir::Program{.probe = on_return.probe};
-  uint32_t slot = 0;
-  for (const ir::Instruction& instruction : site.on_entry->instructions) {
-    if (instruction.op == ir::Op::save_at_entry) slot = std::max(slot, instruction.index + 1);
-  }
+  const uint32_t slot = entry_slots_of(*site.on_entry);
   if (slot == ir::kMaxEntrySlots) return;
   site.on_entry->instructions.insert(
       site.on_entry->instructions.begin(),
@@ -71,22 +78,44 @@ ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {
   return sites_[key];
 }
 
-std::shared_ptr<codegen::CallFrame> ProbedImage::open_frame(Binding& binding, FileAddress entry) {
-  auto frame = std::make_shared<codegen::CallFrame>(codegen::CallFrame{.id = binding.frame});
-  if (!binding.compiled.on_entry) return frame;
+std::shared_ptr<codegen::CallFrame> ProbedImage::open_frame(Binding& binding, FileAddress entry,
+                                                            bool is_closed) {
+  auto frame = std::make_shared<codegen::CallFrame>(codegen::CallFrame{
+      .id = binding.frame,
+      .runs_at_unwind = binding.runs_at_unwind,
+      .is_closed = is_closed,
+      .has_fingerprint = is_closed && patch::keeps_callers_registers(*loaded_.code, entry)});
+  frames_.insert(frame->id);
   frame->on_entry = share(std::move(*binding.compiled.on_entry));
   SiteRecord& record = change({entry, Arrival::call});
   record.work.opens.push_back(frame);
-  record.owners.push_back({binding.probe, describe(*binding.site), true});
+  record.owners.push_back({binding.probe, describe(*binding.site), !binding.runs_at_unwind});
   record.owners.back().site.address = entry;
   return frame;
 }
 
+void ProbedImage::close_frame(const Binding& binding, const std::shared_ptr<codegen::CallFrame>& frame,
+                              std::span<const patch::FunctionExit> exits) {
+  for (const patch::FunctionExit& exit : exits) {
+    SiteRecord& record = change({exit.address, Arrival::any});
+    if (!record.work.exit) record.work.exit = exit.exit;
+    record.work.closes.push_back(frame);
+    record.owners.push_back(
+        {binding.probe, describe(*binding.site), !frame->on_return || frame->runs_at_unwind});
+    record.owners.back().site.address = exit.address;
+  }
+}
+
 void ProbedImage::add_probe(Binding binding) {
-  const bool reads_entry = binding.compiled.on_entry && binding.function_entry;
-  if (reads_entry) open_frame(binding, *binding.function_entry);
+  // Its exits tell an open call from one that has ended, and so a coroutine's entry values from another's.
+  if (binding.compiled.on_entry && binding.function_entry) {
+    const auto exits = loaded_.code->exits_of(*binding.function_entry, loaded_.image.bias);
+    const auto frame = open_frame(binding, *binding.function_entry, static_cast<bool>(exits));
+    if (exits) close_frame(binding, frame, *exits);
+  }
   SiteRecord& record = change({binding.site->address, binding.arrival});
-  record.work.probes.push_back({share(std::move(binding.compiled.program)), binding.frame});
+  record.work.probes.push_back(
+      {share(std::move(binding.compiled.program)), binding.frame, binding.site->condition_code});
   record.owners.push_back({binding.probe, describe(*binding.site)});
   if (const std::optional<FileAddress> semaphore = binding.site->usdt_semaphore) {
     if (!semaphore_users_.contains(*semaphore)) new_semaphores_.insert(*semaphore);
@@ -97,22 +126,38 @@ void ProbedImage::add_probe(Binding binding) {
 Result<void> ProbedImage::add_return_probe(Binding binding) {
   const FileAddress entry = binding.site->address;
   const std::vector<patch::FunctionExit> exits = WEFT_TRY(loaded_.code->exits_of(entry, loaded_.image.bias));
-  if (exits.empty()) return error("site.never_returns", {{"function", binding.site->function}});
-
-  if (loaded_.code->shares_exits(entry)) require_entry(binding.compiled);
-  const std::shared_ptr<codegen::CallFrame> frame = open_frame(binding, entry);
+  // Every call has a frame, so that those can be counted that never return.
+  if (!binding.compiled.on_entry) binding.compiled.on_entry = ir::Program{.probe = binding.probe};
+  if (binding.runs_at_unwind && entry_slots_of(*binding.compiled.on_entry) > layout::kUnwindRbxValue)
+    return error("site.too_many_entry_values", {{"limit", layout::kUnwindRbxValue}});
+  if (!binding.runs_at_unwind && loaded_.code->shares_exits(entry)) require_entry(binding.compiled);
+  const std::shared_ptr<codegen::CallFrame> frame = open_frame(binding, entry, true);
   frame->on_return = share(std::move(binding.compiled.program));
-  bool has_tail_call = false;
-  for (const patch::FunctionExit& exit : exits) {
-    SiteRecord& record = change({exit.address, Arrival::any});
-    if (!record.work.exit) record.work.exit = exit.exit;
-    record.work.closes.push_back(frame);
-    record.owners.push_back({binding.probe, describe(*binding.site)});
-    record.owners.back().site.address = exit.address;
-    has_tail_call |= exit.exit.kind != codegen::Exit::Kind::ret;
-  }
-  if (has_tail_call) needing_handlers_.push_back(frame);
+  close_frame(binding, frame, exits);
+  const auto is_tail_call = [](const patch::FunctionExit& it) {
+    return it.exit.kind != codegen::Exit::Kind::ret;
+  };
+  if (binding.runs_at_unwind || std::ranges::any_of(exits, is_tail_call)) needing_handlers_.push_back(frame);
+  if (exits.empty() && !binding.runs_at_unwind)
+    return error("site.never_returns", {{"function", binding.site->function}});
   return {};
+}
+
+void ProbedImage::watch_unwinding(bool watches) {
+  if (watches == unwinding_sites_.has_value()) return;
+  for (const FileAddress address :
+       std::exchange(unwinding_sites_, std::nullopt).value_or(std::vector<FileAddress>())) {
+    const auto found = sites_.find({address, Arrival::any});
+    if (found == sites_.end()) continue;
+    found->second.work.unwinds_to.reset();
+    note_shrunk(found->first);
+  }
+  if (!watches) return;
+  unwinding_sites_.emplace();
+  for (const patch::UnwindingSite& site : patch::find_unwinding_sites(*loaded_.code)) {
+    change({site.address, Arrival::any}).work.unwinds_to = site.stack_pointer;
+    unwinding_sites_->push_back(site.address);
+  }
 }
 
 Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& function,
@@ -121,7 +166,9 @@ Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& 
   if (work.on_exit && work.follows_jumps) {
     exits = WEFT_TRY(returns_after_jumps(loaded_, function.address));
   } else if (work.on_exit) {
-    exits = WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias));
+    exits = loaded_.code->falls_of(function.address);
+    std::ranges::move(WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias)),
+                      std::back_inserter(exits));
   }
   SiteRecord& entry = change({function.address, Arrival::call});
   if (!entry.work.built_in.entry) entry.work.built_in.entry = work.on_entry;

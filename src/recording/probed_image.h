@@ -27,6 +27,7 @@ class ProbedImage {
     patch::Arrival arrival = patch::Arrival::any;
     std::optional<FileAddress> function_entry;  // needed if `compiled` has an entry program
     uint32_t frame = 0;                         // a fresh CallFrame id
+    bool runs_at_unwind = false;
   };
   void add_probe(Binding binding);
   Result<void> add_return_probe(Binding binding);
@@ -35,6 +36,9 @@ class ProbedImage {
   void add_hook(const Hook& hook);
   // Returns false if no call returns there.
   bool add_return_site(FileAddress address, std::shared_ptr<const codegen::BuiltIn> built_in);
+  // While any image of the process has_frames(), all must see the exceptions and longjmps that abandon them.
+  void watch_unwinding(bool watches);
+  [[nodiscard]] bool has_frames() const { return !frames_.empty(); }
   // With the next plan, the code is as if the probe had never been added.
   void remove_probe(uint32_t probe);
   // The same for all return sites, once no image of the process has_tail_calls().
@@ -84,7 +88,9 @@ class ProbedImage {
   void drop_frame(const codegen::CallFrame& frame);
   void add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan);
   SiteRecord& change(patch::SiteKey key);
-  std::shared_ptr<codegen::CallFrame> open_frame(Binding& binding, FileAddress entry);
+  std::shared_ptr<codegen::CallFrame> open_frame(Binding& binding, FileAddress entry, bool is_closed);
+  void close_frame(const Binding& binding, const std::shared_ptr<codegen::CallFrame>& frame,
+                   std::span<const patch::FunctionExit> exits);
   Result<Draft> draft(const CodeSpace::Room& room, bool traps_only);
   bool drop_trapping_hooks(std::span<const patch::SiteOutcome> outcomes);
 
@@ -93,6 +99,8 @@ class ProbedImage {
   std::map<patch::SiteKey, SiteRecord> sites_;
   std::set<patch::SiteKey> changed_;
   std::vector<std::shared_ptr<codegen::CallFrame>> needing_handlers_;
+  std::set<uint32_t> frames_;
+  std::optional<std::vector<FileAddress>> unwinding_sites_;  // while they are watched
   std::set<FileAddress> new_semaphores_;
   std::map<FileAddress, std::set<uint32_t>> semaphore_users_;
   std::map<layout::DetourId, RuntimeRange> detours_;

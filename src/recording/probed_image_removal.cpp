@@ -34,6 +34,7 @@ void ProbedImage::drop_frame(const codegen::CallFrame& frame) {
   std::erase_if(needing_handlers_, [&](const auto& it) { return it.get() == &frame; });
   dropped_handlers_.insert(handlers_.extract(frame.id));
   dropped_frames_.insert(frame.id);
+  frames_.erase(frame.id);
 }
 
 void ProbedImage::remove_return_sites() {
@@ -50,7 +51,8 @@ void ProbedImage::note_shrunk(patch::SiteKey key) {
   const SiteRecord& record = sites_.at(key);
   const codegen::SiteWork& work = record.work;
   const bool serves_tail_calls = work.completes_tail_calls || work.discards_tail_calls;
-  if (!record.owners.empty() || record.hook || work.built_in.support || serves_tail_calls) {
+  if (!record.owners.empty() || record.hook || work.built_in.support || work.unwinds_to ||
+      serves_tail_calls) {
     if (!record.is_installed) return;
     changed_.insert(key);
     shrunk_.insert(key);

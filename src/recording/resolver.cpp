@@ -1,6 +1,7 @@
 #include "recording/resolver.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/names.h"
 
@@ -40,17 +41,36 @@ Sites at_offset(const Location& location, const LoadedImage& image, const std::v
   return sites;
 }
 
-Sites search(const Location& location, const LoadedImage& image) {
+// Built-in probes time real calls only.
+void doubt_those_also_inlined(std::vector<CodeSite>& sites) {
+  std::set<std::tuple<std::string_view, std::string_view, uint32_t>> inlined;
+  for (const CodeSite& site : sites) {
+    if (site.kind == CodeSite::Kind::inlined_entry) inlined.emplace(site.function, site.file, site.line);
+  }
+  for (CodeSite& site : sites) {
+    if (site.kind == CodeSite::Kind::function_entry &&
+        inlined.contains({site.function, site.file, site.line}))
+      site.doubt = error("count.inlined_calls", {{"function", site.function}});
+  }
+}
+
+Sites search(const lang::Probe& probe, const LoadedImage& image, sites::SiteFinder& finder) {
+  using Inlined = sites::SiteFinder::Inlined;
+  const Location& location = probe.location;
   const symbols::Module& module = image.module();
   switch (location.kind) {
     case Location::Kind::function:
     case Location::Kind::function_return: {
-      std::vector<CodeSite> entries = module.find_functions(location.name, location.quoted);
+      const bool counts_copies =
+          location.kind == Location::Kind::function && !location.offset && !probe.is_built_in;
+      std::vector<CodeSite> entries = finder.find_functions(
+          location.name, location.quoted, counts_copies ? Inlined::counted : Inlined::named);
+      if (probe.is_built_in) doubt_those_also_inlined(entries);
       return location.offset ? at_offset(location, image, entries) : Sites(std::move(entries));
     }
     case Location::Kind::line:
       if (!module.has_source_file(location.name)) return std::vector<CodeSite>{};
-      return module.find_line(location.name, location.line);
+      return finder.find_line(location.name, location.line);
     case Location::Kind::address:
       return std::vector{WEFT_TRY(instruction_at(image, location.address))};
     case Location::Kind::usdt:
@@ -94,25 +114,25 @@ Error explain_no_usdt(const Location& location, std::span<const LoadedImage* con
 
 }  // namespace
 
-const Resolver::Sites& Resolver::sites_in(const Location& location, const LoadedImage& image) {
-  const std::pair key(&image.module(), location.text);
-  auto found = found_.find(key);
-  if (found == found_.end()) found = found_.emplace(key, search(location, image)).first;
-  return found->second;
+const Resolver::Sites& Resolver::sites_in(const lang::Probe& probe, const LoadedImage& image) {
+  const std::tuple key(&image.module(), probe.location.text, probe.is_built_in);
+  if (const auto found = found_.find(key); found != found_.end()) return found->second;
+  sites::SiteFinder& finder = finders_.try_emplace(&image.module(), image.code).first->second;
+  return found_.emplace(key, search(probe, image, finder)).first->second;
 }
 
-Result<std::vector<Match>> Resolver::find(const Location& location,
+Result<std::vector<Match>> Resolver::find(const lang::Probe& probe,
                                           std::span<const LoadedImage* const> images) {
   std::vector<Match> matches;
   std::optional<Error> failure;
   for (const LoadedImage* image : images) {
-    const Sites& sites = sites_in(location, *image);
+    const Sites& sites = sites_in(probe, *image);
     if (!sites && !failure) failure = sites.error();
     if (sites) {
       for (const CodeSite& site : *sites) matches.push_back({image, site});
     }
     const bool executable_has_it = image->image.is_executable && (failure || !matches.empty());
-    if (executable_has_it && location.kind != Location::Kind::usdt) break;
+    if (executable_has_it && probe.location.kind != Location::Kind::usdt) break;
   }
   if (matches.empty() && failure) return *failure;
   return matches;
@@ -132,7 +152,7 @@ std::vector<const LoadedImage*> images_for(const Location& location,
 Error explain_no_match(const Location& location, std::span<const LoadedImage* const> images) {
   if (location.kind == Location::Kind::usdt) return explain_no_usdt(location, images);
   if (location.kind == Location::Kind::line) {
-    const Sites sites = images.front()->module().find_line(location.name, location.line);
+    const Sites sites = sites::SiteFinder(images.front()->code).find_line(location.name, location.line);
     if (!sites) return sites.error();
   }
   return explain_no_function(location, images);

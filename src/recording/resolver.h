@@ -7,6 +7,7 @@
 
 #include "lang/probe.h"
 #include "recording/images.h"
+#include "sites/site_finder.h"
 
 namespace weft::recording {
 
@@ -18,15 +19,16 @@ struct Match {
 class Resolver {
  public:
   // Searches `images`, the executable first if it is among them. Finding nothing is no failure.
-  Result<std::vector<Match>> find(const lang::Location& location, std::span<const LoadedImage* const> images);
+  Result<std::vector<Match>> find(const lang::Probe& probe, std::span<const LoadedImage* const> images);
 
  private:
   using Sites = Result<std::vector<symbols::CodeSite>>;
 
-  const Sites& sites_in(const lang::Location& location, const LoadedImage& image);
+  const Sites& sites_in(const lang::Probe& probe, const LoadedImage& image);
 
   // Followed processes have the same modules again and again.
-  std::map<std::pair<const symbols::Module*, std::string>, Sites> found_;
+  std::map<std::tuple<const symbols::Module*, std::string, bool>, Sites> found_;
+  std::map<const symbols::Module*, sites::SiteFinder> finders_;
 };
 
 // The images that the location's MODULE names, or all that are searched without one.

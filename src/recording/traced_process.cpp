@@ -79,7 +79,7 @@ bool TracedProcess::libraries_matter() const {
            probe.location.kind == lang::Location::Kind::function_return;
   };
   // The stack at a death may be in any library.
-  return workshop_.options.flight || !binder_.all_are_in_executable() ||
+  return workshop_.options.flight || !binder_.all_are_in_executable() || binder_.has_frames() ||
          std::ranges::any_of(workshop_.probes, reaches_libraries);
 }
 

@@ -42,6 +42,7 @@ bool TracedProcess::needs_return_sites() const {
 
 void TracedProcess::abandon_probe(uint32_t id) {
   for (ProbedImage& image : images_) image.remove_probe(id);
+  binder_.watch_unwinding_as_needed();
 }
 
 Result<void> TracedProcess::remove_probe(uint32_t id) {

@@ -23,16 +23,32 @@ struct Suffix {
   SymbolRole role;
 };
 
-constexpr std::array<Suffix, 10> kSuffixes = {{{"cold", SymbolRole::cold_part},
-                                               {"part", SymbolRole::split_part},
-                                               {"constprop", SymbolRole::clone},
-                                               {"isra", SymbolRole::clone},
-                                               {"specialized", SymbolRole::clone},
-                                               {"argprom", SymbolRole::clone},
-                                               {"lto_priv", SymbolRole::function},
-                                               {"llvm", SymbolRole::function},
-                                               {"__uniq", SymbolRole::function},
-                                               {"localalias", SymbolRole::function}}};
+constexpr std::array<Suffix, 23> kSuffixes = {
+    {{"cold", SymbolRole::cold_part},
+     {"warm", SymbolRole::cold_part},
+     {"eh", SymbolRole::cold_part},
+     {"__part", SymbolRole::cold_part},
+     // Of coroutines.
+     {"actor", SymbolRole::split_part},
+     {"resume", SymbolRole::split_part},
+     {"destroy", SymbolRole::split_part},
+     {"cleanup", SymbolRole::split_part},
+     // Of parallel loops, and of functions with a copy for each processor.
+     {"_omp_fn", SymbolRole::split_part},
+     {"_omp_cpyfn", SymbolRole::split_part},
+     {"omp_outlined", SymbolRole::split_part},
+     {"_loopfn", SymbolRole::split_part},
+     {"resolver", SymbolRole::split_part},
+     {"extracted", SymbolRole::split_part},
+     {"part", SymbolRole::split_part},
+     {"constprop", SymbolRole::clone},
+     {"isra", SymbolRole::clone},
+     {"specialized", SymbolRole::clone},
+     {"argprom", SymbolRole::clone},
+     {"lto_priv", SymbolRole::function},
+     {"llvm", SymbolRole::function},
+     {"__uniq", SymbolRole::function},
+     {"localalias", SymbolRole::function}}};
 
 // Only known words count, since Go's and Rust's own names hold dots.
 std::pair<std::string_view, SymbolRole> split_suffix(std::string_view symbol) {
@@ -97,6 +113,16 @@ bool is_abbreviated(std::string_view identifier) {
 
 SymbolRole role_of(std::string_view symbol) { return split_suffix(symbol).second; }
 std::string_view without_compiler_suffix(std::string_view symbol) { return split_suffix(symbol).first; }
+
+std::string_view without_cold_suffix(std::string_view symbol) {
+  while (role_of(symbol) == SymbolRole::cold_part) symbol = symbol.substr(0, symbol.rfind('.'));
+  return symbol;
+}
+
+bool is_deleting_destructor(std::string_view symbol) {
+  return symbol.starts_with("_Z") && without_compiler_suffix(symbol).ends_with("D0Ev") &&
+         name_components(source_name(symbol)).back().starts_with('~');
+}
 
 std::string source_name(std::string_view symbol) {
   std::string name(without_compiler_suffix(symbol));

@@ -17,6 +17,10 @@ enum class SymbolRole : uint8_t {
 
 SymbolRole role_of(std::string_view symbol);
 std::string_view without_compiler_suffix(std::string_view symbol);
+// The symbol of the function that jumps to a cold part.
+std::string_view without_cold_suffix(std::string_view symbol);
+// It runs another variant of the destructor, and then frees the object.
+bool is_deleting_destructor(std::string_view symbol);
 
 // Qualified and demangled, without parameters, ABI tags, Rust's hash or the compiler's suffix.
 std::string source_name(std::string_view symbol);

@@ -21,12 +21,6 @@ bool is_header_wrapper(const Die& function) {
          !function.linkage_name().starts_with("_Z") && !function.attribute(DW_AT_object_pointer);
 }
 
-// It runs another variant of the destructor, and then frees the object.
-bool is_deleting_destructor(std::string_view symbol) {
-  return symbol.starts_with("_Z") && without_compiler_suffix(symbol).ends_with("D0Ev") &&
-         name_components(source_name(symbol)).back().starts_with('~');
-}
-
 class FunctionSearch {
  public:
   FunctionSearch(Module::State& module, std::string_view pattern, bool literal)
@@ -36,7 +30,9 @@ class FunctionSearch {
     add_symbols();
     if (debug_ != nullptr) add_from_debug_information();
     if (sites_.empty() && !pattern_.has_wildcards()) add_label();
-    const auto key = [](const CodeSite& site) { return std::tie(site.address, site.function); };
+    const auto key = [](const CodeSite& site) {
+      return std::tie(site.address, site.function, site.scope_key);
+    };
     std::ranges::stable_sort(sites_, {}, key);
     const auto repeats = std::ranges::unique(sites_, {}, key);
     sites_.erase(repeats.begin(), repeats.end());
@@ -44,19 +40,13 @@ class FunctionSearch {
   }
 
  private:
-  // With debug information the other variant is found also where it was inlined.
-  [[nodiscard]] bool would_count_twice(std::string_view symbol) const {
-    return debug_ != nullptr && !pattern_.has_wildcards() && symbol != text_ &&
-           is_deleting_destructor(symbol);
-  }
-
   [[nodiscard]] bool is_entered_once_a_call(const Symbol& symbol) const {
     // Older programs run the older versions. That of an IFUNC is code that other functions may choose too.
     const Symbol* current = symbol.is_old_version ? module_.symbols().find(symbol.name) : &symbol;
     if (current != &symbol && current->kind == Symbol::Kind::ifunc) return false;
     const SymbolRole role = role_of(symbol.name);
     if (role == SymbolRole::split_part) return symbol.name == text_;
-    return role != SymbolRole::cold_part && !would_count_twice(symbol.name);
+    return role != SymbolRole::cold_part;
   }
 
   [[nodiscard]] bool is_mangled_name(std::string_view symbol) const {
@@ -104,9 +94,7 @@ class FunctionSearch {
     const std::string_view symbol = origin.linkage_name();
     if (!pattern_.may_match(origin.name()) && !pattern_.may_match(symbol)) return known->second;
     std::string name = debug_->function_name(origin);
-    if ((pattern_.matches(name) || is_mangled_name(symbol)) && !would_count_twice(symbol)) {
-      known->second = std::move(name);
-    }
+    if (pattern_.matches(name) || is_mangled_name(symbol)) known->second = std::move(name);
     return known->second;
   }
 
@@ -138,7 +126,7 @@ class FunctionSearch {
   void add_inlined_copy(const Function& function, BlockIndex block) {
     const Die& die = function.blocks()[block].die;
     const std::string& name = wanted_name(die);
-    if (name.empty() || is_header_wrapper(die) || function.continues_its_caller(block)) return;
+    if (name.empty() || is_header_wrapper(die) || !function.is_call(block)) return;
     const auto entry = function.entry_of(block);
     // Several units describe a function that the linker kept once.
     if (!entry || debug_->function_at(entry->address) != &function) return;

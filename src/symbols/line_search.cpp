@@ -1,11 +1,10 @@
-// From a source file and a line to sites.
+#include "symbols/line_search.h"
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <set>
 
 #include "base/names.h"
-#include "symbols/line_sites.h"
 #include "symbols/sorted.h"
 
 namespace weft::symbols {
@@ -52,72 +51,12 @@ std::vector<Mention> mentions_of(DebugInformation* debug, const FileTail& tail) 
   return mentions;
 }
 
-struct Statement {
-  const LineTable* table;
-  const LineRow* row;
-};
-
-// Of all lines if `line` is not given. By address.
-std::vector<Statement> statements_in(Module::State& module, const std::vector<Mention>& mentions,
-                                     std::optional<uint32_t> line) {
-  std::vector<Statement> statements;
-  for (const Mention& mention : mentions) {
-    if (!mention.has_code) continue;
-    for (const LineRow& row : mention.table->rows()) {
-      if (!row.is_statement || row.line == 0 || row.line != line.value_or(row.line)) continue;
-      if (row.file >= mention.is_wanted.size() || !mention.is_wanted[row.file]) continue;
-      // A statement after a function's last instruction is never reached.
-      const auto entry = module.function_entry_of(row.address);
-      if (entry && !(row.precedes_view_reset && entry == row.address))
-        statements.push_back({mention.table, &row});
-    }
-  }
-  std::ranges::stable_sort(statements, {}, [](const Statement& statement) { return statement.row->address; });
-  return statements;
-}
-
-// GDB breaks once in each function, inlined copy, or block that declares something.
-std::pair<FileAddress, BlockIndex> group_of(Module::State& module, FileAddress address) {
-  const Function* function = module.function_at(address);
-  if (function == nullptr) return {*module.function_entry_of(address), kOutermostBlock};
-  BlockIndex block = function->innermost_block_at(address);
-  while (!function->blocks()[block].is_function && declarations_in(function->blocks()[block].die).empty()) {
-    block = function->blocks()[block].parent;
-  }
-  return {function->entry(), block};
-}
-
-// The copy of a function that the site's line is part of.
-std::pair<FileAddress, BlockIndex> owner_of(Module::State& module, const CodeSite& site) {
-  const Function* function = module.function_at(site.address);
-  if (function == nullptr) return group_of(module, site.address);
-  return {function->entry(), function->function_around(*block_of_scope_key(site.scope_key))};
-}
-
-// GDB's sites, and one more for each copy of a function in which GDB overlooks the line altogether.
-std::vector<CodeSite> choose_sites(Module::State& module, std::vector<Statement> statements) {
-  std::stable_partition(statements.begin(), statements.end(),
-                        [](const Statement& statement) { return !statement.row->continues_line; });
-  LineSites line_sites(module);
-  using LineInBlock = std::pair<uint32_t, std::pair<FileAddress, BlockIndex>>;
-  std::set<LineInBlock> groups;
-  std::set<LineInBlock> owners;
-  std::vector<CodeSite> sites;
-  for (const auto& [table, row] : statements) {
-    if (!groups.emplace(row->line, group_of(module, row->address)).second) continue;
-    CodeSite site = line_sites.site_of(*table, *row);
-    const bool is_first = owners.emplace(row->line, owner_of(module, site)).second;
-    if (is_first || !row->continues_line) sites.push_back(std::move(site));
-  }
-  std::ranges::stable_sort(sites, {}, &CodeSite::address);
-  return sites;
-}
-
-std::vector<std::string> nearest_lines(const std::vector<Statement>& statements, uint32_t wanted) {
+std::vector<std::string> nearest_lines(std::span<const Statement> statements, uint32_t wanted) {
   std::vector<uint32_t> lines;
   lines.reserve(statements.size());
   for (const Statement& statement : statements) lines.push_back(statement.row->line);
   sort_and_deduplicate(lines);
+  std::erase(lines, wanted);
   const ptrdiff_t before = std::ranges::lower_bound(lines, wanted) - lines.begin();
   const ptrdiff_t end = std::min(before + kNearestLinesEachWay, std::ssize(lines));
   std::vector<std::string> texts;
@@ -158,21 +97,27 @@ bool Module::has_source_file(std::string_view file_tail) const {
   return !mentions_of(state_->debug(), FileTail(file_tail)).empty();
 }
 
-Result<std::vector<CodeSite>> Module::find_line(std::string_view file_tail, uint32_t line) const {
-  const std::vector<Mention> mentions = WEFT_TRY(require_mentions(*this, file_tail));
-  std::vector<CodeSite> sites = choose_sites(*state_, statements_in(*state_, mentions, line));
-  if (!sites.empty()) return sites;
-  return error("probe.no_code_at_line",
-               {{"file", file_tail},
-                {"line", line},
-                {"nearest", nearest_lines(statements_in(*state_, mentions, {}), line)}});
+Result<std::vector<Statement>> statements_of_file(const Module& module, std::string_view file_tail) {
+  std::vector<Statement> statements;
+  for (const Mention& mention : WEFT_TRY(require_mentions(module, file_tail))) {
+    if (!mention.has_code) continue;
+    for (const LineRow& row : mention.table->rows()) {
+      if (!row.is_statement || row.line == 0 || row.file >= mention.is_wanted.size() ||
+          !mention.is_wanted[row.file])
+        continue;
+      // A statement after a function's last instruction is never reached.
+      if (!row.precedes_view_reset || module.state().function_entry_of(row.address) != row.address)
+        statements.push_back({mention.table, &row});
+    }
+  }
+  std::ranges::stable_sort(statements, {},
+                           [](const Statement& it) { return std::pair(it.line(), it.row->address); });
+  return statements;
 }
 
-Result<std::vector<CodeSite>> Module::find_all_lines(std::string_view file_tail) const {
-  const std::vector<Mention> mentions = WEFT_TRY(require_mentions(*this, file_tail));
-  std::vector<CodeSite> sites = choose_sites(*state_, statements_in(*state_, mentions, {}));
-  std::ranges::stable_sort(sites, {}, [](const CodeSite& site) { return std::tie(site.file, site.line); });
-  return sites;
+Error no_code_at_line(std::span<const Statement> statements, std::string_view file_tail, uint32_t line) {
+  return error("probe.no_code_at_line",
+               {{"file", file_tail}, {"line", line}, {"nearest", nearest_lines(statements, line)}});
 }
 
 }  // namespace weft::symbols

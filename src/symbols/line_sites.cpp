@@ -64,9 +64,13 @@ CodeSite LineSites::site_of(const LineTable& table, const LineRow& row) {
     site.scope_key = scope_key_of(block);
     owner = function->function_around(block);
   }
-  site.function = owner == kOutermostBlock ? module_.real_function_name(row.address)
-                                           : module_.debug()->function_name(function->blocks()[owner].die);
+  site.function = function != nullptr ? name_of(*function, owner) : module_.real_function_name(row.address);
   return site;
+}
+
+std::string LineSites::name_of(const Function& function, BlockIndex copy) const {
+  return copy == kOutermostBlock ? module_.real_function_name(function.entry())
+                                 : module_.debug()->function_name(function.blocks()[copy].die);
 }
 
 }  // namespace weft::symbols

@@ -15,6 +15,7 @@ class LineSites {
   explicit LineSites(Module::State& module) : module_(module) {}
 
   CodeSite site_of(const LineTable& table, const LineRow& row);
+  [[nodiscard]] std::string name_of(const Function& function, BlockIndex copy) const;
 
  private:
   struct Instance {

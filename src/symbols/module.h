@@ -67,7 +67,11 @@ struct CodeSite {
   // For Scope: which inlined copy or block the site means, and which view of its address.
   uint64_t scope_key = 0;
   std::optional<uint32_t> view;
-  std::optional<Error> doubt;                    // why its hits may differ from the source's
+  // Where only some of the ways through the address are the line's.
+  bool is_fall_through_only = false;      // not the jumps to it
+  std::optional<uint8_t> condition_code;  // under which the conditional jump there takes the line's way
+  bool is_inferred = false;    // the line left no trace on this way, so its variables have no place
+  std::optional<Error> doubt;  // why its hits may differ from the source's
   std::shared_ptr<const Tracepoint> tracepoint;  // of a site of <weft/trace.h>
 };
 
@@ -138,14 +142,9 @@ class Module {
   // The whole module, sorted, with `unknown` rows for gaps and for the end.
   [[nodiscard]] std::vector<UnwindRow> unwind_table() const;
 
-  // Every overload, instantiation, clone and inlined copy, such that one call passes exactly one site:
-  // no `.cold` or `.part` entries, and no address twice for one function. `*` and `?` are wildcards
-  // unless `literal`.
+  // Every overload, instantiation, variant, clone and inlined copy, but no `.cold` or `.part` entries, and no
+  // address twice for one function. `*` and `?` are wildcards unless `literal`.
   [[nodiscard]] std::vector<CodeSite> find_functions(std::string_view pattern, bool literal = false) const;
-  // The sites that GDB breaks at for the line. Fails if there are none.
-  [[nodiscard]] Result<std::vector<CodeSite>> find_line(std::string_view file_tail, uint32_t line) const;
-  // Those of every line of the file, in order of lines.
-  [[nodiscard]] Result<std::vector<CodeSite>> find_all_lines(std::string_view file_tail) const;
   [[nodiscard]] bool has_source_file(std::string_view file_tail) const;
   [[nodiscard]] std::vector<CodeSite> find_usdt(std::string_view provider, std::string_view name) const;
   [[nodiscard]] std::vector<UsdtProbe> usdt_probes() const;

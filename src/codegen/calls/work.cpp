@@ -51,7 +51,7 @@ class ExitWork final : public BuiltIn {
       : settings_(settings), function_(function), is_probed_(std::move(is_probed)) {}
 
   [[nodiscard]] bool needs_return_site(const Exit& exit) const override {
-    return !exit.target || !is_probed_(*exit.target);
+    return !exit.is_fall && (!exit.target || !is_probed_(*exit.target));
   }
 
   // An indirect jump may be one inside the function, with its frame still on the stack.
@@ -61,6 +61,7 @@ class ExitWork final : public BuiltIn {
   }
 
   void emit(const BuiltInSite& site) const override {
+    if (site.exit->is_fall && !is_probed_(*site.exit->target)) return;
     site.load_stack_pointer(rax);
     call_entry(site.code, site.exit->kind == Exit::Kind::ret ? Entry::leave : Entry::leave_by_jump);
   }

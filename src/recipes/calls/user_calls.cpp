@@ -115,6 +115,7 @@ Result<uint32_t> UserCalls::id_of(uint32_t probe, const recording::Match& functi
   const symbols::CodeSite& site = function.site;
   ModuleFunctions& of_module = modules_[&module];
   uint32_t& known = of_module.id_of_source[{site.function, site.file, site.line}];
+  if (known != 0 && site.doubt) functions_[known].doubt = site.doubt;
   if (known != 0) return known;
   const uint32_t id = settings_.timeline_probe != 0
                           ? define(call_schema(probe, site.function, std::string(module.file_name())))
@@ -124,8 +125,8 @@ Result<uint32_t> UserCalls::id_of(uint32_t probe, const recording::Match& functi
   const symbols::CodeUnit* unit = module.code_unit_at(site.address);
   const uint64_t size = unit != nullptr ? unit->range.end - site.address : 0;
   if (!of_module.build_id) of_module.build_id = symbols::describe_code(module, site.address).build_id;
-  functions_[id] = {site.function, module.path(), site.address,       size,
-                    site.file,     site.line,     *of_module.build_id};
+  functions_[id] = {site.function, module.path(), site.address,        size,
+                    site.file,     site.line,     *of_module.build_id, site.doubt};
   return known = id;
 }
 

@@ -133,6 +133,13 @@ std::optional<InlinedEntry> Function::entry_of(BlockIndex copy) const {
   return InlinedEntry{ranges.front().begin + (stated ? die.number(DW_AT_entry_pc).value_or(0) : 0)};
 }
 
+// GCC moves a coroutine's body to a function of the same name, which takes the coroutine's frame.
+bool Function::is_call(BlockIndex copy) const {
+  const Die first = *blocks_[copy].die.origin().children();
+  return !continues_its_caller(copy) &&
+         !(first.name() == "frame_ptr" && blocks_[copy].die.flag(DW_AT_artificial));
+}
+
 bool Function::continues_its_caller(BlockIndex copy) const {
   const Die& die = blocks_[copy].die;
   if (die.origin() != blocks_[caller_of(copy)].die.origin()) return false;

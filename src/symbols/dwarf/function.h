@@ -43,6 +43,8 @@ class Function {
   // GCC splits a function into a head and a rest, and may inline the rest into the head again. That looks
   // like recursion, but is no new call.
   [[nodiscard]] bool continues_its_caller(BlockIndex copy) const;
+  // Whether the source calls the function where the inlined copy starts.
+  [[nodiscard]] bool is_call(BlockIndex copy) const;
 
  private:
   // Each stretch runs from its start to the next one's.

@@ -90,10 +90,6 @@ class LineTable::Machine {
   }
 
   void emit() {
-    const bool is_same_line =
-        !sequence_.empty() && sequence_.back().line == row_.line && sequence_.back().file == row_.file;
-    row_.continues_line = is_same_line && (line_has_discriminator_ || has_discriminator_);
-    line_has_discriminator_ = std::exchange(has_discriminator_, false) || row_.continues_line;
     if (!sequence_.empty() && row_.address < sequence_.back().address) return;
     sequence_.push_back(row_);
     row_.view++;
@@ -128,7 +124,6 @@ class LineTable::Machine {
     const auto opcode = operation.read<uint8_t>();
     if (opcode == DW_LNE_end_sequence) end_sequence();
     if (opcode == DW_LNE_set_address) set_address(FileAddress(operation.read<uint64_t>()));
-    if (opcode == DW_LNE_set_discriminator) has_discriminator_ = operation.uleb128() != 0;
   }
 
   void run_standard(uint8_t opcode) {
@@ -148,6 +143,9 @@ class LineTable::Machine {
       case DW_LNS_set_file:
         row_.file = static_cast<uint32_t>(reader_.uleb128());
         return;
+      case DW_LNS_set_column:
+        row_.column = static_cast<uint16_t>(std::min<uint64_t>(reader_.uleb128(), UINT16_MAX));
+        return;
       case DW_LNS_negate_stmt:
         row_.is_statement = !row_.is_statement;
         return;
@@ -162,8 +160,6 @@ class LineTable::Machine {
   const LineTable& table_;
   ByteReader reader_;
   LineRow row_;
-  bool has_discriminator_ = false;
-  bool line_has_discriminator_ = false;
   std::vector<LineRow> sequence_;
   std::vector<std::vector<LineRow>> sequences_;
   size_t row_count_ = 0;

@@ -16,11 +16,10 @@ struct LineRow {
   uint32_t line = 0;
   uint32_t file = 0;
   uint32_t view = 0;  // counts the rows at one address
+  uint16_t column = 0;
   bool is_statement : 1 = false;
   bool ends_prologue : 1 = false;
   bool ends_sequence : 1 = false;
-  // A further branch of the line of the row before it. GDB does not see such a row.
-  bool continues_line : 1 = false;
   // It stands after the last instruction of a function, at the address where the next one starts.
   bool precedes_view_reset : 1 = false;
 };

@@ -170,7 +170,7 @@ const SymbolTable::ColdParts& SymbolTable::cold_parts() const {
     ColdParts parts;
     for (const Symbol& part : symbols_) {
       if (!part.is_function() || role_of(part.name) != SymbolRole::cold_part) continue;
-      const std::string_view name = part.name.substr(0, part.name.rfind(".cold"));
+      const std::string_view name = without_cold_suffix(part.name);
       const Symbol* owner = find(name);
       for (auto [entry, last] = by_name().equal_range(name); entry != last; ++entry) {
         if (entry->second->source_file == part.source_file) owner = entry->second;

@@ -1,0 +1,65 @@
+#include "sites/site_finder.h"
+
+#include <algorithm>
+
+#include "patch/module_code_state.h"
+#include "sites/call_sites.h"
+#include "sites/line_search.h"
+
+namespace weft::sites {
+namespace {
+
+// Between two lines with rows, where lines that only call inlined functions are looked for.
+constexpr uint32_t kLongestGap = 256;
+
+}  // namespace
+
+SiteFinder::SiteFinder(std::shared_ptr<patch::ModuleCode> code)
+    : cache_(std::make_unique<CodeCache>(std::move(code))), lines_(std::make_unique<LineSearch>(*cache_)) {}
+
+SiteFinder::SiteFinder(SiteFinder&& other) noexcept = default;
+SiteFinder::~SiteFinder() = default;
+
+Result<std::vector<symbols::CodeSite>> SiteFinder::find_line(std::string_view file_tail, uint32_t line) {
+  const std::vector<symbols::Statement>& statements = *WEFT_TRY(lines_->statements_of(file_tail));
+  std::vector<symbols::CodeSite> sites = lines_->find(statements, line);
+  if (sites.empty()) return symbols::no_code_at_line(statements, file_tail, line);
+  return sites;
+}
+
+Result<std::vector<symbols::CodeSite>> SiteFinder::find_all_lines(std::string_view file_tail) {
+  const std::vector<symbols::Statement>& statements = *WEFT_TRY(lines_->statements_of(file_tail));
+  std::vector<symbols::CodeSite> sites;
+  uint32_t done = 0;
+  for (const symbols::Statement& statement : statements) {
+    for (done = std::max(done, statement.line() - std::min(statement.line(), kLongestGap));
+         done < statement.line();)
+      std::ranges::move(lines_->find(statements, ++done), std::back_inserter(sites));
+  }
+  std::ranges::stable_sort(sites, {}, &symbols::CodeSite::file);
+  return sites;
+}
+
+std::vector<symbols::CodeSite> SiteFinder::find_functions(std::string_view pattern, bool literal,
+                                                          Inlined inlined) {
+  std::vector<symbols::CodeSite> sites = cache_->module().find_functions(pattern, literal);
+  if (sites.empty()) return sites;
+  count_each_call_once(*cache_, sites);
+  judge_real_entries(*cache_, sites);
+  if (inlined == Inlined::counted) find_starts_of_inlined_copies(*cache_, sites);
+  return sites;
+}
+
+std::optional<Error> doubt_of_shared_copy(patch::ModuleCode& code, const symbols::CodeSite& resolver,
+                                          FileAddress copy) {
+  for (const symbols::Symbol& other : code.state().module->state().symbols().all()) {
+    if (other.kind != symbols::Symbol::Kind::ifunc || other.address == resolver.address ||
+        other.name == resolver.function)
+      continue;
+    if (std::ranges::count(code.ifunc_candidates(other.address), copy) != 0)
+      return error("count.shared_code", {{"function", resolver.function}, {"other", other.name}});
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::sites
