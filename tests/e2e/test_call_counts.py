@@ -1,0 +1,68 @@
+"""One call in the source counts once, in `weft trace` and in `weft calls`, or is marked."""
+
+import pytest
+from harness import Recording, program, trace, trace_unharmed
+
+ENTRIES = program("counting/entries.cpp", flags="-std=c++20")
+FOLDED = program("counting/folded.c", flags="-fno-builtin")
+LINKER_FOLDED = FOLDED.built_with("-ffunction-sections -fuse-ld=lld -Wl,--icf=all", "clang-16")
+CALLS = {"squares": 2, "Shape::~Shape": 5, "Shape::area": 5, "Layer::Layer": 5, "route": 1000, "gcd": 6}
+BUILDS = {
+    "gcc": ENTRIES,
+    "gcc -O0": ENTRIES.built_with("-O0"),
+    "clang": ENTRIES.built_with("", "clang++-16"),
+    "clang -O0": ENTRIES.built_with("-O0", "clang++-16"),
+    "clang, blocks apart": ENTRIES.built_with("-fbasic-block-sections=all -fuse-ld=lld", "clang++-16"),
+}
+
+
+def calls(target, *options):
+    result = Recording([], ["--", target], options, subcommand="calls").finish()
+    assert result.status == 0, result.stderr
+    return result
+
+
+def functions_of(result):
+    return {line["name"]: line for line in result.of_type("function")}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_added_entries_are_no_calls(build):
+    traced = trace_unharmed([f'"{name}" {{ count }}' for name in CALLS], [BUILDS[build]])
+    timed = functions_of(calls(BUILDS[build]))
+    for name, count in CALLS.items():
+        found = [(traced.count(f'"{name}"'), traced.probe(f'"{name}"')["exact"]), (timed[name]["calls"], timed[name]["exact"])]
+        if name == "gcd" and "-O0" not in build:
+            assert found == [(1, False)] * 2
+            assert timed[name]["doubts"][0]["reason"] == "count.recursion_as_loop"
+        else:
+            assert [hits for hits, _ in found] == [count] * 2, name
+            assert found[0][1] or "clang" in build, name
+
+
+def test_functions_that_the_linker_has_folded_name_each_other():
+    result = trace(["apple_sum { count }", "car_sum { collect *car }"], [LINKER_FOLDED])
+    for name, other in (("apple_sum", "car_sum"), ("car_sum", "apple_sum")):
+        [doubt] = result.probe(name)["doubts"]
+        assert doubt["reason"] == "count.shared_code" and f"with {other}," in doubt["message"]
+    assert result.column("*car", "car_sum")[10:] == [{"wheels": 4, "doors": 3}] * 3
+
+
+def test_memcpy_shares_its_code_and_malloc_only_has_other_names():
+    result = trace(["libc!memcpy { count }", "libc!malloc { count }", "libc!open { count }"], [FOLDED])
+    assert "memmove" in result.probe("libc!memcpy")["doubts"][0]["message"]
+    assert result.probe("libc!malloc")["exact"] and result.probe("libc!open")["exact"]
+
+
+def test_calls_says_that_it_leaves_out_inlined_calls():
+    traced = trace(["note { count }", "note:return { count }"], [FOLDED])
+    assert (traced.count("note"), traced.probe("note")["exact"]) == (13, True)
+    assert (traced.count("note:return"), traced.probe("note:return")["exact"]) == (3, False)
+    note = functions_of(calls(FOLDED))["note"]
+    assert (note["calls"], [doubt["reason"] for doubt in note["doubts"]]) == (3, ["count.inlined_calls"])
+
+
+def test_a_function_that_runs_on_into_its_neighbour_is_not_unwound():
+    result = calls(FOLDED, "--only", "libc!*")
+    assert result.of_type("calls")[0]["unwound"] == 0
+    assert 1000 in [line["calls"] for name, line in functions_of(result).items() if "strcasecmp" in name]
