@@ -32,16 +32,11 @@ bool is_optimised(const symbols::Unit& unit) {
   return std::ranges::any_of(unit.functions(), [&](const symbols::Function& function) {
     const Die& die = function.die();
     const bool describes_calls = die.flag(DW_AT_call_all_calls) || die.flag(DW_AT_GNU_all_call_sites);
-    return (describes_calls && !is_from_gcc(unit)) || has_moving_variable(function);
+    return (describes_calls && !unit.is_from_gcc()) || has_moving_variable(function);
   });
 }
 
 }  // namespace
-
-bool is_from_gcc(const symbols::Unit& unit) {
-  const std::string_view producer = unit.root().text(DW_AT_producer);
-  return producer.starts_with("GNU ") && !producer.starts_with("GNU AS");
-}
 
 FunctionCode::Dialect dialect_of(const symbols::Unit& unit) {
   using Dialect = FunctionCode::Dialect;

@@ -104,6 +104,5 @@ class FunctionCode {
 };
 
 FunctionCode::Dialect dialect_of(const symbols::Unit& unit);
-bool is_from_gcc(const symbols::Unit& unit);
 
 }  // namespace weft::sites

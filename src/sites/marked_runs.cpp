@@ -51,6 +51,7 @@ class MarkedRuns final : public SourceRuns {
   [[nodiscard]] bool has_choice(const Step& step) const;
   [[nodiscard]] bool is_passed_by(uint32_t line) const;
   [[nodiscard]] bool has_code_without_marker(uint32_t line) const;
+  [[nodiscard]] bool has_slipped_out_of_block(uint32_t line) const;
   [[nodiscard]] bool is_entered_from_later_line(uint32_t line) const;
 
   uint32_t declared_;
@@ -201,7 +202,7 @@ Runs MarkedRuns::of_line(uint32_t line) const {
   add_starts(runs, line);
   add_lost_starts(runs, line);
   if (may_have_lost_copies_ || is_passed_by(line) || has_code_without_marker(line)) runs.add(Doubt::dropped);
-  if (is_entered_from_later_line(line)) runs.add(Doubt::merged);
+  if (is_entered_from_later_line(line) || has_slipped_out_of_block(line)) runs.add(Doubt::merged);
   return runs;
 }
 
@@ -371,6 +372,16 @@ bool MarkedRuns::has_code_without_marker(uint32_t line) const {
     }
   }
   return false;
+}
+
+// GCC may move the marker of a block's last statement, if that has no code, to where other paths pass too.
+bool MarkedRuns::has_slipped_out_of_block(uint32_t line) const {
+  const uint32_t previous = outline_.before(line);
+  const uint32_t parent = outline_.parent_of(line);
+  if (!lines_that_lead_to(line).contains(previous) || parent == 0 ||
+      outline_.after_block(line) != outline_.after(line))
+    return false;
+  return std::ranges::any_of(at(steps_to_, line), [&](const Step& step) { return step.from.line == parent; });
 }
 
 // As it is if the compiler has merged it with an equal statement further down.

@@ -271,7 +271,7 @@ class UnmarkedRuns final : public SourceRuns {
     std::map<BlockIndex, Uses> uses;
     for (const BlockIndex copy : code.sources()[source].copies) uses[copy];
     // GCC leaves an instruction without a line to the row before it, also in another basic block.
-    const bool needs_own_row = is_from_gcc(code.unit());
+    const bool needs_own_row = code.unit().is_from_gcc();
     bool has_own_row = false;
     for (Index index = 0; index < code.graph().size(); index++) {
       has_own_row = !code.rows_at(index).empty() || (has_own_row && code.graph().continues_block(index));

@@ -109,6 +109,10 @@ Variable Locals::describe(const Die& die) const {
   auto [variable, needs_prologue, has_one_home] = describe_variable(frame_, die);
   const uint64_t bits = variable.type->size * 8;
   const CodePosition& position = frame_.position;
+  if (position.is_inferred) {
+    variable.pieces = optimised_out(bits);
+    return std::move(variable);
+  }
   const bool is_passed = is_parameter(die) && function_.function_around(block_) == kOutermostBlock;
   const bool abi_holds = is_passed && follows_abi_ && position.is_function_entry;
   if (abi_holds && needs_prologue && variable.pieces.size() == 1 &&

@@ -84,6 +84,26 @@ const Function* Module::State::function_at(FileAddress address) const {
   return debug() != nullptr ? debug()->function_at(address) : nullptr;
 }
 
+// The linker leaves a folded function's entry with the address of the other, or with none. In the second case
+// its location lists match no address, unless it is longer than the way to its code.
+const Function* Module::State::function_named(const std::string& name, FileAddress entry) const {
+  const Function* kept = function_at(entry);
+  const auto is_named = [&](const Symbol& symbol) { return source_name(symbol.name) == name; };
+  if (kept == nullptr || debug()->function_name(kept->die()) == name ||
+      std::ranges::none_of(symbols().at(entry), is_named))
+    return kept;
+  for (const NamedDie& named : debug()->find_named_anywhere(name_components(name).back())) {
+    const std::vector<FileRange> ranges = named.die.ranges();
+    if (named.die.tag() != DW_TAG_subprogram || debug()->function_name(named.die) != name) continue;
+    if (!ranges.empty() && ranges.front().begin != entry &&
+        (file_->is_code(ranges.front().begin) || ranges.front().contains(entry)))
+      continue;
+    const std::vector<Block> blocks = {{named.die, kOutermostBlock, true}};
+    return &folded_functions_.try_emplace(named.die.id(), named.die, kept->ranges(), blocks).first->second;
+  }
+  return kept;
+}
+
 std::optional<FileAddress> Module::State::function_entry_of(FileAddress address) const {
   const CodeUnit* unit = find_by_range(code_units(), address);
   if (unit != nullptr && !unit->name.empty()) {

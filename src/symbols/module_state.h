@@ -1,6 +1,7 @@
 // The tables behind a Module, each read on first use.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -40,6 +41,9 @@ struct Module::State {
   [[nodiscard]] const ElfFile* dwarf_file() const;
   [[nodiscard]] DebugInformation* debug() const;
   [[nodiscard]] const Function* function_at(FileAddress address) const;
+  // The same, but of several functions that the linker has folded into the one at `entry`, that with the
+  // name.
+  [[nodiscard]] const Function* function_named(const std::string& name, FileAddress entry) const;
 
   // Of the real function that holds the address, from symbols if they can tell.
   [[nodiscard]] std::optional<FileAddress> function_entry_of(FileAddress address) const;
@@ -62,6 +66,7 @@ struct Module::State {
   Lazy<std::vector<Relocation>> thread_local_relocations_;
   Lazy<std::unordered_map<std::string_view, FileAddress>> got_slots_;
   Lazy<std::unique_ptr<DebugInformation>> debug_;
+  mutable std::map<const void*, Function> folded_functions_;
 };
 
 }  // namespace weft::symbols

@@ -169,13 +169,18 @@ class SiteScope final : public Scope {
   [[nodiscard]] CodePosition position() const {
     const bool starts_call =
         site_.kind == CodeSite::Kind::function_entry || site_.kind == CodeSite::Kind::inlined_entry;
-    return {site_.address, site_.view, function_entry() == site_.address, starts_call};
+    return {site_.address, site_.view, function_entry() == site_.address, starts_call, site_.is_inferred};
+  }
+
+  [[nodiscard]] const Function* described_function() const {
+    const bool may_be_folded = site_.kind == CodeSite::Kind::function_entry && site_.doubt &&
+                               site_.doubt->name == "count.shared_code";
+    return may_be_folded ? module().function_named(site_.function, site_.address)
+                         : module().function_at(site_.address);
   }
 
   [[nodiscard]] const Frame& frame() const {
-    return frame_.get([&] {
-      return Frame{image_, process_, position(), module().function_at(site_.address)};
-    });
+    return frame_.get([&] { return Frame{image_, process_, position(), described_function()}; });
   }
 
   // The assembler describes a function, but not what it takes or gives.

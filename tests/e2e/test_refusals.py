@@ -224,7 +224,7 @@ def test_a_command(case: str, tmp_path: Path) -> None:
 
 @pytest.mark.skipif(IS_SANITIZED, reason="ASan cannot run under a cap on its address space")
 def test_input_within_the_limits_and_past_the_cap(tmp_path: Path) -> None:
-    (tmp_path / "trace").write_bytes(TRACE_HEADER + chunk(field(9, field(SUMMARY_PROBES, b"") * 4 * MIB)))
+    (tmp_path / "trace").write_bytes(TRACE_HEADER + chunk(field(9, field(SUMMARY_PROBES, b"") * 3 * MIB)))
     ended = run(["prlimit", f"--as={256 * MIB}", WEFT, "report", "--json", tmp_path / "trace"])
     assert (ended.status, json.loads(ended.stderr)["name"]) == (125, "system.out_of_memory")
 

@@ -21,6 +21,7 @@ struct CodePosition {
   std::optional<uint32_t> view;
   bool is_function_entry = false;  // the address is the real function's first
   bool starts_call = false;        // of the real function, or of an inlined copy
+  bool is_inferred = false;        // the statement left no trace here, so no location is known to hold for it
 };
 
 Expression expression_at(DebugInformation& debug, const Die& die, unsigned attribute, CodePosition position);

@@ -78,7 +78,7 @@ KEPT int joined(int number) {
     result = sink;
     (void)result;  // line: before label
   }
-  use(result);
+  for (int turn = 0; turn < sink % 3; turn++) use(result);
   return result;
 }
 

@@ -55,7 +55,7 @@ struct Layer : virtual Shared {
 Layer::Layer() { sink = sink + count; }
 
 KEPT long route(long number) {
-  if (number % 10 == 9) return sink = number;
+  if (number % 10 == 9) return -sink;
   for (long turn = 0; turn < (number & 3); turn++) sink = turn;
   return sink + 100;
 }

@@ -44,9 +44,11 @@ TEST_P(EachBuild, FindsLinesInlinedCopiesAndVariables) {
   const auto module = shop.open();
   for (const char* marker : {"in twice", "loop"}) {
     const uint32_t line = marked_line("shapes.c", marker);
-    const auto sites = module->find_line("programs/shapes.c", line);
-    ASSERT_TRUE(sites) << marker;
-    EXPECT_EQ(addresses_of(*sites), gdb_breakpoints(shop, fmt::format("shapes.c:{}", line))) << marker;
+    const std::set<uint64_t> breakpoints = gdb_breakpoints(shop, fmt::format("shapes.c:{}", line));
+    ASSERT_FALSE(breakpoints.empty()) << marker;
+    EXPECT_TRUE(
+        std::ranges::includes(addresses_of(statement_sites(*module, "programs/shapes.c", line)), breakpoints))
+        << marker;
   }
   const std::vector<CodeSite> copies = module->find_functions("twice");
   ASSERT_GE(copies.size(), 2U);
@@ -70,7 +72,7 @@ TEST(Dwarf, IgnoresTheDebugFileOfAnotherBuild) {
     shop.run(kSeparate);
     EXPECT_TRUE(shop.open()->has_debug_information());
     shop.run("mv stale.debug program.debug");
-    EXPECT_EQ(shop.open()->find_line("shapes.c", 8).error().name, "probe.no_debug_information");
+    EXPECT_EQ(statements_of_file(*shop.open(), "shapes.c").error().name, "probe.no_debug_information");
   }
 }
 
@@ -109,7 +111,7 @@ TEST(Dwarf, ALineHasTheVariablesOfItsOwnFunction) {
   shop.build("gcc -O2 -g", "shapes.c");
   const auto module = shop.open();
   // Both lines start at the same instruction.
-  const CodeSite caller = module->find_line("shapes.c", marked_line("shapes.c", "calls twice"))->at(0);
+  const CodeSite caller = statement_sites(*module, "shapes.c", marked_line("shapes.c", "calls twice")).at(0);
   EXPECT_EQ(caller.function, "checked");
   const auto scope = scope_at({module}, caller, {});
   EXPECT_EQ(availability_of(*scope->find_variable("doubled")), Availability::none);
@@ -125,10 +127,10 @@ TEST(Dwarf, NamesTheNearestLinesAndFiles) {
   shop.build("gcc -O2 -g", "shapes.c");
   const auto module = shop.open();
   const uint32_t line = marked_line("shapes.c", "no code");
-  const Error no_code = module->find_line("./shapes.c", line).error();
+  const Error no_code = no_code_at_line(*statements_of_file(*module, "./shapes.c"), "./shapes.c", line);
   EXPECT_EQ(no_code.name, "probe.no_code_at_line");
   EXPECT_EQ(std::ranges::count(std::get<Names>(*no_code.find("nearest")), std::to_string(line + 1)), 1);
-  const Error no_file = module->find_line("hapes.c", line).error();
+  const Error no_file = statements_of_file(*module, "hapes.c").error();
   EXPECT_EQ(no_file.name, "probe.no_such_file");
   EXPECT_EQ(std::get<Names>(*no_file.find("nearest")).at(0), "shapes.c");
   EXPECT_TRUE(module->has_source_file(PROGRAMS_FOLDER "/shapes.c"));

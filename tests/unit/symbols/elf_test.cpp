@@ -137,8 +137,7 @@ void ask_everything(const std::shared_ptr<Module>& module) {
   std::ignore = module->landing_pads();
   std::ignore = module->relocations();
   std::vector<CodeSite> sites = module->find_functions("*");
-  if (auto lines = module->find_all_lines("values.cpp"))
-    sites.insert(sites.end(), lines->begin(), lines->end());
+  std::ranges::copy(statement_sites(*module, "values.cpp"), std::back_inserter(sites));
   for (const CodeSite& site : sites) {
     const auto scope = scope_at({module}, site, {});
     std::ignore =

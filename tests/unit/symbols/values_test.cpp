@@ -162,7 +162,8 @@ TEST_P(EachOptimisation, ParametersAreRightAtTheFirstInstruction) {
 
 TEST(Values, ComputesWhatTheCodeDoesNot) {
   const LoadedLibrary library("g++ -O2");
-  const CodeSite site = library.module().find_line("values.cpp", marked_line("values.cpp", "derived"))->at(0);
+  const CodeSite site =
+      statement_sites(library.module(), "values.cpp", marked_line("values.cpp", "derived")).at(0);
   EXPECT_EQ(library.values_at(site, {"product", "smaller", "half", "parts"}),
             (std::vector<Words>{{22}, {21}, {bits(2.5)}, {bits(1.5F) + (7L << 32), bits(5.0)}}));
 }

@@ -10,6 +10,8 @@
 #include <set>
 #include <sstream>
 
+#include "symbols/line_search.h"
+#include "symbols/line_sites.h"
 #include "symbols/scope.h"
 
 namespace weft::symbols {
@@ -65,6 +67,18 @@ inline std::set<uint64_t> addresses_of(const std::vector<CodeSite>& sites) {
   std::set<uint64_t> addresses;
   for (const CodeSite& site : sites) addresses.insert(site.address.value);
   return addresses;
+}
+
+// One for each row that starts a statement of the line; of all lines for 0.
+inline std::vector<CodeSite> statement_sites(const Module& module, std::string_view file, uint32_t line = 0) {
+  const Result<std::vector<Statement>> statements = statements_of_file(module, file);
+  LineSites line_sites(module.state());
+  std::vector<CodeSite> sites;
+  for (const Statement& statement : statements ? *statements : std::vector<Statement>()) {
+    if (line == 0 || statement.line() == line)
+      sites.push_back(line_sites.site_of(*statement.table, *statement.row));
+  }
+  return sites;
 }
 
 inline std::unique_ptr<Scope> scope_of(const std::shared_ptr<Module>& module, const std::string& function) {
