@@ -10,7 +10,7 @@ install(DIRECTORY include/weft TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(DIRECTORY src/error/catalogue/ DESTINATION ${CMAKE_INSTALL_DATADIR}/weft/errors FILES_MATCHING PATTERN *.json)
 install(DIRECTORY ${generated}/man ${generated}/bash-completion ${generated}/zsh TYPE DATA)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft USE_SOURCE_PERMISSIONS)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Weft authors")

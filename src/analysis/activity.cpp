@@ -139,7 +139,7 @@ void ActivityReader::cast_probe(KnownSchema& known) {
   const bool is_return = location.ends_with(kReturnSuffix);
   const std::string entry = location.substr(0, location.size() - (is_return ? kReturnSuffix.size() : 0));
   const auto duration = std::ranges::find(schema.fields, "$duration", &trace::Field::name);
-  if (is_return && duration != schema.fields.end()) {
+  if ((is_return || location.ends_with(":unwind")) && duration != schema.fields.end()) {
     known.role = Role::timed_call;
     known.duration_field = static_cast<size_t>(duration - schema.fields.begin());
   } else if (is_this_probe(location) &&
