@@ -84,8 +84,8 @@ class Printer final : public trace::Sink {
     if (!prints_results()) return;
     if (options_.print_events || adds_up_events_) return timeline_.add(events);
     // For a trace that turns out to have no summary.
-    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);
-         rest = rest.subspan(frame->size)) {
+    for (ByteView rest = events.records; const auto frame = trace::first_record(rest);) {
+      rest = rest.subspan(frame->size);
       if (const auto layout = layouts_.find(frame->schema); layout != layouts_.end()) layout->second.events++;
     }
   }

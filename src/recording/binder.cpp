@@ -202,6 +202,9 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
   for (size_t index = 0; index < matches.size(); index++) {
     const CodeSite& site = matches[index].site;
     ProbedImage& image = probed(matches[index].image);
+    if (const auto doubt = sites::doubt_of_tail_call(*matches[index].image->code, site,
+                                                     workshop_.probes[id - 1].needs.callers))
+      workshop_.coverage.doubt(id, *doubt);
     ProbedImage::Binding binding{.probe = id,
                                  .site = &site,
                                  .compiled = std::move(compiled[index]),

@@ -1,6 +1,7 @@
 #include "sites/call_sites.h"
 
 #include <algorithm>
+#include <set>
 
 #include "symbols/code_description.h"
 #include "symbols/function_names.h"

@@ -5,6 +5,7 @@
 #include "patch/module_code_state.h"
 #include "sites/call_sites.h"
 #include "sites/line_search.h"
+#include "symbols/function_names.h"
 
 namespace weft::sites {
 namespace {
@@ -58,6 +59,21 @@ std::optional<Error> doubt_of_shared_copy(patch::ModuleCode& code, const symbols
       continue;
     if (std::ranges::count(code.ifunc_candidates(other.address), copy) != 0)
       return error("count.shared_code", {{"function", resolver.function}, {"other", other.name}});
+  }
+  return std::nullopt;
+}
+
+std::optional<Error> doubt_of_tail_call(patch::ModuleCode& code, const symbols::CodeSite& entry,
+                                        std::span<const std::string> callers) {
+  if (callers.empty() || entry.kind != symbols::CodeSite::Kind::function_entry) return std::nullopt;
+  for (const patch::Instruction& branch : code.state().map().direct_branches_to(entry.address)) {
+    const std::vector<std::string> names =
+        branch.is_call() ? std::vector<std::string>() : code.state().module->functions_at(branch.address);
+    const auto is_named = [&](const std::string& caller) {
+      return symbols::NamePattern(caller, true).matches(names.front());
+    };
+    if (!names.empty() && std::ranges::any_of(callers, is_named))
+      return error("count.caller_has_left", {{"function", entry.function}, {"caller", names.front()}});
   }
   return std::nullopt;
 }

@@ -38,4 +38,8 @@ class SiteFinder {
 std::optional<Error> doubt_of_shared_copy(patch::ModuleCode& code, const symbols::CodeSite& resolver,
                                           FileAddress copy);
 
+// Whether one of `callers` leaves by a jump to the function at `entry`, and so is not its $caller.
+std::optional<Error> doubt_of_tail_call(patch::ModuleCode& code, const symbols::CodeSite& entry,
+                                        std::span<const std::string> callers);
+
 }  // namespace weft::sites

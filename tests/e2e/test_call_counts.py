@@ -66,3 +66,9 @@ def test_a_function_that_runs_on_into_its_neighbour_is_not_unwound():
     result = calls(FOLDED, "--only", "libc!*")
     assert result.of_type("calls")[0]["unwound"] == 0
     assert 1000 in [line["calls"] for name, line in functions_of(result).items() if "strcasecmp" in name]
+
+
+def test_a_caller_that_leaves_by_a_tail_call_marks_the_comparison():
+    result = trace(["car_sum if $caller == passing { count }", "apple_sum if $caller == main { count }"], [FOLDED])
+    assert [doubt["reason"] for doubt in result.probe("car_sum")["doubts"]] == ["count.caller_has_left"]
+    assert (result.count("apple_sum"), result.probe("apple_sum")["exact"]) == (10, True)
