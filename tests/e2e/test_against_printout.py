@@ -20,6 +20,12 @@ DIFFERENT = "different"
 MISDESCRIBED = "misdescribed by clang"
 NO_EVENT = "no event"
 
+# As GDB's `info scope` prints it.
+CONSTANT_IN_RANGE = (
+    r"(?:Range (\w+)-(\w+): )?a complex DWARF expression:"
+    r"\s+0: DW_OP_(?:lit|const. )(-?\d+)\s+\d+: DW_OP_stack_value"
+)
+
 
 def is_same(printed: float, collected: Any) -> bool:
     if isinstance(printed, int):
@@ -42,8 +48,7 @@ def is_misdescribed(built: Path, result: Trace, location: str, name: str, collec
     for site in result.probe(location)["sites"]:
         scope = run([need("gdb"), "-nx", "-batch", "-ex", f"info scope *{site['address']}", built]).stdout
         symbol = re.search(rf"^Symbol {name} is.*?length", scope, re.M | re.S)
-        pattern = r"(?:Range (\w+)-(\w+): )?a complex DWARF expression:\s+0: DW_OP_(?:lit|const. )(-?\d+)\s+\d+: DW_OP_stack_value"
-        for begin, end, constant in re.findall(pattern, symbol[0] if symbol else ""):
+        for begin, end, constant in re.findall(CONSTANT_IN_RANGE, symbol[0] if symbol else ""):
             is_here = not begin or int(begin, 16) <= int(site["address"], 16) < int(end, 16)
             if is_here and collected in (int(constant), int(constant) - (1 << 64)):
                 return True
@@ -53,8 +58,8 @@ def is_misdescribed(built: Path, result: Trace, location: str, name: str, collec
 def compare(source: Path, places: list[Place], compiler: str, level: str) -> Counter[str]:
     """Counts the printed values by what weft made of them: SAME, DIFFERENT, or the reason why it has none."""
     built = source.with_suffix("")
-    command = [need(compiler), level, "-g", *FLAGS, "-o", built, source, PROGRAMS / "values/show.c", "-lm"]
-    subprocess.run(command, check=True)
+    show = PROGRAMS / "values/show.c"
+    subprocess.run([need(compiler), level, "-g", *FLAGS, "-o", built, source, show, "-lm"], check=True)
     untraced = run([built])
     printouts = printouts_in(untraced.stdout, places)
     probes = [probe_for(source, index, places[index]) for index in sorted({index for index, _ in printouts})]
@@ -95,9 +100,9 @@ def check(originals: list[tuple[Path, int]], share: float) -> None:
         places = add_printouts(original, source, FLAGS, seed, share)
         for build in BUILDS:
             outcomes[build] += compare(source, places, *build)
-    total = sum(outcomes.values(), Counter())
+    total: Counter[str] = sum(outcomes.values(), Counter())
     for name, counts in [*((" ".join(build), counts) for build, counts in outcomes.items()), ("all", total)]:
-        shares = ", ".join(f"{count} ({count / counts.total():.1%}) {outcome}" for outcome, count in counts.most_common())
+        shares = ", ".join(f"{count} ({count / counts.total():.1%}) {kind}" for kind, count in counts.most_common())
         print(f"{name}: of {counts.total()} values, {shares}")
     assert total[DIFFERENT] == 0
     assert total[SAME] >= 2000

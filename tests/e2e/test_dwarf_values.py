@@ -64,7 +64,8 @@ def test_statements_at_one_address_each_have_their_own_values(flags: str) -> Non
 def test_variable_length_arrays(compiler: str, flags: str) -> None:
     built = SHAPES.built_with(flags, compiler)
     letters = "".join(chr(ord("a") + index % 26) for index in range(256))
-    check(built, built.line("filled"), {"row": [[4, 5, 6], [9] + [0] * 255], "row[0]": [4, 9], "word": ["abc", letters]})
+    rows = [[4, 5, 6], [9] + [0] * 255]
+    check(built, built.line("filled"), {"row": rows, "row[0]": [4, 9], "word": ["abc", letters]})
     result = trace(f"{built.line('filled')} {{ collect row }}", [built])
     assert [event.get("truncated") for event in result.events()] == [None, ["row"]]
 

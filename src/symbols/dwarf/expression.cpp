@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symbols/dwarf/place.h"
 #include "symbols/dwarf/stack_values.h"
 #include "symbols/module_state.h"
 #include "symbols/thread_locals.h"
@@ -20,56 +21,6 @@ struct Progress {
   unsigned nested_runs = 0;
   bool needs_prologue = false;
 };
-
-// What the operations between two DW_OP_piece describe.
-struct Place {
-  Piece::Kind kind = Piece::Kind::optimised_out;
-  TermRef term;
-  ByteView bytes;
-  std::shared_ptr<const Variable> target;  // of an implicit pointer
-  uint64_t target_offset = 0;
-};
-
-uint64_t little_endian(ByteView bytes) {
-  uint64_t value = 0;
-  for (size_t index = 0; index < std::min<size_t>(bytes.size(), 8); index++) {
-    value |= uint64_t{bytes[index]} << (index * 8);
-  }
-  return value;
-}
-
-Pieces pieces_of(const Place& place, uint64_t bit_size, uint64_t bit_offset) {
-  switch (place.kind) {
-    case Piece::Kind::memory:
-      if (bit_offset % 8 == 0) return in_memory(terms::plus(place.term, bit_offset / 8), bit_size);
-      if (bit_size == 0 || bit_size > 64) return unsupported(bit_size);
-      return in_value(terms::load_bits(place.term, bit_offset, bit_size, false), bit_size);
-    case Piece::Kind::value:
-      if (bit_offset == 0) return in_value(place.term, bit_size);
-      if (bit_offset >= 64 || bit_size > 64 - bit_offset) return unsupported(bit_size);
-      return in_value(
-          terms::binary(Term::Kind::shift_right_unsigned, place.term, terms::constant(bit_offset)), bit_size);
-    case Piece::Kind::literal:
-      // Only an x87 number comes without its padding.
-      if (bit_offset != 0 || bit_size > (place.bytes.size() == 10 ? 16 : place.bytes.size()) * 8)
-        return unsupported(bit_size);
-      if (bit_size <= 64) return in_value(terms::constant(little_endian(place.bytes)), bit_size);
-      {
-        Bytes bytes(place.bytes.begin(), place.bytes.end());
-        bytes.resize((bit_size + 7) / 8);
-        return {{Piece::Kind::literal, bit_size, nullptr, std::move(bytes)}};
-      }
-    default:
-      if (bit_offset != 0 || bit_size != 64) return {{place.kind, bit_size}};
-      return {
-          {.kind = place.kind, .bit_size = 64, .target = place.target, .target_offset = place.target_offset}};
-  }
-}
-
-Place either(const TermRef& condition, const Place& if_true, const Place& if_false) {
-  if (if_true.kind != if_false.kind || if_true.term == nullptr) return {Piece::Kind::unsupported};
-  return {if_true.kind, terms::select(condition, if_true.term, if_false.term)};
-}
 
 // Evaluates one piece. A branch on a value that only the target knows copies the machine, and both run on.
 class Machine {

@@ -43,7 +43,9 @@ def assigned_name(statement: Node) -> str | None:
     return name
 
 
-def places_in(node: Node, kinds: dict[str, str | None], known_at_start: set[str]) -> Iterator[tuple[int, dict[str, str]]]:
+def places_in(
+    node: Node, kinds: dict[str, str | None], known_at_start: set[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
     """The offset of each statement, with the numbers that are sure to have a value there."""
     kinds, known = dict(kinds), set(known_at_start)
     for child in node.get("inner", []):
@@ -70,7 +72,7 @@ def add_printouts(source: Path, output: Path, flags: Sequence[str], seed: int, s
     command = [need("clang-16"), "-w", "-fsyntax-only", "-Xclang", "-ast-dump=json", *flags, str(source)]
     tree = json.loads(subprocess.check_output(command))
     own = [node for node in tree["inner"] if "offset" in node["loc"] and "includedFrom" not in node["loc"]]
-    candidates = []
+    candidates: list[tuple[int, dict[str, str]]] = []
     shared: dict[str, str | None] = {}
     for node in own:
         if node["kind"] == "VarDecl" and "init" in node:
