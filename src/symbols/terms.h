@@ -20,6 +20,7 @@ TermRef binary(Term::Kind kind, TermRef left, TermRef right, uint64_t width = 8)
 TermRef plus(TermRef term, uint64_t offset);
 TermRef load(const TermRef& address, uint64_t width = 8);
 TermRef extend(TermRef term, uint64_t width, bool is_signed);
+// A null arm is unsupported.
 TermRef select(TermRef condition, TermRef if_true, TermRef if_false);
 // Loading from it, or from anywhere near it, fails.
 TermRef unreadable_address();

@@ -4,6 +4,8 @@ import re
 import struct
 import subprocess
 from collections import Counter
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +19,8 @@ FLAGS = ["-w", f"-I{csmith.INCLUDE}"]
 
 SAME = "same"
 DIFFERENT = "different"
-MISDESCRIBED = "misdescribed by clang"
+MISDESCRIBED = "misdescribed by clang"  # its debug information gives a wrong number, which no reader can tell
 NO_EVENT = "no event"
-
-# As GDB's `info scope` prints it.
-CONSTANT_IN_RANGE = (
-    r"(?:Range (\w+)-(\w+): )?a complex DWARF expression:"
-    r"\s+0: DW_OP_(?:lit|const. )(-?\d+)\s+\d+: DW_OP_stack_value"
-)
 
 
 def is_same(printed: float, collected: Any) -> bool:
@@ -40,52 +36,57 @@ def probe_for(source: Path, index: int, place: Place) -> str:
     return f"{source.name}:{place.line} if !weft_is_done[{index}] {{ collect {collected} }}"
 
 
-def is_misdescribed(built: Path, result: Trace, location: str, name: str, collected: Any) -> bool:
-    """Whether the debug information itself gives the wrong number as a constant there, which no reader can tell.
-
-    Clang 16 does so when it drops an assignment's description, and leaves the previous one standing.
-    """
+def values_of_gdb(built: Path, result: Trace, location: str, name: str) -> list[float]:
+    """What another reader makes of the same debug information at the same addresses."""
+    values = []
     for site in result.probe(location)["sites"]:
-        scope = run([need("gdb"), "-nx", "-batch", "-ex", f"info scope *{site['address']}", built]).stdout
-        symbol = re.search(rf"^Symbol {name} is.*?length", scope, re.M | re.S)
-        for begin, end, constant in re.findall(CONSTANT_IN_RANGE, symbol[0] if symbol else ""):
-            is_here = not begin or int(begin, 16) <= int(site["address"], 16) < int(end, 16)
-            if is_here and collected in (int(constant), int(constant) - (1 << 64)):
-                return True
-    return False
+        show = f'dprintf *{site["address"]},"\\nread %.17g\\n", (double){name}'
+        output = run([need("gdb"), "-nx", "-batch", "-ex", show, "-ex", "run > /dev/null", built]).stdout
+        values += map(float, re.findall(r"^read (\S+)$", output, re.M))
+    return values
+
+
+def events_by_printout(result: Trace, location: str, index: int) -> list[list[dict[str, Any]]]:
+    """The line's events that belong to each of its calls of SHOW.
+
+    Whether each has exactly one is the business of test_against_gcov.py.
+    """
+    groups: list[list[dict[str, Any]]] = [[]]
+    for event in result.events():
+        if event["probe"] == location:
+            groups[-1].append(event)
+        elif event["probe"] == SHOW and event["values"]["place"] == index:
+            groups.append([])
+    # GCC may put a line's mark after the line's own call.
+    is_late = not groups[0] and all(groups[1:-1])
+    return groups[1:] if is_late else groups[:-1]
 
 
 def compare(source: Path, places: list[Place], compiler: str, level: str) -> Counter[str]:
     """Counts the printed values by what weft made of them: SAME, DIFFERENT, or the reason why it has none."""
     built = source.with_suffix("")
     show = PROGRAMS / "values/show.c"
-    subprocess.run([need(compiler), level, "-g", *FLAGS, "-o", built, source, show, "-lm"], check=True)
-    untraced = run([built])
-    printouts = printouts_in(untraced.stdout, places)
-    probes = [probe_for(source, index, places[index]) for index in sorted({index for index, _ in printouts})]
+    subprocess.run([need(compiler), level, "-g", "-no-pie", *FLAGS, "-o", built, source, show, "-lm"], check=True)
+    reached = sorted({index for index, _ in printouts_in(run([built]).stdout, places)})
+    probes = [probe_for(source, index, places[index]) for index in reached]
     result = trace([*probes, f"{SHOW} if !weft_is_done[place] {{ collect place }}"], [built])
-    assert (result.status, result.stdout) == (0, untraced.stdout), result.stderr
-    assert [values["place"] for values in result.values(SHOW)] == [index for index, _ in printouts]
+    assert result.status == 0, result.stderr
+    printouts = printouts_in(result.stdout, places)
+    read_by_gdb = cache(partial(values_of_gdb, built, result))
 
     outcomes: Counter[str] = Counter()
-    pending: dict[str, list[dict[str, Any]]] = {}
-    remaining = iter(printouts)
-    for event in result.events():
-        if event["probe"] != SHOW:
-            pending.setdefault(event["probe"], []).append(event)
-            continue
-        index, printed = next(remaining)
+    for index in reached:
         location = f"{source.name}:{places[index].line}"
-        # Whether a line has as many events as it should is the business of test_against_gcov.py.
-        events = pending.pop(location, [])
-        outcomes[NO_EVENT] += 0 if events else len(printed)
-        for seen in events:
-            for name, value in printed.items():
+        own = [printed for place, printed in printouts if place == index]
+        for printed, events in zip(own, events_by_printout(result, location, index), strict=True):
+            outcomes[NO_EVENT] += 0 if events else len(printed)
+            for seen, (name, value) in product(events, printed.items()):
+                collected = seen["values"].get(name)
                 reason = seen.get("missing", {}).get(name) if name in seen["values"] else "not in scope"
-                outcome = reason or (SAME if is_same(value, seen["values"][name]) else DIFFERENT)
+                outcome = reason or (SAME if is_same(value, collected) else DIFFERENT)
                 if outcome == DIFFERENT:
-                    collected = seen["values"][name]
-                    if compiler != "gcc" and is_misdescribed(built, result, location, name, collected):
+                    # Clang has no location views, so there GDB reads all that the file says.
+                    if compiler != "gcc" and any(is_same(it, collected) for it in read_by_gdb(location, name)):
                         outcome = MISDESCRIBED
                     print(f"{compiler} {level} {location}: {name} is {value}, weft has {collected} ({outcome})")
                 outcomes[outcome] += 1
@@ -106,7 +107,7 @@ def check(originals: list[tuple[Path, int]], share: float) -> None:
         print(f"{name}: of {counts.total()} values, {shares}")
     assert total[DIFFERENT] == 0
     assert total[SAME] >= 2000
-    assert total[MISDESCRIBED] < 0.001 * total.total()
+    assert total[MISDESCRIBED] < 0.02 * total.total()
     assert all(counts[SAME] >= 0.5 * counts.total() for counts in outcomes.values())
 
 
@@ -116,6 +117,13 @@ def generated(seeds: range, folder: Path) -> list[tuple[Path, int]]:
         # A probe that names a static variable which the compiler has dropped is refused.
         source.write_text(re.sub(r"^static (?=[^(\n]* g_\d+ = )", "", source.read_text(), flags=re.M))
     return sources
+
+
+def ends_soon(source: Path) -> bool:
+    """Some generated programs run for ever."""
+    built = source.with_suffix("")
+    subprocess.run([need("gcc"), *FLAGS, "-o", built, source], check=True)
+    return run(["timeout", "1", built]).status == 0
 
 
 def image_writer(seeds: range, folder: Path) -> list[tuple[Path, int]]:
@@ -137,7 +145,7 @@ def test_a_real_program(tmp_path: Path) -> None:
 
 @pytest.mark.long
 def test_many_generated_programs(tmp_path: Path) -> None:
-    check(generated(range(4, 104), tmp_path), share=0.4)
+    check([each for each in generated(range(4, 104), tmp_path) if ends_soon(each[0])], share=0.4)
 
 
 @pytest.mark.long

@@ -60,6 +60,14 @@ def test_statements_at_one_address_each_have_their_own_values(flags: str) -> Non
     check(built, built.line("after three steps"), {"k": [22], "n": [7]})
 
 
+def test_a_narrow_operation_that_gcc_describes_as_a_wide_one() -> None:
+    result = trace(f"{LOCATIONS.line('halved')} {{ collect size, half, third }}", [LOCATIONS])
+    positive, negative = result.values()
+    assert positive == {"size": 12, "half": 6, "third": 4}
+    for name, value in {"size": 12, "half": -6, "third": -4}.items():
+        assert negative[name] in (value, None)
+
+
 @pytest.mark.parametrize("compiler, flags", [("gcc", "-O0"), ("gcc", "-O2"), ("clang-16", "-O0")])
 def test_variable_length_arrays(compiler: str, flags: str) -> None:
     built = SHAPES.built_with(flags, compiler)

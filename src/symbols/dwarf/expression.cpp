@@ -17,6 +17,7 @@ constexpr uint64_t kInstructionPointer = 16;
 // Shared by the branches and the nested expressions of one evaluation.
 struct Progress {
   const EvaluationContext& context;
+  uint64_t bit_size = 0;  // of the variable
   unsigned steps = 0;
   unsigned nested_runs = 0;
   bool needs_prologue = false;
@@ -95,6 +96,11 @@ class Machine {
     StackValue top = peek(0);
     if (!stack_.empty()) stack_.pop_back();
     return top;
+  }
+
+  [[nodiscard]] StackValue checked(uint8_t operation, const StackValue& operand) const {
+    if (!expression_.unit->is_from_gcc()) return operand;
+    return unless_width_matters(operation, operand, progress_.bit_size <= 32);
   }
 
   uint64_t signed_operand() { return static_cast<uint64_t>(reader_.sleb128()); }
@@ -197,10 +203,15 @@ class Machine {
       const uint64_t size = uint64_t{1} << (variant / 2);
       push(terms::extend(terms::constant(little_endian(reader_.take(size))), size, variant % 2 == 1));
     } else if (is_unary_operation(operation)) {
-      stack_.push_back(apply_unary(operation, pop()));
+      stack_.push_back(apply_unary(operation, checked(operation, pop())));
     } else if (is_binary_operation(operation)) {
       const StackValue right = pop();
-      const auto result = apply_binary(operation, pop(), right);
+      // Such a shift can only be a wide one, and is how GCC extends a number.
+      const bool is_wide_shift =
+          operation != DW_OP_div && terms::constant_value(right.term).value_or(0) >= 32;
+      const StackValue left = is_wide_shift ? pop() : checked(operation, pop());
+      const auto result =
+          apply_binary(operation, left, operation == DW_OP_div ? checked(operation, right) : right);
       stack_.push_back(result ? *result : missing());
     } else if (!step_operand(operation) && !step_stack(operation) && !step_typed(operation) &&
                !step_control(operation)) {
@@ -370,7 +381,7 @@ class Machine {
 Evaluation evaluate(const Expression& expression, const Frame& frame, uint64_t bit_size,
                     const EvaluationContext& context) {
   if (expression.is_malformed) return {unsupported(bit_size)};
-  Progress progress{context};
+  Progress progress{context, bit_size};
   Pieces pieces = Machine(expression, frame, progress).run_all_pieces(bit_size);
   return {std::move(pieces), progress.needs_prologue};
 }

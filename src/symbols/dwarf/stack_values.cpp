@@ -138,6 +138,19 @@ std::optional<StackValue> apply_binary(uint8_t operation, const StackValue& left
   return StackValue(binary(*kind, first, right.term, is_floating(left.type) ? left.type.size : 8), left.type);
 }
 
+StackValue unless_width_matters(uint8_t operation, const StackValue& operand, bool is_narrow) {
+  const bool has_sign = operation == DW_OP_abs || operation == DW_OP_div || operation == DW_OP_shra;
+  if (operand.type.kind != StackType::Kind::generic || terms::constant_value(operand.term)) return operand;
+  if (!has_sign && (operation != DW_OP_shr || !is_narrow)) return operand;
+  // A wide variable mostly comes from wide operands, so there only what looks like a negative int is in
+  // doubt.
+  const TermRef is_safe =
+      is_narrow ? binary(Kind::equal, operand.term, terms::extend(operand.term, 4, has_sign))
+                : binary(Kind::not_equal, binary(Kind::shift_right_unsigned, operand.term, constant(31)),
+                         constant(1));
+  return terms::select(is_safe, operand.term, nullptr);
+}
+
 StackValue convert(const StackValue& value, StackType to) {
   if (!is_floating(value.type)) return {is_floating(to) ? integer_to_float(value, to.size) : value.term, to};
   if (!is_floating(to)) return {terms::unary(Kind::float_to_signed, value.term, value.type.size), to};

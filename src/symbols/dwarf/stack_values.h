@@ -32,6 +32,10 @@ bool is_binary_operation(uint8_t operation);
 StackValue apply_unary(uint8_t operation, const StackValue& operand);
 // Nothing if terms cannot express it.
 std::optional<StackValue> apply_binary(uint8_t operation, const StackValue& left, const StackValue& right);
+// GCC writes a 32-bit division, right shift or absolute value as the 64-bit one, and does not extend its
+// operands. This makes an operand unsupported whenever the two could differ. `is_narrow` is about the
+// variable.
+StackValue unless_width_matters(uint8_t operation, const StackValue& operand, bool is_narrow);
 StackValue convert(const StackValue& value, StackType to);
 
 }  // namespace weft::symbols

@@ -42,6 +42,14 @@ PROBED long steps(long n) {
   return k;
 }
 
+PROBED int halve(int n) {
+  const int size = n < 0 ? -n : n;
+  const int half = n >> 1;
+  const int third = n / 3;
+  (void)size, (void)half, (void)third;
+  return n + 1;  // line: halved
+}
+
 int main(int count, char** words) {
   (void)words;
   long total = count;
@@ -52,5 +60,6 @@ int main(int count, char** words) {
   pair.used += sink;
   printf("%ld %ld", total, take_pair(pair));
   show(take_seven(count, 2, 3, 4, 5, 6, count + 6L));
+  show(halve(12) + halve(-12));
   printf(" %ld %ld\n", overwrite(333, count), steps(10));
 }
