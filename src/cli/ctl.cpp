@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "export/escape.h"
+#include "process/proc_files.h"
 #include "recording/control/client.h"
 
 namespace weft::cli {
@@ -82,7 +83,7 @@ Result<void> print_untrusted_lines(int stream, const std::string& text) {
 // It would go on writing to a file that has lost its name.
 bool has_open(pid_t process, const std::string& path) {
   std::error_code ignored;
-  const std::filesystem::directory_iterator files(fmt::format("/proc/{}/fd", process), ignored);
+  const std::filesystem::directory_iterator files(weft::process::proc_path(process, "fd"), ignored);
   return std::any_of(begin(files), end(files),
                      [&](const auto& file) { return std::filesystem::equivalent(file, path, ignored); });
 }

@@ -1,13 +1,14 @@
 #include "gdb/tfile/export.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <filesystem>
 
 #include "analysis/profile_feeders.h"
 #include "base/descriptor.h"
+#include "base/private_file.h"
 #include "cli/messages.h"
 #include "cli/reading_flags.h"
 #include "export/page.h"
@@ -28,7 +29,7 @@ struct ExportOptions {
 // "-" is standard output.
 Result<Descriptor> open_exported(const std::string& path) {
   if (path == "-") return Descriptor(dup(STDOUT_FILENO));
-  return Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+  return open_private_file(path);
 }
 
 Result<void> write_exported(const std::string& path, std::string_view content) {
@@ -83,10 +84,9 @@ Result<void> write_pprof(const analysis::StackProfile& profile, const std::strin
 Result<void> write_gmon(const analysis::StackProfile& profile, const std::string& folder) {
   const std::vector<exporting::GmonFile> files = exporting::gmon_files(profile);
   if (files.empty()) return error("export.no_addresses");
-  std::error_code failure = std::make_error_code(std::errc::not_a_directory);
-  if (folder != "-") std::filesystem::create_directories(folder, failure);
-  if (failure)
-    return error("export.cannot_make_folder", {{"path", folder}, {"errno", Errno{failure.value()}}});
+  if (folder == "-" || folder.empty())
+    return error("export.cannot_make_folder", {{"path", folder}, {"errno", Errno{ENOTDIR}}});
+  WEFT_TRY(make_private_folder(folder));
   for (const exporting::GmonFile& file : files)
     WEFT_TRY(write_exported(folder + "/" + file.name, file.content));
   return {};

@@ -1,12 +1,13 @@
 #include "cli/recording_flags.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/private_file.h"
 #include "cli/ctl_answers.h"
 #include "cli/messages.h"
 #include "cli/quantities.h"
+#include "cli/recording_file.h"
 #include "export/metrics.h"
 #include "layout/thread_slot.h"
 #include "trace/file.h"
@@ -20,7 +21,7 @@ constexpr uint64_t kMetricsIntervalNs = 1'000'000'000;
 // The printer, and the trace file and the metrics if there are any.
 class Outputs final : public trace::Sink {
  public:
-  static Result<std::unique_ptr<trace::Sink>> open(const RecordingFlags& options) {
+  static Result<std::unique_ptr<trace::Sink>> open(const RecordingFlags& options, RecordingFile& file) {
     auto outputs = std::make_unique<Outputs>();
     exporting::PrintOptions printing{.format = format_for(options.json), .print_results = !options.output};
     printing.print_results |= options.print_to || options.interval;
@@ -33,10 +34,13 @@ class Outputs final : public trace::Sink {
       outputs->metrics_ = WEFT_TRY(exporting::keep_metrics_in(*options.metrics, notify));
     }
     if (options.print_to) {
-      outputs->printed_ = WEFT_TRY(Descriptor::open(*options.print_to, O_WRONLY | O_CREAT | O_TRUNC));
+      outputs->printed_ = WEFT_TRY(open_private_file(*options.print_to));
       printing.results = outputs->printed_.get();
     }
-    if (options.output) outputs->sinks_.push_back(WEFT_TRY(trace::create_trace_file(*options.output)));
+    if (options.output) {
+      Descriptor opened = WEFT_TRY(file.open(*options.output));
+      outputs->sinks_.push_back(WEFT_TRY(trace::write_trace_to(std::move(opened), *options.output)));
+    }
     outputs->sinks_.push_back(exporting::make_printer(printing));
     return outputs;
   }
@@ -128,7 +132,9 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
       return error("usage.buffer_out_of_range", {{"value", *flags.buffer}});
     }
   }
-  recording.open_output = [&flags] { return Outputs::open(flags); };
+  const auto file = std::make_shared<RecordingFile>();
+  recording.open_output = [&flags, file] { return Outputs::open(flags, *file); };
+  recording.keep_output = [file] { return file->take_its_place(); };
   recording.print_answer = print_answer;
   recording.notify = [&flags](const Error& notice) { show(notice, flags.json, exporting::Severity::notice); };
   return recording;

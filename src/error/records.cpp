@@ -8,7 +8,9 @@
 #include <cerrno>
 #include <deque>
 
+#include "error/c/log.h"
 #include "error/catalogue.h"
+#include "error/file_owner.h"
 
 namespace weft {
 namespace {
@@ -124,7 +126,8 @@ std::vector<Error> collect_records(const std::function<void(weft_errors*)>& prod
 Result<void> append_to_log(const std::string& path, std::span<const Error> causes, size_t limit) {
   std::vector<uint8_t> bytes;
   const weft_errors errors = encode_into(bytes, causes);
-  if (weft_errors_log(&errors, path.c_str(), limit) == 0) return {};
+  const FileOwner owner = owner_of_outputs();
+  if (weft_errors_log_for(&errors, path.c_str(), limit, owner.user, owner.group) == 0) return {};
   if (errno == EPERM || errno == ELOOP) return error("log.not_private", {{"path", path}});
   if (errno == EILSEQ) return error("log.not_a_log", {{"path", path}});
   return error("log.cannot_write", {{"path", path}, {"errno", Errno{errno}}});

@@ -228,7 +228,7 @@ class MetricsFile final : public trace::Sink {
       page.add(family::kCallErrors, labels, std::to_string(call.errors));
       page.add(family::kCallTime, labels, metric_number(analysis::Int128{call.total_ns}, true));
     }
-    ReplacementFile file = WEFT_TRY(ReplacementFile::create(path_));
+    ReplacementFile file = WEFT_TRY(ReplacementFile::create(path_, ReplacementFile::Readers::as_before));
     WEFT_TRY(file.write(as_bytes(page.text())));
     return file.commit();
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/descriptor.h"
+#include "base/private_file.h"
 #include "gdb/tracing/frame_browser.h"
 #include "gdb/tracing/trace_status.h"
 
@@ -227,7 +228,7 @@ class Tracing::State {
                                  .variables = definitions_.variable_lines(),
                                  .tracepoints = definitions_.tracepoint_lines(Destination::file)};
     // Without O_NONBLOCK, a FIFO that nobody reads would hang the server.
-    const Descriptor file = WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK));
+    const Descriptor file = WEFT_TRY(open_private_file(path, O_NONBLOCK));
     WEFT_TRY(write_all(file.get(), as_bytes(header.text())));
     if (browser_) WEFT_TRY(browser_->write_frames(file.get()));
     return ok_unless_failed(write_all(file.get(), kEndOfFrames));

@@ -45,6 +45,7 @@ ErrorField refusing_rule(pid_t task, const TaskStatus& target, const TaskStatus&
 
 Error explain_refusal(pid_t task) {
   if (const Result<void> spare = check_spare_descriptors(1); !spare) return spare.error();
+  if (const Result<void> own = check_proc_is_own(); !own) return own.error();
   const std::optional<TaskStatus> target = read_status(task);
   if (!target || target->is_dead()) return error("target.no_such_process", {{"pid", task}});
   if (target->tracer != 0) {

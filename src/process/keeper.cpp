@@ -21,6 +21,8 @@ namespace {
 
 // A parent reports its child well within this time, unless it was killed in the middle of fork.
 constexpr uint64_t kOrphanAfterNs = 100'000'000;
+// Nothing announces that a thread has gone back to sleep.
+constexpr uint64_t kRestartPollNs = 1'000'000;
 
 class Keeper {
  public:
@@ -76,6 +78,11 @@ Target* Keeper::owner_of(const Event& event) {
 }
 
 Result<std::vector<uint64_t>> Keeper::seize(const Seize& request) {
+  for (const auto& [earlier, target] : targets_) {
+    if (target.only_sleepers_remain() && target.has_process(request.pid))
+      return error("target.already_traced",
+                   {{"pid", request.pid}, {"tracer", getpid()}, {"tracer_name", "weft-keeper"}});
+  }
   host_.follow = request.follow;
   host_.reports_deaths = request.reports_deaths;
   const TargetId id = next_id_++;
@@ -238,10 +245,12 @@ void Keeper::run() {
     // Last before the sleep, since the work above may have queued events and taken their SIGCHLD.
     const bool was_busy = handle_events();
     const auto needs_no_care = [](const auto& entry) {
-      return entry.second.is_untouched() || entry.second.is_gone();
+      return entry.second.is_untouched() || entry.second.only_sleepers_remain();
     };
-    if (channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care)) return;
-    sleep(was_busy ? 0 : delay);
+    const auto is_restarting = [](const auto& entry) { return entry.second.needs_seccomp_suspended(); };
+    const bool is_done = channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care);
+    if (is_done && std::ranges::none_of(targets_, is_restarting)) return;
+    sleep(was_busy ? 0 : is_done ? kRestartPollNs : delay);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <charconv>
 #include <csignal>
 #include <filesystem>
@@ -67,9 +68,37 @@ void parse_status_line(std::string_view value, TaskStatus& status) {
   }
 }
 
+// NSpid has one id for each namespace from that of /proc down to the process's own.
+bool has_one_id(std::string_view status) {
+  while (!status.empty()) {
+    std::string_view line = take_until(status, '\n');
+    if (take_until(line, '\t') == "NSpid:") return line.find('\t') == std::string_view::npos;
+  }
+  return true;  // the kernel has no PID namespaces
+}
+
+// Not so after `unshare --pid` without a fork.
+bool children_share_namespace() {
+  std::error_code absent;
+  return std::filesystem::read_symlink("/proc/self/ns/pid", absent) ==
+         std::filesystem::read_symlink("/proc/self/ns/pid_for_children", absent);
+}
+
 }  // namespace
 
-std::string proc_path(pid_t task, std::string_view file) { return fmt::format("/proc/{}/{}", task, file); }
+Result<void> check_proc_is_own() {
+  static std::atomic<bool> is_own = false;
+  if (is_own) return {};
+  const Result<std::string> status = read_file("/proc/self/status");
+  if (!status && status.error().name == "system.out_of_descriptors") return status.error();
+  if (!status || !has_one_id(*status) || !children_share_namespace()) return error("system.foreign_proc");
+  is_own = true;
+  return {};
+}
+
+std::string proc_path(pid_t task, std::string_view file) {
+  return fmt::format("/proc/{}/{}", check_proc_is_own() ? task : 0, file);
+}
 
 std::optional<TaskStatus> read_status(pid_t task) {
   const Result<std::string> content = read_file(proc_path(task, "status"));
@@ -97,6 +126,7 @@ uint64_t user_time_ns(pid_t process, pid_t thread) {
 
 std::vector<pid_t> list_processes() {
   std::vector<pid_t> processes;
+  if (!check_proc_is_own()) return processes;
   std::error_code failure;
   for (std::filesystem::directory_iterator entry("/proc", failure), end; !failure && entry != end;
        entry.increment(failure)) {

@@ -44,6 +44,9 @@ struct TaskStatus {
   [[nodiscard]] bool is_dead() const { return state == 'Z' || state == 'X'; }
 };
 
+// In the /proc of another PID namespace, an id that ptrace or fork gave stands for some other process.
+Result<void> check_proc_is_own();
+// The one way from an id to its files. Where that check fails, the path leads nowhere.
 std::string proc_path(pid_t task, std::string_view file);
 std::optional<TaskStatus> read_status(pid_t task);
 // It has ended, or SIGKILL is on its way.

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "process/proc_files.h"
+#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
@@ -14,13 +15,6 @@ namespace {
 constexpr uint16_t kSystemCallOpcode = 0x050f;
 constexpr uint64_t kRedZoneAndLoan = 256;
 constexpr uint64_t kDirectionFlag = 0x400;
-
-// A filter that weft itself runs under, as in a container, allows the calls that weft itself makes.
-bool has_filter_of_its_own(const TaskStatus& target) {
-  static const TaskStatus self = read_status(getpid()).value_or(TaskStatus{});
-  return target.seccomp_mode != 0 &&
-         (target.seccomp_mode != self.seccomp_mode || target.seccomp_filters != self.seccomp_filters);
-}
 
 }  // namespace
 
@@ -46,11 +40,8 @@ Result<std::unique_ptr<RemoteCalls>> RemoteCalls::borrow(Thread& thread, Address
   const std::optional<TaskStatus> status = read_status(thread.tid);
   if (!status) return error("target.ended", {{"pid", thread.pid}});
   WEFT_TRY(space.find_system_call_instruction(thread.tid));
-  const bool suspend = has_filter_of_its_own(*status);
-  if (suspend &&
-      ptrace(PTRACE_SETOPTIONS, thread.tid, nullptr, kTraceOptions | PTRACE_O_SUSPEND_SECCOMP) != 0) {
-    return error("target.seccomp", {{"pid", thread.pid}});
-  }
+  const bool suspend = status->seccomp_mode != 0 && has_unknown_filter(thread.tid);
+  if (suspend && !thread.suspend_seccomp(true)) return error("target.seccomp", {{"pid", thread.pid}});
   return std::unique_ptr<RemoteCalls>(new RemoteCalls(thread, space, waiter, suspend));
 }
 
@@ -75,7 +66,7 @@ RemoteCalls::~RemoteCalls() {
   }
   thread_.registers() = saved_registers_;
   thread_.set_signal_mask(saved_mask_);
-  if (seccomp_suspended_) ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, kTraceOptions);
+  if (seccomp_suspended_) thread_.suspend_seccomp(false);
 }
 
 // The kernel forgets the sequence once the thread runs anywhere else, so it would not abort it later.

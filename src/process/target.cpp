@@ -13,6 +13,7 @@
 #include "process/kernel_windows.h"
 #include "process/proc_files.h"
 #include "process/recovery.h"
+#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
@@ -27,6 +28,11 @@ constexpr uint64_t kCodeSegment64 = 0x33;
 
 Result<void> Target::seize(bool awaits_exec) {
   awaits_exec_ = awaits_exec;
+  // A process that weft may not trace at all is refused for that.
+  if (const Result<void> allowed = check_filters(pid_, list_threads(pid_)); !allowed) {
+    WEFT_TRY(Memory::open(live_thread_of(pid_)));
+    return allowed;
+  }
   while (WEFT_TRY(seize_new_threads())) {
   }
   if (threads_.empty()) return explain_refusal(pid_);
@@ -288,8 +294,16 @@ bool Target::is_in_shared_memory(RuntimeAddress address) const {
 
 void Target::let_go(Thread& thread) {
   if (is_in_shared_memory(RuntimeAddress(thread.registers().gs_base))) thread.registers().gs_base = 0;
-  thread.detach();
-  threads_.erase(thread.tid);
+  if (thread.detach_unless_restarting()) threads_.erase(thread.tid);
+}
+
+bool Target::only_sleepers_remain() const {
+  return has_ended_ &&
+         std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.is_restarting(); });
+}
+
+bool Target::needs_seccomp_suspended() const {
+  return std::ranges::any_of(threads_, [](const auto& entry) { return entry.second.needs_suspension(); });
 }
 
 void Target::end(TargetEnded::Cause cause) {

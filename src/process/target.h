@@ -66,6 +66,10 @@ class Target {
   }
   // It has ended, and no thread of it is still traced.
   [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
+  // It has ended, and the threads that are still traced only sleep in a restarted call. The kernel's own
+  // detach does not wake them.
+  [[nodiscard]] bool only_sleepers_remain() const;
+  [[nodiscard]] bool needs_seccomp_suspended() const;
 
  private:
   friend class Debugger;

@@ -46,7 +46,7 @@ void Target::handle(const Event& event) {
       stopping_ ? bring_to_rest(thread) : park_if_claimed(thread);
       return carry_on(thread);
     case Event::Kind::system_call:
-      on_system_call(thread);
+      if (!thread.diversions.empty()) on_system_call(thread);
       return leave_kernel(thread);
     case Event::Kind::spawned:
     case Event::Kind::vforked:

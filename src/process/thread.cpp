@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "process/proc_files.h"
+#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
@@ -57,9 +59,38 @@ void Thread::undo_needless_interruption() {
   }
 }
 
+void Thread::protect_restart() {
+  if (is_restarting() || in_job_control_stop_ || !restart_is_at_risk(tid, registers())) return;
+  if (suspend_seccomp(true)) {
+    restart_ = Restart::ahead;
+  } else {
+    repeat_call_instead(registers());
+  }
+}
+
+// The thread stops at each call meanwhile, so none of the program's own gets past the filter.
+void Thread::follow_restart(const Event& event) {
+  const bool enters = restart_ == Restart::ahead && event.kind == Event::Kind::system_call &&
+                      registers().orig_rax == SYS_restart_syscall;
+  restart_ = enters ? Restart::entered : Restart::none;
+  if (!enters) suspend_seccomp(false);
+}
+
+bool Thread::needs_suspension() const {
+  if (restart_ != Restart::entered) return is_restarting();
+  const std::optional<TaskStatus> status = read_status(tid);
+  return status && (status->state == 'R' || status->state == 't');
+}
+
+bool Thread::suspend_seccomp(bool suspended) const {
+  return ptrace(PTRACE_SETOPTIONS, tid, nullptr,
+                kTraceOptions | (suspended ? long{PTRACE_O_SUSPEND_SECCOMP} : 0)) == 0;
+}
+
 void Thread::note_stop(const Event& event) {
   state = State::stopped;
   registers_.reset();
+  if (is_restarting()) follow_restart(event);
   if (std::exchange(without_timer_since_ns, std::nullopt)) set_signal_mask(own_signal_mask_);
   can_listen_ = event.kind == Event::Kind::interrupted;
   if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
@@ -142,8 +173,9 @@ void Thread::resume() {
   if (in_job_control_stop_ && can_listen_) return run(PTRACE_LISTEN);
   // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
   if (in_job_control_stop_) interrupt();
+  protect_restart();
   if (steps) return run(PTRACE_SINGLESTEP, arm_pending_signal());
-  run(diversions.empty() ? PTRACE_CONT : PTRACE_SYSCALL, arm_pending_signal());
+  run(diversions.empty() && !is_restarting() ? PTRACE_CONT : PTRACE_SYSCALL, arm_pending_signal());
 }
 
 bool Thread::note_timer_signal_and_check_starved() {
@@ -168,5 +200,11 @@ void Thread::resume_without_timer() {
 }
 
 void Thread::detach() { run(PTRACE_DETACH, arm_pending_signal()); }
+
+bool Thread::detach_unless_restarting() {
+  protect_restart();
+  run(is_restarting() ? PTRACE_SYSCALL : PTRACE_DETACH, arm_pending_signal());
+  return !is_restarting();
+}
 
 }  // namespace weft::process

@@ -71,12 +71,20 @@ class Thread {
   [[nodiscard]] bool is_real_time() const;
   void send_signal(int signal) const;
   void interrupt() const;
+  // Says whether the kernel let it.
+  bool suspend_seccomp(bool suspended) const;  // NOLINT(modernize-use-nodiscard)
 
   // Lets it run for the keeper's own ends: `pending_signal` stays pending, and job control is put off.
   void run(__ptrace_request how, int signal = 0);
   // Gives it back to the program, with its pending signal.
   void resume();
   void detach();
+  // A detach ends the suspension of its seccomp filter. So a thread whose restart needs that is resumed
+  // instead, and this returns false. It is called again at the thread's next stop.
+  bool detach_unless_restarting();
+  [[nodiscard]] bool is_restarting() const { return restart_ != Restart::none; }
+  // Its filter has yet to see the restart, so the keeper must not exit.
+  [[nodiscard]] bool needs_suspension() const;
 
   // Says whether timers' signals, the pending one included, have long followed each other with nothing run
   // in between. A timer does that when its period is shorter than a signal's way through the keeper.
@@ -101,6 +109,11 @@ class Thread {
   std::optional<uint64_t> without_timer_since_ns;
 
  private:
+  // Of a `restart_syscall` for which seccomp is suspended. The filter runs after the stop at its entry.
+  enum class Restart : uint8_t { none, ahead, entered };
+
+  void protect_restart();
+  void follow_restart(const Event& event);
   void undo_needless_interruption();
   void write_registers();
   int arm_pending_signal();
@@ -111,6 +124,7 @@ class Thread {
   uint32_t timer_signals_in_place_ = 0;
   uint64_t own_signal_mask_ = 0;  // while it runs without its timer
   uint64_t wait_ends_ns_ = 0;
+  Restart restart_ = Restart::none;
   bool in_job_control_stop_ = false;
   bool can_listen_ = false;
 };

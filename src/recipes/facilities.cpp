@@ -16,6 +16,7 @@
 #include "kernel/probes/attachment.h"
 #include "kernel/process_filter.h"
 #include "process/access.h"
+#include "process/proc_files.h"
 
 namespace weft::recipes {
 namespace {
@@ -45,7 +46,7 @@ Facility try_ptrace(bool names_its_tracer) {
   if (tracer == 0) _exit(ptrace(PTRACE_SEIZE, target, nullptr, nullptr) == 0 ? 0 : 1);
   if (tracer > 0) waitpid(tracer, &status, 0);
   Facility outcome;
-  if (status != 0) outcome = Obstacle{process::explain_refusal(target)};
+  if (status != 0 || !process::check_proc_is_own()) outcome = Obstacle{process::explain_refusal(target)};
   shutdown(own.get(), SHUT_WR);
   waitpid(target, nullptr, 0);
   if (outcome && outcome->reason.find("yama_scope") != nullptr)

@@ -185,6 +185,7 @@ std::optional<LoadedImage> ImageFinder::image_at(pid_t task, const MemoryMap& ma
 }
 
 Result<std::vector<symbols::Image>> images_of_process(int pid) {
+  WEFT_TRY(process::check_proc_is_own());
   std::vector<symbols::Image> images;
   for (const LoadedImage& loaded : WEFT_TRY(ImageFinder().images_of(pid))) images.push_back(loaded.image);
   return images;

@@ -44,6 +44,8 @@ struct Options {
 
   // Called once the probes are known to be good, and before they are put in place.
   std::function<Result<std::unique_ptr<trace::Sink>>()> open_output;
+  // Called once the recording has really started, so that a failed start replaces no earlier one.
+  std::function<Result<void>()> keep_output = [] { return Result<void>(); };
   // For what the user should hear at once.
   std::function<void(const Error&)> notify;
   std::function<void(int32_t pid, size_t sites)> announce_start;

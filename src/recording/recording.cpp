@@ -12,6 +12,8 @@
 #include "process/access.h"
 #include "process/command.h"
 #include "process/privileged_exec.h"
+#include "process/proc_files.h"
+#include "process/seccomp.h"
 #include "recording/clock_check.h"
 #include "recording/control/live_control.h"
 #include "recording/opening.h"
@@ -157,7 +159,9 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
     return {};
   }
   wrapped_.tell_of_unmatched(process);
-  if (process.has_probes() && !has_started_) note_start(process.pid());
+  if (!process.has_probes() || has_started_) return {};
+  WEFT_TRY(options_.keep_output());
+  note_start(process.pid());
   return {};
 }
 
@@ -316,10 +320,12 @@ Result<void> Recording::trace_without_keeper() {
   WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, std::nullopt));
   WEFT_TRY(open_output(pid));
   const bool is_hopeless = command_ != nullptr && !command_->seems_executable();
+  if (command_ == nullptr) WEFT_TRY(options_.keep_output());
   if (!is_hopeless) note_start(pid);
   if (command_ != nullptr) {
     const Result<void> executed = command_->start();
     has_started_ = executed || options_.reports_failed_launch;
+    if (has_started_) WEFT_TRY(options_.keep_output());
     WEFT_TRY(executed);
   }
   if (is_hopeless) note_start(pid);
@@ -396,6 +402,8 @@ void settle_in() {
 }  // namespace
 
 Result<int> record(const Options& options) {
+  WEFT_TRY(process::check_proc_is_own());
+  if (!options.command.empty()) process::trust_inherited_filters();
   lang::Compiler compiler = WEFT_TRY(lang::Compiler::create(
       options.probes, layout::kFirstUserVariable, layout::kVariableCount - layout::kFirstUserVariable));
   const bool has_keeper = needs_keeper(options);

@@ -62,6 +62,7 @@ bool UserSignals::read(std::optional<pid_t> command) {
   bool asked_to_end = false;
   for (signalfd_siginfo info{}; ::read(descriptor_.get(), &info, sizeof info) > 0;) {
     const auto signal = static_cast<int>(info.ssi_signo);
+    if (signal == SIGCHLD && command) job_control_.stop_with(*command);
     if (signal == SIGCHLD) continue;
     asked_to_end |= !command;
     to_pass_on_.push_back({signal, now});

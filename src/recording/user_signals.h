@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "process/job_control.h"
 
 namespace weft::recording {
 
@@ -22,6 +23,7 @@ class UserSignals {
 
   // Returns whether any asked weft to end. `command` is the launched command while it runs: then they are
   // its to act on. One that was sent to weft alone, and not to its whole process group, is passed on.
+  // If the command has stopped, weft may stop here too.
   bool read(std::optional<pid_t> command);
   // When read() must be called again, on the monotonic clock.
   [[nodiscard]] std::optional<uint64_t> deadline() const;
@@ -42,6 +44,7 @@ class UserSignals {
   pid_t witness_ = 0;
   Descriptor witness_reports_;
   Sighting last_sent_to_group_;
+  process::JobControl job_control_;
 };
 
 }  // namespace weft::recording

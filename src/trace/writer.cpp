@@ -1,10 +1,10 @@
-#include <fcntl.h>
 #include <zstd.h>
 
 #include <cerrno>
 
 #include "base/descriptor.h"
 #include "base/overloaded.h"
+#include "base/private_file.h"
 #include "trace/file.h"
 #include "trace/framing.h"
 #include "trace/messages.h"
@@ -138,7 +138,7 @@ class Writer final : public Sink {
 }  // namespace
 
 Result<std::unique_ptr<Sink>> create_trace_file(const std::string& path) {
-  return write_trace_to(WEFT_TRY(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC)), path);
+  return write_trace_to(WEFT_TRY(open_private_file(path)), path);
 }
 
 Result<std::unique_ptr<Sink>> write_trace_to(Descriptor file, const std::string& path) {

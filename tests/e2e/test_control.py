@@ -179,6 +179,7 @@ def test_a_snapshot_has_the_totals_so_far_and_a_failed_one_spares_the_last(tmp_p
     assert try_ctl(target, "snapshot", file).refusal()["name"] == "trace.cannot_write"
     prlimit(recording.process.pid, RLIMIT_FSIZE, limit)
     assert (list(tmp_path.iterdir()), report(file).count()) == ([file], 200)
+    assert file.stat().st_mode & 0o777 == 0o600
     assert recording.detach().rows() == {caller: 300}
 
 

@@ -177,6 +177,8 @@ def test_a_saved_run_shows_the_same_frames(tmp_path: Path, command: str) -> None
     ours, theirs = (re.findall(r"^\S+ = .*", it[it.index("Data collected") :], re.MULTILINE) for it in (live, saved.stdout))
     assert ours == theirs
     assert len(ours) == 18 * 5
+    # Without -r, GDB writes the file itself.
+    assert command == "tsave" or (tmp_path / "run.tf").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("command", ["tsave", "tsave -r"])

@@ -1,4 +1,6 @@
 // A log is one buffer after another, in a file that is private and bounded in size.
+#include "log.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -20,15 +22,17 @@ static int close_and_fail(int file, int cause) {
 }
 
 // Whoever shortens the log replaces it, so a file that has lost its name by now is the wrong one.
-static int open_locked(const char* path, size_t* size) {
+static int open_locked(const char* path, uid_t user, size_t* size) {
   for (;;) {
-    const int file =
-        open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+    // In a sticky folder, even root may not open another user's file with O_CREAT.
+    const int flags = O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    int file = open(path, flags);
+    if (file < 0 && errno == ENOENT) file = open(path, flags | O_CREAT, 0600);
     if (file < 0) return -1;
     struct stat status;
     if (fstat(file, &status) != 0) return close_and_fail(file, errno);
-    if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0 ||
-        status.st_nlink > 1)
+    if (!S_ISREG(status.st_mode) || (status.st_uid != geteuid() && status.st_uid != user) ||
+        (status.st_mode & 077) != 0 || status.st_nlink > 1)
       return close_and_fail(file, EPERM);
     if (TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) != 0 || fstat(file, &status) != 0)
       return close_and_fail(file, errno);
@@ -93,15 +97,22 @@ static int append(int file, size_t size, const struct weft_errors* errors) {
 }
 
 int weft_errors_log(const struct weft_errors* errors, const char* path, size_t limit) {
+  return weft_errors_log_for(errors, path, limit, geteuid(), (gid_t)-1);
+}
+
+int weft_errors_log_for(const struct weft_errors* errors, const char* path, size_t limit, uid_t user,
+                        gid_t group) {
   if (errors->size < sizeof(struct weft_errors_header) || errors->size > limit / 2) {
     errno = errors->size > limit / 2 ? EFBIG : EINVAL;
     return -1;
   }
   for (;;) {
     size_t size = 0;
-    const int file = open_locked(path, &size);
+    const int file = open_locked(path, user, &size);
     if (file < 0) return -1;
     if (!is_a_log(file, size)) return close_and_fail(file, EILSEQ);
+    // Where root may not give a file away, it stays root's.
+    if (user != geteuid() && fchown(file, user, group) != 0) user = geteuid();
     if (size + errors->size <= limit) return append(file, size, errors);
     if (keep_newest(file, path, size, limit / 2) != 0) return close_and_fail(file, errno);
     close(file);

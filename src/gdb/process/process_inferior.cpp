@@ -12,6 +12,7 @@
 #include "gdb/process/thread_local_storage.h"
 #include "process/access.h"
 #include "process/privileged_exec.h"
+#include "process/seccomp.h"
 #include "process/thread.h"
 
 namespace weft::gdb {
@@ -45,6 +46,8 @@ ProcessInferior::ProcessInferior(std::unique_ptr<process::KeeperLink> link,
       engine_(keeper_, options.mode, options.notify, [this] { take_reports(); }) {}
 
 Result<std::unique_ptr<ProcessInferior>> ProcessInferior::create(const Options& options) {
+  WEFT_TRY(process::check_proc_is_own());
+  if (!options.command.empty()) process::trust_inherited_filters();
   auto link = WEFT_TRY(process::KeeperLink::start());
   std::unique_ptr<process::Command> command;
   if (!options.command.empty()) command = WEFT_TRY(prepare_unrandomised(options.command, link->pid()));

@@ -1,9 +1,9 @@
 #include "gdb/tfile/export.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/private_file.h"
 #include "gdb/tfile/file_plan.h"
 
 namespace weft::gdb {
@@ -100,8 +100,7 @@ Result<TraceFileExport> export_trace_file(const std::string& recording, const st
   if (plan.frame_count() == 0)
     return counted.damage.value_or(error("export.no_frames", {{"path", recording}}));
 
-  const Descriptor file =
-      output == "-" ? Descriptor() : WEFT_TRY(Descriptor::open(output, O_WRONLY | O_CREAT | O_TRUNC));
+  const Descriptor file = output == "-" ? Descriptor() : WEFT_TRY(open_private_file(output));
   FrameFileWriter writer(plan, file ? file.get() : STDOUT_FILENO);
   const trace::Replay replay = WEFT_TRY(trace::replay_trace_file(recording, writer));
   return TraceFileExport{replay, notices_about(plan, output, left_out, census.lost)};

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "process/proc_files.h"
+#include "process/seccomp.h"
 #include "process/thread.h"
 
 namespace weft::recipes::profiling {
@@ -60,6 +61,9 @@ bool ThreadHolds::on_first_stop(pid_t tid, Hold& hold, int status, const Visitor
   const auto call = static_cast<long long>(registers.orig_rax);
   if (call >= 0 && call != SYS_close && static_cast<long long>(registers.rax) == -EINTR) {
     registers.rax = static_cast<unsigned long long>(kRestartWithoutHandler);
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+  } else if (process::restart_is_at_risk(tid, registers)) {
+    process::repeat_call_instead(registers);
     ptrace(PTRACE_SETREGS, tid, 0, &registers);
   }
   return false;

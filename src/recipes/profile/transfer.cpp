@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "process/proc_files.h"
+#include "process/seccomp.h"
 
 namespace weft::recipes::profiling {
 namespace {
@@ -42,13 +43,6 @@ bool is_stream_socket(const std::string& path) {
   return protocol.starts_with("TCP") || protocol.starts_with("MPTCP") || protocol == "UNIX-STREAM";
 }
 
-// A filter that weft runs under too, as in a container, allows the plain calls.
-bool may_forbid_other_calls(pid_t tid) {
-  static const int own_filters =
-      process::read_status(getpid()).value_or(process::TaskStatus{}).seccomp_filters;
-  return process::read_status(tid).value_or(process::TaskStatus{}).seccomp_filters != own_filters;
-}
-
 }  // namespace
 
 std::optional<Transfer> Transfer::cut_short_in(pid_t tid, const user_regs_struct& registers) {
@@ -57,7 +51,7 @@ std::optional<Transfer> Transfer::cut_short_in(pid_t tid, const user_regs_struct
   if (!transfer.take_arguments(tid)) return std::nullopt;
   transfer.advance(std::exchange(transfer.outcome_.rax, 0));
   if (transfer.is_whole() || !transfer.was_to_be_whole(tid)) return std::nullopt;
-  if (may_forbid_other_calls(tid))
+  if (process::has_unknown_filter(tid))
     return transfer.call_.orig_rax == registers.orig_rax ? std::optional(transfer) : std::nullopt;
   // Only this call can be told to raise no SIGPIPE.
   if (transfer.call_.orig_rax == SYS_write && is_stream_socket(path_of_descriptor(tid, registers.rdi))) {

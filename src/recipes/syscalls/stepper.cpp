@@ -17,6 +17,7 @@
 #include <map>
 
 #include "process/proc_files.h"
+#include "process/seccomp.h"
 #include "process/thread.h"
 #include "recipes/syscalls/remote_copies.h"
 #include "recipes/tracer_process.h"
@@ -231,6 +232,8 @@ void Stepper::on_status(pid_t tid, int status) {
   std::optional<process::Thread>& wakened = found->second.wakened;
   if (!wakened || wakened->tid != tid) wakened.emplace(tid, found->second.pid);
   wakened->note_stop({tid, process::Event::Kind::signal, signal});
+  if (process::restart_is_at_risk(tid, wakened->registers()))
+    process::repeat_call_instead(wakened->registers());
   wakened->run(PTRACE_SYSCALL, event == 0 ? signal : 0);
 }
 

@@ -136,6 +136,7 @@ Result<Bytes> receive_answer(int socket) {
 }  // namespace
 
 Result<Descriptor> connect_to_recording(int32_t pid) {
+  WEFT_TRY(process::check_proc_is_own());
   const std::optional<process::TaskStatus> status = process::read_status(pid);
   if (!status) return error("target.no_such_process", {{"pid", pid}});
   Search search = WEFT_TRY(search_recordings(*status));

@@ -40,6 +40,10 @@ trace::TypeRef named_signals() {
 
 std::string_view name_of(Cause cause) { return kCauseNames.at(static_cast<size_t>(cause)); }
 
+bool is_flight_mark(const trace::Schema& schema) {
+  return schema.kind == trace::SchemaKind::mark && schema.id >= kFirstFlightSchema;
+}
+
 // Makes a record and its schema together, with a word for each value.
 class Marks::Builder {
  public:

@@ -13,6 +13,7 @@ enum class Cause : uint8_t { probe, request, death, end };
 enum class GapSource : uint8_t { probes, kernel, ended_threads };
 
 std::string_view name_of(Cause cause);
+bool is_flight_mark(const trace::Schema& schema);
 
 struct SnapshotFacts {
   uint64_t number = 0;

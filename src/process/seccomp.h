@@ -1,0 +1,28 @@
+// A seccomp filter may kill a thread for a call that it makes only because of weft: a remote call, or the
+// `restart_syscall` with which the kernel goes on with a timed sleep that a stop has woken.
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include <span>
+
+#include "error/result.h"
+
+namespace weft::process {
+
+// For a weft that launches its target, before it forks any helper. The target then starts with the filters
+// that weft itself runs under. Those of any other process are unknown, however many there are.
+void trust_inherited_filters();
+
+bool has_unknown_filter(pid_t thread);
+
+// Refuses if one has an unknown filter that weft cannot suspend. It touches none of them.
+Result<void> check_filters(pid_t process, std::span<const pid_t> threads);
+
+// Whether a stopped thread would next run `restart_syscall` under an unknown filter.
+bool restart_is_at_risk(pid_t thread, const user_regs_struct& registers);
+// Makes it repeat its own call instead, which the filter has allowed. A relative time-out starts again.
+void repeat_call_instead(user_regs_struct& registers);
+
+}  // namespace weft::process
