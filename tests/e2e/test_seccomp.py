@@ -99,9 +99,9 @@ def test_filter_that_comes_after_the_attach_without_root(nobody: Nobody) -> None
 
 def test_system_calls_by_ptrace(nobody: Nobody) -> None:
     target = asleep(start_target([nobody.copy(FILTERED), "now", RESTART_SYSCALL], **nobody.options))
-    recording = attach([], target, user=nobody, subcommand="syscalls")
-    target.ask()
-    target.ask()
-    recording.process.signal(signal.SIGINT)
-    assert recording.finish().status == 0
-    assert target.finish() == untraced("now", 2)
+    # A detach right after an answer may find it on its way into poll.
+    for _ in range(5):
+        recording = attach([], target, user=nobody, subcommand="syscalls")
+        target.ask()
+        recording.detach()
+    assert target.finish() == untraced("now", 5)

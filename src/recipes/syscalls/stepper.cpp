@@ -27,6 +27,8 @@ namespace {
 
 constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kPauseMs = 10;
+constexpr uint64_t kLongestReleaseNs = 1'000'000'000;
+constexpr useconds_t kReleasePollUs = 100;
 constexpr uint64_t kSendIntervalNs = 2'000'000;
 
 // The first list has the numbers of the 32-bit ABI.
@@ -37,6 +39,25 @@ bool starts_task(const weft_call_head& call) {
   return std::ranges::count(numbers, call.number) != 0;
 }
 
+// For a thread that has been interrupted. Returns whether it is traced no longer.
+bool detach_outside_call(pid_t tid, pid_t pid) {
+  int status = 0;
+  const pid_t reported = waitpid(tid, &status, __WALL | WNOHANG);
+  if (reported <= 0 || !WIFSTOPPED(status)) return reported != 0;
+  process::Thread thread(tid, pid);
+  __ptrace_syscall_info info{};
+  if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.op == PTRACE_SYSCALL_INFO_ENTRY) {
+    thread.interrupt();
+    thread.run(PTRACE_SYSCALL);
+    return false;
+  }
+  const int signal = WSTOPSIG(status);
+  thread.note_stop({tid, process::Event::Kind::signal, signal});
+  if (process::restart_is_at_risk(tid, thread.registers())) process::repeat_call_instead(thread.registers());
+  thread.run(PTRACE_DETACH, status >> 16 == 0 && signal != kSyscallStop ? signal : 0);
+  return true;
+}
+
 class Stepper {
  public:
   Stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket, StepperState& state)
@@ -45,6 +66,7 @@ class Stepper {
   // Returns errno.
   int attach();
   void run();
+  void release_filtered_threads();
   void send_rest();
 
  private:
@@ -277,6 +299,20 @@ void Stepper::run() {
   }
 }
 
+// If the tracer exits while a thread is stopped at the entry of a call, the kernel wakes that call, and may
+// go on with `restart_syscall`. A thread that is inside a call cannot get that far.
+void Stepper::release_filtered_threads() {
+  std::vector<pid_t> awaited;
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.call.head.kind == WEFT_CALL_UNFINISHED || !process::has_unknown_filter(tid)) continue;
+    const std::optional<process::TaskStatus> status = process::read_status(tid);
+    if (status && !status->is_dead() && ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0) awaited.push_back(tid);
+  }
+  for (const uint64_t deadline = monotonic_ns() + kLongestReleaseNs;
+       !awaited.empty() && monotonic_ns() < deadline; usleep(kReleasePollUs))
+    std::erase_if(awaited, [&](pid_t tid) { return detach_outside_call(tid, threads_.at(tid).pid); });
+}
+
 void Stepper::send_rest() {
   for (auto& [tid, thread] : threads_) {
     if (thread.call.head.kind == WEFT_CALL_UNFINISHED) queue(thread.call, WEFT_CALL_UNFINISHED);
@@ -294,6 +330,7 @@ void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, i
   const int failure = stepper.attach();
   if (write_all(0, bytes_of(failure)) && failure == 0) {
     stepper.run();
+    stepper.release_filtered_threads();
     stepper.send_rest();
   }
   _exit(0);
