@@ -9,6 +9,20 @@ namespace {
 
 constexpr size_t kMostKeptInstructions = 40'000;
 
+// A marker has the address of whatever was scheduled next, which may be of another block of the source.
+symbols::BlockIndex block_of_own_code(const Run& run, symbols::BlockIndex at_marker) {
+  const FunctionCode& code = *run.code;
+  const symbols::Function& function = *code.function();
+  Index index = run.instruction;
+  do {
+    const FunctionCode::Row* row = code.row_of(index);
+    if (row == nullptr || row->row->line != run.row->line || row->row->file != run.row->file) continue;
+    const symbols::BlockIndex block = function.innermost_block_at(code.address_of(index));
+    return function.function_around(block) == function.function_around(at_marker) ? block : at_marker;
+  } while (++index < code.graph().size() && code.graph().continues_block(index));
+  return at_marker;
+}
+
 }  // namespace
 
 Holder::Holder(patch::ModuleCode& module_code, const symbols::Unit& unit, FileAddress entry,
@@ -49,6 +63,9 @@ symbols::CodeSite CodeCache::site_of(const Run& run) {
     site = line_sites_.site_of(code.unit().lines(), *run.row);
     if (site.address != address) site.view = UINT32_MAX;
     site.address = address;
+    if (function != nullptr)
+      site.scope_key =
+          symbols::scope_key_of(block_of_own_code(run, *symbols::block_of_scope_key(site.scope_key)));
   } else if (function != nullptr) {
     // The copy's own innermost block, outside whatever it calls inline.
     symbols::BlockIndex block = function->innermost_block_at(address);

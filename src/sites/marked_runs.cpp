@@ -188,7 +188,7 @@ Runs MarkedRuns::of_calls() const {
 bool MarkedRuns::may_recurse_by_jump() const {
   const Position first = first_statement();
   return outline_.has(first.line) && !outline_.has_label_in(0, first.line) &&
-         !outline_[first.line].heads_loop &&
+         !outline_[first.line].heads_loop && !outline_[first.line].returns_to_later_part &&
          std::ranges::any_of(at(steps_to_, first.line), [&](const Step& step) {
            return step.to == first && step.from.line != 0 &&
                   (step.from.line > first.line || step.stays_in_machine_loop());

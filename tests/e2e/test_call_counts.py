@@ -8,7 +8,7 @@ FOLDED = program("counting/folded.c", flags="-fno-builtin")
 LINKER_FOLDED = FOLDED.built_with("-ffunction-sections -fuse-ld=lld -Wl,--icf=all", "clang-16")
 CALLS = {"squares": 2, "Shape::~Shape": 5, "Shape::area": 5, "Layer::Layer": 5, "route": 1000, "gcd": 6}
 BUILDS = {
-    "gcc": ENTRIES,
+    "gcc": ENTRIES.built_with("-fno-devirtualize-speculatively"),
     "gcc -O0": ENTRIES.built_with("-O0"),
     "clang": ENTRIES.built_with("", "clang++-16"),
     "clang -O0": ENTRIES.built_with("-O0", "clang++-16"),
@@ -29,8 +29,13 @@ def functions_of(result):
 @pytest.mark.parametrize("build", BUILDS)
 def test_added_entries_are_no_calls(build):
     traced = trace_unharmed([f'"{name}" {{ count }}' for name in CALLS], [BUILDS[build]])
-    timed = functions_of(calls(BUILDS[build]))
+    recording = calls(BUILDS[build])
+    timed = functions_of(recording)
     for name, count in CALLS.items():
+        if name not in timed:  # Clang copies it into its thunk
+            assert traced.count(f'"{name}"') == count
+            assert any(site["function"] == name and "doubts" in site for site in recording.probe()["sites"]), name
+            continue
         found = [(traced.count(f'"{name}"'), traced.probe(f'"{name}"')["exact"]), (timed[name]["calls"], timed[name]["exact"])]
         if name == "gcd" and "-O0" not in build:
             assert found == [(1, False)] * 2

@@ -45,7 +45,12 @@ def test_copied_lines_of_clang_are_right_or_marked(level):
 
 
 def test_a_statement_that_ends_a_branch_is_not_hit_by_the_other_branch(entry):
-    assert count_lines(COPIED, ["before label"], entry) == {"before label": (10, True)}
+    assert count_lines(COPIED, ["before label"], entry) == {"before label": (90, True)}
+
+
+def test_a_marker_that_gcc_has_moved_out_of_its_branch_is_not_trusted():
+    count, is_exact = count_lines(COPIED, ["slipped"])["slipped"]
+    assert count == 10 or not is_exact
 
 
 def test_each_copy_has_its_own_values():

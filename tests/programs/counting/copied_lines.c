@@ -72,14 +72,24 @@ KEPT long worked_out(int count) {
 }
 
 KEPT int joined(int number) {
-  int result = number;
+  if (__builtin_expect(number % 10 != 0, 1)) {
+    sink = number;
+    number = sink + 7;
+    sink = 1;
+    number *= 1;  // line: before label
+  }
+  for (int turn = 0; turn < sink % 3; turn++) use(number);
+  return number;
+}
+
+KEPT int slipped(int number) {
   if (number % 10 == 0) {
     use(number);
-    result = sink;
-    (void)result;  // line: before label
+    number = sink;
+    (void)number;  // line: slipped
   }
-  for (int turn = 0; turn < sink % 3; turn++) use(result);
-  return result;
+  for (int turn = 0; turn < sink % 3; turn++) use(number);
+  return number;
 }
 
 #define USE_ALL(number) \
@@ -101,7 +111,7 @@ int main(void) {
   for (int index = 0; index < 100; index++) {
     unrolled_whole();
     threaded(index);
-    joined(index);
+    sink = joined(index) + slipped(index);
   }
   unswitched(many, 0);
   unswitched(many, sink);

@@ -109,7 +109,7 @@ TEST_F(Printing, JsonSaysWhatIsMissing) {
       R"("values":{"n":null},"missing":{"n":"optimised out"}})"
       "\n"
       R"({"type":"probe","id":1,"probe":"app!f","events":2,"lost":7,"lost_ring_full":3,"lost_table_full":4,)"
-      R"("faults":5,"sites":[{"function":"f","address":"0x1230","method":"jump","module":"app"}],"skipped":[]})"
+      R"("faults":5,"unwound":0,"exact":true,"sites":[{"function":"f","address":"0x1230","method":"jump","module":"app"}],"skipped":[]})"
       "\n");
 }
 
@@ -137,6 +137,7 @@ TEST_F(Printing, RowsMergeByWhatTheirKeysReadAs) {
   add_table(AggregateKind::sum, {{0x10, {.count = 1, .value = 2}}});
   add_table(AggregateKind::sum, {{0x20, {.count = 1, .value = std::bit_cast<uint64_t>(0.5)}}},
             NumberKind::floating);
+  items_.emplace_back(Summary{});
   EXPECT_EQ(print(Format::text),
             "app!f: count by $caller\n  count  $caller\n     12  main\n      5  0x30\n\n"
             "app!f: sum n by $caller\n  sum  $caller\n  2.5  main\n\n"
@@ -145,14 +146,15 @@ TEST_F(Printing, RowsMergeByWhatTheirKeysReadAs) {
       print(Format::json)
           .starts_with(
               R"({"type":"aggregate","probe":"app!f","action":"count","expression":null,"keys":["$caller"],)"
-              R"("rows":[{"key":["main"],"value":12},{"key":["0x30"],"value":5}],"dropped":0,"probe_id":1})"));
+              R"("rows":[{"key":["main"],"value":12},{"key":["0x30"],"value":5}],"dropped":0,"probe_id":1,"exact":true})"));
 }
 
 TEST_F(Printing, Histograms) {
   add_table(AggregateKind::hist, {{0x10, {.count = 21, .buckets = {0, 0, 1, 0, 20}}},
                                   {0x20, {.count = 20, .buckets = {0, 0, 0, 0, 20}}}});
+  // Without a summary, nothing says that the hits are the source's.
   EXPECT_EQ(print(Format::text),
-            "app!f: hist n by $caller\n  41 hits with $caller = main\n"
+            "app!f: hist n by $caller (not exact)\n  41 hits with $caller = main\n"
             "         1   1 |#\n"
             "    2 .. 3   0 |\n"
             "    4 .. 7  40 |" +
@@ -180,7 +182,9 @@ TEST_F(Printing, WithoutResultsOnlyTheSummaryIsPrinted) {
   items_.emplace_back(Summary{.probes = {totals}, .notices = {error("output.closed")}});
   EXPECT_EQ(print(Format::text, false), "");
   EXPECT_EQ(notices_,
-            "weft: probe 1, app!f: 1 event, 2 lost, 0 faults, 7 sites\n"
+            "weft: probe 1, app!f: 1 event, 2 lost, 0 faults, 7 sites (not exact)\n"
+            "weft:   not exact: hits are missing at the sites that were skipped, 2 in all. See the reason "
+            "for each of them.\n"
             "weft:   sites: 6 by jump, 1 by trap\n"
             "weft:   a trap stops its thread for about 20 us a hit, and 1 site had one: tiny\\033\n"
             "weft:   skipped 2 sites (g, g): p is larger than the limit of 1 bytes.\n"
