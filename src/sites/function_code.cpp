@@ -40,12 +40,13 @@ bool is_optimised(const symbols::Unit& unit) {
 
 FunctionCode::Dialect dialect_of(const symbols::Unit& unit) {
   using Dialect = FunctionCode::Dialect;
+  if (!is_optimised(unit)) return Dialect::unoptimised;
   const auto is_no_marker = [](const symbols::LineRow& row) { return !row.is_statement && row.column != 0; };
   // Its other front ends mark no statements.
   const std::string_view producer = unit.root().text(DW_AT_producer);
   const bool can_mark = producer.starts_with("GNU C") || producer.starts_with("GNU GIMPLE");
   if (can_mark && std::ranges::any_of(unit.lines().rows(), is_no_marker)) return Dialect::marked;
-  return is_optimised(unit) ? Dialect::unmarked : Dialect::unoptimised;
+  return Dialect::unmarked;
 }
 
 FunctionCode::FunctionCode(patch::ModuleCode& code, const symbols::Unit& unit, FileAddress entry,

@@ -52,6 +52,10 @@ class MarkedRuns final : public SourceRuns {
   [[nodiscard]] bool is_passed_by(uint32_t line) const;
   [[nodiscard]] bool has_code_without_marker(uint32_t line) const;
   [[nodiscard]] bool has_slipped_out_of_block(uint32_t line) const;
+  [[nodiscard]] bool is_merged(uint32_t line) const {
+    return is_entered_from_later_line(line) || serves_other_branch(line);
+  }
+  [[nodiscard]] bool serves_other_branch(uint32_t line) const;
   [[nodiscard]] bool is_entered_from_later_line(uint32_t line) const;
 
   uint32_t declared_;
@@ -134,6 +138,8 @@ bool MarkedRuns::may_have_lost_copies(const MarkerGraph::View& view) {
   };
   return std::ranges::any_of(code.sources()[view.source()].copies, [&](symbols::BlockIndex copy) {
     if (copy == symbols::kOutermostBlock || code.function()->continues_its_caller(copy)) return false;
+    // Inlined into itself, it has been through every transformation of recursion.
+    if (code.source_of(code.function()->caller_of(copy)) == view.source()) return true;
     const std::vector<FileRange> ranges = code.function()->blocks()[copy].die.ranges();
     if (std::ranges::all_of(ranges, only_computes)) return true;
     if (code.function()->entry_of(copy).value_or(symbols::InlinedEntry{}).view) return false;
@@ -202,7 +208,10 @@ Runs MarkedRuns::of_line(uint32_t line) const {
   add_starts(runs, line);
   add_lost_starts(runs, line);
   if (may_have_lost_copies_ || is_passed_by(line) || has_code_without_marker(line)) runs.add(Doubt::dropped);
-  if (is_entered_from_later_line(line) || has_slipped_out_of_block(line)) runs.add(Doubt::merged);
+  if (has_slipped_out_of_block(line) || is_merged(line)) runs.add(Doubt::merged);
+  for (const uint32_t earlier : lines_that_lead_to(line)) {
+    if (outline_.is_plain(earlier) && is_merged(earlier)) runs.add(Doubt::merged);
+  }
   return runs;
 }
 
@@ -382,6 +391,18 @@ bool MarkedRuns::has_slipped_out_of_block(uint32_t line) const {
       outline_.after_block(line) != outline_.after(line))
     return false;
   return std::ranges::any_of(at(steps_to_, line), [&](const Step& step) { return step.from.line == parent; });
+}
+
+// Whether it starts the body of one `if`, and is also entered from an earlier one whose own body is gone.
+bool MarkedRuns::serves_other_branch(uint32_t line) const {
+  const uint32_t parent = outline_.parent_of(line);
+  if (parent == 0 || parent != outline_.before(line) || outline_[parent].heads_loop) return false;
+  return std::ranges::any_of(at(steps_to_, line), [&](const Step& step) {
+    const uint32_t other = step.from.line;
+    return other != 0 && other < parent && outline_[other].branches &&
+           !outline_[other].has_several_statements &&
+           outline_.after_statement(other) == outline_.after(other) && outline_.after(other) > other + 1;
+  });
 }
 
 // As it is if the compiler has merged it with an equal statement further down.

@@ -38,9 +38,10 @@ void Outline::find_loop(uint32_t line) {
   Line& head = lines_[line];
   const uint32_t body = lines_[after(line)].indent;
   if (head.indent < body) {
-    // The second is `for (;;)`.
-    head.heads_loop = head.returns_to_later_part ||
-                      (head.is_in_machine_loop && !head.branches && !head.has_several_statements);
+    // Those of `for (;;)` and of a `for` over a range come back to their first marker.
+    const bool is_bare = !head.branches && !head.has_several_statements;
+    const bool is_over_range = head.has_several_statements && head.last_returning < after_statement(line);
+    head.heads_loop = head.returns_to_later_part || (head.is_in_machine_loop && (is_bare || is_over_range));
     return;
   }
   const auto leaves_body = [&](const auto& other) { return other.second.indent < body; };

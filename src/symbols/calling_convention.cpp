@@ -268,6 +268,39 @@ bool is_returned_in_memory(const Passing& result) {
   return result.way == Passing::Way::memory || result.way == Passing::Way::reference;
 }
 
+// Microsoft's convention has the caller keep room for the arguments that come in registers. GCC says no more.
+bool is_stored_in_callers_frame(const Die& function, const Die& parameter) {
+  const auto sole_operation = [](const Die& die, unsigned name) {
+    auto attribute = die.own_attribute(name);
+    Dwarf_Op* operations = nullptr;
+    size_t count = 0;
+    return attribute && dwarf_getlocation(&*attribute, &operations, &count) == 0 && count == 1 ? *operations
+                                                                                               : Dwarf_Op{};
+  };
+  const Dwarf_Op place = sole_operation(parameter, DW_AT_location);
+  return sole_operation(function, DW_AT_frame_base).atom == DW_OP_call_frame_cfa &&
+         place.atom == DW_OP_fbreg && static_cast<int64_t>(place.number) >= 0;
+}
+
+// From there on, the function does not take its arguments as the ABI says.
+size_t first_unsure_argument(DebugInformation& debug, const Die& function, const std::vector<Die>& parameters,
+                             const std::vector<Pieces>& homes) {
+  if (function.number(DW_AT_calling_convention).value_or(DW_CC_normal) >= DW_CC_lo_user) return 0;
+  for (size_t index = 0; index < homes.size(); index++) {
+    if (homes[index].empty()) continue;
+    const bool is_in_memory = homes[index].front().kind == Piece::Kind::memory;
+    if (homes[index].front().kind == Piece::Kind::value &&
+        is_stored_in_callers_frame(function, parameters[index]))
+      return 0;
+    // Before version 18, Clang passes half of it in the last register, and aligns it otherwise.
+    const trace::TypeRef type = debug.types().read(parameters[index].type());
+    if (is_in_memory && type->kind == trace::TypeKind::integer && type->size == 16 &&
+        !debug.unit_of(function.unit()).is_from_gcc())
+      return index;
+  }
+  return homes.size();
+}
+
 }  // namespace
 
 std::vector<Pieces> argument_homes(DebugInformation& debug, const Die& function,
@@ -281,6 +314,9 @@ std::vector<Pieces> argument_homes(DebugInformation& debug, const Die& function,
   homes.reserve(parameters.size());
   for (const Die& parameter : parameters)
     homes.push_back(allocator.place(classify_type_of(debug, parameter)));
+  for (size_t index = first_unsure_argument(debug, function, parameters, homes); index < homes.size();
+       index++)
+    homes[index] = in_value(nullptr, debug.types().read(parameters[index].type())->size * 8);
   return homes;
 }
 

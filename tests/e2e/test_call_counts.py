@@ -77,3 +77,12 @@ def test_a_caller_that_leaves_by_a_tail_call_marks_the_comparison():
     result = trace(["car_sum if $caller == passing { count }", "apple_sum if $caller == main { count }"], [FOLDED])
     assert [doubt["reason"] for doubt in result.probe("car_sum")["doubts"]] == ["count.caller_has_left"]
     assert (result.count("apple_sum"), result.probe("apple_sum")["exact"]) == (10, True)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_arguments_of_another_convention_are_right_or_missing(compiler):
+    result = trace(["windows", "wide"], [program("counting/other_conventions.c", flags="-O0", compiler=compiler)])
+    for name, arguments in (("windows", [1, 2]), ("wide", [1, 2, 3, 4, 5, 6, 7])):
+        [values] = result.values(name)
+        assert all(value in (None, right) for value, right in zip(values.values(), arguments, strict=True)), name
+    assert result.column("five", "wide") == [5]

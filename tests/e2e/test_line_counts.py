@@ -96,3 +96,12 @@ def test_every_output_has_the_mark_and_its_reason(tmp_path):
     listed = [json.loads(line) for line in weft("list", "--json", target, "copied_lines.c").stdout.splitlines()]
     by_line = {f"copied_lines.c:{line['line']}": line["exact"] for line in listed}
     assert (by_line[marked], by_line[exact]) == (False, True)
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O3 -flto"])
+def test_ranges_labels_recursion_and_equal_branches(flags):
+    runs = {"range": 1, "in range": 5, "after label": 100, "recursive": 177, "end of recursion": 89, "second failure": 10}
+    counts = count_lines(program("counting/statements.cpp", flags=flags), runs)
+    for mark, (count, is_exact) in counts.items():
+        assert count == runs[mark] or not is_exact, mark
+        assert is_exact or (flags != "-O0" and mark not in ("range", "in range", "after label")), mark
