@@ -206,6 +206,16 @@ Runs MarkedRuns::of_line(uint32_t line) const {
   Runs runs;
   if (!outline_.has(line)) return runs;
   add_starts(runs, line);
+  // A loop's head may be left with nothing but the test at the end of each turn.
+  if (runs.places.empty() && outline_[line].heads_loop) {
+    for (const MarkerGraph::View& view : views_) {
+      for (const Node node : view.markers()) {
+        if (view.graph().marker(node)->position() == Position{line, outline_[line].column})
+          add_marker(runs, view, node);
+      }
+    }
+    runs.add(Doubt::merged);
+  }
   add_lost_starts(runs, line);
   if (may_have_lost_copies_ || is_passed_by(line) || has_code_without_marker(line)) runs.add(Doubt::dropped);
   if (has_slipped_out_of_block(line) || is_merged(line)) runs.add(Doubt::merged);

@@ -55,7 +55,9 @@ class RunFinder {
                               .copy = copy_.block,
                               .is_fall_through_only = heads_own_loop(start)});
     }
-    if (code_.dialect() != FunctionCode::Dialect::unoptimised) judge(starts);
+    if (code_.dialect() != FunctionCode::Dialect::unoptimised) return judge(starts);
+    if (std::ranges::any_of(starts, [&](const Use& start) { return starts_with_each_turn(start); }))
+      runs_.add(Doubt::merged);
   }
 
  private:
@@ -105,6 +107,17 @@ class RunFinder {
     };
     return is_one_line_ && code_.dialect() == FunctionCode::Dialect::unoptimised &&
            std::ranges::any_of(ways, ends_turn) && std::ranges::all_of(ways, can_be_told);
+  }
+
+  // As the head of a loop does if none of its code comes before the loop.
+  [[nodiscard]] bool starts_with_each_turn(const Use& start) const {
+    const Index loop = loops_.innermost(start.instruction);
+    if (loop == Loops::kNone || !is_one_line_ || heads_own_loop(start)) return false;
+    const auto first = std::ranges::lower_bound(copy_.uses, loop, {}, &Use::instruction);
+    return first != copy_.uses.end() && std::ranges::any_of(graph_[loop].predecessors, [&](Index latch) {
+             const Use* jump = use_at(latch);
+             return loops_.is_back_edge(latch, loop) && jump != nullptr && jump->position < first->position;
+           });
   }
 
   // An optimiser moves a loop's first test out of it, and its last clause into it.
@@ -168,20 +181,24 @@ class RunFinder {
       return std::span(std::ranges::lower_bound(uses, begin, {}, &Use::instruction),
                        std::ranges::lower_bound(uses, end, {}, &Use::instruction));
     };
-    for (const Use& use : in_block(uses_)) {
+    std::set<Trait> own;
+    for (const Use& use : in_block(uses_)) own.insert(graph_.trait_of(use.instruction));
+    if (own.contains(Trait::call) || (!needs_call && own.contains(Trait::branch))) return true;
+    // Of the stores of an unrolled loop, only the last may be left.
+    std::set<std::pair<Position, Trait>> seen;
+    for (const Use& use : in_block(copy_.uses)) {
       const Trait trait = graph_.trait_of(use.instruction);
-      if (needs_call ? trait == Trait::call : is_anchor(trait)) return true;
+      if (is_anchor(trait) && use.innermost == copy_.block && !seen.emplace(use.position, trait).second)
+        return false;
     }
+    if (!needs_call && own.contains(Trait::store)) return true;
     if (needs_call || !is_one_line_) return false;
     // Code is sunk into later lines and hoisted into earlier ones, so code between the two has stayed.
     bool follows_earlier_line = begin == graph_.entry() && copy_.block == kOutermostBlock;
     bool precedes_anchor = false;
-    std::set<std::pair<Position, Trait>> seen;
     for (const Use& use : in_block(copy_.uses)) {
       const Trait trait = graph_.trait_of(use.instruction);
       if (trait == Trait::selection && use.position.line < start.position.line && use.position.line != 0)
-        return false;
-      if (is_anchor(trait) && use.innermost == copy_.block && !seen.emplace(use.position, trait).second)
         return false;
       follows_earlier_line |= use.position.line != 0 && use.position.line < start.position.line;
       precedes_anchor |=

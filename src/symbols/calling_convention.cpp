@@ -316,7 +316,7 @@ std::vector<Pieces> argument_homes(DebugInformation& debug, const Die& function,
     homes.push_back(allocator.place(classify_type_of(debug, parameter)));
   for (size_t index = first_unsure_argument(debug, function, parameters, homes); index < homes.size();
        index++)
-    homes[index] = in_value(nullptr, debug.types().read(parameters[index].type())->size * 8);
+    homes[index] = unsupported(debug.types().read(parameters[index].type())->size * 8);
   return homes;
 }
 

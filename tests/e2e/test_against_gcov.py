@@ -83,10 +83,6 @@ def check(verdicts: Verdicts, least_lines: int) -> None:
         assert of["exact"] >= LEAST_EXACT[compiler, kind], (compiler, kind)
 
 
-MOST_WRONG = {"lines": 0.01, "functions": 0.02}
-LEAST_EXACT = {("gcc", "lines"): 0.88, ("gcc", "functions"): 0.7, ("clang-16", "lines"): 0.5, ("clang-16", "functions"): 0.4}
-
-
 def test_generated_programs(tmp_path):
     check(compare_all([csmith.generate(seed, tmp_path) for seed in (1, 2, 3)], BUILDS, tmp_path), 1000)
 

@@ -12,7 +12,7 @@ from .programs import need
 
 Line = tuple[str, int]  # with the file's name
 
-LOOP = re.compile(r"\b(for|while)\b(?! *\(0\))")
+LOOP = re.compile(r"\b(for|while)\b(?! *\(0\))|^do\s*\{?$")
 HEAD_OF_LOOP = re.compile(r"\s*(for|while)\b(?!.*\b(for|while)\b).*[^;\s]\s*")
 HEADS = "heads-of-"
 
