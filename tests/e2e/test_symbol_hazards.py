@@ -226,9 +226,9 @@ OPTIMISED: dict[str, dict[str, Any]] = {
     },
 }
 VIEWS = {
-    # The three lines share one address, at which GDB shows the value from before all of them.
-    at(f"{view} view", "step"): list(TEN)
-    for view in ["first", "second", "third"]
+    # The three lines share one address, and each has the value from just before it.
+    at(f"{view} view", "step"): [number + added for number in TEN]
+    for added, view in enumerate(["first", "second", "third"])
 }
 
 
