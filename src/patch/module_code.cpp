@@ -176,7 +176,8 @@ std::vector<FileAddress> ModuleCode::branch_targets_of(FileAddress entry) {
 }
 
 ModuleCode::Looping ModuleCode::looping_of(FileAddress entry) {
-  Looping looping = Looping::none;
+  // A loop may also lead through the parts that are set apart from it.
+  Looping looping = state_->module->function_ranges(entry).size() > 2 ? Looping::inside : Looping::none;
   for (const Instruction& instruction : state_->instructions_from(entry)) {
     if (!instruction.is_direct_jump() || instruction.target < entry ||
         instruction.target > instruction.address)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "patch/module_code_state.h"
 #include "symbols/code_description.h"
 #include "symbols/function_names.h"
 
@@ -77,6 +78,8 @@ class Variants {
       return false;
     const symbols::BlockIndex copy = function->function_around(*block);
     const std::string_view own = function->blocks()[copy].die.linkage_name();
+    if (is_virtual_destructor(function->blocks()[copy].die) && own.ends_with("D4Ev"))
+      return repeats_call_of_gcc(*function, copy, site);
     // It runs another variant, which has a site of its own, and then frees the object.
     if (symbols::is_deleting_destructor(own)) return true;
     const symbols::BlockIndex caller = function->caller_of(copy);
@@ -84,6 +87,36 @@ class Variants {
     if (!is_outer_variant(outer, own)) return false;
     if (caller == symbols::kOutermostBlock) holding_variant_.insert(function->entry());
     return caller == symbols::kOutermostBlock || !symbols::is_deleting_destructor(outer);
+  }
+
+  // GCC describes all variants of a destructor by one entry, so only their nesting tells them apart.
+  [[nodiscard]] bool is_run_by_deleting_variant(const symbols::Function& function,
+                                                symbols::BlockIndex copy) const {
+    const symbols::BlockIndex caller = function.caller_of(copy);
+    if (function.blocks()[caller].die.origin() != function.blocks()[copy].die.origin()) return false;
+    return caller == symbols::kOutermostBlock ? symbols::is_deleting_destructor(function.die().linkage_name())
+                                              : !is_run_by_deleting_variant(function, caller);
+  }
+
+  bool repeats_call_of_gcc(const symbols::Function& function, symbols::BlockIndex copy,
+                           const CodeSite& site) {
+    if (is_run_by_deleting_variant(function, copy)) {
+      if (function.caller_of(copy) == symbols::kOutermostBlock) holding_variant_.insert(function.entry());
+      return true;
+    }
+    // A copy of the deleting variant that really calls the other.
+    const auto [first, last] = entries_.equal_range(site.function);
+    for (const FileRange range : function.blocks()[copy].die.ranges()) {
+      for (const patch::Instruction& instruction : cache_.code().state().instructions_from(range.begin)) {
+        if (instruction.address >= range.end) break;
+        const auto is_target = [&](const auto& named) { return named.second->address == instruction.target; };
+        if (instruction.is_call() && std::any_of(first, last, is_target) &&
+            function.function_around(function.innermost_block_at(instruction.address)) == copy) {
+          return true;
+        }
+      }
+    }
+    return false;
   }
 
   [[nodiscard]] bool passes_call_on(const CodeSite& entry) const {

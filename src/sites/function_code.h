@@ -103,6 +103,11 @@ class FunctionCode {
   symbols::Lazy<std::vector<bool>> vector_loops_;
 };
 
+// It has a variant that runs the others and then frees the object.
+inline bool is_virtual_destructor(const symbols::Die& function) {
+  return function.name().starts_with('~') && function.number(DW_AT_virtuality).value_or(0) != 0;
+}
+
 FunctionCode::Dialect dialect_of(const symbols::Unit& unit);
 
 }  // namespace weft::sites

@@ -139,7 +139,9 @@ bool MarkedRuns::may_have_lost_copies(const MarkerGraph::View& view) {
   return std::ranges::any_of(code.sources()[view.source()].copies, [&](symbols::BlockIndex copy) {
     if (copy == symbols::kOutermostBlock || code.function()->continues_its_caller(copy)) return false;
     // Inlined into itself, it has been through every transformation of recursion.
-    if (code.source_of(code.function()->caller_of(copy)) == view.source()) return true;
+    if (code.source_of(code.function()->caller_of(copy)) == view.source() &&
+        !is_virtual_destructor(code.function()->blocks()[copy].die))
+      return true;
     const std::vector<FileRange> ranges = code.function()->blocks()[copy].die.ranges();
     if (std::ranges::all_of(ranges, only_computes)) return true;
     if (code.function()->entry_of(copy).value_or(symbols::InlinedEntry{}).view) return false;

@@ -122,6 +122,10 @@ Variable Locals::describe(const Die& die) const {
   const bool has_gaps = std::ranges::any_of(variable.pieces, is_missing);
   // At a later view, a statement may have changed the parameter.
   const bool fills_gaps = has_gaps && abi_holds && position.view.value_or(0) == 0 && is_surely_passed(die);
+  // Under another convention, the prologue stores it where the ABI has the arguments that a caller pushes.
+  needs_prologue |= abi_holds && has_one_home && !has_gaps &&
+                    std::ranges::count(variable.pieces, Piece::Kind::memory, &Piece::kind) == 1 &&
+                    std::ranges::any_of(as_passed(parameter_dies().front(), bits), is_missing);
   const bool is_not_stored_yet = needs_prologue && (abi_holds || (has_one_home && is_in_prologue()));
   if (fills_gaps || is_not_stored_yet)
     variable.pieces = is_passed && (fills_gaps || !has_gaps) ? as_passed(die, bits) : optimised_out(bits);

@@ -45,6 +45,11 @@ def test_added_entries_are_no_calls(build):
             assert found[0][1] or "clang" in build, name
 
 
+@pytest.mark.parametrize("build", BUILDS)
+def test_each_variant_of_an_inlined_destructor_is_one_call(build):
+    assert trace('"Tree::~Tree" { count }', [BUILDS[build]]).count() == 15
+
+
 def test_functions_that_the_linker_has_folded_name_each_other():
     result = trace(["apple_sum { count }", "car_sum { collect *car }"], [LINKER_FOLDED])
     for name, other in (("apple_sum", "car_sum"), ("car_sum", "apple_sum")):

@@ -100,7 +100,7 @@ def test_every_output_has_the_mark_and_its_reason(tmp_path):
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O3 -flto"])
 def test_ranges_labels_recursion_and_equal_branches(flags):
-    runs = {"range": 1, "in range": 5, "after label": 100, "recursive": 177, "end of recursion": 89, "second failure": 10}
+    runs = {"range": 1, "in range": 5, "after label": 100, "recursive": 177, "end of recursion": 89, "first failure": 10}
     counts = count_lines(program("counting/statements.cpp", flags=flags), runs)
     for mark, (count, is_exact) in counts.items():
         assert count == runs[mark] or not is_exact, mark

@@ -30,7 +30,9 @@ class Function {
       : die_(die), ranges_(std::move(ranges)), blocks_(std::move(blocks)) {}
 
   [[nodiscard]] const Die& die() const { return die_; }
-  // Compilers list the part with the entry first.
+  // Compilers list the part with the entry first, unless each basic block is a part.
+  void start_with(size_t part) { std::swap(ranges_.front(), ranges_[part]); }
+  // The one with the entry first.
   [[nodiscard]] const std::vector<FileRange>& ranges() const { return ranges_; }
   [[nodiscard]] FileAddress entry() const { return ranges_.front().begin; }
   [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }

@@ -55,6 +55,16 @@ const std::vector<Function>& Unit::functions() const {
     std::erase_if(functions, [&](const Function& function) {
       return function.entry().value == 0 || !owner_.code().is_code(function.entry());
     });
+    for (Function& function : functions) {
+      if (function.ranges().size() == 1 || is_from_gcc()) continue;
+      const auto has_prologue = [&](FileRange range) {
+        return std::ranges::any_of(lines().rows_in(range),
+                                   [](const LineRow& row) { return row.ends_prologue; });
+      };
+      const auto first = std::ranges::find_if(function.ranges(), has_prologue);
+      if (first != function.ranges().end())
+        function.start_with(static_cast<size_t>(first - function.ranges().begin()));
+    }
     return functions;
   });
 }

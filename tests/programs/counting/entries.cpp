@@ -44,6 +44,10 @@ struct Shape : Left, Right {
 Shape::~Shape() { sink = sink + width; }
 long Shape::area() { return width; }
 
+struct Tree {
+  virtual ~Tree() { sink = sink + 1; }
+};
+
 struct Shared {
   long count = 0;
 };
@@ -74,6 +78,10 @@ int main(int argc, char**) {
     sink = right->area();
     delete right;
     const Layer layer;
+    Tree* volatile tree = new Tree;
+    delete tree;
+    delete new Tree;
+    const Tree local;
   }
   for (long number = 0; number < 1000; number++) route(number * argc);
   std::printf("%d\n", gcd(13 * argc, 8 * argc));

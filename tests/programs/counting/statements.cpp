@@ -31,12 +31,12 @@ static int fibonacci(int number) {
 
 KEPT int equal_failures(int number) {
   if (number % 10 == 1) {
-    use(-1);
+    use(-1);  // line: first failure
     return -1;
   }
   use(number);
   if (number % 10 == 2) {
-    use(-1);  // line: second failure
+    use(-1);
     return -1;
   }
   return sink;

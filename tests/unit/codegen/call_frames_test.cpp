@@ -117,7 +117,7 @@ TEST_F(Calls, AChainThatIsTooLongGivesUpItsOldestFrames) {
   const Events returns = events();
   ASSERT_EQ(returns.size(), frames.size());
   for (size_t index = 0; index < returns.size(); index++)
-    EXPECT_EQ(returns[index][1], index < 2 ? kMissing : 5);
+    EXPECT_EQ(returns[index][1], index + 2 >= returns.size() ? kMissing : 5);
 }
 
 TEST_F(Calls, ProbesInsideACallLookItsEntryUp) {
