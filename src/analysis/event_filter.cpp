@@ -134,6 +134,7 @@ class FilteringSink final : public trace::Sink {
 
   [[nodiscard]] std::vector<Error> notices() const {
     std::vector<Error> all;
+    all.reserve(unmatched_.size() + unseen_threads_.size());
     for (const std::string& pattern : unmatched_)
       all.push_back(error("report.no_such_probe", {{"pattern", pattern}}));
     for (const int32_t tid : unseen_threads_) all.push_back(error("report.no_such_thread", {{"tid", tid}}));

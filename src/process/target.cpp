@@ -29,7 +29,7 @@ constexpr uint64_t kCodeSegment64 = 0x33;
 Result<void> Target::seize(bool awaits_exec) {
   awaits_exec_ = awaits_exec;
   // A process that weft may not trace at all is refused for that.
-  if (const Result<void> allowed = check_filters(pid_, list_threads(pid_)); !allowed) {
+  if (Result<void> allowed = check_filters(pid_, list_threads(pid_)); !allowed) {
     WEFT_TRY(Memory::open(live_thread_of(pid_)));
     return allowed;
   }

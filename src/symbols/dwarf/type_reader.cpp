@@ -235,7 +235,7 @@ std::optional<Type> TypeReader::enumeration(const Die& die) {
 
 std::optional<Type> TypeReader::aggregate(const Die& die) {
   const std::string name = debug_.qualified_name(die);
-  const std::optional<Type> text = text_type(name);
+  std::optional<Type> text = text_type(name);
   if (text && die.is_declaration()) return text;
   const Die definition = debug_.definition_of(die);
   if (definition != die) return *read(definition);

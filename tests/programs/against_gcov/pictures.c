@@ -83,7 +83,7 @@ static void scale(int channels) {
 
 static void format(int number) {
   char text[400];
-  stbsp_snprintf(text, sizeof text, "%d %-8s %08x %'d %5.2f %e %g %a %c %lld %$d %#o %%", number, "word",
+  stbsp_snprintf(text, sizeof text, "%d %-8s %08x %'d %5.2f %e %g %a %c %lld %+d %#o %%", number, "word",
                  number, number * 100000, number / 3.0, number * 1e30, 1.0 / number, 0.1 * number,
                  'a' + number, -1234567890123LL * number, number << 20, number);
   add(text, strlen(text));

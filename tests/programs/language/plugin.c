@@ -3,6 +3,10 @@
 
 #include "testing.h"
 
+#ifndef FIRST_VALUE
+#define FIRST_VALUE 0
+#endif
+
 #define JOIN(name, suffix) name##suffix
 #define LOCK_OF(name) JOIN(name, _lock)
 
