@@ -9,6 +9,7 @@
 #include "patch/jump_tables.h"
 #include "patch/module_code_state.h"
 #include "patch/operands.h"
+#include "symbols/module_state.h"
 
 namespace weft::patch {
 namespace {
@@ -176,13 +177,18 @@ std::vector<FileAddress> ModuleCode::branch_targets_of(FileAddress entry) {
 }
 
 ModuleCode::Looping ModuleCode::looping_of(FileAddress entry) {
-  // A loop may also lead through the parts that are set apart from it.
-  Looping looping = state_->module->function_ranges(entry).size() > 2 ? Looping::inside : Looping::none;
-  for (const Instruction& instruction : state_->instructions_from(entry)) {
-    if (!instruction.is_direct_jump() || instruction.target < entry ||
-        instruction.target > instruction.address)
-      continue;
-    looping = std::max(looping, instruction.target == entry ? Looping::to_entry : Looping::inside);
+  const std::span<const Instruction> instructions = state_->instructions_from(entry);
+  Looping looping = Looping::none;
+  for (const Instruction& instruction : instructions) {
+    if (!instruction.is_direct_jump()) continue;
+    if (instruction.target == entry) return Looping::to_entry;
+    // Where each basic block is a unit of its own, a loop is out of sight.
+    const bool leads_to_block =
+        &instruction == &instructions.back() &&
+        (state_->module->state().symbols().function_at(instruction.target) == nullptr ||
+         state_->module->function_ranges(entry).size() > 2);
+    if (leads_to_block || (entry < instruction.target && instruction.target <= instruction.address))
+      looping = Looping::inside;
   }
   return looping;
 }

@@ -28,7 +28,7 @@ symbols::BlockIndex block_of_own_code(const Run& run, symbols::BlockIndex at_mar
 Holder::Holder(patch::ModuleCode& module_code, const symbols::Unit& unit, FileAddress entry,
                FunctionCode::Dialect dialect)
     : code(module_code, unit, entry, dialect) {
-  if (dialect == FunctionCode::Dialect::marked) markers.emplace(code);
+  if (code.dialect() == FunctionCode::Dialect::marked) markers.emplace(code);
 }
 
 CodeCache::CodeCache(std::shared_ptr<patch::ModuleCode> code)

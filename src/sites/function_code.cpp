@@ -36,6 +36,16 @@ bool is_optimised(const symbols::Unit& unit) {
   });
 }
 
+// GCC drops the markers of a function that it clones at link time. Each change of position is then a
+// statement.
+bool has_lost_markers(const symbols::Unit& unit, std::span<const FunctionCode::Row> rows) {
+  const auto moves_without_marker = [](const FunctionCode::Row& before, const FunctionCode::Row& row) {
+    return !row.row->is_statement && row.position() != before.position();
+  };
+  return unit.root().text(DW_AT_producer).starts_with("GNU GIMPLE") &&
+         std::ranges::adjacent_find(rows, moves_without_marker) == rows.end();
+}
+
 }  // namespace
 
 FunctionCode::Dialect dialect_of(const symbols::Unit& unit) {
@@ -60,6 +70,7 @@ FunctionCode::FunctionCode(patch::ModuleCode& code, const symbols::Unit& unit, F
   const symbols::CodeUnit* code_unit = code.state().module->code_unit_at(entry);
   is_part_ = code_unit != nullptr && symbols::role_of(code_unit->name) == symbols::SymbolRole::split_part;
   read_rows(ranges_);
+  if (dialect_ == Dialect::marked && has_lost_markers(unit, rows_)) dialect_ = Dialect::unmarked;
   if (function_ != nullptr) read_sources(*code.state().module->state().debug());
   for (Row& row : rows_) {
     row.source = source_around(*row.row);

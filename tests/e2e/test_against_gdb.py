@@ -180,9 +180,9 @@ def outcomes_in(built: Program, folder: Path) -> dict[tuple[str, str], str]:
     hits = json.loads((folder / "hits.json").read_text())
     traced = trace([f"{location} {{ collect $args, $locals }}" for location in hits], [built])
     assert traced.status == 0, traced.stderr
-    # Weft counts a loop's head as the loop starts, and GDB may break inside it.
+    # Weft counts the head of a loop or a function as that starts, and GDB may also break inside it.
     source = (PROGRAMS / built.sources[0]).read_text().splitlines()
-    heads = {it for it in hits if re.match(r"\s*(for|while) ", source[int(it.rpartition(":")[2]) - 1])}
+    heads = {it for it in hits if re.match(r"\s*(for|while) |\w", source[int(it.rpartition(":")[2]) - 1])}
     hits = {it: seen for it, seen in hits.items() if it not in heads or len(traced.events(it)) == len(seen)}
     assert {location: len(traced.events(location)) for location in hits} == {
         location: len(seen) for location, seen in hits.items()

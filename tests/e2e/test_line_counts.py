@@ -53,6 +53,12 @@ def test_a_marker_that_gcc_has_moved_out_of_its_branch_is_not_trusted():
     assert count == 10 or not is_exact
 
 
+def test_a_clone_made_at_link_time_has_no_markers_to_trust():
+    target = program("against_gdb/algorithms.c").built_with("-O3 -flto")
+    count, is_exact = count_lines(target, ["each bit"])["each bit"]
+    assert count == (45).bit_length() + (6).bit_length() or not is_exact
+
+
 def test_each_copy_has_its_own_values():
     threaded, unrolled = COPIED.line("threaded"), COPIED.line("unrolled whole")
     result = trace([f"{threaded} if number & 1 {{ count }}", f"{unrolled} {{ count by index }}"], [COPIED])

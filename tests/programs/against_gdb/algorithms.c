@@ -132,7 +132,7 @@ static __attribute__((noinline)) uint64_t power(uint64_t base, unsigned exponent
   uint64_t result = 1;
   while (exponent != 0) {
     uint8_t bit = exponent & 1;
-    if (bit) result = result * base % modulus;
+    if (bit) result = result * base % modulus;  // line: each bit
     base = base * base % modulus;
     exponent >>= 1;
   }
