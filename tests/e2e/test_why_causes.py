@@ -47,7 +47,7 @@ def start_victims() -> dict[str, int]:
 
 def run_cases(folder: Path, options: list[str], settings: dict[str, int]) -> dict[str, Outcome]:
     results = folder / "results.jsonl"
-    results.touch()
+    results.touch(0o600)  # weft replaces a file that others can read
     (folder / "work").mkdir()
     command = [WEFT, "why", "--all", "--follow", "--json", "--print-to", results, *options]
     driver = [sys.executable, "-B", "-S", PROGRAMS / "why" / "driver.py"]
