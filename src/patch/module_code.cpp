@@ -176,21 +176,21 @@ std::vector<FileAddress> ModuleCode::branch_targets_of(FileAddress entry) {
   return targets;
 }
 
-ModuleCode::Looping ModuleCode::looping_of(FileAddress entry) {
+std::optional<FileAddress> ModuleCode::first_loop_of(FileAddress entry) {
   const std::span<const Instruction> instructions = state_->instructions_from(entry);
-  Looping looping = Looping::none;
+  std::optional<FileAddress> first;
   for (const Instruction& instruction : instructions) {
-    if (!instruction.is_direct_jump()) continue;
-    if (instruction.target == entry) return Looping::to_entry;
-    // Where each basic block is a unit of its own, a loop is out of sight.
-    const bool leads_to_block =
-        &instruction == &instructions.back() &&
-        (state_->module->state().symbols().function_at(instruction.target) == nullptr ||
-         state_->module->function_ranges(entry).size() > 2);
-    if (leads_to_block || (entry < instruction.target && instruction.target <= instruction.address))
-      looping = Looping::inside;
+    if (instruction.is_direct_jump() && entry <= instruction.target &&
+        instruction.target <= instruction.address)
+      first = std::min(first.value_or(instruction.target), instruction.target);
   }
-  return looping;
+  if (first || instructions.empty() || !instructions.back().is_direct_jump()) return first;
+  // Where each basic block is a unit of its own, a loop is out of sight.
+  const symbols::Module& module = *state_->module;
+  if (module.state().symbols().function_at(instructions.back().target) == nullptr ||
+      module.function_ranges(entry).size() > 2)
+    return instructions.back().end();
+  return std::nullopt;
 }
 
 std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {

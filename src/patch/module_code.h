@@ -33,9 +33,8 @@ class ModuleCode {
   std::vector<FunctionExit> falls_of(FileAddress entry);
   // Where the direct calls and jumps of the code unit at `entry` lead.
   std::vector<FileAddress> branch_targets_of(FileAddress entry);
-  enum class Looping : uint8_t { none, inside, to_entry };
-  // By the direct jumps of the code unit at `entry`.
-  Looping looping_of(FileAddress entry);
+  // The lowest address that a direct jump of the code unit at `entry` may lead back to.
+  std::optional<FileAddress> first_loop_of(FileAddress entry);
   // The call instruction that returns to this address, if there is one.
   std::optional<FileAddress> call_before(FileAddress return_address);
   // The address after each `syscall` instruction that the code before it gives this number.

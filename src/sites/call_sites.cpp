@@ -169,11 +169,31 @@ class Variants {
   std::set<FileAddress> holding_variant_;
 };
 
+// A quick look at GCC's rows alone, which spares most functions with a loop the analysis of their flow.
+bool starts_before_its_loops(const symbols::Module& module, FileAddress entry, FileAddress first_loop) {
+  symbols::DebugInformation* debug = module.state().debug();
+  const symbols::Unit* unit = debug != nullptr ? debug->unit_at(entry) : nullptr;
+  const symbols::Function* function = unit != nullptr ? unit->function_at(entry) : nullptr;
+  if (function == nullptr || function->ranges().size() != 1 || !unit->is_from_gcc()) return false;
+  const symbols::LineRow* header = nullptr;
+  std::optional<uint32_t> first_line;
+  for (const symbols::LineRow& row : unit->lines().rows_in(function->ranges().front())) {
+    if (!row.is_statement || row.ends_sequence || row.precedes_view_reset) continue;
+    if (header == nullptr) header = &row;
+    if (row.file != header->file ||
+        std::pair(row.line, row.column) <= std::pair(header->line, header->column))
+      continue;
+    first_line = std::min(first_line.value_or(row.line), row.line);
+    if (row.line == first_line && row.address >= first_loop) return false;
+  }
+  return true;
+}
+
 bool may_recurse_by_jump(CodeCache& cache, FileAddress entry) {
-  const patch::ModuleCode::Looping looping = cache.code().looping_of(entry);
-  if (looping == patch::ModuleCode::Looping::none) return false;
+  const std::optional<FileAddress> loop = cache.code().first_loop_of(entry);
+  if (!loop || (loop != entry && starts_before_its_loops(cache.module(), entry, *loop))) return false;
   const std::shared_ptr<const Holder> holder = cache.holder_at(entry);
-  if (!holder || holder->code.function() == nullptr) return looping == patch::ModuleCode::Looping::to_entry;
+  if (!holder || holder->code.function() == nullptr) return loop == entry;
   const FunctionCode& code = holder->code;
   const SourceFunction& own = code.sources()[code.source_of(symbols::kOutermostBlock)].function;
   return runs_in(own, {holder}).front()->may_recurse_by_jump();
