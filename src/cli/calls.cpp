@@ -12,14 +12,12 @@ struct CallsOptions {
   RecordingFlags recording;
   recipes::CallOptions recipe;
   std::vector<std::string> categories;
-  std::string entry = "auto";
 };
 
 Result<int> run_calls(const CallsOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("calls", options.recording));
-  recording.traps_only = options.entry == "trap";
   recipes::CallOptions recipe = options.recipe;
-  recipe.kprobes_only = options.entry == "kprobe";
+  recipe.kprobes_only = options.recording.entry == "kprobe";
   WEFT_TRY(recipes::add_call_profiler(recording, recipe));
   WEFT_TRY(add_kernel_events(recording, options.categories));
   recording.announce_start = [&](int32_t pid, size_t sites) {
@@ -39,12 +37,7 @@ Command calls_command() {
                     "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
                    {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
                    {"--timeline", &recipe.timeline, "", "Also record each finished call"},
-                   kernel_events_flag(options->categories),
-                   {"--entry",
-                    &options->entry,
-                    "HOW",
-                    "Enter user functions by a trap, or kernel functions by a kprobe, for comparison",
-                    {"auto", "trap", "kprobe"}}},
+                   kernel_events_flag(options->categories)},
                   [options] { return run_calls(*options); }};
   add_recording_flags(command, options->recording);
   return command;

@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "base/replacement_file.h"
 #include "cli/command.h"
+#include "cli/entry_flag.h"
 #include "cli/messages.h"
 #include "export/escape.h"
 #include "process/proc_files.h"
@@ -24,7 +25,7 @@ constexpr int kRefusedByRecording = 125;
 
 constexpr const char* kCtlExamples = R"(Verbs:
   status             show the probes, the categories that are on, and the counts so far
-  add PROBE          add a probe, and print its id
+  add PROBE          add a probe, and print its id; --entry any allows a trap where no jump fits
   remove ID          take a probe out; its totals stay
   mask CATEGORIES    switch just these kernel and static categories on; also +NAME, -NAME, all, none
   pause, resume      stop recording, and go on
@@ -55,6 +56,7 @@ constexpr std::array<VerbSyntax, 9> kVerbs = {{{"status", Verb::status},
 struct CtlOptions {
   int pid = 0;
   std::vector<std::string> words;
+  std::optional<std::string> entry;
   bool json = false;
 };
 
@@ -107,15 +109,34 @@ Result<recording::PrintedAnswer> ask_for_snapshot(const Descriptor& connection, 
   return answer;
 }
 
+// After the verb, options come as words.
+Result<std::optional<patch::Entry>> take_entry(CtlOptions& options) {
+  constexpr std::string_view kJoined = "--entry=";
+  std::vector<std::string>& words = options.words;
+  const auto flag = std::ranges::find_if(
+      words, [&](const std::string& word) { return word == "--entry" || word.starts_with(kJoined); });
+  if (flag != words.end()) {
+    const bool has_next = *flag == "--entry" && flag + 1 != words.end();
+    options.entry = has_next ? flag[1] : flag->substr(std::min(flag->size(), kJoined.size()));
+    words.erase(flag, flag + (has_next ? 2 : 1));
+  }
+  if (!options.entry) return std::optional<patch::Entry>();
+  const std::optional<patch::Entry> entry = entry_named(*options.entry);
+  if (entry && !words.empty() && words.front() == "add") return entry;
+  return error("control.wrong_arguments", {{"usage", "add [--entry jump|any|trap] PROBE"}});
+}
+
 Result<int> run_ctl(CtlOptions options) {
   options.json |= std::erase(options.words, "--json") != 0;
   std::erase(options.words, "--");
+  const std::optional<patch::Entry> entry = WEFT_TRY(take_entry(options));
   const Verb verb = WEFT_TRY(verb_of(options.words)).verb;
   const std::string argument = fmt::format("{}", fmt::join(std::span(options.words).subspan(1), " "));
   const Descriptor connection = WEFT_TRY(recording::connect_to_recording(options.pid));
   const recording::PrintedAnswer answer =
-      WEFT_TRY(verb == Verb::snapshot ? ask_for_snapshot(connection, argument, options.json)
-                                      : recording::ask_recording(connection, verb, options.json, argument));
+      WEFT_TRY(verb == Verb::snapshot
+                   ? ask_for_snapshot(connection, argument, options.json)
+                   : recording::ask_recording(connection, verb, options.json, argument, std::nullopt, entry));
   std::ignore = print_untrusted_lines(STDERR_FILENO, answer.notices);
   WEFT_TRY(print_untrusted_lines(STDOUT_FILENO, answer.results));
   return answer.has_failed ? kRefusedByRecording : 0;
@@ -129,6 +150,11 @@ Command ctl_command() {
                   "Change a recording while it runs",
                   {{"PID", &options->pid, "", "The traced process, or the weft that traces it", {}, true},
                    {"VERB", &options->words, "", "What to do, with its argument", {}, true},
+                   {"--entry",
+                    &options->entry,
+                    "HOW",
+                    "For add: how the probe's sites may be entered",
+                    {"jump", "any", "auto", "trap"}},
                    {"--json", &options->json, "", "Print JSON Lines"}},
                   [options] { return run_ctl(*options); }};
   command.examples = kCtlExamples;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/entry_flag.h"
 #include "cli/messages.h"
 #include "gdb/kernel/kernel_inferior.h"
 #include "gdb/process/process_inferior.h"
@@ -18,7 +19,7 @@ struct GdbserverOptions {
   std::string address;
   std::optional<int> pid;
   std::vector<std::string> command;
-  std::string entry = "auto";
+  std::string entry = "any";
   bool interpret = false;
   bool kernel = false;
 };
@@ -28,8 +29,8 @@ void show_gdbserver_notice(const Error& notice) { show(notice, false, exporting:
 Result<int> serve_process(const GdbserverOptions& options) {
   if (options.command.empty() == !options.pid) return error("usage.no_debug_target");
   const std::unique_ptr<gdb::Listener> listener = WEFT_TRY(gdb::Listener::open(options.address));
-  const gdb::TracepointMode native =
-      options.entry == "trap" ? gdb::TracepointMode::trap : gdb::TracepointMode::jump;
+  gdb::TracepointMode native = options.entry == "trap" ? gdb::TracepointMode::trap : gdb::TracepointMode::any;
+  if (options.entry == "jump") native = gdb::TracepointMode::jump;
   const std::unique_ptr<gdb::ProcessInferior> inferior = WEFT_TRY(
       gdb::ProcessInferior::create({.command = options.command,
                                     .pid = options.pid.value_or(0),
@@ -47,7 +48,8 @@ Result<int> serve_process(const GdbserverOptions& options) {
 }
 
 Result<int> serve_kernel(const GdbserverOptions& options) {
-  if (options.pid || !options.command.empty() || options.interpret || options.entry != "auto")
+  if (options.pid || !options.command.empty() || options.interpret ||
+      entry_named(options.entry) != patch::Entry::any)
     return error("usage.kernel_with_process");
   const std::unique_ptr<gdb::Inferior> kernel = WEFT_TRY(gdb::open_kernel());
   const std::unique_ptr<gdb::Listener> listener = WEFT_TRY(gdb::Listener::open(options.address));
@@ -61,20 +63,23 @@ Result<int> serve_kernel(const GdbserverOptions& options) {
 
 Command gdbserver_command() {
   const auto options = std::make_shared<GdbserverOptions>();
-  Command command{
-      "gdbserver",
-      "Serve GDB, with its tracepoints compiled to native code",
-      {{"ADDRESS",
-        &options->address,
-        "",
-        "- for standard input and output, :PORT on loopback, or a socket's path",
-        {},
-        true},
-       {"-p", &options->pid, "PID", "Attach to this process"},
-       {"--kernel", &options->kernel, "", "Serve the running kernel, without stopping it"},
-       {"--entry", &options->entry, "HOW", "Enter tracepoints by a trap, for comparison", {"auto", "trap"}},
-       {"--interpret", &options->interpret, "", "Interpret tracepoints in weft, for comparison"}},
-      [options] { return options->kernel ? serve_kernel(*options) : serve_process(*options); }};
+  Command command{"gdbserver",
+                  "Serve GDB, with its tracepoints compiled to native code",
+                  {{"ADDRESS",
+                    &options->address,
+                    "",
+                    "- for standard input and output, :PORT on loopback, or a socket's path",
+                    {},
+                    true},
+                   {"-p", &options->pid, "PID", "Attach to this process"},
+                   {"--kernel", &options->kernel, "", "Serve the running kernel, without stopping it"},
+                   {"--entry",
+                    &options->entry,
+                    "HOW",
+                    "Enter tracepoints only by jumps, also by traps (default), or only by traps",
+                    {"jump", "any", "auto", "trap"}},
+                   {"--interpret", &options->interpret, "", "Interpret tracepoints in weft, for comparison"}},
+                  [options] { return options->kernel ? serve_kernel(*options) : serve_process(*options); }};
   command.launched = &options->command;
   command.examples = kGdbserverExamples;
   return command;

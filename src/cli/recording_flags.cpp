@@ -5,6 +5,7 @@
 
 #include "base/private_file.h"
 #include "cli/ctl_answers.h"
+#include "cli/entry_flag.h"
 #include "cli/messages.h"
 #include "cli/quantities.h"
 #include "cli/recording_file.h"
@@ -98,6 +99,11 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
       {"--snapshot-interval", &flags.snapshot_interval, "TIME",
        "With --flight: at most one snapshot that often (default 1s)"},
       {"--follow", &flags.follow, "", "Also trace child processes, across exec"},
+      {"--entry",
+       &flags.entry,
+       "HOW",
+       "Enter sites only by jumps (default), also by traps, or only by traps or kprobes",
+       {"jump", "any", "auto", "trap", "kprobe"}},
       {"--interval", &flags.interval, "TIME", "Print the totals so far this often, such as 1s"},
       {"--metrics", &flags.metrics, "FILE", "Keep the totals in this file, in Prometheus's text format"},
   };
@@ -115,6 +121,7 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
                                .follow = flags.follow,
                                .wait_when_full = flags.on_full == "wait"};
   if (flags.duration) recording.duration_ns = WEFT_TRY(parse_duration("--duration", *flags.duration));
+  recording.entry = entry_named(flags.entry).value_or(patch::Entry::jump);
   if (flags.metrics) recording.interval_ns = kMetricsIntervalNs;
   if (flags.interval) {
     recording.interval_ns = WEFT_TRY(parse_duration("--interval", *flags.interval));

@@ -23,6 +23,7 @@ struct RecordingFlags {
   std::optional<int64_t> limit;
   std::string on_full = "drop";
   bool follow = false;
+  std::string entry = "jump";
   bool flight = false;
   std::optional<std::string> snapshot_interval;
   bool json = false;

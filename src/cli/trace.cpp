@@ -23,7 +23,6 @@ struct TraceOptions {
   std::vector<std::string> probes;
   std::vector<std::string> probe_files;
   std::vector<std::string> categories;
-  std::string entry = "auto";
   RecordingFlags recording;
 };
 
@@ -58,7 +57,6 @@ Result<int> run_trace(const TraceOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("trace", options.recording));
   recording.probes = WEFT_TRY(read_probes(options));
   recording.keeps_scenes = options.recording.output.has_value();
-  recording.traps_only = options.entry == "trap";
   for (const lang::Probe& probe : recording.probes) {
     if (recording.all_processes && !probe.location.is_in_kernel()) {
       return error("usage.all_with_user_probe", {{"location", probe.location.text}});
@@ -69,7 +67,7 @@ Result<int> run_trace(const TraceOptions& options) {
   if (recording.event_limit && categories.none() && std::ranges::none_of(recording.probes, records_events))
     return error("usage.limit_without_events");
   if (std::ranges::any_of(recording.probes, &lang::Location::is_in_kernel, &lang::Probe::location))
-    recording.sources.push_back(kernel::probe_source(recording.probes, options.entry == "kprobe"));
+    recording.sources.push_back(kernel::probe_source(recording.probes, options.recording.entry == "kprobe"));
   recording.announce_start = [&](int32_t pid, size_t sites) {
     announce_start(options.recording, pid, describe_start(recording.probes.size(), sites, categories));
   };
@@ -84,12 +82,7 @@ Command trace_command() {
                   "Probe a running process, or a command given after --",
                   {{"-e", &options->probes, "PROBE", "A probe"},
                    {"-f", &options->probe_files, "FILE", "Read probes from a file"},
-                   kernel_events_flag(options->categories),
-                   {"--entry",
-                    &options->entry,
-                    "HOW",
-                    "Enter user sites by a trap, or kernel functions by a kprobe, for comparison",
-                    {"auto", "trap", "kprobe"}}},
+                   kernel_events_flag(options->categories)},
                   [options] { return run_trace(*options); }};
   command.examples = kTraceExamples;
   add_recording_flags(command, options->recording);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "patch/jump_tables.h"
+#include "patch/operands.h"
 #include "patch/sweep.h"
 
 namespace weft::patch {
@@ -13,6 +14,7 @@ using Reference = Instruction::Reference;
 
 constexpr uint64_t kLongestImmediate = 4;
 constexpr uint64_t kHighestAddress = uint64_t{1} << 62;
+constexpr uint64_t kWidestSectionGap = 64;
 
 bool is_short_branch_opcode(uint8_t byte) {
   return byte == 0xeb || (byte >= 0x70 && byte <= 0x7f) || (byte >= 0xe0 && byte <= 0xe3);
@@ -23,6 +25,23 @@ bool has_unexplained_code(const CodeMap& code, const Stretch& stretch) {
     if (instruction.kind == Kind::data && code.marks(instruction.address) != 0) return false;
     return instruction.address < stretch.unit_end && !instruction.reached && !instruction.is_filler();
   });
+}
+
+bool has_constant_at(const Stretch& stretch, const Instruction& instruction, FileAddress place) {
+  const Operands operands(stretch.bytes_of(instruction));
+  const auto& raw = operands.instruction().raw;
+  const uint64_t offset = place - instruction.address;
+  return (raw.disp.size >= 32 && raw.disp.offset == offset && !instruction.is_rip_relative()) ||
+         (raw.imm[0].size >= 32 && raw.imm[0].offset == offset && raw.imm[0].is_relative == 0);
+}
+
+// The linker's filling between `end` and the next section, if that is code too.
+uint64_t slack_after(const symbols::Module& module, FileAddress end, std::span<const FileRange> code) {
+  const auto next = std::ranges::lower_bound(code, end, {}, &FileRange::begin);
+  if (next == code.end() || next->begin - end > kWidestSectionGap) return 0;
+  const FileRange gap{end, next->begin};
+  const auto is_in_gap = [&](const symbols::Section& section) { return section.range.overlaps(gap); };
+  return std::ranges::any_of(module.sections(), is_in_gap) ? 0 : gap.size();
 }
 
 }  // namespace
@@ -57,10 +76,13 @@ void CodeMap::find_areas() {
   size_t offset = 0;
   for (const FileRange range : ranges) {
     const ByteView held = module_.bytes_at(range.begin);
-    const size_t size = std::min<size_t>(held.size(), range.size());
+    const size_t size = std::min<size_t>(held.size(), range.size() + slack_after(module_, range.end, ranges));
     const bool overlaps = !areas_.empty() && range.begin < areas_.back().range.end;
     if (size == 0 || overlaps || range.begin.value > kHighestAddress) continue;
-    areas_.push_back({{range.begin, range.begin + size}, held.first(size), offset});
+    areas_.push_back({{range.begin, range.begin + size},
+                      held.first(size),
+                      offset,
+                      std::min(range.end, range.begin + size)});
     offset += size;
   }
   marks_.resize(offset);
@@ -77,11 +99,12 @@ void CodeMap::cut_stretches(const Area& area) {
       unit_end = std::max(begin, unit->range.end);
       mark(begin, kEntered);
     }
-    const FileAddress end =
-        unit == units.end() ? area.range.end : std::min(area.range.end, unit->range.begin);
+    const bool is_last = unit == units.end() || unit->range.begin >= area.section_end;
+    const FileAddress end = is_last ? area.range.end : unit->range.begin;
     stretches_.push_back({.range = {begin, end},
-                          .unit_end = std::min(unit_end, end),
-                          .bytes = area.bytes.subspan(begin - area.range.begin, end - begin)});
+                          .unit_end = std::min({unit_end, end, area.section_end}),
+                          .bytes = area.bytes.subspan(begin - area.range.begin, end - begin),
+                          .slack = is_last ? end - area.section_end : 0});
     begin = end;
   }
 }
@@ -134,6 +157,14 @@ void CodeMap::mark(FileRange range, Marks marks) {
 bool CodeMap::is_pinned(const Stretch& stretch, FileAddress address) const {
   return (marks(address) & (kEntered | kReferenced)) != 0 || address == stretch.range.begin ||
          (stretch.opaque && address < stretch.unit_end);
+}
+
+bool CodeMap::is_only_branched_to(FileAddress start) {
+  // Without sections, the exported symbols have not been marked.
+  if (module_.sections().empty() || (marks(start) & kReferenced) != 0) return false;
+  const Stretch* before = analysed_at(start - 1);
+  const bool may_run_in = before == nullptr || before->instructions.back().falls_through();
+  return !may_run_in && std::ranges::count(ways_in_, start) == 0;
 }
 
 bool CodeMap::is_split(const Instruction& instruction) const {
@@ -220,6 +251,8 @@ void CodeMap::analyse(Stretch& stretch) {
   check_suspects(stretch);
   std::ranges::sort(stretch.arrivals);
   stretch.analysed = true;
+  for (Marks& marks : std::span(marks_).subspan(*offset_of(stretch.range.begin), stretch.range.size()))
+    marks &= static_cast<Marks>(~kGuessed);
   for (const FileAddress label : stored_labels(*this, stretch)) mark(label, kEntered);
   if (!stretch.has_indirect_jump) return find_reached(stretch);
 
@@ -241,11 +274,20 @@ void CodeMap::check_suspects(const Stretch& stretch) {
   const size_t first = (begin - std::min(begin, kLongestImmediate)) / kBucketSize;
   for (size_t bucket = first; bucket <= (begin + stretch.range.size()) / kBucketSize; bucket++) {
     for (uint32_t next = std::exchange(buckets_[bucket], 0); next != 0; next = suspects_[next - 1].next) {
-      const Suspect& suspect = suspects_[next - 1];
-      const Instruction& holder = decoded_at(suspect.source)->holding(suspect.source);
-      if (holder.kind == Kind::data) mark(suspect.target, suspect.is_branch ? kReferenced : kRead);
+      check_suspect(suspects_[next - 1]);
     }
   }
+}
+
+void CodeMap::check_suspect(const Suspect& suspect) {
+  const Stretch& home = *decoded_at(suspect.source);
+  const Instruction& holder = home.holding(suspect.source);
+  if (holder.kind == Kind::data)
+    return mark(suspect.target, suspect.kind == Suspect::Kind::operand ? kRead : kReferenced);
+  if (suspect.kind != Suspect::Kind::address) return;
+  // A table in a gap, or in the function that it serves, may have been taken for instructions.
+  const bool may_be_table = suspect.source >= home.unit_end || home.range.contains(suspect.target);
+  if (may_be_table || has_constant_at(home, holder, suspect.source)) mark(suspect.target, kReferenced);
 }
 
 std::vector<Instruction> CodeMap::direct_branches_to(FileAddress target) {

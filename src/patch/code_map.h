@@ -22,6 +22,7 @@ constexpr Marks kRead = 8;           // by a RIP-relative operand
 constexpr Marks kRseq = 16;          // a restartable sequence, or its signature
 constexpr Marks kSignalReturn = 32;  // unwinders know the stub by its bytes
 constexpr Marks kRelocated = 64;     // the loader writes here
+constexpr Marks kGuessed = 128;      // some bytes of code spell its address; gone once it is analysed
 constexpr Marks kUntouchable = kRseq | kSignalReturn | kRelocated;
 
 // How far a short branch leads, from its first byte, rounded up.
@@ -39,6 +40,7 @@ struct Stretch {
   FileRange range;
   FileAddress unit_end;  // range.begin if there is no unit
   ByteView bytes;
+  size_t slack = 0;                       // how many of the last bytes lie between two sections
   std::vector<Instruction> instructions;  // they cover `range`, once it is decoded
   std::vector<Branch> arrivals;           // direct jumps to anywhere but its start
   bool has_indirect_jump = false;
@@ -83,6 +85,8 @@ class CodeMap {
   [[nodiscard]] Marks marks(FileRange range) const;
   // Whether control may arrive in a way that cannot be redirected.
   [[nodiscard]] bool is_pinned(const Stretch& stretch, FileAddress address) const;
+  // For the start of a stretch: whether nothing but direct calls and jumps is known to lead there.
+  bool is_only_branched_to(FileAddress start);
   // Whether a branch leads into the middle of it, as one does to skip a lock prefix.
   [[nodiscard]] bool is_split(const Instruction& instruction) const;
 
@@ -90,14 +94,17 @@ class CodeMap {
   struct Area {
     FileRange range;
     ByteView bytes;
-    size_t offset = 0;  // of its first byte in `marks_`
+    size_t offset = 0;        // of its first byte in `marks_`
+    FileAddress section_end;  // what follows only aligns the next section
   };
-  // Bytes that would be a 32-bit distance to `target`, if an instruction holds them as one.
+  // Bytes that would be a 32-bit distance to `target`, or its address, if an instruction holds them as one.
   struct Suspect {
+    enum class Kind : uint8_t { branch, operand, address };
+
     FileAddress source;
     FileAddress target;
     uint32_t next = 0;  // in its bucket, counting from 1
-    bool is_branch = false;
+    Kind kind = Kind::branch;
   };
   static constexpr size_t kBucketSize = 16;
 
@@ -113,10 +120,12 @@ class CodeMap {
   void note_references(const Stretch& stretch, const Instruction& instruction);
   void analyse(Stretch& stretch);
   void check_suspects(const Stretch& stretch);
+  void check_suspect(const Suspect& suspect);
   void find_reached(Stretch& stretch);
 
   // In module_scan.cpp.
   void scan();
+  void add_suspect(FileAddress source, FileAddress target, Suspect::Kind kind);
   void scan_distances(const Area& area);
   void scan_long_branches();
   void scan_signal_returns(const Area& area);
@@ -124,6 +133,7 @@ class CodeMap {
   void scan_absolute_addresses();
   void scan_exported_symbols();
   void scan_relative_tables();
+  void note_way_in(FileAddress target);
   void note_code_pointer(FileAddress place, FileAddress target);
   void note_rseq_descriptor(FileAddress descriptor);
 
@@ -135,6 +145,7 @@ class CodeMap {
   std::vector<uint32_t> buckets_;      // the last suspect for each kBucketSize bytes of targets
   std::vector<Branch> long_branches_;  // or bytes that look like them; sorted, once they are asked for
   std::vector<FileAddress> taken_addresses_;
+  std::vector<FileAddress> ways_in_;  // what is kEntered other than by a call
 };
 
 }  // namespace weft::patch

@@ -8,9 +8,6 @@
 namespace weft::patch {
 namespace {
 
-constexpr uint8_t kJumpOpcode = 0xe9;
-constexpr uint8_t kShortJumpOpcode = 0xeb;
-
 class DetourBuilder {
  public:
   DetourBuilder(const DetourContext& context, std::span<const Piece> pieces)
@@ -62,6 +59,13 @@ class DetourBuilder {
         std::ranges::binary_search(context_.code.branches_past({branch.target, site->call_arrival}),
                                    branch.address);
     return destination;
+  }
+
+  [[nodiscard]] bool calls_abandoned_code(const Instruction& instruction) const {
+    const Piece* callee = instruction.kind == Instruction::Kind::call
+                              ? context_.placement.pieces().find(instruction.target)
+                              : nullptr;
+    return callee != nullptr && callee->kind == Piece::Kind::abandoned;
   }
 
   RuntimeAddress address_of(const Destination& destination) {
@@ -140,7 +144,8 @@ class DetourBuilder {
     } else if (instruction.is_direct_jump()) {
       relocator_.move_jump(instruction, stretch.bytes_of(instruction), destination_of(instruction));
     } else {
-      WEFT_TRY(relocator_.move(instruction, stretch.bytes_of(instruction)));
+      WEFT_TRY(relocator_.move(instruction, stretch.bytes_of(instruction),
+                               {instruction.target, calls_abandoned_code(instruction)}));
     }
     detour_.resumptions.push_back(resumption);
     return {};
@@ -158,6 +163,12 @@ class DetourBuilder {
     return detour_.edits.back();
   }
 
+  layout::Edit& start_branch_edit(const Instruction& branch) {
+    layout::Edit& edit = start_edit(branch.range());
+    edit.patched = edit.original;
+    return edit;
+  }
+
   // Sets the four bytes before `end`.
   static Result<void> put_distance(layout::Edit& edit, RuntimeAddress end, RuntimeAddress target) {
     const auto distance = distance_to(target, end);
@@ -172,16 +183,22 @@ class DetourBuilder {
   }
 
   Result<void> edit_window(const Piece& piece) {
+    if (const Instruction& last = instructions_of(piece).back();
+        piece.last_stays && calls_abandoned_code(last))
+      WEFT_TRY(
+          put_distance(start_branch_edit(last), runtime(last.end()), copies_[last.target].before_probes));
     if (piece.patch.size() == 0) return {};
     layout::Edit& edit = start_edit(piece.patch);
     window_edits_[piece.patch.end] = detour_.edits.size() - 1;
     const RuntimeAddress target = copies_[piece.range.begin].before_probes;
     const Standing standing{{runtime(piece.range.begin), false}};
     if (piece.patch.begin != piece.range.begin) writer_.note(edit.address, standing);
-    if (piece.kind == Piece::Kind::jump) return put_jump(edit, edit.address, target);
+    if (piece.prefix) edit.patched[0] = *piece.prefix;
+    if (piece.kind == Piece::Kind::jump) return put_jump(edit, edit.address + (piece.prefix ? 1 : 0), target);
     if (piece.kind == Piece::Kind::short_jump) {
       edit.patched[0] = kShortJumpOpcode;
-      edit.patched[1] = static_cast<uint8_t>(*piece.island - (piece.patch.begin + kShortJumpSize));
+      if (!piece.borrowed_byte)
+        edit.patched[1] = static_cast<uint8_t>(*piece.island - (piece.patch.begin + kShortJumpSize));
       add_island(*piece.island, target, standing);
     } else {
       detour_.traps.push_back({edit.address, target});
@@ -192,8 +209,7 @@ class DetourBuilder {
   Result<void> edit_branch(const Piece& piece) {
     const Instruction& branch = instructions_of(piece).front();
     const Destination destination = destination_of(branch);
-    layout::Edit& edit = start_edit(piece.patch);
-    edit.patched = edit.original;
+    layout::Edit& edit = start_branch_edit(branch);
     if (!piece.island) return put_distance(edit, runtime(branch.end()), address_of(destination));
     edit.patched.back() = static_cast<uint8_t>(*piece.island - branch.end());
     add_island(*piece.island, address_of(destination), {point_after_branch(destination, context_.bias)});

@@ -43,6 +43,7 @@ class Grouper {
         piece.is_window() ? branches_into(code_, placement_, piece)
                           : std::vector{code_.map().decoded_instruction(piece.range.begin)->target};
     if (piece.island) needs.push_back(*piece.island);
+    if (piece.borrowed_byte) needs.push_back(piece.range.end);
     return needs;
   }
 
@@ -83,6 +84,9 @@ std::vector<FileAddress> branches_into(ModuleCode::State& code, const Placement&
        branch != stretch.arrivals.end() && branch->target < window.range.end; ++branch) {
     // One that skips a lock prefix passes a trap by.
     if (stretch.holding(branch->target).address == branch->target) sources.push_back(branch->source);
+  }
+  if (first == stretch.range.begin) {
+    for (const Instruction& branch : code.map().direct_branches_to(first)) sources.push_back(branch.address);
   }
   for (const FileAddress site : placement.sites_in(window.range)) {
     const Site& bodies = *placement.sites.find(site);

@@ -12,7 +12,7 @@
 
 namespace weft::patch {
 
-// The direct jumps that must go to the window's copies, not to its bytes. Its own are among them.
+// The direct jumps and calls that must go to the window's copies, not to its bytes. Its own are among them.
 std::vector<FileAddress> branches_into(ModuleCode::State& code, const Placement& placement,
                                        const Piece& window);
 

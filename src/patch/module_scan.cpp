@@ -79,8 +79,8 @@ std::optional<FileAddress> CodeMap::pointer_at(FileAddress address) const {
 
 void CodeMap::scan() {
   if (areas_.empty()) return;
-  mark(module_.entry_point(), kEntered);
-  for (const FileAddress pad : module_.landing_pads()) mark(pad, kEntered);
+  note_way_in(module_.entry_point());
+  for (const FileAddress pad : module_.landing_pads()) note_way_in(pad);
   for (const Area& area : areas_) {
     scan_distances(area);
     scan_signal_returns(area);
@@ -110,12 +110,16 @@ void CodeMap::scan_distances(const Area& area) {
       taken_addresses_.push_back(target);
       return mark(target, kReferenced);
     }
-    const auto offset = offset_of(target);
-    if (!offset || (marks_[*offset] & kEntered) != 0) return;
-    uint32_t& bucket = buckets_[*offset / kBucketSize];
-    suspects_.push_back({source, target, bucket, lead != kRipRelative});
-    bucket = static_cast<uint32_t>(suspects_.size());
+    add_suspect(source, target, lead == kRipRelative ? Suspect::Kind::operand : Suspect::Kind::branch);
   });
+}
+
+void CodeMap::add_suspect(FileAddress source, FileAddress target, Suspect::Kind kind) {
+  const auto offset = offset_of(target);
+  if (!offset || (marks_[*offset] & kEntered) != 0) return;
+  uint32_t& bucket = buckets_[*offset / kBucketSize];
+  suspects_.push_back({source, target, bucket, kind});
+  bucket = static_cast<uint32_t>(suspects_.size());
 }
 
 // Those to the starts of functions are not among the suspects.
@@ -180,18 +184,28 @@ void CodeMap::scan_absolute_addresses() {
     for_each_where(std::max<size_t>(size, 7) - 7, leads_to_code, [&](size_t at) {
       const auto value = load<uint64_t>(bytes + at);
       const FileAddress place = segment.range.begin + at;
-      if (value - low < span && !is_code(place)) {
-        note_code_pointer(place, FileAddress(value));
+      const FileAddress target(value & mask);
+      const bool is_pointer = value - low < span;
+      if (is_pointer && !is_code(place)) {
+        note_code_pointer(place, target);
+      } else if (is_pointer || !is_code(place) || (marks(target) & kEntered) != 0) {
+        mark(target, kReferenced);
       } else {
-        mark(FileAddress(value & mask), kReferenced);
+        mark(target, kGuessed);
+        add_suspect(place, target, Suspect::Kind::address);
       }
     });
   }
 }
 
+void CodeMap::note_way_in(FileAddress target) {
+  mark(target, kEntered);
+  ways_in_.push_back(target);
+}
+
 void CodeMap::note_code_pointer(FileAddress place, FileAddress target) {
   if (!is_code(target)) return;
-  mark(target, kEntered);
+  note_way_in(target);
   if (place.value % sizeof(RseqDescriptor) == offsetof(RseqDescriptor, start)) {
     note_rseq_descriptor(place - offsetof(RseqDescriptor, start));
   }
@@ -223,7 +237,7 @@ void CodeMap::scan_relative_tables() {
   std::vector<std::pair<FileAddress, size_t>> tables;
   for (const FileAddress base : taken_addresses_) {
     const std::vector<FileAddress> targets = relative_table(*this, base);
-    for (const FileAddress target : targets) mark(target, kEntered);
+    for (const FileAddress target : targets) note_way_in(target);
     if (!targets.empty()) tables.emplace_back(base, targets.size());
   }
   // The address that seemed to end a table may have been a pointer into it.

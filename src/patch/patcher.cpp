@@ -44,8 +44,7 @@ class Planning {
         placement_(placement),
         bias_(bias),
         options_(options),
-        in_reach_(in_reach),
-        placer_(map_, placement, traps_only()) {}
+        in_reach_(in_reach) {}
 
   void drop(SiteKey key) {
     if (!forget(key)) return;
@@ -66,17 +65,19 @@ class Planning {
     placement_.sites.set(key.address, site);
     unplaced_.insert(key.address);
     stale_.push_back(key.address);
-    // The code may be in reach this time.
+    // The code may be in reach this time, or the probe that allowed a trap may have gone.
     const Piece* window = placement_.window_at(key.address);
-    if (window != nullptr && window->kind == Piece::Kind::trap && !traps_only()) dissolve(window->detour);
+    if (window != nullptr && window->kind == Piece::Kind::trap && entry_at(key.address) != Entry::trap)
+      dissolve(window->detour);
   }
 
   Result<PatchUpdate> finish(const BodyMaker& make_body) {
     Grouping grouping;
     do {
       place();
+      if (options_.stops_at_refusals && !update_.outcomes.empty()) return std::move(update_);
       grouping = group_pieces(code_, placement_, stale_);
-    } while (traps_only() && dissolve_jumps(grouping));
+    } while (!in_reach_ && dissolve_jumps(grouping));
 
     for (const layout::DetourId id : grouping.replaced) {
       placement_.detours.erase(id);
@@ -94,7 +95,26 @@ class Planning {
   }
 
  private:
-  [[nodiscard]] bool traps_only() const { return options_.traps_only || !in_reach_; }
+  [[nodiscard]] Entry entry_at(FileAddress address) const {
+    const Site& site = *placement_.sites.find(address);
+    return std::max(site.has_call_body ? options_.entry_of({address, site.call_arrival}) : Entry::jump,
+                    site.has_any_body ? options_.entry_of({address, Arrival::any}) : Entry::jump);
+  }
+
+  Placer placer_with(Entry entry) { return {map_, placement_, in_reach_ ? entry : Entry::trap}; }
+
+  // Fails with `otherwise` if not even a trap would do.
+  template <typename Step>
+  Result<void> attempt(FileAddress site, const Step& step, const Error& otherwise) {
+    const Entry entry = entry_at(site);
+    const Placement::Checkpoint before = placement_.checkpoint();
+    if ((in_reach_ || entry != Entry::jump) && step(placer_with(entry))) return {};
+    const bool trap_would_do = entry == Entry::jump && step(placer_with(Entry::any));
+    placement_.undo_to(before);
+    if (!trap_would_do) return otherwise;
+    return in_reach_ ? error("site.needs_trap", {{"address", Hex{site.value}}})
+                     : error("site.needs_trap_to_reach");
+  }
 
   Result<void> check(SiteKey key) {
     const Hex address{key.address.value};
@@ -111,7 +131,9 @@ class Planning {
     }
     if (key.arrival == Arrival::any) return {};
     const bool has_table = key.arrival == Arrival::call && code_.flow_of(key.address).table_leads_to_entry;
-    const auto can_redirect = [&](FileAddress branch) { return placer_.can_redirect(branch); };
+    const auto can_redirect = [&](FileAddress branch) {
+      return placer_with(Entry::any).can_redirect(branch);
+    };
     if (has_table || !std::ranges::all_of(code_.branches_past(key), can_redirect))
       return ways_cannot_be_told(key);
     return {};
@@ -181,21 +203,35 @@ class Planning {
     // Plain jumps go first, so that islands do not take the padding that they need.
     std::vector<FileAddress> harder;
     for (const FileAddress address : unplaced_) {
-      if (!placer_.cover_plainly(address)) harder.push_back(address);
+      const Piece* window = placement_.window_at(address);
+      const bool is_covered = window != nullptr ? window->kind != Piece::Kind::trap
+                                                : placer_with(entry_at(address)).cover_plainly(address);
+      if (!is_covered) harder.push_back(address);
     }
-    for (const FileAddress address : harder) {
-      if (placer_.cover(address)) continue;
-      for (const Arrival arrival : {placement_.sites.find(address)->call_arrival, Arrival::any}) {
-        refuse({address, arrival}, error("site.immovable", {{"address", Hex{address.value}}}));
-      }
-    }
-    for (const FileAddress address : std::exchange(unplaced_, {})) {
-      const Site* site = placement_.sites.find(address);
-      if (site == nullptr || !site->has_call_body) continue;
-      const auto redirect = [&](FileAddress branch) { return placer_.redirect(branch); };
-      const SiteKey key{address, site->call_arrival};
-      if (!std::ranges::all_of(code_.branches_past(key), redirect)) refuse(key, ways_cannot_be_told(key));
-    }
+    for (const FileAddress address : harder) cover(address);
+    for (const FileAddress address : std::exchange(unplaced_, {})) redirect_branches_past(address);
+  }
+
+  void cover(FileAddress address) {
+    const auto step = [&](Placer placer) { return placer.cover(address); };
+    const Result<void> covered =
+        attempt(address, step, error("site.immovable", {{"address", Hex{address.value}}}));
+    if (covered) return;
+    for (const Arrival arrival : {placement_.sites.find(address)->call_arrival, Arrival::any})
+      refuse({address, arrival}, covered.error());
+  }
+
+  void redirect_branches_past(FileAddress address) {
+    const Site* site = placement_.sites.find(address);
+    if (site == nullptr || !site->has_call_body) return;
+    const SiteKey key{address, site->call_arrival};
+    const std::vector<FileAddress> branches = code_.branches_past(key);
+    if (branches.empty()) return;
+    const auto step = [&](Placer placer) {
+      return std::ranges::all_of(branches, [&](FileAddress branch) { return placer.redirect(branch); });
+    };
+    if (const Result<void> done = attempt(address, step, ways_cannot_be_told(key)); !done)
+      refuse(key, done.error());
   }
 
   void refuse(SiteKey key, Error reason) {
@@ -230,7 +266,7 @@ class Planning {
   }
 
   [[nodiscard]] Error why_trap(const Piece& window, FileAddress site) const {
-    if (options_.traps_only) return error("site.traps_requested");
+    if (entry_at(site) == Entry::trap) return error("site.traps_requested");
     if (!in_reach_) return error("site.out_of_reach");
     if (window.kind != Piece::Kind::trap)
       return error("site.loop_needs_trap", {{"address", Hex{site.value}}});
@@ -258,7 +294,6 @@ class Planning {
   LoadBias bias_;
   Patcher::Options options_;
   bool in_reach_;
-  Placer placer_;
   std::set<FileAddress> unplaced_;
   std::vector<FileAddress> stale_;  // sites whose bodies must be made again
   PatchUpdate update_;

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "patch/entry.h"
 #include "patch/module_code.h"
 #include "trace/items.h"
 
@@ -49,10 +50,12 @@ struct PatchUpdate {
 class Patcher {
  public:
   struct Options {
-    // Where new code goes. If that is beyond the reach of a jump from the module, sites are traps.
+    // Where new code goes. If that is beyond the reach of a jump from the module, sites need traps.
     RuntimeAddress code_address;
-    bool traps_only = false;       // for tests and comparisons
+    std::function<Entry(SiteKey)> entry_of;
     std::optional<uint64_t> room;  // how much code may go there; without it, a guess
+    // Then an update with a refusal holds only the refusals, and must not be committed.
+    bool stops_at_refusals = false;
   };
 
   Patcher(std::shared_ptr<ModuleCode> code, LoadBias bias);

@@ -12,6 +12,8 @@ namespace weft::patch {
 
 constexpr uint64_t kJumpSize = 5;
 constexpr uint64_t kShortJumpSize = 2;
+constexpr uint8_t kJumpOpcode = 0xe9;
+constexpr uint8_t kShortJumpOpcode = 0xeb;
 
 // A window, whose instructions run in generated code instead, or a branch that is given a new target.
 struct Piece {
@@ -31,7 +33,17 @@ struct Piece {
   bool last_stays = false;
   std::optional<FileAddress> island;  // five spare bytes that hold a jump
   layout::DetourId detour = 0;        // 0 until its code is made
+  // For a short jump that has one byte: its distance is the first byte of the next piece, which must stay so.
+  std::optional<uint8_t> borrowed_byte;
+  std::optional<uint8_t> prefix;  // of a jump; it has no effect, and is there to be borrowed
 
+  // What a jump leaves of the patch.
+  [[nodiscard]] FileRange filler() const { return {patch.begin + (prefix ? 1 : 0) + kJumpSize, patch.end}; }
+  // Of a window that begins with a jump.
+  [[nodiscard]] std::optional<uint8_t> first_byte() const {
+    if (patch.begin != range.begin || kind > Kind::short_jump) return std::nullopt;
+    return kind == Kind::jump ? prefix.value_or(kJumpOpcode) : kShortJumpOpcode;
+  }
   [[nodiscard]] bool is_window() const { return kind != Kind::rewritten_branch; }
 };
 

@@ -17,11 +17,20 @@ bool in_short_reach(FileAddress jump_end, FileAddress target) {
 
 }  // namespace
 
+const Placer::Effort Placer::kGreatestEffort = {PieceKind::jump, true, 2, true};
+
 bool Placer::cover_plainly(FileAddress address) {
-  return placement_.window_at(address) != nullptr || (!traps_only_ && cover(address, {PieceKind::jump}));
+  return placement_.window_at(address) != nullptr ||
+         (entry_ != Entry::trap && cover(address, {PieceKind::jump}));
 }
 
 bool Placer::cover(FileAddress address) {
+  if (placement_.window_at(address) != nullptr) return true;
+  if (entry_ != Entry::trap && cover_by_jump(address)) return true;
+  return entry_ != Entry::jump && cover(address, {PieceKind::trap, true, 1});
+}
+
+bool Placer::cover_by_jump(FileAddress address) {
   static constexpr Effort kEfforts[] = {
       {PieceKind::jump},
       {PieceKind::short_jump},
@@ -34,12 +43,9 @@ bool Placer::cover(FileAddress address) {
       {PieceKind::jump, true, 2, true},
       {PieceKind::abandoned, true, 2, true},
       {PieceKind::short_jump, true, 2, true},
-      {PieceKind::trap, true, 1},
   };
-  if (placement_.window_at(address) != nullptr) return true;
-  return std::ranges::any_of(kEfforts, [&](const Effort& effort) {
-    return (!traps_only_ || effort.kind == PieceKind::trap) && cover(address, effort);
-  });
+  return std::ranges::any_of(kEfforts, [&](const Effort& effort) { return cover(address, effort); }) ||
+         cover_by_borrowing(address) || cover_by_redirecting_callers(address);
 }
 
 bool Placer::cover(FileAddress address, const Effort& effort) {
@@ -90,12 +96,14 @@ bool Placer::can_redirect(FileAddress branch) {
          !code_.is_split(instruction);
 }
 
-bool Placer::redirect(FileAddress branch) { return redirect(branch, {PieceKind::trap, true, 2, true}); }
+bool Placer::redirect(FileAddress branch) {
+  return redirect(branch, entry_ == Entry::jump ? kGreatestEffort : Effort{PieceKind::trap, true, 2, true});
+}
 
 bool Placer::redirect(FileAddress branch, const Effort& effort) {
   if (placement_.piece_at(branch) != nullptr) return true;
   if (!can_redirect(branch)) return false;
-  if (!traps_only_) {
+  if (entry_ != Entry::trap) {
     const Stretch& stretch = *code_.analysed_at(branch);
     const Instruction& instruction = stretch.holding(branch);
     const Piece piece{
@@ -150,8 +158,8 @@ std::optional<FileAddress> Placer::find_island(FileAddress jump_end) {
   }
   for (const Piece& piece : placement_.pieces_in(reach)) {
     if (piece.kind != PieceKind::jump) continue;
-    const FileRange filler{piece.patch.begin + kJumpSize, piece.patch.end};
-    if (const auto place = free_place(filler, jump_end, code_.analysed_at(piece.range.begin))) return place;
+    if (const auto place = free_place(piece.filler(), jump_end, code_.analysed_at(piece.range.begin)))
+      return place;
   }
   return std::nullopt;
 }
@@ -177,8 +185,7 @@ std::optional<FileAddress> Placer::make_room(FileAddress jump_end, FileRange spa
   std::ranges::stable_sort(windows, {}, &Window::cost);
   for (const Window& window : windows) {
     const Piece& host = window.piece;
-    const FileRange filler{host.patch.begin + kJumpSize, host.patch.end};
-    if (const auto place = free_place(filler, jump_end, code_.analysed_at(host.range.begin))) {
+    if (const auto place = free_place(host.filler(), jump_end, code_.analysed_at(host.range.begin))) {
       placement_.put(host);
       return place;
     }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "patch/code_map.h"
+#include "patch/entry.h"
 #include "patch/placement.h"
 #include "patch/window.h"
 
@@ -12,14 +13,14 @@ namespace weft::patch {
 // Each function that fails leaves the placement as it was.
 class Placer {
  public:
-  Placer(CodeMap& code, Placement& placement, bool traps_only)
-      : code_(code), placement_(placement), traps_only_(traps_only) {}
+  Placer(CodeMap& code, Placement& placement, Entry entry)
+      : code_(code), placement_(placement), entry_(entry) {}
 
   // Puts the instruction in a window that needs nothing else changed.
   bool cover_plainly(FileAddress address);
-  // Puts it in a window by any means, a trap last.
+  // Puts it in a window by any means that are allowed, a trap last.
   bool cover(FileAddress address);
-  // Makes a direct jump go through generated code, by any means.
+  // Makes a direct jump go through generated code, likewise.
   bool redirect(FileAddress branch);
   [[nodiscard]] bool can_redirect(FileAddress branch);
 
@@ -30,7 +31,9 @@ class Placer {
     int redirect_depth = 0;  // redirecting a branch may take a window, which other branches enter
     bool makes_room = false;
   };
+  static const Effort kGreatestEffort;  // without a trap
 
+  bool cover_by_jump(FileAddress address);
   bool cover(FileAddress address, const Effort& effort);
   std::vector<Window> windows_for(FileAddress address, const Effort& effort);
   bool put_window(const Window& window, const Effort& effort);
@@ -40,10 +43,15 @@ class Placer {
   std::optional<FileAddress> make_room(FileAddress jump_end, FileRange spared);
   [[nodiscard]] std::optional<FileAddress> free_place(FileRange space, FileAddress jump_end,
                                                       const Stretch* filler_of) const;
+  // placer_one_byte.cpp
+  bool cover_by_redirecting_callers(FileAddress address);
+  bool cover_by_borrowing(FileAddress address);
+  bool borrow_next_byte(Piece piece);
+  bool make_room_at(FileAddress island);
 
   CodeMap& code_;
   Placement& placement_;
-  bool traps_only_;
+  Entry entry_;
 };
 
 }  // namespace weft::patch

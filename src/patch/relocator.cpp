@@ -127,9 +127,9 @@ void Relocator::move_jump(const Instruction& branch, ByteView bytes, const Desti
   jump({point_after_branch(destination, bias_)}, destination);
 }
 
-Result<void> Relocator::move(const Instruction& instruction, ByteView bytes) {
+Result<void> Relocator::move(const Instruction& instruction, ByteView bytes, const Destination& callee) {
   if (instruction.is_call()) {
-    move_call(instruction, bytes);
+    move_call(instruction, bytes, callee);
   } else if (!copy_if_near({at(instruction)}, instruction, bytes)) {
     return move_far(instruction, bytes);
   }
@@ -151,7 +151,7 @@ bool Relocator::copy_if_near(const Standing& standing, const Instruction& instru
 }
 
 // Pushes the program's own return address, so that the stack never shows generated code.
-void Relocator::move_call(const Instruction& call, ByteView bytes) {
+void Relocator::move_call(const Instruction& call, ByteView bytes, const Destination& callee) {
   const Standing before{at(call)};
   const Standing pushed{at(call), kSlot};
   const Operands operands(bytes);
@@ -166,7 +166,7 @@ void Relocator::move_call(const Instruction& call, ByteView bytes) {
   writer_.instruction(before, {0xff, 0x35, 0, 0, 0, 0});  // push return_address(%rip)
   const RuntimeAddress push_end = writer_.here();
   if (call.kind == Kind::call) {
-    jump(pushed, {call.target});
+    jump(pushed, callee);
   } else if (reads_stack) {
     writer_.instruction(pushed, {0xff, 0x64, 0x24, 0xf8});  // jmp *-8(%rsp)
   } else if (!copy_if_near(pushed, call, with_operation(bytes, kOperationJump))) {

@@ -32,8 +32,8 @@ class Relocator {
  public:
   Relocator(CodeWriter& writer, LoadBias bias) : writer_(writer), bias_(bias) {}
 
-  // Any instruction but a direct jump.
-  Result<void> move(const Instruction& instruction, ByteView bytes);
+  // Any instruction but a direct jump. `callee` is for a direct call.
+  Result<void> move(const Instruction& instruction, ByteView bytes, const Destination& callee);
   void move_jump(const Instruction& branch, ByteView bytes, const Destination& destination);
   void jump(const Standing& standing, const Destination& destination);
 
@@ -44,7 +44,7 @@ class Relocator {
   [[nodiscard]] layout::ProgramPoint after(const Instruction& instruction) const;
   [[nodiscard]] bool is_near(const Destination& destination, RuntimeAddress jump) const;
   void write_distance(const Destination& destination);
-  void move_call(const Instruction& call, ByteView bytes);
+  void move_call(const Instruction& call, ByteView bytes, const Destination& callee);
   bool copy_if_near(const Standing& standing, const Instruction& instruction, ByteView bytes);
   void borrow(Standing& standing, int32_t gap, Register reg, FileAddress value);
   void load_far_onto_stack(Standing& standing, FileAddress address, int32_t slot);

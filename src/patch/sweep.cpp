@@ -12,7 +12,11 @@ constexpr int kMostPasses = 4;
 class Sweep {
  public:
   Sweep(const Stretch& stretch, std::span<const Marks> marks)
-      : stretch_(stretch), marks_(marks), unit_size_(stretch.unit().size()), targets_(stretch.bytes.size()) {}
+      : stretch_(stretch),
+        bytes_(stretch.bytes.first(stretch.bytes.size() - stretch.slack)),
+        marks_(marks),
+        unit_size_(stretch.unit().size()),
+        targets_(stretch.bytes.size()) {}
 
   std::vector<Instruction> run() {
     // A backward branch can show that an earlier part was cut in the wrong places.
@@ -21,6 +25,11 @@ class Sweep {
       const auto is_wrong = [&](const Instruction& instruction) { return hides_boundary(instruction); };
       if (std::ranges::none_of(found_, is_wrong)) break;
     }
+    if (stretch_.slack != 0) {
+      found_.push_back({.address = stretch_.range.begin + bytes_.size(),
+                        .length = static_cast<uint32_t>(stretch_.slack),
+                        .kind = Instruction::Kind::nop});
+    }
     found_.shrink_to_fit();
     return std::move(found_);
   }
@@ -28,16 +37,16 @@ class Sweep {
  private:
   void cut() {
     found_.clear();
-    found_.reserve(stretch_.bytes.size() / 3);
+    found_.reserve(bytes_.size() / 3);
     block_start_ = 0;
     reached_ = false;
-    for (size_t at = 0; at < stretch_.bytes.size(); at = offset(found_.back().end())) {
+    for (size_t at = 0; at < bytes_.size(); at = offset(found_.back().end())) {
       reached_ |= is_entered(at);
       if (const size_t size = reached_ ? 0 : table_size(at); size > 0) {
         add_data(at, at + size);
         continue;
       }
-      const auto instruction = decode_instruction(stretch_.bytes.subspan(at), stretch_.range.begin + at);
+      const auto instruction = decode_instruction(bytes_.subspan(at), stretch_.range.begin + at);
       if (instruction && !hides_boundary(*instruction)) {
         add(*instruction);
       } else {
@@ -70,7 +79,7 @@ class Sweep {
   // What led here was data too, unless control is known to reach it.
   void give_up(size_t at) {
     size_t end = at + 1;
-    while (end < stretch_.bytes.size() && !is_entered(end) && end != unit_size_) end++;
+    while (end < bytes_.size() && !is_entered(end) && end != unit_size_) end++;
     while (!reached_ && block_start_ < found_.size() && found_[block_start_].is_filler()) block_start_++;
     if (!reached_ && block_start_ < found_.size()) {
       at = offset(found_[block_start_].address);
@@ -83,7 +92,7 @@ class Sweep {
     const size_t begin = offset(instruction.address);
     const size_t end = begin + instruction.length;
     const uint8_t* targets = targets_.data();
-    for (size_t at = begin + (stretch_.bytes[begin] == kLockPrefix ? 2 : 1); at < end; at++) {
+    for (size_t at = begin + (bytes_[begin] == kLockPrefix ? 2 : 1); at < end; at++) {
       if (targets[at] != 0) return true;
     }
     return false;
@@ -91,8 +100,8 @@ class Sweep {
 
   // The size of a jump table that is kept here, in the code that it leads to.
   [[nodiscard]] size_t table_size(size_t at) const {
-    if ((marks_[at] & kReferenced) == 0) return 0;
-    const ByteView entries = stretch_.bytes.subspan(at);
+    if ((marks_[at] & (kReferenced | kGuessed)) == 0) return 0;
+    const ByteView entries = bytes_.subspan(at);
     const FileAddress base = stretch_.range.begin + at;
     for (const size_t width : {sizeof(int32_t), sizeof(uint64_t)}) {
       size_t count = 0;
@@ -111,6 +120,7 @@ class Sweep {
   [[nodiscard]] size_t offset(FileAddress address) const { return address - stretch_.range.begin; }
 
   const Stretch& stretch_;
+  ByteView bytes_;
   std::span<const Marks> marks_;
   size_t unit_size_;
   Bytes targets_;  // of the branches in code that is reached

@@ -31,8 +31,12 @@ class Shaper {
     const Instruction& first = stretch_.instructions[request_.first];
     if (first.kind == Kind::padding || (request_.kind == Piece::Kind::abandoned && !can_abandon())) return {};
     const FileAddress head = request_.keeps_endbr ? first.end() : first.address;
-    head_end_ = head + head_size(request_.kind, first);
-    window_.piece = {.kind = request_.kind, .range = {first.address, first.address}, .patch = {head, head}};
+    window_.piece = {.kind = request_.kind,
+                     .range = {first.address, first.address},
+                     .patch = {head, head},
+                     .prefix = request_.prefix};
+    if (!keeps_borrowed_byte()) return {};
+    head_end_ = head + (window_.piece.prefix ? 1 : 0) + head_size(request_.kind, first);
     if (!find_end() || !find_patch_end() || !spares_islands() || !find_branches_in()) return {};
     add_costs(first);
     return std::move(window_);
@@ -44,6 +48,15 @@ class Shaper {
   [[nodiscard]] bool can_abandon() const {
     return request_.first > 0 && !stretch_.instructions[request_.first - 1].falls_through() &&
            stretch_.instructions[request_.first].reached;
+  }
+
+  bool keeps_borrowed_byte() {
+    Piece& piece = window_.piece;
+    const Piece* before = placement_.piece_at(piece.range.begin - 1);
+    if (before == nullptr || !before->borrowed_byte) return true;
+    const Piece* lender = placement_.piece_at(piece.range.begin);
+    if (lender != nullptr && piece.kind == Piece::Kind::jump) piece.prefix = lender->prefix;
+    return piece.first_byte() == before->borrowed_byte;
   }
 
   bool find_end() {

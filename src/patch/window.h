@@ -15,6 +15,7 @@ struct WindowRequest {
   size_t wanted = 0;  // the one that it must hold
   bool keeps_endbr = false;
   uint64_t spare_bytes = 0;  // of filler, to make room for an island
+  std::optional<uint8_t> prefix;
 };
 
 struct Window {

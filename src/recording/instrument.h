@@ -19,6 +19,8 @@ struct FunctionWork {
   std::shared_ptr<const codegen::BuiltIn> on_exit;  // at each `ret` and tail call; may be null
   // Then `on_exit` runs only at each `ret`, also in the functions that this one jumps to directly.
   bool follows_jumps = false;
+  // Called if one of its sites cannot be probed, so that the function gets none of this work after all.
+  std::function<void()> on_withdrawal;
 };
 
 // Work at the entry of a function that no probe names, such as `setjmp`. It is not reported.

@@ -8,6 +8,7 @@
 
 #include "kernel/source.h"
 #include "lang/probe.h"
+#include "patch/entry.h"
 #include "recording/control/answer.h"
 #include "trace/items.h"
 
@@ -34,7 +35,7 @@ struct Options {
   bool reports_failed_launch = false;  // what the sources saw of it
   bool follow = false;
   bool wait_when_full = false;
-  bool traps_only = false;
+  patch::Entry entry = patch::Entry::jump;
   bool keeps_scenes = false;  // events also hold what a debugger needs to find their values
   std::optional<uint64_t> ring_size;
   std::optional<uint64_t> event_limit;

@@ -78,8 +78,8 @@ ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {
   return sites_[key];
 }
 
-std::shared_ptr<codegen::CallFrame> ProbedImage::open_frame(Binding& binding, FileAddress entry,
-                                                            bool is_closed) {
+std::shared_ptr<ProbedImage::Pairing> ProbedImage::open_frame(Binding& binding, FileAddress entry,
+                                                              bool is_closed) {
   auto frame = std::make_shared<codegen::CallFrame>(codegen::CallFrame{
       .id = binding.frame,
       .runs_at_unwind = binding.runs_at_unwind,
@@ -87,21 +87,23 @@ std::shared_ptr<codegen::CallFrame> ProbedImage::open_frame(Binding& binding, Fi
       .has_fingerprint = is_closed && patch::keeps_callers_registers(*loaded_.code, entry)});
   frames_.insert(frame->id);
   frame->on_entry = share(std::move(*binding.compiled.on_entry));
+  auto pairing = std::make_shared<Pairing>(Pairing{{{entry, Arrival::call}}, frame});
   SiteRecord& record = change({entry, Arrival::call});
   record.work.opens.push_back(frame);
-  record.owners.push_back({binding.probe, describe(*binding.site), !binding.runs_at_unwind});
+  record.owners.push_back({binding.probe, describe(*binding.site), !binding.runs_at_unwind, pairing});
   record.owners.back().site.address = entry;
-  return frame;
+  return pairing;
 }
 
-void ProbedImage::close_frame(const Binding& binding, const std::shared_ptr<codegen::CallFrame>& frame,
+void ProbedImage::close_frame(const Binding& binding, const std::shared_ptr<Pairing>& pairing,
                               std::span<const patch::FunctionExit> exits) {
+  const std::shared_ptr<codegen::CallFrame>& frame = pairing->frame;
   for (const patch::FunctionExit& exit : exits) {
-    SiteRecord& record = change({exit.address, Arrival::any});
+    SiteRecord& record = change(pairing->sites.emplace_back(SiteKey{exit.address, Arrival::any}));
     if (!record.work.exit) record.work.exit = exit.exit;
     record.work.closes.push_back(frame);
     record.owners.push_back(
-        {binding.probe, describe(*binding.site), !frame->on_return || frame->runs_at_unwind});
+        {binding.probe, describe(*binding.site), !frame->on_return || frame->runs_at_unwind, pairing});
     record.owners.back().site.address = exit.address;
   }
 }
@@ -110,8 +112,8 @@ void ProbedImage::add_probe(Binding binding) {
   // Its exits tell an open call from one that has ended, and so a coroutine's entry values from another's.
   if (binding.compiled.on_entry && binding.function_entry) {
     const auto exits = loaded_.code->exits_of(*binding.function_entry, loaded_.image.bias);
-    const auto frame = open_frame(binding, *binding.function_entry, static_cast<bool>(exits));
-    if (exits) close_frame(binding, frame, *exits);
+    const auto pairing = open_frame(binding, *binding.function_entry, static_cast<bool>(exits));
+    if (exits) close_frame(binding, pairing, *exits);
   }
   SiteRecord& record = change({binding.site->address, binding.arrival});
   record.work.probes.push_back(
@@ -131,13 +133,14 @@ Result<void> ProbedImage::add_return_probe(Binding binding) {
   if (binding.runs_at_unwind && entry_slots_of(*binding.compiled.on_entry) > layout::kUnwindRbxValue)
     return error("site.too_many_entry_values", {{"limit", layout::kUnwindRbxValue}});
   if (!binding.runs_at_unwind && loaded_.code->shares_exits(entry)) require_entry(binding.compiled);
-  const std::shared_ptr<codegen::CallFrame> frame = open_frame(binding, entry, true);
-  frame->on_return = share(std::move(binding.compiled.program));
-  close_frame(binding, frame, exits);
+  const std::shared_ptr<Pairing> pairing = open_frame(binding, entry, true);
+  pairing->frame->on_return = share(std::move(binding.compiled.program));
+  close_frame(binding, pairing, exits);
   const auto is_tail_call = [](const patch::FunctionExit& it) {
     return it.exit.kind != codegen::Exit::Kind::ret;
   };
-  if (binding.runs_at_unwind || std::ranges::any_of(exits, is_tail_call)) needing_handlers_.push_back(frame);
+  if (binding.runs_at_unwind || std::ranges::any_of(exits, is_tail_call))
+    needing_handlers_.push_back(pairing->frame);
   if (exits.empty() && !binding.runs_at_unwind)
     return error("site.never_returns", {{"function", binding.site->function}});
   return {};
@@ -170,14 +173,15 @@ Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& 
     std::ranges::move(WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias)),
                       std::back_inserter(exits));
   }
-  SiteRecord& entry = change({function.address, Arrival::call});
+  const auto pairing = std::make_shared<Pairing>(Pairing{{{function.address, Arrival::call}}, nullptr, work});
+  SiteRecord& entry = change(pairing->sites.front());
   if (!entry.work.built_in.entry) entry.work.built_in.entry = work.on_entry;
-  entry.owners.push_back({probe, describe(function)});
+  entry.owners.push_back({probe, describe(function), false, pairing});
   for (patch::FunctionExit& exit : exits) {
-    SiteRecord& record = change({exit.address, Arrival::any});
+    SiteRecord& record = change(pairing->sites.emplace_back(SiteKey{exit.address, Arrival::any}));
     if (!record.work.exit) record.work.exit = std::move(exit.exit);
     if (!record.work.built_in.exit) record.work.built_in.exit = work.on_exit;
-    record.owners.push_back({probe, describe(function), true});
+    record.owners.push_back({probe, describe(function), true, pairing});
     record.owners.back().site.address = exit.address;
   }
   return {};
@@ -221,6 +225,10 @@ std::optional<Hook::Kind> ProbedImage::hook_near(FileAddress address) const {
   return std::nullopt;
 }
 
+bool ProbedImage::has_hook(Hook::Kind kind) const {
+  return std::ranges::any_of(sites_, [&](const auto& site) { return site.second.hook == kind; });
+}
+
 std::set<uint32_t> ProbedImage::probes_near(FileAddress address) const {
   std::set<uint32_t> probes;
   for (const FileAddress site : {address, address - 4}) {
@@ -233,7 +241,7 @@ std::set<uint32_t> ProbedImage::probes_near(FileAddress address) const {
   return probes;
 }
 
-Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool traps_only) {
+Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, const EntryOfProbe& entry_of) {
   Draft draft;
   for (const std::shared_ptr<codegen::CallFrame>& frame : needing_handlers_) {
     codegen::SubroutineCode handler = WEFT_TRY(
@@ -246,7 +254,11 @@ Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool 
     return codegen::compile_body(sites_.at(site).work, loaded_.image.bias.to_runtime(site.address), dead,
                                  room.environment, at);
   };
-  const patch::Patcher::Options options{room.free.begin + draft.code.size(), traps_only, room.free.size()};
+  const patch::Patcher::Options options{
+      .code_address = room.free.begin + draft.code.size(),
+      .entry_of = [&](SiteKey site) { return entry_for(sites_.at(site), entry_of); },
+      .room = room.free.size(),
+      .stops_at_refusals = true};
   const std::vector<SiteKey> changed(changed_.begin(), changed_.end());
   const std::vector<SiteKey> dropped(dropped_.begin(), dropped_.end());
   draft.update = WEFT_TRY(patcher_.plan(changed, dropped, make_body, options));
@@ -254,30 +266,24 @@ Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, bool 
   return draft;
 }
 
-// A trap would raise the very signal whose state the hook is there to record, and would be the death of a
-// target that has lost its keeper. Only the loader's hook cannot be done without.
-bool ProbedImage::drop_trapping_hooks(std::span<const patch::SiteOutcome> outcomes) {
-  bool dropped_any = false;
-  for (const patch::SiteOutcome& outcome : outcomes) {
-    const SiteRecord& record = sites_.at(outcome.site);
-    const bool is_optional =
-        record.hook && record.hook != Hook::Kind::libraries && record.hook != Hook::Kind::leak_check;
-    if (!is_optional || record.is_installed || !record.owners.empty()) continue;
-    if (!outcome.method || *outcome.method != trace::Method::trap) continue;
-    changed_.erase(outcome.site);
-    sites_.erase(outcome.site);
-    dropped_any = true;
-  }
-  return dropped_any;
+// A trap would raise the very signal whose state some hooks are there to record. The others may take one if
+// the user allows it.
+patch::Entry ProbedImage::entry_for(const SiteRecord& record, const EntryOfProbe& entry_of) {
+  patch::Entry entry = patch::Entry::jump;
+  for (const Owner& owner : record.owners) entry = std::max(entry, entry_of(owner.probe));
+  if (!record.owners.empty()) return entry;
+  if (!record.hook) return entry_of(0);
+  const bool may_trap = record.hook == Hook::Kind::libraries || record.hook == Hook::Kind::leak_check;
+  return may_trap ? std::min(entry_of(0), patch::Entry::any) : entry;
 }
 
-Result<void> ProbedImage::plan(CodeSpace& space, layout::Plan& plan, bool traps_only) {
+Result<void> ProbedImage::plan(CodeSpace& space, layout::Plan& plan, const EntryOfProbe& entry_of) {
   outcomes_.clear();
   for (uint64_t size = (changed_.size() + dropped_.size()) * kBytesPerSite;
        !changed_.empty() || !dropped_.empty();) {
     const CodeSpace::Room room = WEFT_TRY(space.find_room(size, loaded_.range, plan));
-    Draft made = WEFT_TRY(draft(room, traps_only));
-    if (drop_trapping_hooks(made.update.outcomes)) continue;
+    Draft made = WEFT_TRY(draft(room, entry_of));
+    if (withdraw_refused(made.update.outcomes)) continue;
     if (made.code.size() > room.free.size()) {
       size = 2 * made.code.size();
       continue;
@@ -310,11 +316,10 @@ void ProbedImage::add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan
 }
 
 void ProbedImage::report(Coverage& coverage) const {
+  for (const Skip& skip : skips_) coverage.skip(skip.probe, skip.site, skip.reason);
   for (const patch::SiteOutcome& outcome : outcomes_) {
     for (const Owner& owner : sites_.at(outcome.site).owners) {
-      if (!outcome.method) {
-        coverage.skip(owner.probe, owner.site, outcome.method.error());
-      } else if (!owner.is_auxiliary || *outcome.method == trace::Method::trap) {
+      if (!owner.is_auxiliary || *outcome.method == trace::Method::trap) {
         trace::Site site = owner.site;
         site.method = *outcome.method;
         coverage.cover(owner.probe, site);
@@ -326,16 +331,18 @@ void ProbedImage::report(Coverage& coverage) const {
 std::vector<Error> ProbedImage::reasons_for_traps() const {
   std::vector<Error> reasons;
   for (const patch::SiteOutcome& outcome : outcomes_) {
-    if (outcome.why_trap && !sites_.at(outcome.site).hook) reasons.push_back(*outcome.why_trap);
+    if (outcome.why_trap && outcome.why_trap->name != "site.traps_requested")
+      reasons.push_back(*outcome.why_trap);
   }
   return reasons;
 }
 
 void ProbedImage::commit() {
+  skips_.clear();
+  doubts_.clear();
   if (changed_.empty() && dropped_.empty()) return;
   patcher_.commit();
-  for (const patch::SiteOutcome& outcome : outcomes_)
-    sites_.at(outcome.site).is_installed = static_cast<bool>(outcome.method);
+  for (const patch::SiteOutcome& outcome : outcomes_) sites_.at(outcome.site).is_installed = true;
   for (const SiteKey key : std::exchange(dropped_, {})) sites_.erase(key);
   gone_ = {.handlers = std::exchange(dropped_handlers_, {})};
   for (const layout::DetourId id : replaced_) gone_.detours.insert(detours_.extract(id));

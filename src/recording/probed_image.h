@@ -13,6 +13,9 @@
 
 namespace weft::recording {
 
+// Probe 0 stands for the sites that weft adds for itself.
+using EntryOfProbe = std::function<patch::Entry(uint32_t probe)>;
+
 class ProbedImage {
  public:
   explicit ProbedImage(LoadedImage loaded);
@@ -46,10 +49,13 @@ class ProbedImage {
   [[nodiscard]] bool has_tail_calls() const { return !handlers_.empty() || !needing_handlers_.empty(); }
 
   // Adds what has changed since the last commit() to `plan`.
-  Result<void> plan(CodeSpace& space, layout::Plan& plan, bool traps_only);
+  Result<void> plan(CodeSpace& space, layout::Plan& plan, const EntryOfProbe& entry_of);
   // What the last plan does for each probe.
   void report(Coverage& coverage) const;
   [[nodiscard]] std::vector<Error> reasons_for_traps() const;
+  // For the places of weft's own that it leaves out, if any probe may be wrong without them.
+  [[nodiscard]] const std::vector<Error>& doubts() const { return doubts_; }
+  [[nodiscard]] bool has_hook(Hook::Kind kind) const;
   void commit();
   // After commit(): gives back the room of the code that has gone. `in_use` is the keeper's reply.
   void release_code(CodeSpace& space, std::span<const layout::DetourId> in_use);
@@ -61,10 +67,22 @@ class ProbedImage {
   [[nodiscard]] std::set<uint32_t> probes_near(FileAddress address) const;
 
  private:
+  // The work at a function's entry and exits, of which a part alone would give wrong times or pairs.
+  struct Pairing {
+    std::vector<patch::SiteKey> sites;          // the entry first
+    std::shared_ptr<codegen::CallFrame> frame;  // null for `work`
+    FunctionWork work;
+  };
   struct Owner {
     uint32_t probe = 0;
     trace::Site site;
     bool is_auxiliary = false;  // it only serves another site, and is listed only if it is slow or missing
+    std::shared_ptr<Pairing> pairing;
+  };
+  struct Skip {
+    uint32_t probe = 0;
+    trace::Site site;
+    Error reason;
   };
   struct SiteRecord {
     codegen::SiteWork work;
@@ -88,11 +106,16 @@ class ProbedImage {
   void drop_frame(const codegen::CallFrame& frame);
   void add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan);
   SiteRecord& change(patch::SiteKey key);
-  std::shared_ptr<codegen::CallFrame> open_frame(Binding& binding, FileAddress entry, bool is_closed);
-  void close_frame(const Binding& binding, const std::shared_ptr<codegen::CallFrame>& frame,
+  std::shared_ptr<Pairing> open_frame(Binding& binding, FileAddress entry, bool is_closed);
+  void close_frame(const Binding& binding, const std::shared_ptr<Pairing>& pairing,
                    std::span<const patch::FunctionExit> exits);
-  Result<Draft> draft(const CodeSpace::Room& room, bool traps_only);
-  bool drop_trapping_hooks(std::span<const patch::SiteOutcome> outcomes);
+  Result<Draft> draft(const CodeSpace::Room& room, const EntryOfProbe& entry_of);
+  static patch::Entry entry_for(const SiteRecord& record, const EntryOfProbe& entry_of);
+  // probed_image_refusals.cpp
+  bool withdraw_refused(std::span<const patch::SiteOutcome> outcomes);
+  void withdraw_site(patch::SiteKey key, const Error& reason);
+  void withdraw_pairing(const std::shared_ptr<Pairing>& pairing, patch::SiteKey refused, const Error& reason);
+  void leave_pairing(patch::SiteKey key, const Pairing& pairing);
 
   LoadedImage loaded_;
   patch::Patcher patcher_;
@@ -116,6 +139,8 @@ class ProbedImage {
   std::set<uint32_t> dropped_frames_;
   std::map<uint32_t, RuntimeRange> dropped_handlers_;
   std::vector<patch::SiteOutcome> outcomes_;
+  std::vector<Skip> skips_;  // since the last commit()
+  std::vector<Error> doubts_;
 };
 
 }  // namespace weft::recording

@@ -11,6 +11,7 @@ void ProbedImage::remove_probe(uint32_t probe) {
     if (is_its) drop_frame(*frame);
     return is_its;
   };
+  std::erase_if(skips_, [&](const Skip& skip) { return skip.probe == probe; });
   std::vector<patch::SiteKey> affected;
   for (auto& [key, record] : sites_) {
     if (std::erase_if(record.owners, [&](const Owner& owner) { return owner.probe == probe; }) == 0) continue;

@@ -48,7 +48,11 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
   }
   const symbols::Image& first = images_.front().loaded().image;
   const bool has_loader = !first.is_executable || !first.module->interpreter().empty();
-  if (add_loader_hook() && has_loader) return install(false, false);
+  if (add_loader_hook() && has_loader) {
+    WEFT_TRY(install());
+    const auto is_hooked = [](const ProbedImage& image) { return image.has_hook(Hook::Kind::libraries); };
+    if (std::ranges::any_of(images_, is_hooked)) return {};
+  }
   return probe_fresh_images(false);
 }
 
@@ -81,6 +85,10 @@ bool TracedProcess::libraries_matter() const {
   // The stack at a death may be in any library.
   return workshop_.options.flight || !binder_.all_are_in_executable() || binder_.has_frames() ||
          std::ranges::any_of(workshop_.probes, reaches_libraries);
+}
+
+EntryOfProbe TracedProcess::entries() const {
+  return [this](uint32_t probe) { return workshop_.entry_of(probe); };
 }
 
 Result<void> TracedProcess::rescan() {
@@ -140,17 +148,14 @@ Result<void> TracedProcess::bind(std::span<const LoadedImage* const> fresh, Bind
 Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   const std::vector<const LoadedImage*> fresh = std::exchange(unbound_, {});
   const bool is_first = on_first_plan_ && !has_probes_;
-  const bool traps_only = workshop_.options.traps_only;
   for (ProbedImage& image : images_) {
     if (std::ranges::find(fresh, &image.loaded()) == fresh.end()) continue;
     for (const Hook& hook : safety_hooks_in(image.loaded(), pid_)) image.add_hook(hook);
   }
-  // Hooks are jumps even then.
-  if (traps_only) WEFT_TRY(install(false, false));
   compile_stale_probes(fresh);
   WEFT_TRY(bind(fresh, {is_first && role_ != Role::wrapper, relocated}));
   if (!has_probes_ && origin_ != Origin::executed && libraries_matter()) add_loader_hook();
-  WEFT_TRY(install(traps_only, is_first));
+  WEFT_TRY(install(is_first));
   WEFT_TRY(prepare_common_area(fresh));
 
   if (!std::exchange(has_probes_, true)) {
@@ -169,10 +174,10 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   return {};
 }
 
-Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, bool traps_only,
+Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space,
                                               std::vector<layout::UnwindTableEntry>& tables) {
   layout::Plan plan{.unloaded = unloaded_};
-  for (ProbedImage& image : images_) WEFT_TRY(image.plan(space, plan, traps_only));
+  for (ProbedImage& image : images_) WEFT_TRY(image.plan(space, plan, entries()));
   for (const LoadedImage* image : without_unwind_table_) {
     Bytes table = codegen::encode_unwind_table(symbols::stack_rules(image->module()),
                                                image->image.bias.to_file(image->range.begin));
@@ -183,12 +188,12 @@ Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, bool traps_only,
   return plan;
 }
 
-Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bool takes_tables) {
+Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) {
   std::vector<layout::DetourId> in_use;
   const auto attempt = [&](bool is_first_attempt) -> Result<void> {
     CodeSpace space = code_space_;
     std::vector<layout::UnwindTableEntry> tables;
-    layout::Plan plan = WEFT_TRY(make_plan(space, traps_only, tables));
+    layout::Plan plan = WEFT_TRY(make_plan(space, tables));
     if (holds_first_probes) {
       for (const ProbedImage& image : images_) image.report(workshop_.coverage);
     }
@@ -217,8 +222,8 @@ Result<void> TracedProcess::install(bool traps_only, bool holds_first_probes, bo
       continue;
     }
     if (!holds_first_probes) image.report(workshop_.coverage);
-    for (Error& reason : traps_only ? std::vector<Error>() : image.reasons_for_traps())
-      workshop_.add_notice(std::move(reason));
+    for (Error& reason : image.reasons_for_traps()) workshop_.add_notice(std::move(reason));
+    for (const Error& doubt : image.doubts()) workshop_.omissions.add_doubt(doubt);
     image.commit();
     image.release_code(code_space_, in_use);
   }
@@ -295,7 +300,7 @@ void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
     const FileAddress site = image.loaded().image.bias.to_file(address);
     // Several threads may have asked.
     if (!image.completes_tail_calls_at(site) && image.add_return_site(site, built_in)) {
-      const Result<void> installed = install(workshop_.options.traps_only, false);
+      const Result<void> installed = install();
       if (!installed && installed.error().name != "target.ended") workshop_.add_notice(installed.error());
     }
     is_probed = image.completes_tail_calls_at(site);

@@ -52,6 +52,7 @@ class TracedProcess {
   [[nodiscard]] bool loader_is_done() const;
   [[nodiscard]] bool libraries_matter() const;
   [[nodiscard]] bool needs_return_sites() const;
+  [[nodiscard]] EntryOfProbe entries() const;
   Result<void> rescan();
   // traced_process_libraries.cpp
   Result<void> enter_space(trace::AddressSpaceId space);
@@ -62,10 +63,9 @@ class TracedProcess {
   bool add_loader_hook();
   Result<void> bind(std::span<const LoadedImage* const> fresh, Binder::Occasion occasion);
   Result<void> probe_fresh_images(bool relocated);
-  Result<void> install(bool traps_only, bool holds_first_probes, bool takes_tables = false);
+  Result<void> install(bool holds_first_probes = false, bool takes_tables = false);
   void want_unwind_tables();
-  Result<layout::Plan> make_plan(CodeSpace& space, bool traps_only,
-                                 std::vector<layout::UnwindTableEntry>& tables);
+  Result<layout::Plan> make_plan(CodeSpace& space, std::vector<layout::UnwindTableEntry>& tables);
   Result<void> share();
   Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();

@@ -20,7 +20,7 @@ Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
   CodeSpace space = code_space_;
   layout::Plan plan;
   for (ProbedImage& image : images_) {
-    WEFT_TRY(image.plan(space, plan, workshop_.options.traps_only));
+    WEFT_TRY(image.plan(space, plan, entries()));
     image.report(workshop_.coverage);
   }
   return {};
@@ -31,7 +31,7 @@ Result<void> TracedProcess::install_prepared() {
   want_unwind_tables();
   const bool needs_hook = !has_loader_hook_ && libraries_matter();
   if (needs_hook) add_loader_hook();
-  WEFT_TRY(install(workshop_.options.traps_only, false));
+  WEFT_TRY(install());
   // For a library that came before the hook was in place.
   return needs_hook ? on_libraries_changed() : Result<void>();
 }
@@ -52,7 +52,7 @@ Result<void> TracedProcess::remove_probe(uint32_t id) {
   for (ProbedImage& image : images_) {
     if (!keeps_return_sites) image.remove_return_sites();
   }
-  WEFT_TRY(install(workshop_.options.traps_only, false, workshop_.has_tables(id)));
+  WEFT_TRY(install(false, workshop_.has_tables(id)));
   if (keeps_return_sites) return {};
   for (const uint32_t first : std::exchange(return_site_slots_, {})) {
     for (uint32_t step = 0; step < layout::kReturnSiteSearch; step++)
@@ -61,9 +61,7 @@ Result<void> TracedProcess::remove_probe(uint32_t id) {
   return {};
 }
 
-Result<void> TracedProcess::take_tables() {
-  return has_probes_ ? install(workshop_.options.traps_only, false, true) : Result<void>();
-}
+Result<void> TracedProcess::take_tables() { return has_probes_ ? install(false, true) : Result<void>(); }
 
 void TracedProcess::set_paused(bool paused) {
   if (!has_probes_) return;

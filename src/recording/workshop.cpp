@@ -81,12 +81,18 @@ void Workshop::define(Collector::Definition definition) {
   collector.define(std::move(definition));
 }
 
-Result<uint32_t> Workshop::try_probe(lang::Probe probe) {
+patch::Entry Workshop::entry_of(uint32_t probe) const {
+  const auto found = entries_of_added_.find(probe);
+  return found != entries_of_added_.end() ? found->second : options.entry;
+}
+
+Result<uint32_t> Workshop::try_probe(lang::Probe probe, patch::Entry entry) {
   const auto same = std::ranges::find_if(
       probes, [&](const lang::Probe& known) { return known.body == nullptr && known.text == probe.text; });
   const auto id = static_cast<uint32_t>(same - probes.begin() + 1);
   const lang::Compiler::Checkpoint checkpoint = compiler.checkpoint();
   WEFT_TRY(compiler.add_probe(id, probe));
+  entries_of_added_[id] = entry;
   trial_ = {id, checkpoint, tables, coverage.exchange(id, {})};
   if (same != probes.end()) {
     *same = std::move(probe);

@@ -30,9 +30,11 @@ struct Workshop {
   void complete(trace::Summary& summary);
 
   [[nodiscard]] bool is_active(uint32_t probe) const { return probes[probe - 1].body != nullptr; }
+  // For probe 0, the recording's.
+  [[nodiscard]] patch::Entry entry_of(uint32_t probe) const;
   // Makes the probe one of the recording's on trial: the collector hears nothing of it until confirm_probe().
   // One that was removed and has the same text is taken up again, with its id and its totals.
-  Result<uint32_t> try_probe(lang::Probe probe);
+  Result<uint32_t> try_probe(lang::Probe probe, patch::Entry entry);
   void confirm_probe();
   // Returns false if it was confirmed.
   bool withdraw_probe();
@@ -72,6 +74,7 @@ struct Workshop {
   Result<void> reserve_tables(const ir::Program& program);
 
   std::multimap<uint32_t, uint32_t> tables_of_probe_;  // their schemas
+  std::map<uint32_t, patch::Entry> entries_of_added_;
   std::optional<Trial> trial_;
 };
 

@@ -23,14 +23,12 @@ def each_hit_100_times(*locations: str) -> dict[str, int]:
             "function",
             SHOP,
             each_hit_100_times("fill_order", '"fill_order"', "fill_order+0"),
-            without_traps=True,
         ),
         Case("patterns", SHOP, each_hit_100_times("fill_*", "f?ll_order", "shop!*_order:return")),
         Case(
             "line",
             SHOP,
             each_hit_100_times(FILLED, f"symbols/{FILLED}", f"shop!{FILLED}"),
-            without_traps=True,
         ),
         Case(
             "library",

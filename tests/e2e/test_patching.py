@@ -3,7 +3,7 @@
 from typing import Any
 
 import pytest
-from harness import Case, Program, Tally, attach, each_case, program, run, start_target, trace, trace_unharmed
+from harness import Case, Program, Recording, Tally, attach, each_case, program, run, start_target, trace, trace_unharmed
 
 NUMBERS = range(1, 101)
 
@@ -33,7 +33,7 @@ TABLE_TURNS = sum((number & -number).bit_length() for number in NUMBERS)
 
 @each_case(
     [
-        Case("loop", WAYS_IN, {"loop_into_window": 100}, ["loop_into_window"], without_traps=True),
+        Case("loop", WAYS_IN, {"loop_into_window": 100}, ["loop_into_window"]),
         alone(WAYS_IN, "loop_into_window", {"loop_into_window+2": sum(NUMBERS)}),
         alone(WAYS_IN, "loop_to_start", {"loop_to_start+3": sum(NUMBERS)}),
         alone(WAYS_IN, "distant_loop_to_start"),
@@ -70,7 +70,7 @@ def test_other_ways_into_the_patched_bytes(case: Case, entry: list[str]) -> None
 
 @each_case(
     [
-        Case("the middle one of three", WAYS_IN, {"tiny_second": 100}, TINY, without_traps=True),
+        Case("the middle one of three", WAYS_IN, {"tiny_second": 100}, TINY),
         Case("three in a row", WAYS_IN, dict.fromkeys(TINY, 100), TINY),
         Case("three in a row with returns", WAYS_IN, calls_and_returns(*TINY), TINY),
         Case(
@@ -78,6 +78,7 @@ def test_other_ways_into_the_patched_bytes(case: Case, entry: list[str]) -> None
             WAYS_IN,
             calls_and_returns("only_ret_first") | calls_and_returns("only_ret_second", times=200),
             [*TINY, "calls_only_rets"],
+            needs_traps=True,
         ),
         Case(
             "no-ops that run",
@@ -181,7 +182,9 @@ def test_no_free_memory_within_reach() -> None:
     untraced = run([crowded, *ALL_MOVED], stdin="\n")
     target = start_target([crowded, *ALL_MOVED])
     expected = calls_and_returns(*SELF_CONTAINED, *CALLERS)
-    recording = attach([f"{location} {{ count }}" for location in expected], target)
+    probes = [f"{location} {{ count }}" for location in expected]
+    assert Recording(probes, ["-p", target.pid]).finish().refusal()["name"] == "site.needs_trap_to_reach"
+    recording = attach(probes, target, ["--entry", "any"])
     target.ask()
     result = recording.detach()
     target.ask()
@@ -192,7 +195,7 @@ def test_no_free_memory_within_reach() -> None:
 
 def test_probes_around_a_restartable_sequence(entry: list[str]) -> None:
     Case("", RSEQ, {"restartable_add": Tally("calls")}).check(entry)
-    Case("", RSEQ, {"restartable_add:return": Tally("calls")}).check(entry)
+    Case("", RSEQ, {"restartable_add:return": Tally("calls")}, needs_traps=True).check(entry)
 
 
 @pytest.mark.parametrize("others", [[], ["main { count }"]], ids=["alone", "with_another"])

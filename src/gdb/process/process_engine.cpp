@@ -7,7 +7,8 @@ namespace weft::gdb {
 Result<void> ProcessEngine::begin_run() {
   rings_.reset();
   interpreted_ = {};
-  code_.emplace(keeper_, finder_, mode_ == TracepointMode::trap, notify_);
+  const patch::Entry usual = mode_ == TracepointMode::jump ? patch::Entry::jump : patch::Entry::any;
+  code_.emplace(keeper_, finder_, mode_ == TracepointMode::trap ? patch::Entry::trap : usual, notify_);
   const uint64_t number =
       WEFT_TRY(keeper_.link.ask(process::Share{keeper_.target, ThreadRings::kGeometry, false, true})).at(0);
   is_installed_ = true;

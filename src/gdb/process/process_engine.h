@@ -7,7 +7,7 @@
 
 namespace weft::gdb {
 
-enum class TracepointMode : uint8_t { jump, trap, interpreted };
+enum class TracepointMode : uint8_t { jump, any, trap, interpreted };
 
 class ProcessEngine final : public TraceEngine {
  public:

@@ -17,7 +17,7 @@ class ProcessInferior final : public Inferior {
     std::vector<std::string> command;
     int32_t pid = 0;
 
-    TracepointMode mode = TracepointMode::jump;
+    TracepointMode mode = TracepointMode::any;
     Notify notify;
   };
 

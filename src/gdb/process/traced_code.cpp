@@ -10,11 +10,11 @@ namespace weft::gdb {
 using recording::LoadedImage;
 using recording::ProbedImage;
 
-TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, bool traps_only,
+TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, patch::Entry entry,
                        Notify notify)
     : keeper_(keeper),
       finder_(finder),
-      traps_only_(traps_only),
+      entry_(entry),
       notify_(std::move(notify)),
       space_(keeper.pid,
              {.geometry = ThreadRings::kGeometry, .wait_when_full = true, .keeps_dead_state = true}) {}
@@ -32,8 +32,7 @@ Result<void> TracedCode::rescan() {
       image.add_hook(hook);
     if (const auto hook = recording::loader_hook_in(image.loaded())) image.add_hook(*hook);
   }
-  // Hooks are jumps in any case.
-  WEFT_TRY(install(false));
+  WEFT_TRY(install());
   return restore_reloaded_sites();
 }
 
@@ -67,7 +66,7 @@ Result<void> TracedCode::add(std::span<const TraceSite> sites) {
     image->add_probe(
         {.probe = ++site_count_, .site = &place, .compiled = {.program = *sites[index].program}});
   }
-  WEFT_TRY(install(traps_only_));
+  WEFT_TRY(install());
   for (size_t index = 0; index < sites.size(); index++) {
     const LoadedImage& image = places[index].first->loaded();
     sites_.push_back({sites[index], image.range, image.inode});
@@ -75,11 +74,11 @@ Result<void> TracedCode::add(std::span<const TraceSite> sites) {
   return {};
 }
 
-Result<void> TracedCode::try_to_install(bool traps_only, recording::Coverage& coverage) {
+Result<void> TracedCode::try_to_install(recording::Coverage& coverage) {
   recording::CodeSpace space = space_;
   layout::Plan plan{.unloaded = unloaded_};
   for (ProbedImage& image : images_) {
-    WEFT_TRY(image.plan(space, plan, traps_only));
+    WEFT_TRY(image.plan(space, plan, [this](uint32_t /*probe*/) { return entry_; }));
     image.report(coverage);
   }
   WEFT_TRY(coverage.check_none_is_void());
@@ -90,16 +89,17 @@ Result<void> TracedCode::try_to_install(bool traps_only, recording::Coverage& co
   return {};
 }
 
-Result<void> TracedCode::install(bool traps_only) {
+Result<void> TracedCode::install() {
   recording::Coverage coverage(site_count_);
-  Result<void> outcome = recording::retry_while_address_is_taken(
-      [&](bool /*is_first*/) { return try_to_install(traps_only, coverage); });
+  Result<void> outcome =
+      recording::retry_while_address_is_taken([&](bool /*is_first*/) { return try_to_install(coverage); });
   for (ProbedImage& image : images_) {
     if (!outcome) {
       image.abandon(outcome.error(), coverage);
       continue;
     }
-    if (!traps_only) std::ranges::for_each(image.reasons_for_traps(), notify_);
+    std::ranges::for_each(image.reasons_for_traps(), notify_);
+    std::ranges::for_each(image.doubts(), notify_);
     image.commit();
   }
   return outcome;

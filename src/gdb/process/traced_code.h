@@ -12,7 +12,7 @@ namespace weft::gdb {
 
 class TracedCode {
  public:
-  TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, bool traps_only, Notify notify);
+  TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, patch::Entry entry, Notify notify);
 
   // Catches up with the libraries that have come and gone, and gives the new ones weft's own hooks. One
   // that has come back to the same place gets its tracepoints again.
@@ -31,12 +31,12 @@ class TracedCode {
   };
 
   Result<void> restore_reloaded_sites();
-  Result<void> install(bool traps_only);
-  Result<void> try_to_install(bool traps_only, recording::Coverage& coverage);
+  Result<void> install();
+  Result<void> try_to_install(recording::Coverage& coverage);
 
   const KeeperClient& keeper_;
   recording::ImageFinder& finder_;
-  bool traps_only_;
+  patch::Entry entry_;
   Notify notify_;
   recording::CodeSpace space_;
   std::list<recording::ProbedImage> images_;

@@ -141,8 +141,10 @@ Result<recording::FunctionWork> UserCalls::work_for(uint32_t probe, const record
   auto& entries = modules_[&image.module()].id_of_entry;
   entries.try_emplace(function.site.address.value, id);
   const auto is_probed = [&entries](FileAddress target) { return entries.contains(target.value); };
-  return recording::FunctionWork{codegen::calls::entry_work(settings_, id),
-                                 codegen::calls::exit_work(settings_, id, is_probed)};
+  return recording::FunctionWork{
+      .on_entry = codegen::calls::entry_work(settings_, id),
+      .on_exit = codegen::calls::exit_work(settings_, id, is_probed),
+      .on_withdrawal = [&entries, entry = function.site.address] { entries.erase(entry.value); }};
 }
 
 std::vector<recording::SupportWork> UserCalls::support_in(const recording::LoadedImage& image) {

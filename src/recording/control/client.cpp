@@ -156,10 +156,12 @@ Result<Descriptor> connect_to_recording(int32_t pid) {
 }
 
 Result<PrintedAnswer> ask_recording(const Descriptor& connection, Verb verb, bool json,
-                                    std::string_view argument, std::optional<int> file) {
+                                    std::string_view argument, std::optional<int> file,
+                                    std::optional<patch::Entry> entry) {
   if (argument.size() > kLongestArgument)
     return error("control.argument_too_long", {{"limit", kLongestArgument}});
-  Bytes packet = {static_cast<uint8_t>(verb), static_cast<uint8_t>(json)};
+  const int options = (json ? 1 : 0) | (entry ? static_cast<int>(*entry) + 1 : 0) << 1;
+  Bytes packet = {static_cast<uint8_t>(verb), static_cast<uint8_t>(options)};
   append(packet, as_bytes(argument));
   WEFT_TRY(send_request(connection.get(), packet, file));
   const Bytes answer = WEFT_TRY(receive_answer(connection.get()));

@@ -11,6 +11,7 @@ Result<Descriptor> connect_to_recording(int32_t pid);
 
 // The answer's text comes from another process, so it is not to be trusted.
 Result<PrintedAnswer> ask_recording(const Descriptor& connection, Verb verb, bool json,
-                                    std::string_view argument, std::optional<int> file = std::nullopt);
+                                    std::string_view argument, std::optional<int> file = std::nullopt,
+                                    std::optional<patch::Entry> entry = std::nullopt);
 
 }  // namespace weft::recording

@@ -51,7 +51,7 @@ void LiveControl::serve() {
 Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
   switch (request.verb) {
     case Verb::add:
-      return add(call, request.argument);
+      return add(call, request.argument, request.entry.value_or(workshop_.options.entry));
     case Verb::remove:
       return remove(call, request.argument);
     case Verb::mask:
@@ -77,8 +77,8 @@ Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
   return {};
 }
 
-Result<void> LiveControl::add(const Call& call, std::string_view text) {
-  const ProbeStatus& added = call->answer.probes.emplace_back(describe(WEFT_TRY(probes_.add(text))));
+Result<void> LiveControl::add(const Call& call, std::string_view text, patch::Entry entry) {
+  const ProbeStatus& added = call->answer.probes.emplace_back(describe(WEFT_TRY(probes_.add(text, entry))));
   if (added.totals.sites.empty() && added.totals.skipped.empty())
     call->answer.notices.push_back(error("control.no_site_yet", {{"location", added.probe.location}}));
   answer(call, {});

@@ -27,7 +27,7 @@ class LiveControl {
 
   // It answers, or has the collector do so, unless it fails.
   Result<void> carry_out(const Call& call, ControlRequest request);
-  Result<void> add(const Call& call, std::string_view text);
+  Result<void> add(const Call& call, std::string_view text, patch::Entry entry);
   Result<void> remove(const Call& call, std::string_view number);
   Result<void> set_paused(const Call& call, bool paused);
   Result<void> snapshot(const Call& call, ControlRequest request);

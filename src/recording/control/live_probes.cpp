@@ -22,7 +22,7 @@ Result<void> LiveProbes::for_each_process(const std::function<Result<void>(Trace
   return {};
 }
 
-Result<trace::ProbeTotals> LiveProbes::add(std::string_view text) {
+Result<trace::ProbeTotals> LiveProbes::add(std::string_view text, patch::Entry entry) {
   lang::Probe probe = WEFT_TRY(lang::parse_probe(text));
   const bool is_in_kernel = probe.location.is_in_kernel();
   if (!is_in_kernel && recording_.pid == 0)
@@ -31,7 +31,7 @@ Result<trace::ProbeTotals> LiveProbes::add(std::string_view text) {
     return error("control.no_kernel_facts");
   if (!is_in_kernel) WEFT_TRY(for_each_process(&TracedProcess::catch_up_with_libraries));
 
-  const uint32_t id = WEFT_TRY(workshop_.try_probe(std::move(probe)));
+  const uint32_t id = WEFT_TRY(workshop_.try_probe(std::move(probe), entry));
   const auto put_in_place = [&]() -> Result<trace::ProbeTotals> {
     WEFT_TRY(kernel::check_variables_are_apart(workshop_.probes));
     return is_in_kernel ? add_in_kernel(id) : add_in_processes(id);

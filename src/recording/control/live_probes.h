@@ -25,7 +25,7 @@ class LiveProbes {
       : recording_(recording), workshop_(recording.workshop) {}
 
   // Returns its id and its sites. A failure leaves the recording as it was.
-  Result<trace::ProbeTotals> add(std::string_view text);
+  Result<trace::ProbeTotals> add(std::string_view text, patch::Entry entry);
   Result<void> remove(uint32_t id);
   // Empties the tables of all threads into the collector's.
   Result<void> take_tables();

@@ -159,7 +159,7 @@ Result<void> Mask::switch_on(const std::set<std::string>& categories) {
   }
   std::vector<uint32_t> added;
   for (const std::string& text : texts) {
-    const Result<trace::ProbeTotals> probe = probes_.add(text);
+    const Result<trace::ProbeTotals> probe = probes_.add(text, workshop_.options.entry);
     if (!probe) {
       for (const uint32_t id : added) std::ignore = probes_.remove(id);
       return probe.error();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/descriptor.h"
+#include "patch/entry.h"
 #include "recording/control/answer.h"
 
 namespace weft::recording {
@@ -14,11 +15,13 @@ namespace weft::recording {
 struct ControlRequest {
   Verb verb = Verb::status;
   bool json = false;
+  std::optional<patch::Entry> entry;  // for an added probe; without it, the recording's
   std::string argument;
   Descriptor file;  // for a snapshot: a recording opens no path for a client
 };
 
-// A request is one packet: its verb, whether it wants JSON, and its argument.
+// A request is one packet: its verb, a byte of options, and its argument. The lowest bit of the options asks
+// for JSON, and the others hold the entry plus one.
 constexpr size_t kRequestHeaderSize = 2;
 constexpr size_t kLongestArgument = 16 << 10;
 

@@ -32,7 +32,9 @@ std::optional<ControlRequest> receive_request(int socket) {
     return std::nullopt;
   if (packet[0] > static_cast<uint8_t>(Verb::clear)) return std::nullopt;
   request.verb = Verb{packet[0]};
-  request.json = packet[1] != 0;
+  request.json = (packet[1] & 1) != 0;
+  if (const int entry = (packet[1] >> 1) - 1; entry >= 0 && entry <= static_cast<int>(patch::Entry::trap))
+    request.entry = static_cast<patch::Entry>(entry);
   request.argument.assign(packet.begin() + kRequestHeaderSize, packet.begin() + size);
   return request;
 }

@@ -41,14 +41,14 @@ class Case:
     options: Command = ()
     status: int = 0
     faults: dict[str, int] = field(default_factory=dict)  # by location; none elsewhere
-    without_traps: bool = False
+    needs_traps: bool = False
 
     def check(self, entry: Command = ()) -> Trace:
         probes = [
             f"{probe} {{ count }}" if isinstance(wanted, (int, Tally)) else probe
             for probe, wanted in self.expected.items()
         ]
-        options = [*self.options, *entry]
+        options = [*self.options, *(entry or (["--entry", "any"] if self.needs_traps else []))]
         result = trace_unharmed(probes, [self.program, *self.arguments], options, self.status)
         totals = result.of_type("probe")
         assert [line["id"] for line in totals] == list(range(1, len(probes) + 1)), result.stderr
@@ -57,7 +57,7 @@ class Case:
             assert (line["lost"], line["faults"]) == (0, self.faults.get(line["probe"], 0)), line["probe"]
         if entry:
             assert result.methods() == {"trap"}
-        elif self.without_traps:
+        elif not self.needs_traps:
             assert "trap" not in result.methods(), [line["sites"] for line in totals]
         return result
 

@@ -327,6 +327,38 @@ function roomy
 end roomy
   wall
 
+// Its jump must borrow the first byte of the next function.
+function one_byte
+  ret
+end one_byte
+function after_one_byte
+  mov %rdi, %rax
+  .rept 30
+  add $3, %rax
+  .endr
+  call one_byte
+  ret
+end after_one_byte
+  wall
+
+// These have nothing to borrow, so their calls must be redirected.
+local_function first_of_one_byte
+  ret
+end first_of_one_byte
+local_function second_of_one_byte
+  ret
+end second_of_one_byte
+  wall
+function calls_one_byte
+  lea 1(%rdi), %rax
+  call first_of_one_byte
+  call second_of_one_byte
+  add $1000, %rax
+  call second_of_one_byte
+  jmp second_of_one_byte
+end_padded calls_one_byte
+  wall
+
 function no_room
   mov %edi, %eax
   ret

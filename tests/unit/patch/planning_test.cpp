@@ -28,10 +28,11 @@ struct Planner {
       dead[site] = state;
       return counting_body(nullptr, state, at);
     };
-    return *patcher.plan(sites, {}, make_body, {address});
+    return *patcher.plan(sites, {}, make_body, {address, [&](SiteKey) { return entry; }});
   }
 
   Patcher patcher;
+  Entry entry = Entry::any;
   std::map<SiteKey, codegen::DeadState> dead;
 };
 
@@ -59,6 +60,16 @@ TEST(WaysIn, AreTriedInOrder) {
   EXPECT_EQ(method_at(cases()["tiny_without_padding"] - 1), Method::redirect);
   EXPECT_EQ(method_at(cases()["tiny_without_padding"]), Method::short_jump);
   EXPECT_EQ(Planner().plan({{cases()["no_room"]}}).outcomes.at(0).why_trap.value().name, "site.no_room");
+}
+
+TEST(WaysIn, NoneIsATrapUnlessThatIsAllowed) {
+  Planner planner;
+  planner.entry = Entry::jump;
+  const PatchUpdate update = planner.plan({{cases()["no_room"]}});
+  EXPECT_EQ(update.outcomes.at(0).method.error().name, "site.needs_trap");
+  EXPECT_TRUE(update.added.empty());
+  EXPECT_EQ(method_at(cases()["one_byte"]), Method::short_jump);
+  EXPECT_EQ(method_at(cases()["second_of_one_byte"]), Method::redirect);
 }
 
 TEST(WaysIn, EndbrStaysInPlace) {

@@ -179,7 +179,8 @@ INSTANTIATE_TEST_SUITE_P(Hazards, Running,
                                          "switch_with_table_in_text", "label_differences", "absolute_switch",
                                          "computed_jump", "skips_lock", "data_in_text", "system_call",
                                          "with_cold_part", "runs_on", "tiny_first", "tiny_second",
-                                         "lone_return", "tiny_without_padding", "no_room"),
+                                         "lone_return", "tiny_without_padding", "no_room", "after_one_byte",
+                                         "calls_one_byte"),
                          [](const auto& each) { return each.param; });
 
 std::string use_libc() {

@@ -159,7 +159,8 @@ PatchUpdate SelfPatcher::plan(std::span<const SiteKey> changed, std::span<const 
   const BodyMaker make_body = [&](SiteKey site, codegen::DeadState dead, RuntimeAddress at) {
     return counting_body(&counts[site], dead, at);
   };
-  auto update = patcher_.plan(changed, dropped, make_body, {next_code_, mode_ == Mode::traps});
+  const auto entry_of = [&](SiteKey) { return mode_ == Mode::traps ? Entry::trap : Entry::any; };
+  auto update = patcher_.plan(changed, dropped, make_body, {next_code_, entry_of});
   require(static_cast<bool>(update), "the plan is made");
   patcher_.commit();
   std::ranges::copy(update->code, memory_at(next_code_));
