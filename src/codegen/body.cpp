@@ -325,14 +325,6 @@ class BodyEmitter {
   // Everything from the prologue up to `check`. The emitter's effects are then those of the work alone.
   void emit_front(const SiteWork& work, RuntimeAddress site) {
     const Label gate_closed = code_.newLabel();
-    code_.bind(attention_);
-    leave_if_keeper_is_dead();
-    code_.bind(twin_);
-    saved_.emit_epilogue(code_);
-    code_.bind(doorbell_);
-    code_.int3();
-    code_.jmp(end_);
-
     code_.bind(prologue_);
     saved_.emit_prologue(code_);
     code_.forget_effects();
@@ -351,7 +343,7 @@ class BodyEmitter {
   Result<BodyCode> finish(RuntimeAddress at, const std::optional<Guard>& guard) {
     code_.bind(check_);
     code_.cmp(WEFT_SLOT(thread.attention), 0);
-    code_.jne(can_fill_ring() ? emit_ring_wait() : attention_);
+    code_.jne(emit_wait());
     code_.bind(epilogue_);
     saved_.emit_epilogue(code_);
     const Label entry = guard ? emit_guard(*guard) : prologue_;
@@ -363,18 +355,12 @@ class BodyEmitter {
                    .prologue = code_.address_of(prologue_),
                    .check = code_.address_of(check_),
                    .epilogue = code_.address_of(epilogue_),
-                   .twin = code_.address_of(twin_),
-                   .doorbell = code_.address_of(doorbell_),
-                   .fixups = code_.fixups()};
+                   .fixups = code_.fixups(),
+                   .switches = code_.load_switches()};
     return result;
   }
 
  private:
-  [[nodiscard]] bool can_fill_ring() const {
-    const Environment& environment = code_.environment();
-    return environment.wait_when_full && environment.geometry.ring_size != 0 && code_.has_called();
-  }
-
   // It stands last, so that a false condition takes no branch.
   Label emit_guard(const Guard& guard) {
     code_.short_().jmp(end_);
@@ -384,14 +370,12 @@ class BodyEmitter {
     return start;
   }
 
-  Label emit_ring_wait() {
+  Label emit_wait() {
     const Label start = code_.newLabel();
     code_.out_of_line([&] {
       code_.bind(start);
       leave_if_keeper_is_dead();
-      code_.cmp(WEFT_SLOT(thread.attention), layout::kRingFull);
-      code_.jne(twin_);
-      call_routine(code_, Routine::wait_for_room);
+      saved_.below_red_zone(code_, [&] { call_routine(code_, Routine::wait); });
       code_.jmp(check_);
     });
     return start;
@@ -404,9 +388,6 @@ class BodyEmitter {
 
   Emitter& code_;
   const SavedState& saved_;
-  Label attention_ = code_.newLabel();
-  Label twin_ = code_.newLabel();
-  Label doorbell_ = code_.newLabel();
   Label prologue_ = code_.newLabel();
   Label check_ = code_.newLabel();
   Label epilogue_ = code_.newLabel();
@@ -458,7 +439,7 @@ Result<SubroutineCode> compile_return_handler(const CallFrame& frame, const Envi
     code.ret();
 
     SubroutineCode result{.bytes = WEFT_TRY(code.finish()), .entry = code.address_of(entry)};
-    result.subroutines = {{at, at + result.bytes.size()}, code.fixups()};
+    result.subroutines = {{at, at + result.bytes.size()}, code.fixups(), code.load_switches()};
     return result;
   }
 }

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <iterator>
 
+#include "layout/watched_load.h"
+
 namespace weft::codegen {
 namespace {
 
@@ -57,6 +59,7 @@ void Emitter::reset(const Environment& environment, RuntimeAddress at) {
   map_ = layout::SlotMap(environment.geometry);
   at_ = at;
   fixups_.clear();
+  switches_.clear();
   calls_.clear();
   failure_.reset();
   forget_effects();
@@ -109,6 +112,13 @@ void Emitter::call_address(RuntimeAddress target) {
 
 void Emitter::move_constant(const Gp& to, uint64_t value) {
   mov(value <= UINT32_MAX ? Gp(to.r32()) : Gp(to.r64()), Imm(value));
+}
+
+Emitter::SwitchLabels Emitter::emit_load_switch() {
+  const SwitchLabels labels =
+      switches_.emplace_back(SwitchLabels{here(), newLabel(), newLabel(), newLabel()});
+  long_().jmp(labels.watched);
+  return labels;
 }
 
 void Emitter::reject_bad_address(const Gp& base, int32_t offset, const Gp& spare, const Label& bad) {
@@ -186,6 +196,7 @@ Result<Bytes> Emitter::finish() {
     const auto distance = static_cast<uint32_t>(call.target - after);
     std::memcpy(&bytes[after - at_ - sizeof distance], &distance, sizeof distance);
   }
+  for (const SwitchLabels& labels : switches_) bytes[address_of(labels.opcode) - at_] = layout::kSwitchOff;
   return bytes;
 }
 
@@ -199,6 +210,14 @@ std::vector<layout::Fixup> Emitter::fixups() const {
   for (const auto& [load, resume] : fixups_) fixups.push_back({address_of(load), address_of(resume)});
   std::ranges::sort(fixups, {}, &layout::Fixup::load);
   return fixups;
+}
+
+std::vector<layout::LoadSwitch> Emitter::load_switches() const {
+  std::vector<layout::LoadSwitch> switches;
+  switches.reserve(switches_.size());
+  for (const SwitchLabels& labels : switches_)
+    switches.push_back({address_of(labels.opcode), address_of(labels.number), address_of(labels.end)});
+  return switches;
 }
 
 }  // namespace weft::codegen

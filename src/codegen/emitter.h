@@ -6,6 +6,7 @@
 #include <array>
 #include <bitset>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "codegen/body.h"
@@ -78,6 +79,14 @@ class Emitter final : public x86::Assembler {
   void move_constant(const Gp& to, uint64_t value);
   // The next instruction may fault.
   void on_fault(const Label& resume) { fixups_.emplace_back(here(), resume); }
+  // As layout::LoadSwitch. When it is on, it leads to `watched`.
+  struct SwitchLabels {
+    Label opcode;
+    Label watched;
+    Label number;
+    Label end;
+  };
+  SwitchLabels emit_load_switch();
   void reject_bad_address(const Gp& base, int32_t offset, const Gp& spare, const Label& bad);
   void read_ticks_to_rax();
   // Later than the thread's last such reading, however coarse the counter is. Both clobber rdx.
@@ -90,13 +99,20 @@ class Emitter final : public x86::Assembler {
   [[nodiscard]] RegisterMask written() const { return written_; }
   [[nodiscard]] bool has_called() const { return has_called_; }
   void forget_effects();
+  template <typename Emit>
+  void without_effects(Emit emit_path) {
+    const std::pair before(written_, has_called_);
+    emit_path();
+    std::tie(written_, has_called_) = before;
+  }
 
   // The first failure is what finish() returns.
   void fail(Error failure);
   Result<Bytes> finish();
-  // These two need finish().
+  // These need finish().
   [[nodiscard]] RuntimeAddress address_of(const Label& label) const;
   [[nodiscard]] std::vector<layout::Fixup> fixups() const;
+  [[nodiscard]] std::vector<layout::LoadSwitch> load_switches() const;
 
  private:
   struct Call {
@@ -123,6 +139,7 @@ class Emitter final : public x86::Assembler {
   std::array<asmjit::Section*, 3> sections_{};
   Section section_ = Section::hot;
   std::vector<std::pair<Label, Label>> fixups_;
+  std::vector<SwitchLabels> switches_;
   std::vector<Call> calls_;
   RegisterMask written_;
   bool has_called_ = false;

@@ -1,6 +1,8 @@
 // Emits one IR program, inside a body or a return handler.
 #pragma once
 
+#include <functional>
+
 #include "codegen/analysis.h"
 #include "codegen/runtime.h"
 #include "codegen/saved_state.h"
@@ -89,6 +91,10 @@ class ProgramEmitter {
   void emit_read_entry(const Instruction& instruction);
   Mem counter(size_t offset);
   void count(size_t counter_offset);
+
+  // program_watched_loads.cpp
+  void emit_suspendable(const Instruction& instruction, const Mem& address,
+                        const std::function<void()>& emit_access, const std::function<void()>& emit_skip);
 
   // program_records.cpp
   ir::RecordShape shape(uint32_t schema);

@@ -142,9 +142,12 @@ void ProgramEmitter::emit_put_memory(const Instruction& instruction) {
   load(rax, instruction.a);
   record_place(edx, static_cast<size_t>(instruction.offset));
   code_.mov(ecx, instruction.size);
-  call_routine(code_, Routine::copy_memory);
+  const Label unreadable = target(instruction.label);
+  emit_suspendable(
+      instruction, x86::ptr(rax), [&] { call_routine(code_, Routine::copy_memory); },
+      [&] { code_.jmp(unreadable); });
   code_.test(eax, eax);
-  code_.jz(target(instruction.label));
+  code_.jz(unreadable);
 }
 
 void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
@@ -160,7 +163,19 @@ void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
     load_string_arguments(instruction);
   }
   code_.mov(ecx, instruction.size);
-  call_routine(code_, routine);
+  const auto emit_call = [&] { call_routine(code_, routine); };
+  if (routine == Routine::append_stack) {
+    emit_call();
+  } else {
+    const Label appended = code_.newLabel();
+    emit_suspendable(instruction, x86::ptr(rax), emit_call, [&] {
+      code_.mov(eax, trace::ValueStatus::suspended);
+      code_.mov(ecx, WEFT_SLOT(scratch.tail));
+      code_.xor_(edx, edx);
+      code_.jmp(appended);
+    });
+    code_.bind(appended);
+  }
 
   const auto span = static_cast<size_t>(instruction.offset);
   code_.mov(in_record(span + offsetof(TailSpan, size), 2), dx);

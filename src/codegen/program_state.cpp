@@ -89,13 +89,21 @@ std::optional<Mem> ProgramEmitter::checked_address(const Instruction& instructio
 void ProgramEmitter::emit_load(const Instruction& instruction) {
   const Label unreadable = target(instruction.label);
   const Gp result = result_register(instruction);
-  if (const std::optional<Mem> address = checked_address(instruction, result)) {
+  const bool follows_good_load =
+      instruction.a.kind != Kind::constant && (checked_ & check_bit(instruction.a)) != 0;
+  const std::optional<Mem> address = checked_address(instruction, result);
+  if (!address) return void(code_.jmp(unreadable));
+  const auto emit_access = [&] {
     code_.on_fault(unreadable);
     extend(result, *address, instruction.width, instruction.is_signed);
-    set_result(instruction, result);
+  };
+  const bool is_on_stack = address->hasBaseReg() && address->baseId() == Gp::kIdSp;
+  if (follows_good_load || is_on_stack) {
+    emit_access();
   } else {
-    code_.jmp(unreadable);
+    emit_suspendable(instruction, *address, emit_access, [&] { code_.jmp(unreadable); });
   }
+  set_result(instruction, result);
 }
 
 void ProgramEmitter::emit_read_thread_pointer(const Instruction& instruction) {
@@ -165,9 +173,12 @@ void ProgramEmitter::emit_string_equals(const Instruction& instruction) {
   });
   load_string_arguments(instruction);
   code_.lea(rcx, x86::ptr(literal));
-  call_routine(code_, Routine::compare_string);
+  const Label unreadable = target(instruction.label);
+  emit_suspendable(
+      instruction, x86::ptr(rax), [&] { call_routine(code_, Routine::compare_string); },
+      [&] { code_.jmp(unreadable); });
   code_.test(eax, eax);
-  code_.js(target(instruction.label));
+  code_.js(unreadable);
   set_result(instruction, rax);
 }
 

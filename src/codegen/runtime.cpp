@@ -43,6 +43,8 @@ void emit_stop_request(Emitter& code) {
 Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAddress at) {
   Emitter& code = Emitter::start(environment, at);
   RoutineLabels routines(code);
+  const auto [wait_begin, wait_end] = emit_wait_routine(code, routines);
+  emit_watched_load_routine(code, routines);
   emit_string_routines(code, routines);
   emit_unwinder(code, routines);
   if (environment.geometry.ring_size != 0) emit_ring_routines(code, routines);
@@ -56,7 +58,9 @@ Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAd
   if (environment.built_in_routines) built_in = environment.built_in_routines->emit(code, routines);
 
   SubroutineCode result{.bytes = WEFT_TRY(code.finish()), .entry = at};
-  result.subroutines = {{at, at + result.bytes.size()}, code.fixups()};
+  result.subroutines = {.code = {at, at + result.bytes.size()},
+                        .fixups = code.fixups(),
+                        .wait = {code.address_of(wait_begin), code.address_of(wait_end)}};
   Runtime runtime = routines.resolve();
   for (const Label& entry : built_in) runtime.built_in.push_back(code.address_of(entry));
   result.runtime = std::make_shared<const Runtime>(std::move(runtime));

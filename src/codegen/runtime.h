@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "codegen/emitter.h"
 
@@ -10,9 +11,12 @@ namespace weft::codegen {
 enum class Routine : uint8_t {
   // Gives eax = the cursor, in a new block; or 0 if the ring is full.
   next_block,
-  // Spins until the ring has room, and then clears kRingFull; or until the keeper wants the thread, or is
-  // dead.
-  wait_for_room,
+  // Waits until the keeper takes the thread or is dead; for kRingFull alone, also until the ring has room.
+  // It keeps all registers.
+  wait,
+  // Takes rax = an address, and the number of a WatchedLoad, which it pops. Clears ZF if the load is to be
+  // skipped. It keeps rcx and rdx.
+  check_watched_load,
   // Gives eax = 0 if the event must not be recorded.
   take_ticket,
   // The `snapshot` action of probe ecx, in a flight recording.
@@ -75,6 +79,11 @@ class RoutineLabels {
 };
 
 void emit_ring_routines(Emitter& code, RoutineLabels& routines);
+// As layout::ring_has_room. It may overwrite rax, rcx and rdx.
+void jump_if_room(Emitter& code, const Label& has_room);
+// Returns the start and the end of its loop.
+std::pair<Label, Label> emit_wait_routine(Emitter& code, RoutineLabels& routines);
+void emit_watched_load_routine(Emitter& code, RoutineLabels& routines);
 void emit_flight_routines(Emitter& code, RoutineLabels& routines);
 void emit_string_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinder(Emitter& code, RoutineLabels& routines);

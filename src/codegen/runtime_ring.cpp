@@ -7,9 +7,6 @@ namespace {
 
 using layout::BlockEntry;
 
-// About a tenth of a second. The keeper would have come long before, if it could get a CPU.
-constexpr uint32_t kMostSpins = 1 << 22;
-
 // The log entry of the block whose number is in `number`, which this overwrites.
 Mem log_entry(Emitter& code, const Gp& number) {
   static_assert(sizeof(BlockEntry) == 1 << 3);
@@ -80,66 +77,6 @@ void emit_next_block(Emitter& code) {
   code.jmp(done);
 }
 
-// As layout::ring_has_room.
-void jump_if_room(Emitter& code, const Label& has_room) {
-  code.cmp(WEFT_SLOT(ring.abandoned), 0);
-  code.jne(has_room);
-  code.mov(eax, WEFT_SLOT(ring.begun));
-  code.sub(eax, WEFT_SLOT(ring.read));
-  code.cmp(eax, code.map().block_count / 2);
-  code.jbe(has_room);
-  code.cmp(eax, code.map().block_count_with_reserve);
-  code.ja(has_room);
-}
-
-void emit_wait_for_room(Emitter& code) {
-  using layout::RingWait;
-  const Mem has_spinners = code.in_header(offsetof(layout::SharedHeader, has_spinners), 1);
-  const Label has_room = code.newLabel();
-  const Label give_up = code.newLabel();
-  const Label done = code.newLabel();
-  code.read_ticks_to_rax();
-  code.mov(rcx, rax);
-  code.cmp(WEFT_SLOT(thread.is_real_time), 0);
-  code.jne(give_up);
-  code.mov(WEFT_SLOT(thread.ring_wait), RingWait::spinning);
-
-  const Label start = code.here();
-  code.mov(edx, kMostSpins);
-  const Label again = code.here();
-  code.pause();
-  code.cmp(code.in_header(layout::kKeeperDeadOffset, 1), 0);
-  code.jne(done);
-  code.cmp(WEFT_SLOT(thread.attention), layout::kRingFull);
-  code.jne(done);
-  jump_if_room(code, has_room);
-  code.dec(edx);
-  code.jz(give_up);
-  code.cmp(has_spinners, 0);
-  code.jne(again);
-  code.mov(has_spinners, 1);
-  code.jmp(again);
-
-  code.bind(give_up);
-  code.or_(WEFT_SLOT(thread.attention), layout::kKeeperWaits);
-  code.jmp(done);
-
-  code.bind(has_room);
-  code.mov(al, RingWait::spinning);
-  code.mov(dl, RingWait::none);
-  code.lock().cmpxchg(WEFT_SLOT(thread.ring_wait), dl, al);
-  code.cmp(al, RingWait::claimed);
-  code.je(start);
-  code.and_(WEFT_SLOT(thread.attention), ~layout::kRingFull);
-
-  code.bind(done);
-  code.mov(WEFT_SLOT(thread.ring_wait), RingWait::none);
-  code.read_ticks_to_rax();
-  code.sub(rax, rcx);
-  code.add(WEFT_SLOT(thread.held_ticks), rax);
-  code.ret();
-}
-
 void emit_take_ticket(Emitter& code) {
   const Label done = code.newLabel();
   code.xor_(eax, eax);
@@ -157,16 +94,23 @@ void emit_take_ticket(Emitter& code) {
 
 }  // namespace
 
+void jump_if_room(Emitter& code, const Label& has_room) {
+  code.cmp(WEFT_SLOT(ring.abandoned), 0);
+  code.jne(has_room);
+  code.mov(eax, WEFT_SLOT(ring.begun));
+  code.sub(eax, WEFT_SLOT(ring.read));
+  code.cmp(eax, code.map().block_count / 2);
+  code.jbe(has_room);
+  code.cmp(eax, code.map().block_count_with_reserve);
+  code.ja(has_room);
+}
+
 void emit_ring_routines(Emitter& code, RoutineLabels& routines) {
   if (code.environment().geometry.overwrites) {
     emit_flight_routines(code, routines);
   } else {
     routines.begin(Routine::next_block);
     emit_next_block(code);
-  }
-  if (code.environment().wait_when_full) {
-    routines.begin(Routine::wait_for_room);
-    emit_wait_for_room(code);
   }
   routines.begin(Routine::take_ticket);
   emit_take_ticket(code);

@@ -5,7 +5,6 @@
 namespace weft::codegen {
 namespace {
 
-constexpr int32_t kRedZone = 128;
 constexpr int32_t kWord = 8;
 
 Mem handed_over(size_t number) {

@@ -25,6 +25,16 @@ class SavedState {
 
   void emit_prologue(Emitter& code) const;
   void emit_epilogue(Emitter& code) const;
+  // For code that uses the stack and leaves all registers as they were, so that nothing is saved for it.
+  template <typename Emit>
+  void below_red_zone(Emitter& code, Emit emit_path) const {
+    const bool must_skip = !moves_stack() && !is_handler_;
+    code.without_effects([&] {
+      if (must_skip) code.lea(rsp, x86::ptr(rsp, -kRedZone));
+      emit_path();
+      if (must_skip) code.lea(rsp, x86::ptr(rsp, kRedZone));
+    });
+  }
   // Fills HandlerCall, except for its key, and puts the other registers back.
   void emit_handler_call_setup(Emitter& code) const;
 
@@ -39,6 +49,8 @@ class SavedState {
   }
 
  private:
+  static constexpr int32_t kRedZone = 128;
+
   SavedState(RegisterMask dead, RegisterMask read, bool keeps_flags, bool is_handler);
   [[nodiscard]] bool moves_stack() const { return pushed_.any() || flags_pushed_ || calls_; }
   [[nodiscard]] Mem pushed_place(size_t number) const;

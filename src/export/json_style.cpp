@@ -151,6 +151,7 @@ class JsonStyle final : public Style {
       out += fmt::format(R"("lost":{},"lost_ring_full":{},"lost_table_full":{},"faults":{},)", totals.lost(),
                          totals.lost_ring_full, totals.lost_table_full, totals.faults);
       if (totals.lost_in_kernel != 0) out += fmt::format(R"("lost_in_kernel":{},)", totals.lost_in_kernel);
+      if (totals.suspended_loads != 0) out += fmt::format(R"("suspended_loads":{},)", totals.suspended_loads);
       if (totals.overwritten != 0) out += fmt::format(R"("overwritten":{},)", totals.overwritten);
       out +=
           fmt::format(R"("unwound":{},{},)", totals.unwound, exactness_keys(analysis::doubts_about(totals)));

@@ -88,8 +88,8 @@ std::string_view name_of(trace::Method method) {
 }
 
 std::string_view name_of(trace::ValueStatus status) {
-  return pick<9>(status, {"present", "truncated", "unreadable", "division by zero", "optimised out",
-                          "entry not seen", "tail call", "not in scope", "unsupported"});
+  return pick<10>(status, {"present", "truncated", "unreadable", "division by zero", "optimised out",
+                           "entry not seen", "tail call", "not in scope", "unsupported", "suspended"});
 }
 
 }  // namespace weft::exporting

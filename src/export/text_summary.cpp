@@ -94,6 +94,10 @@ void append_losses(std::string& out, const trace::ProbeTotals& totals) {
                                    "collect it to see why",
                                    counted(totals.faults, "hit")));
   }
+  if (totals.suspended_loads != 0) {
+    append_detail(out, fmt::format("suspended {} through a pointer that was bad many times in a row",
+                                   counted(totals.suspended_loads, "load")));
+  }
 }
 
 std::string probe_figures(const ProbeOutcome& outcome) {

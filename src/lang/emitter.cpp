@@ -105,6 +105,7 @@ void Emitter::capture(const Capture& capture) {
     if (capture.kind == Capture::Kind::memory) {
       copy.op = Op::put_memory;
       copy.label = failure(ValueStatus::unreadable);
+      copy.status_offset = status_offset_;
       emit(copy);
     } else {
       copy.op = capture.kind == Capture::Kind::string ? Op::put_string : Op::put_stack;
@@ -145,7 +146,10 @@ Operand Emitter::operation(const Node& node) {
     program_.strings.push_back(node.literal);
   }
   needs_entry_time_ |= instruction.op == Op::read_duration;
-  if (ir::may_jump(instruction)) instruction.label = failure(failure_of(instruction.op));
+  if (ir::may_jump(instruction)) {
+    instruction.label = failure(failure_of(instruction.op));
+    instruction.status_offset = status_offset_;
+  }
   return emit_with_result(instruction);
 }
 

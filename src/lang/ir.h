@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -162,6 +163,8 @@ struct Instruction {
   int32_t offset = 0;
   uint32_t size = 0;
   uint32_t index = 0;
+  // Of what reads memory for a record: where that has the reason, should it fail.
+  std::optional<uint16_t> status_offset;
 };
 
 constexpr uint32_t kMaxEntrySlots = 16;

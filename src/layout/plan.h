@@ -1,6 +1,7 @@
 // A change to the target's code, with all that the keeper must know to run it and to undo it.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -16,35 +17,38 @@ struct Fixup {
   RuntimeAddress resume;
 };
 
-// The code that runs a site's probes. It calls nothing but Subroutines, and waits only for room in its ring,
-// at its end, while the keeper wants nothing. No signal handler runs on top of it: the keeper first lets the
-// thread finish, so a body needs no guard against itself.
+// Stands before a load through a pointer of the program's. It does nothing until the keeper, having seen the
+// load fault, gives it a WatchedLoad and turns it into a jump: see watched_load.h.
+struct LoadSwitch {
+  RuntimeAddress opcode;
+  RuntimeAddress number;  // of its WatchedLoad: 32 bits
+  RuntimeAddress end;     // of the load, or of the call that makes it
+};
+
+// The code that runs a site's probes. It calls nothing but Subroutines, and waits only at its end. No signal
+// handler runs on top of it: the keeper first lets the thread finish, so a body needs no guard against
+// itself.
 //
 //   cold paths (any order)
-//   twin:      a copy of the epilogue, byte for byte
-//   doorbell:  int3
-//              jmp code.end
 //   prologue:  save registers; test the gate; the probes
 //   check:     cmp byte gs:[attention], 0
-//              jne -> twin, unless the keeper is dead
+//              unless that is 0 or the keeper is dead, call the wait and check again
 //   epilogue:  restore registers
 //              jmp code.end, if there is a guard
 //   guard:     a comparison, and a conditional jump to `prologue`
 //   code.end:  the site's own instruction follows
 //
 // While the keeper lives, every path from `prologue` leads through `check`. To stop a thread at the end of a
-// body, the keeper sets kKeeperWaits, and moves a thread from the guard to `prologue`, from past `check` back
-// to it, or from the epilogue to the same place in the twin. Once the keeper is dead, a body that is entered
-// touches no GS.
+// body, the keeper sets kKeeperWaits. It takes a thread out of the wait or the epilogue by doing the rest
+// for it. Once the keeper is dead, a body that is entered touches no GS.
 struct Body {
   RuntimeRange code;
   RuntimeAddress entry;  // the guard, or without one the prologue
   RuntimeAddress prologue;
   RuntimeAddress check;
   RuntimeAddress epilogue;
-  RuntimeAddress twin;
-  RuntimeAddress doorbell;
   std::vector<Fixup> fixups;
+  std::vector<LoadSwitch> switches;
 
   [[nodiscard]] bool is_in_guard(RuntimeAddress address) const {
     return entry != prologue && address >= entry;
@@ -55,7 +59,14 @@ struct Body {
 struct Subroutines {
   RuntimeRange code;
   std::vector<Fixup> fixups;
+  std::vector<LoadSwitch> switches;
+  // The loop in which a thread waits for the keeper. Its stack then has kSavedInWait, and the return address.
+  RuntimeRange wait;
 };
+
+// From the top of the stack.
+constexpr std::array kSavedInWait = {Register::rax, Register::rcx, Register::rdx, Register::rsi,
+                                     Register::rdi, Register::r10, Register::r11};
 
 // A point in the program's own code: the next instruction, and whether the probes there have run.
 struct ProgramPoint {

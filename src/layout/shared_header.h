@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/address.h"
+#include "layout/watched_load.h"
 
 namespace weft::layout {
 
@@ -48,7 +49,7 @@ struct SharedHeader {
   uint8_t paused;  // 1 before the start and after the end; kPausedByUser is apart from that
   // Nobody answers requests now, so a tail call to an unknown return site does not ask.
   uint8_t unattended;
-  uint8_t has_spinners;  // set by threads that wait for room, and cleared by the keeper
+  uint8_t has_waiters;  // set by threads that wait, and cleared by the keeper
   uint8_t has_frame_owners;
   uint32_t unwind_table_count;
   uint64_t ns_per_tick;      // times 2^32
@@ -62,6 +63,7 @@ struct SharedHeader {
   alignas(64) int64_t events_left;
   alignas(64) std::array<uint64_t, kVariableCount> variables;
   std::array<UnwindTableEntry, kMaxUnwindTables> unwind_tables;
+  std::array<WatchedLoad, kWatchedLoads> watched_loads;
   // The return addresses that tail calls have asked about: see return_sites.h.
   std::array<uint64_t, kReturnSiteSlots> return_sites;
   std::array<FrameOwner, 1U << kFrameOwnerBits> frame_owners;

@@ -55,6 +55,7 @@ struct ProbeCounters {
   uint64_t recorded;  // only counted in a ring that overwrites
   uint64_t unwound;
   uint64_t strays;  // calls that were gone without a trace, or returned after they seemed unwound
+  uint64_t suspended_loads;
 };
 
 ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe);

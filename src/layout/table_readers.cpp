@@ -63,7 +63,8 @@ ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe)
           .faults = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, faults)),
           .recorded = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, recorded)),
           .unwound = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, unwound)),
-          .strays = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, strays))};
+          .strays = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, strays)),
+          .suspended_loads = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, suspended_loads))};
 }
 
 std::optional<TablePlace> TableSpace::reserve(uint32_t schema, bool keyed, bool histogram) {

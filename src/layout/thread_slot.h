@@ -8,25 +8,31 @@
 
 namespace weft::layout {
 
-// Why a thread stops for the keeper when it leaves a probe body. Bits of ThreadState::attention.
+// Why a thread waits when it leaves a probe body. Bits of ThreadState::attention.
 enum Attention : uint8_t {
-  kKeeperWaits = 1,  // set by the keeper, or by a thread that must not spin
+  kKeeperWaits = 1,  // set by the keeper
   kLibrariesChanged = 2,
   // Asks for `wanted_return_site` to be patched. The body did nothing else, and is run again.
   kReturnSiteWanted = 4,
-  // The next hit may not fit, so the thread must wait until ring_has_room(). Alone, this rings no doorbell.
+  // The next hit may not fit, so the thread must wait until ring_has_room().
   kRingFull = 8,
   kStopWanted = 16,
   // Asks the recording's Instrument to look at its area. The body did nothing else, and is run again.
   kInstrumentAsked = 128,
 };
 
-// A thread waits for room by spinning, until the keeper parks it. At an int3 it would get SIGTRAP if the
-// keeper were killed just then, and a ring can fill thousands of times a second.
-enum class RingWait : uint8_t {
+// A thread waits in a loop until the keeper, which polls, takes it out. At an int3 it would get SIGTRAP if
+// the keeper were killed just then.
+enum class Wait : uint8_t {
   none,
-  spinning,
-  claimed,  // the keeper is about to stop it, so it must not go on into a system call
+  announced,
+  claimed,  // the keeper is about to stop it, so it must not go on into a call of the program's
+};
+
+enum class WaitStyle : uint8_t {
+  spin_then_sleep,
+  sleep,  // a real-time thread would keep weft off its CPU
+  spin,   // seccomp may forbid the system call
 };
 
 struct ThreadState {
@@ -34,8 +40,8 @@ struct ThreadState {
   // A child that shares the target's memory and is not followed. Its records are thrown away; it must not
   // write variables, take from the limit, stop the recording, or ask for anything.
   uint8_t muted;
-  RingWait ring_wait;
-  uint8_t is_real_time;  // spinning, it would keep weft off its CPU, so it rings the doorbell instead
+  Wait wait;
+  WaitStyle wait_style;
   int32_t pid;
   int32_t tid;
   uint32_t slot;  // its number
@@ -43,7 +49,8 @@ struct ThreadState {
   uint64_t signal_mask;
   uint64_t wanted_return_site;
   uint64_t kernel_counters;  // their address in the process's view, or 0
-  uint64_t held_ticks;       // how long it has waited for the front end or for its ring
+  uint64_t held_ticks;       // how long it has waited for weft
+  uint64_t waits_since_ticks;
 };
 
 constexpr uint32_t kMaxProbes = 4096;

@@ -90,10 +90,19 @@ const layout::Body* CodeMap::body_at(RuntimeAddress code) const {
   return found != bodies_by_end_.end() && found->second->code.contains(code) ? found->second : nullptr;
 }
 
+const layout::Subroutines* CodeMap::subroutines_at(RuntimeAddress code) const {
+  const auto found = subroutines_by_end_.upper_bound(code);
+  return found != subroutines_by_end_.end() && found->second.code.contains(code) ? &found->second : nullptr;
+}
+
+bool CodeMap::is_in_wait(RuntimeAddress code) const {
+  const layout::Subroutines* subroutines = subroutines_at(code);
+  return subroutines != nullptr && subroutines->wait.contains(code);
+}
+
 bool CodeMap::is_in_probe(RuntimeAddress code) const {
   if (const layout::Body* body = body_at(code)) return code != body->entry;
-  const auto found = subroutines_by_end_.upper_bound(code);
-  return found != subroutines_by_end_.end() && found->second.code.contains(code);
+  return subroutines_at(code) != nullptr;
 }
 
 std::optional<RuntimeAddress> CodeMap::fixup_for(RuntimeAddress load) const { return look_up(fixups_, load); }

@@ -31,6 +31,8 @@ class CodeMap {
   // Where a thread must be to go on from a point in the program.
   [[nodiscard]] RuntimeAddress resume_address(layout::ProgramPoint point) const;
   [[nodiscard]] const layout::Body* body_at(RuntimeAddress code) const;
+  [[nodiscard]] const layout::Subroutines* subroutines_at(RuntimeAddress code) const;
+  [[nodiscard]] bool is_in_wait(RuntimeAddress code) const;
   // The thread has started a body, and not finished it.
   [[nodiscard]] bool is_in_probe(RuntimeAddress code) const;
   [[nodiscard]] std::optional<RuntimeAddress> fixup_for(RuntimeAddress load) const;

@@ -207,6 +207,7 @@ Result<void> Debugger::uninstall() {
       target_.held_.clear();
       target_.installation_.reset();
       target_.signal_repair_ = {};
+      target_.load_watch_ = {};
       target_.has_signal_record_ = false;
     }
     breakpoints_.lay(code());

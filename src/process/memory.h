@@ -17,6 +17,8 @@ class Memory {
 
   // Returns how many bytes there were before the first unmapped one.
   [[nodiscard]] size_t read_some(RuntimeAddress address, std::span<uint8_t> buffer) const;
+  // Unlike that, it stops at a guard page, unless the target has become non-dumpable. `task` is any thread.
+  [[nodiscard]] size_t read_permitted(pid_t task, RuntimeAddress address, std::span<uint8_t> buffer) const;
   Result<Bytes> read(RuntimeAddress address, size_t size) const;
   Result<void> write(RuntimeAddress address, ByteView bytes) const;
 

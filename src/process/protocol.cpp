@@ -32,10 +32,11 @@ void serialize(auto& archive, SlotGeometry& it) {
           it.instrument_size);
 }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
+void serialize(auto& archive, LoadSwitch& it) { archive(it.opcode, it.number, it.end); }
 void serialize(auto& archive, Body& it) {
-  archive(it.code, it.entry, it.prologue, it.check, it.epilogue, it.twin, it.doorbell, it.fixups);
+  archive(it.code, it.entry, it.prologue, it.check, it.epilogue, it.fixups, it.switches);
 }
-void serialize(auto& archive, Subroutines& it) { archive(it.code, it.fixups); }
+void serialize(auto& archive, Subroutines& it) { archive(it.code, it.fixups, it.switches, it.wait); }
 void serialize(auto& archive, ProgramPoint& it) { archive(it.address, it.probes_ran, it.call_probes_ran); }
 void serialize(auto& archive, Position& it) {
   archive(it.code, it.point, it.stack_adjustment, it.saved_register);

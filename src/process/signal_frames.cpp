@@ -1,10 +1,8 @@
 #include "process/signal_frames.h"
 
-#include <sys/uio.h>
 #include <ucontext.h>
 
 #include <algorithm>
-#include <cerrno>
 
 namespace weft::process {
 namespace {
@@ -50,23 +48,13 @@ RuntimeAddress search_end(RuntimeAddress start, const Registers& registers,
   return end;
 }
 
-// Unlike /proc/PID/mem, this stops at a guard page. But only the open file outlasts the target's
-// becoming non-dumpable.
-size_t read_stack(pid_t task, const Memory& memory, RuntimeAddress address, std::span<uint8_t> buffer) {
-  const iovec local{buffer.data(), buffer.size()};
-  const iovec remote{reinterpret_cast<void*>(address.value), buffer.size()};
-  const ssize_t count = process_vm_readv(task, &local, 1, &remote, 1, 0);
-  if (count >= 0) return static_cast<size_t>(count);
-  return errno == EFAULT ? 0 : memory.read_some(address, buffer);
-}
-
 // Returns the range that it covered.
 RuntimeRange search(pid_t task, const Memory& memory, RuntimeRange stack, std::vector<SignalFrame>& frames) {
   Bytes buffer(kChunkSize + sizeof(Context));
   RuntimeAddress chunk(round_down(stack.begin.value, 16));
   for (; chunk < stack.end; chunk = chunk + kChunkSize) {
-    const size_t size =
-        read_stack(task, memory, chunk, std::span(buffer).first(std::min(buffer.size(), stack.end - chunk)));
+    const size_t size = memory.read_permitted(
+        task, chunk, std::span(buffer).first(std::min(buffer.size(), stack.end - chunk)));
     for (size_t offset = 0; offset < kChunkSize && offset + sizeof(Context) <= size; offset += 16) {
       if (read_at<uint16_t>(buffer, offset + offsetof(Context, registers) + REG_CSGSFS * 8) !=
           kUserCodeSegment)

@@ -65,7 +65,6 @@ Result<void> Target::adopt(const Thread& thread) {
 }
 
 Result<void> Target::stop_all() {
-  unpark_all();
   stopping_ = true;
   std::vector<pid_t> awaited;
   const auto find_running = [&] {
@@ -143,6 +142,7 @@ Result<int> Target::share(const Share& request) {
     if (threads_.size() + kSpareSlots > kMaxThreads)
       return error("target.too_many_threads", {{"limit", kMaxThreads}});
     const StoppedProcess process = stopped_process();
+    has_unknown_filter_ = has_unknown_filter(process.threads.front()->tid);
     {
       const auto calls = WEFT_TRY(process.borrow_a_thread());
       const uint32_t slots = static_cast<uint32_t>(threads_.size()) + kSpareSlots;
@@ -168,7 +168,7 @@ Result<void> Target::give_slot(Thread& thread) {
   const uint32_t slot = WEFT_TRY(shared.take_slot());
   layout::ThreadState& state = shared.state(slot);
   state.muted = thread.muted ? 1 : 0;
-  state.is_real_time = thread.is_real_time() ? 1 : 0;
+  state.wait_style = wait_style_for(thread);
   state.pid = thread.pid;
   state.tid = thread.tid;
   state.signal_mask = thread.signal_mask();
@@ -229,6 +229,7 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
     }
     auto in_use = installation_->apply(std::move(request.plan), process);
     if (debugger_) debugger_->breakpoints().lay(installation_->code());
+    load_watch_.forget_removed(installation_->code());
     if (!in_use) return in_use;
     if (!std::exchange(has_signal_record_, true)) edit_watch_.note_check(0);
     for (const auto& [tid, thread] : threads_) {

@@ -7,6 +7,7 @@
 #include "process/debugger.h"
 #include "process/edit_watch.h"
 #include "process/installation.h"
+#include "process/load_watch.h"
 #include "process/protocol.h"
 #include "process/signal_repair.h"
 
@@ -105,10 +106,10 @@ class Target {
   [[nodiscard]] bool handler_is_at_risk(const Thread& thread) const;
   void deliver_while_others_wait(pid_t tid);
   void on_system_call(Thread& thread);
-  bool swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_t& mask);
+  bool swallow_probe_signal(Thread& thread, const siginfo_t& info, std::optional<uint64_t>& own_mask);
   void bring_to_rest(Thread& thread);
-  bool call_to_doorbell(Thread& thread);
-  void run_to_doorbell(Thread& thread);
+  bool take_out_of_probe(Thread& thread);
+  bool ask_to_wait(Thread& thread);
   void carry_on(Thread& thread);
   void leave_kernel(Thread& thread);
   void resume(Thread& thread);
@@ -119,14 +120,12 @@ class Target {
   void hand_over(Thread& thread, bool forked);
   void drop_thread(pid_t tid);
 
-  void on_doorbell(Thread& thread, const layout::Body& body);
+  void attend_to(Thread& thread, const layout::Body& body, bool has_waited);
+  [[nodiscard]] layout::WaitStyle wait_style_for(const Thread& thread) const;
   void hold(Thread& thread, Thread::Hold reason);
   void release(Thread& thread);
   void give_timers_back();
-  void claim_spinners();
-  void park_if_claimed(Thread& thread);
-  void unpark(Thread& thread);
-  void unpark_all();
+  uint64_t claim_waiters();
   [[nodiscard]] bool must_wait_for_ring(const Thread& thread) const;
 
   TargetId id_;
@@ -140,6 +139,7 @@ class Target {
   std::optional<Debugger> debugger_;
   SignalRepair signal_repair_;
   EditWatch edit_watch_;
+  LoadWatch load_watch_;
   std::map<int, Delivery> last_deliveries_;  // by signal
   bool has_reported_death_ = false;
   int exit_status_ = 0;
@@ -147,7 +147,9 @@ class Target {
   bool follows_exec_ = false;
   bool touch_rings_ = false;
   bool waits_when_full_ = false;
-  uint64_t next_spinner_poll_ns_ = 0;
+  bool has_unknown_filter_ = false;
+  uint64_t last_asked_ns_ = 0;
+  uint64_t next_waiter_poll_ns_ = 0;
   bool has_signal_record_ = false;
   bool stopping_ = false;
   bool missed_libraries_ = false;

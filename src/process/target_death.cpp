@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "process/body_frames.h"
 #include "process/target.h"
 
 namespace weft::process {
@@ -22,59 +23,6 @@ void copy_last_stack(const Memory& memory, RuntimeAddress top, Died& death) {
     begin = RuntimeAddress(round_up(begin.value + 1, kPageSize));
   }
   death.stack.resize(size);
-}
-
-// From a subroutine, whose own frames are small, to the body that called it.
-const layout::Body* return_to_body(const CodeMap& code, const Memory& memory, Registers& registers) {
-  constexpr uint64_t kDeepestSubroutines = 512;
-  if (const layout::Body* body = code.body_at(RuntimeAddress(registers.rip))) return body;
-  for (uint64_t place = registers.rsp; place < registers.rsp + kDeepestSubroutines; place += sizeof place) {
-    const uint64_t word = memory.read_value<uint64_t>(RuntimeAddress(place)).value_or(0);
-    if (const layout::Body* body = code.body_at(RuntimeAddress(word))) {
-      registers.rip = word;
-      registers.rsp = place + sizeof place;
-      return body;
-    }
-  }
-  return nullptr;
-}
-
-// Undoes as much of codegen::SavedState's prologue as has run.
-void undo_prologue(std::string_view prologue, const Memory& memory, Registers& registers) {
-  constexpr std::string_view kSkipRedZone = "\x48\x8d\x64\x24\x80";
-  constexpr std::string_view kSaveFlags = "\x9f\x0f\x90\xc0";
-  constexpr uint64_t kRedZoneSize = 128;
-  const bool skips_red_zone = prologue.starts_with(kSkipRedZone);
-  prologue.remove_prefix(skips_red_zone ? kSkipRedZone.size() : 0);
-  std::vector<Register> pushed;
-  while (!prologue.empty()) {
-    if (prologue.starts_with(kSaveFlags)) prologue.remove_prefix(kSaveFlags.size());
-    const size_t prefix = prologue.starts_with('\x41') ? 1 : 0;
-    if (prologue.size() <= prefix || (prologue[prefix] & ~7) != 0x50) break;
-    pushed.push_back(static_cast<Register>(8 * prefix + (prologue[prefix] & 7)));
-    prologue.remove_prefix(prefix + 1);
-  }
-  for (; !pushed.empty(); pushed.pop_back(), registers.rsp += sizeof(uint64_t))
-    register_in(registers, pushed.back()) =
-        memory.read_value<uint64_t>(RuntimeAddress(registers.rsp)).value_or(0);
-  registers.rsp += skips_red_zone ? kRedZoneSize : 0;
-}
-
-// A probe reaches deeper than its function, so a stack that runs out is likely to do so there.
-void return_to_probe_entry(const CodeMap& code, const Memory& memory, Registers& registers) {
-  constexpr uint64_t kLongestPrologue = 64;
-  if (!code.is_in_probe(RuntimeAddress(registers.rip))) return;
-  Registers in_body = registers;
-  const layout::Body* body = return_to_body(code, memory, in_body);
-  if (body == nullptr) return;
-  const RuntimeAddress pc =
-      body->is_in_guard(RuntimeAddress(in_body.rip)) ? body->prologue : RuntimeAddress(in_body.rip);
-  if (pc > body->epilogue || (pc > body->twin && pc < body->prologue)) return;
-  const Result<Bytes> prologue = memory.read(body->prologue, std::min(pc - body->prologue, kLongestPrologue));
-  if (!prologue) return;
-  undo_prologue(as_text(*prologue), memory, in_body);
-  registers = in_body;
-  registers.rip = body->entry.value;
 }
 
 void describe_fatal_signal(const siginfo_t& info, Died& death) {

@@ -8,8 +8,12 @@ namespace weft::process {
 namespace {
 
 constexpr uint64_t kRingPollNs = 100'000;
+// Threads ask in bursts, so the keeper looks for them more often after one has.
+constexpr uint64_t kShortestWaiterPollNs = 50'000;
+constexpr uint64_t kLongestWaiterPollNs = 4'000'000;
+constexpr uint64_t kQuietTimeInPolls = 8;
 // A thread spins for room no longer than this.
-constexpr uint64_t kSpinnerPollNs = 1'000'000;
+constexpr uint64_t kRingWaiterPollNs = 1'000'000;
 // After this long, the keeper looks whether the front end is stopped, and if so waits for it no more.
 constexpr uint64_t kPatienceNs = 250'000'000;
 // How long a thread that its timer starves may run without it.
@@ -17,14 +21,15 @@ constexpr uint64_t kWithoutTimerNs = 300'000;
 
 }  // namespace
 
-void Target::on_doorbell(Thread& thread, const layout::Body& body) {
-  thread.set_pc(body.code.end);
-  if (!thread.slot) return;
+void Target::attend_to(Thread& thread, const layout::Body& body, bool has_waited) {
   SharedMemory& shared = installation_->shared();
   layout::ThreadState& state = shared.state(*thread.slot);
   const uint8_t attention = std::exchange(state.attention, 0);
-  thread.rang_at_ticks = read_ticks();
-  if ((attention & layout::kRingFull) != 0) state.is_real_time = thread.is_real_time() ? 1 : 0;
+  state.wait = layout::Wait::none;
+  if ((attention & ~layout::kKeeperWaits) == 0) return;
+  thread.waits_since_ticks = has_waited ? std::min(state.waits_since_ticks, read_ticks()) : read_ticks();
+  if ((attention & ~(layout::kKeeperWaits | layout::kRingFull)) != 0) last_asked_ns_ = monotonic_ns();
+  state.wait_style = wait_style_for(thread);
 
   Held request{id_, thread.tid, (attention & layout::kLibrariesChanged) != 0};
   if ((attention & layout::kReturnSiteWanted) != 0) {
@@ -46,10 +51,15 @@ void Target::on_doorbell(Thread& thread, const layout::Body& body) {
     hold(thread, Thread::Hold::for_front_end);
     host_.report(request);
   }
-  if (thread.hold == Thread::Hold::none && (attention & layout::kRingFull) != 0 &&
-      must_wait_for_ring(thread)) {
-    hold(thread, Thread::Hold::for_ring);
-  }
+  if (thread.hold != Thread::Hold::none) return;
+  if ((attention & layout::kRingFull) != 0 && must_wait_for_ring(thread))
+    return hold(thread, Thread::Hold::for_ring);
+  state.held_ticks += read_ticks() - thread.waits_since_ticks;
+}
+
+layout::WaitStyle Target::wait_style_for(const Thread& thread) const {
+  if (thread.is_real_time()) return layout::WaitStyle::sleep;
+  return has_unknown_filter_ ? layout::WaitStyle::spin : layout::WaitStyle::spin_then_sleep;
 }
 
 bool Target::must_wait_for_ring(const Thread& thread) const {
@@ -67,49 +77,35 @@ void Target::release(Thread& thread) {
   if (must_wait_for_ring(thread)) return hold(thread, Thread::Hold::for_ring);
   thread.hold = Thread::Hold::none;
   if (thread.slot)
-    installation_->shared().state(*thread.slot).held_ticks += read_ticks() - thread.rang_at_ticks;
+    installation_->shared().state(*thread.slot).held_ticks += read_ticks() - thread.waits_since_ticks;
   held_.erase(thread.tid);
   carry_on(thread);
 }
 
-void Target::claim_spinners() {
+// Returns how soon to call it again.
+uint64_t Target::claim_waiters() {
   SharedMemory& shared = installation_->shared();
-  if (std::atomic_ref(shared.header().has_spinners).exchange(0) == 0) return;
-  for (const auto& [tid, thread] : threads_) {
-    if (!thread.slot || thread.state != Thread::State::running) continue;
-    auto seen = layout::RingWait::spinning;
-    std::atomic_ref(shared.state(*thread.slot).ring_wait)
-        .compare_exchange_strong(seen, layout::RingWait::claimed);
-    if (seen != layout::RingWait::none) thread.interrupt();
+  const uint64_t now = monotonic_ns();
+  if (now < next_waiter_poll_ns_) return next_waiter_poll_ns_ - now;
+  if (std::atomic_ref(shared.header().has_waiters).exchange(0) != 0) {
+    for (const auto& [tid, thread] : threads_) {
+      if (!thread.slot || thread.state != Thread::State::running) continue;
+      auto seen = layout::Wait::announced;
+      std::atomic_ref(shared.state(*thread.slot).wait).compare_exchange_strong(seen, layout::Wait::claimed);
+      if (seen != layout::Wait::none) thread.interrupt();
+    }
   }
-}
-
-void Target::park_if_claimed(Thread& thread) {
-  if (waits_when_full_ && thread.slot &&
-      installation_->shared().state(*thread.slot).ring_wait == layout::RingWait::claimed) {
-    hold(thread, Thread::Hold::parked);
-  }
-}
-
-void Target::unpark(Thread& thread) {
-  installation_->shared().state(*thread.slot).ring_wait = layout::RingWait::spinning;
-  thread.hold = Thread::Hold::none;
-  held_.erase(thread.tid);
-  thread.resume();
-}
-
-void Target::unpark_all() {
-  for (const pid_t tid : std::vector(held_.begin(), held_.end())) {
-    Thread& thread = threads_.at(tid);
-    if (thread.hold != Thread::Hold::parked) continue;
-    thread.interrupt();  // so that it stops again before it runs
-    unpark(thread);
-  }
+  load_watch_.review(*installation_, space_.memory);
+  const uint64_t delay = std::clamp((now - last_asked_ns_) / kQuietTimeInPolls, kShortestWaiterPollNs,
+                                    waits_when_full_ ? kRingWaiterPollNs : kLongestWaiterPollNs);
+  next_waiter_poll_ns_ = now + delay;
+  return delay;
 }
 
 void Target::answer(pid_t tid) {
   const auto found = threads_.find(tid);
   if (found != threads_.end() && found->second.hold == Thread::Hold::for_front_end) release(found->second);
+  last_asked_ns_ = next_waiter_poll_ns_ = monotonic_ns();
 }
 
 void Target::give_timers_back() {
@@ -129,16 +125,9 @@ std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_
   if (debugger_ && debugger_->attend()) again_in(kPatienceNs);
   give_timers_back();
   if (!without_timer_.empty()) again_in(kWithoutTimerNs);
-  if (installation_ && waits_when_full_) {
-    if (monotonic_ns() >= next_spinner_poll_ns_) {
-      claim_spinners();
-      next_spinner_poll_ns_ = monotonic_ns() + kSpinnerPollNs;
-    }
-    again_in(kSpinnerPollNs);
-  }
+  if (installation_) again_in(claim_waiters());
   for (const pid_t tid : std::vector(held_.begin(), held_.end())) {
     Thread& thread = threads_.at(tid);
-    if (thread.hold == Thread::Hold::parked && !must_wait_for_ring(thread)) unpark(thread);
     if (thread.hold == Thread::Hold::for_ring) release(thread);
     const bool has_waited_long = monotonic_ns() - thread.held_since_ns > kPatienceNs;
     if (thread.hold == Thread::Hold::for_front_end && has_waited_long && front_end_is_stopped()) {
@@ -151,7 +140,7 @@ std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_
       }
       release(thread);
     }
-    const bool needs_room = thread.hold == Thread::Hold::parked || thread.hold == Thread::Hold::for_ring;
+    const bool needs_room = thread.hold == Thread::Hold::for_ring;
     if (thread.hold != Thread::Hold::none) again_in(needs_room ? kRingPollNs : kPatienceNs);
   }
 

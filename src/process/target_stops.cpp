@@ -6,7 +6,8 @@
 #include <atomic>
 
 #include "base/clock.h"
-#include "process/doorbell_wait.h"
+#include "process/body_frames.h"
+#include "process/probe_run.h"
 #include "process/proc_files.h"
 #include "process/target.h"
 
@@ -16,11 +17,6 @@ namespace {
 // A handler that makes this many calls is not watched any longer.
 constexpr uint32_t kMostWatchedStops = 400;
 constexpr uint16_t kReadTicksOpcode = 0x310f;
-
-bool is_raised_by_cpu(const siginfo_t& info) {
-  constexpr uint64_t kFaults = kProbeSignals | signal_bit(SIGILL) | signal_bit(SIGFPE);
-  return info.si_code > 0 && info.si_signo > 0 && (kFaults & signal_bit(info.si_signo)) != 0;
-}
 
 }  // namespace
 
@@ -43,7 +39,8 @@ void Target::handle(const Event& event) {
       if (!stopping_ && handler_is_at_risk(thread)) return deliver_while_others_wait(thread.tid);
       return carry_on(thread);
     case Event::Kind::interrupted:
-      stopping_ ? bring_to_rest(thread) : park_if_claimed(thread);
+      if (stopping_ || (installation_ && installation_->code().is_in_wait(thread.pc())))
+        bring_to_rest(thread);
       return carry_on(thread);
     case Event::Kind::system_call:
       if (!thread.diversions.empty()) on_system_call(thread);
@@ -60,14 +57,10 @@ void Target::handle(const Event& event) {
 
 void Target::on_signal(Thread& thread) {
   const siginfo_t info = thread.signal_info();
-  if (installation_ && is_raised_by_cpu(info)) {
-    const uint64_t mask_as_left = thread.signal_mask();
-    uint64_t mask = mask_as_left;
-    if (swallow_probe_signal(thread, info, mask)) {
-      if (mask != mask_as_left) thread.set_signal_mask(mask);
-      if (stopping_) bring_to_rest(thread);
-      return;
-    }
+  if (std::optional<uint64_t> unchanged;
+      installation_ && is_raised_by_cpu(info) && swallow_probe_signal(thread, info, unchanged)) {
+    if (stopping_) bring_to_rest(thread);
+    return;
   }
   if (info.si_signo == 0) return;  // the thread has been killed
   thread.pending_signal = info;
@@ -98,23 +91,19 @@ void Target::deliver_while_others_wait(pid_t tid) {
   resume_all();
 }
 
-// Returns false if the signal is the program's own. Otherwise corrects `mask`, the thread's.
-bool Target::swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_t& mask) {
+// Returns false if the signal is the program's own. `own_mask` is set while the keeper has changed the
+// thread's.
+bool Target::swallow_probe_signal(Thread& thread, const siginfo_t& info, std::optional<uint64_t>& own_mask) {
   const CodeMap& code = installation_->code();
   if (info.si_signo == SIGTRAP) {
-    if (info.si_code != SI_KERNEL) return false;
-    const RuntimeAddress trap = thread.pc() - 1;
-    const layout::Body* body = code.body_at(trap);
-    if (body != nullptr && body->doorbell == trap) {
-      on_doorbell(thread, *body);
-    } else if (const std::optional<RuntimeAddress> target = code.trap_target(trap)) {
-      thread.set_pc(*target);
-    } else {
-      return false;
-    }
+    const std::optional<RuntimeAddress> target = code.trap_target(thread.pc() - 1);
+    if (info.si_code != SI_KERNEL || !target) return false;
+    thread.set_pc(*target);
   } else if (code.is_in_probe(thread.pc()) &&
              space_.memory.read_value<uint16_t>(thread.pc()) == kReadTicksOpcode) {
     // Strict seccomp and PR_SET_TSC make the instruction fault.
+    has_unknown_filter_ = true;
+    if (thread.slot) installation_->shared().state(*thread.slot).wait_style = layout::WaitStyle::spin;
     const uint64_t ticks = read_ticks();
     thread.registers().rax = ticks & UINT32_MAX;
     thread.registers().rdx = ticks >> 32;
@@ -122,82 +111,65 @@ bool Target::swallow_probe_signal(Thread& thread, const siginfo_t& info, uint64_
   } else {
     const std::optional<RuntimeAddress> fixup = code.fixup_for(thread.pc());
     if (!fixup || (signal_bit(info.si_signo) & kProbeSignals) == 0) return false;
+    const Registers at_fault = thread.registers();
     thread.set_pc(*fixup);
+    // At once, or the keeper's death would leave the thread to fault again.
+    std::ignore = thread.set_registers(Registers(thread.registers()));
+    load_watch_.note_fault({thread.tid, at_fault, RuntimeAddress(reinterpret_cast<uint64_t>(info.si_addr))},
+                           *installation_, space_.memory);
   }
-  mask = signal_repair_.repair({info.si_signo, mask, threads_.size() == 1}, thread, space_, host_.waiter,
-                               installation_->shared());
+  const uint64_t mask = own_mask ? *own_mask : thread.signal_mask();
+  const uint64_t repaired = signal_repair_.repair({info.si_signo, mask, threads_.size() == 1}, thread, space_,
+                                                  host_.waiter, installation_->shared());
+  if (own_mask) {
+    own_mask = repaired;
+  } else if (repaired != mask) {
+    thread.set_signal_mask(repaired);
+  }
   return true;
 }
 
-void Target::bring_to_rest(Thread& thread) {
-  if (!installation_ || thread.is_stuck) return;
+// Returns false if the thread must run on to get out.
+bool Target::take_out_of_probe(Thread& thread) {
   const CodeMap& code = installation_->code();
-  if (code.is_in_probe(thread.pc()) || (code.trap_target(thread.pc() - 1) && thread.has_unreported_trap())) {
-    run_to_doorbell(thread);
-  }
+  if (!code.is_in_probe(thread.pc()))
+    return !code.trap_target(thread.pc() - 1) || !thread.has_unreported_trap();
+  const bool has_waited = code.is_in_wait(thread.pc());
+  const layout::Body* body = leave_body(code, space_.memory, thread.registers());
+  if (body != nullptr && thread.slot) attend_to(thread, *body, has_waited);
+  return body != nullptr;
 }
 
-// Returns false if the thread had been called already.
-bool Target::call_to_doorbell(Thread& thread) {
-  const CodeMap& code = installation_->code();
-  if (!code.is_in_probe(thread.pc())) return false;
-  if (const layout::Body* body = code.body_at(thread.pc())) {
-    if (body->is_in_guard(thread.pc())) {
-      thread.set_pc(body->prologue);
-    } else if (thread.pc() >= body->epilogue) {
-      thread.set_pc(body->twin + (thread.pc() - body->epilogue));
-    } else if (thread.pc() > body->check) {
-      thread.set_pc(body->check);
-    }
-  }
+// Returns false if the thread had been asked already.
+bool Target::ask_to_wait(Thread& thread) {
+  const layout::Body* body = installation_->code().body_at(thread.pc());
+  if (body != nullptr && thread.pc() > body->check) thread.set_pc(body->check);
   if (!thread.slot) return true;
   const std::atomic_ref attention(installation_->shared().state(*thread.slot).attention);
   return (attention.fetch_or(layout::kKeeperWaits) & layout::kKeeperWaits) == 0;
 }
 
-// Other signals stay in the kernel's queues meanwhile, in their order. A target that writes to the thread's
-// slot can make it miss the doorbell, or go round in its probe for ever.
-void Target::run_to_doorbell(Thread& thread) {
-  const CodeMap& code = installation_->code();
-  call_to_doorbell(thread);
-  uint64_t mask = thread.signal_mask();
-  thread.set_signal_mask(~kProbeSignals);
-  std::vector<int> sent_meanwhile;
-  DoorbellWait wait(thread, host_.waiter);
-  Event event;
-  for (int signal = 0; !thread.is_stuck;) {
-    event = wait.run(std::exchange(signal, 0));
-    if (event.kind == Event::Kind::gone) return;
-    if (event.kind == Event::Kind::signal) {
-      const siginfo_t info = thread.signal_info();
-      if (event.signal == SIGSTOP) {
-        signal = SIGSTOP;
-        continue;
-      }
-      if (!is_raised_by_cpu(info)) {
-        sent_meanwhile.push_back(event.signal);
-      } else if (!swallow_probe_signal(thread, info, mask)) {
-        if (thread.pending_signal) sent_meanwhile.push_back(thread.pending_signal->si_signo);
-        thread.pending_signal = info;
-        break;
-      } else if (!code.is_in_probe(thread.pc())) {
-        break;
-      }
+// A target that writes to the thread's slot can make it miss the wait, or go round in its probe for ever.
+void Target::bring_to_rest(Thread& thread) {
+  if (!installation_ || thread.is_stuck || take_out_of_probe(thread)) return;
+  ProbeRun run(thread, host_.waiter);
+  ask_to_wait(thread);
+  while (true) {
+    const std::optional<siginfo_t> raised = run.run();
+    if (thread.state != Thread::State::stopped) return;
+    if (raised && !swallow_probe_signal(thread, *raised, run.mask())) {
+      run.replace_pending_signal(*raised);
+      break;
     }
-    if (!code.is_in_probe(thread.pc()) && !thread.has_unreported_trap()) break;
-    if (call_to_doorbell(thread)) wait.note_lost_call();
-    thread.is_stuck = wait.is_hopeless();
+    if (take_out_of_probe(thread)) break;
+    if (ask_to_wait(thread)) run.note_lost_call();
+    if (!run.is_hopeless()) continue;
+    thread.is_stuck = true;
+    give_up(error("target.stuck_in_probe", {{"tid", thread.tid}}));
+    break;
   }
-  if (thread.is_stuck) give_up(error("target.stuck_in_probe", {{"tid", thread.tid}}));
-  // No other kind of stop can pass a signal on.
-  if (event.kind != Event::Kind::signal && thread.pending_signal)
-    sent_meanwhile.push_back(std::exchange(thread.pending_signal, std::nullopt)->si_signo);
-  thread.set_signal_mask(mask);
-  for (const int signal : sent_meanwhile) thread.send_signal(signal);
-  if (event.kind == Event::Kind::spawned || event.kind == Event::Kind::vforked) {
-    thread.state = Thread::State::running;
-    host_.waiter.put_back(event);
-  }
+  if (thread.slot)
+    installation_->shared().state(*thread.slot).attention &= static_cast<uint8_t>(~layout::kKeeperWaits);
 }
 
 // The thread runs a signal handler that was shown the program's address. The frame is corrected as late as

@@ -45,7 +45,6 @@ class Thread {
   };
   enum class Hold : uint8_t {
     none,
-    parked,  // where it spun for room in its ring, so it is not at rest
     for_ring,
     for_front_end,
     for_detach,
@@ -97,7 +96,7 @@ class Thread {
   State state = State::running;
   Hold hold = Hold::none;
   uint64_t held_since_ns = 0;
-  uint64_t rang_at_ticks = 0;
+  uint64_t waits_since_ticks = 0;
   std::optional<uint32_t> slot;
   bool muted = false;
   bool is_stuck = false;  // inside a probe, which it cannot be made to leave

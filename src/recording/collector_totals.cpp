@@ -130,6 +130,7 @@ void Collector::add_counters(const ThreadReader& thread, trace::Summary& summary
     totals.lost_ring_full += counters.lost_ring_full;
     totals.faults += counters.faults;
     totals.unwound += counters.unwound;
+    totals.suspended_loads += counters.suspended_loads;
     if (counters.strays != 0 && totals.doubts.empty()) totals.doubts.push_back(error("probe.calls_strayed"));
     totals.overwritten += counters.recorded;  // until the flight recorder takes off those that it wrote
   }

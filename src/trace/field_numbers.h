@@ -273,6 +273,7 @@ void describe(auto& field, Is<ProbeTotals> auto& totals) {
   field(14, totals.overwritten);
   field(15, totals.unwound);
   field(16, totals.doubts);
+  field(17, totals.suspended_loads);
 }
 
 void describe(auto& field, Is<KernelTotals> auto& totals) {

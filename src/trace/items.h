@@ -125,8 +125,9 @@ struct ProbeTotals {
   std::vector<SkippedSite> skipped;
   // The kernel did not run a kernel probe: it would have run inside itself, or a kretprobe had no room.
   uint64_t lost_in_kernel = 0;
-  uint64_t overwritten = 0;  // by a flight recorder, before a snapshot took them
-  uint64_t unwound = 0;      // calls that left without returning
+  uint64_t overwritten = 0;      // by a flight recorder, before a snapshot took them
+  uint64_t unwound = 0;          // calls that left without returning
+  uint64_t suspended_loads = 0;  // not tried, since they had faulted many times in a row
   // Why its count may differ from the source's, besides what its sites and its skipped sites say.
   std::vector<Error> doubts;
 

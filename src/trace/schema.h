@@ -22,6 +22,7 @@ enum class ValueStatus : uint8_t {
   tail_call = 6,       // the function left by a tail call whose return could not be probed
   not_in_scope = 7,    // it exists at other sites of the probe only
   unsupported = 8,     // the debug information describes it in a form that weft cannot evaluate
+  suspended = 9,       // its load has faulted many times in a row, and was not tried
 };
 
 enum class Encoding : uint8_t {

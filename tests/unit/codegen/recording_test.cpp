@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <random>
 #include <thread>
 
@@ -30,13 +31,8 @@ RunResult hit(BodyRunner& runner, const layout::Body& body, uint64_t rdi = 0, ui
 TEST(Body, HasTheShapeThatTheKeeperExpects) {
   BodyRunner runner;
   const layout::Body body = runner.add(collect_two());
-  const auto bytes = [](RuntimeAddress begin, RuntimeAddress end) {
-    return Bytes(reinterpret_cast<uint8_t*>(begin.value), reinterpret_cast<uint8_t*>(end.value));
-  };
-  EXPECT_TRUE(std::ranges::is_sorted(std::vector{body.code.begin, body.twin, body.doorbell, body.entry,
-                                                 body.check, body.epilogue, body.code.end}));
-  EXPECT_EQ(bytes(body.twin, body.doorbell), bytes(body.epilogue, body.code.end));
-  EXPECT_EQ(bytes(body.doorbell, body.doorbell + 1), Bytes{0xcc});
+  EXPECT_TRUE(std::ranges::is_sorted(
+      std::vector{body.code.begin, body.entry, body.check, body.epilogue, body.code.end}));
 
   runner.thread().attention = layout::kKeeperWaits;
   const ThreadRegisters before = with({{Register::rax, 5}, {Register::rsp, runner.stack_pointer()}});
@@ -229,7 +225,6 @@ TEST(Ring, AThreadThatWaitsLosesNothingEvenIfOneHitOutgrowsTheRing) {
   for (uint64_t number = 0; number < 5000; number++) {
     const bool is_crowded = number % 701 == 0;
     written += is_crowded ? kProbes : 1;
-    runner.thread().attention = layout::kKeeperWaits;  // or it would wait by itself
     if ((hit(runner, is_crowded ? crowded : plain).attention & layout::kRingFull) == 0) continue;
     EXPECT_FALSE(layout::ring_has_room(runner.slot(), kSmallRing.geometry));
     read += runner.take_records().size();
@@ -241,24 +236,37 @@ TEST(Ring, AThreadThatWaitsLosesNothingEvenIfOneHitOutgrowsTheRing) {
 
 TEST(Ring, AThreadWaitsForRoomWithoutATrap) {
   constexpr uint64_t kHits = 5000;
-  BodyRunner runner({.geometry = kSmallRing.geometry, .wait_when_full = true});
+  BodyRunner runner({.geometry = kSmallRing.geometry, .wait_when_full = true, .really_waits = true});
   const layout::Body body = runner.add(collect_two());
   std::atomic<bool> has_ended = false;
   size_t read = 0;
   std::thread reader([&] {
     while (!has_ended) {
-      if (std::atomic_ref(runner.header().has_spinners).exchange(0) != 0)
-        read += runner.take_records().size();
+      if (std::atomic_ref(runner.header().has_waiters).exchange(0) != 0) read += runner.take_records().size();
       std::this_thread::yield();
     }
   });
-  size_t doorbells = 0;
-  for (uint64_t number = 0; number < kHits; number++) doorbells += hit(runner, body).attention != 0 ? 1U : 0U;
+  for (uint64_t number = 0; number < kHits; number++) hit(runner, body);
   has_ended = true;
   reader.join();
-  EXPECT_EQ(doorbells, 0U);
   EXPECT_EQ(read + runner.take_records().size(), kHits);
   EXPECT_GT(runner.thread().held_ticks, 0U);
+}
+
+TEST(Body, AWaitEndsWithTheKeeperAndKeepsTheRegisters) {
+  BodyRunner runner({.really_waits = true});
+  const layout::Body body = runner.add(ProgramWriter().aggregate({.schema = 3}).program, {.flags = true});
+  runner.thread().attention = layout::kLibrariesChanged;
+  runner.thread().wait_style = layout::WaitStyle::sleep;
+  std::thread keeper([&] {
+    while (std::atomic_ref(runner.header().has_waiters).load() == 0) std::this_thread::yield();
+    std::atomic_ref(runner.header().keeper).store(kOwnerDied);
+  });
+  ThreadRegisters before;
+  std::iota(before.general.begin(), before.general.end(), 100);
+  before[Register::rsp] = runner.stack_pointer();
+  EXPECT_EQ(runner.run(body, before).registers.general, before.general);
+  keeper.join();
 }
 
 TEST(Ring, ALimitGivesExactlyThatManyEvents) {

@@ -82,6 +82,7 @@ constexpr size_t kCodeSize = 64 << 20;
 constexpr size_t kStackBelow = 32 << 20;
 constexpr size_t kStackAbove = 64 << 10;
 constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGTRAP};
+constexpr uint8_t kTrapOpcode = 0xcc;
 // jmp [rip + 0]
 constexpr std::array<uint8_t, 6> kJumpToNextWord = {0xff, 0x25, 0, 0, 0, 0};
 
@@ -106,7 +107,7 @@ RuntimeAddress address_of(const Mapping& mapping) {
 
 struct Running {
   std::span<const layout::Fixup> fixups;
-  RuntimeAddress doorbell;
+  RuntimeRange wait;
   layout::ThreadState* thread = nullptr;
   RunResult result;
 };
@@ -117,8 +118,9 @@ std::array<struct sigaction, NSIG> earlier_actions;
 void on_signal(int number, siginfo_t* /*details*/, void* context) {
   greg_t& rip = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
   const RuntimeAddress at(static_cast<uint64_t>(rip));
-  if (running != nullptr && number == SIGTRAP && at == running->doorbell + 1) {
+  if (running != nullptr && number == SIGTRAP && at == running->wait.begin + 1) {
     running->result.attention = std::exchange(running->thread->attention, 0);
+    rip = static_cast<greg_t>(running->wait.end.value);
     return;
   }
   if (running != nullptr && number != SIGTRAP) {
@@ -181,6 +183,8 @@ BodyRunner::BodyRunner(const RunnerOptions& options)
 
   const SubroutineCode runtime = must(compile_runtime(environment_, next_code_));
   install(runtime.bytes, runtime.subroutines.fixups);
+  wait_ = runtime.subroutines.wait;
+  if (!options.really_waits) *reinterpret_cast<uint8_t*>(wait_.begin.value) = kTrapOpcode;
   environment_.runtime = runtime.runtime;
   runtime_end_ = next_code_;
   runtime_fixups_ = fixups_.size();
@@ -236,7 +240,7 @@ void BodyRunner::forget_code() {
 RunResult BodyRunner::run(const layout::Body& body, ThreadRegisters registers) {
   point_gs_at(address_of(slot_));
   if (registers[Register::rsp] == 0) registers[Register::rsp] = stack_pointer();
-  Running state{.fixups = fixups_, .doorbell = body.doorbell, .thread = &thread()};
+  Running state{.fixups = fixups_, .wait = wait_, .thread = &thread()};
   weft_runner_registers = registers;
   running = &state;
   weft_runner_enter(body.entry.value);

@@ -25,7 +25,7 @@ struct ThreadRegisters {
 
 struct RunResult {
   ThreadRegisters registers;
-  uint8_t attention = 0;  // what the body rang the doorbell for; it is cleared in the slot
+  uint8_t attention = 0;  // what the body waited for; it is cleared in the slot
   uint32_t faults = 0;    // signals that a fix-up dealt with
 };
 
@@ -41,6 +41,7 @@ struct RunnerOptions {
   layout::SlotGeometry geometry = {.ring_size = 1 << 20, .keyed_tables = true, .call_frames = true};
   bool wait_when_full = false;
   bool has_event_limit = false;
+  bool really_waits = false;  // otherwise the runner ends each wait at once
 };
 
 class BodyRunner {
@@ -82,6 +83,7 @@ class BodyRunner {
   layout::RingReader ring_;
   RuntimeAddress next_code_;
   std::vector<layout::Fixup> fixups_;
+  RuntimeRange wait_;
   RuntimeAddress runtime_end_;
   size_t runtime_fixups_ = 0;
 };

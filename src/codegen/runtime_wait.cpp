@@ -1,0 +1,112 @@
+// How a thread waits at the end of a body. Nothing here needs the keeper to be alive.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <ranges>
+
+#include "codegen/runtime.h"
+#include "layout/shared_header.h"
+
+namespace weft::codegen {
+namespace {
+
+using layout::Wait;
+using layout::WaitStyle;
+
+// 10 to 50 ms. The keeper would have come long before, if it could get a CPU.
+constexpr uint32_t kSpinsBeforeSleep = 1 << 19;
+constexpr uint64_t kNapNs = 100'000;
+
+// It is also how a thread stops at once for a keeper that runs it under PTRACE_SYSEMU.
+void emit_nap(Emitter& code) {
+  const Label time = code.newLabel();
+  code.out_of_line([&] {
+    code.bind(time);
+    code.embedUInt64(0);
+    code.embedUInt64(kNapNs);
+  });
+  code.lea(r10, x86::ptr(time));
+  // Any aligned word that does not change serves as the futex.
+  code.mov(rdi, r10);
+  code.and_(rdi, -4);
+  code.mov(edx, x86::dword_ptr(rdi));
+  code.mov(esi, FUTEX_WAIT_PRIVATE);
+  code.mov(eax, SYS_futex);
+  code.syscall();
+}
+
+void leave_if_ring_has_room(Emitter& code, const Label& again, const Label& done) {
+  const Label has_room = code.newLabel();
+  const Label waits_on = code.newLabel();
+  code.cmp(WEFT_SLOT(thread.attention), layout::kRingFull);
+  code.jne(waits_on);
+  jump_if_room(code, has_room);
+  code.jmp(waits_on);
+
+  code.bind(has_room);
+  code.mov(al, Wait::announced);
+  code.mov(dl, Wait::none);
+  code.lock().cmpxchg(WEFT_SLOT(thread.wait), dl, al);
+  code.cmp(al, Wait::claimed);
+  code.je(again);
+  code.and_(WEFT_SLOT(thread.attention), ~layout::kRingFull);
+  code.jmp(done);
+  code.bind(waits_on);
+}
+
+// esi counts the spins that are left.
+void emit_wait_loop(Emitter& code, const Label& done) {
+  const Mem has_waiters = code.in_header(offsetof(layout::SharedHeader, has_waiters), 1);
+  const Label nap = code.newLabel();
+  const Label announced = code.newLabel();
+  code.mov(WEFT_SLOT(thread.wait), Wait::announced);
+  code.mov(esi, kSpinsBeforeSleep);
+
+  const Label again = code.here();
+  code.cmp(code.in_header(layout::kKeeperDeadOffset, 1), 0);
+  code.jne(done);
+  code.test(WEFT_SLOT(thread.attention), layout::kKeeperWaits);
+  code.jnz(nap);
+  code.pause();
+  const Environment& environment = code.environment();
+  if (environment.wait_when_full && environment.geometry.ring_size != 0)
+    leave_if_ring_has_room(code, again, done);
+  code.cmp(has_waiters, 0);
+  code.jne(announced);
+  code.mov(has_waiters, 1);
+  code.bind(announced);
+  code.cmp(WEFT_SLOT(thread.wait_style), WaitStyle::sleep);
+  code.ja(again);
+  code.je(nap);
+  code.dec(esi);
+  code.jnz(again);
+
+  code.bind(nap);
+  emit_nap(code);
+  code.mov(esi, 1);
+  code.jmp(again);
+}
+
+}  // namespace
+
+std::pair<Label, Label> emit_wait_routine(Emitter& code, RoutineLabels& routines) {
+  const auto as_operand = [](Register name) { return x86::gpq(static_cast<uint32_t>(name)); };
+  const Label done = code.newLabel();
+  routines.begin(Routine::wait);
+  for (const Register name : std::views::reverse(layout::kSavedInWait)) code.push(as_operand(name));
+  code.read_ticks_to_rax();
+  code.mov(WEFT_SLOT(thread.waits_since_ticks), rax);
+  const Label loop = code.here();
+  emit_wait_loop(code, done);
+
+  code.bind(done);
+  code.mov(WEFT_SLOT(thread.wait), Wait::none);
+  code.read_ticks_to_rax();
+  code.sub(rax, WEFT_SLOT(thread.waits_since_ticks));
+  code.add(WEFT_SLOT(thread.held_ticks), rax);
+  for (const Register name : layout::kSavedInWait) code.pop(as_operand(name));
+  code.ret();
+  return {loop, done};
+}
+
+}  // namespace weft::codegen
