@@ -54,27 +54,34 @@ void leave_if_ring_has_room(Emitter& code, const Label& again, const Label& done
   code.bind(waits_on);
 }
 
+// Again and again, since the keeper clears one of these, and the target might clear either.
+void announce_wait(Emitter& code) {
+  const auto set_if_zero = [&](const Mem& flag) {
+    const Label is_set = code.newLabel();
+    code.cmp(flag, 0);
+    code.short_().jne(is_set);
+    code.mov(flag, 1);
+    code.bind(is_set);
+  };
+  static_assert(static_cast<uint8_t>(Wait::announced) == 1);
+  set_if_zero(WEFT_SLOT(thread.wait));
+  set_if_zero(code.in_header(offsetof(layout::SharedHeader, has_waiters), 1));
+}
+
 // esi counts the spins that are left.
 void emit_wait_loop(Emitter& code, const Label& done) {
-  const Mem has_waiters = code.in_header(offsetof(layout::SharedHeader, has_waiters), 1);
   const Label nap = code.newLabel();
-  const Label announced = code.newLabel();
-  code.mov(WEFT_SLOT(thread.wait), Wait::announced);
   code.mov(esi, kSpinsBeforeSleep);
-
   const Label again = code.here();
   code.cmp(code.in_header(layout::kKeeperDeadOffset, 1), 0);
   code.jne(done);
+  announce_wait(code);
   code.test(WEFT_SLOT(thread.attention), layout::kKeeperWaits);
   code.jnz(nap);
   code.pause();
   const Environment& environment = code.environment();
   if (environment.wait_when_full && environment.geometry.ring_size != 0)
     leave_if_ring_has_room(code, again, done);
-  code.cmp(has_waiters, 0);
-  code.jne(announced);
-  code.mov(has_waiters, 1);
-  code.bind(announced);
   code.cmp(WEFT_SLOT(thread.wait_style), WaitStyle::sleep);
   code.ja(again);
   code.je(nap);
