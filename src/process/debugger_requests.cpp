@@ -112,8 +112,9 @@ void Debugger::give_signal(Thread& thread, int signal) {
 void Debugger::go_on_from_arrival(Thread& thread) {
   layout::ProgramPoint point = program_point_at(code(), thread.pc());
   const bool has_arrived = std::erase(state_of(thread).arrivals, point.address) != 0;
-  const bool is_in_system_call = static_cast<int64_t>(thread.registers().orig_rax) >= 0;
-  if (point.probes_ran || is_in_system_call || (!has_arrived && code().place_at(thread.pc()))) return;
+  if (point.probes_ran || is_in_system_call(thread.registers()) ||
+      (!has_arrived && code().place_at(thread.pc())))
+    return;
   point.probes_ran = has_arrived;
   thread.registers() = program_registers(code(), thread.registers(), target_.space_.memory);
   thread.set_pc(code().resume_address(point));

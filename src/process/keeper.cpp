@@ -11,8 +11,10 @@
 
 #include "base/clock.h"
 #include "base/overloaded.h"
+#include "process/call_deadlines.h"
 #include "process/channel.h"
 #include "process/kernel_windows.h"
+#include "process/lingering.h"
 #include "process/proc_files.h"
 #include "process/target.h"
 
@@ -21,13 +23,11 @@ namespace {
 
 // A parent reports its child well within this time, unless it was killed in the middle of fork.
 constexpr uint64_t kOrphanAfterNs = 100'000'000;
-// Nothing announces that a thread has gone back to sleep.
-constexpr uint64_t kRestartPollNs = 1'000'000;
 
 class Keeper {
  public:
   Keeper(Descriptor socket, pid_t front_end);
-  void run();
+  [[noreturn]] void run();
 
  private:
   void serve(Request& request);
@@ -210,6 +210,7 @@ std::optional<uint64_t> Keeper::look_after_targets() {
     again_in(target.review_edits());
     again_in(target.wants_detach() ? 0 : target.review_holds(front_end_is_stopped));
   }
+  again_in(wake_overdue_calls());
   if (release_orphans() || !forgotten_.empty()) again_in(kOrphanAfterNs);
   std::erase_if(forgotten_, [&](const auto& entry) {
     const Target* target = find(entry.first);
@@ -247,11 +248,14 @@ void Keeper::run() {
     const auto needs_no_care = [](const auto& entry) {
       return entry.second.is_untouched() || entry.second.only_sleepers_remain();
     };
-    const auto is_restarting = [](const auto& entry) { return entry.second.needs_seccomp_suspended(); };
-    const bool is_done = channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care);
-    if (is_done && std::ranges::none_of(targets_, is_restarting)) return;
-    sleep(was_busy ? 0 : is_done ? kRestartPollNs : delay);
+    if (channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care)) break;
+    sleep(was_busy ? 0 : delay);
   }
+  std::map<pid_t, Thread> rest;
+  for (auto& [id, target] : targets_) target.leave_threads_to(rest);
+  targets_.clear();
+  linger(std::move(rest), host_.waiter);
+  _exit(0);  // it may have closed the descriptors that members own
 }
 
 // Only SIGKILL ends the keeper early, and it keeps no terminal or pipe of the user's open.
@@ -284,7 +288,6 @@ void leave_the_front_end(int socket) {
 void become_keeper(Descriptor socket, pid_t front_end) {
   leave_the_front_end(socket.get());
   Keeper(std::move(socket), front_end).run();
-  _exit(0);
 }
 
 }  // namespace weft::process

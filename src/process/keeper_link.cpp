@@ -2,10 +2,10 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "process/keeper.h"
+#include "process/lingering.h"
 
 namespace weft::process {
 
@@ -35,7 +35,7 @@ KeeperLink::~KeeperLink() { dismiss(); }
 void KeeperLink::dismiss() {
   if (pid_ == 0) return;
   channel_.stop_sending();
-  TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+  await_exit_or_lingering(pid_);
   pid_ = 0;
 }
 

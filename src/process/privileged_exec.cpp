@@ -43,4 +43,11 @@ Result<void> prepare_to_repeat_exec(Thread& thread) {
   return {};
 }
 
+bool repeats_exec_for_privileges(Thread& thread) {
+  const Registers& registers = thread.registers();
+  const bool has_executed =
+      (registers.orig_rax == SYS_execve || registers.orig_rax == SYS_execveat) && registers.rax == 0;
+  return has_executed && lost_privileges(thread.tid) && prepare_to_repeat_exec(thread);
+}
+
 }  // namespace weft::process

@@ -12,4 +12,7 @@ bool lost_privileges(pid_t pid);
 // gets its privileges if it is detached first.
 Result<void> prepare_to_repeat_exec(Thread& thread);
 
+// Does both, for a thread that has stopped on its way out of any call. If it returns true, detach the thread.
+bool repeats_exec_for_privileges(Thread& thread);
+
 }  // namespace weft::process

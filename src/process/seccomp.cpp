@@ -14,9 +14,6 @@
 namespace weft::process {
 namespace {
 
-// The kernel's own codes for "go on with restart_syscall", and "repeat this call unless a handler runs".
-constexpr long long kRestartWithBlock = -516;
-constexpr long long kRepeatUnlessHandled = -514;
 // Reading the status of that many takes as long as trying a suspension.
 constexpr size_t kManyThreads = 32;
 
@@ -62,20 +59,13 @@ Result<void> check_filters(pid_t process, std::span<const pid_t> threads) {
   return error("target.seccomp", {{"pid", process}});
 }
 
-bool restart_is_at_risk(pid_t thread, const user_regs_struct& registers) {
-  if (static_cast<long long>(registers.orig_rax) < 0 ||
-      static_cast<long long>(registers.rax) != kRestartWithBlock)
-    return false;
+bool restart_is_at_risk(pid_t thread) {
   // For root, this is a much quicker way to learn that there is no filter. A kernel that cannot suspend
   // filters gives the same answer for any thread.
   if (ptrace(PTRACE_SECCOMP_GET_FILTER, thread, nullptr, nullptr) < 0 && errno == EINVAL &&
       can_suspend_filters())
     return false;
   return has_unknown_filter(thread);
-}
-
-void repeat_call_instead(user_regs_struct& registers) {
-  registers.rax = static_cast<unsigned long long>(kRepeatUnlessHandled);
 }
 
 }  // namespace weft::process

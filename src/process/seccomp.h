@@ -3,7 +3,6 @@
 #pragma once
 
 #include <sys/types.h>
-#include <sys/user.h>
 
 #include <span>
 
@@ -20,9 +19,7 @@ bool has_unknown_filter(pid_t thread);
 // Refuses if one has an unknown filter that weft cannot suspend. It touches none of them.
 Result<void> check_filters(pid_t process, std::span<const pid_t> threads);
 
-// Whether a stopped thread would next run `restart_syscall` under an unknown filter.
-bool restart_is_at_risk(pid_t thread, const user_regs_struct& registers);
-// Makes it repeat its own call instead, which the filter has allowed. A relative time-out starts again.
-void repeat_call_instead(user_regs_struct& registers);
+// As has_unknown_filter, but quicker for a thread that is stopped.
+bool restart_is_at_risk(pid_t thread);
 
 }  // namespace weft::process

@@ -11,6 +11,7 @@
 #include "layout/kernel_window.h"
 #include "process/access.h"
 #include "process/kernel_windows.h"
+#include "process/lingering.h"
 #include "process/proc_files.h"
 #include "process/recovery.h"
 #include "process/seccomp.h"
@@ -44,11 +45,9 @@ Result<bool> Target::seize_new_threads() {
   bool found_any = false;
   for (const pid_t tid : list_threads(pid_)) {
     if (owns(tid)) continue;
-    if (ptrace(PTRACE_SEIZE, tid, nullptr, kTraceOptions) == 0) {
-      threads_.try_emplace(tid, tid, pid_);
-      found_any = true;
-      continue;
-    }
+    const std::vector<Thread> seized = seize_or_take_over(tid, pid_, kTraceOptions);
+    for (const Thread& thread : seized) found_any |= threads_.try_emplace(thread.tid, thread).second;
+    if (owns(tid)) continue;
     // It may have ended, or be the child of a seized thread, which is about to report it.
     const std::optional<TaskStatus> status = read_status(tid);
     const bool is_ending = !status || status->is_dead() || (!status->has_memory && !threads_.empty());
@@ -301,10 +300,6 @@ void Target::let_go(Thread& thread) {
 bool Target::only_sleepers_remain() const {
   return has_ended_ &&
          std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.is_restarting(); });
-}
-
-bool Target::needs_seccomp_suspended() const {
-  return std::ranges::any_of(threads_, [](const auto& entry) { return entry.second.needs_suspension(); });
 }
 
 void Target::end(TargetEnded::Cause cause) {

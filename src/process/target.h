@@ -67,10 +67,10 @@ class Target {
   }
   // It has ended, and no thread of it is still traced.
   [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
-  // It has ended, and the threads that are still traced only sleep in a restarted call. The kernel's own
-  // detach does not wake them.
+  // It has ended, and the threads that are still traced only sleep in a woken call.
   [[nodiscard]] bool only_sleepers_remain() const;
-  [[nodiscard]] bool needs_seccomp_suspended() const;
+  // For a keeper that is about to end.
+  void leave_threads_to(std::map<pid_t, Thread>& rest) { rest.merge(threads_); }
 
  private:
   friend class Debugger;

@@ -1,26 +1,16 @@
 #include "process/thread.h"
 
 #include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include <utility>
 
 #include "base/clock.h"
-#include "process/proc_files.h"
-#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
-
-// The kernel's own code for "restart this call unless a handler runs".
-constexpr long long kRestartUnlessHandled = -514;
-
-// Marks a restarted wait, in the half of its time-out's register that an int does not use.
-constexpr uint64_t kRestartMark = uint64_t{0x77656674} << 32;
 
 constexpr uint32_t kMostTimerSignalsInPlace = 8;
 
@@ -40,61 +30,30 @@ unsigned long long& register_in(Registers& registers, Register name) {
   return registers.*kMembers.at(static_cast<size_t>(name));
 }
 
-// Calls such as epoll_wait fail with EINTR whenever they are woken, and under ptrace the keeper's own stops
-// and even ignored signals wake them. close must not run twice.
-void Thread::undo_needless_interruption() {
-  Registers& saved = registers();
-  const auto call = static_cast<long long>(saved.orig_rax);
-  if (call < 0 || call == SYS_close || static_cast<long long>(saved.rax) != -EINTR) return;
-  saved.rax = static_cast<unsigned long long>(kRestartUnlessHandled);
-
-  // The time-out starts again each time, so frequent wake-ups would put it off for ever.
-  const auto timeout_ms = static_cast<int32_t>(saved.r10);
-  if ((call != SYS_epoll_wait && call != SYS_epoll_pwait) || timeout_ms <= 0) return;
-  const uint64_t marked = kRestartMark | static_cast<uint64_t>(timeout_ms);
-  if (std::exchange(saved.r10, marked) != marked) {
-    wait_ends_ns_ = monotonic_ns() + static_cast<uint64_t>(timeout_ms) * 1'000'000;
-  } else if (monotonic_ns() >= wait_ends_ns_) {
-    saved.rax = 0;
-  }
+bool Thread::seize(long options) {
+  options_ = options;
+  return ptrace(PTRACE_SEIZE, tid, nullptr, options) == 0;
 }
 
-void Thread::protect_restart() {
-  if (is_restarting() || in_job_control_stop_ || !restart_is_at_risk(tid, registers())) return;
-  if (suspend_seccomp(true)) {
-    restart_ = Restart::ahead;
-  } else {
-    repeat_call_instead(registers());
-  }
-}
-
-// The thread stops at each call meanwhile, so none of the program's own gets past the filter.
-void Thread::follow_restart(const Event& event) {
-  const bool enters = restart_ == Restart::ahead && event.kind == Event::Kind::system_call &&
-                      registers().orig_rax == SYS_restart_syscall;
-  restart_ = enters ? Restart::entered : Restart::none;
-  if (!enters) suspend_seccomp(false);
-}
-
-bool Thread::needs_suspension() const {
-  if (restart_ != Restart::entered) return is_restarting();
-  const std::optional<TaskStatus> status = read_status(tid);
-  return status && (status->state == 'R' || status->state == 't');
+void Thread::take_over(const HandedCall& handed) {
+  handed_over_ = handed;
+  interrupt();
 }
 
 bool Thread::suspend_seccomp(bool suspended) const {
   return ptrace(PTRACE_SETOPTIONS, tid, nullptr,
-                kTraceOptions | (suspended ? long{PTRACE_O_SUSPEND_SECCOMP} : 0)) == 0;
+                options_ | (suspended ? long{PTRACE_O_SUSPEND_SECCOMP} : 0)) == 0;
 }
 
 void Thread::note_stop(const Event& event) {
   state = State::stopped;
   registers_.reset();
-  if (is_restarting()) follow_restart(event);
   if (std::exchange(without_timer_since_ns, std::nullopt)) set_signal_mask(own_signal_mask_);
   can_listen_ = event.kind == Event::Kind::interrupted;
   if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
-  if (can_listen_ || event.kind == Event::Kind::signal) undo_needless_interruption();
+  if (!std::exchange(is_borrowed_, false)) follow_call(event);
+  // This stop has taken the place of the one that was asked for, but the call will still be woken.
+  is_interrupted_ = is_interrupted_ && is_at_entry();
 }
 
 Registers& Thread::registers() {
@@ -153,12 +112,24 @@ bool Thread::is_real_time() const {
 
 void Thread::send_signal(int signal) const { tgkill(pid, tid, signal); }
 
-void Thread::interrupt() const { ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr); }
+void Thread::interrupt() const {
+  is_interrupted_ = true;
+  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+}
 
-void Thread::run(__ptrace_request how, int signal) {
+void Thread::let_run(__ptrace_request how, int signal) {
   write_registers();
   ptrace(how, tid, nullptr, static_cast<long>(signal));
   state = State::running;
+  stops_at_calls_ = how == PTRACE_SYSCALL;
+  if (!stops_at_calls_) entry_.reset();
+}
+
+void Thread::run(__ptrace_request how, int signal) {
+  let_run(how, signal);
+  is_borrowed_ = true;
+  stops_at_calls_ = false;
+  call_stop_ = {};
 }
 
 int Thread::arm_pending_signal() {
@@ -169,20 +140,23 @@ int Thread::arm_pending_signal() {
   return signal;
 }
 
-void Thread::resume() {
-  if (in_job_control_stop_ && can_listen_) return run(PTRACE_LISTEN);
+void Thread::resume() { resume(watches_every_call || !diversions.empty()); }
+
+void Thread::resume_watched() { resume(true); }
+
+void Thread::resume(bool is_watched) {
+  if (in_job_control_stop_ && can_listen_) return let_run(PTRACE_LISTEN, 0);
   // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
   if (in_job_control_stop_) interrupt();
-  protect_restart();
-  if (steps) return run(PTRACE_SINGLESTEP, arm_pending_signal());
-  run(diversions.empty() && !is_restarting() ? PTRACE_CONT : PTRACE_SYSCALL, arm_pending_signal());
+  send_back_into_call();
+  if (steps && !has_remainder()) return let_run(PTRACE_SINGLESTEP, arm_pending_signal());
+  let_run(is_watched || call_ ? PTRACE_SYSCALL : PTRACE_CONT, arm_pending_signal());
 }
 
 bool Thread::note_timer_signal_and_check_starved() {
   if (!pending_signal || !is_from_timer(*pending_signal) || in_job_control_stop_) return false;
   const Registers& now = registers();
-  const bool is_in_system_call = static_cast<long long>(now.orig_rax) >= 0;
-  const bool has_run = is_in_system_call || std::memcmp(&now, &registers_at_timer_, sizeof now) != 0;
+  const bool has_run = is_in_system_call(now) || std::memcmp(&now, &registers_at_timer_, sizeof now) != 0;
   registers_at_timer_ = now;
   timer_signals_in_place_ = has_run ? 0 : timer_signals_in_place_ + 1;
   return timer_signals_in_place_ >= kMostTimerSignalsInPlace;
@@ -196,15 +170,9 @@ void Thread::resume_without_timer() {
   own_signal_mask_ = signal_mask();
   set_signal_mask(own_signal_mask_ | signal_bit(signal));
   without_timer_since_ns = monotonic_ns();
-  run(PTRACE_SYSCALL, signal);
+  let_run(PTRACE_SYSCALL, signal);
 }
 
-void Thread::detach() { run(PTRACE_DETACH, arm_pending_signal()); }
-
-bool Thread::detach_unless_restarting() {
-  protect_restart();
-  run(is_restarting() ? PTRACE_SYSCALL : PTRACE_DETACH, arm_pending_signal());
-  return !is_restarting();
-}
+void Thread::detach() { let_run(PTRACE_DETACH, arm_pending_signal()); }
 
 }  // namespace weft::process

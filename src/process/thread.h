@@ -13,10 +13,9 @@
 #include "base/registers.h"
 #include "error/result.h"
 #include "process/waiter.h"
+#include "process/woken_call.h"
 
 namespace weft::process {
-
-using Registers = user_regs_struct;
 
 unsigned long long& register_in(Registers& registers, Register name);
 
@@ -36,6 +35,14 @@ struct Diversion {
   RuntimeAddress resume;
 };
 
+// A woken call on its way from a tracer that lingers to its successor.
+struct HandedCall {
+  WokenCall call;
+  uint64_t signal_mask = 0;
+  uint64_t sleeps = 0;
+};
+
+// What concerns woken calls is in thread_calls.cpp.
 class Thread {
  public:
   enum class State : uint8_t {
@@ -52,6 +59,10 @@ class Thread {
 
   Thread(pid_t thread_id, pid_t process_id) : tid(thread_id), pid(process_id) {}
 
+  // Sets errno if it fails. It wakes nothing.
+  bool seize(long options);
+  // For one that its tracer's options have seized at its birth.
+  void note_options(long options) { options_ = options; }
   // Takes in a stop that the Waiter reported.
   void note_stop(const Event& event);
 
@@ -77,13 +88,37 @@ class Thread {
   void run(__ptrace_request how, int signal = 0);
   // Gives it back to the program, with its pending signal.
   void resume();
+  // The same, and it stops at its next system call's entry or exit.
+  void resume_watched();
   void detach();
-  // A detach ends the suspension of its seccomp filter. So a thread whose restart needs that is resumed
-  // instead, and this returns false. It is called again at the thread's next stop.
+  // A thread whose woken call needs its tracer is resumed instead, and this returns false. It is then called
+  // again at each of the thread's stops.
   bool detach_unless_restarting();
-  [[nodiscard]] bool is_restarting() const { return restart_ != Restart::none; }
-  // Its filter has yet to see the restart, so the keeper must not exit.
-  [[nodiscard]] bool needs_suspension() const;
+  // Whether its tracer may exit now.
+  [[nodiscard]] bool can_be_left() const;
+
+  // It is in a call that was woken needlessly, and that has not ended yet.
+  [[nodiscard]] bool is_restarting() const { return call_.has_value(); }
+  // It has been resumed, and stops at the entry of that call before it runs any of the program.
+  [[nodiscard]] bool is_going_back_to_sleep() const;
+  // It has entered that call, and stops at its exit before it runs any of the program.
+  [[nodiscard]] bool sleeps_watched() const;
+  [[nodiscard]] bool needs_tracer() const { return call_ && needs_tracer_; }
+  [[nodiscard]] bool has_remainder() const { return call_ && call_->has_remainder(); }
+  // Ends that call if the program handles the pending signal. resume() does so too.
+  void end_call_for_handler();
+  // What the program's last call gave, if the thread stopped in it.
+  [[nodiscard]] int64_t call_result() const { return call_result_; }
+  // Its `op` is none at any stop but a system call's.
+  [[nodiscard]] const __ptrace_syscall_info& call_stop() const { return call_stop_; }
+  [[nodiscard]] bool is_at_entry() const { return call_stop_.op == PTRACE_SYSCALL_INFO_ENTRY; }
+  // Of any call whose entry it has stopped at, and whose exit it will stop at.
+  [[nodiscard]] bool is_inside_call() const { return entry_.has_value(); }
+
+  // Before a detach that must not wait for the call to end.
+  std::optional<HandedCall> prepare_for_successor(bool has_successor);
+  // For one that has just been seized.
+  void take_over(const HandedCall& handed);
 
   // Says whether timers' signals, the pending one included, have long followed each other with nothing run
   // in between. A timer does that when its period is shorter than a signal's way through the keeper.
@@ -99,6 +134,7 @@ class Thread {
   uint64_t waits_since_ticks = 0;
   std::optional<uint32_t> slot;
   bool muted = false;
+  bool watches_every_call = false;
   bool is_stuck = false;  // inside a probe, which it cannot be made to leave
   bool steps = false;     // resume() runs one instruction
   // Only while it is in a signal-delivery stop, the one kind in which a signal can be passed on.
@@ -108,12 +144,21 @@ class Thread {
   std::optional<uint64_t> without_timer_since_ns;
 
  private:
-  // Of a `restart_syscall` for which seccomp is suspended. The filter runs after the stop at its entry.
-  enum class Restart : uint8_t { none, ahead, entered };
+  struct Entry {
+    uint64_t number = 0;
+    uint64_t time_ns = 0;
+  };
 
-  void protect_restart();
-  void follow_restart(const Event& event);
-  void undo_needless_interruption();
+  void follow_call(const Event& event);
+  void follow_exit(bool was_interrupted);
+  void follow_stop_at_rest(const Event& event);
+  void take_up_handed_call(HandedCall handed);
+  void match_call_to_registers();
+  void protect_restart(bool may_suspend);
+  void send_back_into_call();
+  void drop_call();
+  void let_run(__ptrace_request how, int signal);
+  void resume(bool is_watched);
   void write_registers();
   int arm_pending_signal();
 
@@ -122,8 +167,19 @@ class Thread {
   Registers registers_at_timer_{};
   uint32_t timer_signals_in_place_ = 0;
   uint64_t own_signal_mask_ = 0;  // while it runs without its timer
-  uint64_t wait_ends_ns_ = 0;
-  Restart restart_ = Restart::none;
+  long options_ = kTraceOptions;
+  std::optional<WokenCall> call_;
+  std::optional<WokenCall> call_under_debuggers_;  // while a function runs that a debugger has called
+  std::optional<HandedCall> handed_over_;
+  std::optional<Entry> entry_;
+  std::optional<uint64_t> armed_deadline_ns_;
+  __ptrace_syscall_info call_stop_{};
+  int64_t call_result_ = 0;
+  mutable bool is_interrupted_ = false;
+  bool is_borrowed_ = false;  // by run()
+  bool stops_at_calls_ = false;
+  bool needs_tracer_ = false;
+  bool restarts_unfiltered_ = false;  // seccomp is suspended for its restart_syscall
   bool in_job_control_stop_ = false;
   bool can_listen_ = false;
 };

@@ -7,6 +7,7 @@
 
 #include "kernel/children.h"
 #include "process/access.h"
+#include "process/lingering.h"
 #include "recipes/profile/ptrace_sampler.h"
 
 namespace weft::recipes::profiling {
@@ -24,7 +25,8 @@ class SamplerLink final : public Capture {
     std::array<uint8_t, sizeof(int)> answer{};
     const bool has_answered = WEFT_TRY(read_fully(socket_.get(), answer)) == answer.size();
     const std::optional<process::TaskStatus> status = process::read_status(pid);
-    const bool is_free = status && (status->tracer == 0 || status->tracer == sampler_);
+    const bool is_free = status && (status->tracer == 0 || status->tracer == sampler_ ||
+                                    process::is_lingering(status->tracer));
     if (has_answered && read_at<int>(answer, 0) == 0 && is_free) return {};
     return process::explain_refusal(pid);
   }

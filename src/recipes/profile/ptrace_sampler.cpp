@@ -12,6 +12,7 @@
 #include <set>
 #include <sstream>
 
+#include "process/call_deadlines.h"
 #include "recipes/profile/family_time.h"
 #include "recipes/profile/thread_holds.h"
 #include "recipes/tracer_process.h"
@@ -62,13 +63,12 @@ class PtraceSampler {
   void finish() {
     children_.look();
     queue({.kind = SamplerMessage::Kind::end});
-    for (bool is_held = true; is_held || !pending_.empty();) {
+    for (send_pending(); !pending_.empty(); send_pending()) {
+      sleep_until(monotonic_ns() + kSearchIntervalNs, POLLOUT);
       holds_.answer_stops([](pid_t, const user_regs_struct&) {});
-      is_held = holds_.any_left();
-      send_pending();
-      if (pending_.empty() && socket_ >= 0) close(std::exchange(socket_, -1));
-      if (is_held || !pending_.empty()) sleep_until(monotonic_ns() + kSearchIntervalNs, POLLOUT);
     }
+    close(socket_);
+    holds_.leave();
   }
 
  private:
@@ -122,7 +122,7 @@ class PtraceSampler {
     live.reserve(processes_.size());
     for (const auto& [pid, process] : processes_) live.push_back(pid);
     family_time_.update(live, is_paused_);
-    holds_.any_left();
+    holds_.forget_lost();
     searched_ns_ = monotonic_ns();
     queue({.kind = SamplerMessage::Kind::progress});
   }
@@ -168,7 +168,7 @@ class PtraceSampler {
       const auto found = threads_.find(tid);
       if (found == threads_.end() || !std::exchange(found->second.is_due, false)) continue;
       if (is_paused_ || holds_.holds(tid) || pending_.size() > kMostPendingBytes) continue;
-      if (read_state(tid, found->second)) found->second.is_wanted = holds_.interrupt(tid) == 0;
+      if (read_state(tid, found->second)) found->second.is_wanted = holds_.interrupt(tid, found->second.pid);
     }
   }
 
@@ -248,7 +248,8 @@ class PtraceSampler {
 
   void sleep_until(uint64_t time_ns, short socket_events) const {
     std::array<pollfd, 2> sources = {{{socket_, socket_events}, {stops_.get(), POLLIN}}};
-    const auto left_ns = static_cast<long>(time_ns - std::min(time_ns, monotonic_ns()));
+    const auto left_ns = static_cast<long>(std::min(time_ns - std::min(time_ns, monotonic_ns()),
+                                                    process::wake_overdue_calls().value_or(UINT64_MAX)));
     const timespec timeout{left_ns / 1'000'000'000, left_ns % 1'000'000'000};
     ppoll(sources.data(), sources.size(), &timeout, nullptr);
     signalfd_siginfo ignored;

@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "process/access.h"
+#include "process/lingering.h"
 #include "recipes/syscalls/capture.h"
 #include "recipes/syscalls/stepper.h"
 
@@ -17,13 +18,17 @@ constexpr size_t kReadSize = 256 << 10;
 
 class PtraceCapture final : public Capture {
  public:
-  PtraceCapture(pid_t stepper, Descriptor socket, Mapping state, bool follows)
-      : stepper_(stepper), socket_(std::move(socket)), state_(std::move(state)), follows_(follows) {}
+  PtraceCapture(pid_t stepper, Descriptor socket, Mapping state, const kernel::SourceContext& context)
+      : stepper_(stepper),
+        socket_(std::move(socket)),
+        state_(std::move(state)),
+        follows_(context.follow),
+        notify_(context.notify) {}
   PtraceCapture(const PtraceCapture&) = delete;
   PtraceCapture& operator=(const PtraceCapture&) = delete;
   ~PtraceCapture() override {
     socket_ = Descriptor();
-    waitpid(stepper_, nullptr, 0);
+    process::await_exit_or_lingering(stepper_);
   }
 
   Result<void> await_attaching(int32_t pid) {
@@ -34,6 +39,8 @@ class PtraceCapture final : public Capture {
   }
 
   kernel::Source::Progress read(const Visitor& visit) override {
+    if (const int32_t pid = std::atomic_ref(state().privileged_process).exchange(0); pid != 0)
+      notify_(error("target.privileged_child", {{"pid", pid}}));
     const uint64_t sent_until_ns = std::atomic_ref(state().complete_until_ns).load();
     const ssize_t count = recv(socket_.get(), received_.data() + held_, received_.size() - held_,
                                is_stopped_ ? 0 : MSG_DONTWAIT);
@@ -75,6 +82,7 @@ class PtraceCapture final : public Capture {
   Descriptor socket_;
   Mapping state_;
   bool follows_;
+  std::function<void(const Error&)> notify_;
   bool is_stopped_ = false;
   Bytes received_ = Bytes(kReadSize);
   size_t held_ = 0;
@@ -106,7 +114,7 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
                 theirs.get(), state.as<StepperState>());
   }
   theirs = Descriptor();
-  auto capture = std::make_unique<PtraceCapture>(stepper, std::move(ours), std::move(state), context.follow);
+  auto capture = std::make_unique<PtraceCapture>(stepper, std::move(ours), std::move(state), context);
   WEFT_TRY(capture->await_attaching(context.pid));
   return capture;
 }

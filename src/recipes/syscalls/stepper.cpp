@@ -7,7 +7,6 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,19 +15,20 @@
 #include <csignal>
 #include <map>
 
+#include "process/call_deadlines.h"
+#include "process/lingering.h"
+#include "process/privileged_exec.h"
 #include "process/proc_files.h"
-#include "process/seccomp.h"
-#include "process/thread.h"
 #include "recipes/syscalls/remote_copies.h"
 #include "recipes/tracer_process.h"
 
 namespace weft::recipes {
 namespace {
 
-constexpr int kSyscallStop = SIGTRAP | 0x80;
-constexpr int kPauseMs = 10;
-constexpr uint64_t kLongestReleaseNs = 1'000'000'000;
-constexpr useconds_t kReleasePollUs = 100;
+using process::Event;
+
+constexpr uint64_t kPauseNs = 10'000'000;
+constexpr uint64_t kCodeSegment64 = 0x33;
 constexpr uint64_t kSendIntervalNs = 2'000'000;
 
 // The first list has the numbers of the 32-bit ABI.
@@ -39,25 +39,6 @@ bool starts_task(const weft_call_head& call) {
   return std::ranges::count(numbers, call.number) != 0;
 }
 
-// For a thread that has been interrupted. Returns whether it is traced no longer.
-bool detach_outside_call(pid_t tid, pid_t pid) {
-  int status = 0;
-  const pid_t reported = waitpid(tid, &status, __WALL | WNOHANG);
-  if (reported <= 0 || !WIFSTOPPED(status)) return reported != 0;
-  process::Thread thread(tid, pid);
-  __ptrace_syscall_info info{};
-  if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.op == PTRACE_SYSCALL_INFO_ENTRY) {
-    thread.interrupt();
-    thread.run(PTRACE_SYSCALL);
-    return false;
-  }
-  const int signal = WSTOPSIG(status);
-  thread.note_stop({tid, process::Event::Kind::signal, signal});
-  if (process::restart_is_at_risk(tid, thread.registers())) process::repeat_call_instead(thread.registers());
-  thread.run(PTRACE_DETACH, status >> 16 == 0 && signal != kSyscallStop ? signal : 0);
-  return true;
-}
-
 class Stepper {
  public:
   Stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket, StepperState& state)
@@ -66,29 +47,39 @@ class Stepper {
   // Returns errno.
   int attach();
   void run();
-  void release_filtered_threads();
   void send_rest();
+  void leave();
 
  private:
   struct Thread {
+    explicit Thread(process::Thread seized) : traced(std::move(seized)) { traced.watches_every_call = true; }
+    [[nodiscard]] bool is_in_call() const { return call.head.kind == WEFT_CALL_UNFINISHED; }
+
+    process::Thread traced;
     weft_call call{};
-    int32_t pid = 0;
     uint64_t shared_with_child = 0;
     bool was_reported_waiting = false;
-    bool has_started_thread = false;         // in this call
-    std::optional<process::Thread> wakened;  // from its first stop that is not at a system call
+    bool has_started_thread = false;  // in this call
+    bool has_executed = false;        // in this call
   };
 
+  [[nodiscard]] long trace_options() const {
+    return PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+           (plan_.follows_children != 0 ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
+  }
   [[nodiscard]] const weft_call_plan& plan_of(const weft_call& call) const {
     return *weft_plan_of(&plan_, call.head.number, call.head.is_32_bit);
   }
   [[nodiscard]] bool is_full() const { return pending_.size() >= options_.buffer_size; }
-  void on_status(pid_t tid, int status);
-  void on_syscall_stop(pid_t tid, Thread& thread);
-  void on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& info);
+  void answer_stops();
+  void handle(const Event& event);
+  void follow_call(Thread& thread);
+  void on_entry(Thread& thread, uint64_t number, std::span<const uint64_t> arguments, bool is_32_bit);
+  void on_return(Thread& thread);
   void run_exit_hook(weft_call_head head);
-  void on_fork(pid_t tid, Thread& parent);
-  void on_exec(pid_t pid);
+  Thread& add_child(pid_t tid);
+  void on_fork(Thread& parent, pid_t child);
+  void on_exec(const Event& event);
   void on_end(pid_t tid);
   void queue(weft_call& call, uint8_t kind);
   void queue(weft_call_head head, ByteView data, bool is_wanted, bool changes_descriptors);
@@ -100,30 +91,25 @@ class Stepper {
   StepperState& state_;
   bool awaits_exec_;
   std::map<pid_t, Thread> threads_;
-  std::map<pid_t, int> early_statuses_;  // of children whose parents have yet to report them
+  process::Waiter waiter_;
   Bytes pending_;
   uint32_t lost_changes_ = 0;
   uint64_t next_send_ns_ = 0;
 };
 
 int Stepper::attach() {
-  const long flags = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
-                     (plan_.follows_children != 0 ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
-  int failure = ESRCH;
   // A thread that is not yet seized can start another.
   for (size_t count = SIZE_MAX; count != threads_.size();) {
     count = threads_.size();
     for (const pid_t tid : process::list_threads(options_.pid)) {
       if (threads_.contains(tid)) continue;
-      if (ptrace(PTRACE_SEIZE, tid, 0, flags) != 0) {
-        failure = errno;
-        continue;
+      for (const process::Thread& seized : process::seize_or_take_over(tid, options_.pid, trace_options())) {
+        seized.interrupt();
+        threads_.try_emplace(seized.tid, seized);
       }
-      ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-      threads_[tid].pid = options_.pid;
     }
   }
-  return threads_.empty() ? failure : 0;
+  return threads_.empty() ? EPERM : 0;
 }
 
 void Stepper::queue(weft_call_head head, ByteView data, bool is_wanted, bool changes_descriptors) {
@@ -147,13 +133,13 @@ void Stepper::queue(weft_call& call, uint8_t kind) {
         plan_of(call).changes_descriptors != 0);
 }
 
-void Stepper::on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& info) {
+void Stepper::on_entry(Thread& thread, uint64_t number, std::span<const uint64_t> arguments, bool is_32_bit) {
   weft_call& call = thread.call;
-  call.head = {.pid = thread.pid,
-               .tid = tid,
-               .number = static_cast<uint32_t>(info.entry.nr),
-               .is_32_bit = info.arch == AUDIT_ARCH_I386};
-  std::ranges::copy(info.entry.args, call.head.arguments);
+  call.head = {.pid = thread.traced.pid,
+               .tid = thread.traced.tid,
+               .number = static_cast<uint32_t>(number),
+               .is_32_bit = is_32_bit};
+  std::ranges::copy(arguments, call.head.arguments);
   copy_at_entry(plan_of(call), call);
   const bool has_flags_first = call.head.number == (call.head.is_32_bit != 0 ? 120 : SYS_clone);
   thread.shared_with_child = has_flags_first                  ? call.head.arguments[0]
@@ -165,14 +151,25 @@ void Stepper::on_entry(pid_t tid, Thread& thread, const __ptrace_syscall_info& i
   call.head.kind = WEFT_CALL_UNFINISHED;
 }
 
-void Stepper::on_syscall_stop(pid_t tid, Thread& thread) {
-  __ptrace_syscall_info info{};
-  if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0) return;
-  if (info.op == PTRACE_SYSCALL_INFO_ENTRY) return on_entry(tid, thread, info);
+// A call that was woken needlessly is one call, however many the thread makes to finish it.
+void Stepper::follow_call(Thread& thread) {
+  process::Thread& traced = thread.traced;
+  if (thread.is_in_call() && !traced.is_restarting()) on_return(thread);
+  if (thread.is_in_call()) return;
+  if (traced.is_at_entry()) {
+    const __ptrace_syscall_info& stop = traced.call_stop();
+    on_entry(thread, stop.entry.nr, stop.entry.args, stop.arch == AUDIT_ARCH_I386);
+  } else if (traced.is_restarting() && traced.registers().cs == kCodeSegment64) {
+    // The attach has found it there.
+    const auto call = process::SystemCall::shown_by(traced.pid, traced.tid, traced.registers());
+    on_entry(thread, call.number, call.arguments, false);
+  }
+}
+
+void Stepper::on_return(Thread& thread) {
   weft_call& call = thread.call;
-  if (info.op != PTRACE_SYSCALL_INFO_EXIT || call.head.kind != WEFT_CALL_UNFINISHED) return;
   call.head.kind = WEFT_CALL_RETURNED;
-  call.head.result = info.exit.rval;
+  call.head.result = thread.traced.call_result();
   if (plan_.follows_children == 0 && call.head.result > 0 && starts_task(call.head) &&
       !thread.has_started_thread)
     state_.children_left_out++;
@@ -188,75 +185,79 @@ void Stepper::run_exit_hook(weft_call_head head) {
   queue(head, data, !data.empty(), false);
 }
 
-void Stepper::on_fork(pid_t tid, Thread& parent) {
-  unsigned long message = 0;
-  if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &message) != 0) return;
-  const auto child = static_cast<pid_t>(message);
-  const std::optional<process::TaskStatus> status = process::read_status(child);
-  threads_[child].pid = status ? status->process : child;
-  parent.has_started_thread = threads_[child].pid != child;
+Stepper::Thread& Stepper::add_child(pid_t tid) {
+  const std::optional<process::TaskStatus> status = process::read_status(tid);
+  process::Thread child(tid, status ? status->process : tid);
+  child.note_options(trace_options());
+  return threads_.try_emplace(tid, child).first->second;
+}
+
+void Stepper::on_fork(Thread& parent, pid_t child) {
+  parent.has_started_thread = add_child(child).traced.pid != child;
   queue({.time_ns = monotonic_ns(),
          .result = child,
          .arguments = {parent.shared_with_child},
-         .pid = parent.pid,
-         .tid = tid,
+         .pid = parent.traced.pid,
+         .tid = parent.traced.tid,
          .kind = WEFT_THREAD_FORKED},
         {}, false, plan_.follows_descriptors != 0);
-  if (const auto early = early_statuses_.extract(child)) on_status(child, early.mapped());
 }
 
 // The thread that calls exec takes the id of its process.
-void Stepper::on_exec(pid_t pid) {
+void Stepper::on_exec(const Event& event) {
   awaits_exec_ = false;
-  unsigned long former = 0;
-  if (ptrace(PTRACE_GETEVENTMSG, pid, 0, &former) != 0) return;
-  if (const auto thread = threads_.extract(static_cast<pid_t>(former))) threads_[pid] = thread.mapped();
+  auto thread = threads_.extract(event.other);
+  threads_.erase(event.tid);
+  thread.key() = thread.mapped().traced.tid = event.tid;
+  thread.mapped().has_executed = true;
+  threads_.insert(std::move(thread));
 }
 
 void Stepper::on_end(pid_t tid) {
-  const auto thread = threads_.extract(tid);
-  weft_call& call = thread.mapped().call;
-  const bool was_killed_in_call = call.head.kind == WEFT_CALL_UNFINISHED;
-  if (was_killed_in_call) queue(call, WEFT_CALL_UNFINISHED);
-  queue({.time_ns = monotonic_ns(), .pid = thread.mapped().pid, .tid = tid, .kind = WEFT_THREAD_ENDED}, {},
+  const auto entry = threads_.extract(tid);
+  Thread& thread = entry.mapped();
+  if (thread.is_in_call()) queue(thread.call, WEFT_CALL_UNFINISHED);
+  queue({.time_ns = monotonic_ns(), .pid = thread.traced.pid, .tid = tid, .kind = WEFT_THREAD_ENDED}, {},
         false, plan_.follows_descriptors != 0);
-  if (!was_killed_in_call) return;
-  // It may have made a child, which it will never report.
-  for (const auto& [child, status] : std::exchange(early_statuses_, {})) {
-    const std::optional<process::TaskStatus> task = process::read_status(child);
-    if (!WIFSTOPPED(status) || !task) continue;
-    threads_[child].pid = task->process;
-    on_status(child, status);
-  }
 }
 
-void Stepper::on_status(pid_t tid, int status) {
-  const int event = status >> 16;
-  if (event == PTRACE_EVENT_EXEC) on_exec(tid);
-  const auto found = threads_.find(tid);
-  if (found == threads_.end()) return void(early_statuses_[tid] = status);
-  if (!WIFSTOPPED(status)) return on_end(tid);
+void Stepper::handle(const Event& event) {
+  if (event.kind == Event::Kind::gone) return on_end(event.tid);
+  if (event.kind == Event::Kind::executed) on_exec(event);
+  Thread& thread = threads_.at(event.tid);
+  process::Thread& traced = thread.traced;
+  traced.note_stop(event);
+  if (event.kind == Event::Kind::signal) {
+    traced.pending_signal = traced.signal_info();
+    traced.end_call_for_handler();
+  }
   // A clone without a signal at its end is reported even if it is a process.
-  if (found->second.pid != options_.pid && plan_.follows_children == 0) {
-    ptrace(PTRACE_DETACH, tid, 0, 0);
-    return on_end(tid);
+  bool lets_go = traced.pid != options_.pid && plan_.follows_children == 0;
+  if (event.kind == Event::Kind::spawned || event.kind == Event::Kind::vforked) {
+    on_fork(thread, event.other);
+  } else if (event.kind != Event::Kind::executed && !lets_go) {
+    follow_call(thread);
+    lets_go = std::exchange(thread.has_executed, false) && process::repeats_exec_for_privileges(traced);
+    if (lets_go) std::atomic_ref(state_.privileged_process).store(traced.pid);
   }
-  const int signal = WSTOPSIG(status);
-  if (signal == kSyscallStop) on_syscall_stop(tid, found->second);
-  if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) {
-    on_fork(tid, found->second);
-  }
-  // Job control has stopped it, and it must stay so.
-  if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) return void(ptrace(PTRACE_LISTEN, tid, 0, 0));
-  if (signal == kSyscallStop || (event != 0 && event != PTRACE_EVENT_STOP))
-    return void(ptrace(PTRACE_SYSCALL, tid, 0, 0));
-  // The attach, or a signal that the program ignores, may have woken a call that must not fail for it.
-  std::optional<process::Thread>& wakened = found->second.wakened;
-  if (!wakened || wakened->tid != tid) wakened.emplace(tid, found->second.pid);
-  wakened->note_stop({tid, process::Event::Kind::signal, signal});
-  if (process::restart_is_at_risk(tid, wakened->registers()))
-    process::repeat_call_instead(wakened->registers());
-  wakened->run(PTRACE_SYSCALL, event == 0 ? signal : 0);
+  if (!lets_go) return traced.resume();
+  traced.detach();
+  on_end(event.tid);
+}
+
+// A child's reports stay queued until its parent has reported it.
+void Stepper::answer_stops() {
+  waiter_.collect();
+  const auto is_known = [&](const Event& event) { return threads_.contains(event.known_as()); };
+  while (const std::optional<Event> event = waiter_.take(is_known)) handle(*event);
+  const auto may_report_child = [](const auto& entry) {
+    return entry.second.is_in_call() && starts_task(entry.second.call.head);
+  };
+  if (waiter_.queued() == 0 || std::ranges::any_of(threads_, may_report_child)) return;
+  // Its parent was killed first.
+  const Event orphans = *waiter_.take([](const Event&) { return true; });
+  add_child(orphans.known_as());
+  handle(orphans);
 }
 
 // Returns false once weft wants no more.
@@ -283,41 +284,31 @@ void Stepper::run() {
   sigaddset(&children, SIGCHLD);
   std::array<pollfd, 2> sources = {{{socket_, POLLIN}, {signalfd(-1, &children, SFD_NONBLOCK), POLLIN}}};
   while (keep_up()) {
-    int status = 0;
     const bool must_wait = options_.wait_when_full && is_full();
-    const pid_t tid = must_wait ? 0 : waitpid(-1, &status, __WALL | WNOHANG);
-    if (tid < 0) return;
-    if (tid > 0) {
-      on_status(tid, status);
-      continue;
-    }
+    if (!must_wait) answer_stops();
+    if (threads_.empty() && waiter_.queued() == 0) return;
     sources[0].events = must_wait ? POLLIN | POLLOUT : POLLIN;
-    poll(sources.data(), sources.size(), kPauseMs);
+    const timespec timeout{
+        0, static_cast<long>(std::min(kPauseNs, process::wake_overdue_calls().value_or(kPauseNs)))};
+    ppoll(sources.data(), sources.size(), &timeout, nullptr);
     if (sources[0].revents != 0) next_send_ns_ = 0;
     signalfd_siginfo ignored;
     std::ignore = ::read(sources[1].fd, &ignored, sizeof ignored);
   }
 }
 
-// If the tracer exits while a thread is stopped at the entry of a call, the kernel wakes that call, and may
-// go on with `restart_syscall`. A thread that is inside a call cannot get that far.
-void Stepper::release_filtered_threads() {
-  std::vector<pid_t> awaited;
-  for (const auto& [tid, thread] : threads_) {
-    if (thread.call.head.kind == WEFT_CALL_UNFINISHED || !process::has_unknown_filter(tid)) continue;
-    const std::optional<process::TaskStatus> status = process::read_status(tid);
-    if (status && !status->is_dead() && ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0) awaited.push_back(tid);
-  }
-  for (const uint64_t deadline = monotonic_ns() + kLongestReleaseNs;
-       !awaited.empty() && monotonic_ns() < deadline; usleep(kReleasePollUs))
-    std::erase_if(awaited, [&](pid_t tid) { return detach_outside_call(tid, threads_.at(tid).pid); });
+void Stepper::leave() {
+  std::map<pid_t, process::Thread> rest;
+  for (const auto& [tid, thread] : threads_) rest.try_emplace(tid, thread.traced);
+  threads_.clear();
+  process::linger(std::move(rest), waiter_);
 }
 
 void Stepper::send_rest() {
   for (auto& [tid, thread] : threads_) {
     if (thread.call.head.kind == WEFT_CALL_UNFINISHED) queue(thread.call, WEFT_CALL_UNFINISHED);
   }
-  // The kernel lets go of the target when its tracer exits, and that must not wait for weft to read.
+  // The target is let go next, and that must not wait for weft to read.
   if (!pending_.empty() && fork() <= 0) std::ignore = write_all(socket_, pending_);
 }
 
@@ -330,9 +321,9 @@ void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, i
   const int failure = stepper.attach();
   if (write_all(0, bytes_of(failure)) && failure == 0) {
     stepper.run();
-    stepper.release_filtered_threads();
     stepper.send_rest();
   }
+  stepper.leave();
   _exit(0);
 }
 

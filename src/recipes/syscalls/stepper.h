@@ -12,6 +12,7 @@ namespace weft::recipes {
 struct StepperState {
   uint64_t lost = 0;
   uint64_t children_left_out = 0;
+  int32_t privileged_process = 0;  // the last that was let go for its privileges
   uint64_t complete_until_ns = 0;  // of what it has sent
 };
 

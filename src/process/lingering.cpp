@@ -1,0 +1,226 @@
+#include "process/lingering.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+#include <set>
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "process/call_deadlines.h"
+#include "process/proc_files.h"
+#include "process/seccomp.h"
+
+namespace weft::process {
+namespace {
+
+// A successor sends SIGRTMIN with the id of the process that it wants, and reads HandedCalls from the end of
+// the memory file that is the lingering tracer's descriptor 0. The file's name changes with their layout.
+constexpr std::string_view kLingeringName = "weft-linger";
+const std::string kHandoverFile = "weft-handover-1-" + std::to_string(sizeof(HandedCall));
+
+constexpr uint64_t kLongestHandoverNs = 3'000'000'000;
+constexpr useconds_t kHandoverPollUs = 200;
+// Nothing announces that a thread has gone back to sleep.
+constexpr uint64_t kSleepPollNs = 1'000'000;
+constexpr uint64_t kLongestSleepPollNs = 1'000'000'000;
+
+pid_t tracer_of(pid_t tid) { return read_status(tid).value_or(TaskStatus{}).tracer; }
+
+template <typename Condition>
+bool holds_by(uint64_t deadline_ns, Condition condition) {
+  while (!condition()) {
+    if (monotonic_ns() >= deadline_ns) return false;
+    usleep(kHandoverPollUs);
+  }
+  return true;
+}
+
+std::optional<Thread> seize_handed(const HandedCall& handed, long options) {
+  Thread thread(handed.call.call().tid, handed.call.call().pid);
+  if (!thread.seize(options)) return std::nullopt;
+  thread.take_over(handed);
+  return thread;
+}
+
+class Lingerer {
+ public:
+  Lingerer(std::map<pid_t, Thread> threads, Waiter& waiter) : threads_(std::move(threads)), waiter_(waiter) {}
+
+  void run() {
+    for (auto& [tid, thread] : threads_) {
+      if (!thread.can_be_left() && !thread.is_inside_call() && !thread.is_restarting()) thread.interrupt();
+    }
+    for (uint64_t poll_ns = kSleepPollNs; true; poll_ns = std::min(2 * poll_ns, kLongestSleepPollNs)) {
+      if (answer_stops()) poll_ns = kSleepPollNs;
+      if (std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.can_be_left(); })) return;
+      if (!is_announced_ && is_needed_for_long()) announce();
+      const siginfo_t request = await_signal(std::min(poll_ns, wake_overdue_calls().value_or(poll_ns)));
+      if (request.si_signo == SIGTERM) return release(std::nullopt);
+      if (request.si_signo == SIGRTMIN && is_announced_) release(request.si_value.sival_int);
+    }
+  }
+
+ private:
+  // Returns the thread if it has stopped.
+  Thread* take_in(const Event& event) {
+    if (event.kind == Event::Kind::gone || event.kind == Event::Kind::executed)
+      threads_.erase(event.known_as());
+    if (event.kind == Event::Kind::gone) return nullptr;
+    if (event.kind == Event::Kind::executed) threads_.erase(event.tid);
+    Thread& thread = threads_.try_emplace(event.tid, event.tid, event.tid).first->second;
+    thread.note_stop(event);
+    if (event.kind == Event::Kind::signal) thread.pending_signal = thread.signal_info();
+    return &thread;
+  }
+
+  bool answer_stops() {
+    waiter_.collect();
+    const bool were_any = waiter_.queued() != 0;
+    while (const std::optional<Event> event = waiter_.take([](const Event&) { return true; })) {
+      Thread* thread = take_in(*event);
+      if (thread != nullptr && thread->detach_unless_restarting()) threads_.erase(event->tid);
+    }
+    return were_any;
+  }
+
+  [[nodiscard]] bool is_needed_for_long() const {
+    return monotonic_ns() - start_ns_ > kLongestSleepPollNs ||
+           std::ranges::any_of(threads_, [](const auto& entry) { return entry.second.needs_tracer(); });
+  }
+
+  // Those that nothing would stop are let go now, or no other tool could trace them.
+  void announce() {
+    is_announced_ = true;
+    for (auto& [tid, thread] : threads_) {
+      if (!thread.is_inside_call() && !thread.is_restarting()) thread.interrupt();
+    }
+    std::ignore = chdir("/");
+    close_range(0, ~0U, 0);
+    memfd_create(kHandoverFile.c_str(), 0);
+    prctl(PR_SET_NAME, kLingeringName.data());
+  }
+
+  static siginfo_t await_signal(uint64_t longest_ns) {
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    for (const int signal : {SIGCHLD, SIGTERM, SIGRTMIN}) sigaddset(&awaited, signal);
+    const auto length = static_cast<int64_t>(longest_ns);
+    const timespec timeout{length / 1'000'000'000, length % 1'000'000'000};
+    siginfo_t info{};
+    sigtimedwait(&awaited, &info, &timeout);
+    return info;
+  }
+
+  // Lets go of the process that a successor wants, or without one of all.
+  void release(std::optional<pid_t> wanted) {
+    std::set<pid_t> awaited;
+    for (auto& [tid, thread] : threads_) {
+      // It could not be parked.
+      if (wanted && (thread.pid != *wanted || (thread.has_remainder() && has_unknown_filter(tid)))) continue;
+      awaited.insert(tid);
+      thread.interrupt();
+    }
+    std::vector<HandedCall> parked;
+    const uint64_t deadline_ns = monotonic_ns() + kLongestHandoverNs;
+    const auto is_awaited = [&](const Event& event) { return awaited.contains(event.known_as()); };
+    while (const std::optional<Event> event =
+               awaited.empty() ? std::nullopt : waiter_.wait(is_awaited, deadline_ns)) {
+      Thread* thread = take_in(*event);
+      if (thread != nullptr && thread->is_at_entry()) {
+        thread->interrupt();
+        thread->resume_watched();
+        continue;
+      }
+      awaited.erase(event->known_as());
+      if (thread == nullptr) continue;
+      if (const std::optional<HandedCall> handed = thread->prepare_for_successor(wanted.has_value())) {
+        std::ignore = write_all(0, bytes_of(*handed));
+        if (handed->call.has_remainder()) parked.push_back(*handed);
+      }
+      thread->detach();
+      threads_.erase(event->tid);
+    }
+    take_back_unclaimed(parked);
+  }
+
+  void take_back_unclaimed(const std::vector<HandedCall>& parked) {
+    const uint64_t deadline_ns = monotonic_ns() + kLongestSleepPollNs;
+    for (const HandedCall& handed : parked) {
+      const pid_t tid = handed.call.call().tid;
+      if (holds_by(deadline_ns, [&] { return tracer_of(tid) != 0; })) continue;
+      if (auto thread = seize_handed(handed, PTRACE_O_TRACESYSGOOD)) threads_.try_emplace(tid, *thread);
+    }
+  }
+
+  std::map<pid_t, Thread> threads_;
+  Waiter& waiter_;
+  uint64_t start_ns_ = monotonic_ns();
+  bool is_announced_ = false;
+};
+
+// Returns what the tracer has handed over, which may be anything: any program can take its name.
+std::vector<HandedCall> ask_for_handover(pid_t tracer, pid_t process, std::span<const pid_t> threads) {
+  const std::string path = proc_path(tracer, "fd/0");
+  std::error_code failure;
+  if (std::filesystem::read_symlink(path, failure) != "/memfd:" + kHandoverFile + " (deleted)") return {};
+  const Result<Descriptor> file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+  if (!file || lseek(file->get(), 0, SEEK_END) < 0 || sigqueue(tracer, SIGRTMIN, {.sival_int = process}) != 0)
+    return {};
+  const uint64_t deadline_ns = monotonic_ns() + kLongestHandoverNs;
+  for (const pid_t tid : threads) holds_by(deadline_ns, [&] { return tracer_of(tid) != tracer; });
+
+  std::vector<HandedCall> calls;
+  alignas(HandedCall) std::array<uint8_t, sizeof(HandedCall)> bytes{};
+  while (calls.size() < threads.size() &&
+         read(file->get(), bytes.data(), bytes.size()) == std::ssize(bytes)) {
+    const auto handed = std::bit_cast<HandedCall>(bytes);
+    const SystemCall& call = handed.call.call();
+    if (call.pid == process && std::ranges::binary_search(threads, call.tid)) calls.push_back(handed);
+  }
+  return calls;
+}
+
+}  // namespace
+
+void linger(std::map<pid_t, Thread> threads, Waiter& waiter) {
+  waiter.on_exit = nullptr;
+  Lingerer(std::move(threads), waiter).run();
+}
+
+bool is_lingering(pid_t tracer) { return read_status(tracer).value_or(TaskStatus{}).name == kLingeringName; }
+
+void await_exit_or_lingering(pid_t tracer) {
+  constexpr int kLookAgainMs = 2;
+  const Descriptor end(static_cast<int>(syscall(SYS_pidfd_open, tracer, 0)));
+  while (waitpid(tracer, nullptr, WNOHANG) == 0 && !is_lingering(tracer)) {
+    pollfd source{end.get(), POLLIN, 0};
+    poll(&source, 1, kLookAgainMs);
+  }
+}
+
+std::vector<Thread> seize_or_take_over(pid_t tid, pid_t process, long options) {
+  Thread wanted(tid, process);
+  if (wanted.seize(options)) return {wanted};
+  std::vector<Thread> seized;
+  if (const pid_t tracer = tracer_of(tid); tracer != 0 && is_lingering(tracer)) {
+    std::vector<pid_t> threads = list_threads(process);
+    std::ranges::sort(threads);
+    for (const HandedCall& handed : ask_for_handover(tracer, process, threads)) {
+      if (std::optional<Thread> thread = seize_handed(handed, options)) seized.push_back(std::move(*thread));
+    }
+  }
+  // The tracer may also have left by itself just now.
+  if (wanted.seize(options)) seized.push_back(wanted);
+  return seized;
+}
+
+}  // namespace weft::process

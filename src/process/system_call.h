@@ -1,0 +1,58 @@
+// A system call that a traced thread makes.
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "base/bytes.h"
+
+namespace weft::process {
+
+using Registers = user_regs_struct;
+
+// The kernel's own results for a call that was woken. It acts on them on the way back to user space.
+constexpr int64_t kRepeatIfHandlerAllows = -512;
+constexpr int64_t kRepeatAlways = -513;
+constexpr int64_t kRepeatUnlessHandled = -514;
+constexpr int64_t kGoOnWithRestartSyscall = -516;
+
+constexpr bool is_restart_code(int64_t result) {
+  return result == kGoOnWithRestartSyscall ||
+         (result >= kRepeatUnlessHandled && result <= kRepeatIfHandlerAllows);
+}
+
+constexpr uint64_t kSystemCallLength = 2;
+
+inline bool is_in_system_call(const Registers& registers) {
+  return static_cast<int64_t>(registers.orig_rax) >= 0;
+}
+inline int64_t result_in(const Registers& registers) { return static_cast<int64_t>(registers.rax); }
+
+struct SystemCall {
+  static SystemCall shown_by(pid_t pid, pid_t tid, const Registers& registers);
+  void put_into(Registers& registers) const;
+  bool operator==(const SystemCall&) const = default;
+
+  // These take the rights of the program itself, so read-only memory stays as it is.
+  [[nodiscard]] bool read_bytes(uint64_t address, std::span<uint8_t> bytes) const;
+  bool write_bytes(uint64_t address, ByteView bytes) const;  // NOLINT(modernize-use-nodiscard)
+  template <typename T>
+  [[nodiscard]] std::optional<T> read(uint64_t address) const {
+    T value{};
+    if (address == 0 || !read_bytes(address, {reinterpret_cast<uint8_t*>(&value), sizeof value}))
+      return std::nullopt;
+    return value;
+  }
+
+  pid_t pid = 0;
+  pid_t tid = 0;
+  uint64_t number = 0;
+  std::array<uint64_t, 6> arguments{};
+  uint64_t stack_pointer = 0;
+};
+
+}  // namespace weft::process

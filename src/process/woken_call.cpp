@@ -1,0 +1,268 @@
+#include "process/woken_call.h"
+
+#include <linux/audit.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <utility>
+
+#include "base/clock.h"
+
+namespace weft::process {
+namespace {
+
+using Limit = CallRule::Limit;
+
+constexpr uint64_t kNoCall = UINT64_MAX;
+constexpr uint64_t kCloseIn32Bits = 6;
+// A time-out that ends no later than this after its deadline is not worth a tracer.
+constexpr uint64_t kToleratedDelayNs = 20'000'000;
+// Another thread can take the signal that has woken this one. But a call can also fail with EINTR by itself.
+constexpr uint32_t kMostFailuresWithoutCause = 100;
+
+bool has_64_bit_numbers(pid_t tid) {
+  __ptrace_syscall_info info{};
+  return ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.arch == AUDIT_ARCH_X86_64;
+}
+
+bool has_queued_signal(pid_t tid) {
+  return std::ranges::any_of(std::array<uint32_t, 2>{0, PTRACE_PEEKSIGINFO_SHARED}, [&](uint32_t queue) {
+    std::array<siginfo_t, 16> queued;
+    __ptrace_peeksiginfo_args window{.off = 0, .flags = queue, .nr = queued.size()};
+    const long count = ptrace(PTRACE_PEEKSIGINFO, tid, &window, queued.data());
+    uint64_t blocked = 0;
+    if (count <= 0 || ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) != 0) return false;
+    return std::any_of(queued.begin(), queued.begin() + count,
+                       [&](const siginfo_t& info) { return (blocked >> (info.si_signo - 1) & 1U) == 0; });
+  });
+}
+
+// restart_syscall has replaced the number of the call, but the code that set it is still there.
+std::optional<uint64_t> number_set_before(const SystemCall& call, uint64_t return_address) {
+  constexpr uint8_t kMoveToEax = 0xb8;
+  const auto code = call.read<std::array<uint8_t, 48>>(return_address - kSystemCallLength - 48);
+  for (size_t end = code ? code->size() : 0; end >= 1 + sizeof(uint32_t); end--) {
+    const uint32_t number = *read_at<uint32_t>(*code, end - sizeof(uint32_t));
+    const bool has_restart =
+        number == SYS_poll || number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_futex;
+    if (has_restart && (*code)[end - sizeof(uint32_t) - 1] == kMoveToEax) return number;
+  }
+  return std::nullopt;
+}
+
+void aim_at_call(Registers& registers, const SystemCall& call) {
+  call.put_into(registers);
+  registers.rax = std::exchange(registers.orig_rax, kNoCall);
+  registers.rip -= kSystemCallLength;
+}
+
+}  // namespace
+
+void settle_call(Registers& registers) {
+  if (!is_restart_code(result_in(registers))) registers.orig_rax = kNoCall;
+}
+
+WokenCall::WokenCall(const SystemCall& call, const Registers& registers, bool is_native)
+    : call_(call),
+      rule_(is_native ? rule_for(call.number) : CallRule{}),
+      return_address_(registers.rip),
+      woken_result_(result_in(registers)),
+      started_ns_(monotonic_ns()) {}
+
+bool WokenCall::may_have_been_woken(uint64_t number, int64_t result) {
+  return result == -EINTR || is_restart_code(result) ||
+         (result >= 0 && rule_for(number).work != CallRule::Work::indivisible);
+}
+
+std::optional<WokenCall> WokenCall::find(pid_t pid, pid_t tid, Registers& registers,
+                                         std::optional<uint64_t> entered_ns, bool was_interrupted) {
+  const int64_t result = result_in(registers);
+  // The kernel's io_uring workers have a copy of their maker's registers, and run no code of the program.
+  if (!is_in_system_call(registers) || registers.rip == 0 || !may_have_been_woken(registers.orig_rax, result))
+    return std::nullopt;
+  const bool is_native = has_64_bit_numbers(tid);
+  // It has closed the descriptor all the same.
+  if (registers.orig_rax == (is_native ? SYS_close : kCloseIn32Bits)) return std::nullopt;
+
+  WokenCall woken(SystemCall::shown_by(pid, tid, registers), registers, is_native);
+  woken.entered_ns_ = entered_ns;
+  woken.started_ns_ = entered_ns.value_or(woken.started_ns_);
+  if (!woken.note_exit(registers, was_interrupted || !entered_ns)) return std::nullopt;
+  return woken;
+}
+
+int64_t WokenCall::shown_result() const {
+  if (rest_) return rest_->result();
+  if (handler_comes_first_) return kRepeatAlways;
+  const bool is_avoided = woken_result_ == kGoOnWithRestartSyscall && avoids_restart_syscall_;
+  return woken_result_ == -EINTR || is_avoided ? kRepeatUnlessHandled : woken_result_;
+}
+
+void WokenCall::show(Registers& registers) {
+  call_.put_into(registers);
+  registers.rax = static_cast<uint64_t>(shown_result());
+  phase_ = Phase::at_rest;
+}
+
+bool WokenCall::is_shown_by(const Registers& registers) const {
+  return SystemCall::shown_by(call_.pid, call_.tid, registers) == call_ &&
+         result_in(registers) == shown_result();
+}
+
+bool WokenCall::kernel_counts_down() const {
+  return rule_.limit == Limit::timespec_left || rule_.limit == Limit::timeval_left;
+}
+
+std::optional<uint64_t> WokenCall::deadline_ns() const {
+  if (!time_out_ || kernel_counts_down() || goes_on_with_restart_syscall()) return std::nullopt;
+  return ends_ns_;
+}
+
+// A connect that is repeated would time out with EALREADY.
+bool WokenCall::needs_tracer() const {
+  const std::optional<uint64_t> deadline = deadline_ns();
+  return rest_ || (deadline && (rule_.limit == Limit::connecting ||
+                                monotonic_ns() + time_out_->length_ns > *deadline + kToleratedDelayNs));
+}
+
+void WokenCall::learn_time_out(int64_t result, uint64_t now) {
+  if (time_out_) return;
+  time_out_ = time_out_of(call_, rule_, result);
+  if (time_out_)
+    ends_ns_ = time_out_->left_ns ? now + *time_out_->left_ns : started_ns_ + time_out_->length_ns;
+}
+
+bool WokenCall::avoid_restart_syscall(Registers& registers) {
+  avoids_restart_syscall_ = true;
+  if (call_.number == SYS_restart_syscall) {
+    const std::optional<uint64_t> number = number_set_before(call_, registers.rip);
+    if (!number) {
+      registers.rax = static_cast<uint64_t>(woken_result_ = -EINTR);
+      settle_call(registers);
+      return false;
+    }
+    call_.number = *number;
+    rule_ = rule_for(*number);
+    learn_time_out(woken_result_, monotonic_ns());
+  }
+  show(registers);
+  return true;
+}
+
+void WokenCall::continue_from(const WokenCall& earlier) {
+  if (earlier.call_ == call_ && earlier.time_out_ && time_out_ && !rest_) ends_ns_ = earlier.ends_ns_;
+}
+
+bool WokenCall::go_back(Registers& registers) {
+  return_address_ = registers.rip;
+  if (rest_) {
+    const std::optional<SystemCall> step = rest_->next_step(call_, rule_);
+    if (!step) {
+      settle_call(registers);
+      return false;
+    }
+    aim_at_call(registers, *step);
+  } else if (time_out_ && kernel_counts_down()) {
+    write_time_left(call_, rule_, ends_ns_ - std::min(ends_ns_, monotonic_ns()));
+  }
+  phase_ = Phase::going_back;
+  return true;
+}
+
+bool WokenCall::is_about_to_call(const Registers& registers) const {
+  return registers.rip == return_address_ - kSystemCallLength && registers.rsp == call_.stack_pointer;
+}
+
+bool WokenCall::note_other_stop(Registers& registers, bool is_for_signal) {
+  if (phase_ != Phase::going_back) return false;
+  if (is_about_to_call(registers)) {
+    registers.rip = return_address_;
+    // The call's own mask is off by now. It may have blocked this signal, which then must not end the call.
+    handler_comes_first_ |=
+        is_for_signal && rule_.mask_argument != 0 && call_.arguments.at(rule_.mask_argument) != 0;
+  } else if (!is_shown_by(registers)) {
+    return false;
+  }
+  show(registers);
+  return true;
+}
+
+bool WokenCall::note_entry(const Registers& registers) {
+  entered_ns_ = monotonic_ns();
+  handler_comes_first_ = false;
+  return std::exchange(phase_, Phase::entered) == Phase::going_back && registers.rip == return_address_ &&
+         registers.rsp == call_.stack_pointer;
+}
+
+bool WokenCall::note_exit(Registers& registers, bool was_interrupted) {
+  const int64_t outcome = result_in(registers);
+  const bool is_unfinished = take_result(
+      outcome,
+      was_interrupted || (may_have_been_woken(registers.orig_rax, outcome) && has_queued_signal(call_.tid)));
+  show(registers);
+  if (is_unfinished) return true;
+  registers.rax = static_cast<uint64_t>(result());
+  settle_call(registers);
+  return false;
+}
+
+// The deadline counts only after a try, so that the call has seen what came while its thread was held.
+bool WokenCall::take_result(int64_t result, bool saw_cause) {
+  const uint64_t now = monotonic_ns();
+  const bool has_failed = result == -EINTR || is_restart_code(result);
+  failures_without_cause_ = saw_cause || (result != -EINTR && result != 0) ? 0 : failures_without_cause_ + 1;
+  if (rest_ && failures_without_cause_ > kMostFailuresWithoutCause) return false;
+  if (rest_ || !has_failed) return take_partial_result(result, saw_cause, now);
+
+  woken_result_ = result;
+  const bool is_known = rule_.number != 0 || call_.number == SYS_semop;
+  if (failures_without_cause_ > (is_known ? kMostFailuresWithoutCause : 0)) return false;
+  learn_time_out(result, now);
+  if (!entered_ns_ || now < deadline_ns().value_or(UINT64_MAX)) return true;
+  woken_result_ = time_out_->result;
+  return false;
+}
+
+bool WokenCall::has_waited_in_full(uint64_t now) const {
+  return entered_ns_ && now - *entered_ns_ >= time_out_->length_ns;
+}
+
+bool WokenCall::take_partial_result(int64_t result, bool saw_cause, uint64_t now) {
+  auto progress = Remainder::Progress::some;
+  if (rest_) {
+    progress = rest_->take(call_, rule_, result, saw_cause);
+  } else {
+    const bool is_repeated_connect = rule_.limit == Limit::connecting && time_out_;
+    woken_result_ = is_repeated_connect && result == -EALREADY ? time_out_->result : result;
+    rest_ = Remainder::of(call_, rule_, result, saw_cause);
+  }
+  if (!rest_ || progress == Remainder::Progress::finished) return false;
+  learn_time_out(rest_->result(), now);
+  if (!time_out_) return true;
+  if (!time_out_->is_for_each_part || progress == Remainder::Progress::none)
+    return !entered_ns_ || now < ends_ns_;
+  ends_ns_ = now + time_out_->length_ns;
+  return saw_cause || !has_waited_in_full(now);
+}
+
+void WokenCall::park(Registers& registers) {
+  return_address_ = registers.rip;
+  SystemCall pause = call_;
+  pause.number = SYS_pause;
+  aim_at_call(registers, pause);
+}
+
+bool WokenCall::unpark(Registers& registers) {
+  const bool is_parked = is_about_to_call(registers)
+                             ? registers.rax == SYS_pause
+                             : registers.orig_rax == SYS_pause && registers.rip == return_address_;
+  if (!is_parked) return false;
+  registers.rip = return_address_;
+  show(registers);
+  return true;
+}
+
+}  // namespace weft::process
