@@ -7,91 +7,13 @@
 #include <tuple>
 
 #include "layout/kernel_window.h"
-#include "process/edit_batch.h"
+#include "process/continuations.h"
 #include "process/kernel_windows.h"
 #include "process/program_view.h"
 #include "process/signal_frames.h"
 
 namespace weft::process {
 namespace {
-
-// Every place at which a stopped process will go on: its threads, and the frames of their signal handlers.
-class Continuations {
- public:
-  Continuations(const StoppedProcess& process, std::span<const RuntimeRange> avoided)
-      : memory_(process.space.memory) {
-    for (Thread* thread : process.threads) {
-      all_.push_back({.registers = thread->registers(), .thread = thread});
-      for (const SignalFrame& frame : find_signal_frames(*thread, memory_, avoided)) {
-        all_.push_back({.registers = frame.registers, .handling_thread = thread, .frame = frame.context});
-      }
-    }
-  }
-
-  // Takes those in the detours that `is_going` back to the program's own code.
-  void leave(const CodeMap& code, const std::function<bool(layout::DetourId)>& is_going) {
-    for (Continuation& continuation : all_) {
-      const std::optional<CodeMap::Place> place = code.place_at(RuntimeAddress(continuation.registers.rip));
-      continuation.stays = place && !is_going(place->detour);
-      if (!place || continuation.stays) continue;
-      turn_into_program_registers(continuation.registers, *place->position, memory_);
-      continuation.point = place->position->point;
-      write_back(continuation);
-    }
-  }
-
-  // Moves those that cannot go on where they are, or that would run a site's probes twice.
-  void enter(const CodeMap& code) {
-    for (Continuation& continuation : all_) {
-      const RuntimeAddress address(continuation.registers.rip);
-      const layout::Resumption* resumption = code.resumption_of(address);
-      if (continuation.stays || resumption == nullptr || !(resumption->overwritten || continuation.point))
-        continue;
-      continuation.registers.rip =
-          code.resume_address(continuation.point.value_or(layout::ProgramPoint{address})).value;
-      write_back(continuation);
-    }
-  }
-
-  [[nodiscard]] bool any_inside(std::span<const RuntimeRange> ranges) const {
-    return std::ranges::any_of(all_, [&](const Continuation& continuation) {
-      const RuntimeAddress address(continuation.registers.rip);
-      return std::ranges::any_of(ranges, [&](RuntimeRange range) { return range.contains(address); });
-    });
-  }
-
-  // Watches the handlers whose frames lead into generated code, to learn whether those frames get out of
-  // sight.
-  void watch_frames(const CodeMap& code) const {
-    for (const Continuation& continuation : all_) {
-      const RuntimeAddress address(continuation.registers.rip);
-      if (continuation.handling_thread == nullptr || !code.place_at(address)) continue;
-      continuation.handling_thread->diversions.push_back({address, continuation.registers.rsp, address});
-      continuation.handling_thread->system_calls_watched = 0;
-    }
-  }
-
- private:
-  struct Continuation {
-    Registers registers;
-    Thread* thread = nullptr;
-    Thread* handling_thread = nullptr;  // for a frame
-    RuntimeAddress frame;
-    std::optional<layout::ProgramPoint> point;
-    bool stays = false;
-  };
-
-  void write_back(const Continuation& continuation) const {
-    if (continuation.thread != nullptr) {
-      continuation.thread->registers() = continuation.registers;
-    } else {
-      std::ignore = write_signal_frame(memory_, {continuation.frame, continuation.registers});
-    }
-  }
-
-  const Memory& memory_;
-  std::vector<Continuation> all_;
-};
 
 void lower_semaphore(RuntimeAddress semaphore, const Memory& memory) {
   const uint16_t count = memory.read_value<uint16_t>(semaphore).value_or(0);
@@ -114,25 +36,19 @@ Result<std::vector<layout::DetourId>> Installation::apply(layout::Plan plan, con
   for (const RuntimeRange range : plan.unloaded) forget(range);
 
   EditBatch batch(memory);
-  for (const layout::DetourId id : plan.removed) {
-    if (const layout::Detour* detour = code_.find(id)) {
-      for (const layout::Edit& edit : detour->edits) batch.undo(edit);
-    }
-  }
+  undo_edits(plan.removed, batch);
   for (const layout::Detour& detour : plan.added) {
     for (const layout::Edit& edit : detour.edits) WEFT_TRY(batch.apply(edit));
   }
   WEFT_TRY(map_regions(plan.regions, process));
-  for (const layout::Content& content : plan.contents) WEFT_TRY(memory.write(content.address, content.bytes));
+  WEFT_TRY(write_contents(plan, memory));
   if (!undo_log_) return std::vector<layout::DetourId>();  // there is no code yet
 
   for (const layout::Detour& detour : plan.added) {
     for (const layout::Edit& edit : detour.edits) undo_log_->add(edit);
   }
   WEFT_TRY(undo_log_->flush(memory));
-  WEFT_TRY(batch.commit());
-
-  std::vector<layout::DetourId> in_use = replace_code(plan, process);
+  std::vector<layout::DetourId> in_use = WEFT_TRY(edit(plan, batch, process));
   // The detours are in and must be reported so. A semaphore that cannot be written is not the program's.
   lower_semaphores(plan.lowered_semaphores, memory);
   std::ignore = raise_semaphores(plan.semaphores, memory);
@@ -140,10 +56,59 @@ Result<std::vector<layout::DetourId>> Installation::apply(layout::Plan plan, con
   return in_use;
 }
 
-std::vector<layout::DetourId> Installation::replace_code(layout::Plan& plan, const StoppedProcess& process) {
+Result<void> Installation::write_contents(const layout::Plan& plan, const Memory& memory) {
+  for (const layout::Content& content : plan.contents) WEFT_TRY(memory.write(content.address, content.bytes));
+  return {};
+}
+
+void Installation::undo_edits(std::span<const layout::DetourId> detours, EditBatch& batch) const {
+  for (const layout::DetourId id : detours) {
+    if (const layout::Detour* detour = code_.find(id)) {
+      for (const layout::Edit& edit : detour->edits) batch.undo(edit);
+    }
+  }
+}
+
+Result<void> Installation::take_out(layout::Plan& plan, const StoppedProcess& process) {
+  EditBatch batch(process.space.memory);
+  undo_edits(plan.removed, batch);
+  WEFT_TRY(edit(plan, batch, process));
+  return {};
+}
+
+std::set<RuntimeAddress> Installation::places_disturbed_by(const layout::Plan& plan,
+                                                           const std::set<RuntimeAddress>& places) const {
+  // A restart goes back to the instruction before the place.
+  constexpr uint64_t kCallInstructionSize = 2;
+  std::set<RuntimeAddress> disturbed;
+  const auto add_those_in = [&](RuntimeAddress begin, RuntimeAddress end) {
+    disturbed.insert(places.lower_bound(begin), places.lower_bound(end + kCallInstructionSize));
+  };
+  if (places.empty()) return disturbed;
+  for (const layout::DetourId id : plan.removed) {
+    if (const layout::Detour* detour = code_.find(id)) add_those_in(detour->code.begin, detour->code.end);
+  }
+  for (const layout::Detour& detour : plan.added) {
+    for (const layout::Edit& edit : detour.edits)
+      add_those_in(edit.address, edit.address + edit.patched.size());
+    for (const layout::Resumption& moved : detour.resumptions) {
+      if (moved.overwritten) add_those_in(moved.address, moved.address + 1);
+    }
+  }
+  return disturbed;
+}
+
+// Whenever the keeper is killed in here, each thread is where it can go on. Returns what apply() does.
+Result<std::vector<layout::DetourId>> Installation::edit(layout::Plan& plan, EditBatch& batch,
+                                                         const StoppedProcess& process) {
   for (Thread* thread : process.threads)
     correct_frames(*thread, process.space.memory, FrameUse::about_to_be_moved);
-  Continuations continuations(process, shared_->mappings());
+  Continuations continuations(process.threads, process.space.memory, shared_->mappings());
+  continuations.enter_early(plan.added);
+  if (const Result<void> written = batch.commit(); !written) {
+    continuations.undo_early_entries();
+    return written.error();
+  }
   const std::unordered_set<layout::DetourId> going(plan.removed.begin(), plan.removed.end());
   continuations.leave(code_, [&](layout::DetourId id) { return going.contains(id); });
 
@@ -174,10 +139,9 @@ Result<void> Installation::redo(std::span<const layout::DetourId> detours, const
       WEFT_TRY(batch.apply(edit));
     }
   }
-  WEFT_TRY(batch.commit());
   // Moves the threads that are in the middle of those edits.
   layout::Plan no_change;
-  replace_code(no_change, process);
+  WEFT_TRY(edit(no_change, batch, process));
   return {};
 }
 
@@ -254,14 +218,13 @@ void Installation::shorten_undo_log(const Memory& memory) {
 Result<void> Installation::remove_from(const StoppedProcess& process) const {
   const Memory& memory = process.space.memory;
   EditBatch batch(memory);
-  for (const layout::DetourId id : code_.all_detours()) {
-    for (const layout::Edit& edit : code_.find(id)->edits) batch.undo(edit);
-  }
+  undo_edits(code_.all_detours(), batch);
   WEFT_TRY(batch.commit());
   for (const layout::Edit& semaphore : semaphores_) lower_semaphore(semaphore.address, memory);
 
-  Continuations continuations(process, shared_->mappings());
+  Continuations continuations(process.threads, memory, shared_->mappings());
   continuations.leave(code_, [](layout::DetourId) { return true; });
+  continuations.finish();
   unmap_from(process, !frames_may_be_hidden_ && !continuations.any_inside(regions_));
   return {};
 }
@@ -315,7 +278,7 @@ void Installation::complete_diversions(Thread& thread, const Memory& memory, boo
 
 void Installation::correct_frames(Thread& thread, const Memory& memory, FrameUse use) {
   if (thread.diversions.empty()) return;
-  for (SignalFrame& frame : find_signal_frames(thread, memory, shared_->mappings())) {
+  for (SignalFrame& frame : find_signal_frames(thread.tid, thread.registers(), memory, shared_->mappings())) {
     const auto diversion = std::ranges::find_if(thread.diversions, [&](const Diversion& candidate) {
       return candidate.stack_pointer == frame.registers.rsp;
     });

@@ -6,16 +6,17 @@
 #include <unordered_set>
 
 #include "process/code_map.h"
+#include "process/edit_batch.h"
 #include "process/shared_memory.h"
 #include "process/undo_log.h"
 
 namespace weft::process {
 
-// A process with none of its threads running and none inside a probe body.
+// A process in which no thread can run any code, and none is inside a probe body.
 struct StoppedProcess {
   AddressSpace& space;
   Waiter& waiter;
-  std::vector<Thread*> threads;  // all but those that wait in vfork
+  std::vector<Thread*> threads;  // all but sleepers, and those that wait in vfork
 
   [[nodiscard]] Result<std::unique_ptr<RemoteCalls>> borrow_a_thread() const;
 };
@@ -33,6 +34,13 @@ class Installation {
 
   // Returns the removed detours whose code may still be run.
   Result<std::vector<layout::DetourId>> apply(layout::Plan plan, const StoppedProcess& process);
+  // This part of a plan can be done while threads run.
+  static Result<void> write_contents(const layout::Plan& plan, const Memory& memory);
+  // For a plan that only removes, before the rest goes too.
+  Result<void> take_out(layout::Plan& plan, const StoppedProcess& process);
+  // Those of `places` at which a thread in a system call could not go on as it is.
+  [[nodiscard]] std::set<RuntimeAddress> places_disturbed_by(const layout::Plan& plan,
+                                                             const std::set<RuntimeAddress>& places) const;
   // Makes those edits of the detours again that the program has undone.
   Result<void> redo(std::span<const layout::DetourId> detours, const StoppedProcess& process);
   // Takes everything out of the process, or of a child that has a copy of it.
@@ -54,7 +62,9 @@ class Installation {
   Result<void> map_region(RuntimeRange region, RemoteCalls& calls, const Memory& memory);
   Result<void> raise_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);
   void lower_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);
-  std::vector<layout::DetourId> replace_code(layout::Plan& plan, const StoppedProcess& process);
+  Result<std::vector<layout::DetourId>> edit(layout::Plan& plan, EditBatch& batch,
+                                             const StoppedProcess& process);
+  void undo_edits(std::span<const layout::DetourId> detours, EditBatch& batch) const;
   void shorten_undo_log(const Memory& memory);
   void forget(RuntimeRange unloaded);
   void unmap_from(const StoppedProcess& process, bool code_is_unused) const;

@@ -153,7 +153,9 @@ void Keeper::serve(Request& request) {
 // One round only, so that a storm of traps cannot keep requests waiting. A new thread's first stop stays
 // queued until its parent has reported it. Returns whether there was anything to do.
 bool Keeper::handle_events() {
-  host_.waiter.collect();
+  if (!host_.waiter.collect_signalled()) {
+    for (auto& [id, target] : targets_) target.collect_from_each_thread();
+  }
   const auto is_ready = [&](const Event& event) {
     return event.kind == Event::Kind::gone || owner_of(event) != nullptr;
   };
@@ -223,15 +225,16 @@ std::optional<uint64_t> Keeper::look_after_targets() {
 }
 
 void Keeper::sleep(std::optional<uint64_t> nanoseconds) {
+  if (const std::optional<uint64_t> until_scan = host_.waiter.ns_until_scan())
+    nanoseconds = std::min(*until_scan, nanoseconds.value_or(*until_scan));
   std::array<pollfd, 2> sources = {{{child_signals_.get(), POLLIN, 0},
                                     {channel_.closed() ? -1 : channel_.descriptor(), channel_.events(), 0}}};
   const auto length = static_cast<int64_t>(nanoseconds.value_or(0));
   const timespec timeout{length / 1'000'000'000, length % 1'000'000'000};
   ppoll(sources.data(), sources.size(), nanoseconds ? &timeout : nullptr, nullptr);
-  if (sources[0].revents != 0) {
-    signalfd_siginfo discarded{};
-    std::ignore = read(child_signals_.get(), &discarded, sizeof discarded);
-  }
+  host_.waiter.note_end_of_sleep();
+  if (signalfd_siginfo info{}; sources[0].revents != 0 && read(child_signals_.get(), &info, sizeof info) > 0)
+    host_.waiter.note_child_signal(static_cast<pid_t>(info.ssi_pid));
   if (sources[1].revents != 0) channel_.exchange();
 }
 

@@ -6,6 +6,7 @@
 
 #include "process/keeper.h"
 #include "process/lingering.h"
+#include "process/longest_pause.h"
 
 namespace weft::process {
 
@@ -21,6 +22,7 @@ Result<void> KeeperLink::summon() {
   Descriptor ours(ends[0]);
   Descriptor theirs(ends[1]);
   const pid_t front_end = getpid();
+  start_timing_pauses();
   const pid_t keeper = fork();
   if (keeper < 0) return system_error("fork");
   if (keeper == 0) become_keeper(std::move(theirs), front_end);

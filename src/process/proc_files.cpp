@@ -55,6 +55,7 @@ void parse_status_line(std::string_view value, TaskStatus& status) {
   if (key == "SigCgt:") status.caught_signals = number_in(value, 16);
   if (key == "CapPrm:") status.permitted_capabilities = number_in(value, 16);
   if (key == "voluntary_ctxt_switches:") status.sleeps = number_in(value);
+  if (key == "Threads:") status.threads = number_in<size_t>(value);
   if (key == "Seccomp:") status.seccomp_mode = number_in<int>(value);
   if (key == "Seccomp_filters:") status.seccomp_filters = number_in<int>(value);
   if (key == "VmSize:") status.has_memory = true;

@@ -36,6 +36,7 @@ struct TaskStatus {
   uint64_t caught_signals = 0;
   uint64_t permitted_capabilities = 0;
   uint64_t sleeps = 0;  // how often it has slept or stopped
+  size_t threads = 0;
   int seccomp_mode = 0;
   int seccomp_filters = 0;
   bool has_memory = false;  // false for a kernel thread and a zombie

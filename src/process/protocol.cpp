@@ -59,7 +59,9 @@ void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_
 void serialize(auto& archive, Share& it) {
   archive(it.target, it.geometry, it.touch_rings, it.wait_when_full);
 }
-void serialize(auto& archive, Apply& it) { archive(it.target, it.plan, it.takes_tables); }
+void serialize(auto& archive, Apply& it) {
+  archive(it.target, it.plan, it.takes_tables, it.only_writes, it.more_follows);
+}
 void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functions); }
 void serialize(auto& archive, ShowKernelView& it) { archive(it.target, it.descriptor, it.windows); }
 void serialize(auto& archive, Resume& it) { archive(it.target, it.tid); }

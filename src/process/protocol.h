@@ -39,6 +39,8 @@ struct Apply {
   layout::Plan plan;
   // In the same stop, empties the threads' tables into a TablesTaken. It is TableSpace::extent().
   std::optional<uint32_t> takes_tables;
+  bool only_writes = false;   // the plan has nothing but contents, for which no thread need stop
+  bool more_follows = false;  // it is a part of a larger one
 };
 
 // Replies with what each returned, or 0 where it failed.

@@ -78,7 +78,8 @@ Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threa
   bool unused = true;
   for (Thread* thread : threads) {
     unused &= step_out_of(remains.regions, *thread, waiter);
-    for (const SignalFrame& frame : find_signal_frames(*thread, memory, remains.slots)) {
+    for (const SignalFrame& frame :
+         find_signal_frames(thread->tid, thread->registers(), memory, remains.slots)) {
       unused &= !any_contains(remains.regions, RuntimeAddress(frame.registers.rip));
     }
   }
@@ -86,6 +87,12 @@ Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threa
 }
 
 }  // namespace
+
+bool has_dead_wefts_work(pid_t task) {
+  const Result<std::vector<MemoryMap>> maps = read_maps(task);
+  return !maps || std::ranges::count(*maps, kSharedFilePath, &MemoryMap::path) != 0 ||
+         has_filled_window(task);
+}
 
 Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, AddressSpace& space, Waiter& waiter) {
   Thread& worker = *threads.front();

@@ -74,20 +74,20 @@ RuntimeRange search(pid_t task, const Memory& memory, RuntimeRange stack, std::v
 
 }  // namespace
 
-std::vector<SignalFrame> find_signal_frames(Thread& thread, const Memory& memory,
+std::vector<SignalFrame> find_signal_frames(pid_t tid, const Registers& registers, const Memory& memory,
                                             std::span<const RuntimeRange> avoided) {
   std::vector<SignalFrame> frames;
   std::vector<RuntimeRange> searched;
   const auto search_from = [&](RuntimeAddress start) {
     if (searched.size() == kMostStacks) return;
     if (std::ranges::any_of(searched, [&](RuntimeRange range) { return range.contains(start); })) return;
-    RuntimeAddress end = search_end(start, thread.registers(), avoided);
+    RuntimeAddress end = search_end(start, registers, avoided);
     for (const RuntimeRange range : searched) {
       if (range.begin > start) end = std::min(end, range.begin);
     }
-    searched.push_back(search(thread.tid, memory, {start, end}, frames));
+    searched.push_back(search(tid, memory, {start, end}, frames));
   };
-  search_from(RuntimeAddress(thread.registers().rsp));
+  search_from(RuntimeAddress(registers.rsp));
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t index = 0; index < frames.size(); index++)
     search_from(RuntimeAddress(frames[index].registers.rsp));

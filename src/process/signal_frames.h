@@ -17,7 +17,7 @@ struct SignalFrame {
 // Searches the thread's stack, and the stacks that its handlers interrupted, for the kernel's frames. It
 // may also find dead frames in stack memory that is not initialised; to change those does no harm.
 // It does not read into `avoided`.
-std::vector<SignalFrame> find_signal_frames(Thread& thread, const Memory& memory,
+std::vector<SignalFrame> find_signal_frames(pid_t tid, const Registers& registers, const Memory& memory,
                                             std::span<const RuntimeRange> avoided);
 
 Result<void> write_signal_frame(const Memory& memory, SignalFrame frame);

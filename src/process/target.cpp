@@ -12,6 +12,7 @@
 #include "process/access.h"
 #include "process/kernel_windows.h"
 #include "process/lingering.h"
+#include "process/plan_parts.h"
 #include "process/proc_files.h"
 #include "process/recovery.h"
 #include "process/seccomp.h"
@@ -19,8 +20,6 @@
 namespace weft::process {
 namespace {
 
-// A thread in an uninterruptible sleep cannot be stopped, and the others must not wait long for it.
-constexpr uint64_t kStopTimeoutNs = 3'000'000'000;
 // So that a program that installs a seccomp filter later can still start a few threads.
 constexpr uint32_t kSpareSlots = 4;
 constexpr uint64_t kCodeSegment64 = 0x33;
@@ -63,45 +62,9 @@ Result<void> Target::adopt(const Thread& thread) {
   return {};
 }
 
-Result<void> Target::stop_all() {
-  stopping_ = true;
-  std::vector<pid_t> awaited;
-  const auto find_running = [&] {
-    for (const auto& [tid, thread] : threads_) {
-      if (thread.state == Thread::State::running) awaited.push_back(tid);
-    }
-  };
-  find_running();
-  for (const pid_t tid : awaited) threads_.at(tid).interrupt();
-
-  const uint64_t deadline = monotonic_ns() + kStopTimeoutNs;
-  while (!awaited.empty()) {
-    const auto thread = threads_.find(awaited.back());
-    if (thread == threads_.end() || thread->second.state != Thread::State::running) {
-      awaited.pop_back();
-      if (awaited.empty()) find_running();
-      continue;
-    }
-    const auto event =
-        host_.waiter.wait([&](const Event& candidate) { return owns(candidate.known_as()); }, deadline);
-    if (!event) straggler_ = awaited.back();
-    if (!event) return error("target.will_not_stop", {{"tid", awaited.back()}});
-    handle(*event);
-  }
-  if (threads_.empty() || has_ended_) return error("target.ended", {{"pid", pid_}});
-  return {};
-}
-
-void Target::resume_all() {
-  stopping_ = false;
-  for (auto& [tid, thread] : threads_) {
-    if (thread.state == Thread::State::stopped) carry_on(thread);
-  }
-}
-
 template <typename Work>
-auto Target::while_stopped(Work work) -> decltype(work()) {
-  const Result<void> stopped = stop_all();
+auto Target::while_stopped(Work work, const FindDisturbed& find_disturbed) -> decltype(work()) {
+  const Result<void> stopped = stop_awake(find_disturbed);
   auto outcome = stopped ? work() : stopped.error();
   resume_all();
   return outcome;
@@ -117,14 +80,26 @@ StoppedProcess Target::stopped_process() {
   return process;
 }
 
-Result<void> Target::check_threads_can_be_probed() {
+// A thread that was seized in the middle of clone does not report its child, which is there by its next stop.
+Result<void> Target::stop_with_new_threads() {
+  const auto lacks_some = [&] {
+    const auto own =
+        std::ranges::count_if(threads_, [&](const auto& entry) { return entry.second.pid == pid_; });
+    return read_status(pid_).value_or(TaskStatus{}).threads != static_cast<size_t>(own);
+  };
+  while (lacks_some() && WEFT_TRY(seize_new_threads())) WEFT_TRY(stop_awake());
+  return {};
+}
+
+Result<void> Target::check_threads_can_be_probed(bool has_remains) {
+  if (has_remains) WEFT_TRY(stop_all());
   const StoppedProcess process = stopped_process();
   if (process.threads.empty()) return error("target.ended", {{"pid", pid_}});
   if (process.threads.front()->registers().cs != kCodeSegment64)
     return error("target.not_64_bit_code", {{"pid", pid_}});
   const std::optional<TaskStatus> status = read_status(process.threads.front()->tid);
   if (status && status->has_shadow_stack) return error("target.shadow_stack", {{"pid", pid_}});
-  WEFT_TRY(remove_dead_wefts_work(process.threads, space_, host_.waiter));
+  if (has_remains) WEFT_TRY(remove_dead_wefts_work(process.threads, space_, host_.waiter));
   for (Thread* thread : process.threads) {
     if (thread->registers().gs_base != 0 || thread->registers().gs != 0)
       return error("target.uses_gs", {{"pid", pid_}});
@@ -134,10 +109,13 @@ Result<void> Target::check_threads_can_be_probed() {
 
 Result<int> Target::share(const Share& request) {
   WEFT_TRY(check_spare_descriptors(kKeeperSpareDescriptors));
+  // These read the list of mappings, which can be long.
+  const pid_t any_thread = live_thread_of(pid_);
+  const bool has_remains = has_dead_wefts_work(any_thread);
+  std::ignore = space_.find_system_call_instruction(any_thread);
   WEFT_TRY(while_stopped([&]() -> Result<void> {
-    // A thread that was seized in the middle of clone does not report its child.
-    while (WEFT_TRY(seize_new_threads())) WEFT_TRY(stop_all());
-    WEFT_TRY(check_threads_can_be_probed());
+    WEFT_TRY(stop_with_new_threads());
+    WEFT_TRY(check_threads_can_be_probed(has_remains));
     if (threads_.size() + kSpareSlots > kMaxThreads)
       return error("target.too_many_threads", {{"limit", kMaxThreads}});
     const StoppedProcess process = stopped_process();
@@ -149,6 +127,7 @@ Result<int> Target::share(const Share& request) {
           WEFT_TRY(SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, slots)));
     }
     installation_->shared().header().paused = 1;
+    // A sleeper gets its own when it wakes.
     for (Thread* thread : process.threads) WEFT_TRY(give_slot(*thread));
     return {};
   }));
@@ -215,11 +194,16 @@ void Target::release_slot(uint32_t slot) {
 
 Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
   if (has_ended_ || !installation_) return error("target.ended", {{"pid", pid_}});
+  if (request.only_writes) {
+    WEFT_TRY(Installation::write_contents(request.plan, space_.memory));
+    return std::vector<layout::DetourId>();
+  }
   std::vector<uint32_t> frames = std::move(request.plan.dropped_frames);
   std::ranges::sort(frames);
-  return while_stopped([&]() -> Result<std::vector<layout::DetourId>> {
+  const auto change = [&]() -> Result<std::vector<layout::DetourId>> {
     const StoppedProcess process = stopped_process();
-    if (!has_signal_record_) WEFT_TRY(SignalRepair::record_current_state(process, installation_->shared()));
+    const bool is_first = !has_signal_record_ && !request.more_follows;
+    if (is_first) WEFT_TRY(SignalRepair::record_current_state(process, installation_->shared()));
     if (debugger_) debugger_->breakpoints().lift();
     // Those that are replaced now would never be missed.
     if (watches_edits()) {
@@ -230,12 +214,16 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
     if (debugger_) debugger_->breakpoints().lay(installation_->code());
     load_watch_.forget_removed(installation_->code());
     if (!in_use) return in_use;
-    if (!std::exchange(has_signal_record_, true)) edit_watch_.note_check(0);
+    if (is_first) edit_watch_.note_check(0);
+    has_signal_record_ |= is_first;
     for (const auto& [tid, thread] : threads_) {
       if (thread.slot && !frames.empty()) installation_->shared().drop_call_frames(*thread.slot, frames);
     }
     if (request.takes_tables) take_tables(*request.takes_tables);
     return in_use;
+  };
+  return while_stopped(change, [&](const std::set<RuntimeAddress>& places) {
+    return installation_->places_disturbed_by(request.plan, places);
   });
 }
 
@@ -270,7 +258,8 @@ void Target::detach() {
   if (watches_edits() && !straggler_) report_lost_edits(live_thread_of(pid_));
   if (debugger_) debugger_->leave();
   if (straggler_) return;
-  if (!stop_all()) return resume_all();  // wants_detach() brings the keeper back here
+  // wants_detach() brings the keeper back here.
+  if (!take_out_most_detours() || !stop_for_detach()) return resume_all();
 
   if (debugger_) debugger_->abandon_calls();
   if (installation_) {
@@ -280,10 +269,48 @@ void Target::detach() {
     if (!removed) host_.report(Notice{removed.error()});
     installation_->shared().header().keeper = FUTEX_OWNER_DIED;
   }
-  end(ending_->cause);
+  const TargetEnded news = last_report(ending_->cause);
+  has_ended_ = true;
+  stopping_ = false;
   held_.clear();
+  std::vector<pid_t> sleepers;
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.state == Thread::State::running) sleepers.push_back(tid);
+  }
   // One that waits in vfork is let go when it next stops.
   for (Thread* thread : stopped_process().threads) let_go(*thread);
+  stop_in_turn(sleepers);
+  host_.report(news);
+}
+
+// Tens of thousands would take too long in one pause.
+Result<void> Target::take_out_most_detours() {
+  if (!installation_ || debugger_) return {};
+  std::vector<layout::DetourId> left = installation_->code().all_detours();
+  // In the order of their addresses, roughly, so that each page is written once.
+  std::ranges::sort(left);
+  for (; left.size() > kDetoursInOnePause; rest_between_pauses()) {
+    layout::Plan part{.removed = {left.end() - kDetoursInOnePause, left.end()}};
+    left.resize(left.size() - kDetoursInOnePause);
+    const auto take_out = [&]() -> Result<void> {
+      std::ignore = installation_->take_out(part, stopped_process());  // a failure shows again at the end
+      load_watch_.forget_removed(installation_->code());
+      return {};
+    };
+    WEFT_TRY(while_stopped(take_out, [&](const std::set<RuntimeAddress>& places) {
+      return installation_->places_disturbed_by(part, places);
+    }));
+  }
+  return {};
+}
+
+// What a probe has stopped for may need all threads to be untraced by the time that it goes on.
+Result<void> Target::stop_for_detach() {
+  if (!installation_ || ending_->cause == TargetEnded::Cause::stop_wanted) return stop_all();
+  return stop_awake([&](std::set<RuntimeAddress> places) {
+    std::erase_if(places, [&](RuntimeAddress place) { return !installation_->code().place_at(place); });
+    return places;
+  });
 }
 
 bool Target::is_in_shared_memory(RuntimeAddress address) const {
@@ -302,10 +329,12 @@ bool Target::only_sleepers_remain() const {
          std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.is_restarting(); });
 }
 
+TargetEnded Target::last_report(TargetEnded::Cause cause) const {
+  return {id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks(), exit_status_};
+}
+
 void Target::end(TargetEnded::Cause cause) {
-  if (std::exchange(has_ended_, true)) return;
-  host_.report(
-      TargetEnded{id_, cause, ending_ ? ending_->stop_site : RuntimeAddress(), read_ticks(), exit_status_});
+  if (!std::exchange(has_ended_, true)) host_.report(last_report(cause));
 }
 
 void Target::give_up(const Error& reason) {

@@ -10,6 +10,7 @@
 #include "process/load_watch.h"
 #include "process/protocol.h"
 #include "process/signal_repair.h"
+#include "process/sleepers.h"
 
 namespace weft::process {
 
@@ -26,9 +27,9 @@ struct TargetHost {
   bool reports_deaths = false;
 };
 
-// Its methods are in six files: target.cpp (attach, stop, detach), target_stops.cpp (signals and probe
-// bodies), target_family.cpp (clone, fork and exec), target_holds.cpp (threads that wait),
-// target_edits.cpp (edits that the program undoes) and target_death.cpp.
+// Its methods are in target.cpp (attach, apply, detach), target_pauses.cpp (stopping its threads),
+// target_stops.cpp (signals and probe bodies), target_family.cpp (clone, fork and exec), target_holds.cpp
+// (threads that wait), target_edits.cpp (edits that the program undoes) and target_death.cpp.
 class Target {
  public:
   Target(TargetId id, pid_t pid, TargetHost& host) : id_(id), pid_(pid), host_(host) {}
@@ -47,6 +48,7 @@ class Target {
 
   [[nodiscard]] bool owns(pid_t tid) const { return threads_.contains(tid); }
   [[nodiscard]] bool has_process(pid_t pid) const;
+  void collect_from_each_thread();
   void handle(const Event& event);
   void on_exit(pid_t tid, int status);
   // For a child whose parent was killed before it could report the fork. Says whether it is this target's.
@@ -82,12 +84,27 @@ class Target {
   };
 
   Result<bool> seize_new_threads();
+  // Of the places at which threads sleep, gives those from which they would have to be moved.
+  using FindDisturbed = std::function<std::set<RuntimeAddress>(const std::set<RuntimeAddress>&)>;
   Result<void> stop_all();
+  // Leaves the sleepers as they are, but for the disturbed ones.
+  Result<void> stop_awake(const FindDisturbed& find_disturbed = {});
+  Result<void> stop_those(const std::function<bool(const Thread&)>& must_stop);
+  void stop_in_turn(std::span<const pid_t> tids);
+  void find_sleepers();
+  bool handle_next_stop(pid_t tid, uint64_t deadline_ns);
+  void handle_waiting_events();
+  void rest_between_pauses();
   void resume_all();
+
   template <typename Work>
-  auto while_stopped(Work work) -> decltype(work());
+  auto while_stopped(Work work, const FindDisturbed& find_disturbed = {}) -> decltype(work());
   StoppedProcess stopped_process();
-  Result<void> check_threads_can_be_probed();
+  Result<void> stop_with_new_threads();
+  Result<void> check_threads_can_be_probed(bool has_remains);
+  Result<void> take_out_most_detours();
+  Result<void> stop_for_detach();
+  [[nodiscard]] TargetEnded last_report(TargetEnded::Cause cause) const;
   void take_tables(uint32_t extent);
   Result<void> give_slot(Thread& thread);
   [[nodiscard]] bool is_in_shared_memory(RuntimeAddress address) const;
@@ -106,6 +123,7 @@ class Target {
   [[nodiscard]] bool handler_is_at_risk(const Thread& thread) const;
   void deliver_while_others_wait(pid_t tid);
   void on_system_call(Thread& thread);
+  void watch_handler(Thread& thread);
   bool swallow_probe_signal(Thread& thread, const siginfo_t& info, std::optional<uint64_t>& own_mask);
   void bring_to_rest(Thread& thread);
   bool take_out_of_probe(Thread& thread);
@@ -140,6 +158,7 @@ class Target {
   SignalRepair signal_repair_;
   EditWatch edit_watch_;
   LoadWatch load_watch_;
+  Sleepers sleepers_;
   std::map<int, Delivery> last_deliveries_;  // by signal
   bool has_reported_death_ = false;
   int exit_status_ = 0;
@@ -152,6 +171,7 @@ class Target {
   uint64_t next_waiter_poll_ns_ = 0;
   bool has_signal_record_ = false;
   bool stopping_ = false;
+  bool finding_sleepers_ = false;
   bool missed_libraries_ = false;
   std::optional<pid_t> straggler_;  // it did not stop, so a detach waits until it has
   std::optional<TargetEnded> ending_;

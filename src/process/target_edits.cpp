@@ -36,7 +36,12 @@ std::optional<uint64_t> Target::review_edits() {
   if (edit_watch_.ns_until_check() == 0) {
     const LostEdits lost = report_lost_edits(threads_.begin()->first);
     if (lost.undone.empty()) return edit_watch_.ns_until_check();
-    if (stop_all()) std::ignore = installation_->redo(lost.undone, stopped_process());
+    layout::Plan again;
+    for (const layout::DetourId id : lost.undone) again.added.push_back(*installation_->code().find(id));
+    const auto find_disturbed = [&](const auto& places) {
+      return installation_->places_disturbed_by(again, places);
+    };
+    if (stop_awake(find_disturbed)) std::ignore = installation_->redo(lost.undone, stopped_process());
     // The threads ran on until they had stopped.
     report({.undone = lost.undone});
     edit_watch_.note_check(lost.pages_read);

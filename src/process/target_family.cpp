@@ -142,6 +142,7 @@ void Target::drop_thread(pid_t tid) {
   if (found == threads_.end()) return;
   if (found->second.slot && !has_ended_) host_.report(ThreadEnded{id_, *found->second.slot, read_ticks()});
   held_.erase(tid);
+  sleepers_.forget(tid);
   if (debugger_) debugger_->on_thread_gone(tid);
   threads_.erase(found);
   if (threads_.empty()) end(TargetEnded::Cause::exited);

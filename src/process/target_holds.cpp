@@ -1,5 +1,7 @@
 // Threads that wait for room in their ring or for the front end.
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "base/clock.h"
 #include "process/target.h"
@@ -14,6 +16,8 @@ constexpr uint64_t kLongestWaiterPollNs = 4'000'000;
 constexpr uint64_t kQuietTimeInPolls = 8;
 // A thread spins for room no longer than this.
 constexpr uint64_t kRingWaiterPollNs = 1'000'000;
+// The target can overwrite the time at which a wait began.
+constexpr double kLongestBelievedWaitNs = 60e9;
 // After this long, the keeper looks whether the front end is stopped, and if so waits for it no more.
 constexpr uint64_t kPatienceNs = 250'000'000;
 // How long a thread that its timer starves may run without it.
@@ -28,6 +32,9 @@ void Target::attend_to(Thread& thread, const layout::Body& body, bool has_waited
   state.wait = layout::Wait::none;
   if ((attention & ~layout::kKeeperWaits) == 0) return;
   thread.waits_since_ticks = has_waited ? std::min(state.waits_since_ticks, read_ticks()) : read_ticks();
+  const double ns_per_tick = std::ldexp(static_cast<double>(shared.header().ns_per_tick), -32);
+  thread.add_to_pause(static_cast<uint64_t>(std::min(
+      static_cast<double>(read_ticks() - thread.waits_since_ticks) * ns_per_tick, kLongestBelievedWaitNs)));
   if ((attention & ~(layout::kKeeperWaits | layout::kRingFull)) != 0) last_asked_ns_ = monotonic_ns();
   state.wait_style = wait_style_for(thread);
 

@@ -28,6 +28,7 @@ void Target::handle(const Event& event) {
 
   Thread& thread = threads_.at(event.tid);
   thread.note_stop(event);
+  sleepers_.forget(thread.tid);
   if (has_ended_) {
     if (event.kind == Event::Kind::signal) thread.pending_signal = thread.signal_info();
     return let_go(thread);
@@ -43,8 +44,7 @@ void Target::handle(const Event& event) {
         bring_to_rest(thread);
       return carry_on(thread);
     case Event::Kind::system_call:
-      if (!thread.diversions.empty()) on_system_call(thread);
-      return leave_kernel(thread);
+      return on_system_call(thread);
     case Event::Kind::spawned:
     case Event::Kind::vforked:
       return on_spawn(thread, event);
@@ -82,11 +82,11 @@ bool Target::handler_is_at_risk(const Thread& thread) const {
 }
 
 void Target::deliver_while_others_wait(pid_t tid) {
-  if (stop_all() && owns(tid)) {
+  if (stop_awake() && owns(tid)) {
     // It stops again once the kernel has built the handler's frame.
     threads_.at(tid).interrupt();
     resume(threads_.at(tid));
-    std::ignore = stop_all();
+    std::ignore = stop_awake();
   }
   resume_all();
 }
@@ -172,9 +172,22 @@ void Target::bring_to_rest(Thread& thread) {
     installation_->shared().state(*thread.slot).attention &= static_cast<uint8_t>(~layout::kKeeperWaits);
 }
 
+void Target::on_system_call(Thread& thread) {
+  if (!thread.diversions.empty()) watch_handler(thread);
+  if (thread.is_at_entry() && thread.is_restarting() && !debugger_) {
+    sleepers_.note_entry(thread);
+    // No hook has seen it yet.
+    if (thread.slot && !has_signal_record_)
+      installation_->shared().state(*thread.slot).signal_mask = thread.signal_mask();
+  }
+  // It has slept since before there were slots.
+  if (installation_ && !thread.slot && !thread.is_restarting()) thread.interrupt();
+  leave_kernel(thread);
+}
+
 // The thread runs a signal handler that was shown the program's address. The frame is corrected as late as
 // can be: as the handler returns, or as it sets the mask, which siglongjmp and swapcontext do first.
-void Target::on_system_call(Thread& thread) {
+void Target::watch_handler(Thread& thread) {
   const uint64_t call = thread.registers().orig_rax;
   if (call == SYS_rt_sigreturn || call == SYS_rt_sigprocmask ||
       ++thread.system_calls_watched > kMostWatchedStops) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "process/longest_pause.h"
 
 namespace weft::process {
 namespace {
@@ -48,6 +49,8 @@ bool Thread::suspend_seccomp(bool suspended) const {
 void Thread::note_stop(const Event& event) {
   state = State::stopped;
   registers_.reset();
+  if (const uint64_t since = std::max(event.since_ns, ran_at_ns_); !paused_since_ns_ && since != 0)
+    paused_since_ns_ = since;
   if (std::exchange(without_timer_since_ns, std::nullopt)) set_signal_mask(own_signal_mask_);
   can_listen_ = event.kind == Event::Kind::interrupted;
   if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
@@ -113,12 +116,19 @@ bool Thread::is_real_time() const {
 void Thread::send_signal(int signal) const { tgkill(pid, tid, signal); }
 
 void Thread::interrupt() const {
-  is_interrupted_ = true;
+  if (!std::exchange(is_interrupted_, true)) ran_at_ns_ = monotonic_ns();
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+}
+
+void Thread::add_to_pause(uint64_t nanoseconds) {
+  if (paused_since_ns_) *paused_since_ns_ -= std::min(*paused_since_ns_, nanoseconds);
 }
 
 void Thread::let_run(__ptrace_request how, int signal) {
   write_registers();
+  ran_at_ns_ = monotonic_ns();
+  if (paused_since_ns_ && (!is_borrowed_ || how == PTRACE_DETACH))
+    note_pause(ran_at_ns_ - *std::exchange(paused_since_ns_, std::nullopt));
   ptrace(how, tid, nullptr, static_cast<long>(signal));
   state = State::running;
   stops_at_calls_ = how == PTRACE_SYSCALL;
@@ -126,8 +136,8 @@ void Thread::let_run(__ptrace_request how, int signal) {
 }
 
 void Thread::run(__ptrace_request how, int signal) {
-  let_run(how, signal);
   is_borrowed_ = true;
+  let_run(how, signal);
   stops_at_calls_ = false;
   call_stop_ = {};
 }

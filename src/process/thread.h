@@ -81,6 +81,9 @@ class Thread {
   [[nodiscard]] bool is_real_time() const;
   void send_signal(int signal) const;
   void interrupt() const;
+  [[nodiscard]] bool is_interrupted() const { return is_interrupted_; }
+  // Its pause began that long before its stop.
+  void add_to_pause(uint64_t nanoseconds);
   // Says whether the kernel let it.
   bool suspend_seccomp(bool suspended) const;  // NOLINT(modernize-use-nodiscard)
 
@@ -175,6 +178,8 @@ class Thread {
   std::optional<uint64_t> armed_deadline_ns_;
   __ptrace_syscall_info call_stop_{};
   int64_t call_result_ = 0;
+  mutable uint64_t ran_at_ns_ = 0;  // when it was last resumed or interrupted
+  std::optional<uint64_t> paused_since_ns_;
   mutable bool is_interrupted_ = false;
   bool is_borrowed_ = false;  // by run()
   bool stops_at_calls_ = false;

@@ -6,11 +6,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <utility>
 
 #include "base/clock.h"
 
 namespace weft::process {
 namespace {
+
+// A scan that takes longer is followed by a rest of some times its length.
+constexpr uint64_t kCheapScanNs = 20'000;
+constexpr uint64_t kRestPerScan = 6;
+constexpr uint64_t kLongestRestNs = 3'000'000;
+constexpr size_t kMostReportsByScans = 16;
 
 pid_t event_message(pid_t tid) {
   unsigned long message = 0;
@@ -46,7 +53,7 @@ bool Waiter::reap(pid_t which, int options) {
   const pid_t tid = waitpid(which, &status, __WALL | options);
   if (tid <= 0) return false;
   if (status >> 16 != PTRACE_EVENT_EXIT) {
-    queue_.push_back(decode(tid, status));
+    queue_.emplace_back(decode(tid, status)).since_ns = nothing_left_at_ns_;
     return true;
   }
   status = event_message(tid);
@@ -57,9 +64,46 @@ bool Waiter::reap(pid_t which, int options) {
   return true;
 }
 
+bool Waiter::scan() {
+  const uint64_t start = monotonic_ns();
+  owes_scan_ = reap(-1, WNOHANG);
+  if (owes_scan_) return true;
+  // The lower of two, since the keeper may have lost its CPU meanwhile.
+  const uint64_t end = monotonic_ns();
+  const uint64_t cost = std::min(end - start, std::exchange(last_scan_cost_ns_, end - start));
+  scan_interval_ns_ = cost < kCheapScanNs ? 0 : std::min(kRestPerScan * cost, kLongestRestNs);
+  next_scan_ns_ = end + scan_interval_ns_;
+  nothing_left_at_ns_ = start;
+  return false;
+}
+
 void Waiter::collect() {
-  while (reap(-1, WNOHANG)) {
+  while (scan()) {
   }
+}
+
+void Waiter::collect_from(pid_t tid) { reap(tid, WNOHANG); }
+
+void Waiter::note_end_of_sleep() {
+  if (!owes_scan_) nothing_left_at_ns_ = monotonic_ns();
+}
+
+void Waiter::note_child_signal(pid_t sender) {
+  owes_scan_ = true;
+  if (scan_interval_ns_ != 0 && sender > 0) collect_from(sender);
+}
+
+std::optional<uint64_t> Waiter::ns_until_scan() const {
+  if (!owes_scan_) return std::nullopt;
+  return next_scan_ns_ - std::min(next_scan_ns_, monotonic_ns());
+}
+
+bool Waiter::collect_signalled() {
+  if (ns_until_scan() != 0) return true;
+  for (size_t count = 0; scan(); count++) {
+    if (scan_interval_ns_ != 0 && count == kMostReportsByScans) return false;
+  }
+  return true;
 }
 
 std::optional<Event> Waiter::take(const Filter& wanted) {
@@ -70,26 +114,33 @@ std::optional<Event> Waiter::take(const Filter& wanted) {
   return event;
 }
 
-std::optional<Event> Waiter::wait(const Filter& wanted, uint64_t deadline_ns) {
-  return await(wanted, deadline_ns) ? take(wanted) : std::nullopt;
+std::optional<Event> Waiter::wait(const Filter& wanted, uint64_t deadline_ns, pid_t likely) {
+  return await(wanted, deadline_ns, likely) ? take(wanted) : std::nullopt;
 }
 
 bool Waiter::await_report(pid_t tid, uint64_t deadline_ns) {
-  return await([tid](const Event& event) { return event.tid == tid; }, deadline_ns);
+  return await([tid](const Event& event) { return event.tid == tid; }, deadline_ns, tid);
 }
 
-bool Waiter::await(const Filter& wanted, uint64_t deadline_ns) {
+bool Waiter::await(const Filter& wanted, uint64_t deadline_ns, pid_t likely) {
   sigset_t child_signal;
   sigemptyset(&child_signal);
   sigaddset(&child_signal, SIGCHLD);
   while (true) {
     if (std::ranges::any_of(queue_, wanted)) return true;
-    if (reap(-1, WNOHANG)) continue;
+    if (likely != 0 && reap(likely, WNOHANG)) continue;
     const uint64_t now = monotonic_ns();
+    if (now >= next_scan_ns_ && scan()) {
+      next_scan_ns_ = now + scan_interval_ns_;
+      continue;
+    }
     if (now >= deadline_ns) return false;
-    const auto left = static_cast<int64_t>(deadline_ns - now);
+    const auto left = static_cast<int64_t>(std::min(deadline_ns - now, ns_until_scan().value_or(INT64_MAX)));
     const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
-    sigtimedwait(&child_signal, nullptr, &timeout);
+    siginfo_t info{};
+    const bool is_signalled = sigtimedwait(&child_signal, &info, &timeout) == SIGCHLD;
+    note_end_of_sleep();
+    if (is_signalled) note_child_signal(info.si_pid);
   }
 }
 
@@ -105,6 +156,10 @@ Event Waiter::wait_for(pid_t tid) {
     }
     errno = 0;
     if (reap(tid, WNOHANG)) continue;
+    if (errno != ECHILD && scan_interval_ns_ != 0) {
+      await_report(tid, monotonic_ns() + kLongestRestNs);
+      continue;
+    }
     if (errno == ECHILD || !reap(-1, 0)) queue_.push_back({tid, Event::Kind::gone});
   }
 }

@@ -27,22 +27,34 @@ struct Event {
   int signal = 0;
   pid_t other = 0;
   std::optional<int> status;  // of one that is gone, as waitpid gives it
+  uint64_t since_ns = 0;      // it did not happen before
 
   // A thread that calls exec reports under the main thread's id.
   [[nodiscard]] pid_t known_as() const { return kind == Kind::executed ? other : tid; }
 };
 
-// It always waits for any thread and queues what is not wanted yet: a wait for just one can hang, because
-// the kernel holds back a main thread's death and an exec until the other threads have been reaped.
+// It waits for any thread and queues what is not wanted yet: a wait for just one can hang, because the kernel
+// holds back a main thread's death and an exec until the other threads have been reaped. But such a scan
+// walks through all traced threads. Where they are thousands, it asks by id first, and spaces the scans out.
 class Waiter {
  public:
   using Filter = std::function<bool(const Event&)>;
 
   // Queues all that the kernel has to report.
   void collect();
+  // For a loop that takes SIGCHLD itself, with the sender of each. One can stand for several.
+  void note_child_signal(pid_t sender);
+  void note_end_of_sleep();
+  // Queues what those signals stood for, or some of it. Returns false if there is so much that it is quicker
+  // to ask each thread.
+  bool collect_signalled();
+  void collect_from(pid_t tid);
+  // How soon collect_signalled() is due, if at all.
+  [[nodiscard]] std::optional<uint64_t> ns_until_scan() const;
+
   std::optional<Event> take(const Filter& wanted);
   // `deadline` is on the monotonic clock. SIGCHLD must be blocked.
-  std::optional<Event> wait(const Filter& wanted, uint64_t deadline_ns);
+  std::optional<Event> wait(const Filter& wanted, uint64_t deadline_ns, pid_t likely = 0);
   // A thread's end is reported and also left in the queue, for the code that owns the thread.
   Event wait_for(pid_t tid);
   // Says whether a report of the thread is queued by the deadline.
@@ -56,9 +68,15 @@ class Waiter {
 
  private:
   bool reap(pid_t which, int options);
-  bool await(const Filter& wanted, uint64_t deadline_ns);
+  bool scan();
+  bool await(const Filter& wanted, uint64_t deadline_ns, pid_t likely);
 
   std::deque<Event> queue_;
+  bool owes_scan_ = true;
+  uint64_t nothing_left_at_ns_ = 0;
+  uint64_t last_scan_cost_ns_ = 0;
+  uint64_t scan_interval_ns_ = 0;
+  uint64_t next_scan_ns_ = 0;
 };
 
 }  // namespace weft::process

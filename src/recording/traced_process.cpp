@@ -9,6 +9,7 @@
 #include "layout/return_sites.h"
 #include "layout/slot_layout.h"
 #include "process/memory.h"
+#include "process/plan_parts.h"
 #include "recording/image_list.h"
 #include "recording/kernel_facts.h"
 #include "symbols/stack_rules.h"
@@ -205,7 +206,7 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
       WEFT_TRY(share());
       process::Apply request{id_, std::move(plan)};
       if (takes_tables) request.takes_tables = workshop_.tables.extent();
-      in_use = WEFT_TRY(workshop_.keeper.ask(std::move(request)));
+      in_use = WEFT_TRY(process::apply_in_parts(workshop_.keeper, std::move(request), !has_probes_));
       publish_unwind_tables(tables);
     }
     code_space_ = std::move(space);
