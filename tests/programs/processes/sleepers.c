@@ -1,6 +1,6 @@
 // sleepers COUNT: that many threads sleep in `doze`, one of them inside a signal handler, and one more runs.
-// At a line `wake`, each sleeper calls `work` and sleeps again. Any line is answered with the longest pause of
-// the running thread since the last, in milliseconds.
+// At a line `wake`, each sleeper calls `work` and sleeps again. Any line is answered with the longest pause
+// of the running thread since the last, in milliseconds.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
