@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/entry_flag.h"
 #include "cli/messages.h"
+#include "cli/quantities.h"
 #include "gdb/kernel/kernel_inferior.h"
 #include "gdb/process/process_inferior.h"
 #include "gdb/server.h"
@@ -22,12 +23,15 @@ struct GdbserverOptions {
   std::string entry = "any";
   bool interpret = false;
   bool kernel = false;
+  std::optional<std::string> memory;
 };
 
 void show_gdbserver_notice(const Error& notice) { show(notice, false, exporting::Severity::notice); }
 
 Result<int> serve_process(const GdbserverOptions& options) {
   if (options.command.empty() == !options.pid) return error("usage.no_debug_target");
+  std::optional<uint64_t> memory_limit;
+  if (options.memory) memory_limit = WEFT_TRY(parse_size("--memory", *options.memory));
   const std::unique_ptr<gdb::Listener> listener = WEFT_TRY(gdb::Listener::open(options.address));
   gdb::TracepointMode native = options.entry == "trap" ? gdb::TracepointMode::trap : gdb::TracepointMode::any;
   if (options.entry == "jump") native = gdb::TracepointMode::jump;
@@ -35,7 +39,8 @@ Result<int> serve_process(const GdbserverOptions& options) {
       gdb::ProcessInferior::create({.command = options.command,
                                     .pid = options.pid.value_or(0),
                                     .mode = options.interpret ? gdb::TracepointMode::interpreted : native,
-                                    .notify = show_gdbserver_notice}));
+                                    .notify = show_gdbserver_notice,
+                                    .memory_limit = memory_limit}));
   if (!listener->is_stdio()) {
     show(fmt::format("weft: tracing process {} for GDB: target remote {}\n", inferior->pid(),
                      listener->address()));
@@ -73,6 +78,8 @@ Command gdbserver_command() {
                     true},
                    {"-p", &options->pid, "PID", "Attach to this process"},
                    {"--kernel", &options->kernel, "", "Serve the running kernel, without stopping it"},
+                   {"--memory", &options->memory, "SIZE",
+                    "The most to add to the process (default 64M, and 64K a thread)"},
                    {"--entry",
                     &options->entry,
                     "HOW",

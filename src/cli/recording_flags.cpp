@@ -89,6 +89,7 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
       {"--duration", &flags.duration, "TIME", "Detach after this long, such as 2s"},
       {"--limit", &flags.limit, "N", "Detach after exactly this many events"},
       {"--buffer", &flags.buffer, "SIZE", "Ring size per thread, 16K to 1G (default 16M; 4M with --flight)"},
+      {"--memory", &flags.memory, "SIZE", "The most to add to one process (default 64M, and 64K a thread)"},
       {"--on-full",
        &flags.on_full,
        "HOW",
@@ -133,6 +134,7 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
     if (*flags.limit < 1) return error("usage.bad_limit", {{"value", *flags.limit}});
     recording.event_limit = static_cast<uint64_t>(*flags.limit);
   }
+  if (flags.memory) recording.memory_limit = WEFT_TRY(parse_size("--memory", *flags.memory));
   if (flags.buffer) {
     recording.ring_size = WEFT_TRY(parse_size("--buffer", *flags.buffer));
     if (*recording.ring_size < layout::kMinRingSize || *recording.ring_size > layout::kMaxRingSize) {

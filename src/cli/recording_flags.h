@@ -20,6 +20,7 @@ struct RecordingFlags {
   std::optional<std::string> interval;
   std::optional<std::string> metrics;
   std::optional<std::string> buffer;
+  std::optional<std::string> memory;
   std::optional<int64_t> limit;
   std::string on_full = "drop";
   bool follow = false;

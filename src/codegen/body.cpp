@@ -167,11 +167,11 @@ class WorkEmitter {
     if (!frame.return_handler)
       return code_.fail(error("codegen.not_provided", {{"needs", "return_handler"}}));
     code_.move_constant(rax, frame.return_handler->value);
-    code_.mov(more_of_node(code_, layout::kUnwindHandlerValue), rax);
+    code_.mov(more_of_node(layout::kUnwindHandlerValue), rax);
     load_register(rax, Register::rbx);
-    code_.mov(more_of_node(code_, layout::kUnwindRbxValue), rax);
+    code_.mov(more_of_node(layout::kUnwindRbxValue), rax);
     load_register(rax, Register::rbp);
-    code_.mov(more_of_node(code_, layout::kUnwindRbpValue), rax);
+    code_.mov(more_of_node(layout::kUnwindRbpValue), rax);
   }
 
   void unwind_frames() {

@@ -62,6 +62,7 @@ void Emitter::reset(const Environment& environment, RuntimeAddress at) {
   switches_.clear();
   calls_.clear();
   failure_.reset();
+  own_routines_ = {};
   forget_effects();
 
   holder_.reset();

@@ -6,6 +6,7 @@
 #include <array>
 #include <bitset>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -70,6 +71,9 @@ class Emitter final : public x86::Assembler {
     switch_to(before);
   }
   Label here();
+  // By Routine, while the runtime itself is emitted.
+  void set_own_routines(std::span<const Label> labels) { own_routines_ = labels; }
+  [[nodiscard]] std::span<const Label> own_routines() const { return own_routines_; }
 
   [[nodiscard]] bool can_reach(RuntimeAddress address) const;
   Mem relative(RuntimeAddress address, size_t size);
@@ -136,6 +140,7 @@ class Emitter final : public x86::Assembler {
   layout::SlotMap map_{layout::SlotGeometry{}};
   RuntimeAddress at_;
   Label origin_;
+  std::span<const Label> own_routines_;
   std::array<asmjit::Section*, 3> sections_{};
   Section section_ = Section::hot;
   std::vector<std::pair<Label, Label>> fixups_;

@@ -4,78 +4,82 @@
 
 #include <bit>
 
-#include "codegen/emitter.h"
+#include "codegen/pool_code.h"
 
-#define WEFT_NODE(code, member)                                                                   \
-  ::weft::codegen::in_slot(::asmjit::x86::rcx,                                                    \
-                           (code).map().frame_pool + offsetof(::weft::layout::FrameNode, member), \
-                           sizeof(::weft::layout::FrameNode::member))
-
-// `place` is from find_counters.
-#define WEFT_COUNTER(place, member) \
-  ::weft::codegen::in_slot(place,   \
-                           WEFT_SLOT_OFFSET(probes) + offsetof(::weft::layout::ProbeCounters, member), 8)
+#define WEFT_NODE(member) ::weft::codegen::in_frame_node(WEFT_FIELD(FrameNode, member))
 
 namespace weft::codegen {
 
-// A word of the second pool.
-inline Mem more_of_node(Emitter& code, uint32_t index) {
-  static_assert(layout::kFrameValuesScale == 1 << 1);
-  return in_slot_scaled(x86::rcx, 1, code.map().frame_values + index * sizeof(uint64_t), 8);
+// The place of the node named 0.
+constexpr uint32_t kFrameBase = WEFT_SLOT_OFFSET(special_frames);
+
+inline Mem in_frame_node(size_t offset, size_t size) { return in_slot(x86::rcx, kFrameBase + offset, size); }
+
+inline Mem more_of_node(uint32_t index) {
+  return part_of(WEFT_NODE(more_values), index * sizeof(uint64_t), 8);
 }
 
-// Of the node's probe.
-inline void find_counters(Emitter& code, const Gp& place) {
-  code.movzx(place.r32(), WEFT_NODE(code, probe));
-  code.imul(place.r32(), place.r32(), sizeof(layout::ProbeCounters));
+// Adds to a member of the ProbeCounters of the node's probe. It keeps all registers.
+inline void count_for_node(Emitter& code, size_t member, int32_t step = 1) {
+  code.push(rax);
+  code.movzx(eax, WEFT_NODE(probe));
+  code.imul(eax, eax, layout::kCountersStride);
+  code.add(eax, member);
+  call_routine(code, Routine::find_tally);
+  code.add(in_slot(rax, 0, 8), step);
+  code.pop(rax);
 }
 
 // The calls inside it have ended too, or are another fiber's.
 inline void end_call(Emitter& code, const Gp& spare) {
-  code.and_(WEFT_NODE(code, saved), ~layout::kFrameOpen);
-  code.mov(spare.r32(), WEFT_NODE(code, outer));
+  code.and_(WEFT_NODE(saved), ~layout::kFrameOpen);
+  code.mov(spare.r32(), WEFT_NODE(outer));
   code.mov(WEFT_SLOT(frames.top), spare.r32());
 }
 
 // For a node whose place on the stack another call has taken.
 inline void end_call_if_it_strayed(Emitter& code, const Gp& spare) {
   const Label done = code.newLabel();
-  code.test(WEFT_NODE(code, saved), layout::kFrameOpen);
+  code.test(WEFT_NODE(saved), layout::kFrameOpen);
   code.jz(done);
   end_call(code, spare);
-  find_counters(code, spare);
-  code.inc(WEFT_COUNTER(spare.r64(), unwound));
-  code.inc(WEFT_COUNTER(spare.r64(), strays));
+  count_for_node(code, offsetof(layout::ProbeCounters, unwound));
+  count_for_node(code, offsetof(layout::ProbeCounters, strays));
   code.bind(done);
 }
 
-// Neighbours on a stack get neighbouring buckets, so that a shallow stack touches few pages.
+// Neighbours in a page of a stack get neighbouring buckets, so that a shallow stack touches few cache lines.
+inline void hash_frame_key(Emitter& code, const Gp& to, const Gp& key) {
+  code.mov(to, key);
+  code.shr(to, 12);
+  code.imul(to.r32(), to.r32(), static_cast<int32_t>(layout::kFramePageMultiplier));
+  code.shr(to.r32(), 11);
+  code.add(to.r32(), key.r32());
+  code.shr(to.r32(), 2);
+}
+
 inline void find_bucket(Emitter& code, const Gp& link, const Gp& key) {
-  code.mov(link, key);
-  code.shr(link, layout::kFrameBucketBits);
-  code.add(link.r32(), key.r32());
-  code.shr(link.r32(), 2);
-  code.and_(link.r32(), ((1U << layout::kFrameBucketBits) - 1) * sizeof(uint32_t));
-  code.add(link.r32(), code.map().frame_buckets);
+  hash_frame_key(code, link, key);
+  std::ignore = bucket_for(code, WEFT_SLOT_OFFSET(frames.index), link);
+  code.add(link.r32(), WEFT_SLOT_OFFSET(frames.index));
 }
 
 // Moves the node that `link` names from its chain to the free list.
 inline void release_node(Emitter& code, const Gp& link, const Gp& spare) {
-  code.mov(spare.r32(), WEFT_NODE(code, next));
+  code.mov(spare.r32(), WEFT_NODE(next));
   code.mov(in_slot(link, 0, 4), spare.r32());
   code.mov(spare.r32(), WEFT_SLOT(frames.free));
-  code.mov(WEFT_NODE(code, next), spare.r32());
+  code.mov(WEFT_NODE(next), spare.r32());
   code.mov(WEFT_SLOT(frames.free), ecx);
 }
 
 // For a call that returns. If it has been counted as unwound, the longjmp only went to another fiber.
-inline void take_back_unwinding(Emitter& code, const Gp& spare) {
+inline void take_back_unwinding(Emitter& code) {
   const Label done = code.newLabel();
-  code.btr(WEFT_NODE(code, saved), std::countr_zero(layout::kFrameUnwound));
+  code.btr(WEFT_NODE(saved), std::countr_zero(layout::kFrameUnwound));
   code.jnc(done);
-  find_counters(code, spare);
-  code.dec(WEFT_COUNTER(spare.r64(), unwound));
-  code.inc(WEFT_COUNTER(spare.r64(), strays));
+  count_for_node(code, offsetof(layout::ProbeCounters, unwound), -1);
+  count_for_node(code, offsetof(layout::ProbeCounters, strays));
   code.bind(done);
 }
 
@@ -96,8 +100,7 @@ void walk_chain(Emitter& code, const Gp& link, const Gp& steps_left, Visit visit
   code.jz(done);
   visit(walk);
   code.bind(walk.pass);
-  code.lea(link.r32(),
-           x86::ptr(rcx, static_cast<int32_t>(code.map().frame_pool + offsetof(layout::FrameNode, next))));
+  code.lea(link.r32(), x86::ptr(rcx, static_cast<int32_t>(kFrameBase + offsetof(layout::FrameNode, next))));
   code.bind(walk.released);
   code.dec(steps_left.r32());
   code.jnz(again);

@@ -89,7 +89,6 @@ class ProgramEmitter {
   void emit_unless_muted(const Instruction& instruction);
   void emit_save_at_entry(const Instruction& instruction);
   void emit_read_entry(const Instruction& instruction);
-  Mem counter(size_t offset);
   void count(size_t counter_offset);
 
   // program_watched_loads.cpp
@@ -110,6 +109,7 @@ class ProgramEmitter {
   void emit_put_tail(const Instruction& instruction);
   void emit_end_event();
   void emit_aggregate(const Instruction& instruction);
+  Mem find_totals(const layout::TablePlace& table);
   Mem find_keyed_row(const layout::TablePlace& table);
   void update_histogram(bool is_signed, ir::Operand value, const Mem& row);
   void update_integer_total(const trace::Aggregation& aggregation, ir::Operand value, const Mem& row);

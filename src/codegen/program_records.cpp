@@ -185,6 +185,25 @@ void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
   set_result(instruction, rax);
 }
 
+// Overwrites rax if they are not in the slot.
+Mem ProgramEmitter::find_totals(const layout::TablePlace& table) {
+  if (table.offset < kPageSize) return in_slot(WEFT_SLOT_OFFSET(totals) + table.offset, 8);
+  const size_t tally = layout::kCountersSize + table.offset;
+  const Label has_no_page = code_.newLabel();
+  code_.mov(eax, in_slot(WEFT_SLOT_OFFSET(tally_pages) + tally / kPageSize * sizeof(uint32_t), 4));
+  code_.test(eax, eax);
+  code_.jz(has_no_page);
+  code_.add(eax, tally % kPageSize);
+  const Label found = code_.here();
+  code_.out_of_line([&] {
+    code_.bind(has_no_page);
+    code_.mov(eax, tally);
+    call_routine(code_, Routine::find_tally);
+    code_.jmp(found);
+  });
+  return in_slot(rax, 0, 8);
+}
+
 // The row is at rax, so what updates it uses rcx and rdx.
 Mem ProgramEmitter::find_keyed_row(const layout::TablePlace& table) {
   if (has_tail(record_)) {
@@ -192,7 +211,11 @@ Mem ProgramEmitter::find_keyed_row(const layout::TablePlace& table) {
     code_.sub(eax, WEFT_SLOT_OFFSET(scratch.key));
     code_.mov(in_record(offsetof(RecordHeader, size), 2), ax);
   }
-  code_.mov(edx, table.offset);
+  if (find_totals(table).hasBase()) {
+    code_.mov(edx, eax);
+  } else {
+    code_.mov(edx, WEFT_SLOT_OFFSET(totals) + table.offset);
+  }
   code_.mov(ecx, layout::row_size(table.histogram));
   call_routine(code_, Routine::find_row);
   return in_slot(rax, 0, 8);
@@ -207,7 +230,7 @@ void ProgramEmitter::emit_aggregate(const Instruction& instruction) {
       table->histogram != (aggregation->kind == AggregateKind::hist)) {
     return code_.fail(error("codegen.not_provided", {{"needs", "TablePlace"}}));
   }
-  const Mem row = table->keyed ? find_keyed_row(*table) : in_slot(table->offset, 8);
+  const Mem row = table->keyed ? find_keyed_row(*table) : find_totals(*table);
   if (table->histogram) {
     return update_histogram(aggregation->number == trace::NumberKind::signed_integer, instruction.a, row);
   }

@@ -44,14 +44,22 @@ void read_flags(Emitter& code, const Gp& to, const asmjit::Operand& saved_flags)
   code.lea(to.r32(), x86::ptr(to, rdx, 0, kInterruptFlag));
 }
 
+// Overwrites rax if the probe's counters are not in the slot.
+Mem counter_of(Emitter& code, uint32_t probe, size_t member) {
+  const size_t offset = size_t{probe} * layout::kCountersStride + member;
+  if (probe < layout::kProbesInSlot) return in_slot(WEFT_SLOT_OFFSET(counters) + offset, 8);
+  code.mov(eax, offset);
+  call_routine(code, Routine::find_tally);
+  return in_slot(rax, 0, 8);
+}
+
 // Of the node in ecx.
-Mem entry_slot(Emitter& code, uint32_t index) {
-  static_assert(ir::kMaxEntrySlots * sizeof(uint64_t) <=
-                layout::kFrameValuesScale * sizeof(layout::FrameNode));
+Mem entry_slot(uint32_t index) {
+  static_assert(ir::kMaxEntrySlots * sizeof(uint64_t) <= sizeof(layout::FrameNode::more_values));
   static_assert(layout::kEntryTimeSaved == 1U << ir::kMaxEntrySlots);
   const size_t offset = index * sizeof(uint64_t);
-  if (offset < sizeof(layout::FrameNode::values)) return part_of(WEFT_NODE(code, values), offset, 8);
-  return more_of_node(code, index);
+  if (offset < sizeof(layout::FrameNode::values)) return part_of(WEFT_NODE(values), offset, 8);
+  return more_of_node(index);
 }
 
 }  // namespace
@@ -148,7 +156,7 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       code_.lea(result, code_.in_header(offsetof(layout::SharedHeader, zeros), 8));
       break;
     case ir::Builtin::event_gaps:
-      code_.mov(result, counter(offsetof(layout::ProbeCounters, lost_ring_full)));
+      code_.mov(result, counter_of(code_, program_.probe, offsetof(layout::ProbeCounters, lost_ring_full)));
       code_.add(result, code_.in_header(offsetof(layout::SharedHeader, pauses), 8));
       break;
     case ir::Builtin::signal_mask:
@@ -231,12 +239,12 @@ void ProgramEmitter::emit_save_at_entry(const Instruction& instruction) {
   if (call_.frame != CallContext::Frame::current) return;
   code_.mov(ecx, WEFT_SLOT(frames.current));
   if (instruction.op == Op::save_at_entry) {
-    code_.or_(WEFT_NODE(code_, saved), 1U << instruction.index);
-    store(entry_slot(code_, instruction.index), instruction.a);
+    code_.or_(WEFT_NODE(saved), 1U << instruction.index);
+    store(entry_slot(instruction.index), instruction.a);
   } else {
-    code_.or_(WEFT_NODE(code_, saved), layout::kEntryTimeSaved);
+    code_.or_(WEFT_NODE(saved), layout::kEntryTimeSaved);
     code_.read_ordered_ticks_to_rax();
-    code_.mov(WEFT_NODE(code_, ticks), rax);
+    code_.mov(WEFT_NODE(ticks), rax);
   }
 }
 
@@ -254,24 +262,18 @@ void ProgramEmitter::emit_read_entry(const Instruction& instruction) {
     code_.mov(ecx, WEFT_SLOT(frames.current));
   }
   const bool wants_duration = instruction.op == Op::read_duration;
-  code_.test(WEFT_NODE(code_, saved), wants_duration ? layout::kEntryTimeSaved : 1U << instruction.index);
+  code_.test(WEFT_NODE(saved), wants_duration ? layout::kEntryTimeSaved : 1U << instruction.index);
   code_.jz(not_seen);
   if (wants_duration) {
     call_routine(code_, Routine::elapsed_time);
     return set_result(instruction, rax);
   }
-  code_.mov(result_register(instruction), entry_slot(code_, instruction.index));
+  code_.mov(result_register(instruction), entry_slot(instruction.index));
   set_result(instruction, result_register(instruction));
 }
 
-Mem ProgramEmitter::counter(size_t offset) {
-  if (program_.probe > layout::kMaxProbes)
-    code_.fail(error("codegen.not_provided", {{"needs", "ProbeCounters"}}));
-  return in_slot(WEFT_SLOT_OFFSET(probes) + program_.probe * sizeof(layout::ProbeCounters) + offset, 8);
-}
-
 void ProgramEmitter::count(size_t counter_offset) {
-  if (program_.probe != 0) code_.inc(counter(counter_offset));
+  if (program_.probe != 0) count_for_probe(code_, program_.probe, counter_offset);
 }
 
 }  // namespace weft::codegen

@@ -6,6 +6,7 @@
 namespace weft::codegen {
 
 void call_routine(Emitter& code, Routine routine) {
+  if (!code.own_routines().empty()) return void(code.call(code.own_routines()[static_cast<size_t>(routine)]));
   const auto& runtime = code.environment().runtime;
   const RuntimeAddress address =
       runtime ? runtime->addresses[static_cast<size_t>(routine)] : RuntimeAddress();
@@ -22,6 +23,7 @@ void call_built_in_routine(Emitter& code, size_t index) {
 
 RoutineLabels::RoutineLabels(Emitter& code) : code_(code) {
   for (Label& label : labels_) label = code.newLabel();
+  code.set_own_routines(labels_);
 }
 
 void RoutineLabels::begin(Routine routine) { code_.bind((*this)[routine]); }
@@ -47,6 +49,7 @@ Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAd
   emit_watched_load_routine(code, routines);
   emit_string_routines(code, routines);
   emit_unwinder(code, routines);
+  emit_pool_routines(code, routines);
   if (environment.geometry.ring_size != 0) emit_ring_routines(code, routines);
   if (environment.geometry.keyed_tables) emit_table_routines(code, routines);
   if (environment.geometry.call_frames) {

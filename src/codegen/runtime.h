@@ -51,6 +51,14 @@ enum class Routine : uint8_t {
   discard_tail_calls,
   // Ends the open frames from the key in HandlerCall up to the stack pointer rax, and runs their handlers.
   unwind_frames,
+  // Gives eax = the place of eax pages of the pool, a power of two; or 0 unless ecx more stay free.
+  take_pages,
+  take_zeroed_pages,
+  give_pages,  // ecx of them, at the place eax
+  // Gives eax = the place of ecx bytes of zeros in the Heap at the place edx, or 0. It keeps the others.
+  find_room,
+  // Gives eax = the place of the tally at offset eax. It keeps the others.
+  find_tally,
   count,
 };
 
@@ -87,6 +95,7 @@ void emit_watched_load_routine(Emitter& code, RoutineLabels& routines);
 void emit_flight_routines(Emitter& code, RoutineLabels& routines);
 void emit_string_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinder(Emitter& code, RoutineLabels& routines);
+void emit_pool_routines(Emitter& code, RoutineLabels& routines);
 void emit_table_routines(Emitter& code, RoutineLabels& routines);
 void emit_frame_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinding_routine(Emitter& code, RoutineLabels& routines);

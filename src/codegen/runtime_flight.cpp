@@ -1,5 +1,5 @@
 // The writer's side of a ring that overwrites its oldest blocks. layout/flight_ring.h describes it.
-#include "codegen/runtime.h"
+#include "codegen/pool_code.h"
 #include "layout/shared_header.h"
 
 namespace weft::codegen {
@@ -43,25 +43,86 @@ void change_bank_if_frozen(Emitter& code) {
   code.bind(done);
 }
 
+// The block is the oldest, and is about to be overwritten anyway.
+void give_block_back_if_others_need_it(Emitter& code, const Label& given) {
+  const Label keep = code.newLabel();
+  const uint32_t pages = layout::pages_for(code.map().block_size);
+  code.mov(ecx, WEFT_SLOT(flight.pages));
+  code.shr(ecx, 1);
+  pages_left_by_ring(code);
+  code.cmp(ecx, WEFT_AT(rdx, PoolHead, free_pages));
+  code.jle(keep);
+  const Mem entry = current_flight_block(code);
+  code.mov(part_of(entry, offsetof(FlightBlock, number), 8), 0);
+  code.mov(eax, part_of(entry, offsetof(FlightBlock, begin), 4));
+  code.mov(part_of(entry, offsetof(FlightBlock, begin), 4), 0);
+  code.mov(ecx, pages);
+  code.sub(WEFT_SLOT(flight.pages), ecx);
+  call_routine(code, Routine::give_pages);
+  code.jmp(given);
+  code.bind(keep);
+}
+
+// Makes the current position's memory run from eax to RingState::limit, or jumps.
+void find_flight_memory(Emitter& code, const Label& none) {
+  const layout::SlotMap& map = code.map();
+  const Label is_of_pool = code.newLabel();
+  const Label is_empty = code.newLabel();
+  const Label done = code.newLabel();
+  code.mov(eax, WEFT_SLOT(flight.position));
+  code.sub(eax, layout::kFirstOwnPosition);
+  code.cmp(eax, layout::kOwnBlocksOfBank);
+  code.jae(is_of_pool);
+  code.lea(edx, x86::ptr(rax, layout::kOwnBlocksOfBank));
+  code.cmp(WEFT_SLOT(flight.bank), 0);
+  code.cmovne(eax, edx);
+  code.imul(eax, eax, layout::kOwnBlockSize);
+  code.add(eax, map.own_blocks);
+  code.lea(edx, x86::ptr(rax, layout::kOwnBlockSize));
+  code.jmp(done);
+
+  code.bind(is_of_pool);
+  code.cmp(part_of(current_flight_block(code), offsetof(FlightBlock, begin), 4), 0);
+  code.je(is_empty);
+  give_block_back_if_others_need_it(code, none);
+  code.mov(eax, part_of(current_flight_block(code), offsetof(FlightBlock, begin), 4));
+  const Label has_pages = code.here();
+  code.lea(edx, x86::ptr(rax, static_cast<int32_t>(map.block_size)));
+  code.jmp(done);
+
+  code.bind(is_empty);
+  code.mov(ecx, WEFT_SLOT(flight.pages));
+  take_ring_pages(code);
+  code.test(eax, eax);
+  code.jz(none);
+  code.add(WEFT_SLOT(flight.pages), layout::pages_for(map.block_size));
+  code.jmp(has_pages);
+  code.bind(done);
+  code.mov(WEFT_SLOT(ring.limit), edx);
+}
+
+// One of the bank's own blocks ends the search, if no other does.
 void advance_in_bank(Emitter& code) {
+  const Label again = code.here();
   code.mov(eax, WEFT_SLOT(flight.position));
   code.xor_(edx, edx);
-  const Label again = code.here();
   code.inc(eax);
   code.cmp(eax, code.map().bank_blocks);
   code.cmovae(eax, edx);
+  code.mov(WEFT_SLOT(flight.position), eax);
   code.cmp(eax, WEFT_SLOT(flight.kept_position));
   code.je(again);
-  code.mov(WEFT_SLOT(flight.position), eax);
+  find_flight_memory(code, again);
+  code.mov(WEFT_SLOT(ring.cursor), eax);
 }
 
 // The reader relies on the order of these stores.
 void open_flight_block(Emitter& code) {
   const Mem entry = current_flight_block(code);
   const Mem number = part_of(entry, offsetof(FlightBlock, number), 8);
-  code.imul(eax, eax, code.map().block_size);
-  code.add(eax, code.map().blocks);
+  code.mov(eax, WEFT_SLOT(ring.cursor));
   code.mov(number, 0);
+  code.mov(part_of(entry, offsetof(FlightBlock, begin), 4), eax);
   code.mov(part_of(entry, offsetof(FlightBlock, end), 4), 0);
   code.mov(rdx, WEFT_SLOT(flight.records));
   code.mov(part_of(entry, offsetof(FlightBlock, records_before), 8), rdx);
@@ -72,9 +133,6 @@ void open_flight_block(Emitter& code) {
   code.inc(WEFT_SLOT(flight.blocks));
   code.mov(rdx, WEFT_SLOT(flight.blocks));
   code.mov(number, rdx);
-  code.mov(WEFT_SLOT(ring.cursor), eax);
-  code.lea(edx, x86::ptr(rax, static_cast<int32_t>(code.map().block_size)));
-  code.mov(WEFT_SLOT(ring.limit), edx);
 }
 
 void emit_freeze_rings(Emitter& code) {
@@ -97,11 +155,16 @@ void emit_freeze_rings(Emitter& code) {
 }  // namespace
 
 void emit_flight_routines(Emitter& code, RoutineLabels& routines) {
+  const Label stands_in = code.newLabel();
   routines.begin(Routine::next_block);
+  code.xor_(eax, eax);
+  code.cmp(WEFT_SLOT(stand_in), layout::StandIn::no);
+  code.jne(stands_in);
   close_flight_block(code);
   change_bank_if_frozen(code);
   advance_in_bank(code);
   open_flight_block(code);
+  code.bind(stands_in);
   code.ret();
   routines.begin(Routine::freeze_rings);
   emit_freeze_rings(code);

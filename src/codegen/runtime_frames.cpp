@@ -6,7 +6,7 @@
 namespace weft::codegen {
 namespace {
 
-constexpr uint32_t kUsablePool = layout::kFramePoolSize - layout::kFirstFrame;
+constexpr uint32_t kNodeHeap = WEFT_SLOT_OFFSET(frames.nodes);
 constexpr uint32_t kEvictionAttempts = 2 * layout::kMaxTailChain;
 
 // Points rsi to the FrameOwner for the key rax. Overwrites rdi.
@@ -32,7 +32,7 @@ void become_owner(Emitter& code) {
 // rax is the key, edx the frame's id, rdi the return address, and rsi the key's bucket.
 class FrameOpener {
  public:
-  explicit FrameOpener(Emitter& code) : code_(code) {}
+  FrameOpener(Emitter& code, const Label& count_node) : code_(code), count_node_(count_node) {}
 
   void emit() {
     const Label crowded = code_.newLabel();
@@ -67,7 +67,7 @@ class FrameOpener {
     become_owner(code_);
     code_.jmp(owned);
     code_.bind(exhausted);
-    grow_pool();
+    add_node();
     slow_path([&] { evict(); });
     code_.bind(crowded);
     slow_path([&] { sweep(); });
@@ -83,36 +83,44 @@ class FrameOpener {
   }
 
   void fill_and_link() {
-    code_.mov(WEFT_NODE(code_, key), rax);
-    code_.mov(WEFT_NODE(code_, frame), edx);
-    code_.mov(WEFT_NODE(code_, return_address), rdi);
-    code_.mov(WEFT_NODE(code_, handler), 0);
+    code_.mov(WEFT_NODE(key), rax);
+    code_.mov(WEFT_NODE(frame), edx);
+    code_.mov(WEFT_NODE(return_address), rdi);
+    code_.mov(WEFT_NODE(handler), 0);
     code_.mov(rax, WEFT_SLOT(scratch.call.node_start));
-    code_.mov(WEFT_NODE(code_, saved).cloneResized(8), rax);
+    code_.mov(WEFT_NODE(saved).cloneResized(8), rax);
     code_.mov(edi, WEFT_SLOT(scratch.call.fingerprint));
-    code_.mov(WEFT_NODE(code_, fingerprint), edi);
+    code_.mov(WEFT_NODE(fingerprint), edi);
     code_.mov(edi, WEFT_SLOT(frames.top));
-    code_.mov(WEFT_NODE(code_, outer), edi);
+    code_.mov(WEFT_NODE(outer), edi);
     code_.test(eax, layout::kFrameOpen);
     code_.cmovnz(edi, ecx);
     code_.mov(WEFT_SLOT(frames.top), edi);
-    code_.mov(eax, WEFT_NODE(code_, next));
+    code_.mov(eax, WEFT_NODE(next));
     code_.mov(WEFT_SLOT(frames.free), eax);
     code_.mov(eax, in_slot(rsi, 0, 4));
-    code_.mov(WEFT_NODE(code_, next), eax);
+    code_.mov(WEFT_NODE(next), eax);
     code_.mov(in_slot(rsi, 0, 4), ecx);
   }
 
-  // Falls through if the whole pool is in use.
-  void grow_pool() {
+  // Falls through if there can be no more.
+  void add_node() {
+    const Label no_memory = code_.newLabel();
     const Label full = code_.newLabel();
-    code_.mov(ecx, WEFT_SLOT(frames.used));
-    code_.cmp(ecx, kUsablePool);
+    code_.cmp(WEFT_SLOT(frames.index.entries), layout::kMaxFrames);
     code_.jae(full);
-    code_.add(WEFT_SLOT(frames.used), sizeof(layout::FrameNode));
-    code_.add(ecx, layout::kFirstFrame);
-    code_.mov(WEFT_SLOT(frames.free), ecx);
+    code_.push(rax);
+    code_.mov(ecx, sizeof(layout::FrameNode));
+    begin_entry(code_, kNodeHeap, no_memory);
+    end_entry(code_, kNodeHeap, ecx, rsi);
+    code_.sub(eax, kFrameBase);
+    code_.mov(WEFT_SLOT(frames.free), eax);
+    code_.pop(rax);
+    code_.call(count_node_);
+    find_bucket(code_, rsi, rax);
     code_.jmp(allocate_);
+    code_.bind(no_memory);
+    code_.pop(rax);
     code_.bind(full);
   }
 
@@ -132,13 +140,16 @@ class FrameOpener {
   void evict() {
     const Label done = code_.newLabel();
     const Label next = code_.newLabel();
+    code_.mov(ebx, WEFT_SLOT(frames.nodes.first));
+    code_.test(ebx, ebx);
+    code_.jz(done);
     code_.mov(ebx, kEvictionAttempts);
     const Label again = code_.here();
     choose_victim();
-    code_.cmp(WEFT_NODE(code_, handler), 0);
+    code_.cmp(WEFT_NODE(handler), 0);
     code_.jne(next);
     code_.mov(r10d, ecx);
-    code_.mov(r9, WEFT_NODE(code_, key));
+    code_.mov(r9, WEFT_NODE(key));
     find_bucket(code_, r8, r9);
     walk_chain(code_, r8, r9, [&](const ChainWalk& walk) {
       code_.cmp(ecx, r10d);
@@ -153,13 +164,24 @@ class FrameOpener {
   }
 
   void choose_victim() {
+    const Label next_chunk = code_.newLabel();
+    const Label chosen = code_.newLabel();
+    code_.mov(r8d, WEFT_SLOT(frames.victim_chunk));
     code_.mov(ecx, WEFT_SLOT(frames.victim));
-    code_.xor_(r8d, r8d);
-    code_.cmp(ecx, kUsablePool);
-    code_.cmovae(ecx, r8d);
+    code_.test(r8d, r8d);
+    code_.jz(next_chunk);
+    code_.cmp(ecx, WEFT_AT(r8, Chunk, end));
+    code_.jb(chosen);
+    code_.mov(r8d, WEFT_AT(r8, Chunk, next));
+    code_.bind(next_chunk);
+    code_.test(r8d, r8d);
+    code_.cmovz(r8d, WEFT_SLOT(frames.nodes.first));
+    code_.mov(WEFT_SLOT(frames.victim_chunk), r8d);
+    code_.lea(ecx, x86::ptr(r8, sizeof(layout::Chunk)));
+    code_.bind(chosen);
     code_.lea(r8d, x86::ptr(rcx, sizeof(layout::FrameNode)));
     code_.mov(WEFT_SLOT(frames.victim), r8d);
-    code_.add(ecx, layout::kFirstFrame);
+    code_.sub(ecx, kFrameBase);
   }
 
   // Releases what earlier calls left at this key, and keeps the chain short enough to be walked whole. ebx
@@ -172,7 +194,7 @@ class FrameOpener {
     walk_chain(code_, r8, r9, [&](const ChainWalk& walk) {
       release_if_stale(walk.released);
       code_.dec(ebx);
-      code_.cmp(WEFT_NODE(code_, handler), 0);
+      code_.cmp(WEFT_NODE(handler), 0);
       code_.cmove(r10d, r8d);
     });
     code_.test(ebx, ebx);
@@ -186,7 +208,7 @@ class FrameOpener {
   }
 
   void forget_node(const Gp& link) {
-    code_.and_(WEFT_NODE(code_, saved), ~layout::kFrameOpen);
+    code_.and_(WEFT_NODE(saved), ~layout::kFrameOpen);
     release_node(code_, link, r11);
   }
 
@@ -195,18 +217,18 @@ class FrameOpener {
     const Label keep = code_.newLabel();
     const Label not_pending = code_.newLabel();
     const Label release = code_.newLabel();
-    code_.cmp(WEFT_NODE(code_, key), rax);
+    code_.cmp(WEFT_NODE(key), rax);
     code_.jne(keep);
-    code_.cmp(WEFT_NODE(code_, handler), 0);
+    code_.cmp(WEFT_NODE(handler), 0);
     code_.je(not_pending);
-    code_.cmp(WEFT_NODE(code_, return_address), rdi);
+    code_.cmp(WEFT_NODE(return_address), rdi);
     code_.je(keep);
     code_.dec(WEFT_SLOT(frames.pending));
     code_.jmp(release);
     code_.bind(not_pending);
-    code_.cmp(WEFT_NODE(code_, return_address), rdi);
+    code_.cmp(WEFT_NODE(return_address), rdi);
     code_.jne(release);
-    code_.cmp(WEFT_NODE(code_, frame), edx);
+    code_.cmp(WEFT_NODE(frame), edx);
     code_.jne(keep);
     note_contest(release);
     code_.bind(release);
@@ -222,16 +244,17 @@ class FrameOpener {
 
   void note_contest(const Label& done) {
     code_.mov(r11d, WEFT_SLOT(scratch.call.fingerprint));
-    code_.cmp(WEFT_NODE(code_, fingerprint), r11d);
+    code_.cmp(WEFT_NODE(fingerprint), r11d);
     code_.jne(done);
     code_.test(WEFT_SLOT(scratch.call.node_start), layout::kFrameFollowsReturn);
     code_.jne(done);
-    code_.test(WEFT_NODE(code_, saved), layout::kFrameOpen | layout::kFrameContested);
+    code_.test(WEFT_NODE(saved), layout::kFrameOpen | layout::kFrameContested);
     code_.jz(done);
     code_.or_(WEFT_SLOT(scratch.call.node_start), layout::kFrameContested);
   }
 
   Emitter& code_;
+  Label count_node_;
   Label allocate_ = code_.newLabel();
   Label done_ = code_.newLabel();
 };
@@ -248,19 +271,19 @@ void emit_search(Emitter& code, bool closes) {
   code.push_all({rsi, rdi});
   find_bucket(code, rsi, rax);
   walk_chain(code, rsi, rdi, [&](const ChainWalk& walk) {
-    code.cmp(WEFT_NODE(code, key), rax);
+    code.cmp(WEFT_NODE(key), rax);
     code.jne(walk.pass);
-    code.cmp(WEFT_NODE(code, frame), edx);
+    code.cmp(WEFT_NODE(frame), edx);
     code.jne(walk.pass);
-    code.cmp(WEFT_NODE(code, handler), 0);
+    code.cmp(WEFT_NODE(handler), 0);
     code.jne(walk.pass);
     if (closes) {
       // Other registers mean another coroutine's call, which had the same place on the stack.
       code.mov(edi, WEFT_SLOT(scratch.call.fingerprint));
-      code.cmp(WEFT_NODE(code, fingerprint), edi);
+      code.cmp(WEFT_NODE(fingerprint), edi);
       code.jne(unseen);
     }
-    code.test(WEFT_NODE(code, saved),
+    code.test(WEFT_NODE(saved),
               closes ? layout::kFrameContested | layout::kFrameUnwound : layout::kFrameContested);
     code.jnz(closes ? unusual : unseen);
     code.bind(usual);
@@ -271,7 +294,7 @@ void emit_search(Emitter& code, bool closes) {
     // Another return address means another call, whose entry this thread did not see.
     code.on_fault(unseen);
     code.mov(rdi, x86::ptr(rax));
-    code.cmp(WEFT_NODE(code, return_address), rdi);
+    code.cmp(WEFT_NODE(return_address), rdi);
     code.jne(unseen);
     const Label owned = code.newLabel();
     code.cmp(has_owners(code), 0);
@@ -298,8 +321,8 @@ void emit_search(Emitter& code, bool closes) {
 
   // A contested node stays, for the other calls that may return here.
   code.bind(unusual);
-  take_back_unwinding(code, rdi);
-  code.test(WEFT_NODE(code, saved), layout::kFrameContested);
+  take_back_unwinding(code);
+  code.test(WEFT_NODE(saved), layout::kFrameContested);
   code.jz(usual);
   end_call(code, rdi);
   code.jmp(unseen);
@@ -315,7 +338,7 @@ void emit_elapsed_time(Emitter& code) {
   code.bind(known);
   // A coroutine may have begun on another thread, whose core's counter is ahead.
   code.xor_(edx, edx);
-  code.sub(rax, WEFT_NODE(code, ticks));
+  code.sub(rax, WEFT_NODE(ticks));
   code.cmovb(rax, rdx);
   code.mul(rdx, rax, code.in_header(offsetof(layout::SharedHeader, ns_per_tick), 8));
   code.shr(rax, 32);
@@ -327,8 +350,17 @@ void emit_elapsed_time(Emitter& code) {
 }  // namespace
 
 void emit_frame_routines(Emitter& code, RoutineLabels& routines) {
+  const auto hash_node = [&] {
+    code.push(rdx);
+    code.mov(rdx, WEFT_NODE(key));
+    hash_frame_key(code, rax, rdx);
+    code.pop(rdx);
+  };
+  const Label count_node =
+      emit_index_growth(code, {WEFT_SLOT_OFFSET(frames.index), layout::kFrameBucketBits,
+                               kFrameBase + offsetof(layout::FrameNode, next), hash_node});
   routines.begin(Routine::open_frame);
-  FrameOpener(code).emit();
+  FrameOpener(code, count_node).emit();
   routines.begin(Routine::find_frame);
   emit_search(code, false);
   routines.begin(Routine::close_frame);

@@ -1,5 +1,5 @@
 // The hash table of a thread's keyed aggregations: an index of chains through an arena.
-#include "codegen/runtime.h"
+#include "codegen/pool_code.h"
 
 namespace weft::codegen {
 namespace {
@@ -12,10 +12,10 @@ constexpr uint64_t kHashMultiplier = 0x9e37'79b9'7f4a'7c15;
 constexpr uint32_t kFirstWord = offsetof(RecordHeader, schema);
 static_assert(sizeof(KeyLink) == kFirstWord);
 
-// rsi is the key's size, rdi its bucket, rax an entry, and r8 an offset in the key.
+// rsi is the key's size, edi its hash, rax an entry, and r8 an offset in the key.
 class RowFinder {
  public:
-  explicit RowFinder(Emitter& code) : code_(code) {}
+  RowFinder(Emitter& code, const Label& count_entry) : code_(code), count_entry_(count_entry) {}
 
   void emit() {
     code_.push_all({rsi, rdi, r8, r9, r10});
@@ -44,7 +44,10 @@ class RowFinder {
     memory.setIndex(r8);
     return memory;
   }
-  [[nodiscard]] Mem bucket() const { return in_slot_scaled(rdi, 2, code_.map().key_index, 4); }
+  Mem bucket(const Gp& spare) {
+    code_.mov(spare, edi);
+    return bucket_for(code_, WEFT_SLOT_OFFSET(key_index), spare);
+  }
 
   template <typename Emit>
   void for_each_word(Emit emit_step) {
@@ -64,12 +67,12 @@ class RowFinder {
       code_.xor_(rdi, key_word());
       code_.imul(rdi, r9);
     });
-    code_.shr(rdi, 64 - layout::kKeyIndexBits);
+    code_.shr(rdi, 64 - layout::kKeyIndexBits - 2);
   }
 
   void search() {
     const Label mismatch = code_.newLabel();
-    code_.mov(eax, bucket());
+    code_.mov(eax, bucket(eax));
     code_.mov(r10d, layout::kMaxKeyChain);
     const Label candidate = code_.here();
     code_.test(eax, eax);
@@ -88,13 +91,13 @@ class RowFinder {
     });
   }
 
-  // rax = a new entry, and r10 = the arena's use with it.
+  // rax = a new entry, and ecx = its size.
   void allocate() {
     const Label granted = code_.newLabel();
     const Mem own_bytes = in_slot(rdx, offsetof(KeyedUse, arena_bytes), 8);
-    code_.mov(eax, WEFT_SLOT(key_arena_used));
-    code_.lea(r9, x86::ptr(rsi, rcx));
-    code_.lea(r10, x86::ptr(rax, r9));
+    code_.add(ecx, esi);
+    code_.mov(r10d, WEFT_SLOT(key_arena_used));
+    code_.add(r10, rcx);
     code_.cmp(r10, layout::kKeyArenaCommon);
     code_.jbe(granted);
     code_.cmp(r10, layout::kKeyArenaSize);
@@ -102,8 +105,9 @@ class RowFinder {
     code_.cmp(own_bytes, layout::kAssuredKeyBytes);
     code_.jae(dropped_);
     code_.bind(granted);
-    code_.add(own_bytes, r9);
-    code_.add(eax, code_.map().key_arena);
+    begin_entry(code_, WEFT_SLOT_OFFSET(key_arena), dropped_);
+    code_.add(own_bytes, rcx);
+    code_.mov(WEFT_SLOT(key_arena_used), r10d);
   }
 
   void insert() {
@@ -111,14 +115,18 @@ class RowFinder {
       code_.mov(r9, key_word());
       code_.mov(entry_word(), r9);
     });
-    code_.mov(r9d, bucket());
-    code_.mov(in_slot(rax, offsetof(KeyLink, next), 4), r9d);
-    code_.mov(bucket(), eax);
-    code_.mov(WEFT_SLOT(key_arena_used), r10d);
+    const Mem first = bucket(r10d);
+    code_.mov(r9d, first);
+    code_.mov(WEFT_AT(rax, KeyLink, next), r9d);
+    code_.mov(WEFT_AT(rax, KeyLink, hash), edi);
+    code_.mov(first, eax);
+    end_entry(code_, WEFT_SLOT_OFFSET(key_arena), ecx, r9);
+    code_.call(count_entry_);
     code_.jmp(found_);
   }
 
   Emitter& code_;
+  Label count_entry_;
   Label found_ = code_.newLabel();
   Label absent_ = code_.newLabel();
   Label dropped_ = code_.newLabel();
@@ -128,8 +136,11 @@ class RowFinder {
 }  // namespace
 
 void emit_table_routines(Emitter& code, RoutineLabels& routines) {
+  const Label count_entry =
+      emit_index_growth(code, {WEFT_SLOT_OFFSET(key_index), layout::kKeyIndexBits, offsetof(KeyLink, next),
+                               [&] { code.mov(eax, WEFT_AT(rcx, KeyLink, hash)); }});
   routines.begin(Routine::find_row);
-  RowFinder(code).emit();
+  RowFinder(code, count_entry).emit();
 }
 
 }  // namespace weft::codegen

@@ -65,9 +65,9 @@ template <typename Visit>
 void walk_pending(Emitter& code, Visit visit) {
   find_bucket(code, rsi, rax);
   walk_chain(code, rsi, rdi, [&](const ChainWalk& walk) {
-    code.cmp(WEFT_NODE(code, key), rax);
+    code.cmp(WEFT_NODE(key), rax);
     code.jne(walk.pass);
-    code.cmp(WEFT_NODE(code, handler), 0);
+    code.cmp(WEFT_NODE(handler), 0);
     code.je(walk.pass);
     visit(walk);
   });
@@ -98,7 +98,7 @@ void emit_leave_by_tail_call(Emitter& code, const RoutineLabels& routines) {
   code.cmp(ecx, layout::kUnseenFrame);
   code.je(needs_node);
   code.mov(eax, WEFT_SLOT(scratch.call.fingerprint));
-  code.cmp(WEFT_NODE(code, fingerprint), eax);
+  code.cmp(WEFT_NODE(fingerprint), eax);
   code.je(has_node);
   code.mov(rax, WEFT_SLOT(scratch.call.key));
   code.bind(needs_node);
@@ -110,9 +110,9 @@ void emit_leave_by_tail_call(Emitter& code, const RoutineLabels& routines) {
 
   code.bind(has_node);
   code.mov(rax, WEFT_SLOT(scratch.call.handler));
-  code.mov(WEFT_NODE(code, handler), rax);
+  code.mov(WEFT_NODE(handler), rax);
   code.mov(eax, WEFT_SLOT(scratch.call.rank));
-  code.mov(WEFT_NODE(code, rank), ax);
+  code.mov(WEFT_NODE(rank), ax);
   code.inc(WEFT_SLOT(frames.pending));
   code.ret();
 
@@ -132,17 +132,17 @@ void take_innermost(Emitter& code, const Label& none) {
   code.xor_(r8d, r8d);
   code.xor_(r9d, r9d);
   walk_pending(code, [&](const ChainWalk& walk) {
-    code.cmp(WEFT_NODE(code, return_address), rdx);
+    code.cmp(WEFT_NODE(return_address), rdx);
     code.jne(walk.pass);
-    code.cmp(WEFT_NODE(code, rank), r9w);
+    code.cmp(WEFT_NODE(rank), r9w);
     code.jb(walk.pass);
-    code.movzx(r9d, WEFT_NODE(code, rank));
+    code.movzx(r9d, WEFT_NODE(rank));
     code.mov(r8d, esi);
   });
   code.test(r8d, r8d);
   code.jz(done);
   code.mov(ecx, in_slot(r8, 0, 4));
-  take_back_unwinding(code, r9);
+  take_back_unwinding(code);
   end_call(code, r9);
   release_node(code, r8, r9);
   code.dec(WEFT_SLOT(frames.pending));
@@ -167,7 +167,7 @@ void emit_complete_tail_calls(Emitter& code, const RoutineLabels& routines) {
   const Label again = code.here();
   take_innermost(code, done);
   code.mov(WEFT_SLOT(frames.current), ecx);
-  code.call(WEFT_NODE(code, handler));
+  code.call(WEFT_NODE(handler));
   code.cmp(WEFT_SLOT(frames.pending), 0);
   code.je(done);
   code.dec(WEFT_SLOT(scratch.call.rounds_left));

@@ -8,11 +8,11 @@ namespace {
 // The handler sees the two registers that a stack is unwound by as they were at the call's entry.
 void run_unwind_handler(Emitter& code) {
   code.push_all({rbx, rbp});
-  code.mov(rbx, more_of_node(code, layout::kUnwindRbxValue));
-  code.mov(rbp, more_of_node(code, layout::kUnwindRbpValue));
-  code.mov(rax, more_of_node(code, layout::kUnwindHandlerValue));
+  code.mov(rbx, more_of_node(layout::kUnwindRbxValue));
+  code.mov(rbp, more_of_node(layout::kUnwindRbpValue));
+  code.mov(rax, more_of_node(layout::kUnwindHandlerValue));
   code.xor_(edx, edx);
-  code.test(WEFT_NODE(code, saved), layout::kFrameContested);
+  code.test(WEFT_NODE(saved), layout::kFrameContested);
   code.cmovnz(ecx, edx);
   code.mov(WEFT_SLOT(frames.current), ecx);
   code.call(rax);
@@ -34,9 +34,9 @@ void emit_unwinding_routine(Emitter& code, RoutineLabels& routines) {
 
   const Label again = code.here();
   code.mov(ecx, WEFT_SLOT(frames.top));
-  code.test(WEFT_NODE(code, saved), layout::kFrameOpen);
+  code.test(WEFT_NODE(saved), layout::kFrameOpen);
   code.jz(done);
-  code.mov(rax, WEFT_NODE(code, key));
+  code.mov(rax, WEFT_NODE(key));
   code.mov(WEFT_SLOT(scratch.call.key), rax);
   code.sub(rax, WEFT_SLOT(scratch.call.unwound_from));
   code.cmp(rax, WEFT_SLOT(scratch.call.unwound_size));
@@ -44,10 +44,9 @@ void emit_unwinding_routine(Emitter& code, RoutineLabels& routines) {
   end_call(code, eax);
   code.cmp(WEFT_SLOT(scratch.call.paused), 0);
   code.jne(again);
-  code.or_(WEFT_NODE(code, saved), layout::kFrameUnwound);
-  find_counters(code, eax);
-  code.inc(WEFT_COUNTER(rax, unwound));
-  code.test(WEFT_NODE(code, saved), layout::kFrameHasUnwindHandler);
+  code.or_(WEFT_NODE(saved), layout::kFrameUnwound);
+  count_for_node(code, offsetof(layout::ProbeCounters, unwound));
+  code.test(WEFT_NODE(saved), layout::kFrameHasUnwindHandler);
   code.jz(again);
   run_unwind_handler(code);
   code.jmp(again);

@@ -1,9 +1,11 @@
 // What `weft calls` keeps in each thread's slot. All zeros is its empty state. Frames and arcs are named by
-// their offsets in their arrays, and functions by ids from 1.
+// their distances from the arrays in CallArea, and functions by ids from 1.
 #pragma once
 
 #include <array>
 #include <cstdint>
+
+#include "layout/heap.h"
 
 namespace weft::layout {
 
@@ -19,11 +21,13 @@ using Stopwatch = int64_t;
 struct ArcCounters {
   uint32_t caller;
   uint32_t callee;
-  uint32_t next;  // in its bucket
-  uint32_t unused;
+  uint32_t next;     // in its bucket
+  uint32_t counter;  // the callee's arc from kCallerNotKept, which is made before its others
   uint64_t calls;
   Stopwatch self;
-  Stopwatch total;  // runs during the callee's outermost call only
+  Stopwatch total;     // runs during the callee's outermost call only
+  int32_t open_calls;  // in that arc: minus the number of the callee's, on the stack that is in use
+  uint32_t unused;
 };
 
 // An open call. Frames stay linked when they are not in use, so a stack grows only the first time.
@@ -71,6 +75,7 @@ struct Seeding {
   uint64_t clock;     // when it asked; in the answer, when the open calls count as begun
   uint32_t function;  // the one that is about to exit, or 0
   uint32_t count;     // of the answer's frames, innermost first
+  uint32_t seeds;     // their place
 };
 
 struct CallState {
@@ -79,8 +84,12 @@ struct CallState {
   uint32_t foreign;  // the lowest frame with kForeign, or 0
   uint32_t parked;   // how many stacks are switched out
   uint32_t free_roots;
-  uint32_t last_frame;
-  uint32_t last_arc;
+  uint32_t frame_count;
+  uint32_t arc_count;  // without those from kCallerNotKept
+  Index arc_index;
+  Index parked_index;
+  Heap arc_heap;
+  Heap frame_heap;
   uint64_t unwound;
   uint64_t entry_not_seen;
   uint64_t cut_at_tail_call;
@@ -92,17 +101,16 @@ struct CallState {
 constexpr uint32_t kMaxArcs = 1 << 18;
 constexpr uint32_t kMaxShadowFrames = 1 << 19;
 constexpr uint32_t kMaxSeedFrames = 1 << 16;
+constexpr uint32_t kArcBucketBits = 16;
 constexpr uint32_t kParkedBucketBits = 14;
+// Counts the calls for whose function there was no memory.
+constexpr uint32_t kDiscardedArc = sizeof(ArcCounters);
 
 struct CallArea {
   CallState state;
-  // For each function, minus the number of its open calls on the stack that is in use.
-  alignas(64) std::array<int32_t, kMaxCalledFunctions> open_calls;
-  std::array<uint32_t, 1 << 16> arc_buckets;
-  std::array<uint32_t, 1 << kParkedBucketBits> parked_buckets;
-  std::array<SeedFrame, kMaxSeedFrames> seeds;
-  std::array<ArcCounters, 1 + kMaxArcs + kMaxCalledFunctions> arcs;
-  std::array<ShadowFrame, 1 + kMaxShadowFrames> frames;
+  std::array<ArcCounters, 2> arcs;    // none, and kDiscardedArc
+  std::array<ShadowFrame, 2> frames;  // none, and the first root
+  std::array<SeedFrame, 64> seeds;    // if there are more, they are in the pool
 };
 
 // A finished call in the ring, behind its RecordHeader. Its schema is the function's id.

@@ -18,7 +18,7 @@ class FlightBlocks {
     ByteView records;
   };
 
-  FlightBlocks(std::span<const uint8_t> slot, const SlotGeometry& geometry) : slot_(slot), map_(geometry) {}
+  FlightBlocks(const Slot& slot, const SlotGeometry& geometry) : slot_(slot), map_(geometry) {}
 
   [[nodiscard]] std::vector<Listed> newest_first() const {
     std::vector<Listed> blocks;
@@ -38,32 +38,33 @@ class FlightBlocks {
  private:
   template <typename Word>
   [[nodiscard]] Word word(uint32_t index, size_t offset) const {
-    return load_shared<Word>(slot_, map_.block_log + index * sizeof(FlightBlock) + offset);
+    return load_shared<Word>(slot_.head(), map_.block_log + index * sizeof(FlightBlock) + offset);
   }
 
   [[nodiscard]] std::optional<Listed> list(uint32_t index) const {
     FlightBlock entry{word<uint64_t>(index, offsetof(FlightBlock, number))};
     if (entry.number == 0) return std::nullopt;
     // If the block is still open after `head` was loaded, `head` lies in it.
-    const auto head = static_cast<uint32_t>(load_shared<uint64_t>(slot_, offsetof(SlotHead, ring.head)));
+    const auto head =
+        static_cast<uint32_t>(load_shared<uint64_t>(slot_.head(), offsetof(SlotHead, ring.head)));
     entry.end = word<uint32_t>(index, offsetof(FlightBlock, end));
     entry.closed_ticks =
         entry.end != 0 ? word<uint64_t>(index, offsetof(FlightBlock, closed_ticks)) : UINT64_MAX;
     entry.records_before = word<uint64_t>(index, offsetof(FlightBlock, records_before));
     entry.marks_before = word<uint32_t>(index, offsetof(FlightBlock, marks_before));
-    const uint32_t begin = map_.blocks + index * map_.block_size;
+    const auto begin = word<uint32_t>(index, offsetof(FlightBlock, begin));
     const uint32_t size = (entry.end != 0 ? entry.end : head) - begin;
     if (size > map_.block_size) return std::nullopt;
-    return Listed{entry, index, begin, slot_.subspan(begin, size)};
+    return Listed{entry, index, begin, slot_.at(begin, size)};
   }
 
-  std::span<const uint8_t> slot_;
+  Slot slot_;
   SlotMap map_;
 };
 
 }  // namespace
 
-RingHistory copy_history(std::span<const uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address,
+RingHistory copy_history(const Slot& slot, const SlotGeometry& geometry, RuntimeAddress address,
                          uint64_t ticks, uint64_t first_wanted) {
   const FlightBlocks ring(slot, geometry);
   RingHistory history;

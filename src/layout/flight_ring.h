@@ -4,14 +4,14 @@
 // block and finds that SharedHeader::freeze has a new time, it changes to the other bank. So what led up to
 // that time stays as it is until it has been copied, and the writer neither waits nor drops anything. It
 // spares the block at which it left that bank, whose last records the previous snapshot did not take.
+// A position gets its memory from the pool when it is first reached, and is passed over while there is none.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "base/bytes.h"
 #include "layout/ring_stamp.h"
-#include "layout/thread_slot.h"
+#include "layout/slot.h"
 
 namespace weft::layout {
 
@@ -28,7 +28,7 @@ struct RingHistory {
 };
 
 // Copies the latest blocks that reach the time `ticks` without a gap, back to record number `first_wanted`.
-RingHistory copy_history(std::span<const uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address,
+RingHistory copy_history(const Slot& slot, const SlotGeometry& geometry, RuntimeAddress address,
                          uint64_t ticks, uint64_t first_wanted);
 
 }  // namespace weft::layout

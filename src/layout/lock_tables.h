@@ -1,9 +1,11 @@
 // What `weft locks` keeps in the target: a table in each thread's slot, and one that the threads share.
-// Times are in ticks, a place is an offset in ThreadLocks::arena, and all zeros is the empty state.
+// Times are in ticks, a place is a distance from ThreadLocks::no_row, and all zeros is the empty state.
 #pragma once
 
 #include <array>
 #include <cstdint>
+
+#include "layout/heap.h"
 
 namespace weft::layout {
 
@@ -108,7 +110,6 @@ constexpr uint32_t kLockIndexBits = 16;
 constexpr uint32_t kLockArenaSize = 16 << 20;
 // Once the arena is this full, it only serves calls that have to wait.
 constexpr uint32_t kLockArenaForAll = 12 << 20;
-constexpr uint32_t kFirstLockPlace = sizeof(LockRow);
 
 // Ways to wait that belong to no lock function that weft knows.
 enum class OtherWait : uint8_t { futex, semaphore, inside_library };
@@ -118,11 +119,12 @@ struct ThreadLocks {
   LockCall call;
   LockCall interrupted;  // by a signal handler that takes a lock
   uint64_t lost;         // acquisitions that are in no row
-  uint32_t used;         // bytes of the arena, from kFirstLockPlace
-  CommonLock stand_in;   // for locks that found no room in CommonLocks; its `lock` stays 0
+  uint32_t used;         // bytes of the arena
+  Index index;
+  Heap arena;
+  CommonLock stand_in;  // for locks that found no room in CommonLocks; its `lock` stays 0
   OtherWaitCounts other_waits;
-  std::array<uint32_t, 1U << kLockIndexBits> index;
-  alignas(64) std::array<uint8_t, kLockArenaSize> arena;
+  LockRow no_row;
 };
 
 }  // namespace weft::layout

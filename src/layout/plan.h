@@ -147,6 +147,7 @@ struct Plan {
   std::vector<RuntimeAddress> lowered_semaphores;
   std::vector<RuntimeRange> removed_subroutines;
   std::vector<uint32_t> dropped_frames;  // the ids of call frames, which threads may still have open
+  uint64_t later_log_bytes = 0;          // that the undo log must have room for, when a plan comes in parts
 };
 
 constexpr uint64_t kRegionHeaderSize = 64;

@@ -27,7 +27,7 @@ void store_shared(std::span<uint8_t> slot, size_t offset, uint32_t value) {
 
 }  // namespace
 
-RingReader::RingReader(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address)
+RingReader::RingReader(Slot slot, const SlotGeometry& geometry, RuntimeAddress address)
     : slot_(slot), geometry_(geometry), tag_(slot_tag(address.value)) {}
 
 RingReader::Progress RingReader::read(Bytes& records, size_t limit) {
@@ -36,27 +36,29 @@ RingReader::Progress RingReader::read(Bytes& records, size_t limit) {
   if (geometry_.ring_size == 0) return {};
   const SlotMap map(geometry_);
   // Whatever is in a later block was stamped after this load.
-  const auto begun = load_shared<uint32_t>(slot_, offsetof(SlotHead, ring.begun));
+  const auto begun = load_shared<uint32_t>(slot_.head(), offsetof(SlotHead, ring.begun));
   if (begun - block_ > map.block_count_with_reserve) return give_up();
 
   while (block_ != begun) {
     // If the block is still open after `head` was loaded, `head` lies in it.
-    const auto head = load_shared<uint64_t>(slot_, offsetof(SlotHead, ring.head));
+    const auto head = load_shared<uint64_t>(slot_.head(), offsetof(SlotHead, ring.head));
     const size_t entry = map.block_log + (block_ % map.block_log_entries) * sizeof(BlockEntry);
-    const auto closed_at = load_shared<uint32_t>(slot_, entry + offsetof(BlockEntry, end));
-    const auto begin = load_shared<uint32_t>(slot_, entry + offsetof(BlockEntry, begin));
+    const auto closed_at = load_shared<uint32_t>(slot_.head(), entry + offsetof(BlockEntry, end));
+    const auto begin = load_shared<uint32_t>(slot_.head(), entry + offsetof(BlockEntry, begin));
     const uint32_t end = closed_at != 0 ? closed_at : static_cast<uint32_t>(head);
-    if (begin < map.blocks || end > map.size || end < begin) return give_up();
-    if (end - begin > map.block_size || end - begin < taken_) return give_up();
+    if (begin < map.own_blocks || end - begin > map.block_size || end - begin < taken_) return give_up();
+    const ByteView block = slot_.at(begin, end - begin);
+    if (block.data() == nullptr) return give_up();
 
     const RingPlace place{tag_, block_, begin, begin + taken_};
-    const bool is_whole = take(slot_.subspan(place.offset, end - place.offset), records, limit);
+    const bool is_whole = take(block.subspan(taken_), records, limit);
     stretches_.push_back({place, begin + taken_ - place.offset});
     if (!is_whole) return give_up();
     if (begin + taken_ < end) return {.caught_up = false, .more_to_read = true};
     if (closed_at == 0) return {.caught_up = head == end};
     taken_ = 0;
-    store_shared(slot_, offsetof(SlotHead, ring.read), ++block_);
+    slot_.give_back(begin, map.block_size);
+    store_shared(slot_.head(), offsetof(SlotHead, ring.read), ++block_);
   }
   return {};
 }
@@ -75,7 +77,7 @@ bool RingReader::take(ByteView published, Bytes& records, size_t limit) {
 
 RingReader::Progress RingReader::give_up() {
   corrupt_ = true;
-  store_shared(slot_, offsetof(SlotHead, ring.abandoned), 1);
+  store_shared(slot_.head(), offsetof(SlotHead, ring.abandoned), 1);
   return {.corrupt = true};
 }
 

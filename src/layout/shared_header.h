@@ -57,6 +57,7 @@ struct SharedHeader {
   uint32_t tables_taken;     // counted by the keeper before it empties the threads' tables
   uint64_t freeze;           // a flight recorder's: kArmed, kResting, or the ticks at which it froze
   uint64_t common_area;      // its address: see SlotGeometry
+  uint64_t slots;            // how many the target has mapped
   uint64_t pauses;           // by the user, so far
 
   // With a limit, each event takes one; the last sets `paused` and asks to stop.

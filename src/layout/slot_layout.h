@@ -1,5 +1,6 @@
-// The inside of a thread's slot, for generated code and the slot's readers. A place in a slot is its offset
-// from the start, which fits in 32 bits. All zeros is the empty state of everything here.
+// The inside of a thread's slot, for generated code and the slot's readers. A place, in the slot or in the
+// pool, is its offset from the slot's start, which fits in 32 bits. All zeros is the empty state of
+// everything here.
 #pragma once
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <cstdint>
 
 #include "base/record.h"
+#include "layout/heap.h"
 #include "layout/slot_readers.h"
 #include "layout/thread_slot.h"
 
@@ -18,14 +20,20 @@ struct BlockEntry {
   uint32_t end;  // 0 until the writer has left the block
 };
 
+// A ring has these small blocks in its slot, whatever other threads do. The rest come from the pool, and go
+// back when they have been read.
+constexpr uint32_t kOwnBlocks = 4;
+constexpr uint32_t kOwnBlockSize = kMaxRecordSize;
+
 // The reader reads `head` and `begun` and writes `read`. Each side's words have a cache line of their own,
 // so that polling never delays a load of the writer's.
 struct RingState {
   uint32_t cursor;
   uint32_t limit;           // the end of the current block
-  uint32_t reclaimed;       // blocks below this number have given their memory to later ones
-  uint32_t touched;         // how many blocks' memory has been used
+  uint32_t next_own;        // they are used in turn
+  uint32_t is_starved;      // the pool had no block, so the thread waits until its own are free
   uint64_t earliest_ticks;  // that the thread's next time stamp may have
+  std::array<uint32_t, kOwnBlocks> own_until;  // each is free once `read` is at least this
 
   // The low half is the end of the published records. The high half is not zero from just before a time
   // stamp is taken until its record is published.
@@ -36,14 +44,20 @@ struct RingState {
   uint32_t abandoned;         // the reader has given up, so nobody must wait for it
 };
 
-// A ring that overwrites has one of these for each block of memory, in place of the block log.
+// A ring that overwrites has one of these for each position in its banks, in place of the block log.
 struct FlightBlock {
   uint64_t number;  // from 1; 0 while the rest is changing
   uint64_t records_before;
   uint64_t closed_ticks;
   uint32_t end;  // 0 until the writer has left the block
   uint32_t marks_before;
+  uint32_t begin;  // 0 while it has no memory
+  uint32_t unused;
 };
+
+// Where the slot's own blocks are in each bank.
+constexpr uint32_t kFirstOwnPosition = 1;
+constexpr uint32_t kOwnBlocksOfBank = kOwnBlocks / 2;
 
 // Of a ring that overwrites. Positions count blocks from the start of a bank.
 struct FlightState {
@@ -58,9 +72,10 @@ struct FlightState {
   uint32_t trigger_probe;
   uint32_t marks;  // the records that follow an event, and do not count as one
   uint64_t skipped_triggers;
+  uint32_t pages;  // of the pool
 };
 
-// With wait_when_full, the hit that fills the ring goes on in this much more.
+// With wait_when_full, the hit that fills the ring goes on in this much more, or in its own blocks.
 constexpr uint32_t kRingReserve = 1 << 20;
 
 // An aggregation's row. That of a histogram is just its kHistogramBuckets counts.
@@ -82,10 +97,17 @@ struct KeyedUse {
 // An entry of the arena is a key, with this in place of its ticks, and then the key's row.
 struct KeyLink {
   uint32_t next;
-  uint32_t unused;
+  uint32_t hash;
 };
 
+// A thread's tallies are its ProbeCounters, and then the totals of its aggregations. The first page of each
+// is in the slot, and the others come from the pool when they are first needed.
+constexpr uint32_t kCountersStride = 64;
+static_assert(sizeof(ProbeCounters) <= kCountersStride);
+constexpr uint32_t kCountersSize = round_up((kMaxProbes + 1) * uint64_t{kCountersStride}, kPageSize);
 constexpr uint32_t kTotalsSize = 3 << 19;
+constexpr uint32_t kProbesInSlot = kPageSize / kCountersStride;
+
 constexpr uint32_t kKeyIndexBits = 16;
 constexpr uint32_t kMaxKeyChain = 64;
 constexpr uint32_t kKeyArenaSize = 8 << 20;
@@ -93,8 +115,8 @@ constexpr uint32_t kKeyArenaSize = 8 << 20;
 constexpr uint32_t kKeyArenaCommon = 6 << 20;
 constexpr uint32_t kAssuredKeyBytes = 64 << 10;
 
-// One probe's view of one call. Nodes are named by their offset in the pool.
-struct FrameNode {
+// One probe's view of one call. Nodes are named by their distance from SlotHead::special_frames.
+struct alignas(64) FrameNode {
   uint32_t next;  // in its bucket, or in the free list
   uint32_t frame;
   uint64_t key;  // where the call's return address is stored
@@ -107,6 +129,7 @@ struct FrameNode {
   uint32_t outer;        // the node that was FrameState::top before
   uint32_t fingerprint;  // of the caller's registers, which the call must keep; 0 if it is not taken
   std::array<uint64_t, 1> values;
+  std::array<uint64_t, 16> more_values;  // beyond the first cache line, which is all that most probes touch
 };
 
 constexpr uint32_t kEntryTimeSaved = 1U << 16;
@@ -118,16 +141,14 @@ constexpr uint32_t kFrameContested = 1U << 19;
 constexpr uint32_t kFrameHasUnwindHandler = 1U << 20;
 // The open node whose place it takes has not been abandoned: its call has returned on another thread.
 constexpr uint32_t kFrameFollowsReturn = 1U << 21;
-// Places in the second pool, for a node with that flag.
+// Places in `more_values`, for a node with that flag.
 constexpr uint32_t kUnwindHandlerValue = 0;
 constexpr uint32_t kUnwindRbxValue = 14;
 constexpr uint32_t kUnwindRbpValue = 15;
-// Entry slots that do not fit in a node are at twice its offset in a second pool, which few probes touch.
-constexpr uint32_t kFrameValuesScale = 2;
 constexpr uint32_t kUnseenFrame = 0;                     // has nothing saved
 constexpr uint32_t kDiscardedFrame = sizeof(FrameNode);  // is written when there is no room, and never read
-constexpr uint32_t kFirstFrame = 2 * sizeof(FrameNode);
-constexpr uint32_t kFramePoolSize = (1 << 17) * sizeof(FrameNode);
+constexpr uint32_t kMaxFrames = (1 << 17) - 2;
+constexpr uint32_t kFramePageMultiplier = 0x9e3779b1;
 constexpr uint32_t kFrameBucketBits = 17;
 constexpr uint32_t kMaxFrameChain = 128;
 constexpr uint32_t kMaxTailChain = 32;
@@ -135,10 +156,13 @@ constexpr uint32_t kMaxTailChain = 32;
 struct FrameState {
   uint32_t current;  // the node that the running program uses
   uint32_t free;
-  uint32_t used;     // bytes of the pool, from kFirstFrame
-  uint32_t victim;   // where eviction goes on, from kFirstFrame
   uint32_t pending;  // how many nodes are
   uint32_t top;      // the innermost open node
+  Index index;
+  Heap nodes;
+  // The places at which eviction goes on.
+  uint32_t victim_chunk;
+  uint32_t victim;
 };
 
 enum class TailExit : uint8_t { not_taken, probed, unprobed };
@@ -183,16 +207,32 @@ struct Scratch {
   alignas(16) std::array<uint8_t, 512> fxsave_image;
 };
 
+// While weft's output blocks, the slots of ended threads stay unread. Once they are many, new threads take
+// turns in slots that only add up totals.
+enum class StandIn : uint8_t {
+  no,
+  yes,
+  waits,  // with wait_when_full: its thread has an event, and goes on when the slot is its own
+};
+
 // The part that every slot has.
 struct SlotHead {
   ThreadState thread;
+  uint32_t pool;      // its place
+  uint8_t has_pages;  // it has had some of the pool's
+  StandIn stand_in;
   uint32_t key_arena_used;
+  Index key_index;
+  Heap key_arena;
   FrameState frames;
   RingState ring;
   FlightState flight;
+  uint64_t untallied;  // how often a tally found no page
+  std::array<uint32_t, (kCountersSize + kTotalsSize) / kPageSize> tally_pages;  // their places
+  std::array<FrameNode, 2> special_frames;
   Scratch scratch;
-  std::array<ProbeCounters, kMaxProbes + 1> probes;
-  alignas(64) std::array<uint8_t, kTotalsSize> totals;
+  alignas(64) std::array<uint8_t, kPageSize> counters;
+  std::array<uint8_t, kPageSize> totals;
 };
 
 // Where the parts are that depend on the geometry.
@@ -200,15 +240,10 @@ struct SlotMap {
   explicit SlotMap(const SlotGeometry& geometry);
 
   uint32_t instrument = 0;
-  uint32_t key_index = 0;
-  uint32_t key_arena = 0;
-  uint32_t frame_buckets = 0;
-  uint32_t frame_pool = 0;
-  uint32_t frame_values = 0;
   uint32_t block_log = 0;
   uint32_t block_log_entries = 0;  // a power of two
-  uint32_t blocks = 0;
-  uint32_t block_size = 0;
+  uint32_t own_blocks = 0;
+  uint32_t block_size = 0;  // of those from the pool
   uint32_t block_count = 0;
   uint32_t block_count_with_reserve = 0;
   uint32_t bank_blocks = 0;  // of a ring that overwrites

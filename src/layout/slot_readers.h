@@ -9,13 +9,13 @@
 
 #include "base/bytes.h"
 #include "layout/ring_stamp.h"
-#include "layout/thread_slot.h"
+#include "layout/slot.h"
 
 namespace weft::layout {
 
 class RingReader {
  public:
-  RingReader(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address);
+  RingReader(Slot slot, const SlotGeometry& geometry, RuntimeAddress address);
 
   // Appends to `records` what was published and not yet read, oldest first, and frees the blocks that it
   // has emptied. It stops early, between records, once `records` holds about `limit` bytes.
@@ -40,7 +40,7 @@ class RingReader {
   bool take(ByteView published, Bytes& records, size_t limit);
   Progress give_up();
 
-  std::span<uint8_t> slot_;
+  Slot slot_;
   SlotGeometry geometry_;
   uint32_t tag_;
   std::vector<Stretch> stretches_;
@@ -58,12 +58,12 @@ struct ProbeCounters {
   uint64_t suspended_loads;
 };
 
-ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe);
+ProbeCounters read_probe_counters(const Slot& slot, uint32_t probe);
 
 // Where an aggregation keeps its totals in every slot.
 struct TablePlace {
   uint32_t schema = 0;
-  uint32_t offset = 0;
+  uint32_t offset = 0;  // among the totals; all of it is in one page
   bool keyed = false;
   bool histogram = false;
 };
@@ -93,26 +93,21 @@ struct TableRow {
   std::span<const uint64_t> buckets;
 };
 
-// The parts of a slot that hold aggregations, or copies of them.
+// Copies of the parts of a slot that hold aggregations.
 struct TableBytes {
-  ByteView totals;
-  ByteView arena;
+  Bytes totals;
+  Bytes arena;
 };
 
-TableBytes tables_in(std::span<const uint8_t> slot, const SlotGeometry& geometry);
+// `extent` is a TableSpace's.
+TableBytes copy_tables(const Slot& slot, uint32_t extent);
+// The slot's thread must be at rest.
+void empty_tables(const Slot& slot, uint32_t extent);
 
 // Visits each row that has been hit.
-void read_tables(TableBytes bytes, const TableSpace& tables,
+void read_tables(const TableBytes& bytes, const TableSpace& tables,
                  const std::function<void(const TableRow&)>& visit);
 // How many hits found no room for their key.
-uint64_t read_dropped(TableBytes bytes, const TablePlace& table);
-
-inline void read_tables(std::span<const uint8_t> slot, const SlotGeometry& geometry, const TableSpace& tables,
-                        const std::function<void(const TableRow&)>& visit) {
-  read_tables(tables_in(slot, geometry), tables, visit);
-}
-inline uint64_t read_dropped(std::span<const uint8_t> slot, const TablePlace& table) {
-  return read_dropped(tables_in(slot, {}), table);
-}
+uint64_t read_dropped(const TableBytes& bytes, const TablePlace& table);
 
 }  // namespace weft::layout

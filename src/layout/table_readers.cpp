@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "layout/slot_layout.h"
@@ -12,9 +13,27 @@ using Visitor = std::function<void(const TableRow&)>;
 uint32_t size_in_totals(bool keyed, bool histogram) { return keyed ? sizeof(KeyedUse) : row_size(histogram); }
 
 // Empty if a copy of the totals ends before it.
-ByteView totals_of(TableBytes bytes, const TablePlace& table) {
+ByteView totals_of(const TableBytes& bytes, const TablePlace& table) {
   const uint32_t size = size_in_totals(table.keyed, table.histogram);
-  return slice(bytes.totals, table.offset - offsetof(SlotHead, totals), size).value_or(ByteView{});
+  return slice(bytes.totals, table.offset, size).value_or(ByteView{});
+}
+
+// Of the tallies, at that offset. Empty if the thread has not needed it.
+std::span<uint8_t> tally_page(const Slot& slot, size_t offset) {
+  if (offset == 0) return slot.as<SlotHead>().counters;
+  if (offset == kCountersSize) return slot.as<SlotHead>().totals;
+  const auto place = load_shared<uint32_t>(
+      slot.head(), offsetof(SlotHead, tally_pages) + offset / kPageSize * sizeof(uint32_t));
+  return place != 0 && place % kPageSize == 0 ? slot.at(place, kPageSize) : std::span<uint8_t>();
+}
+
+// In order and by words, since the thread may be running: whoever sees a count also sees its value.
+void copy_words(ByteView from, uint8_t* to) {
+  const auto* const words = reinterpret_cast<const uint64_t*>(from.data());
+  for (size_t index = 0, count = from.size() / sizeof(uint64_t); index < count; index++) {
+    const uint64_t word = __atomic_load_n(words + index, __ATOMIC_ACQUIRE);
+    std::memcpy(to + index * sizeof word, &word, sizeof word);
+  }
 }
 
 void visit_row(ByteView slot, size_t offset, const TablePlace& table, ByteView key, const Visitor& visit) {
@@ -33,7 +52,6 @@ void visit_row(ByteView slot, size_t offset, const TablePlace& table, ByteView k
   if (row.count != 0) visit(row);
 }
 
-// Walks the arena and not the index, whose untouched pages a read would allocate.
 void visit_keyed_rows(ByteView arena, const TableSpace& tables, const Visitor& visit) {
   Bytes key;
   size_t offset = 0;
@@ -56,9 +74,11 @@ void visit_keyed_rows(ByteView arena, const TableSpace& tables, const Visitor& v
 
 }  // namespace
 
-ProbeCounters read_probe_counters(std::span<const uint8_t> slot, uint32_t probe) {
+ProbeCounters read_probe_counters(const Slot& owner, uint32_t probe) {
   if (probe > kMaxProbes) return {};
-  const size_t offset = offsetof(SlotHead, probes) + probe * sizeof(ProbeCounters);
+  const ByteView slot = tally_page(owner, probe / kProbesInSlot * kPageSize);
+  if (slot.empty()) return {};
+  const size_t offset = size_t{probe % kProbesInSlot} * kCountersStride;
   return {.lost_ring_full = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, lost_ring_full)),
           .faults = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, faults)),
           .recorded = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, recorded)),
@@ -73,9 +93,11 @@ std::optional<TablePlace> TableSpace::reserve(uint32_t schema, bool keyed, bool 
   if (const auto released = released_.find(size); released != released_.end()) {
     return places_[schema] = {schema, released_.extract(released).mapped(), keyed, histogram};
   }
-  if (size > kTotalsSize - used_) return std::nullopt;
-  const TablePlace place{schema, static_cast<uint32_t>(offsetof(SlotHead, totals) + used_), keyed, histogram};
-  used_ += size;
+  const bool straddles = used_ % kPageSize + size > kPageSize;
+  const uint32_t offset = straddles ? static_cast<uint32_t>(round_up(used_, kPageSize)) : used_;
+  if (size > kTotalsSize - offset) return std::nullopt;
+  const TablePlace place{schema, offset, keyed, histogram};
+  used_ = offset + size;
   places_.emplace(schema, place);
   return place;
 }
@@ -90,15 +112,30 @@ const TablePlace* TableSpace::find(uint32_t schema) const {
   return found == places_.end() ? nullptr : &found->second;
 }
 
-TableBytes tables_in(std::span<const uint8_t> slot, const SlotGeometry& geometry) {
-  TableBytes bytes{.totals = slot.subspan(offsetof(SlotHead, totals), kTotalsSize)};
-  if (!geometry.keyed_tables) return bytes;
-  const auto used = load_shared<uint32_t>(slot, offsetof(SlotHead, key_arena_used));
-  bytes.arena = slot.subspan(SlotMap(geometry).key_arena, std::min(used, kKeyArenaSize));
+TableBytes copy_tables(const Slot& slot, uint32_t extent) {
+  TableBytes bytes;
+  for (size_t offset = 0; offset < extent; offset += kPageSize) {
+    const ByteView page = tally_page(slot, kCountersSize + offset);
+    if (page.empty()) continue;
+    bytes.totals.resize(std::min<size_t>(offset + kPageSize, extent));
+    copy_words(page.first(bytes.totals.size() - offset), &bytes.totals[offset]);
+  }
+  for (const Slot::Entries& entries : slot.entries_of(offsetof(SlotHead, key_arena), kKeyArenaSize)) {
+    const size_t offset = bytes.arena.size();
+    bytes.arena.resize(offset + entries.bytes.size());
+    copy_words(entries.bytes, bytes.arena.data() + offset);
+  }
   return bytes;
 }
 
-void read_tables(TableBytes bytes, const TableSpace& tables, const Visitor& visit) {
+void empty_tables(const Slot& slot, uint32_t extent) {
+  for (size_t offset = 0; offset < extent; offset += kPageSize)
+    std::ranges::fill(tally_page(slot, kCountersSize + offset), 0);
+  slot.give_back_table(offsetof(SlotHead, key_arena), offsetof(SlotHead, key_index));
+  slot.as<SlotHead>().key_arena_used = 0;
+}
+
+void read_tables(const TableBytes& bytes, const TableSpace& tables, const Visitor& visit) {
   for (const auto& [schema, table] : tables.places()) {
     const ByteView row = totals_of(bytes, table);
     if (!table.keyed && !row.empty()) visit_row(row, 0, table, {}, visit);
@@ -106,7 +143,7 @@ void read_tables(TableBytes bytes, const TableSpace& tables, const Visitor& visi
   visit_keyed_rows(bytes.arena, tables, visit);
 }
 
-uint64_t read_dropped(TableBytes bytes, const TablePlace& table) {
+uint64_t read_dropped(const TableBytes& bytes, const TablePlace& table) {
   const ByteView use = totals_of(bytes, table);
   return table.keyed && !use.empty() ? load_shared<uint64_t>(use, offsetof(KeyedUse, dropped)) : 0;
 }

@@ -58,26 +58,32 @@ constexpr uint64_t kMinRingSize = 16 << 10;
 constexpr uint64_t kMaxRingSize = 1 << 30;
 constexpr uint64_t kDefaultRingSize = 16 << 20;
 
-// What the slots of a recording hold. Only the pages that a thread touches cost memory.
+// The slots and the pool behind them lie within 4 GiB, so that a place in either is 32 bits from any slot.
+constexpr uint64_t kMaxSlotRoom = (uint64_t{2} << 30) - (1 << 20);
+constexpr uint64_t kMaxPoolCapacity = uint64_t{2} << 30;
+
+// The shared file of a recording: the header, the common area, room for the slots, and the pool. The target
+// maps only as much of the last two as it needs and may have.
 struct SlotGeometry {
-  uint64_t ring_size = 0;  // 0 if no probe records events
+  uint64_t ring_size = 0;  // the most that one thread holds; 0 if no probe records events
   // Whole pages between the header and the slots, for built-in work that spans threads.
   uint64_t common_area_size = 0;
   bool keyed_tables = false;
   bool call_frames = false;  // for return probes and entry values
   bool overwrites = false;   // the ring is a flight recorder's, and has two banks: see flight_ring.h
   uint32_t instrument_size = 0;
+  bool rings_are_assured = false;  // the pool grows by `ring_size` for each thread, so rings need not share
+  // These are whole pages.
+  uint64_t slot_room = kMaxSlotRoom;
+  uint64_t pool_capacity = kMaxPoolCapacity;
 
   // A multiple of the page size.
   [[nodiscard]] uint64_t slot_size() const;
   // In the shared file.
   [[nodiscard]] uint64_t offset_of_slot(uint64_t slot) const;
-  // Of the ring's blocks in the slot; a multiple of the page size.
-  [[nodiscard]] uint64_t ring_offset() const;
+  [[nodiscard]] uint64_t offset_of_pool() const { return offset_of_slot(0) + slot_room; }
+  [[nodiscard]] uint64_t file_size() const { return offset_of_pool() + pool_capacity; }
 };
-
-// `slot` is all zero before, and is at `address` in the target.
-void initialise_slot(std::span<uint8_t> slot, const SlotGeometry& geometry, RuntimeAddress address);
 
 // Whether a thread that asked with kRingFull can go on.
 bool ring_has_room(std::span<const uint8_t> slot, const SlotGeometry& geometry);

@@ -40,7 +40,7 @@ Result<std::vector<layout::DetourId>> Installation::apply(layout::Plan plan, con
   for (const layout::Detour& detour : plan.added) {
     for (const layout::Edit& edit : detour.edits) WEFT_TRY(batch.apply(edit));
   }
-  WEFT_TRY(map_regions(plan.regions, process));
+  WEFT_TRY(map_memory_for(plan, process));
   WEFT_TRY(write_contents(plan, memory));
   if (!undo_log_) return std::vector<layout::DetourId>();  // there is no code yet
 
@@ -151,17 +151,49 @@ void Installation::forget(RuntimeRange unloaded) {
                 [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
 }
 
-Result<void> Installation::map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process) {
-  if (regions.empty()) return {};
+uint64_t Installation::mapped_size() const {
+  return size_of_regions(regions_) + (undo_log_ ? undo_log_->range().size() : 0) +
+         (kernel_window_ ? layout::kWindowSize : 0);
+}
+
+uint64_t Installation::mapped_size_with(const layout::Plan& plan) const {
+  return mapped_size() + size_of_regions(plan.regions) + size_of_new_undo_log(plan).value_or(0);
+}
+
+std::optional<uint64_t> Installation::size_of_new_undo_log(const layout::Plan& plan) const {
+  if (undo_log_) return undo_log_->size_needed_for(UndoLog::bytes_for(plan));
+  return plan.regions.empty() ? std::nullopt : std::optional(UndoLog::size_for(UndoLog::bytes_for(plan)));
+}
+
+Result<void> Installation::map_memory_for(const layout::Plan& plan, const StoppedProcess& process) {
+  const std::optional<uint64_t> log_size = size_of_new_undo_log(plan);
+  if (plan.regions.empty() && !log_size && !shared_->can_have_larger_pool()) return {};
+  const Memory& memory = process.space.memory;
   const auto calls = WEFT_TRY(process.borrow_a_thread());
-  for (const RuntimeRange region : regions) WEFT_TRY(map_region(region, *calls, process.space.memory));
+  WEFT_TRY(shared_->fit(*calls, mapped_size_with(plan)));
+  for (const RuntimeRange region : plan.regions) WEFT_TRY(map_region(region, *calls, memory));
   // Only now, or the kernel might choose a place that a region was planned for.
-  if (!undo_log_) undo_log_ = WEFT_TRY(UndoLog::create(*calls));
+  WEFT_TRY(log_size ? replace_undo_log(*log_size, *calls, memory) : point_to_undo_log(plan.regions, memory));
+  return shared_->fit(*calls, mapped_size());
+}
+
+Result<void> Installation::point_to_undo_log(std::span<const RuntimeRange> regions,
+                                             const Memory& memory) const {
   for (const RuntimeRange region : regions) {
-    const RegionHeader header{.size = region.size(), .undo_log = undo_log_->range().begin};
-    WEFT_TRY(process.space.memory.write(region.begin, bytes_of(header)));
+    const RuntimeRange log = undo_log_->range();
+    const RegionHeader header{.size = region.size(), .undo_log = log.begin, .undo_log_size = log.size()};
+    WEFT_TRY(memory.write(region.begin, bytes_of(header)));
   }
   return {};
+}
+
+// Whenever weft is killed, the regions point to a log that is whole.
+Result<void> Installation::replace_undo_log(uint64_t size, RemoteCalls& calls, const Memory& memory) {
+  UndoLog log = WEFT_TRY(UndoLog::create(calls, size));
+  WEFT_TRY(log.write_anew(edits_in_place(), memory));
+  const std::optional<UndoLog> old = std::exchange(undo_log_, std::move(log));
+  WEFT_TRY(point_to_undo_log(regions_, memory));
+  return old ? calls.unmap(old->range()) : Result<void>();
 }
 
 Result<void> Installation::map_region(RuntimeRange region, RemoteCalls& calls, const Memory& memory) {
@@ -207,12 +239,15 @@ void Installation::lower_semaphores(std::span<const RuntimeAddress> semaphores, 
   }
 }
 
-void Installation::shorten_undo_log(const Memory& memory) {
-  if (!undo_log_->is_mostly_undone()) return;
+std::vector<layout::Edit> Installation::edits_in_place() const {
   std::vector<layout::Edit> edits = semaphores_;
   for (const layout::DetourId id : code_.all_detours())
     std::ranges::copy(code_.find(id)->edits, std::back_inserter(edits));
-  std::ignore = undo_log_->write_anew(edits, memory);
+  return edits;
+}
+
+void Installation::shorten_undo_log(const Memory& memory) {
+  if (undo_log_->is_mostly_undone()) std::ignore = undo_log_->write_anew(edits_in_place(), memory);
 }
 
 Result<void> Installation::remove_from(const StoppedProcess& process) const {

@@ -32,6 +32,10 @@ class Installation {
   [[nodiscard]] std::optional<RuntimeAddress> kernel_window() const { return kernel_window_; }
   void set_kernel_window(RuntimeAddress window) { kernel_window_ = window; }
 
+  // Of all but the shared memory: now, and at the most while the plan is applied.
+  [[nodiscard]] uint64_t mapped_size() const;
+  [[nodiscard]] uint64_t mapped_size_with(const layout::Plan& plan) const;
+
   // Returns the removed detours whose code may still be run.
   Result<std::vector<layout::DetourId>> apply(layout::Plan plan, const StoppedProcess& process);
   // This part of a plan can be done while threads run.
@@ -58,7 +62,11 @@ class Installation {
   enum class FrameUse : uint8_t { returning, out_of_sight, about_to_be_moved };
 
   void correct_frames(Thread& thread, const Memory& memory, FrameUse use);
-  Result<void> map_regions(std::span<const RuntimeRange> regions, const StoppedProcess& process);
+  [[nodiscard]] std::optional<uint64_t> size_of_new_undo_log(const layout::Plan& plan) const;
+  Result<void> map_memory_for(const layout::Plan& plan, const StoppedProcess& process);
+  Result<void> point_to_undo_log(std::span<const RuntimeRange> regions, const Memory& memory) const;
+  Result<void> replace_undo_log(uint64_t size, RemoteCalls& calls, const Memory& memory);
+  [[nodiscard]] std::vector<layout::Edit> edits_in_place() const;
   Result<void> map_region(RuntimeRange region, RemoteCalls& calls, const Memory& memory);
   Result<void> raise_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);
   void lower_semaphores(std::span<const RuntimeAddress> semaphores, const Memory& memory);

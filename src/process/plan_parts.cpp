@@ -3,6 +3,8 @@
 #include <iterator>
 #include <utility>
 
+#include "process/undo_log.h"
+
 namespace weft::process {
 namespace {
 
@@ -19,8 +21,12 @@ Result<void> write_contents_ahead(KeeperLink& keeper, Apply& request) {
   layout::Plan& plan = request.plan;
   if (!plan.regions.empty() || !plan.unloaded.empty()) {
     layout::Plan first{.regions = std::exchange(plan.regions, {}),
-                       .unloaded = std::exchange(plan.unloaded, {})};
-    WEFT_TRY(keeper.ask(Apply{.target = request.target, .plan = std::move(first), .more_follows = true}));
+                       .unloaded = std::exchange(plan.unloaded, {}),
+                       .later_log_bytes = UndoLog::bytes_for(plan)};
+    WEFT_TRY(keeper.ask(Apply{.target = request.target,
+                              .plan = std::move(first),
+                              .more_follows = true,
+                              .needs_pool = request.needs_pool}));
   }
   Apply part{.target = request.target, .only_writes = true};
   size_t size = 0;

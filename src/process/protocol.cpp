@@ -29,8 +29,9 @@ void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
 
 void serialize(auto& archive, SlotGeometry& it) {
   archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites,
-          it.instrument_size);
+          it.instrument_size, it.rings_are_assured, it.slot_room, it.pool_capacity);
 }
+void serialize(auto& archive, TableBytes& it) { archive(it.totals, it.arena); }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }
 void serialize(auto& archive, LoadSwitch& it) { archive(it.opcode, it.number, it.end); }
 void serialize(auto& archive, Body& it) {
@@ -51,16 +52,18 @@ void serialize(auto& archive, Detour& it) {
 }
 void serialize(auto& archive, Content& it) { archive(it.address, it.bytes); }
 void serialize(auto& archive, Plan& it) {
-  archive(it.regions, it.contents, it.subroutines, it.removed, it.added, it.semaphores, it.unloaded);
+  archive(it.regions, it.contents, it.subroutines, it.removed, it.added, it.semaphores, it.unloaded,
+          it.later_log_bytes);
   archive(it.lowered_semaphores, it.removed_subroutines, it.dropped_frames);
 }
 
 void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec, it.reports_deaths); }
 void serialize(auto& archive, Share& it) {
-  archive(it.target, it.geometry, it.touch_rings, it.wait_when_full);
+  archive(it.target, it.geometry, it.touch_rings, it.wait_when_full, it.memory_limit, it.buffer_size,
+          it.code_size, it.needs_pool);
 }
 void serialize(auto& archive, Apply& it) {
-  archive(it.target, it.plan, it.takes_tables, it.only_writes, it.more_follows);
+  archive(it.target, it.plan, it.takes_tables, it.only_writes, it.more_follows, it.needs_pool);
 }
 void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functions); }
 void serialize(auto& archive, ShowKernelView& it) { archive(it.target, it.descriptor, it.windows); }
@@ -87,7 +90,7 @@ void serialize(auto& archive, Debug& it) { archive(it.target, it.request); }
 void serialize(auto& archive, Reply& it) { archive(it.failure, it.values); }
 void serialize(auto& archive, NewTarget& it) { archive(it.target, it.pid, it.parent, it.forked); }
 void serialize(auto& archive, ThreadStarted& it) {
-  archive(it.target, it.pid, it.tid, it.slot, it.address, it.muted);
+  archive(it.target, it.pid, it.tid, it.slot, it.address, it.muted, it.stands_in);
 }
 void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot, it.ticks); }
 void serialize(auto& archive, Held& it) {
@@ -100,7 +103,7 @@ void serialize(auto& archive, Died& it) {
   archive(it.target, it.pid, it.tid, it.ticks, it.signal, it.fault_address, it.sender, it.registers,
           it.stack_begin, it.stack);
 }
-void serialize(auto& archive, TablesTaken::OfThread& it) { archive(it.totals, it.arena); }
+void serialize(auto& archive, MemoryAdded& it) { archive(it.bytes); }
 void serialize(auto& archive, TablesTaken& it) { archive(it.target, it.threads); }
 void serialize(auto& archive, Halted& it) { archive(it.target, it.tid, it.cause, it.signal); }
 void serialize(auto& archive, Notice& it) { archive(it.notice); }

@@ -7,7 +7,7 @@
 
 #include "error/error.h"
 #include "layout/plan.h"
-#include "layout/thread_slot.h"
+#include "layout/slot_readers.h"
 #include "process/debug_protocol.h"
 
 namespace weft::process {
@@ -31,6 +31,11 @@ struct Share {
   layout::SlotGeometry geometry;
   bool touch_rings = false;
   bool wait_when_full = false;
+  std::optional<uint64_t> memory_limit;  // --memory
+  uint64_t buffer_size = 0;              // --buffer
+  // Of the first Apply, so that a lack of memory is known before any thread is stopped.
+  uint64_t code_size = 0;
+  bool needs_pool = false;
 };
 
 // Replies with the removed detours whose code must stay, since a signal frame may still lead into it.
@@ -41,6 +46,7 @@ struct Apply {
   std::optional<uint32_t> takes_tables;
   bool only_writes = false;   // the plan has nothing but contents, for which no thread need stop
   bool more_follows = false;  // it is a part of a larger one
+  bool needs_pool = false;    // for rings, keys, call frames or many tallies
 };
 
 // Replies with what each returned, or 0 where it failed.
@@ -110,6 +116,8 @@ struct ThreadStarted {
   uint32_t slot = 0;
   RuntimeAddress address;
   bool muted = false;
+  // Then the slot is announced again: for each later thread, and when it becomes the last one's own.
+  bool stands_in = false;
 };
 
 struct ThreadEnded {
@@ -161,13 +169,13 @@ struct Died {
 
 // What the tables of the running threads held.
 struct TablesTaken {
-  struct OfThread {
-    Bytes totals;
-    Bytes arena;
-  };
-
   TargetId target = 0;
-  std::vector<OfThread> threads;
+  std::vector<layout::TableBytes> threads;
+};
+
+// All that weft has mapped into one process has grown to this.
+struct MemoryAdded {
+  uint64_t bytes = 0;
 };
 
 // Something that makes the recording less than complete.
@@ -194,7 +202,7 @@ struct ProbesLost {
 };
 
 using Report = std::variant<Reply, NewTarget, ThreadStarted, ThreadEnded, Held, TargetEnded, Notice, Died,
-                            TablesTaken, Halted, ChildLeftOut, ProcessLeftOut, ProbesLost>;
+                            TablesTaken, MemoryAdded, Halted, ChildLeftOut, ProcessLeftOut, ProbesLost>;
 
 Bytes encode(const Request& request);
 Bytes encode(const Report& report);

@@ -18,7 +18,7 @@ constexpr int kMostSteps = 100'000;
 struct Remains {
   std::vector<RuntimeRange> slots;
   std::vector<RuntimeRange> regions;
-  RuntimeAddress undo_log;
+  RuntimeRange undo_log;
 };
 
 bool any_contains(std::span<const RuntimeRange> ranges, RuntimeAddress address) {
@@ -36,7 +36,7 @@ Result<Remains> find_remains(pid_t task, const Memory& memory) {
     const auto header = memory.read_value<RegionHeader>(map.range.end);
     if (!header || header->magic != RegionHeader::kMagic || header->undo_log == RuntimeAddress()) continue;
     remains.regions.push_back({map.range.end, map.range.end + header->size});
-    remains.undo_log = header->undo_log;
+    remains.undo_log = {header->undo_log, header->undo_log + header->undo_log_size};
   }
   return remains;
 }
@@ -64,7 +64,7 @@ bool step_out_of(std::span<const RuntimeRange> ranges, Thread& thread, Waiter& w
 // Returns whether nothing will run the regions' code again.
 Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threads, const Memory& memory,
                           Waiter& waiter) {
-  const std::vector<layout::Edit> edits = UndoLog::read(memory, remains.undo_log);
+  const std::vector<layout::Edit> edits = UndoLog::read(memory, remains.undo_log.begin);
   std::vector<RuntimeRange> edited;
   EditBatch batch(memory);
   edited.reserve(edits.size());
@@ -106,7 +106,7 @@ Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, AddressSpa
   std::vector<RuntimeRange> unwanted = remains.slots;
   if (!remains.regions.empty()) {
     const bool unused = WEFT_TRY(restore_code(remains, threads, space.memory, waiter));
-    unwanted.push_back({remains.undo_log, remains.undo_log + UndoLog::kSize});
+    if (remains.undo_log.size() != 0) unwanted.push_back(remains.undo_log);
     for (const RuntimeRange region : remains.regions) {
       WEFT_TRY(space.memory.write(region.begin, bytes_of(RegionHeader{.size = region.size()})));
       if (unused) unwanted.push_back({region.begin - layout::kSharedHeaderSize, region.end});

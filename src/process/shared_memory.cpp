@@ -4,13 +4,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "layout/dropped_frames.h"
-#include "layout/slot_layout.h"
 #include "process/proc_files.h"
 
 namespace weft::process {
@@ -38,27 +35,70 @@ Result<Descriptor> open_sealed(pid_t task, uint64_t remote_file) {
   return file;
 }
 
+// The slots and the pool must grow in place, and reserving their addresses would count against `ulimit -v`.
+// So they lie far below the other mappings, where the kernel's own choices come last. Any further would be
+// outside what ThreadSanitizer allows.
+Result<RuntimeAddress> find_quiet_addresses(pid_t task, RuntimeAddress kernels_choice) {
+  constexpr uint64_t kDistance = uint64_t{256} << 30;
+  RuntimeAddress below;
+  RuntimeAddress highest;
+  for (const MemoryMap& above : WEFT_TRY(read_maps(task))) {
+    if (above.range.begin > kernels_choice) break;
+    if (above.range.begin - std::exchange(below, above.range.end) > 2 * kDistance)
+      highest = above.range.begin - kDistance;
+  }
+  if (highest.value == 0) return error("target.call_failed", {{"call", "mmap"}, {"errno", Errno{ENOMEM}}});
+  return highest;
+}
+
 }  // namespace
 
-SharedMemory::SharedMemory(Descriptor file, const layout::SlotGeometry& geometry)
-    : file_(std::move(file)), geometry_(geometry) {}
+SharedMemory::SharedMemory(Descriptor file, const layout::SlotGeometry& geometry, const MemoryCap& cap)
+    : file_(std::move(file)), geometry_(geometry), slot_size_(geometry.slot_size()), cap_(cap) {}
 
 Result<std::unique_ptr<SharedMemory>> SharedMemory::create(RemoteCalls& calls, pid_t task,
                                                            const layout::SlotGeometry& geometry,
-                                                           uint32_t slots) {
+                                                           const MemoryCap& cap, uint32_t threads) {
+  return make(calls, task, geometry, cap, threads, nullptr);
+}
+
+Result<std::unique_ptr<SharedMemory>> SharedMemory::create_in_child(RemoteCalls& calls, pid_t child) const {
+  return make(calls, child, geometry_, cap_, 1, this);
+}
+
+Result<std::unique_ptr<SharedMemory>> SharedMemory::make(RemoteCalls& calls, pid_t task,
+                                                         const layout::SlotGeometry& geometry,
+                                                         const MemoryCap& cap, uint32_t threads,
+                                                         const SharedMemory* parent) {
   const RuntimeAddress name = WEFT_TRY(calls.lend(bytes_of("weft")));
   const uint64_t remote_file = WEFT_TRY(
       calls.system_call("memfd_create", SYS_memfd_create, {name.value, MFD_CLOEXEC | MFD_ALLOW_SEALING}));
   auto shared = [&]() -> Result<std::unique_ptr<SharedMemory>> {
-    std::unique_ptr<SharedMemory> made(new SharedMemory(WEFT_TRY(open_sealed(task, remote_file)), geometry));
-    WEFT_TRY(made->resize_for(slots));
-    made->header_ = WEFT_TRY(Mapping::shared(made->descriptor(), 0, layout::kSharedHeaderSize));
+    std::unique_ptr<SharedMemory> made(
+        new SharedMemory(WEFT_TRY(open_sealed(task, remote_file)), geometry, cap));
+    if (threads + kSpareSlots > made->most_slots())
+      return error("target.too_many_threads", {{"limit", made->most_slots()}});
+    made->most_threads_ = threads;
+    WEFT_TRY(made->open_views());
     WEFT_TRY(made->hold_keeper_word());
-    WEFT_TRY(made->map_into_target(calls, remote_file, slots));
-    return made;
+    made->add_slots(threads + kSpareSlots);
+    const Result<void> mapped = made->map_into_target(calls, task, remote_file, parent);
+    if (mapped) return made;
+    for (const RuntimeRange mapping : made->mappings_) WEFT_TRY(calls.unmap(mapping));
+    return mapped.error();
   }();
   WEFT_TRY(calls.system_call("close", SYS_close, {remote_file}));
   return shared;
+}
+
+Result<void> SharedMemory::open_views() {
+  if (ftruncate(descriptor(), static_cast<off_t>(geometry_.file_size())) != 0) {
+    if (errno != EFBIG) return system_error("ftruncate");
+    return error("target.file_size_limit", {{"megabytes", (geometry_.file_size() >> 20) + 1}});
+  }
+  header_ = WEFT_TRY(Mapping::shared(descriptor(), 0, layout::kSharedHeaderSize));
+  pool_ = WEFT_TRY(layout::map_pool(descriptor(), geometry_));
+  return {};
 }
 
 SharedMemory::~SharedMemory() {
@@ -85,113 +125,46 @@ Result<void> SharedMemory::hold_keeper_word() {
   return {};
 }
 
+Result<void> SharedMemory::map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file,
+                                           const SharedMemory* parent) {
+  std::optional<RuntimeAddress> start;
+  if (parent != nullptr) {
+    start = parent->mappings_[kHeaderPart].begin;
+    others_ = parent->others_;
+    wants_pool_ = parent->wants_pool_;
+    for (const RuntimeRange mapping : parent->mappings_) WEFT_TRY(calls.unmap(mapping));
+  }
+  WEFT_TRY(map_part(calls, remote_file, 0, geometry_.offset_of_slot(0), start));
+  start = mappings_[kHeaderPart].begin;
+  header().common_area = start->value + layout::kSharedHeaderSize;
+
+  const RuntimeAddress slots =
+      parent != nullptr ? parent->mappings_[kSlotsPart].begin : WEFT_TRY(find_quiet_addresses(task, *start));
+  WEFT_TRY(map_part(calls, remote_file, geometry_.offset_of_slot(0), slots_.size() * slot_size_, slots));
+  WEFT_TRY(map_part(calls, remote_file, geometry_.offset_of_pool(), kPageSize, slots + geometry_.slot_room));
+  peak_ = mapped_size();
+  return {};
+}
+
 // It starts as one page and grows, which keeps the page's flags: mlockall(MCL_FUTURE) would otherwise fill
-// all of it with memory, and so would a core dump.
-Result<void> SharedMemory::map_into_target(RemoteCalls& calls, uint64_t remote_file, uint32_t slots) {
-  const uint64_t page = WEFT_TRY(calls.system_call(
-      "mmap", SYS_mmap, {0, kPageSize, PROT_READ | PROT_WRITE, MAP_SHARED, remote_file, 0}));
-  WEFT_TRY(calls.system_call("munlock", SYS_munlock, {page, kPageSize}));
+// all of it with memory, and so would a core dump. Growing needs no descriptor, which would change the
+// numbers of the target's own.
+Result<void> SharedMemory::map_part(RemoteCalls& calls, uint64_t remote_file, uint64_t offset, uint64_t size,
+                                    std::optional<RuntimeAddress> address) {
+  const uint64_t flags = MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0);
+  const uint64_t page = WEFT_TRY(calls.system_call("mmap", SYS_mmap,
+                                                   {address.value_or(RuntimeAddress()).value, kPageSize,
+                                                    PROT_READ | PROT_WRITE, flags, remote_file, offset}));
+  RuntimeRange& mapping =
+      mappings_.emplace_back(RuntimeRange{RuntimeAddress(page), RuntimeAddress(page + kPageSize)});
   WEFT_TRY(calls.system_call("madvise", SYS_madvise, {page, kPageSize, MADV_DONTDUMP}));
-  const Result<uint64_t> grown =
-      calls.system_call("mremap", SYS_mremap, {page, kPageSize, file_offset(slots), MREMAP_MAYMOVE});
-  if (!grown) {
-    WEFT_TRY(calls.unmap({RuntimeAddress(page), RuntimeAddress(page + kPageSize)}));
-    return grown.error();
-  }
-  const RuntimeAddress start(*grown);
-  mappings_.push_back({start, start + file_offset(slots)});
-  header().common_area = start.value + layout::kSharedHeaderSize;
-  add_slots(start + file_offset(0), slots);
+  if (size == kPageSize) return {};
+  WEFT_TRY(calls.system_call("munlock", SYS_munlock, {page, kPageSize}));
+  const uint64_t may_move = address ? 0 : MREMAP_MAYMOVE;
+  const RuntimeAddress start(
+      WEFT_TRY(calls.system_call("mremap", SYS_mremap, {page, kPageSize, size, may_move})));
+  mapping = {start, start + size};
   return {};
-}
-
-// mremap with an old size of 0 maps the same file again, from a page that is mapped already. So the
-// target needs no descriptor, which would change the numbers of its own.
-Result<void> SharedMemory::grow(RemoteCalls& calls) {
-  const auto count =
-      static_cast<uint32_t>(std::min<size_t>({slots_.size(), 256, kMaxThreads - slots_.size()}));
-  if (count == 0) return error("target.too_many_threads", {{"limit", kMaxThreads}});
-  WEFT_TRY(resize_for(slots_.size() + count));
-  const uint64_t size = kPageSize + count * geometry_.slot_size();
-  const RuntimeAddress start(WEFT_TRY(calls.system_call(
-      "mremap", SYS_mremap, {mappings_.back().end.value - kPageSize, 0, size, MREMAP_MAYMOVE})));
-  mappings_.push_back({start, start + size});
-  add_slots(start + kPageSize, count);
-  return {};
-}
-
-void SharedMemory::add_slots(RuntimeAddress first, uint32_t count) {
-  for (uint32_t index = 0; index < count; index++)
-    slots_.push_back({first + index * geometry_.slot_size(), {}});
-  for (uint32_t index = 1; index <= count; index++)
-    free_.push_back(static_cast<uint32_t>(slots_.size()) - index);
-}
-
-Result<void> SharedMemory::resize_for(size_t slots) const {
-  if (ftruncate(descriptor(), static_cast<off_t>(file_offset(slots))) == 0) return {};
-  if (errno != EFBIG) return system_error("ftruncate");
-  return error("target.file_size_limit", {{"megabytes", (file_offset(slots) >> 20) + 1}});
-}
-
-uint64_t SharedMemory::file_offset(size_t slot) const { return geometry_.offset_of_slot(slot); }
-
-Result<uint32_t> SharedMemory::take_slot() {
-  const uint32_t index = free_.back();
-  Slot& slot = slots_[index];
-  if (slot.view.bytes().empty()) {
-    slot.view = WEFT_TRY(Mapping::shared(descriptor(), file_offset(index), geometry_.slot_size()));
-  }
-  free_.pop_back();
-  layout::initialise_slot(slot.view.bytes(), geometry_, slot.address);
-  return index;
-}
-
-void SharedMemory::release_slot(uint32_t slot) {
-  if (fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                static_cast<off_t>(file_offset(slot)), static_cast<off_t>(geometry_.slot_size())) == 0) {
-    free_.push_back(slot);
-  }
-}
-
-bool SharedMemory::ring_has_room(uint32_t slot) const {
-  return layout::ring_has_room(slots_[slot].view.bytes(), geometry_);
-}
-
-TablesTaken::OfThread SharedMemory::take_tables(uint32_t slot, uint32_t extent) const {
-  auto& head = slots_[slot].view.as<layout::SlotHead>();
-  const std::span<uint8_t> totals = std::span(head.totals).first(extent);
-  const ByteView arena = layout::tables_in(slots_[slot].view.bytes(), geometry_).arena;
-  TablesTaken::OfThread taken{{totals.begin(), totals.end()}, {arena.begin(), arena.end()}};
-  std::ranges::fill(totals, 0);
-  if (arena.empty()) return taken;
-  const layout::SlotMap map(geometry_);
-  fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-            static_cast<off_t>(file_offset(slot) + map.key_index),
-            map.key_arena + layout::kKeyArenaSize - map.key_index);
-  head.key_arena_used = 0;
-  return taken;
-}
-
-void SharedMemory::drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const {
-  layout::drop_call_frames(slots_[slot].view.bytes(), geometry_, sorted_frames);
-}
-
-void SharedMemory::touch_ring(uint32_t slot, pid_t task) const {
-  touch_ring_of(task, slot_address(slot), geometry_);
-}
-
-void touch_ring_of(pid_t task, RuntimeAddress slot, const layout::SlotGeometry& geometry) {
-  std::array<uint8_t, UIO_MAXIOV> discarded{};
-  std::array<iovec, UIO_MAXIOV> pages{};
-  const uint64_t ring = slot.value + geometry.ring_offset();
-  for (uint64_t offset = 0; offset < geometry.ring_size;) {
-    size_t count = 0;
-    for (; count < pages.size() && offset < geometry.ring_size; count++, offset += kPageSize) {
-      pages[count] = {reinterpret_cast<void*>(ring + offset), 1};
-    }
-    const iovec local{discarded.data(), count};
-    process_vm_readv(task, &local, 1, pages.data(), count, 0);
-  }
 }
 
 }  // namespace weft::process

@@ -1,4 +1,5 @@
-// The keeper's side of the memory that a target shares with weft: the header, and a slot for each thread.
+// The keeper's side of the memory that a target shares with weft: the header, a slot for each thread, and the
+// pool. The target has one mapping for each of the three, and the last two grow in place.
 #pragma once
 
 #include <linux/futex.h>
@@ -8,7 +9,8 @@
 
 #include "base/mapping.h"
 #include "layout/shared_header.h"
-#include "layout/thread_slot.h"
+#include "layout/slot.h"
+#include "process/memory_cap.h"
 #include "process/protocol.h"
 #include "process/remote_calls.h"
 
@@ -18,14 +20,18 @@ namespace weft::process {
 constexpr std::string_view kSharedFilePath = "/memfd:weft";
 constexpr uint32_t kMaxThreads = 32768;
 
-// Faults the ring's pages into the target, from outside.
-void touch_ring_of(pid_t task, RuntimeAddress slot, const layout::SlotGeometry& geometry);
-
+// Its methods are in three files: shared_memory.cpp (making it), shared_memory_size.cpp and
+// shared_memory_slots.cpp.
 class SharedMemory {
  public:
-  // All of the target's threads must be stopped, since it holds a descriptor for a moment.
+  // All of the target's threads must be stopped, since it holds a descriptor for a moment. It has slots for
+  // `threads` and a few more.
   static Result<std::unique_ptr<SharedMemory>> create(RemoteCalls& calls, pid_t task,
-                                                      const layout::SlotGeometry& geometry, uint32_t slots);
+                                                      const layout::SlotGeometry& geometry,
+                                                      const MemoryCap& cap, uint32_t threads);
+  // For a forked child with one thread: replaces the mappings that it has inherited by empty ones at the same
+  // addresses. Its pool is mapped by the next fit().
+  [[nodiscard]] Result<std::unique_ptr<SharedMemory>> create_in_child(RemoteCalls& calls, pid_t child) const;
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
   // Makes whatever probe code is left inert.
@@ -36,47 +42,103 @@ class SharedMemory {
   // In the target. The first starts with the header.
   [[nodiscard]] const std::vector<RuntimeRange>& mappings() const { return mappings_; }
 
-  [[nodiscard]] bool has_free_slot() const { return !free_.empty(); }
-  // Doubles the number of slots.
+  // shared_memory_size.cpp. `others` is all else that weft has in the target, or is about to map.
+
+  void want_pool() { wants_pool_ = true; }
+  // Whether fit() can succeed, as far as that can be told without touching the target.
+  [[nodiscard]] Result<void> check_room(uint64_t others) const;
+  // Gives the pool what the cap leaves, which may be less than it has.
+  Result<void> fit(RemoteCalls& calls, uint64_t others);
+  Result<void> fit(RemoteCalls& calls) { return fit(calls, others_); }
+  [[nodiscard]] bool can_have_larger_pool() const;
+  // Adds slots.
   Result<void> grow(RemoteCalls& calls);
-  Result<uint32_t> take_slot();
+  // Faults as much of the pool into the target as its threads' rings hold, from outside.
+  void touch_rings(pid_t task);
+  // The most that weft has had in the target, if that is more than when this was last asked.
+  std::optional<uint64_t> take_new_peak();
+
+  // shared_memory_slots.cpp
+
+  [[nodiscard]] bool has_free_slot() const { return !free_.empty(); }
+  Result<uint32_t> take_slot(bool is_muted);
+  // Returns whether the front end must be told. If not, the slot is kept as a stand-in.
+  [[nodiscard]] bool leave_slot(uint32_t slot);
   // The front end has read the slot to its end.
   void release_slot(uint32_t slot);
+  // See layout::StandIn.
+  [[nodiscard]] bool stands_in(uint32_t slot) const { return slots_[slot].stands_in; }
+  struct FormerStandIns {
+    std::vector<uint32_t> in_use;
+    std::vector<uint32_t> left;
+  };
+  // Makes them ordinary slots, if the front end has caught up.
+  FormerStandIns end_stand_ins();
 
-  [[nodiscard]] RuntimeAddress slot_address(uint32_t slot) const { return slots_[slot].address; }
+  [[nodiscard]] RuntimeAddress slot_address(uint32_t slot) const;
   [[nodiscard]] layout::ThreadState& state(uint32_t slot) const {
     return slots_[slot].view.as<layout::ThreadState>();
   }
   [[nodiscard]] bool ring_has_room(uint32_t slot) const;
-  void touch_ring(uint32_t slot, pid_t task) const;
 
   // These two are for a thread that is at rest.
-  [[nodiscard]] TablesTaken::OfThread take_tables(uint32_t slot, uint32_t extent) const;
+  [[nodiscard]] layout::TableBytes take_tables(uint32_t slot, uint32_t extent) const;
   void drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const;
 
  private:
+  enum Part : uint8_t { kHeaderPart, kSlotsPart, kPoolPart };
   struct Slot {
-    RuntimeAddress address;
     Mapping view;
+    bool stands_in = false;
   };
 
-  SharedMemory(Descriptor file, const layout::SlotGeometry& geometry);
+  SharedMemory(Descriptor file, const layout::SlotGeometry& geometry, const MemoryCap& cap);
 
-  Result<void> map_into_target(RemoteCalls& calls, uint64_t remote_file, uint32_t slots);
+  static Result<std::unique_ptr<SharedMemory>> make(RemoteCalls& calls, pid_t task,
+                                                    const layout::SlotGeometry& geometry,
+                                                    const MemoryCap& cap, uint32_t threads,
+                                                    const SharedMemory* parent);
+  Result<void> open_views();
   Result<void> hold_keeper_word();
-  void add_slots(RuntimeAddress first, uint32_t count);
-  [[nodiscard]] Result<void> resize_for(size_t slots) const;
-  [[nodiscard]] uint64_t file_offset(size_t slot) const;
+  Result<void> map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file,
+                               const SharedMemory* parent);
+  Result<void> map_part(RemoteCalls& calls, uint64_t remote_file, uint64_t offset, uint64_t size,
+                        std::optional<RuntimeAddress> address);
+
+  [[nodiscard]] uint64_t mapped_size() const;
+  [[nodiscard]] uint64_t room() const;
+  [[nodiscard]] uint32_t best_pool_pages() const;
+  Result<void> resize(RemoteCalls& calls, Part part, uint64_t size);
+  void make_room(RemoteCalls& calls, uint64_t wanted);
+  [[nodiscard]] uint64_t most_slots() const;
+  void add_slots(uint32_t count);
+  [[nodiscard]] layout::Slot view_of(uint32_t slot) const;
 
   Descriptor file_;
   layout::SlotGeometry geometry_;
+  uint64_t slot_size_;
+  MemoryCap cap_;
   Mapping header_;
+  Mapping pool_;
   // A private page with the robust list's link, then the header's first page: the link must be at a fixed
   // distance from the word, and out of the target's reach.
   Mapping robust_link_;
-  std::vector<RuntimeRange> mappings_;
+  std::vector<RuntimeRange> mappings_;  // by Part
+
+  uint64_t others_ = 0;
+  uint64_t peak_ = 0;
+  uint64_t reported_peak_ = 0;
+  bool wants_pool_ = false;
+  uint32_t pool_pages_ = 0;  // 0 while only its head is mapped
+  uint64_t pool_touched_ = 0;
+
   std::vector<Slot> slots_;
   std::vector<uint32_t> free_;
+  uint32_t threads_ = 0;
+  uint32_t most_threads_ = 0;
+  uint32_t unread_ = 0;  // slots of ended threads
+  bool uses_stand_ins_ = false;
+  std::vector<uint32_t> idle_stand_ins_;
 };
 
 }  // namespace weft::process

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <tuple>
 
 #include "base/clock.h"
 #include "base/descriptor_limit.h"
@@ -20,8 +21,6 @@
 namespace weft::process {
 namespace {
 
-// So that a program that installs a seccomp filter later can still start a few threads.
-constexpr uint32_t kSpareSlots = 4;
 constexpr uint64_t kCodeSegment64 = 0x33;
 
 }  // namespace
@@ -109,6 +108,7 @@ Result<void> Target::check_threads_can_be_probed(bool has_remains) {
 
 Result<int> Target::share(const Share& request) {
   WEFT_TRY(check_spare_descriptors(kKeeperSpareDescriptors));
+  const MemoryCap cap = WEFT_TRY(MemoryCap::for_process(pid_, threads_.size(), request));
   // These read the list of mappings, which can be long.
   const pid_t any_thread = live_thread_of(pid_);
   const bool has_remains = has_dead_wefts_work(any_thread);
@@ -122,9 +122,9 @@ Result<int> Target::share(const Share& request) {
     has_unknown_filter_ = has_unknown_filter(process.threads.front()->tid);
     {
       const auto calls = WEFT_TRY(process.borrow_a_thread());
-      const uint32_t slots = static_cast<uint32_t>(threads_.size()) + kSpareSlots;
-      installation_.emplace(
-          WEFT_TRY(SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, slots)));
+      const auto threads = static_cast<uint32_t>(threads_.size());
+      installation_.emplace(WEFT_TRY(
+          SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, cap, threads)));
     }
     installation_->shared().header().paused = 1;
     // A sleeper gets its own when it wakes.
@@ -133,9 +133,6 @@ Result<int> Target::share(const Share& request) {
   }));
   touch_rings_ = request.touch_rings;
   waits_when_full_ = request.wait_when_full;
-  for (const auto& [tid, thread] : threads_) {
-    if (touch_rings_ && thread.slot) installation_->shared().touch_ring(*thread.slot, tid);
-  }
   return installation_->shared().descriptor();
 }
 
@@ -143,20 +140,22 @@ Result<void> Target::give_slot(Thread& thread) {
   SharedMemory& shared = installation_->shared();
   if (!shared.has_free_slot())
     WEFT_TRY(shared.grow(*WEFT_TRY(RemoteCalls::borrow(thread, space_, host_.waiter))));
-  const uint32_t slot = WEFT_TRY(shared.take_slot());
+  const uint32_t slot = WEFT_TRY(shared.take_slot(thread.muted));
+  if (shared.can_have_larger_pool()) {
+    if (const auto calls = RemoteCalls::borrow(thread, space_, host_.waiter))
+      std::ignore = shared.fit(**calls);
+  }
   layout::ThreadState& state = shared.state(slot);
   state.muted = thread.muted ? 1 : 0;
   state.wait_style = wait_style_for(thread);
   state.pid = thread.pid;
   state.tid = thread.tid;
   state.signal_mask = thread.signal_mask();
-  if (touch_rings_ && !thread.muted) shared.touch_ring(slot, thread.tid);
-  state.slot = slot;
   thread.slot = slot;
   point_to_kernel_facts(thread);
-  std::atomic_ref(shared.header().threads_started)++;
   thread.registers().gs_base = shared.slot_address(slot).value;
-  host_.report(ThreadStarted{id_, thread.pid, thread.tid, slot, shared.slot_address(slot), thread.muted});
+  announce_slot(thread);
+  note_memory(thread.tid);
   return {};
 }
 
@@ -181,15 +180,13 @@ Result<void> Target::show_kernel_view(const Descriptor& view, std::span<const Ru
     const StoppedProcess process = stopped_process();
     const RuntimeAddress header = installation_->shared().mappings().front().begin;
     const auto calls = WEFT_TRY(process.borrow_a_thread());
+    WEFT_TRY(installation_->shared().fit(*calls, installation_->mapped_size() + layout::kWindowSize));
+    note_memory(process.threads.front()->tid);
     installation_->set_kernel_window(
         WEFT_TRY(fill_windows(*calls, space_.memory, process.threads.front()->pid, view, header, windows)));
     for (const auto& [tid, thread] : threads_) point_to_kernel_facts(thread);
     return {};
   });
-}
-
-void Target::release_slot(uint32_t slot) {
-  if (installation_) installation_->shared().release_slot(slot);
 }
 
 Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
@@ -200,6 +197,8 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
   }
   std::vector<uint32_t> frames = std::move(request.plan.dropped_frames);
   std::ranges::sort(frames);
+  WEFT_TRY(installation_->shared().check_room(installation_->mapped_size_with(request.plan)));
+  if (request.needs_pool) installation_->shared().want_pool();
   const auto change = [&]() -> Result<std::vector<layout::DetourId>> {
     const StoppedProcess process = stopped_process();
     const bool is_first = !has_signal_record_ && !request.more_follows;
@@ -222,9 +221,11 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
     if (request.takes_tables) take_tables(*request.takes_tables);
     return in_use;
   };
-  return while_stopped(change, [&](const std::set<RuntimeAddress>& places) {
+  auto outcome = while_stopped(change, [&](const std::set<RuntimeAddress>& places) {
     return installation_->places_disturbed_by(request.plan, places);
   });
+  if (!has_ended_) note_memory(live_thread_of(pid_));
+  return outcome;
 }
 
 void Target::take_tables(uint32_t extent) {
@@ -233,7 +234,7 @@ void Target::take_tables(uint32_t extent) {
   TablesTaken taken{id_};
   for (const auto& [tid, thread] : threads_) {
     if (!thread.slot) continue;
-    TablesTaken::OfThread tables = shared.take_tables(*thread.slot, extent);
+    layout::TableBytes tables = shared.take_tables(*thread.slot, extent);
     if (!thread.muted) taken.threads.push_back(std::move(tables));
   }
   host_.report(std::move(taken));

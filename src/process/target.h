@@ -107,6 +107,10 @@ class Target {
   [[nodiscard]] TargetEnded last_report(TargetEnded::Cause cause) const;
   void take_tables(uint32_t extent);
   Result<void> give_slot(Thread& thread);
+  // target_slots.cpp
+  void announce_slot(const Thread& thread);
+  void leave_slot(const Thread& thread);
+  void note_memory(pid_t task);
   [[nodiscard]] bool is_in_shared_memory(RuntimeAddress address) const;
   void point_to_kernel_facts(const Thread& thread);
   void let_go(Thread& thread);

@@ -140,7 +140,7 @@ void Target::on_exec(const Event& event) {
 void Target::drop_thread(pid_t tid) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
-  if (found->second.slot && !has_ended_) host_.report(ThreadEnded{id_, *found->second.slot, read_ticks()});
+  leave_slot(found->second);
   held_.erase(tid);
   sleepers_.forget(tid);
   if (debugger_) debugger_->on_thread_gone(tid);

@@ -3,29 +3,57 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 namespace weft::process {
 
 // An entry is an address, a 16-bit size, the original bytes and the patched ones. Zeros end the log.
 
-Result<UndoLog> UndoLog::create(RemoteCalls& calls) {
+namespace {
+
+constexpr uint64_t kEntryHeadSize = 10;
+constexpr uint64_t kLogEndSize = 16;
+constexpr uint64_t kLargestLog = 32 << 20;
+
+}  // namespace
+
+uint64_t UndoLog::bytes_for(const layout::Plan& plan) {
+  uint64_t bytes = plan.later_log_bytes + plan.semaphores.size() * (kEntryHeadSize + 2 * sizeof(uint16_t));
+  for (const layout::Detour& detour : plan.added) {
+    for (const layout::Edit& edit : detour.edits) bytes += kEntryHeadSize + 2 * edit.original.size();
+  }
+  return bytes;
+}
+
+uint64_t UndoLog::size_for(uint64_t bytes) {
+  return std::min(round_up(bytes + bytes / 4 + (64 << 10), kPageSize), kLargestLog);
+}
+
+std::optional<uint64_t> UndoLog::size_needed_for(uint64_t bytes) const {
+  if (written_ + bytes + kLogEndSize <= size_) return std::nullopt;
+  return size_for(written_ + bytes);
+}
+
+Result<UndoLog> UndoLog::create(RemoteCalls& calls, uint64_t size) {
   const uint64_t page = WEFT_TRY(calls.system_call(
       "mmap", SYS_mmap,
       {0, kPageSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, ~uint64_t{0}, 0}));
   // Under mlockall(MCL_FUTURE), the whole would count against the target's limit.
   WEFT_TRY(calls.system_call("munlock", SYS_munlock, {page, kPageSize}));
   UndoLog log;
+  log.size_ = size;
   log.start_ = RuntimeAddress(
-      WEFT_TRY(calls.system_call("mremap", SYS_mremap, {page, kPageSize, kSize, MREMAP_MAYMOVE})));
+      WEFT_TRY(calls.system_call("mremap", SYS_mremap, {page, kPageSize, size, MREMAP_MAYMOVE})));
   return log;
 }
 
 std::vector<layout::Edit> UndoLog::read(const Memory& memory, RuntimeAddress log) {
   std::vector<layout::Edit> edits;
-  for (RuntimeAddress entry = log; entry - log < kSize;) {
+  for (RuntimeAddress entry = log; entry - log < kLargestLog;) {
     const uint16_t size = memory.read_value<uint16_t>(entry + 8).value_or(0);
-    const Result<Bytes> bytes = memory.read(entry, 10 + 2 * size_t{size});
+    const Result<Bytes> bytes = memory.read(entry, kEntryHeadSize + 2 * size_t{size});
     if (size == 0 || !bytes) break;
-    const auto original = bytes->begin() + 10;
+    const auto original = bytes->begin() + kEntryHeadSize;
     edits.push_back(
         {*read_at<RuntimeAddress>(*bytes, 0), {original, original + size}, {original + size, bytes->end()}});
     entry = entry + bytes->size();
@@ -42,13 +70,13 @@ void UndoLog::add(const layout::Edit& edit) {
 
 Result<void> UndoLog::flush(const Memory& memory) {
   const Bytes entries = std::exchange(unwritten_, {});
-  if (written_ + entries.size() + 16 > kSize) return error("target.too_many_edits");
+  if (written_ + entries.size() + kLogEndSize > size_) return error("target.too_many_edits");
   WEFT_TRY(memory.write(start_ + written_, entries));
   written_ += entries.size();
   return {};
 }
 
-void UndoLog::note_undone(const layout::Edit& edit) { undone_ += 10 + 2 * edit.original.size(); }
+void UndoLog::note_undone(const layout::Edit& edit) { undone_ += kEntryHeadSize + 2 * edit.original.size(); }
 
 bool UndoLog::is_mostly_undone() const { return undone_ > kPageSize / 8 && 2 * undone_ > written_; }
 

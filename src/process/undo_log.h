@@ -2,6 +2,7 @@
 // was killed.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "layout/plan.h"
@@ -16,19 +17,23 @@ struct RegionHeader {
   uint64_t magic = kMagic;
   uint64_t size = 0;
   RuntimeAddress undo_log;  // 0 once the edits are undone
+  uint64_t undo_log_size = 0;
 };
 static_assert(sizeof(RegionHeader) <= layout::kRegionHeaderSize);
 
 class UndoLog {
  public:
-  // Address space only: pages cost memory once they are written.
-  static constexpr uint64_t kSize = 32 << 20;
-
-  static Result<UndoLog> create(RemoteCalls& calls);
+  // Of the entries that the plan adds.
+  static uint64_t bytes_for(const layout::Plan& plan);
+  // For so many bytes of entries, and some more.
+  static uint64_t size_for(uint64_t bytes);
+  static Result<UndoLog> create(RemoteCalls& calls, uint64_t size);
   // Oldest first.
   static std::vector<layout::Edit> read(const Memory& memory, RuntimeAddress log);
 
-  [[nodiscard]] RuntimeRange range() const { return {start_, start_ + kSize}; }
+  [[nodiscard]] RuntimeRange range() const { return {start_, start_ + size_}; }
+  // Of the larger log that must take its place, if so many more bytes do not fit.
+  [[nodiscard]] std::optional<uint64_t> size_needed_for(uint64_t bytes) const;
   void add(const layout::Edit& edit);
   Result<void> flush(const Memory& memory);
   // The edit has been undone. Its entry does no harm, and stays until the log is written anew.
@@ -38,6 +43,7 @@ class UndoLog {
 
  private:
   RuntimeAddress start_;
+  uint64_t size_ = 0;
   uint64_t written_ = 0;
   uint64_t undone_ = 0;
   Bytes unwritten_;

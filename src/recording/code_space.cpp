@@ -91,6 +91,17 @@ Result<CodeSpace::Room> CodeSpace::add_region(RuntimeRange region, layout::Plan&
   return room;
 }
 
+void CodeSpace::trim_regions(layout::Plan& plan) {
+  for (RuntimeRange& region : plan.regions) {
+    const auto ends_with_it = [&](const Room& room) { return room.free.end == region.end; };
+    const auto rest = std::ranges::find_if(rooms_, ends_with_it);
+    if (rest == rooms_.end() || rest->free.size() <= kSlack + kPageSize) continue;
+    const RuntimeAddress end(round_up(rest->free.begin.value + kSlack, kPageSize));
+    std::ranges::find_if(regions_, ends_with_it)->free.end = end;
+    region.end = rest->free.end = end;
+  }
+}
+
 RuntimeRange CodeSpace::fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan) {
   if (bytes.empty()) return {address, address};
   const auto room = std::ranges::lower_bound(rooms_, address, {}, start_of_room);

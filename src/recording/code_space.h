@@ -26,6 +26,8 @@ class CodeSpace {
 
   // At least `size` bytes, near `neighbour` if there is any such place. A new region is added to `plan`.
   Result<Room> find_room(uint64_t size, std::optional<RuntimeRange> neighbour, layout::Plan& plan);
+  // Cuts the regions of a finished plan, which were sized by a guess, to what it has put in them.
+  void trim_regions(layout::Plan& plan);
   // `address` is the start of a room. Returns what was taken, with its padding.
   RuntimeRange fill(RuntimeAddress address, Bytes bytes, layout::Plan& plan);
   // Nothing can run or read this any more.

@@ -163,7 +163,8 @@ void Collector::take_definitions() {
 
 void Collector::take_changes() {
   const auto add_target = [&](const TargetShared& it) -> Result<void> {
-    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)), it.spaces};
+    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)),
+                           WEFT_TRY(layout::map_pool(it.file->get(), geometry_)), it.spaces};
     if (flight_)
       flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.spaces);
     return {};
@@ -174,8 +175,7 @@ void Collector::take_changes() {
     ask_keeper(process::ReleaseSlot{it.target, it.slot});
   };
   const auto add_tables = [&](TargetReader& target, const process::TablesTaken& taken) {
-    for (const auto& thread : taken.threads)
-      tables_.add_thread({thread.totals, thread.arena}, target.space_of_tables());
+    for (const auto& thread : taken.threads) tables_.add_thread(thread, target.space_of_tables());
     target.tables_taken++;
   };
   const auto end_target = [&](process::TargetId id, uint64_t ticks) {
@@ -210,35 +210,38 @@ Result<void> Collector::add_thread(const process::ThreadStarted& thread) {
   TargetReader& target = targets_.at(thread.target);
   target.threads_started++;
   if (thread.muted) return {};
-  const uint64_t offset = geometry_.offset_of_slot(thread.slot);
-  Mapping slot = WEFT_TRY(Mapping::shared(target.file->get(), offset, geometry_.slot_size()));
-  ThreadReader& reader = target.threads[thread.slot];
+  if (!target.threads.contains(thread.slot)) {
+    Mapping head = WEFT_TRY(layout::map_slot(target.file->get(), geometry_, thread.slot));
+    const layout::Slot slot(head.bytes(), layout::Pool(target.pool.bytes()), geometry_, thread.slot);
+    target.threads[thread.slot] = {thread, std::move(head), slot};
+  }
+  ThreadReader& reader = target.threads.at(thread.slot);
   reader.thread = thread;
-  reader.slot = std::move(slot);
   reader.complete_until = watermark_;
   if (flight_) {
-    flight_->add_thread(thread, reader.slot.bytes());
-  } else if (geometry_.ring_size != 0) {
-    reader.ring.emplace(reader.slot.bytes(), geometry_, thread.address);
+    flight_->add_thread(thread, reader.slot);
+  } else if (geometry_.ring_size != 0 && !thread.stands_in) {
+    reader.ring.emplace(reader.slot, geometry_, thread.address);
   }
   return {};
 }
 
 void Collector::close_thread(TargetReader& target, ThreadReader& thread, uint64_t ticks) {
+  if (thread.thread.stands_in && !flight_) thread.ring.emplace(thread.slot, geometry_, thread.thread.address);
   // The bound is for a target that goes on writing to the slot.
-  for (uint64_t batches = 2 * geometry_.ring_size / kBatchSize + 2; batches > 0; batches--) {
+  for (uint64_t batches = (2 * geometry_.ring_size + layout::kRingReserve) / kBatchSize + 2; batches > 0;
+       batches--) {
     if (!read_ring(target, thread).more_to_read) break;
   }
   take_definitions();
-  tables_.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space_of_tables());
+  tables_.add_thread(thread.slot, target.space_of_tables());
   add_counters(thread, summary_);
   if (instrument_ != nullptr) instrument_->end_thread(area_of(target, thread), ticks);
 }
 
 ThreadArea Collector::area_of(const TargetReader& target, const ThreadReader& thread) const {
-  return {thread.thread.pid, thread.thread.tid, target.spaces->latest(),
-          thread.slot.bytes().subspan(layout::SlotMap(geometry_).instrument, geometry_.instrument_size),
-          layout::load_shared<uint64_t>(thread.slot.bytes(), offsetof(layout::ThreadState, held_ticks))};
+  return ThreadArea::of(thread.slot, geometry_, thread.thread.pid, thread.thread.tid,
+                        target.spaces->latest());
 }
 
 std::vector<ThreadArea> Collector::live_areas() const {
@@ -288,7 +291,7 @@ size_t Collector::read_round(uint64_t now) {
 
 layout::RingReader::Progress Collector::read_ring(TargetReader& target, ThreadReader& thread) {
   records_.clear();
-  if (!thread.ring) return {};
+  if (!thread.ring) return {.caught_up = !thread.thread.stands_in};
   layout::RingReader::Progress progress = thread.ring->read(records_, kBatchSize);
   if (!records_.empty()) {
     take_definitions();
@@ -309,7 +312,7 @@ layout::RingReader::Progress Collector::read_ring(TargetReader& target, ThreadRe
 void Collector::tell_of_losses(ThreadReader& thread) {
   uint64_t lost = 0;
   for (const trace::ProbeTotals& totals : summary_.probes)
-    lost += layout::read_probe_counters(thread.slot.bytes(), totals.probe).lost_ring_full;
+    lost += layout::read_probe_counters(thread.slot, totals.probe).lost_ring_full;
   const uint64_t before = std::exchange(thread.lost, lost);
   if (lost > before)
     deliver(trace::Loss{thread.thread.pid, thread.thread.tid, lost - before, monotonic_ns()});

@@ -109,7 +109,8 @@ class Collector {
  private:
   struct ThreadReader {
     process::ThreadStarted thread;
-    Mapping slot;
+    Mapping head;
+    layout::Slot slot;
     std::optional<layout::RingReader> ring;
     uint64_t complete_until = 0;  // ticks
     uint64_t lost = 0;            // as far as a trace::Loss has told
@@ -117,6 +118,7 @@ class Collector {
   struct TargetReader {
     std::shared_ptr<Descriptor> file;
     Mapping header;
+    Mapping pool;
     std::shared_ptr<SpaceLog> spaces;
     uint32_t threads_started = 0;
     uint32_t tables_taken = 0;

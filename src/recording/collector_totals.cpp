@@ -125,8 +125,11 @@ void Collector::run_due_tasks() {
 trace::Watermark Collector::delivered_watermark() const { return {delivered_until_, sample_clocks()}; }
 
 void Collector::add_counters(const ThreadReader& thread, trace::Summary& summary) {
+  const bool has_untallied =
+      layout::load_shared<uint64_t>(thread.slot.head(), offsetof(layout::SlotHead, untallied)) != 0;
   for (trace::ProbeTotals& totals : summary.probes) {
-    const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot.bytes(), totals.probe);
+    if (has_untallied && totals.doubts.empty()) totals.doubts.push_back(error("probe.no_memory_for_totals"));
+    const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot, totals.probe);
     totals.lost_ring_full += counters.lost_ring_full;
     totals.faults += counters.faults;
     totals.unwound += counters.unwound;
@@ -150,7 +153,7 @@ TableTotals Collector::tables_so_far() {
     TableTotals tables = tables_;
     for (const auto& [id, target] : targets_) {
       for (const auto& [slot, thread] : target.threads)
-        tables.add_thread(layout::tables_in(thread.slot.bytes(), geometry_), target.space_of_tables());
+        tables.add_thread(thread.slot, target.space_of_tables());
     }
     if (knows_all_table_changes() || reads == kMostReadsOfTables) return tables;
     std::this_thread::sleep_for(std::chrono::milliseconds(reads / 10));

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "layout/slot_layout.h"
 #include "recording/resolver.h"
 #include "trace/items.h"
 
@@ -45,6 +46,15 @@ struct ThreadArea {
   trace::AddressSpaceId space = 0;
   std::span<uint8_t> area;
   uint64_t held_ticks = 0;  // see ThreadState
+  layout::Slot slot;
+  uint32_t place = 0;  // of `area`
+
+  static ThreadArea of(const layout::Slot& slot, const layout::SlotGeometry& geometry, int32_t pid = 0,
+                       int32_t tid = 0, trace::AddressSpaceId space = 0) {
+    const uint32_t place = layout::SlotMap(geometry).instrument;
+    const auto held = layout::load_shared<uint64_t>(slot.head(), offsetof(layout::ThreadState, held_ticks));
+    return {pid, tid, space, slot.head().subspan(place, geometry.instrument_size), held, slot, place};
+  }
 };
 
 struct InstrumentOutput {
@@ -88,7 +98,7 @@ class Instrument {
   // A process that was running already has got its probes.
   virtual void join(const ProbedProcess& /*process*/) {}
   // For a thread that waits because it has set kInstrumentAsked.
-  virtual void answer(const ProbedProcess& /*process*/, std::span<uint8_t> /*area*/) {}
+  virtual void answer(const ProbedProcess& /*process*/, const ThreadArea& /*thread*/) {}
   // Whether its totals are named by their addresses. Then, before a library runs in another's place, it is
   // asked to put aside each thread's totals for those addresses. The thread may have ended.
   [[nodiscard]] virtual bool keeps_addresses() const { return false; }

@@ -38,6 +38,7 @@ struct Options {
   patch::Entry entry = patch::Entry::jump;
   bool keeps_scenes = false;  // events also hold what a debugger needs to find their values
   std::optional<uint64_t> ring_size;
+  std::optional<uint64_t> memory_limit;  // for each process
   std::optional<uint64_t> event_limit;
   std::optional<uint64_t> duration_ns;
   std::optional<uint64_t> interval_ns;  // how often the output gets a trace::Interim

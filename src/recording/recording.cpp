@@ -271,6 +271,9 @@ Result<void> Recording::take_reports(size_t most) {
                           [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
                           [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
                           [&](process::TablesTaken& it) { workshop_.collector.post(std::move(it)); },
+                          [&](const process::MemoryAdded& it) {
+                            workshop_.memory_added = std::max<uint64_t>(workshop_.memory_added, it.bytes);
+                          },
                           [&](const process::Notice& it) { omissions.add_doubt(it.notice); },
                           [&](const process::ChildLeftOut&) { omissions.add_child(); },
                           [&](const process::ProcessLeftOut& it) { omissions.add_process(it.pid, it.cause); },

@@ -55,7 +55,7 @@ void TableTotals::add_row(Table& table, trace::AggregateRow row) {
   }
 }
 
-void TableTotals::add_thread(layout::TableBytes bytes, trace::AddressSpaceId space) {
+void TableTotals::add_thread(const layout::TableBytes& bytes, trace::AddressSpaceId space) {
   layout::read_tables(bytes, places_, [&](const layout::TableRow& found) {
     add_row(tables_.at(found.schema), {space,
                                        {found.key.begin(), found.key.end()},

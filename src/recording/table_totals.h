@@ -18,7 +18,10 @@ class TableTotals {
   void define(const trace::Aggregation& aggregation, bool keyed);
   // Its rows stay, and go on if it is defined again.
   void release(uint32_t schema) { places_.release(schema); }
-  void add_thread(layout::TableBytes bytes, trace::AddressSpaceId space);
+  void add_thread(const layout::TableBytes& bytes, trace::AddressSpaceId space);
+  void add_thread(const layout::Slot& slot, trace::AddressSpaceId space) {
+    add_thread(layout::copy_tables(slot, places_.extent()), space);
+  }
   // For a table that is in no slot.
   void add(trace::Aggregate aggregate);
   void reset();

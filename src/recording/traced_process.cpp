@@ -9,6 +9,7 @@
 #include "layout/return_sites.h"
 #include "layout/slot_layout.h"
 #include "process/memory.h"
+#include "process/memory_cap.h"
 #include "process/plan_parts.h"
 #include "recording/image_list.h"
 #include "recording/kernel_facts.h"
@@ -186,6 +187,7 @@ Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space,
     space.fill(address, std::move(table), plan);
     tables.push_back({image->range.begin.value, image->range.end.value, address.value});
   }
+  space.trim_regions(plan);
   return plan;
 }
 
@@ -203,8 +205,8 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
       WEFT_TRY(on_first_plan_());
     }
     if (!is_empty(plan) || takes_tables) {
-      WEFT_TRY(share());
-      process::Apply request{id_, std::move(plan)};
+      WEFT_TRY(share(process::memory_for(plan)));
+      process::Apply request{.target = id_, .plan = std::move(plan), .needs_pool = needs_pool()};
       if (takes_tables) request.takes_tables = workshop_.tables.extent();
       in_use = WEFT_TRY(process::apply_in_parts(workshop_.keeper, std::move(request), !has_probes_));
       publish_unwind_tables(tables);
@@ -233,14 +235,33 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
   return outcome;
 }
 
-Result<void> TracedProcess::share() {
+// A plain count or histogram has all that it needs in the slot.
+bool TracedProcess::needs_pool() const {
+  const auto needs_pages = [](const lang::Probe& it) {
+    return (it.needs.events || it.needs.keyed_tables) && !it.location.is_in_kernel();
+  };
+  const auto is_keyed = [](const auto& table) { return table.second.keyed; };
+  return workshop_.options.instrument || binder_.has_frames() || needs_return_sites() ||
+         workshop_.probes.size() >= layout::kProbesInSlot || workshop_.tables.extent() > kPageSize ||
+         std::ranges::any_of(workshop_.probes, needs_pages) ||
+         std::ranges::any_of(workshop_.tables.places(), is_keyed);
+}
+
+Result<void> TracedProcess::share(uint64_t code_size) {
   if (!header_.bytes().empty()) return {};
   const Options& options = workshop_.options;
   const auto fills_rings = [](const lang::Probe& it) {
     return it.needs.events && !it.location.is_in_kernel();
   };
   const bool touch_rings = options.ring_size && std::ranges::any_of(workshop_.probes, fills_rings);
-  const process::Share request{id_, workshop_.geometry, touch_rings, options.wait_when_full};
+  const process::Share request{id_,
+                               workshop_.geometry,
+                               touch_rings,
+                               options.wait_when_full,
+                               options.memory_limit,
+                               options.ring_size.value_or(0),
+                               code_size,
+                               needs_pool()};
   const uint64_t number = WEFT_TRY(workshop_.keeper.ask(request)).at(0);
   const auto file = std::make_shared<Descriptor>(WEFT_TRY(
       Descriptor::open(process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(number)), O_RDWR)));
@@ -312,9 +333,11 @@ void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
 Result<void> TracedProcess::on_instrument_asked(uint32_t slot) {
   const layout::SlotGeometry& geometry = workshop_.geometry;
   if (!shared_file_ || geometry.instrument_size == 0) return {};
-  const uint64_t offset = geometry.offset_of_slot(slot) + layout::SlotMap(geometry).instrument;
-  const Mapping area = WEFT_TRY(Mapping::shared(shared_file_->get(), offset, geometry.instrument_size));
-  workshop_.options.instrument->answer(as_probed_process(), area.bytes());
+  const Mapping head = WEFT_TRY(layout::map_slot(shared_file_->get(), geometry, slot));
+  const Mapping pool = WEFT_TRY(layout::map_pool(shared_file_->get(), geometry));
+  workshop_.options.instrument->answer(
+      as_probed_process(),
+      ThreadArea::of({head.bytes(), layout::Pool(pool.bytes()), geometry, slot}, geometry));
   return {};
 }
 

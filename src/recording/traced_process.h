@@ -66,7 +66,8 @@ class TracedProcess {
   Result<void> install(bool holds_first_probes = false, bool takes_tables = false);
   void want_unwind_tables();
   Result<layout::Plan> make_plan(CodeSpace& space, std::vector<layout::UnwindTableEntry>& tables);
-  Result<void> share();
+  Result<void> share(uint64_t code_size = 0);
+  [[nodiscard]] bool needs_pool() const;
   Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();
   void publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables);

@@ -1,6 +1,4 @@
 // Keeps the names of addresses right as a process loads and unloads libraries.
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "layout/slot_layout.h"
@@ -31,17 +29,16 @@ Result<void> TracedProcess::tell_instrument_of_space(trace::AddressSpaceId space
     if (before == nullptr || after == nullptr) return before != after;
     return before->range != after->range || before->code != after->code;
   };
-  struct stat status {};
-  if (fstat(shared_file_->get(), &status) != 0) return system_error("fstat");
   const layout::SlotGeometry& geometry = workshop_.geometry;
-  for (uint32_t number = 0; geometry.offset_of_slot(number + 1) <= static_cast<uint64_t>(status.st_size);
-       number++) {
-    const Mapping slot =
-        WEFT_TRY(Mapping::shared(shared_file_->get(), geometry.offset_of_slot(number), geometry.slot_size()));
-    const auto thread = slot.as<layout::ThreadState>();
+  const Mapping pool = WEFT_TRY(layout::map_pool(shared_file_->get(), geometry));
+  const uint64_t slots =
+      std::min(std::atomic_ref(header().slots).load(), geometry.slot_room / geometry.slot_size());
+  for (uint32_t number = 0; number < slots; number++) {
+    const Mapping head = WEFT_TRY(layout::map_slot(shared_file_->get(), geometry, number));
+    const auto thread = head.as<layout::ThreadState>();
     if (thread.tid == 0 || thread.muted != 0) continue;
-    const auto area = slot.bytes().subspan(layout::SlotMap(geometry).instrument, geometry.instrument_size);
-    instrument->retire_addresses({pid_, thread.tid, old_space, area}, is_replaced);
+    const layout::Slot slot(head.bytes(), layout::Pool(pool.bytes()), geometry, number);
+    instrument->retire_addresses(ThreadArea::of(slot, geometry, pid_, thread.tid, old_space), is_replaced);
   }
   return {};
 }

@@ -5,6 +5,7 @@
 
 #include "base/descriptor_limit.h"
 #include "kernel/children.h"
+#include "process/memory_cap.h"
 
 namespace weft::recording {
 namespace {
@@ -14,7 +15,7 @@ constexpr uint64_t kShortestCalibrationNs = 3'000'000;
 // Less than an ordinary ring, since in time each thread fills all of it.
 constexpr uint64_t kDefaultFlightBankSize = 4 << 20;
 
-// A probe that is added later may need any part of a slot, and a part that is not used costs no memory.
+// A probe that is added later may need any part of a slot.
 layout::SlotGeometry geometry_for(const Options& options) {
   layout::SlotGeometry geometry{.keyed_tables = true, .call_frames = true};
   geometry.ring_size = round_up(options.ring_size.value_or(layout::kDefaultRingSize), kPageSize);
@@ -25,7 +26,8 @@ layout::SlotGeometry geometry_for(const Options& options) {
   geometry.overwrites = options.flight.has_value();
   if (geometry.overwrites)
     geometry.ring_size = 2 * round_up(options.ring_size.value_or(kDefaultFlightBankSize), kPageSize);
-  return geometry;
+  geometry.rings_are_assured = options.ring_size && !options.memory_limit;
+  return process::fit_to_limits(geometry, options.memory_limit);
 }
 
 }  // namespace
@@ -139,6 +141,7 @@ void Workshop::complete(trace::Summary& summary) {
   if (std::optional<Error> shortage = earlier_descriptor_shortage())
     omissions.add_doubt(std::move(*shortage));
   omissions.add_to(summary.notices);
+  summary.memory_added = memory_added;
   kernel::note_children_left_out(summary.notices, kernel.children_left_out());
   for (trace::ProbeTotals& totals : summary.probes) {
     const lang::Location& location = probes[totals.probe - 1].location;

@@ -50,6 +50,7 @@ struct Workshop {
   const layout::SlotGeometry geometry;
   std::vector<lang::Probe> probes;  // by id, with those that were added or removed later
   bool is_paused = false;
+  std::atomic<uint64_t> memory_added = 0;  // to any one process
   ImageFinder finder;
   Resolver resolver;
   lang::Compiler compiler;

@@ -391,6 +391,7 @@ void describe(auto& field, Is<Summary> auto& summary) {
   field(10, summary.sampling);
   field(11, summary.counters);
   field(19, summary.locks);
+  field(24, summary.memory_added);
 }
 
 }  // namespace weft::trace

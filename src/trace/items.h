@@ -263,6 +263,7 @@ struct Summary {
   std::optional<SamplingTotals> sampling;
   std::vector<Counter> counters;
   std::optional<LockTable> locks;
+  uint64_t memory_added = 0;  // the most address space that weft had in one process, in bytes
 };
 
 // The totals so far, while the recording goes on. Each replaces the one before, and the Aggregate items and

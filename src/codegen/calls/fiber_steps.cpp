@@ -4,12 +4,17 @@
 namespace weft::codegen::calls {
 namespace {
 
+void hash_parked_key(Emitter& code, const Gp& key) {
+  code.imul(key, key, static_cast<int32_t>(0x9e3779b1));
+  code.shr(key, 32 - layout::kParkedBucketBits - 2);
+}
+
 // Leaves the place of the key's bucket in edi.
 void find_parked_bucket(Emitter& code) {
-  code.imul(edi, r8d, static_cast<int32_t>(0x9e3779b1));
-  code.shr(edi, 32 - layout::kParkedBucketBits);
-  code.shl(edi, 2);
-  code.add(edi, code.map().instrument + offsetof(layout::CallArea, parked_buckets));
+  code.mov(edi, r8d);
+  hash_parked_key(code, edi);
+  std::ignore = bucket_for(code, WEFT_CALL_PLACE(code, state.parked_index), rdi);
+  code.add(edi, WEFT_CALL_PLACE(code, state.parked_index));
 }
 
 // Unlinks the stack that is parked for the key, and leaves its root in esi; or jumps.
@@ -64,7 +69,6 @@ void stop_stopwatches(Emitter& code) {
   code.add(WEFT_ARC(code, rdi, self), rbx);
   const Label again = code.here();
   code.mov(edi, WEFT_SHADOW(code, rcx, arc));
-  code.mov(edx, WEFT_ARC(code, rdi, callee));
   close_call(code, rdi, rdx, rbx);
   code.mov(ecx, WEFT_SHADOW(code, rcx, parent));
   code.cmp(ecx, esi);
@@ -76,14 +80,13 @@ void start_stopwatches(Emitter& code) {
   const Label again = code.here();
   code.mov(esi, WEFT_SHADOW(code, rsi, child));
   code.mov(edi, WEFT_SHADOW(code, rsi, arc));
-  code.mov(edx, WEFT_ARC(code, rdi, callee));
   open_call(code, rdi, rdx, rbx);
   code.cmp(esi, WEFT_CALL_STATE(code, top));
   code.jne(again);
   code.sub(WEFT_ARC(code, rdi, self), rbx);
 }
 
-void emit_park(Emitter& code, const Steps& steps) {
+void emit_park(Emitter& code, const Steps& steps, const Label& count_parked) {
   const Label key_is_free = code.newLabel();
   const Label done = code.newLabel();
   // What is still parked there was a fiber that never went on, and whose stack has a new owner.
@@ -112,6 +115,9 @@ void emit_park(Emitter& code, const Steps& steps) {
   code.mov(WEFT_ROOT(code, rsi, next), eax);
   code.mov(in_slot(rdi, 0, 4), esi);
   code.inc(WEFT_CALL_STATE(code, parked));
+  code.mov(eax, WEFT_CALL_STATE(code, parked));
+  code.cmp(eax, WEFT_CALL_STATE(code, parked_index.entries));
+  code.ja(count_parked);
   code.bind(done);
   code.ret();
 }
@@ -155,8 +161,15 @@ void emit_resume(Emitter& code, const Steps& steps) {
 void emit_fiber_steps(Emitter& code, const Steps& steps) {
   code.bind(steps.new_stack);
   emit_new_stack(code, steps);
+  const auto hash_root = [&] {
+    code.mov(eax, part_of(WEFT_ROOT(code, rcx, key), 0, 4));
+    hash_parked_key(code, eax);
+  };
+  const uint32_t link = WEFT_CALL_PLACE(code, frames) + uint32_t{offsetof(layout::ShadowRoot, next)};
+  const Label count_parked = emit_index_growth(
+      code, {WEFT_CALL_PLACE(code, state.parked_index), layout::kParkedBucketBits, link, hash_root});
   code.bind(steps.park);
-  emit_park(code, steps);
+  emit_park(code, steps, count_parked);
   code.bind(steps.resume);
   emit_resume(code, steps);
 }

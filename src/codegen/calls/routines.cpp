@@ -104,13 +104,11 @@ class EntryEmitter {
     code_.mov(part_of(WEFT_SHADOW(code_, rcx, arc), 0, 8), rdi);  // and no flags
     code_.inc(WEFT_ARC(code_, rdi, calls));
     if (settings_.timeline_probe == 0) {
-      code_.mov(ecx, edx);
       read_thread_clock(code_);
     } else {
       code_.read_ordered_ticks_to_rax();
       code_.mov(WEFT_SHADOW(code_, rcx, started), rax);
       code_.sub(rax, WEFT_SLOT(thread.held_ticks));
-      code_.mov(ecx, WEFT_ARC(code_, rdi, callee));
     }
     code_.add(WEFT_ARC(code_, rsi, self), rax);
     code_.sub(WEFT_ARC(code_, rdi, self), rax);
@@ -203,7 +201,8 @@ class EntryEmitter {
     // A loop of tail calls must not grow the stack. An inner call has no total to keep running.
     code_.test(WEFT_SHADOW(code_, rcx, flags), ShadowFrame::kChained);
     code_.jz(done);
-    code_.cmp(open_calls_of(code_, r10), -1);
+    code_.mov(eax, WEFT_SHADOW(code_, rcx, arc));
+    code_.cmp(open_calls_of(code_, rax, rax), -1);
     code_.je(done);
     code_.call(steps_.pop);
     code_.bind(done);
@@ -341,9 +340,7 @@ class EntryEmitter {
 
   void push_seeds() {
     const Label done = code_.newLabel();
-    const auto seed = [&](size_t member) {
-      return in_slot(rax, code_.map().instrument + offsetof(layout::CallArea, seeds) + member, 8);
-    };
+    const auto seed = [](size_t member) { return in_slot(rax, member, 8); };
     code_.mov(rbx, WEFT_CALL_STATE(code_, seeding.clock));
     code_.mov(r11d, ShadowFrame::kSeeded);
     const Label again = code_.here();
@@ -352,6 +349,7 @@ class EntryEmitter {
     code_.jb(done);
     code_.mov(WEFT_CALL_STATE(code_, seeding.count), eax);
     code_.imul(eax, eax, sizeof(layout::SeedFrame));
+    code_.add(eax, WEFT_CALL_STATE(code_, seeding.seeds));
     code_.mov(r8, seed(offsetof(layout::SeedFrame, key)));
     code_.mov(r9, seed(offsetof(layout::SeedFrame, function)));
     take_top_for_caller();

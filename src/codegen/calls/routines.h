@@ -3,11 +3,14 @@
 
 #include "codegen/built_in.h"
 #include "codegen/calls/work.h"
+#include "codegen/pool_code.h"
 #include "layout/call_area.h"
 
 #define WEFT_CALL_STATE(code, member)                                                             \
   ::weft::codegen::in_slot((code).map().instrument + offsetof(::weft::layout::CallState, member), \
                            sizeof(std::declval<::weft::layout::CallState>().member))
+#define WEFT_CALL_PLACE(code, member) \
+  static_cast<uint32_t>((code).map().instrument + offsetof(::weft::layout::CallArea, member))
 #define WEFT_CALL_ELEMENT(code, array, Type, base, member)                                       \
   ::weft::codegen::in_slot(base,                                                                 \
                            (code).map().instrument + offsetof(::weft::layout::CallArea, array) + \
@@ -37,7 +40,8 @@ enum class Entry : uint8_t {
 struct Steps {
   explicit Steps(Emitter& code);
 
-  Label find_arc;   // gives edi for the caller eax and the callee edx; it keeps ecx, edx and esi
+  Label find_arc;  // gives edi for the caller eax and the callee edx, or kDiscardedArc; it keeps ecx, edx and
+                   // esi
   Label new_frame;  // gives ecx, or 0 if there is none; it keeps the others
   Label new_stack;  // makes an empty stack the one in use, and gives ecx = its root; or gives ecx = 0
   Label push;       // opens a call from r10d with the flags r11d, and gives edi = its arc
@@ -55,9 +59,10 @@ void emit_fiber_steps(Emitter& code, const Steps& steps);
 void read_thread_clock(Emitter& code);
 Mem arc_bucket(Emitter& code, const Gp& spare, const Gp& caller, const Gp& callee);
 // One more or one fewer call of the arc's callee is open. The first starts the total, and the last stops it.
-void open_call(Emitter& code, const Gp& arc, const Gp& callee, const Gp& clock);
-void close_call(Emitter& code, const Gp& arc, const Gp& callee, const Gp& clock);
-Mem open_calls_of(Emitter& code, const Gp& function);
+void open_call(Emitter& code, const Gp& arc, const Gp& spare, const Gp& clock);
+void close_call(Emitter& code, const Gp& arc, const Gp& spare, const Gp& clock);
+// Of the arc's callee. Overwrites `spare`, which the operand needs.
+Mem open_calls_of(Emitter& code, const Gp& arc, const Gp& spare);
 // The parent of the frame ecx becomes the top. Overwrites ecx and edx.
 void pop_frame(Emitter& code, const Gp& clock);
 

@@ -6,63 +6,134 @@ namespace weft::codegen::calls {
 namespace {
 
 using layout::ArcCounters;
-using layout::CallArea;
 using layout::ShadowFrame;
 
-// Small, so that the arcs of a few functions touch few pages.
+// Small, so that the arcs of a few functions touch few cache lines.
 constexpr int32_t kCallerMultiplier = 101;
 
-void emit_find_arc(Emitter& code) {
-  const Label absent = code.newLabel();
-  const Label other = code.newLabel();
-  const Label add = code.newLabel();
-  const Label done = code.newLabel();
-  code.push(rbx);
-  const Label search = code.here();
-  const Mem bucket = arc_bucket(code, ebx, eax, edx);
-  code.mov(edi, bucket);
-  const Label compare = code.here();
-  code.test(edi, edi);
-  code.jz(absent);
-  code.cmp(WEFT_ARC(code, rdi, callee), edx);
-  code.jne(other);
-  code.cmp(WEFT_ARC(code, rdi, caller), eax);
-  code.jne(other);
-  code.bind(done);
-  code.pop(rbx);
-  code.ret();
-  code.bind(other);
-  code.mov(edi, WEFT_ARC(code, rdi, next));
-  code.jmp(compare);
+// The caller is in eax, the callee in edx, and the arc in edi.
+class ArcFinder {
+ public:
+  explicit ArcFinder(Emitter& code) : code_(code) {}
 
-  code.bind(absent);
-  code.mov(edi, WEFT_CALL_STATE(code, last_arc));
-  code.cmp(edi, layout::kMaxArcs * sizeof(ArcCounters));
-  code.jb(add);
-  code.cmp(eax, static_cast<int32_t>(layout::kCallerNotKept));
-  code.mov(eax, layout::kCallerNotKept);
-  code.jne(search);
-  code.bind(add);
-  code.add(edi, sizeof(ArcCounters));
-  code.mov(WEFT_ARC(code, rdi, caller), eax);
-  code.mov(WEFT_ARC(code, rdi, callee), edx);
-  code.mov(eax, bucket);
-  code.mov(WEFT_ARC(code, rdi, next), eax);
-  code.mov(bucket, edi);
-  code.mov(WEFT_CALL_STATE(code, last_arc), edi);
-  code.jmp(done);
-}
+  void emit() {
+    const Label absent = code_.newLabel();
+    code_.push(rbx);
+    search(absent);
+    code_.pop(rbx);
+    code_.ret();
+    code_.bind(absent);
+    code_.push_all({rcx, rsi});
+    add_arcs();
+    code_.pop_all({rcx, rsi});
+    code_.pop(rbx);
+    code_.ret();
+    emit_add();
+  }
+
+ private:
+  void search(const Label& absent) {
+    const Label compare = code_.newLabel();
+    code_.mov(edi, arc_bucket(code_, ebx, eax, edx));
+    code_.jmp(compare);
+    const Label other = code_.here();
+    code_.mov(edi, WEFT_ARC(code_, rdi, next));
+    code_.bind(compare);
+    code_.test(edi, edi);
+    code_.jz(absent);
+    code_.cmp(WEFT_ARC(code_, rdi, callee), edx);
+    code_.jne(other);
+    code_.cmp(WEFT_ARC(code_, rdi, caller), eax);
+    code_.jne(other);
+  }
+
+  // The callee's arc from kCallerNotKept comes first, and serves if there is no room for the other.
+  void add_arcs() {
+    const Label is_new_callee = code_.newLabel();
+    const Label done = code_.newLabel();
+    code_.mov(esi, eax);
+    code_.mov(eax, layout::kCallerNotKept);
+    search(is_new_callee);
+    const Label has_counter = code_.here();
+    code_.cmp(esi, static_cast<int32_t>(layout::kCallerNotKept));
+    code_.je(done);
+    code_.cmp(WEFT_CALL_STATE(code_, arc_count), layout::kMaxArcs);
+    code_.jae(done);
+    code_.mov(eax, esi);
+    code_.mov(esi, edi);
+    code_.call(add_);
+    code_.test(edi, edi);
+    code_.cmovz(edi, esi);
+    code_.jz(done);
+    code_.mov(WEFT_ARC(code_, rdi, counter), esi);
+    code_.inc(WEFT_CALL_STATE(code_, arc_count));
+    code_.jmp(done);
+
+    code_.bind(is_new_callee);
+    code_.call(add_);
+    code_.mov(WEFT_ARC(code_, rdi, counter), edi);
+    code_.test(edi, edi);
+    code_.jnz(has_counter);
+    code_.mov(edi, layout::kDiscardedArc);
+    code_.mov(WEFT_ARC(code_, rdi, callee), static_cast<int32_t>(layout::kCallerNotKept));
+    code_.bind(done);
+  }
+
+  // Gives edi = 0 if there is no memory. Overwrites eax, ebx and ecx.
+  void emit_add() {
+    const uint32_t heap = WEFT_CALL_PLACE(code_, state.arc_heap);
+    const uint32_t base = WEFT_CALL_PLACE(code_, arcs);
+    const auto hash_arc = [&] {
+      code_.imul(eax, WEFT_ARC(code_, rcx, caller), kCallerMultiplier);
+      code_.add(eax, WEFT_ARC(code_, rcx, callee));
+      code_.shl(eax, 2);
+    };
+    const Label count_arc =
+        emit_index_growth(code_, {WEFT_CALL_PLACE(code_, state.arc_index), layout::kArcBucketBits,
+                                  base + uint32_t{offsetof(ArcCounters, next)}, hash_arc});
+    const Label done = code_.newLabel();
+    code_.bind(add_);
+    code_.mov(ebx, eax);
+    code_.xor_(edi, edi);
+    code_.mov(ecx, sizeof(ArcCounters));
+    begin_entry(code_, heap, done);
+    code_.lea(edi, x86::ptr(rax, -static_cast<int32_t>(base)));
+    code_.mov(WEFT_ARC(code_, rdi, caller), ebx);
+    code_.mov(WEFT_ARC(code_, rdi, callee), edx);
+    end_entry(code_, heap, ecx, rax);
+    const Mem bucket = arc_bucket(code_, ebx, ebx, edx);
+    code_.mov(eax, bucket);
+    code_.mov(WEFT_ARC(code_, rdi, next), eax);
+    code_.mov(bucket, edi);
+    code_.call(count_arc);
+    code_.bind(done);
+    code_.ret();
+  }
+
+  Emitter& code_;
+  Label add_ = code_.newLabel();
+};
 
 void emit_new_frame(Emitter& code) {
+  const uint32_t heap = WEFT_CALL_PLACE(code, state.frame_heap);
+  const Label made = code.newLabel();
   const Label none = code.newLabel();
-  code.mov(ecx, WEFT_CALL_STATE(code, last_frame));
-  code.cmp(ecx, layout::kMaxShadowFrames * sizeof(ShadowFrame));
+  code.push(rax);
+  code.mov(ecx, sizeof(ShadowFrame));  // also the name of the one in the slot
+  code.cmp(WEFT_CALL_STATE(code, frame_count), 0);
+  code.je(made);
+  code.cmp(WEFT_CALL_STATE(code, frame_count), layout::kMaxShadowFrames);
   code.jae(none);
-  code.add(ecx, sizeof(ShadowFrame));
-  code.mov(WEFT_CALL_STATE(code, last_frame), ecx);
+  begin_entry(code, heap, none);
+  end_entry(code, heap, Imm(sizeof(ShadowFrame)), rcx);
+  code.lea(ecx, x86::ptr(rax, -static_cast<int32_t>(WEFT_CALL_PLACE(code, frames))));
+  code.bind(made);
+  code.inc(WEFT_CALL_STATE(code, frame_count));
+  code.pop(rax);
   code.ret();
   code.bind(none);
   code.xor_(ecx, ecx);
+  code.pop(rax);
   code.ret();
 }
 
@@ -96,7 +167,7 @@ void emit_push(Emitter& code, const Steps& steps, Settings settings) {
   code.mov(esi, WEFT_SHADOW(code, rsi, arc));
   code.add(WEFT_ARC(code, rsi, self), rbx);
   code.sub(WEFT_ARC(code, rdi, self), rbx);
-  open_call(code, rdi, r9, rbx);
+  open_call(code, rdi, rax, rbx);
   code.ret();
 
   code.bind(too_deep);
@@ -104,13 +175,12 @@ void emit_push(Emitter& code, const Steps& steps, Settings settings) {
   code.ret();
 }
 
-void count_for_probe(Emitter& code, uint32_t probe, size_t counter) {
-  code.inc(in_slot(WEFT_SLOT_OFFSET(probes) + probe * sizeof(layout::ProbeCounters) + counter, 8));
-}
-
-// Leaves the record's place in edi.
+// For the frame esi. Leaves the record's place in edi.
 void reserve_call_record(Emitter& code, const RoutineLabels& shared, uint32_t probe, const Label& none) {
   const Label has_room = code.newLabel();
+  const Label lost = code.newLabel();
+  code.cmp(WEFT_SHADOW(code, rsi, arc), layout::kDiscardedArc);
+  code.je(lost);
   code.mov(edi, WEFT_SLOT(ring.cursor));
   code.lea(eax, x86::ptr(rdi, layout::kCallRecordSize));
   code.cmp(eax, WEFT_SLOT(ring.limit));
@@ -119,6 +189,7 @@ void reserve_call_record(Emitter& code, const RoutineLabels& shared, uint32_t pr
   code.mov(edi, eax);
   code.test(eax, eax);
   code.jnz(has_room);
+  code.bind(lost);
   count_for_probe(code, probe, offsetof(layout::ProbeCounters, lost_ring_full));
   code.jmp(none);
   code.bind(has_room);
@@ -224,27 +295,27 @@ void read_thread_clock(Emitter& code) {
 }
 
 Mem arc_bucket(Emitter& code, const Gp& spare, const Gp& caller, const Gp& callee) {
-  code.imul(spare, caller, kCallerMultiplier);
-  code.add(spare, callee);
-  code.movzx(spare, spare.r16());
-  return in_slot_scaled(spare, 2, code.map().instrument + offsetof(CallArea, arc_buckets), 4);
+  code.imul(spare, caller, kCallerMultiplier * 4);
+  code.lea(spare, x86::ptr(spare.r64(), callee.r64(), 2));
+  return bucket_for(code, WEFT_CALL_PLACE(code, state.arc_index), spare);
 }
 
-Mem open_calls_of(Emitter& code, const Gp& function) {
-  return in_slot_scaled(function, 2, code.map().instrument + offsetof(CallArea, open_calls), 4);
+Mem open_calls_of(Emitter& code, const Gp& arc, const Gp& spare) {
+  code.mov(spare.r32(), WEFT_ARC(code, arc, counter));
+  return WEFT_ARC(code, spare, open_calls);
 }
 
-void open_call(Emitter& code, const Gp& arc, const Gp& callee, const Gp& clock) {
+void open_call(Emitter& code, const Gp& arc, const Gp& spare, const Gp& clock) {
   const Label is_inner = code.newLabel();
-  code.sub(open_calls_of(code, callee), 1);
+  code.sub(open_calls_of(code, arc, spare), 1);
   code.short_().jnc(is_inner);
   code.sub(WEFT_ARC(code, arc, total), clock);
   code.bind(is_inner);
 }
 
-void close_call(Emitter& code, const Gp& arc, const Gp& callee, const Gp& clock) {
+void close_call(Emitter& code, const Gp& arc, const Gp& spare, const Gp& clock) {
   const Label is_inner = code.newLabel();
-  code.add(open_calls_of(code, callee), 1);
+  code.add(open_calls_of(code, arc, spare), 1);
   code.short_().jnz(is_inner);
   code.add(WEFT_ARC(code, arc, total), clock);
   code.bind(is_inner);
@@ -257,13 +328,12 @@ void pop_frame(Emitter& code, const Gp& clock) {
   code.mov(edx, WEFT_SHADOW(code, rdx, arc));
   code.add(WEFT_ARC(code, rcx, self), clock);
   code.sub(WEFT_ARC(code, rdx, self), clock);
-  code.mov(edx, WEFT_ARC(code, rcx, callee));
   close_call(code, rcx, rdx, clock);
 }
 
 void emit_stack_steps(Emitter& code, const Steps& steps, const RoutineLabels& shared, Settings settings) {
   code.bind(steps.find_arc);
-  emit_find_arc(code);
+  ArcFinder(code).emit();
   code.bind(steps.new_frame);
   emit_new_frame(code);
   code.bind(steps.push);

@@ -2,17 +2,15 @@
 #pragma once
 
 #include "codegen/built_in.h"
+#include "codegen/pool_code.h"
 #include "layout/lock_tables.h"
 
-#define WEFT_MEMBER(type, member) \
-  offsetof(::weft::layout::type, member), sizeof(std::declval<::weft::layout::type>().member)
 // Operands: a member of the thread's ThreadLocks, of the row or hold at a place, and of a CommonLock.
-#define WEFT_LOCKS(code, member) ::weft::codegen::in_thread_locks(code, WEFT_MEMBER(ThreadLocks, member))
-#define WEFT_ROW(code, place, member) \
-  ::weft::codegen::in_lock_arena(code, place, WEFT_MEMBER(LockRow, member))
+#define WEFT_LOCKS(code, member) ::weft::codegen::in_thread_locks(code, WEFT_FIELD(ThreadLocks, member))
+#define WEFT_ROW(code, place, member) ::weft::codegen::in_lock_arena(code, place, WEFT_FIELD(LockRow, member))
 #define WEFT_HOLD(code, place, member) \
-  ::weft::codegen::in_lock_arena(code, place, WEFT_MEMBER(LockHold, member))
-#define WEFT_COMMON(address, member) ::asmjit::x86::ptr(address, WEFT_MEMBER(CommonLock, member))
+  ::weft::codegen::in_lock_arena(code, place, WEFT_FIELD(LockHold, member))
+#define WEFT_COMMON(address, member) ::asmjit::x86::ptr(address, WEFT_FIELD(CommonLock, member))
 
 namespace weft::codegen {
 
@@ -61,7 +59,7 @@ inline Mem in_thread_locks(const Emitter& code, size_t offset, size_t size) {
 }
 
 inline Mem in_lock_arena(const Emitter& code, const Gp& place, size_t offset, size_t size) {
-  return in_slot(place, code.map().instrument + offsetof(layout::ThreadLocks, arena) + offset, size);
+  return in_slot(place, code.map().instrument + offsetof(layout::ThreadLocks, no_row) + offset, size);
 }
 
 // Both of a CommonLock's counts of turns.
@@ -74,8 +72,8 @@ inline void hash_for_locks(Emitter& code, const Gp& to, const Gp& key, uint32_t 
 
 // `key` is the sum of a lock and a site. Overwrites `spare`, which the operand needs.
 inline Mem lock_bucket(Emitter& code, const Gp& spare, const Gp& key) {
-  hash_for_locks(code, spare, key, layout::kLockIndexBits);
-  return in_slot_scaled(spare, 2, code.map().instrument + offsetof(layout::ThreadLocks, index), 4);
+  hash_for_locks(code, spare, key, layout::kLockIndexBits + 2);
+  return bucket_for(code, code.map().instrument + uint32_t{offsetof(layout::ThreadLocks, index)}, spare);
 }
 
 // The hold begins at the time rax, which this overwrites.

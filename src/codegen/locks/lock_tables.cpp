@@ -6,6 +6,7 @@ namespace weft::codegen {
 namespace {
 
 constexpr uint32_t kMostWrapperFrames = 16;
+constexpr uint32_t kLongestLockChain = 1 << 12;
 
 class LockTableCode {
  public:
@@ -21,28 +22,45 @@ class LockTableCode {
  private:
   Mem common_area() { return code_.in_header(offsetof(layout::SharedHeader, common_area), 8); }
 
-  // A chain leads to ever earlier places, so it ends whatever the target has written.
+  [[nodiscard]] uint32_t place_of(size_t member) const {
+    return code_.map().instrument + static_cast<uint32_t>(member);
+  }
+
+  // It ends whatever the target has written.
   void emit_look_up() {
     const Label other = code_.newLabel();
-    const Label missing = code_.newLabel();
+    const Label done = code_.newLabel();
     code_.bind(look_up_);
+    code_.push(rsi);
+    code_.mov(esi, kLongestLockChain);
     code_.lea(ecx, x86::ptr(rax, rdx));
     code_.mov(ecx, lock_bucket(code_, rcx, rcx));
     const Label again = code_.here();
+    code_.test(ecx, ecx);
+    code_.jz(done);
     code_.cmp(WEFT_ROW(code_, rcx, key.lock), rdx);
     code_.jne(other);
     code_.cmp(WEFT_ROW(code_, rcx, key.site), rax);
-    code_.jne(other);
+    code_.je(done);
+    code_.bind(other);
+    code_.mov(ecx, WEFT_ROW(code_, rcx, key.next));
+    code_.dec(esi);
+    code_.jnz(again);
+    code_.xor_(ecx, ecx);
+    code_.bind(done);
+    code_.pop(rsi);
     code_.test(ecx, ecx);
     code_.ret();
-    code_.bind(other);
-    code_.cmp(WEFT_ROW(code_, rcx, key.next), ecx);
-    code_.jae(missing);
-    code_.mov(ecx, WEFT_ROW(code_, rcx, key.next));
-    code_.jmp(again);
-    code_.bind(missing);
-    code_.xor_(ecx, ecx);
-    code_.ret();
+  }
+
+  Label emit_count_entry() {
+    const auto hash_entry = [&] {
+      code_.mov(rax, WEFT_ROW(code_, rcx, key.lock));
+      code_.add(rax, WEFT_ROW(code_, rcx, key.site));
+      hash_for_locks(code_, rax, rax, layout::kLockIndexBits + 2);
+    };
+    return emit_index_growth(code_, {place_of(offsetof(layout::ThreadLocks, index)), layout::kLockIndexBits,
+                                     place_of(offsetof(layout::ThreadLocks, no_row.key.next)), hash_entry});
   }
 
   void emit_find_common() {
@@ -75,10 +93,14 @@ class LockTableCode {
     code_.ret();
   }
 
-  // With the key rdx, rax, edi and rsi. The reader goes by `used`, so that comes last.
-  void append_entry(uint32_t size) {
-    code_.mov(ecx, WEFT_LOCKS(code_, used));
-    code_.add(ecx, layout::kFirstLockPlace);
+  // With the key rdx, rax, edi and rsi.
+  void append_entry(uint32_t size, const Label& count_entry, const Label& no_memory) {
+    const uint32_t arena = place_of(offsetof(layout::ThreadLocks, arena));
+    code_.mov(r9, rax);
+    code_.mov(ecx, size);
+    begin_entry(code_, arena, no_memory);
+    code_.lea(ecx, x86::ptr(rax, -static_cast<int32_t>(place_of(offsetof(layout::ThreadLocks, no_row)))));
+    code_.mov(rax, r9);
     code_.mov(WEFT_ROW(code_, rcx, key.lock), rdx);
     code_.mov(WEFT_ROW(code_, rcx, key.site), rax);
     code_.mov(WEFT_ROW(code_, rcx, key.link), edi);
@@ -89,12 +111,16 @@ class LockTableCode {
     code_.mov(WEFT_ROW(code_, rcx, key.next), r9d);
     code_.mov(bucket, ecx);
     code_.add(WEFT_LOCKS(code_, used), size);
+    end_entry(code_, arena, Imm(size), r9);
+    code_.call(count_entry);
   }
 
   void emit_make_row() {
     const Label has_common = code_.newLabel();
     const Label has_hold = code_.newLabel();
     const Label done = code_.newLabel();
+    const Label no_memory = code_.newLabel();
+    const Label count_entry = emit_count_entry();
     code_.bind(make_row_);
     code_.call(look_up_);
     code_.jnz(done);
@@ -113,14 +139,17 @@ class LockTableCode {
     code_.bind(has_common);
     code_.xor_(eax, eax);
     code_.xor_(edi, edi);
-    append_entry(sizeof(layout::LockHold));
+    append_entry(sizeof(layout::LockHold), count_entry, no_memory);
     code_.bind(has_hold);
     code_.mov(rax, r11);
     code_.mov(edi, ecx);
     code_.mov(rsi, WEFT_HOLD(code_, rcx, key.common));
-    append_entry(sizeof(layout::LockRow));
+    append_entry(sizeof(layout::LockRow), count_entry, no_memory);
     code_.bind(done);
     code_.test(ecx, ecx);
+    code_.ret();
+    code_.bind(no_memory);
+    code_.xor_(ecx, ecx);
     code_.ret();
   }
 
@@ -140,9 +169,9 @@ class LockTableCode {
     code_.add(rcx, common_area());
     code_.mov(r10d, layout::kLongestLockSearch);
     const Label again = code_.here();
-    code_.cmp(wrapper_call(WEFT_MEMBER(WrapperCall, return_address)), 0);
+    code_.cmp(wrapper_call(WEFT_FIELD(WrapperCall, return_address)), 0);
     code_.je(missing);
-    code_.cmp(wrapper_call(WEFT_MEMBER(WrapperCall, return_address)), r9);
+    code_.cmp(wrapper_call(WEFT_FIELD(WrapperCall, return_address)), r9);
     code_.je(found);
     code_.add(rcx, sizeof(layout::WrapperCall));
     code_.dec(r10d);
@@ -154,11 +183,11 @@ class LockTableCode {
   // rsi and rdi are the frame's rsp and rbp.
   void step_out_of_wrapper(const Label& unreadable) {
     const Label restored = code_.newLabel();
-    code_.cmp(wrapper_call(WEFT_MEMBER(WrapperCall, is_from_rbp)), 0);
+    code_.cmp(wrapper_call(WEFT_FIELD(WrapperCall, is_from_rbp)), 0);
     code_.cmovne(rsi, rdi);
-    code_.movsxd(r10, wrapper_call(WEFT_MEMBER(WrapperCall, frame_offset)));
+    code_.movsxd(r10, wrapper_call(WEFT_FIELD(WrapperCall, frame_offset)));
     code_.add(rsi, r10);
-    code_.movsx(r10, wrapper_call(WEFT_MEMBER(WrapperCall, saved_rbp)));
+    code_.movsx(r10, wrapper_call(WEFT_FIELD(WrapperCall, saved_rbp)));
     code_.test(r10, r10);
     code_.jz(restored);
     code_.on_fault(unreadable);

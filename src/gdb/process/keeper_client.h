@@ -16,6 +16,7 @@ struct KeeperClient {
   process::KeeperLink& link;
   int32_t pid = 0;
   process::TargetId target = 0;  // 0 while the keeper does not trace the process
+  std::optional<uint64_t> memory_limit;
 };
 
 }  // namespace weft::gdb

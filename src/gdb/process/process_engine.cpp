@@ -9,8 +9,14 @@ Result<void> ProcessEngine::begin_run() {
   interpreted_ = {};
   const patch::Entry usual = mode_ == TracepointMode::jump ? patch::Entry::jump : patch::Entry::any;
   code_.emplace(keeper_, finder_, mode_ == TracepointMode::trap ? patch::Entry::trap : usual, notify_);
-  const uint64_t number =
-      WEFT_TRY(keeper_.link.ask(process::Share{keeper_.target, ThreadRings::kGeometry, false, true})).at(0);
+  // A fresh page costs a thread ten times what its frames do, so the rings are touched first.
+  const process::Share request{.target = keeper_.target,
+                               .geometry = ThreadRings::geometry(),
+                               .touch_rings = true,
+                               .wait_when_full = true,
+                               .memory_limit = keeper_.memory_limit,
+                               .needs_pool = true};
+  const uint64_t number = WEFT_TRY(keeper_.link.ask(request)).at(0);
   is_installed_ = true;
   rings_ = WEFT_TRY(
       ThreadRings::open(process::proc_path(keeper_.link.pid(), "fd/" + std::to_string(number)), notify_));

@@ -42,7 +42,7 @@ ProcessInferior::ProcessInferior(std::unique_ptr<process::KeeperLink> link,
     : link_(std::move(link)),
       command_(std::move(command)),
       notify_(options.notify),
-      keeper_{*link_, command_ ? command_->pid() : options.pid},
+      keeper_{*link_, command_ ? command_->pid() : options.pid, 0, options.memory_limit},
       engine_(keeper_, options.mode, options.notify, [this] { take_reports(); }) {}
 
 Result<std::unique_ptr<ProcessInferior>> ProcessInferior::create(const Options& options) {

@@ -19,6 +19,7 @@ class ProcessInferior final : public Inferior {
 
     TracepointMode mode = TracepointMode::any;
     Notify notify;
+    std::optional<uint64_t> memory_limit;
   };
 
   // A command waits before its first instruction. A running process is not stopped until GDB comes. It forks.

@@ -4,27 +4,31 @@
 
 #include "base/clock.h"
 #include "layout/slot_layout.h"
-#include "process/shared_memory.h"
+#include "process/memory_cap.h"
 
 namespace weft::gdb {
+
+layout::SlotGeometry ThreadRings::geometry() {
+  return process::fit_to_limits({.ring_size = layout::kDefaultRingSize}, std::nullopt);
+}
 
 Result<ThreadRings> ThreadRings::open(const std::string& path, Notify notify) {
   Descriptor file = WEFT_TRY(Descriptor::open(path, O_RDWR));
   Mapping header = WEFT_TRY(Mapping::shared(file.get(), 0, layout::kSharedHeaderSize));
-  return ThreadRings(std::move(file), std::move(header), std::move(notify));
+  Mapping pool = WEFT_TRY(layout::map_pool(file.get(), geometry()));
+  return ThreadRings(std::move(file), std::move(header), std::move(pool), std::move(notify));
 }
 
 void ThreadRings::add(const process::ThreadStarted& thread) {
+  // A stand-in is announced again.
+  rings_.remove_if([&](const Ring& known) { return known.thread.slot == thread.slot && !known.has_ended; });
   Ring& ring = rings_.emplace_back(Ring{thread});
   if (thread.muted) return;
-  Result<Mapping> slot =
-      Mapping::shared(file_.get(), kGeometry.offset_of_slot(thread.slot), kGeometry.slot_size());
-  if (!slot) return notify_(slot.error());
-  ring.slot = std::move(*slot);
-  ring.reader.emplace(ring.slot.bytes(), kGeometry, thread.address);
-  // A fresh page costs a thread ten times what its frames do. With many threads, memory matters more.
-  constexpr uint32_t kMostTouchedRings = 4;
-  if (rings_opened_++ < kMostTouchedRings) process::touch_ring_of(thread.tid, thread.address, kGeometry);
+  Result<Mapping> head = layout::map_slot(file_.get(), geometry_, thread.slot);
+  if (!head) return notify_(head.error());
+  ring.head = std::move(*head);
+  ring.slot = {ring.head.bytes(), layout::Pool(pool_.bytes()), geometry_, thread.slot};
+  if (!thread.stands_in) ring.reader.emplace(ring.slot, geometry_, thread.address);
 }
 
 void ThreadRings::end(const process::ThreadEnded& thread) {
@@ -36,7 +40,7 @@ size_t ThreadRings::read(Ring& ring, const TraceEngine::RecordVisitor& visit) {
   const uint64_t start_ticks = read_ticks();
   size_t size = 0;
   // A little more than the ring holds, however fast its thread writes.
-  for (uint64_t left = (kGeometry.ring_size + layout::kRingReserve) / kBatch + 2; left > 0 && ring.reader;
+  for (uint64_t left = (geometry_.ring_size + layout::kRingReserve) / kBatch + 2; left > 0 && ring.reader;
        left--) {
     records_.clear();
     const layout::RingReader::Progress progress = ring.reader->read(records_, kBatch);
@@ -73,8 +77,8 @@ std::vector<uint32_t> ThreadRings::drain(const TraceEngine::RecordVisitor& visit
 }
 
 void ThreadRings::add_losses(const Ring& ring, TraceLosses& losses) const {
-  for (uint32_t probe = 1; probe <= last_probe_ && !ring.slot.bytes().empty(); probe++) {
-    const layout::ProbeCounters counters = layout::read_probe_counters(ring.slot.bytes(), probe);
+  for (uint32_t probe = 1; probe <= last_probe_ && !ring.head.bytes().empty(); probe++) {
+    const layout::ProbeCounters counters = layout::read_probe_counters(ring.slot, probe);
     losses.frames += counters.lost_ring_full;
     losses.faults += counters.faults;
   }

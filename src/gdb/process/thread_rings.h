@@ -14,7 +14,7 @@ namespace weft::gdb {
 
 class ThreadRings {
  public:
-  static constexpr layout::SlotGeometry kGeometry{.ring_size = layout::kDefaultRingSize};
+  static layout::SlotGeometry geometry();
 
   static Result<ThreadRings> open(const std::string& path, Notify notify);
 
@@ -32,23 +32,28 @@ class ThreadRings {
  private:
   struct Ring {
     process::ThreadStarted thread;
-    Mapping slot;
+    Mapping head;
+    layout::Slot slot;
     std::optional<layout::RingReader> reader;
     bool has_ended = false;
   };
 
-  ThreadRings(Descriptor file, Mapping header, Notify notify)
-      : file_(std::move(file)), header_(std::move(header)), notify_(std::move(notify)) {}
+  ThreadRings(Descriptor file, Mapping header, Mapping pool, Notify notify)
+      : file_(std::move(file)),
+        header_(std::move(header)),
+        pool_(std::move(pool)),
+        notify_(std::move(notify)) {}
 
   size_t read(Ring& ring, const TraceEngine::RecordVisitor& visit);
   void add_losses(const Ring& ring, TraceLosses& losses) const;
 
   Descriptor file_;
+  layout::SlotGeometry geometry_ = geometry();
   Mapping header_;
+  Mapping pool_;
   Notify notify_;
   std::list<Ring> rings_;  // the busiest last
   bool is_draining_ = false;
-  uint32_t rings_opened_ = 0;
   uint32_t last_probe_ = 0;
   TraceLosses losses_of_ended_;
   Bytes records_;

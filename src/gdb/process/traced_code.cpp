@@ -17,7 +17,7 @@ TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finde
       entry_(entry),
       notify_(std::move(notify)),
       space_(keeper.pid,
-             {.geometry = ThreadRings::kGeometry, .wait_when_full = true, .keeps_dead_state = true}) {}
+             {.geometry = ThreadRings::geometry(), .wait_when_full = true, .keeps_dead_state = true}) {}
 
 Result<void> TracedCode::rescan() {
   std::vector<LoadedImage> current = WEFT_TRY(finder_.images_of(keeper_.pid));
@@ -82,8 +82,10 @@ Result<void> TracedCode::try_to_install(recording::Coverage& coverage) {
     image.report(coverage);
   }
   WEFT_TRY(coverage.check_none_is_void());
+  space.trim_regions(plan);
   if (!plan.contents.empty() || !plan.unloaded.empty())
-    WEFT_TRY(keeper_.link.ask(process::Apply{keeper_.target, std::move(plan)}));
+    WEFT_TRY(keeper_.link.ask(
+        process::Apply{.target = keeper_.target, .plan = std::move(plan), .needs_pool = true}));
   space_ = std::move(space);
   unloaded_.clear();
   return {};

@@ -30,6 +30,7 @@ void Tally::add(uint32_t caller, uint32_t callee, ArcTally arc) {
 void Tally::add(const Tally& other) {
   for (const auto& [key, arc] : other.arcs) add(key.first, key.second, arc);
   for (const auto counter : kDoubtCounters) doubts.*counter += other.doubts.*counter;
+  lost += other.lost;
 }
 
 void Tally::subtract(const Tally& other) {
@@ -39,6 +40,7 @@ void Tally::subtract(const Tally& other) {
     for (const auto counter : kArcCounters) reduce(found->second.*counter, arc.*counter);
   }
   for (const auto counter : kDoubtCounters) reduce(doubts.*counter, other.doubts.*counter);
+  reduce(lost, other.lost);
 }
 
 void CountedPeriods::reset(Tally so_far) {

@@ -23,6 +23,7 @@ struct Tally {
   // By the ids of caller and callee. The caller may be layout::kNoCaller or layout::kCallerNotKept.
   std::map<std::pair<uint32_t, uint32_t>, ArcTally> arcs;
   trace::CallDoubts doubts;
+  uint64_t lost = 0;  // calls that are in no arc
 
   void add(uint32_t caller, uint32_t callee, ArcTally arc);
   void add(const Tally& other);

@@ -11,24 +11,28 @@ namespace {
 using layout::CallArea;
 using recording::ThreadArea;
 
-// Reads what a running thread may be changing, word by word. Reading the other pages would allocate them.
+// Reads what a running thread may be changing, word by word.
 void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
   const auto word = [&](size_t offset) { return layout::load_shared<uint64_t>(thread.area, offset); };
-  const auto half = [&](size_t offset) { return layout::load_shared<uint32_t>(thread.area, offset); };
-  const auto elapsed = [&, clock = ticks - thread.held_ticks](size_t offset) {
-    const uint64_t stopwatch = word(offset);
+  const auto elapsed = [clock = ticks - thread.held_ticks](ByteView arc, size_t offset) {
+    const auto stopwatch = layout::load_shared<uint64_t>(arc, offset);
     const uint64_t reading = static_cast<layout::Stopwatch>(stopwatch) < 0 ? stopwatch + clock : stopwatch;
     return static_cast<layout::Stopwatch>(reading) < 0 ? 0 : reading;
   };
   using Arc = layout::ArcCounters;
-  const size_t last =
-      std::min<size_t>(half(offsetof(CallArea, state.last_arc)), sizeof(CallArea::arcs) - sizeof(Arc));
-  for (size_t offset = sizeof(Arc); offset <= last; offset += sizeof(Arc)) {
-    const size_t arc = offsetof(CallArea, arcs) + offset;
-    tally.add(half(arc + offsetof(Arc, caller)), half(arc + offsetof(Arc, callee)),
-              {word(arc + offsetof(Arc, calls)), elapsed(arc + offsetof(Arc, self)),
-               elapsed(arc + offsetof(Arc, total))});
+  constexpr size_t kMostBytes = (layout::kMaxArcs + layout::kMaxCalledFunctions) * sizeof(Arc);
+  for (const auto& entries :
+       thread.slot.entries_of(thread.place + offsetof(CallArea, state.arc_heap), kMostBytes)) {
+    for (ByteView arc = entries.bytes; arc.size() >= sizeof(Arc); arc = arc.subspan(sizeof(Arc))) {
+      const auto caller = layout::load_shared<uint32_t>(arc, offsetof(Arc, caller));
+      const auto calls = layout::load_shared<uint64_t>(arc, offsetof(Arc, calls));
+      const uint64_t self = elapsed(arc, offsetof(Arc, self));
+      if (caller == layout::kCallerNotKept && calls == 0 && self == 0) continue;
+      tally.add(caller, layout::load_shared<uint32_t>(arc, offsetof(Arc, callee)),
+                {calls, self, elapsed(arc, offsetof(Arc, total))});
+    }
   }
+  tally.lost += word(offsetof(CallArea, arcs) + layout::kDiscardedArc + offsetof(Arc, calls));
   // A call that got no frame also returns without one.
   const uint64_t too_deep = word(offsetof(CallArea, state.too_deep));
   const uint64_t unseen = word(offsetof(CallArea, state.entry_not_seen));

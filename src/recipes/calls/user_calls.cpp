@@ -71,7 +71,7 @@ class UserCalls final : public recording::Instrument {
   void join(const recording::ProbedProcess& process) override {
     totals_.add_process(process.start_ticks, find_waiting_calls(process, id_of_entry()));
   }
-  void answer(const recording::ProbedProcess& process, std::span<uint8_t> area_bytes) override;
+  void answer(const recording::ProbedProcess& process, const ThreadArea& thread) override;
 
   void end_thread(const ThreadArea& thread, uint64_t ticks) override { totals_.end_thread(thread, ticks); }
   void reset(std::span<const ThreadArea> live) override { totals_.reset(live); }
@@ -164,11 +164,17 @@ IdOfEntry UserCalls::id_of_entry() {
   };
 }
 
-void UserCalls::answer(const recording::ProbedProcess& process, std::span<uint8_t> area_bytes) {
-  auto& area = *reinterpret_cast<CallArea*>(area_bytes.data());
+void UserCalls::answer(const recording::ProbedProcess& process, const ThreadArea& thread) {
+  auto& area = *reinterpret_cast<CallArea*>(thread.area.data());
   const layout::Seeding question = area.state.seeding;
-  const OpenCalls calls = find_open_calls(process, question, id_of_entry());
-  std::ranges::copy(calls, area.seeds.begin());
+  OpenCalls calls = find_open_calls(process, question, id_of_entry());
+  const std::optional<uint32_t> in_pool = calls.size() > area.seeds.size()
+                                              ? thread.slot.take(calls.size() * sizeof(layout::SeedFrame))
+                                              : std::nullopt;
+  if (!in_pool) calls.resize(std::min(calls.size(), area.seeds.size()));
+  const uint32_t place = in_pool.value_or(thread.place + offsetof(CallArea, seeds));
+  std::ranges::copy(calls, thread.slot.find<layout::SeedFrame>(place));
+  area.state.seeding.seeds = place;
   area.state.seeding.clock = totals_.start_of_open_calls(process.start_ticks, question.clock);
   area.state.seeding.count = static_cast<uint32_t>(calls.size());
 }
@@ -182,6 +188,10 @@ Result<void> UserCalls::report(std::span<const ThreadArea> live, const recording
   std::unique_lock lock = output.lock_modules();
   trace::CallGraph graph = graph_of(tally, function_of, output.ticks_per_ns);
   lock.unlock();
+  if (tally.lost != 0) {
+    output.summary.probes.front().lost_table_full += tally.lost;
+    output.summary.notices.push_back(error("calls.no_memory", {{"count", tally.lost}}));
+  }
   double calls = 0;
   for (const trace::CallArc& arc : graph.arcs) calls += static_cast<double>(arc.calls);
   const double clock_reads = kClockReadsPerCall + (settings_.timeline_probe != 0 ? 1 : 0);

@@ -29,7 +29,14 @@ class ThreadLockReader {
 
   template <typename Entry>
   [[nodiscard]] Entry at(uint64_t place) const {
-    return read_at<Entry>(thread_.area, offsetof(ThreadLocks, arena) + place).value_or(Entry{});
+    return read_at<Entry>(thread_.slot.at(base() + place, sizeof(Entry)), 0).value_or(Entry{});
+  }
+
+  void clear_longest_times(uint64_t place) const {
+    auto* const live = thread_.slot.find<layout::LockRow>(base() + place);
+    if (live == nullptr) return;
+    std::atomic_ref(live->counts.hold_max).store(0);
+    std::atomic_ref(live->counts.wait_max).store(0);
   }
 
   [[nodiscard]] LockSums::Key key_of(const layout::LockKey& key) const {
@@ -42,25 +49,22 @@ class ThreadLockReader {
 
   template <typename Visit>
   void for_each_row(Visit visit) const {
-    const uint64_t used = layout::load_shared<uint32_t>(thread_.area, offsetof(ThreadLocks, used));
-    const uint64_t end =
-        std::min<uint64_t>(layout::kFirstLockPlace + used, layout::kLockArenaSize - sizeof(layout::LockRow));
-    for (uint64_t place = layout::kFirstLockPlace; place < end;) {
-      const auto row = at<layout::LockRow>(place);
-      if (row.key.site != 0) visit(place, row);
-      place += row.key.site != 0 ? sizeof(layout::LockRow) : sizeof(layout::LockHold);
+    const size_t arena = thread_.place + offsetof(ThreadLocks, arena);
+    for (const layout::Slot::Entries& entries : thread_.slot.entries_of(arena, layout::kLockArenaSize)) {
+      const uint64_t first = entries.place - base();
+      for (uint64_t place = first; place - first < entries.bytes.size();) {
+        const bool is_row = at<layout::LockKey>(place).site != 0;
+        if (is_row) visit(place, at<layout::LockRow>(place));
+        place += is_row ? sizeof(layout::LockRow) : sizeof(layout::LockHold);
+      }
     }
   }
 
  private:
+  [[nodiscard]] uint64_t base() const { return thread_.place + offsetof(ThreadLocks, no_row); }
+
   const recording::ThreadArea& thread_;
 };
-
-void clear_longest_times(const recording::ThreadArea& thread, uint64_t place) {
-  auto& live = *reinterpret_cast<layout::LockRow*>(&thread.area[offsetof(ThreadLocks, arena) + place]);
-  std::atomic_ref(live.counts.hold_max).store(0);
-  std::atomic_ref(live.counts.wait_max).store(0);
-}
 
 LockCounts counts_since(const LockSums::Baseline& baseline, size_t index, LockCounts counts) {
   if (index < baseline.rows.size()) {
@@ -85,7 +89,7 @@ LockSums::Baseline LockSums::take_baseline(const recording::ThreadArea& thread) 
   const ThreadLockReader reader(thread);
   Baseline baseline{.lost = reader.lost()};
   reader.for_each_row([&](uint64_t place, const layout::LockRow& row) {
-    clear_longest_times(thread, place);
+    reader.clear_longest_times(place);
     baseline.rows.push_back(row.counts);
   });
   return baseline;
@@ -113,14 +117,14 @@ void LockSums::move_rows(const recording::ThreadArea& thread, Baseline& baseline
     const LockCounts counts = counts_since(baseline, index, row.counts);
     if (std::ranges::all_of(kLockSums, [&](const auto member) { return counts.*member == 0; })) return;
     add_row(reader.key_of(row.key), counts);
-    clear_longest_times(thread, place);
+    reader.clear_longest_times(place);
     baseline.rows.resize(std::max(baseline.rows.size(), index + 1));
     baseline.rows[index] = row.counts;
   });
 }
 
 void LockSums::forget_rows(const recording::ThreadArea& thread) {
-  std::atomic_ref(reinterpret_cast<ThreadLocks*>(thread.area.data())->used).store(0);
+  std::atomic_ref(reinterpret_cast<ThreadLocks*>(thread.area.data())->arena.first).store(0);
 }
 
 void LockSums::add_thread(const recording::ThreadArea& thread, const Baseline& baseline, uint64_t now) {

@@ -37,8 +37,8 @@ size_t bytes_in(const layout::RingHistory& history) {
   return size;
 }
 
-uint64_t triggers_skipped_in(ByteView slot) {
-  return layout::load_shared<uint64_t>(slot, offsetof(layout::SlotHead, flight.skipped_triggers));
+uint64_t triggers_skipped_in(const layout::Slot& slot) {
+  return layout::load_shared<uint64_t>(slot.head(), offsetof(layout::SlotHead, flight.skipped_triggers));
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ void Recorder::add_target(process::TargetId id, layout::SharedHeader& header,
   targets_[id] = {&header.freeze, std::move(spaces)};
 }
 
-void Recorder::add_thread(const process::ThreadStarted& thread, ByteView slot) {
+void Recorder::add_thread(const process::ThreadStarted& thread, const layout::Slot& slot) {
   Target& target = targets_.at(thread.target);
   target.threads[thread.slot] = {{thread.pid, thread.tid}, target.spaces, slot, thread.address};
   forget_ended_threads();
@@ -125,8 +125,9 @@ void Recorder::clear() {
 void Recorder::retire(Thread thread) {
   skipped_elsewhere_ += triggers_skipped_in(thread.slot);
   thread.ended_at = read_ticks();
-  thread.recorded = {layout::load_shared<uint64_t>(thread.slot, offsetof(layout::SlotHead, flight.records)),
-                     layout::load_shared<uint32_t>(thread.slot, offsetof(layout::SlotHead, flight.marks))};
+  thread.recorded = {
+      layout::load_shared<uint64_t>(thread.slot.head(), offsetof(layout::SlotHead, flight.records)),
+      layout::load_shared<uint32_t>(thread.slot.head(), offsetof(layout::SlotHead, flight.marks))};
   if (thread.recorded.records == 0) return;
   copy_history(thread, thread.ended_at, 0);
   thread.slot = {};

@@ -38,7 +38,7 @@ class Recorder {
 
   // The header and the slots stay mapped until their ends have been told.
   void add_target(process::TargetId id, layout::SharedHeader& header, std::shared_ptr<SpaceLog> spaces);
-  void add_thread(const process::ThreadStarted& thread, ByteView slot);
+  void add_thread(const process::ThreadStarted& thread, const layout::Slot& slot);
   void end_thread(process::TargetId id, uint32_t slot);
   void add_death(const process::Died& death);
   void end_target(process::TargetId id);
@@ -66,7 +66,7 @@ class Recorder {
   struct Thread {
     ThreadId id;
     std::shared_ptr<const SpaceLog> spaces;
-    ByteView slot;  // empty once it has ended
+    layout::Slot slot;  // empty once it has ended
     RuntimeAddress address;
     layout::RingHistory history;  // once it has ended, or while a snapshot is made
     RecordCount recorded;         // once it has ended

@@ -21,8 +21,8 @@ constexpr uint64_t kLongestRecordWaitNs = 200'000'000;
 constexpr std::chrono::microseconds kRecordWaitStep(200);
 
 template <typename Word>
-Word slot_word(ByteView slot, size_t offset) {
-  return layout::load_shared<Word>(slot, offset);
+Word slot_word(const layout::Slot& slot, size_t offset) {
+  return layout::load_shared<Word>(slot.head(), offset);
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ void Recorder::await_records(uint64_t cut) {
          can_wait()) {
   }
   for_each_thread([&](const Thread& thread) {
-    if (thread.slot.empty()) return;
+    if (thread.slot.head().empty()) return;
     const auto head = [&] { return slot_word<uint64_t>(thread.slot, offsetof(layout::SlotHead, ring.head)); };
     for (const uint64_t seen = head(); seen > UINT32_MAX && head() == seen && can_wait();) {
     }
@@ -200,7 +200,7 @@ Result<void> Recorder::take_snapshot(Trigger trigger, trace::Sink* whole) {
   freeze(cut);
   await_records(cut);
   for_each_thread([&](Thread& thread) {
-    if (!thread.slot.empty()) copy_history(thread, cut, whole != nullptr ? 0 : thread.written.records);
+    if (!thread.slot.head().empty()) copy_history(thread, cut, whole != nullptr ? 0 : thread.written.records);
   });
   admit_kernel_records(cut, &trigger);
   const uint64_t skipped = skipped_triggers();
@@ -216,7 +216,7 @@ Result<void> Recorder::take_snapshot(Trigger trigger, trace::Sink* whole) {
                      {{"number", facts.number}, {"cause", name_of(facts.cause)}, {"events", facts.events}}));
   Result<void> written = whole != nullptr ? gather_all(cut).write(*whole, clocks, {}, facts) : Result<void>();
   for_each_thread([](Thread& thread) {
-    if (!thread.slot.empty()) thread.history = {};
+    if (!thread.slot.head().empty()) thread.history = {};
   });
   return written;
 }

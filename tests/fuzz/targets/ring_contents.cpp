@@ -77,7 +77,9 @@ layout::SlotGeometry geometry_of(const recording::Options& options) {
           .keyed_tables = true,
           .call_frames = true,
           .overwrites = options.flight.has_value(),
-          .instrument_size = options.instrument ? options.instrument->area_size() : 0};
+          .instrument_size = options.instrument ? options.instrument->area_size() : 0,
+          .slot_room = 256 << 10,
+          .pool_capacity = 256 << 10};
 }
 
 // A record from the future would be held in memory, with all that follow it.
@@ -111,6 +113,7 @@ class FakeRecording {
     static const ProbedSubject kSubject;
     symbolizer_.add_image(symbolizer_.new_space(), kSubject.image);
     if (options_.flight) collector_.record_in_flight(options_);
+    view_.initialise(RuntimeAddress());
     define_and_fill(kSubject);
     collector_.post(Collector::TargetShared{1, file_});
     collector_.post(process::ThreadStarted{1, 7, 7});
@@ -160,37 +163,36 @@ class FakeRecording {
       recording::reserve_table(tables, *table, !schema.fields.empty());
       collector_.define(Collector::TableDefinition{*table, !schema.fields.empty()});
     }
-    fill_call_frames(slot_, geometry_);
-    const std::span<uint8_t> area = slot_.subspan(map_.instrument);
+    fill_call_frames(view_);
     if (command_ == Command::calls) {
       for (const symbols::CodeSite& site : probed.functions)
         must(options_.instrument->work_for(1, {&probed.image, site}, {}));
-      fill_call_area(area);
+      fill_call_area(view_, map_.instrument);
     } else if (command_ == Command::locks) {
-      fill_lock_tables(area, subject().module->find_symbol("book")->value,
+      fill_lock_tables(view_, map_.instrument, subject().module->find_symbol("book")->value,
                        probed.functions[0].address.value + 1);
     } else {
-      fill_ring(slot_, geometry_, probed.hit.events);
-      fill_tables(slot_, geometry_, tables, probed.hit.updates);
+      fill_ring(view_, geometry_, probed.hit.events);
+      fill_tables(view_, tables, probed.hit.updates);
     }
   }
 
   [[nodiscard]] std::vector<size_t> parts_of_slot() const {
     using layout::SlotHead;
     const size_t area = map_.instrument;
-    if (command_ == Command::calls) return {0, area, area + offsetof(layout::CallArea, arcs)};
-    if (command_ == Command::locks) return {0, area, area + offsetof(layout::ThreadLocks, arena)};
+    const auto in_pool = [&](size_t page) { return geometry_.slot_room + page * kPageSize; };
+    if (options_.instrument) return {0, area, in_pool(4)};
     return {0,
             offsetof(SlotHead, ring.head),
             offsetof(SlotHead, flight),
-            offsetof(SlotHead, probes),
+            offsetof(SlotHead, counters),
             offsetof(SlotHead, totals),
-            map_.key_arena,
-            map_.frame_buckets,
-            map_.frame_pool,
+            in_pool(2),
+            in_pool(0),
+            in_pool(3),
             map_.block_log,
-            map_.blocks,
-            map_.blocks + 2 * map_.block_size};
+            map_.own_blocks,
+            in_pool(1)};
   }
 
   void scribble(ByteReader& writes) {
@@ -216,7 +218,10 @@ class FakeRecording {
 
   void act_as_keeper() {
     std::ignore = layout::ring_has_room(slot_, geometry_);
-    layout::drop_call_frames(slot_, geometry_, std::array{1U});
+    layout::drop_call_frames(view_, std::array{1U});
+    if ((choices_ & kWithReset) == 0) return;
+    layout::empty_tables(view_, layout::kTotalsSize);
+    layout::drop_all_call_frames(view_);
   }
 
   // A round of the collector follows.
@@ -232,9 +237,10 @@ class FakeRecording {
   recording::Options options_ = options_for(command_);
   layout::SlotGeometry geometry_ = geometry_of(options_);
   layout::SlotMap map_{geometry_};
-  std::shared_ptr<Descriptor> file_ = make_file(geometry_.offset_of_slot(1));
-  Mapping memory_ = must(Mapping::shared(file_->get(), 0, geometry_.offset_of_slot(1)));
+  std::shared_ptr<Descriptor> file_ = make_file(geometry_.file_size());
+  Mapping memory_ = must(Mapping::shared(file_->get(), 0, geometry_.file_size()));
   std::span<uint8_t> slot_ = memory_.bytes().subspan(geometry_.offset_of_slot(0));
+  layout::Slot view_{slot_.first(map_.size), layout::Pool(slot_.subspan(geometry_.slot_room)), geometry_, 0};
   recording::Symbolizer symbolizer_;
   Collector collector_;
 };

@@ -84,8 +84,7 @@ TEST_F(Calls, AbandonedFramesAreReplacedAndNeverMistaken) {
   for (uint64_t round = 0; round < 1000; round++)
     call(round % 2 == 0 ? g_ : f_, round, 0, kReturnSite + round / 4);
   run(f_.ret, key(0));
-  EXPECT_LE(layout::load_shared<uint32_t>(runner_.slot(), offsetof(layout::SlotHead, frames.used)),
-            2 * sizeof(layout::FrameNode));
+  EXPECT_LE(runner_.slot().as<layout::SlotHead>().frames.index.entries, 2U);
 
   call(f_, 5);
   runner_.header().paused = 1;
@@ -224,7 +223,7 @@ TEST_F(Calls, AbandonedTailCallsNeverComplete) {
   word_at(key(0)) = 0x50'0000;
   arrive_at_return_site();
   EXPECT_EQ(events(), Events{});
-  EXPECT_EQ(layout::load_shared<uint32_t>(runner_.slot(), offsetof(layout::SlotHead, frames.pending)), 0U);
+  EXPECT_EQ(runner_.slot().as<layout::SlotHead>().frames.pending, 0U);
 }
 
 TEST_F(Calls, AJumpIsAnExitOnlyIfItLeaves) {

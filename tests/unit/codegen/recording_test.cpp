@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "codegen/programs.h"
+#include "layout/slot_layout.h"
 
 namespace weft::codegen {
 namespace {
@@ -119,9 +120,9 @@ TEST(Gate, RunsOnlyHooksWhilePausedAndNothingOnceTheKeeperIsDead) {
 
   runner.header().paused = 0;
   runner.header().keeper = kOwnerDied;
-  ASSERT_EQ(mprotect(runner.slot().data(), runner.slot().size(), PROT_NONE), 0);
+  ASSERT_EQ(mprotect(runner.slot().head().data(), runner.slot().head().size(), PROT_NONE), 0);
   EXPECT_EQ(hit(runner, body, 8).attention, 0);
-  ASSERT_EQ(mprotect(runner.slot().data(), runner.slot().size(), PROT_READ | PROT_WRITE), 0);
+  ASSERT_EQ(mprotect(runner.slot().head().data(), runner.slot().head().size(), PROT_READ | PROT_WRITE), 0);
   EXPECT_TRUE(runner.take_records().empty());
 }
 
@@ -163,7 +164,8 @@ TEST(Ring, EventsAndLossesAddUpToHits) {
   for (const uint64_t size : {layout::kMinRingSize, 5 * kPageSize, 131 * kPageSize}) {
     BodyRunner runner({.geometry = {.ring_size = size}});
     const layout::Body body = runner.add(collect_two());
-    const uint64_t capacity = size / 32;
+    const bool has_larger_blocks = size > 128 * kPageSize;
+    const uint64_t capacity = (size + (has_larger_blocks ? layout::kOwnBlocks * kPageSize : 0)) / 32;
     for (uint64_t round = 1; round <= 3; round++) {
       const uint64_t lost_before = runner.counters(1).lost_ring_full;
       for (uint64_t number = 0; number < capacity + 100; number++) hit(runner, body, number);
@@ -186,7 +188,7 @@ TEST(Ring, ReusesWarmBlocksWhileTheReaderKeepsUp) {
     if (number % 500 == 499) runner.ring().read(records, SIZE_MAX);
   }
   EXPECT_EQ(records.size(), 30000U * 32);
-  const ByteView beyond = runner.slot().subspan(geometry.ring_offset() + (128 << 10), 128 << 10);
+  const ByteView beyond = runner.pool().bytes().subspan(256 << 10, 128 << 10);
   EXPECT_EQ(std::ranges::count(beyond, 0), 128 << 10);
 }
 
@@ -226,12 +228,41 @@ TEST(Ring, AThreadThatWaitsLosesNothingEvenIfOneHitOutgrowsTheRing) {
     const bool is_crowded = number % 701 == 0;
     written += is_crowded ? kProbes : 1;
     if ((hit(runner, is_crowded ? crowded : plain).attention & layout::kRingFull) == 0) continue;
-    EXPECT_FALSE(layout::ring_has_room(runner.slot(), kSmallRing.geometry));
+    EXPECT_FALSE(layout::ring_has_room(runner.slot().head(), kSmallRing.geometry));
     read += runner.take_records().size();
-    EXPECT_TRUE(layout::ring_has_room(runner.slot(), kSmallRing.geometry));
+    EXPECT_TRUE(layout::ring_has_room(runner.slot().head(), kSmallRing.geometry));
   }
   EXPECT_EQ(read + runner.take_records().size(), written);
   EXPECT_EQ(runner.counters(1).lost_ring_full, 0U);
+}
+
+TEST(Ring, AThreadThatWaitsLosesNothingWhenOthersHaveTheWholePool) {
+  BodyRunner runner({.wait_when_full = true, .pool_size = 1 << 20});
+  while (runner.pool().take(layout::owner_for(1), 1)) {
+  }
+  ProgramWriter large;
+  large.event(1, 300, 0, [&] { large.put_words({kRdi}); });
+  const layout::Body body = runner.add({.probes = std::vector(2, SiteProbe{large.shared()})});
+  size_t read = 0;
+  for (uint64_t number = 0; number < 100; number++) {
+    if ((hit(runner, body).attention & layout::kRingFull) == 0) continue;
+    EXPECT_FALSE(layout::ring_has_room(runner.slot().head(), runner.environment().geometry));
+    read += runner.take_records().size();
+    EXPECT_TRUE(layout::ring_has_room(runner.slot().head(), runner.environment().geometry));
+  }
+  EXPECT_EQ(read + runner.take_records().size(), 200U);
+}
+
+TEST(Ring, ABacklogLeavesPagesToOthersAndGivesAllBack) {
+  BodyRunner runner({.geometry = {.ring_size = layout::kDefaultRingSize}, .pool_size = 2 << 20});
+  const layout::Body body = runner.add(collect_two());
+  const auto& pool = *reinterpret_cast<const layout::PoolHead*>(runner.pool().bytes().data());
+  const int32_t free_before = pool.free_pages;
+  while (runner.counters(1).lost_ring_full == 0) hit(runner, body);
+  EXPECT_GT(pool.free_pages, free_before / 8);
+  EXPECT_LT(pool.free_pages, free_before / 2);
+  runner.take_records();
+  EXPECT_GE(pool.free_pages, free_before - 16);  // the open block
 }
 
 TEST(Ring, AThreadWaitsForRoomWithoutATrap) {
@@ -328,6 +359,23 @@ TEST(Tables, HistogramsUsePowersOfTwo) {
   EXPECT_EQ(total_of(AggregateKind::hist, NumberKind::unsigned_integer, values).buckets, expected);
 }
 
+TEST(Tables, WithoutMemoryKeysAreDroppedUntilTheTablesAreEmptied) {
+  constexpr uint64_t kKeys = 20000;
+  BodyRunner runner({.pool_size = 256 << 10});
+  const layout::Body body = runner.add(ProgramWriter().aggregate({.schema = 1}, {}, {kRdi}).program);
+  std::vector<size_t> kept;
+  for (int round = 0; round < 2; round++) {
+    for (uint64_t key = 0; key < kKeys; key++) hit(runner, body, key);
+    kept.push_back(runner.rows().size());
+    const layout::TableBytes bytes = layout::copy_tables(runner.slot(), kPageSize);
+    EXPECT_EQ(kept.back() + layout::read_dropped(bytes, *runner.tables().find(1)), kKeys);
+    layout::empty_tables(runner.slot(), kPageSize);
+  }
+  EXPECT_GT(kept[0], 3000U);
+  EXPECT_LT(kept[0], kKeys);
+  EXPECT_EQ(kept[0], kept[1]);
+}
+
 TEST(Tables, AFullTableCountsWhatItDropsAndLeavesRoomForOthers) {
   constexpr uint64_t kKeys = 170000;
   BodyRunner runner;
@@ -341,7 +389,8 @@ TEST(Tables, AFullTableCountsWhatItDropsAndLeavesRoomForOthers) {
     ASSERT_EQ(words_of(row.key), Words{keys[row.schema]++ << (row.schema == 1 ? 12 : 0)});
     ASSERT_EQ(row.count, row.schema == 1 ? 1U : 3U);
   }
-  const uint64_t dropped = layout::read_dropped(runner.slot(), *runner.tables().find(1));
+  const uint64_t dropped =
+      layout::read_dropped(layout::copy_tables(runner.slot(), kPageSize), *runner.tables().find(1));
   EXPECT_GE(keys[1], 65536U);
   EXPECT_GT(dropped, 0U);
   EXPECT_EQ(keys[1] + dropped, kKeys);

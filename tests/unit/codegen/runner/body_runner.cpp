@@ -160,25 +160,37 @@ void point_gs_at(RuntimeAddress slot) {
   if (syscall(SYS_arch_prctl, ARCH_SET_GS, slot.value) != 0) die("cannot set GS");
 }
 
+layout::SlotGeometry geometry_with_one_slot(const RunnerOptions& options) {
+  layout::SlotGeometry geometry = options.geometry;
+  geometry.slot_room = geometry.slot_size();
+  geometry.pool_capacity = options.pool_size;
+  return geometry;
+}
+
 }  // namespace
+
+layout::Pool BodyRunner::pool() const { return layout::Pool(memory_.bytes().subspan(slot_.head().size())); }
 
 BodyRunner::BodyRunner(const RunnerOptions& options)
     : region_(must(Mapping::anonymous(layout::kSharedHeaderSize + kCodeSize))),
-      slot_(must(Mapping::anonymous(options.geometry.slot_size()))),
+      memory_(must(Mapping::anonymous(options.geometry.slot_size() + options.pool_size))),
+      slot_(memory_.bytes().first(options.geometry.slot_size()),
+            layout::Pool(memory_.bytes().last(options.pool_size)), geometry_with_one_slot(options), 0),
       stack_(must(Mapping::anonymous(kStackBelow + kStackAbove))),
-      environment_{.geometry = options.geometry,
+      environment_{.geometry = geometry_with_one_slot(options),
                    .tables = tables_.get(),
                    .wait_when_full = options.wait_when_full,
                    .has_event_limit = options.has_event_limit,
                    .shared_header = address_of(region_)},
-      ring_(slot_.bytes(), options.geometry, address_of(slot_)),
+      ring_(slot_, options.geometry, address_of(memory_)),
       next_code_(address_of(region_) + layout::kSharedHeaderSize) {
   if (mprotect(reinterpret_cast<void*>(next_code_.value), kCodeSize, PROT_READ | PROT_WRITE | PROT_EXEC) !=
       0) {
     die("cannot map code");
   }
   install_signal_handlers();
-  layout::initialise_slot(slot_.bytes(), options.geometry, address_of(slot_));
+  slot_.initialise(address_of(memory_));
+  pool().extend(0, layout::pages_for(options.pool_size));
   header().ns_per_tick = uint64_t{1} << 32;
 
   const SubroutineCode runtime = must(compile_runtime(environment_, next_code_));
@@ -238,7 +250,7 @@ void BodyRunner::forget_code() {
 }
 
 RunResult BodyRunner::run(const layout::Body& body, ThreadRegisters registers) {
-  point_gs_at(address_of(slot_));
+  point_gs_at(address_of(memory_));
   if (registers[Register::rsp] == 0) registers[Register::rsp] = stack_pointer();
   Running state{.fixups = fixups_, .wait = wait_, .thread = &thread()};
   weft_runner_registers = registers;
@@ -262,10 +274,11 @@ std::vector<Bytes> BodyRunner::take_records() {
 
 std::vector<OwnedRow> BodyRunner::rows() const {
   std::vector<OwnedRow> rows;
-  layout::read_tables(slot(), environment_.geometry, *tables_, [&](const layout::TableRow& row) {
-    rows.push_back({row.schema, Bytes(row.key.begin(), row.key.end()), row.count, row.value,
-                    std::vector(row.buckets.begin(), row.buckets.end())});
-  });
+  layout::read_tables(layout::copy_tables(slot_, tables_->extent()), *tables_,
+                      [&](const layout::TableRow& row) {
+                        rows.push_back({row.schema, Bytes(row.key.begin(), row.key.end()), row.count,
+                                        row.value, std::vector(row.buckets.begin(), row.buckets.end())});
+                      });
   return rows;
 }
 

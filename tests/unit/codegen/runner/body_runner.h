@@ -42,6 +42,7 @@ struct RunnerOptions {
   bool wait_when_full = false;
   bool has_event_limit = false;
   bool really_waits = false;  // otherwise the runner ends each wait at once
+  uint64_t pool_size = 128 << 20;
 };
 
 class BodyRunner {
@@ -64,7 +65,8 @@ class BodyRunner {
 
   [[nodiscard]] layout::SharedHeader& header() const { return region_.as<layout::SharedHeader>(); }
   [[nodiscard]] layout::ThreadState& thread() const { return slot_.as<layout::ThreadState>(); }
-  [[nodiscard]] std::span<uint8_t> slot() const { return slot_.bytes(); }
+  [[nodiscard]] const layout::Slot& slot() const { return slot_; }
+  [[nodiscard]] layout::Pool pool() const;
   [[nodiscard]] const Environment& environment() const { return environment_; }
   [[nodiscard]] const layout::TableSpace& tables() const { return *tables_; }
   [[nodiscard]] layout::RingReader& ring() { return ring_; }
@@ -76,7 +78,8 @@ class BodyRunner {
   void install(ByteView code, std::span<const layout::Fixup> fixups);
 
   Mapping region_;  // the header, then the code
-  Mapping slot_;
+  Mapping memory_;  // the slot, then the pool
+  layout::Slot slot_;
   Mapping stack_;
   std::unique_ptr<layout::TableSpace> tables_ = std::make_unique<layout::TableSpace>();
   Environment environment_;

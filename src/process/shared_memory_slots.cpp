@@ -1,0 +1,93 @@
+// Gives threads their slots, and takes them back.
+#include <fcntl.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "layout/dropped_frames.h"
+#include "layout/slot_layout.h"
+#include "process/shared_memory.h"
+
+namespace weft::process {
+
+RuntimeAddress SharedMemory::slot_address(uint32_t slot) const {
+  return mappings_[kSlotsPart].begin + slot * slot_size_;
+}
+
+layout::Slot SharedMemory::view_of(uint32_t slot) const {
+  return {slots_[slot].view.bytes(), layout::Pool(pool_.bytes()), geometry_, slot};
+}
+
+void SharedMemory::add_slots(uint32_t count) {
+  slots_.resize(slots_.size() + count);
+  for (uint32_t index = 1; index <= count; index++)
+    free_.push_back(static_cast<uint32_t>(slots_.size()) - index);
+  header().slots = slots_.size();
+}
+
+Result<uint32_t> SharedMemory::take_slot(bool is_muted) {
+  const bool stands_in = uses_stand_ins_ && !is_muted;
+  std::vector<uint32_t>& source = stands_in && !idle_stand_ins_.empty() ? idle_stand_ins_ : free_;
+  const uint32_t index = source.back();
+  Slot& slot = slots_[index];
+  if (slot.view.bytes().empty()) slot.view = WEFT_TRY(layout::map_slot(descriptor(), geometry_, index));
+  source.pop_back();
+  if (std::exchange(slot.stands_in, stands_in)) {
+    state(index) = {};
+    layout::drop_all_call_frames(view_of(index));
+  }
+  view_of(index).initialise(slot_address(index));
+  if (stands_in) slot.view.as<layout::SlotHead>().stand_in = layout::StandIn::yes;
+  most_threads_ = std::max(most_threads_, ++threads_);
+  return index;
+}
+
+bool SharedMemory::leave_slot(uint32_t slot) {
+  threads_--;
+  if (stands_in(slot) && slots_[slot].view.as<layout::SlotHead>().stand_in == layout::StandIn::yes) {
+    idle_stand_ins_.push_back(slot);
+    return false;
+  }
+  slots_[slot].stands_in = false;
+  unread_++;
+  return true;
+}
+
+void SharedMemory::release_slot(uint32_t slot) {
+  unread_--;
+  if (slots_[slot].view.as<layout::SlotHead>().has_pages != 0)
+    layout::Pool(pool_.bytes()).give_back(layout::owner_for(slot), 0, pool_pages_);
+  if (fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                static_cast<off_t>(geometry_.offset_of_slot(slot)), static_cast<off_t>(slot_size_)) == 0) {
+    free_.push_back(slot);
+  }
+}
+
+SharedMemory::FormerStandIns SharedMemory::end_stand_ins() {
+  if (unread_ != 0 || !std::exchange(uses_stand_ins_, false)) return {};
+  FormerStandIns former{.left = std::exchange(idle_stand_ins_, {})};
+  for (const uint32_t slot : former.left) slots_[slot].stands_in = false;
+  unread_ = static_cast<uint32_t>(former.left.size());
+  for (uint32_t slot = 0; slot < slots_.size(); slot++) {
+    if (!std::exchange(slots_[slot].stands_in, false)) continue;
+    std::atomic_ref(slots_[slot].view.as<layout::SlotHead>().stand_in).store(layout::StandIn::no);
+    former.in_use.push_back(slot);
+  }
+  return former;
+}
+
+bool SharedMemory::ring_has_room(uint32_t slot) const {
+  return layout::ring_has_room(slots_[slot].view.bytes(), geometry_);
+}
+
+layout::TableBytes SharedMemory::take_tables(uint32_t slot, uint32_t extent) const {
+  layout::TableBytes taken = layout::copy_tables(view_of(slot), extent);
+  layout::empty_tables(view_of(slot), extent);
+  return taken;
+}
+
+void SharedMemory::drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const {
+  layout::drop_call_frames(view_of(slot), sorted_frames);
+}
+
+}  // namespace weft::process
