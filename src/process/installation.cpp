@@ -146,9 +146,17 @@ Result<void> Installation::redo(std::span<const layout::DetourId> detours, const
 }
 
 void Installation::forget(RuntimeRange unloaded) {
-  for (const layout::DetourId id : code_.detours_editing(unloaded)) code_.remove(id);
-  std::erase_if(semaphores_,
-                [&](const layout::Edit& semaphore) { return unloaded.contains(semaphore.address); });
+  for (const layout::DetourId id : code_.detours_editing(unloaded)) {
+    const layout::Detour& detour = *code_.find(id);
+    for (const layout::Edit& edit : detour.edits) undo_log_->note_undone(edit);
+    frame_addresses_.erase(frame_addresses_.lower_bound(detour.code.begin),
+                           frame_addresses_.lower_bound(detour.code.end));
+    code_.remove(id);
+  }
+  std::erase_if(semaphores_, [&](const layout::Edit& semaphore) {
+    if (unloaded.contains(semaphore.address)) undo_log_->note_undone(semaphore);
+    return unloaded.contains(semaphore.address);
+  });
 }
 
 uint64_t Installation::mapped_size() const {

@@ -3,14 +3,14 @@
 namespace weft::recording {
 
 std::vector<LoadedImage> drop_unloaded_images(std::list<ProbedImage>& known, std::vector<LoadedImage> current,
-                                              const std::function<void(const LoadedImage&)>& on_unloaded) {
+                                              const std::function<void(const ProbedImage&)>& on_unloaded) {
   known.remove_if([&](const ProbedImage& candidate) {
     const LoadedImage& old = candidate.loaded();
     const auto is_same = [&](const LoadedImage& image) {
       return image.range == old.range && image.inode == old.inode;
     };
     if (std::erase_if(current, is_same) != 0) return false;
-    on_unloaded(old);
+    on_unloaded(candidate);
     return true;
   });
   return current;

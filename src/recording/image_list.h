@@ -10,7 +10,7 @@ namespace weft::recording {
 
 // Takes out of `known` what is no longer loaded, after showing it to `on_unloaded`, and returns what is new.
 std::vector<LoadedImage> drop_unloaded_images(std::list<ProbedImage>& known, std::vector<LoadedImage> current,
-                                              const std::function<void(const LoadedImage&)>& on_unloaded);
+                                              const std::function<void(const ProbedImage&)>& on_unloaded);
 
 // The target may map something between the choice of a region and the plan's arrival. Then this tries again.
 Result<void> retry_while_address_is_taken(const std::function<Result<void>(bool is_first)>& attempt);

@@ -62,6 +62,13 @@ class ProbedImage {
   // The plan did not go in, and will not be tried again.
   void abandon(const Error& reason, Coverage& coverage);
 
+  // Where the code of detours and of return handlers is. The latter go by their frames' ids.
+  struct Holdings {
+    std::map<layout::DetourId, RuntimeRange> detours;
+    std::map<uint32_t, RuntimeRange> handlers;
+  };
+  [[nodiscard]] Holdings holdings() const;
+
   [[nodiscard]] bool completes_tail_calls_at(FileAddress address) const;
   [[nodiscard]] std::optional<Hook::Kind> hook_near(FileAddress address) const;
   [[nodiscard]] std::set<uint32_t> probes_near(FileAddress address) const;
@@ -94,12 +101,6 @@ class ProbedImage {
     Bytes code;
     std::vector<layout::Subroutines> handlers;
     patch::PatchUpdate update;
-  };
-
-  // Where the code of detours and of return handlers is. The latter go by their frames' ids.
-  struct Holdings {
-    std::map<layout::DetourId, RuntimeRange> detours;
-    std::map<uint32_t, RuntimeRange> handlers;
   };
 
   void note_shrunk(patch::SiteKey key);

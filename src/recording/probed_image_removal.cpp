@@ -68,6 +68,12 @@ void ProbedImage::note_shrunk(patch::SiteKey key) {
   }
 }
 
+ProbedImage::Holdings ProbedImage::holdings() const {
+  Holdings held{detours_, handlers_};
+  held.handlers.insert(dropped_handlers_.begin(), dropped_handlers_.end());
+  return held;
+}
+
 void ProbedImage::release_code(CodeSpace& space, std::span<const layout::DetourId> in_use) {
   const Holdings gone = std::exchange(gone_, {});
   for (const auto& [id, code] : gone.detours) {

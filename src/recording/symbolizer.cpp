@@ -12,6 +12,11 @@ namespace {
 // Wild pointers must not make weft grow without bound.
 constexpr size_t kMostAddressesRemembered = 1 << 21;
 
+bool has_image(std::span<const LoadedImage> images, const LoadedImage& image) {
+  return std::ranges::any_of(
+      images, [&](const LoadedImage& it) { return it.range == image.range && it.code == image.code; });
+}
+
 }  // namespace
 
 trace::AddressSpaceId Symbolizer::new_space() {
@@ -20,14 +25,19 @@ trace::AddressSpaceId Symbolizer::new_space() {
 }
 
 trace::AddressSpaceId Symbolizer::add_image(trace::AddressSpaceId space, const LoadedImage& image) {
+  if (has_image(spaces_.at(space), image)) return space;
   std::vector<LoadedImage> images = spaces_.at(space);
-  const auto is_same = [&](const LoadedImage& old) {
-    return old.range == image.range && old.code == image.code;
-  };
-  if (std::ranges::any_of(images, is_same)) return space;
-  if (std::erase_if(images, [&](const LoadedImage& old) { return old.range.overlaps(image.range); }) != 0)
-    space = new_space();
+  const auto is_replaced = [&](const LoadedImage& old) { return old.range.overlaps(image.range); };
+  const bool replaces_any = std::erase_if(images, is_replaced) != 0;
   images.push_back(image);
+  if (replaces_any) {
+    const auto has_them_all = [&](const std::vector<LoadedImage>& known) {
+      return std::ranges::all_of(images, [&](const LoadedImage& it) { return has_image(known, it); });
+    };
+    const auto earlier = std::ranges::find_if(spaces_, has_them_all);
+    if (earlier != spaces_.end()) return static_cast<trace::AddressSpaceId>(earlier - spaces_.begin());
+    space = new_space();
+  }
   spaces_.at(space) = std::move(images);
   return space;
 }

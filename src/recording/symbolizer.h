@@ -18,7 +18,8 @@ class Symbolizer {
 
   // These two need the lock held.
   trace::AddressSpaceId new_space();
-  // Images stay after they are unloaded. Only one that takes an old one's place starts a new space.
+  // Images stay after they are unloaded. Only one that takes an old one's place leads to another space, which
+  // is an earlier one if that has the same images.
   trace::AddressSpaceId add_image(trace::AddressSpaceId space, const LoadedImage& image);
 
   // Null if there is none. It also needs the lock.

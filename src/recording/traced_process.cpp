@@ -13,7 +13,6 @@
 #include "process/plan_parts.h"
 #include "recording/image_list.h"
 #include "recording/kernel_facts.h"
-#include "symbols/stack_rules.h"
 
 namespace weft::recording {
 namespace {
@@ -94,12 +93,7 @@ EntryOfProbe TracedProcess::entries() const {
 }
 
 Result<void> TracedProcess::rescan() {
-  const auto forget = [&](const LoadedImage& old) {
-    note_stale_probes(old);
-    unloaded_.push_back(old.range);
-    std::erase(unbound_, &old);
-    std::erase(without_unwind_table_, &old);
-  };
+  const auto forget = [&](const ProbedImage& old) { forget_image(old); };
   std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
   if (!has_probes_) WEFT_TRY(refuse_go_program(current.front().module()));
 
@@ -176,17 +170,12 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   return {};
 }
 
-Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space,
-                                              std::vector<layout::UnwindTableEntry>& tables) {
-  layout::Plan plan{.unloaded = unloaded_};
+Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, std::vector<UnwindTables::Table>& tables) {
+  layout::Plan plan;
+  unloaded_.add_to(plan);
   for (ProbedImage& image : images_) WEFT_TRY(image.plan(space, plan, entries()));
-  for (const LoadedImage* image : without_unwind_table_) {
-    Bytes table = codegen::encode_unwind_table(symbols::stack_rules(image->module()),
-                                               image->image.bias.to_file(image->range.begin));
-    const RuntimeAddress address = WEFT_TRY(space.find_room(table.size(), std::nullopt, plan)).free.begin;
-    space.fill(address, std::move(table), plan);
-    tables.push_back({image->range.begin.value, image->range.end.value, address.value});
-  }
+  for (const LoadedImage* image : without_unwind_table_)
+    tables.push_back(WEFT_TRY(UnwindTables::plan(*image, space, plan)));
   space.trim_regions(plan);
   return plan;
 }
@@ -195,7 +184,7 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
   std::vector<layout::DetourId> in_use;
   const auto attempt = [&](bool is_first_attempt) -> Result<void> {
     CodeSpace space = code_space_;
-    std::vector<layout::UnwindTableEntry> tables;
+    std::vector<UnwindTables::Table> tables;
     layout::Plan plan = WEFT_TRY(make_plan(space, tables));
     if (holds_first_probes) {
       for (const ProbedImage& image : images_) image.report(workshop_.coverage);
@@ -209,7 +198,7 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
       process::Apply request{.target = id_, .plan = std::move(plan), .needs_pool = needs_pool()};
       if (takes_tables) request.takes_tables = workshop_.tables.extent();
       in_use = WEFT_TRY(process::apply_in_parts(workshop_.keeper, std::move(request), !has_probes_));
-      publish_unwind_tables(tables);
+      for (const UnwindTables::Table& table : tables) unwind_tables_.publish(table, header(), space);
     }
     code_space_ = std::move(space);
     return {};
@@ -231,7 +220,7 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
     image.release_code(code_space_, in_use);
   }
   without_unwind_table_.clear();
-  if (outcome) unloaded_.clear();
+  if (outcome) unloaded_.release(code_space_);
   return outcome;
 }
 
@@ -291,29 +280,10 @@ Result<void> TracedProcess::show_kernel_facts() {
   return workshop_.kernel.views().publish(pid_, id_, view);
 }
 
-// A thread may be reading the list, so an entry's end is what is cleared first and set last.
-void TracedProcess::publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables) {
-  for (size_t index = 0; index < unwind_table_ranges_.size(); index++) {
-    if (std::ranges::find(unloaded_, unwind_table_ranges_[index]) == unloaded_.end()) continue;
-    std::atomic_ref(header().unwind_tables.at(index).code_end).store(0);
-    unwind_table_ranges_[index] = {};
-  }
-  for (const layout::UnwindTableEntry& table : tables) {
-    const auto index = static_cast<size_t>(std::ranges::find(unwind_table_ranges_, RuntimeRange{}) -
-                                           unwind_table_ranges_.begin());
-    if (index == layout::kMaxUnwindTables) return;
-    unwind_table_ranges_.resize(std::max(unwind_table_ranges_.size(), index + 1));
-    unwind_table_ranges_[index] = {RuntimeAddress(table.code_begin), RuntimeAddress(table.code_end)};
-    layout::UnwindTableEntry& entry = header().unwind_tables.at(index) = {table.code_begin, 0, table.table};
-    std::atomic_ref(entry.code_end).store(table.code_end);
-    std::atomic_ref(header().unwind_table_count).store(static_cast<uint32_t>(unwind_table_ranges_.size()));
-  }
-}
-
 void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
   // The probe that asked may have been removed since.
   if (header_.bytes().empty() || !needs_return_sites()) return;
-  return_site_slots_.insert(layout::return_site_slot(address.value));
+  return_sites_.insert(address);
   const Instrument* instrument = workshop_.options.instrument.get();
   const auto built_in = instrument != nullptr ? instrument->return_site_work() : nullptr;
   bool is_probed = false;

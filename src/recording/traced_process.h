@@ -5,6 +5,7 @@
 
 #include "layout/shared_header.h"
 #include "recording/binder.h"
+#include "recording/unwind_tables.h"
 
 namespace weft::recording {
 
@@ -55,6 +56,7 @@ class TracedProcess {
   [[nodiscard]] EntryOfProbe entries() const;
   Result<void> rescan();
   // traced_process_libraries.cpp
+  void forget_image(const ProbedImage& image);
   Result<void> enter_space(trace::AddressSpaceId space);
   Result<void> tell_instrument_of_space(trace::AddressSpaceId space);
   void note_stale_probes(const LoadedImage& changed);
@@ -65,12 +67,11 @@ class TracedProcess {
   Result<void> probe_fresh_images(bool relocated);
   Result<void> install(bool holds_first_probes = false, bool takes_tables = false);
   void want_unwind_tables();
-  Result<layout::Plan> make_plan(CodeSpace& space, std::vector<layout::UnwindTableEntry>& tables);
+  Result<layout::Plan> make_plan(CodeSpace& space, std::vector<UnwindTables::Table>& tables);
   Result<void> share(uint64_t code_size = 0);
   [[nodiscard]] bool needs_pool() const;
   Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();
-  void publish_unwind_tables(std::span<const layout::UnwindTableEntry> tables);
 
   Workshop& workshop_;
   process::TargetId id_;
@@ -82,9 +83,9 @@ class TracedProcess {
   std::list<ProbedImage> images_;
   std::vector<const LoadedImage*> unbound_;
   std::vector<const LoadedImage*> without_unwind_table_;
-  std::vector<RuntimeRange> unloaded_;
-  std::vector<RuntimeRange> unwind_table_ranges_;
-  std::set<uint32_t> return_site_slots_;  // in the header, where the searches for those noted begin
+  UnloadedCode unloaded_;
+  UnwindTables unwind_tables_;
+  std::set<RuntimeAddress> return_sites_;  // that are noted in the header
   Binder binder_;
   CodeSpace code_space_;
   std::shared_ptr<SpaceLog> spaces_;

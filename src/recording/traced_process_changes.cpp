@@ -10,7 +10,7 @@ namespace weft::recording {
 Result<void> TracedProcess::catch_up_with_libraries() {
   if (!has_probes_ || has_loader_hook_) return {};
   WEFT_TRY(rescan());
-  return unbound_.empty() && unloaded_.empty() ? Result<void>() : probe_fresh_images(false);
+  return unbound_.empty() && unloaded_.is_empty() ? Result<void>() : probe_fresh_images(false);
 }
 
 Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
@@ -54,10 +54,8 @@ Result<void> TracedProcess::remove_probe(uint32_t id) {
   }
   WEFT_TRY(install(false, workshop_.has_tables(id)));
   if (keeps_return_sites) return {};
-  for (const uint32_t first : std::exchange(return_site_slots_, {})) {
-    for (uint32_t step = 0; step < layout::kReturnSiteSearch; step++)
-      header().return_sites[(first + step) % layout::kReturnSiteSlots] = 0;
-  }
+  for (const RuntimeAddress site : std::exchange(return_sites_, {}))
+    layout::forget_return_site(header(), site);
   return {};
 }
 

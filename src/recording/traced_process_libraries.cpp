@@ -1,11 +1,27 @@
-// Keeps the names of addresses right as a process loads and unloads libraries.
+// Keeps the names of addresses, and what the probes know of them, right as a process loads and unloads
+// libraries.
 #include <algorithm>
 
+#include "layout/return_sites.h"
 #include "layout/slot_layout.h"
 #include "recording/traced_process.h"
 #include "symbols/function_code.h"
 
 namespace weft::recording {
+
+void TracedProcess::forget_image(const ProbedImage& image) {
+  const LoadedImage& old = image.loaded();
+  note_stale_probes(old);
+  unloaded_.add(image);
+  std::erase(unbound_, &old);
+  std::erase(without_unwind_table_, &old);
+  if (header_.bytes().empty()) return;
+  unwind_tables_.withdraw(old.range, header(), unloaded_);
+  const auto first = return_sites_.lower_bound(old.range.begin);
+  const auto end = return_sites_.lower_bound(old.range.end);
+  std::for_each(first, end, [&](RuntimeAddress site) { layout::forget_return_site(header(), site); });
+  return_sites_.erase(first, end);
+}
 
 // A library has taken another's addresses, and has not run yet. What the threads have added up under those
 // addresses must be put aside before it does.

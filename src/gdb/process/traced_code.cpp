@@ -22,9 +22,9 @@ TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finde
 Result<void> TracedCode::rescan() {
   std::vector<LoadedImage> current = WEFT_TRY(finder_.images_of(keeper_.pid));
   WEFT_TRY(recording::refuse_go_program(current.front().module()));
-  const auto forget = [&](const LoadedImage& old) {
-    unloaded_.push_back(old.range);
-    for (KnownSite& site : sites_) site.is_unloaded |= site.image == old.range;
+  const auto forget = [&](const ProbedImage& old) {
+    unloaded_.add(old);
+    for (KnownSite& site : sites_) site.is_unloaded |= site.image == old.loaded().range;
   };
   for (LoadedImage& loaded : recording::drop_unloaded_images(images_, std::move(current), forget)) {
     ProbedImage& image = images_.emplace_back(std::move(loaded));
@@ -76,7 +76,8 @@ Result<void> TracedCode::add(std::span<const TraceSite> sites) {
 
 Result<void> TracedCode::try_to_install(recording::Coverage& coverage) {
   recording::CodeSpace space = space_;
-  layout::Plan plan{.unloaded = unloaded_};
+  layout::Plan plan;
+  unloaded_.add_to(plan);
   for (ProbedImage& image : images_) {
     WEFT_TRY(image.plan(space, plan, [this](uint32_t /*probe*/) { return entry_; }));
     image.report(coverage);
@@ -87,7 +88,7 @@ Result<void> TracedCode::try_to_install(recording::Coverage& coverage) {
     WEFT_TRY(keeper_.link.ask(
         process::Apply{.target = keeper_.target, .plan = std::move(plan), .needs_pool = true}));
   space_ = std::move(space);
-  unloaded_.clear();
+  unloaded_.release(space_);
   return {};
 }
 

@@ -6,7 +6,7 @@
 #include "gdb/process/keeper_client.h"
 #include "gdb/server.h"
 #include "gdb/trace_engine.h"
-#include "recording/probed_image.h"
+#include "recording/unloaded_code.h"
 
 namespace weft::gdb {
 
@@ -40,7 +40,7 @@ class TracedCode {
   Notify notify_;
   recording::CodeSpace space_;
   std::list<recording::ProbedImage> images_;
-  std::vector<RuntimeRange> unloaded_;
+  recording::UnloadedCode unloaded_;
   std::vector<KnownSite> sites_;
   uint32_t site_count_ = 0;
 };
