@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import attaching
 import compiled_in
+import forking
 import profilers
 import redis_tracers as redis
 import syscall_tracers as calls
@@ -168,6 +169,13 @@ ROWS += _lock_rows("mutex", "an uncontended lock and unlock", Load(5_000_000, "m
 ROWS += _lock_rows("mutex-threads", f"on {CORES} threads, a mutex each", Load(5_000_000, "mutex", CORES))
 ROWS += _lock_rows("read-lock", "an uncontended read lock and unlock", Load(5_000_000, "rwlock"))
 
+FORKS = Load(1000)
+ROWS += [
+    Row("fork-alone", "a fork and its child's exit; large libraries", forking.untraced, FORKS, None),
+    Row("fork-follow", "the same in all, --follow, count by $stack", forking.weft(["--follow"]), FORKS, None),
+    Row("fork-cleaned", "the same without --follow", forking.weft([]), FORKS, None),
+]
+
 READINGS = Load(100_000_000, "rdtsc")
 PYTHON_MS = Load(3000, "python")
 
@@ -284,6 +292,8 @@ COMPARISONS = [
     Comparison("count-spread", "count"),
     Comparison("duration", "rdtsc"),
     Comparison("offcpu", "duration"),
+    Comparison("fork-follow", "fork-alone", at_most=5),
+    Comparison("fork-cleaned", "fork-alone"),
     Comparison("mutex", "rdtsc", at_most=4),
     Comparison("mutex-threads", "rdtsc", at_most=4),
     Comparison("read-lock", "rdtsc", at_most=4),

@@ -150,6 +150,6 @@ struct Plan {
   uint64_t later_log_bytes = 0;          // that the undo log must have room for, when a plan comes in parts
 };
 
-constexpr uint64_t kRegionHeaderSize = 64;
+constexpr uint64_t kRegionHeaderSize = 2048;
 
 }  // namespace weft::layout

@@ -16,6 +16,8 @@ constexpr uint32_t kVariableCount = 256;
 constexpr uint32_t kTrapHandlerVariable = 0;
 constexpr uint32_t kBusHandlerVariable = 1;
 constexpr uint32_t kSegvHandlerVariable = 2;
+// The id of the process whose handlers those are.
+constexpr uint32_t kProcessVariable = 3;
 constexpr uint32_t kFirstUserVariable = 8;
 
 // The unwind table of one module. An entry is filled before `unwind_table_count` covers it; an empty
@@ -53,7 +55,7 @@ struct SharedHeader {
   uint8_t has_frame_owners;
   uint32_t unwind_table_count;
   uint64_t ns_per_tick;      // times 2^32
-  uint32_t threads_started;  // counted by the keeper before each one runs
+  uint32_t threads_started;  // counted by the keeper before each one, or a child that inherits, runs
   uint32_t tables_taken;     // counted by the keeper before it empties the threads' tables
   uint64_t freeze;           // a flight recorder's: kArmed, kResting, or the ticks at which it froze
   uint64_t common_area;      // its address: see SlotGeometry

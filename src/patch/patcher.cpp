@@ -310,6 +310,7 @@ struct Patcher::State {
 Patcher::Patcher(std::shared_ptr<ModuleCode> code, LoadBias bias)
     : state_(std::make_unique<State>(State{std::move(code), bias})) {}
 
+Patcher::Patcher(const Patcher& other) : state_(std::make_unique<State>(*other.state_)) {}
 Patcher::Patcher(Patcher&& other) noexcept = default;
 Patcher::~Patcher() = default;
 

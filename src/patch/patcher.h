@@ -59,6 +59,7 @@ class Patcher {
   };
 
   Patcher(std::shared_ptr<ModuleCode> code, LoadBias bias);
+  Patcher(const Patcher& other);
   Patcher(Patcher&& other) noexcept;
   ~Patcher();
 

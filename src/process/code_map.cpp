@@ -15,7 +15,7 @@ std::optional<Value> look_up(const std::unordered_map<uint64_t, Value>& index, R
 
 void CodeMap::add(layout::Detour detour) {
   const layout::DetourId id = detour.id;
-  const layout::Detour& kept = detours_[id] = std::move(detour);
+  const layout::Detour& kept = *(detours_[id] = std::make_shared<const layout::Detour>(std::move(detour)));
   for (const layout::Position& position : kept.positions) places_[position.code.value] = {&position, id};
   for (const layout::Resumption& resumption : kept.resumptions)
     resumptions_[resumption.address.value] = &resumption;
@@ -53,7 +53,7 @@ void CodeMap::remove_subroutines(RuntimeRange code) {
 
 const layout::Detour* CodeMap::find(layout::DetourId id) const {
   const auto found = detours_.find(id);
-  return found == detours_.end() ? nullptr : &found->second;
+  return found == detours_.end() ? nullptr : found->second.get();
 }
 
 std::vector<layout::DetourId> CodeMap::all_detours() const {
@@ -66,7 +66,7 @@ std::vector<layout::DetourId> CodeMap::all_detours() const {
 std::vector<layout::DetourId> CodeMap::detours_editing(RuntimeRange range) const {
   std::vector<layout::DetourId> ids;
   for (const auto& [id, detour] : detours_) {
-    if (std::ranges::any_of(detour.edits,
+    if (std::ranges::any_of(detour->edits,
                             [&](const layout::Edit& edit) { return range.contains(edit.address); })) {
       ids.push_back(id);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -39,7 +40,8 @@ class CodeMap {
   [[nodiscard]] std::optional<RuntimeAddress> trap_target(RuntimeAddress trap) const;
 
  private:
-  std::unordered_map<layout::DetourId, layout::Detour> detours_;
+  // Shared with copies of the map, whose indexes point into them too.
+  std::unordered_map<layout::DetourId, std::shared_ptr<const layout::Detour>> detours_;
   std::unordered_map<uint64_t, Place> places_;
   std::unordered_map<uint64_t, const layout::Resumption*> resumptions_;
   std::unordered_map<uint64_t, RuntimeAddress> fixups_;

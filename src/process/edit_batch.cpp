@@ -1,5 +1,6 @@
 #include "process/edit_batch.h"
 
+#include <algorithm>
 #include <tuple>
 
 namespace weft::process {
@@ -15,6 +16,12 @@ uint8_t* EditBatch::byte_at(RuntimeAddress address) {
 }
 
 bool EditBatch::replace(RuntimeAddress address, ByteView expected, ByteView replacement) {
+  if (address.value % kPageSize + expected.size() <= kPageSize) {
+    uint8_t* bytes = byte_at(address);
+    if (bytes == nullptr || !std::ranges::equal(ByteView(bytes, expected.size()), expected)) return false;
+    std::ranges::copy(replacement, bytes);
+    return true;
+  }
   for (size_t index = 0; index < expected.size(); index++) {
     const uint8_t* byte = byte_at(address + index);
     if (byte == nullptr || *byte != expected[index]) return false;

@@ -20,10 +20,6 @@ void lower_semaphore(RuntimeAddress semaphore, const Memory& memory) {
   if (count > 0) std::ignore = memory.write(semaphore, bytes_of(static_cast<uint16_t>(count - 1)));
 }
 
-RuntimeRange with_header_view(RuntimeRange region) {
-  return {region.begin - layout::kSharedHeaderSize, region.end};
-}
-
 }  // namespace
 
 Result<std::unique_ptr<RemoteCalls>> StoppedProcess::borrow_a_thread() const {
@@ -63,7 +59,7 @@ Result<void> Installation::write_contents(const layout::Plan& plan, const Memory
 
 void Installation::undo_edits(std::span<const layout::DetourId> detours, EditBatch& batch) const {
   for (const layout::DetourId id : detours) {
-    if (const layout::Detour* detour = code_.find(id)) {
+    if (const layout::Detour* detour = code_->find(id)) {
       for (const layout::Edit& edit : detour->edits) batch.undo(edit);
     }
   }
@@ -86,7 +82,7 @@ std::set<RuntimeAddress> Installation::places_disturbed_by(const layout::Plan& p
   };
   if (places.empty()) return disturbed;
   for (const layout::DetourId id : plan.removed) {
-    if (const layout::Detour* detour = code_.find(id)) add_those_in(detour->code.begin, detour->code.end);
+    if (const layout::Detour* detour = code_->find(id)) add_those_in(detour->code.begin, detour->code.end);
   }
   for (const layout::Detour& detour : plan.added) {
     for (const layout::Edit& edit : detour.edits)
@@ -110,31 +106,31 @@ Result<std::vector<layout::DetourId>> Installation::edit(layout::Plan& plan, Edi
     return written.error();
   }
   const std::unordered_set<layout::DetourId> going(plan.removed.begin(), plan.removed.end());
-  continuations.leave(code_, [&](layout::DetourId id) { return going.contains(id); });
+  continuations.leave(*code_, [&](layout::DetourId id) { return going.contains(id); });
 
   std::vector<layout::DetourId> in_use;
   for (const layout::DetourId id : plan.removed) {
-    const layout::Detour* detour = code_.find(id);
+    const layout::Detour* detour = code_->find(id);
     if (detour == nullptr) continue;
     const auto first = frame_addresses_.lower_bound(detour->code.begin);
     const auto end = frame_addresses_.lower_bound(detour->code.end);
     if (first != end) in_use.push_back(id);
     frame_addresses_.erase(first, end);
     for (const layout::Edit& edit : detour->edits) undo_log_->note_undone(edit);
-    code_.remove(id);
+    code_.edit().remove(id);
   }
-  for (const RuntimeRange code : plan.removed_subroutines) code_.remove_subroutines(code);
-  for (layout::Detour& detour : plan.added) code_.add(std::move(detour));
-  for (const layout::Subroutines& subroutines : plan.subroutines) code_.add(subroutines);
-  continuations.enter(code_);
-  continuations.watch_frames(code_);
+  for (const RuntimeRange code : plan.removed_subroutines) code_.edit().remove_subroutines(code);
+  for (layout::Detour& detour : plan.added) code_.edit().add(std::move(detour));
+  for (const layout::Subroutines& subroutines : plan.subroutines) code_.edit().add(subroutines);
+  continuations.enter(*code_);
+  continuations.watch_frames(*code_);
   return in_use;
 }
 
 Result<void> Installation::redo(std::span<const layout::DetourId> detours, const StoppedProcess& process) {
   EditBatch batch(process.space.memory);
   for (const layout::DetourId id : detours) {
-    for (const layout::Edit& edit : code_.find(id)->edits) {
+    for (const layout::Edit& edit : code_->find(id)->edits) {
       batch.undo(edit);
       WEFT_TRY(batch.apply(edit));
     }
@@ -146,12 +142,12 @@ Result<void> Installation::redo(std::span<const layout::DetourId> detours, const
 }
 
 void Installation::forget(RuntimeRange unloaded) {
-  for (const layout::DetourId id : code_.detours_editing(unloaded)) {
-    const layout::Detour& detour = *code_.find(id);
+  for (const layout::DetourId id : code_->detours_editing(unloaded)) {
+    const layout::Detour& detour = *code_->find(id);
     for (const layout::Edit& edit : detour.edits) undo_log_->note_undone(edit);
     frame_addresses_.erase(frame_addresses_.lower_bound(detour.code.begin),
                            frame_addresses_.lower_bound(detour.code.end));
-    code_.remove(id);
+    code_.edit().remove(id);
   }
   std::erase_if(semaphores_, [&](const layout::Edit& semaphore) {
     if (unloaded.contains(semaphore.address)) undo_log_->note_undone(semaphore);
@@ -249,8 +245,8 @@ void Installation::lower_semaphores(std::span<const RuntimeAddress> semaphores, 
 
 std::vector<layout::Edit> Installation::edits_in_place() const {
   std::vector<layout::Edit> edits = semaphores_;
-  for (const layout::DetourId id : code_.all_detours())
-    std::ranges::copy(code_.find(id)->edits, std::back_inserter(edits));
+  for (const layout::DetourId id : code_->all_detours())
+    std::ranges::copy(code_->find(id)->edits, std::back_inserter(edits));
   return edits;
 }
 
@@ -259,17 +255,21 @@ void Installation::shorten_undo_log(const Memory& memory) {
 }
 
 Result<void> Installation::remove_from(const StoppedProcess& process) const {
+  unmap_from(process, WEFT_TRY(restore_code(process)));
+  return {};
+}
+
+Result<bool> Installation::restore_code(const StoppedProcess& process) const {
   const Memory& memory = process.space.memory;
   EditBatch batch(memory);
-  undo_edits(code_.all_detours(), batch);
+  undo_edits(code_->all_detours(), batch);
   WEFT_TRY(batch.commit());
   for (const layout::Edit& semaphore : semaphores_) lower_semaphore(semaphore.address, memory);
 
   Continuations continuations(process.threads, memory, shared_->mappings());
-  continuations.leave(code_, [](layout::DetourId) { return true; });
+  continuations.leave(*code_, [](layout::DetourId) { return true; });
   continuations.finish();
-  unmap_from(process, !frames_may_be_hidden_ && !continuations.any_inside(regions_));
-  return {};
+  return !frames_may_be_hidden_ && !continuations.any_inside(regions_);
 }
 
 // What cannot be unmapped, as under a seccomp filter that came after the attach, stays behind unused.
@@ -291,7 +291,7 @@ void Installation::unmap_from(const StoppedProcess& process, bool code_is_unused
 
 void Installation::show_program_address(Thread& thread, const Memory& memory, bool will_return) const {
   const RuntimeAddress pc = thread.pc();
-  const std::optional<CodeMap::Place> place = code_.place_at(pc);
+  const std::optional<CodeMap::Place> place = code_->place_at(pc);
   if (!place) return;
   const layout::Position& position = *place->position;
   turn_into_program_registers(thread.registers(), position, memory);
@@ -300,8 +300,8 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
   if (names_the_instruction) info.si_addr = reinterpret_cast<void*>(position.point.address.value);
 
   const bool is_part_way = position.saved_register || position.stack_adjustment != 0;
-  const RuntimeAddress resume = is_part_way ? code_.resume_address(position.point) : pc;
-  const layout::Resumption* resumption = code_.resumption_of(position.point.address);
+  const RuntimeAddress resume = is_part_way ? code_->resume_address(position.point) : pc;
+  const layout::Resumption* resumption = code_->resumption_of(position.point.address);
   const bool same_either_way =
       resumption == nullptr || (!resumption->overwritten && resume == resumption->before_probes);
   if (!will_return || same_either_way) return;
@@ -310,7 +310,7 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
 }
 
 Registers Installation::program_registers(Registers registers, const Memory& memory) const {
-  if (const std::optional<CodeMap::Place> place = code_.place_at(RuntimeAddress(registers.rip)))
+  if (const std::optional<CodeMap::Place> place = code_->place_at(RuntimeAddress(registers.rip)))
     turn_into_program_registers(registers, *place->position, memory);
   return registers;
 }
@@ -330,7 +330,7 @@ void Installation::correct_frames(Thread& thread, const Memory& memory, FrameUse
     thread.diversions.erase(diversion);
     // The handler may have chosen another address, such as that of the next instruction.
     const RuntimeAddress address(frame.registers.rip);
-    const layout::Resumption* resumption = code_.resumption_of(address);
+    const layout::Resumption* resumption = code_->resumption_of(address);
     if (address != found.shown && (resumption == nullptr || !resumption->overwritten)) continue;
     frame.registers.rip = (address == found.shown ? found.resume : resumption->before_probes).value;
     std::ignore = write_signal_frame(memory, frame);
@@ -339,7 +339,7 @@ void Installation::correct_frames(Thread& thread, const Memory& memory, FrameUse
     if (use == FrameUse::out_of_sight) frame_addresses_.emplace(frame.registers.rip);
   }
   for (const Diversion& lost : std::exchange(thread.diversions, {})) {
-    if (code_.place_at(lost.shown)) frame_addresses_.insert(lost.shown);
+    if (code_->place_at(lost.shown)) frame_addresses_.insert(lost.shown);
   }
 }
 

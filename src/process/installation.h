@@ -5,6 +5,8 @@
 #include <span>
 #include <unordered_set>
 
+#include "base/copy_on_write.h"
+#include "process/call_list.h"
 #include "process/code_map.h"
 #include "process/edit_batch.h"
 #include "process/shared_memory.h"
@@ -21,12 +23,16 @@ struct StoppedProcess {
   [[nodiscard]] Result<std::unique_ptr<RemoteCalls>> borrow_a_thread() const;
 };
 
+inline RuntimeRange with_header_view(RuntimeRange region) {
+  return {region.begin - layout::kSharedHeaderSize, region.end};
+}
+
 class Installation {
  public:
   explicit Installation(std::unique_ptr<SharedMemory> shared) : shared_(std::move(shared)) {}
 
   [[nodiscard]] SharedMemory& shared() const { return *shared_; }
-  [[nodiscard]] const CodeMap& code() const { return code_; }
+  [[nodiscard]] const CodeMap& code() const { return *code_; }
 
   // The one that probes read.
   [[nodiscard]] std::optional<RuntimeAddress> kernel_window() const { return kernel_window_; }
@@ -47,8 +53,13 @@ class Installation {
                                                              const std::set<RuntimeAddress>& places) const;
   // Makes those edits of the detours again that the program has undone.
   Result<void> redo(std::span<const layout::DetourId> detours, const StoppedProcess& process);
-  // Takes everything out of the process, or of a child that has a copy of it.
+  // Takes everything out of the process.
   Result<void> remove_from(const StoppedProcess& process) const;
+
+  // installation_forks.cpp, for a forked child that has a copy of it all.
+  Result<void> remove_from_child(const StoppedProcess& child) const;
+  // The child keeps the code, and gets shared memory of its own. After a failure it can still be cleaned.
+  [[nodiscard]] Result<Installation> pass_on_to(const StoppedProcess& child, uint64_t common_from) const;
 
   // A thread in generated code that is about to get a signal is put at the program's own address, so that
   // its handler can unwind from there, and a core dump makes sense.
@@ -75,10 +86,12 @@ class Installation {
   void undo_edits(std::span<const layout::DetourId> detours, EditBatch& batch) const;
   void shorten_undo_log(const Memory& memory);
   void forget(RuntimeRange unloaded);
+  // Returns whether nothing will run the generated code again.
+  [[nodiscard]] Result<bool> restore_code(const StoppedProcess& process) const;
   void unmap_from(const StoppedProcess& process, bool code_is_unused) const;
 
   std::unique_ptr<SharedMemory> shared_;
-  CodeMap code_;
+  CopyOnWrite<CodeMap> code_;  // shared with the parent and the children that have inherited it
   std::optional<UndoLog> undo_log_;
   std::vector<RuntimeRange> regions_;
   std::vector<layout::Edit> semaphores_;

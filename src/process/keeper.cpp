@@ -60,6 +60,10 @@ Keeper::Keeper(Descriptor socket, pid_t front_end) : channel_(std::move(socket))
   child_signals_ = Descriptor(signalfd(-1, &child_signal, SFD_NONBLOCK));
   host_.report = [this](const Report& report) { channel_.send(encode(report)); };
   host_.adopt = [this](const Thread& thread, TargetId parent, bool forked) { adopt(thread, parent, forked); };
+  host_.add_target = [this](pid_t pid) -> Target& {
+    const TargetId id = next_id_++;
+    return targets_.try_emplace(id, id, pid, host_).first->second;
+  };
   host_.waiter.on_exit = [this](pid_t tid, int status) {
     if (Target* target = owner_of({tid})) target->on_exit(tid, status);
   };
@@ -135,6 +139,10 @@ void Keeper::serve(Request& request) {
                  },
                  [&](const FollowExec& it) {
                    if (Target* target = find(it.target)) target->follow_exec();
+                 },
+                 [&](const AllowInheritance& it) {
+                   host_.allows_inheritance = it.is_allowed;
+                   host_.report(Reply{});
                  },
                  [&](const Detach& it) {
                    if (Target* target = find(it.target)) target->detach();
@@ -216,7 +224,8 @@ std::optional<uint64_t> Keeper::look_after_targets() {
   if (release_orphans() || !forgotten_.empty()) again_in(kOrphanAfterNs);
   std::erase_if(forgotten_, [&](const auto& entry) {
     const Target* target = find(entry.first);
-    if (target != nullptr && (!target->is_gone() || monotonic_ns() - entry.second < 3 * kOrphanAfterNs))
+    const bool is_recent = monotonic_ns() - entry.second < 3 * kOrphanAfterNs;
+    if (target != nullptr && (!target->is_gone() || (is_recent && target->may_have_left_orphans())))
       return false;
     targets_.erase(entry.first);
     return true;

@@ -60,7 +60,7 @@ void serialize(auto& archive, Plan& it) {
 void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec, it.reports_deaths); }
 void serialize(auto& archive, Share& it) {
   archive(it.target, it.geometry, it.touch_rings, it.wait_when_full, it.memory_limit, it.buffer_size,
-          it.code_size, it.needs_pool);
+          it.code_size, it.needs_pool, it.inherited_common_from);
 }
 void serialize(auto& archive, Apply& it) {
   archive(it.target, it.plan, it.takes_tables, it.only_writes, it.more_follows, it.needs_pool);
@@ -69,6 +69,7 @@ void serialize(auto& archive, CallFunctions& it) { archive(it.target, it.functio
 void serialize(auto& archive, ShowKernelView& it) { archive(it.target, it.descriptor, it.windows); }
 void serialize(auto& archive, Resume& it) { archive(it.target, it.tid); }
 void serialize(auto& archive, FollowExec& it) { archive(it.target); }
+void serialize(auto& archive, AllowInheritance& it) { archive(it.is_allowed); }
 void serialize(auto& archive, Detach& it) { archive(it.target); }
 void serialize(auto& archive, ReleaseSlot& it) { archive(it.target, it.slot); }
 void serialize(auto& archive, Forget& it) { archive(it.target); }
@@ -88,7 +89,10 @@ void serialize(auto& archive, debug::SetBreakpoint& it) { archive(it.address, it
 void serialize(auto& archive, Debug& it) { archive(it.target, it.request); }
 
 void serialize(auto& archive, Reply& it) { archive(it.failure, it.values); }
-void serialize(auto& archive, NewTarget& it) { archive(it.target, it.pid, it.parent, it.forked); }
+void serialize(auto& archive, Inheritance& it) { archive(it.shared_descriptor, it.ticks, it.waits); }
+void serialize(auto& archive, NewTarget& it) {
+  archive(it.target, it.pid, it.parent, it.forked, it.inheritance);
+}
 void serialize(auto& archive, ThreadStarted& it) {
   archive(it.target, it.pid, it.tid, it.slot, it.address, it.muted, it.stands_in);
 }

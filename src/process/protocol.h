@@ -36,6 +36,7 @@ struct Share {
   // Of the first Apply, so that a lack of memory is known before any thread is stopped.
   uint64_t code_size = 0;
   bool needs_pool = false;
+  uint64_t inherited_common_from = 0;  // from here on, a forked child gets a copy of the common area
 };
 
 // Replies with the removed detours whose code must stay, since a signal frame may still lead into it.
@@ -62,10 +63,16 @@ struct ShowKernelView {
   std::vector<RuntimeAddress> windows;
 };
 
-// Answers a NewTarget or a Held.
+// Answers a NewTarget, a Held or a ProbesLost, and ends the first work on a seized target. Until then, the
+// target's probes may be changing, so its children do not inherit them.
 struct Resume {
   TargetId target = 0;
   int32_t tid = 0;
+};
+
+// While the front end changes targets unasked, no forked child may inherit. Gets a Reply.
+struct AllowInheritance {
+  bool is_allowed = true;
 };
 
 // The next program that the target's process executes is announced as a NewTarget.
@@ -94,19 +101,29 @@ struct Debug {
 };
 
 using Request = std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot,
-                             Forget, Debug, FollowExec>;
+                             Forget, Debug, FollowExec, AllowInheritance>;
 
 struct Reply {
   std::optional<Error> failure;
   std::vector<uint64_t> values;
 };
 
-// Its one thread waits, before the program's first instruction or on its way out of fork.
+// A forked child has kept its parent's probes, as they are at this report, and has shared memory of its
+// own.
+struct Inheritance {
+  uint32_t shared_descriptor = 0;  // the keeper's
+  uint64_t ticks = 0;
+  bool waits = false;
+};
+
+// Its one thread waits, before the program's first instruction or on its way out of fork, unless it has
+// inherited.
 struct NewTarget {
   TargetId target = 0;
   int32_t pid = 0;
   std::optional<TargetId> parent;
   bool forked = false;  // it runs its parent's program
+  std::optional<Inheritance> inheritance;
 };
 
 struct ThreadStarted {

@@ -12,7 +12,6 @@
 namespace weft::process {
 namespace {
 
-constexpr uint16_t kSystemCallOpcode = 0x050f;
 constexpr uint64_t kRedZoneAndLoan = 256;
 constexpr uint64_t kDirectionFlag = 0x400;
 

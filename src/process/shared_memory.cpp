@@ -59,36 +59,32 @@ SharedMemory::SharedMemory(Descriptor file, const layout::SlotGeometry& geometry
 Result<std::unique_ptr<SharedMemory>> SharedMemory::create(RemoteCalls& calls, pid_t task,
                                                            const layout::SlotGeometry& geometry,
                                                            const MemoryCap& cap, uint32_t threads) {
-  return make(calls, task, geometry, cap, threads, nullptr);
-}
-
-Result<std::unique_ptr<SharedMemory>> SharedMemory::create_in_child(RemoteCalls& calls, pid_t child) const {
-  return make(calls, child, geometry_, cap_, 1, this);
-}
-
-Result<std::unique_ptr<SharedMemory>> SharedMemory::make(RemoteCalls& calls, pid_t task,
-                                                         const layout::SlotGeometry& geometry,
-                                                         const MemoryCap& cap, uint32_t threads,
-                                                         const SharedMemory* parent) {
   const RuntimeAddress name = WEFT_TRY(calls.lend(bytes_of("weft")));
   const uint64_t remote_file = WEFT_TRY(
       calls.system_call("memfd_create", SYS_memfd_create, {name.value, MFD_CLOEXEC | MFD_ALLOW_SEALING}));
   auto shared = [&]() -> Result<std::unique_ptr<SharedMemory>> {
-    std::unique_ptr<SharedMemory> made(
-        new SharedMemory(WEFT_TRY(open_sealed(task, remote_file)), geometry, cap));
-    if (threads + kSpareSlots > made->most_slots())
-      return error("target.too_many_threads", {{"limit", made->most_slots()}});
-    made->most_threads_ = threads;
-    WEFT_TRY(made->open_views());
-    WEFT_TRY(made->hold_keeper_word());
-    made->add_slots(threads + kSpareSlots);
-    const Result<void> mapped = made->map_into_target(calls, task, remote_file, parent);
+    std::unique_ptr<SharedMemory> made = WEFT_TRY(open(task, remote_file, geometry, cap, threads));
+    const Result<void> mapped = made->map_into_target(calls, task, remote_file);
     if (mapped) return made;
     for (const RuntimeRange mapping : made->mappings_) WEFT_TRY(calls.unmap(mapping));
     return mapped.error();
   }();
   WEFT_TRY(calls.system_call("close", SYS_close, {remote_file}));
   return shared;
+}
+
+Result<std::unique_ptr<SharedMemory>> SharedMemory::open(pid_t task, uint64_t remote_file,
+                                                         const layout::SlotGeometry& geometry,
+                                                         const MemoryCap& cap, uint32_t threads) {
+  std::unique_ptr<SharedMemory> made(
+      new SharedMemory(WEFT_TRY(open_sealed(task, remote_file)), geometry, cap));
+  if (threads + kSpareSlots > made->most_slots())
+    return error("target.too_many_threads", {{"limit", made->most_slots()}});
+  made->most_threads_ = threads;
+  WEFT_TRY(made->open_views());
+  WEFT_TRY(made->hold_keeper_word());
+  made->add_slots(threads + kSpareSlots);
+  return made;
 }
 
 Result<void> SharedMemory::open_views() {
@@ -117,6 +113,10 @@ Result<void> SharedMemory::hold_keeper_word() {
     return system_error("mmap");
   }
   robust_list_head& head = robust_words();
+  int held = 0;
+  for (const robust_list* word = head.list.next; word != &head.list; word = word->next) held++;
+  // The kernel would mark no more than these at the keeper's death.
+  if (held == ROBUST_LIST_LIMIT) return error("target.too_many_processes", {{"limit", held}});
   if (syscall(SYS_set_robust_list, &head, sizeof head) != 0) return system_error("set_robust_list");
   robust_link_ = std::move(link);
   robust_link_.as<robust_list>().next = head.list.next;
@@ -125,21 +125,12 @@ Result<void> SharedMemory::hold_keeper_word() {
   return {};
 }
 
-Result<void> SharedMemory::map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file,
-                                           const SharedMemory* parent) {
-  std::optional<RuntimeAddress> start;
-  if (parent != nullptr) {
-    start = parent->mappings_[kHeaderPart].begin;
-    others_ = parent->others_;
-    wants_pool_ = parent->wants_pool_;
-    for (const RuntimeRange mapping : parent->mappings_) WEFT_TRY(calls.unmap(mapping));
-  }
-  WEFT_TRY(map_part(calls, remote_file, 0, geometry_.offset_of_slot(0), start));
-  start = mappings_[kHeaderPart].begin;
-  header().common_area = start->value + layout::kSharedHeaderSize;
+Result<void> SharedMemory::map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file) {
+  WEFT_TRY(map_part(calls, remote_file, 0, geometry_.offset_of_slot(0), std::nullopt));
+  const RuntimeAddress start = mappings_[kHeaderPart].begin;
+  header().common_area = start.value + layout::kSharedHeaderSize;
 
-  const RuntimeAddress slots =
-      parent != nullptr ? parent->mappings_[kSlotsPart].begin : WEFT_TRY(find_quiet_addresses(task, *start));
+  const RuntimeAddress slots = WEFT_TRY(find_quiet_addresses(task, start));
   WEFT_TRY(map_part(calls, remote_file, geometry_.offset_of_slot(0), slots_.size() * slot_size_, slots));
   WEFT_TRY(map_part(calls, remote_file, geometry_.offset_of_pool(), kPageSize, slots + geometry_.slot_room));
   peak_ = mapped_size();

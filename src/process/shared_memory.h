@@ -10,6 +10,7 @@
 #include "base/mapping.h"
 #include "layout/shared_header.h"
 #include "layout/slot.h"
+#include "process/call_list.h"
 #include "process/memory_cap.h"
 #include "process/protocol.h"
 #include "process/remote_calls.h"
@@ -20,8 +21,8 @@ namespace weft::process {
 constexpr std::string_view kSharedFilePath = "/memfd:weft";
 constexpr uint32_t kMaxThreads = 32768;
 
-// Its methods are in three files: shared_memory.cpp (making it), shared_memory_size.cpp and
-// shared_memory_slots.cpp.
+// Its methods are in four files: shared_memory.cpp (making it), shared_memory_forks.cpp,
+// shared_memory_size.cpp and shared_memory_slots.cpp.
 class SharedMemory {
  public:
   // All of the target's threads must be stopped, since it holds a descriptor for a moment. It has slots for
@@ -29,9 +30,11 @@ class SharedMemory {
   static Result<std::unique_ptr<SharedMemory>> create(RemoteCalls& calls, pid_t task,
                                                       const layout::SlotGeometry& geometry,
                                                       const MemoryCap& cap, uint32_t threads);
-  // For a forked child with one thread: replaces the mappings that it has inherited by empty ones at the same
-  // addresses. Its pool is mapped by the next fit().
-  [[nodiscard]] Result<std::unique_ptr<SharedMemory>> create_in_child(RemoteCalls& calls, pid_t child) const;
+  // Gives a forked child empty memory of its own at the same addresses, with the header's settings and tables
+  // but not its variables.
+  Result<std::unique_ptr<SharedMemory>> replace_in_child(CallList& calls, pid_t child,
+                                                         std::span<const RuntimeAddress> header_views,
+                                                         uint64_t common_from) const;
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
   // Makes whatever probe code is left inert.
@@ -94,14 +97,15 @@ class SharedMemory {
 
   SharedMemory(Descriptor file, const layout::SlotGeometry& geometry, const MemoryCap& cap);
 
-  static Result<std::unique_ptr<SharedMemory>> make(RemoteCalls& calls, pid_t task,
+  // The target has made the file, and not mapped it yet.
+  static Result<std::unique_ptr<SharedMemory>> open(pid_t task, uint64_t remote_file,
                                                     const layout::SlotGeometry& geometry,
-                                                    const MemoryCap& cap, uint32_t threads,
-                                                    const SharedMemory* parent);
+                                                    const MemoryCap& cap, uint32_t threads);
+  Result<void> copy_settings_from(const SharedMemory& parents, uint64_t common_from) const;
+  std::vector<CallList::Call> take_place_of(const SharedMemory& parents, uint64_t remote_file);
   Result<void> open_views();
   Result<void> hold_keeper_word();
-  Result<void> map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file,
-                               const SharedMemory* parent);
+  Result<void> map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file);
   Result<void> map_part(RemoteCalls& calls, uint64_t remote_file, uint64_t offset, uint64_t size,
                         std::optional<RuntimeAddress> address);
 

@@ -127,12 +127,14 @@ Result<int> Target::share(const Share& request) {
           SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, cap, threads)));
     }
     installation_->shared().header().paused = 1;
+    installation_->shared().header().variables[layout::kProcessVariable] = static_cast<uint64_t>(pid_);
     // A sleeper gets its own when it wakes.
     for (Thread* thread : process.threads) WEFT_TRY(give_slot(*thread));
     return {};
   }));
   touch_rings_ = request.touch_rings;
   waits_when_full_ = request.wait_when_full;
+  inherited_common_from_ = request.inherited_common_from;
   return installation_->shared().descriptor();
 }
 
@@ -152,6 +154,7 @@ Result<void> Target::give_slot(Thread& thread) {
   state.tid = thread.tid;
   state.signal_mask = thread.signal_mask();
   thread.slot = slot;
+  has_had_threads_ |= threads_.size() > 1;
   point_to_kernel_facts(thread);
   thread.registers().gs_base = shared.slot_address(slot).value;
   announce_slot(thread);

@@ -17,19 +17,26 @@ namespace weft::process {
 // No target may take these. Without them, a child could not be cleaned of its parent's probes.
 constexpr size_t kKeeperSpareDescriptors = 5;
 
+class Target;
+
 // What targets need of the keeper.
 struct TargetHost {
   Waiter waiter;
   std::function<void(const Report&)> report;
   // Takes a stopped process that is to be traced as a target of its own.
   std::function<void(const Thread& thread, TargetId parent, bool forked)> adopt;
+  // Makes a target of a child that has inherited.
+  std::function<Target&(pid_t pid)> add_target;
+  std::unordered_set<TargetId> unanswered_heirs;
+  bool allows_inheritance = true;
   bool follow = false;
   bool reports_deaths = false;
 };
 
 // Its methods are in target.cpp (attach, apply, detach), target_pauses.cpp (stopping its threads),
-// target_stops.cpp (signals and probe bodies), target_family.cpp (clone, fork and exec), target_holds.cpp
-// (threads that wait), target_edits.cpp (edits that the program undoes) and target_death.cpp.
+// target_stops.cpp (signals and probe bodies), target_family.cpp (clone and exec), target_forks.cpp,
+// target_holds.cpp (threads that wait), target_edits.cpp (edits that the program undoes) and
+// target_death.cpp.
 class Target {
  public:
   Target(TargetId id, pid_t pid, TargetHost& host) : id_(id), pid_(pid), host_(host) {}
@@ -53,6 +60,7 @@ class Target {
   void on_exit(pid_t tid, int status);
   // For a child whose parent was killed before it could report the fork. Says whether it is this target's.
   bool claim_orphan(Thread& child);
+  [[nodiscard]] bool may_have_left_orphans() const;
 
   void answer(pid_t tid);
   void release_slot(uint32_t slot);
@@ -121,7 +129,7 @@ class Target {
   [[nodiscard]] bool watches_edits() const;
   // `task` is any thread that still has the memory.
   LostEdits report_lost_edits(pid_t task);
-  void report(const LostEdits& lost) const;
+  void report(const LostEdits& lost);
 
   void on_signal(Thread& thread);
   [[nodiscard]] bool handler_is_at_risk(const Thread& thread) const;
@@ -137,13 +145,19 @@ class Target {
   void resume(Thread& thread);
 
   void on_spawn(Thread& parent, const Event& event);
-  void on_forked_child(Thread child);
+  void let_parent_go_on(Thread& parent, const Event& event);
+  void on_fork(Thread& parent, const Event& event, Thread child);
+  [[nodiscard]] bool can_pass_probes_on() const;
+  bool pass_probes_on(Thread& child, std::span<const uint64_t> variables);
+  void inherit(const Target& parent, Thread thread, AddressSpace space, Installation installation);
+  void clean_child(Thread child);
   void on_exec(const Event& event);
   void hand_over(Thread& thread, bool forked);
   void drop_thread(pid_t tid);
 
   void attend_to(Thread& thread, const layout::Body& body, bool has_waited);
   [[nodiscard]] layout::WaitStyle wait_style_for(const Thread& thread) const;
+  void ask_front_end(const Report& question);
   void hold(Thread& thread, Thread::Hold reason);
   void release(Thread& thread);
   void give_timers_back();
@@ -173,6 +187,10 @@ class Target {
   bool has_unknown_filter_ = false;
   uint64_t last_asked_ns_ = 0;
   uint64_t next_waiter_poll_ns_ = 0;
+  // Those of its reports that may lead to a change of its probes. The first is its start.
+  uint32_t unanswered_ = 1;
+  uint64_t inherited_common_from_ = 0;
+  bool has_had_threads_ = false;
   bool has_signal_record_ = false;
   bool stopping_ = false;
   bool finding_sleepers_ = false;

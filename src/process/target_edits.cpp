@@ -11,7 +11,7 @@ bool Target::watches_edits() const {
   return has_signal_record_ && !has_ended_ && !debugger_ && installation_->shared().header().unattended == 0;
 }
 
-void Target::report(const LostEdits& lost) const {
+void Target::report(const LostEdits& lost) {
   ProbesLost news{.target = id_, .longest_ns = edit_watch_.ns_since_check()};
   for (const std::vector<layout::DetourId>* detours : {&lost.undone, &lost.overwritten}) {
     for (const layout::DetourId id : *detours) {
@@ -19,7 +19,7 @@ void Target::report(const LostEdits& lost) const {
         news.sites.push_back(moved.address);
     }
   }
-  if (!news.sites.empty()) host_.report(news);
+  if (!news.sites.empty()) ask_front_end(news);
 }
 
 LostEdits Target::report_lost_edits(pid_t task) {

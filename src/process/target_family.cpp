@@ -1,6 +1,5 @@
 // Threads and processes that come and go.
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -38,17 +37,6 @@ bool await_rest(Thread& thread, Waiter& waiter) {
   return true;
 }
 
-// The memory of a process that is not dumpable cannot be opened without root, even by its tracer.
-Result<Memory> open_memory_of(Thread& child, AddressSpace& parents, Waiter& waiter) {
-  Result<Memory> memory = Memory::open(child.tid);
-  if (memory) return memory;
-  const auto calls = WEFT_TRY(RemoteCalls::borrow(child, parents, waiter));
-  WEFT_TRY(calls->system_call("prctl", SYS_prctl, {PR_SET_DUMPABLE, 1}));
-  memory = Memory::open(child.tid);
-  WEFT_TRY(calls->system_call("prctl", SYS_prctl, {PR_SET_DUMPABLE, 0}));
-  return memory;
-}
-
 }  // namespace
 
 void Target::on_spawn(Thread& parent, const Event& event) {
@@ -59,14 +47,15 @@ void Target::on_spawn(Thread& parent, const Event& event) {
   if (child.muted && !parent.muted) host_.report(ChildLeftOut{child.pid});
 
   const bool is_new = !owns(child.tid) && await_rest(child, host_.waiter);
-  // Before the parent goes on, which may want to trace its child itself.
-  if (is_new && (flags & CLONE_VM) == 0) {
-    on_forked_child(std::move(child));
-  } else if (is_new) {
+  if (is_new && (flags & CLONE_VM) == 0) return on_fork(parent, event, std::move(child));
+  if (is_new) {
     const pid_t tid = child.tid;
     carry_on(threads_.try_emplace(tid, std::move(child)).first->second);
   }
+  let_parent_go_on(parent, event);
+}
 
+void Target::let_parent_go_on(Thread& parent, const Event& event) {
   if (event.kind != Event::Kind::vforked) return leave_kernel(parent);
   parent.resume();
   parent.state = Thread::State::in_vfork;
@@ -74,31 +63,6 @@ void Target::on_spawn(Thread& parent, const Event& event) {
 
 bool Target::has_process(pid_t pid) const {
   return std::ranges::any_of(threads_, [&](const auto& entry) { return entry.second.pid == pid; });
-}
-
-bool Target::claim_orphan(Thread& child) {
-  if (!is_in_shared_memory(RuntimeAddress(child.registers().gs_base))) return false;
-  on_forked_child(child);
-  return true;
-}
-
-// A child that is followed is cleaned too, and then traced afresh: it needs shared memory of its own.
-void Target::on_forked_child(Thread child) {
-  if (installation_ || debugger_) {
-    const auto cleaned = [&]() -> Result<void> {
-      AddressSpace space{WEFT_TRY(open_memory_of(child, space_, host_.waiter)),
-                         space_.system_call_instruction};
-      if (debugger_) debugger_->breakpoints().remove_from(space.memory);
-      return installation_ ? installation_->remove_from({space, host_.waiter, {&child}}) : Result<void>();
-    }();
-    // With its parent's slot it does less harm than with none.
-    if (!cleaned && !is_dying(child.pid)) host_.report(ProcessLeftOut{child.pid, cleaned.error()});
-    if (!cleaned) return child.detach();
-    if (installation_) child.registers().gs_base = 0;
-  }
-  if (child.state != Thread::State::stopped) return;
-  if (host_.follow && !ending_ && !has_ended_) return hand_over(child, true);
-  child.detach();
 }
 
 void Target::hand_over(Thread& thread, bool forked) {

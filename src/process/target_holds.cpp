@@ -56,7 +56,7 @@ void Target::attend_to(Thread& thread, const layout::Body& body, bool has_waited
     missed_libraries_ |= request.libraries_changed;
   } else if (request.libraries_changed || request.wanted_return_site || request.asking_slot) {
     hold(thread, Thread::Hold::for_front_end);
-    host_.report(request);
+    ask_front_end(request);
   }
   if (thread.hold != Thread::Hold::none) return;
   if ((attention & layout::kRingFull) != 0 && must_wait_for_ring(thread))
@@ -109,7 +109,13 @@ uint64_t Target::claim_waiters() {
   return delay;
 }
 
+void Target::ask_front_end(const Report& question) {
+  unanswered_++;
+  host_.report(question);
+}
+
 void Target::answer(pid_t tid) {
+  if (host_.unanswered_heirs.erase(id_) == 0 && unanswered_ != 0) unanswered_--;
   const auto found = threads_.find(tid);
   if (found != threads_.end() && found->second.hold == Thread::Hold::for_front_end) release(found->second);
   last_asked_ns_ = next_waiter_poll_ns_ = monotonic_ns();
@@ -156,7 +162,7 @@ std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_
       again_in(kPatienceNs);
     } else {
       installation_->shared().header().unattended = 0;
-      if (std::exchange(missed_libraries_, false)) host_.report(Held{id_, 0, true});
+      if (std::exchange(missed_libraries_, false)) ask_front_end(Held{id_, 0, true});
     }
   }
   return next;

@@ -46,11 +46,11 @@ Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion oc
   return {};
 }
 
-bool Binder::has_frames() const { return std::ranges::any_of(images_, &ProbedImage::has_frames); }
+bool Binder::has_frames() const { return std::ranges::any_of(*images_, &ProbedImage::has_frames); }
 
 void Binder::watch_unwinding_as_needed() {
   const bool is_needed = has_frames();
-  for (ProbedImage& image : images_) image.watch_unwinding(is_needed);
+  for (ProbedImage& image : images_.edit()) image.watch_unwinding(is_needed);
 }
 
 Result<void> Binder::bind_added(uint32_t id, std::span<const LoadedImage* const> images, Occasion occasion) {
@@ -162,7 +162,7 @@ std::vector<Match> Binder::copies_of(const Match& resolver, RuntimeAddress chose
     site->doubt = sites::doubt_of_shared_copy(*resolver.image->code, resolver.site, address);
     copies.push_back({&image, std::move(*site)});
   };
-  for (const ProbedImage& image : images_) {
+  for (const ProbedImage& image : *images_) {
     if (image.loaded().range.contains(chosen)) add(image.loaded(), image.loaded().image.bias.to_file(chosen));
   }
   if (!copies.empty()) return copies;
@@ -173,7 +173,7 @@ std::vector<Match> Binder::copies_of(const Match& resolver, RuntimeAddress chose
 
 Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
   std::vector<symbols::Image> process;
-  for (const ProbedImage& image : images_) process.push_back(image.loaded().image);
+  for (const ProbedImage& image : *images_) process.push_back(image.loaded().image);
   std::vector<std::unique_ptr<symbols::Scope>> scopes;
   std::vector<lang::Place> places;
   for (const Match& match : matches) {
@@ -192,7 +192,7 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
         .kind = CodeSite::Kind::instruction, .address = matches[index].site.address, .view = UINT32_MAX};
     scopes.push_back(symbols::scope_at(matches[index].image->image, bare, process));
     places[index].address_scope = scopes.back().get();
-    scenes[index] = {places[index].address, loaded_file(images_.front().loaded()),
+    scenes[index] = {places[index].address, loaded_file(images_->front().loaded()),
                      loaded_file(*matches[index].image)};
     places[index].scene = &scenes[index];
   }
@@ -248,7 +248,8 @@ void Binder::add_built_in_work(uint32_t id, std::span<const Match> matches) {
 }
 
 ProbedImage& Binder::probed(const LoadedImage* image) {
-  return *std::ranges::find(images_, image, [](const ProbedImage& candidate) { return &candidate.loaded(); });
+  return *std::ranges::find(images_.edit(), image,
+                            [](const ProbedImage& candidate) { return &candidate.loaded(); });
 }
 
 }  // namespace weft::recording

@@ -4,15 +4,26 @@
 
 #include <list>
 
+#include "base/copy_on_write.h"
 #include "recording/probed_image.h"
 #include "recording/workshop.h"
 
 namespace weft::recording {
 
+// A forked child shares its parent's until one of them changes.
+using ProbedImages = CopyOnWrite<std::list<ProbedImage>>;
+
 class Binder {
  public:
-  Binder(Workshop& workshop, process::TargetId target, std::list<ProbedImage>& images)
+  Binder(Workshop& workshop, process::TargetId target, ProbedImages& images)
       : workshop_(workshop), target_(target), images_(images) {}
+  // For a forked child.
+  Binder(const Binder& parents, process::TargetId target, ProbedImages& images)
+      : workshop_(parents.workshop_),
+        target_(target),
+        images_(images),
+        in_executable_(parents.in_executable_),
+        next_frame_(parents.next_frame_) {}
 
   struct Occasion {
     // The recording is starting, so a probe that is wrong ends it. Later it only gives a notice.
@@ -40,7 +51,7 @@ class Binder {
 
   Workshop& workshop_;
   process::TargetId target_;
-  std::list<ProbedImage>& images_;
+  ProbedImages& images_;
   std::set<uint32_t> in_executable_;  // probes
   uint32_t next_frame_ = 1;
 };

@@ -23,6 +23,8 @@ class CodeSpace {
 
   CodeSpace(int32_t pid, codegen::Environment environment)
       : pid_(pid), environment_(std::move(environment)) {}
+  // For a forked child.
+  CodeSpace(int32_t pid, CodeSpace parents) : CodeSpace(std::move(parents)) { pid_ = pid; }
 
   // At least `size` bytes, near `neighbour` if there is any such place. A new region is added to `plan`.
   Result<Room> find_room(uint64_t size, std::optional<RuntimeRange> neighbour, layout::Plan& plan);

@@ -197,6 +197,9 @@ void Collector::take_changes() {
                    [&](const process::ThreadEnded& it) {
                      if (is_known) end_thread(found->second, it);
                    },
+                   [&](const ChildInherited&) {
+                     if (is_known) found->second.threads_started++;
+                   },
                    [&](const process::TablesTaken& it) {
                      if (is_known) add_tables(found->second, it);
                    },

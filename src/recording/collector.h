@@ -44,13 +44,17 @@ class Collector {
     std::shared_ptr<Descriptor> file;
     std::shared_ptr<SpaceLog> spaces = std::make_shared<SpaceLog>(0);
   };
+  // After the child's TargetShared, if it gets one. Its parent counts it in SharedHeader::threads_started.
+  struct ChildInherited {
+    process::TargetId target = 0;  // the parent
+  };
   // Runs on the collector's thread, in order with the other changes.
   struct Job {
     std::function<void()> run;
     process::TargetId target = 0;
   };
   using Change = std::variant<TargetShared, process::ThreadStarted, process::ThreadEnded,
-                              process::TargetEnded, process::TablesTaken, process::Died, Job>;
+                              process::TargetEnded, process::TablesTaken, process::Died, ChildInherited, Job>;
   struct Totals {
     std::vector<trace::Aggregate> aggregates;
     trace::Summary summary;

@@ -2,10 +2,12 @@
 
 #include <asm/prctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
 #include "layout/shared_header.h"
@@ -15,6 +17,8 @@ namespace {
 
 using ir::Op;
 using ir::Operand;
+
+constexpr std::array<uint64_t, 2> kAttachRequests = {PTRACE_ATTACH, PTRACE_SEIZE};
 
 class HookWriter {
  public:
@@ -62,11 +66,16 @@ void require_successful_change(HookWriter& hook) {
   hook.leave_if_equal(Operand::reg(Register::rsi), Operand::reg(Register::rdx));  // the old value replaced it
 }
 
-std::shared_ptr<const ir::Program> record_handler(int32_t pid) {
+std::shared_ptr<const ir::Program> record_handler() {
   HookWriter hook;
   require_successful_change(hook);
   // A vfork child shares the memory, but not the handlers.
-  hook.skip_unless(hook.builtin(ir::Builtin::pid), static_cast<uint64_t>(pid), hook.done);
+  const Operand owner = hook.compute({.op = Op::get_variable, .index = layout::kProcessVariable});
+  hook.add({.op = Op::branch,
+            .a = hook.builtin(ir::Builtin::pid),
+            .b = owner,
+            .label = hook.done,
+            .negated = true});
   const Operand signal = hook.int_in(Register::rdi);
   for (const auto& [number, variable] : {std::pair(SIGTRAP, layout::kTrapHandlerVariable),
                                          {SIGBUS, layout::kBusHandlerVariable},
@@ -171,12 +180,18 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
   const bool is_c_library = module_matches(module, "libc");
   if (is_c_library || image.image.is_executable) {
     for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigaction)) {
-      add(Hook::Kind::signal_state, address, record_handler(pid));
+      add(Hook::Kind::signal_state, address, record_handler());
     }
     for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigprocmask)) {
       add(Hook::Kind::signal_state, address, record_mask());
     }
     constexpr uint64_t kSystemCallLength = 2;
+    // Any request makes the thread wait until the keeper has finished what it is doing.
+    for (const FileAddress address : image.code->after_system_calls(SYS_ptrace)) {
+      for (const uint64_t request : kAttachRequests)
+        add(Hook::Kind::attach, address - kSystemCallLength,
+            act_if(Op::note_libraries, {{Register::rdi, request}}));
+    }
     for (const FileAddress address : image.code->after_system_calls(SYS_arch_prctl)) {
       add(Hook::Kind::gs_change, address - kSystemCallLength,
           act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
@@ -184,6 +199,10 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
     if (is_c_library || module.interpreter().empty()) {
       if (has_small_lock_limit(pid))
         add(Hook::Kind::memory_lock, module.find_symbol("mlockall"), stop_if_locking_what_is_mapped());
+      for (const uint64_t request : kAttachRequests) {
+        add(Hook::Kind::attach, module.find_symbol("syscall"),
+            act_if(Op::note_libraries, {{Register::rdi, SYS_ptrace}, {Register::rsi, request}}));
+      }
       add(Hook::Kind::gs_change, module.find_symbol("syscall"),
           act_if(Op::stop, {{Register::rdi, SYS_arch_prctl}, {Register::rsi, ARCH_SET_GS}}));
     }

@@ -13,6 +13,7 @@ struct Hook {
   enum class Kind : uint8_t {
     libraries,     // the loader changes its list
     signal_state,  // see process/signal_repair.h
+    attach,        // the program is about to trace a process, perhaps a child that is still being cleaned
     leak_check,    // LeakSanitizer is about to trace the process itself
     gs_change,     // the program is about to set GS
     memory_lock,   // the program is about to lock its memory, and weft's would take it past its limit

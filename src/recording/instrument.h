@@ -77,6 +77,8 @@ class Instrument {
   [[nodiscard]] virtual uint32_t area_size() const = 0;
   // Of the area that a process's threads share, at SharedHeader::common_area.
   [[nodiscard]] virtual uint64_t common_area_size() const { return 0; }
+  // A forked child gets a copy of it from this offset on. The rest is zeros there.
+  [[nodiscard]] virtual uint64_t inherited_common_from() const { return 0; }
   // Before the code of these images runs with probes.
   virtual void prepare_common_area(std::span<uint8_t> /*area*/,
                                    std::span<const LoadedImage* const> /*fresh*/) {}

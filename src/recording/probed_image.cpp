@@ -60,11 +60,12 @@ Result<std::vector<patch::FunctionExit>> returns_after_jumps(const LoadedImage& 
 }  // namespace
 
 ProbedImage::ProbedImage(LoadedImage loaded)
-    : loaded_(std::move(loaded)), patcher_(loaded_.code, loaded_.image.bias) {}
+    : loaded_(std::make_shared<const LoadedImage>(std::move(loaded))),
+      patcher_(loaded_->code, loaded_->image.bias) {}
 
 trace::Site ProbedImage::describe(const symbols::CodeSite& site) const {
   return {.function = site.function,
-          .module = std::string(loaded_.module().file_name()),
+          .module = std::string(loaded_->module().file_name()),
           .address = site.address,
           .file = site.file,
           .line = site.line,
@@ -78,27 +79,25 @@ ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {
   return sites_[key];
 }
 
-std::shared_ptr<ProbedImage::Pairing> ProbedImage::open_frame(Binding& binding, FileAddress entry,
-                                                              bool is_closed) {
+std::shared_ptr<codegen::CallFrame> ProbedImage::add_frame(Binding& binding, FileAddress entry,
+                                                           const std::vector<patch::FunctionExit>* exits,
+                                                           std::shared_ptr<const ir::Program> on_return) {
   auto frame = std::make_shared<codegen::CallFrame>(codegen::CallFrame{
       .id = binding.frame,
+      .on_entry = share(std::move(*binding.compiled.on_entry)),
+      .on_return = std::move(on_return),
       .runs_at_unwind = binding.runs_at_unwind,
-      .is_closed = is_closed,
-      .has_fingerprint = is_closed && patch::keeps_callers_registers(*loaded_.code, entry)});
+      .is_closed = exits != nullptr,
+      .has_fingerprint = exits != nullptr && patch::keeps_callers_registers(*loaded_->code, entry)});
   frames_.insert(frame->id);
-  frame->on_entry = share(std::move(*binding.compiled.on_entry));
-  auto pairing = std::make_shared<Pairing>(Pairing{{{entry, Arrival::call}}, frame});
-  SiteRecord& record = change({entry, Arrival::call});
-  record.work.opens.push_back(frame);
-  record.owners.push_back({binding.probe, describe(*binding.site), !binding.runs_at_unwind, pairing});
-  record.owners.back().site.address = entry;
-  return pairing;
-}
+  const auto pairing = std::make_shared<Pairing>(Pairing{{{entry, Arrival::call}}, frame});
+  SiteRecord& opening = change(pairing->sites.front());
+  opening.work.opens.push_back(frame);
+  opening.owners.push_back({binding.probe, describe(*binding.site), !binding.runs_at_unwind, pairing});
+  opening.owners.back().site.address = entry;
+  if (exits == nullptr) return frame;
 
-void ProbedImage::close_frame(const Binding& binding, const std::shared_ptr<Pairing>& pairing,
-                              std::span<const patch::FunctionExit> exits) {
-  const std::shared_ptr<codegen::CallFrame>& frame = pairing->frame;
-  for (const patch::FunctionExit& exit : exits) {
+  for (const patch::FunctionExit& exit : *exits) {
     SiteRecord& record = change(pairing->sites.emplace_back(SiteKey{exit.address, Arrival::any}));
     if (!record.work.exit) record.work.exit = exit.exit;
     record.work.closes.push_back(frame);
@@ -106,14 +105,14 @@ void ProbedImage::close_frame(const Binding& binding, const std::shared_ptr<Pair
         {binding.probe, describe(*binding.site), !frame->on_return || frame->runs_at_unwind, pairing});
     record.owners.back().site.address = exit.address;
   }
+  return frame;
 }
 
 void ProbedImage::add_probe(Binding binding) {
   // Its exits tell an open call from one that has ended, and so a coroutine's entry values from another's.
   if (binding.compiled.on_entry && binding.function_entry) {
-    const auto exits = loaded_.code->exits_of(*binding.function_entry, loaded_.image.bias);
-    const auto pairing = open_frame(binding, *binding.function_entry, static_cast<bool>(exits));
-    if (exits) close_frame(binding, pairing, *exits);
+    const auto exits = loaded_->code->exits_of(*binding.function_entry, loaded_->image.bias);
+    add_frame(binding, *binding.function_entry, exits ? &*exits : nullptr, nullptr);
   }
   SiteRecord& record = change({binding.site->address, binding.arrival});
   record.work.probes.push_back(
@@ -127,20 +126,18 @@ void ProbedImage::add_probe(Binding binding) {
 
 Result<void> ProbedImage::add_return_probe(Binding binding) {
   const FileAddress entry = binding.site->address;
-  const std::vector<patch::FunctionExit> exits = WEFT_TRY(loaded_.code->exits_of(entry, loaded_.image.bias));
+  const std::vector<patch::FunctionExit> exits =
+      WEFT_TRY(loaded_->code->exits_of(entry, loaded_->image.bias));
   // Every call has a frame, so that those can be counted that never return.
   if (!binding.compiled.on_entry) binding.compiled.on_entry = ir::Program{.probe = binding.probe};
   if (binding.runs_at_unwind && entry_slots_of(*binding.compiled.on_entry) > layout::kUnwindRbxValue)
     return error("site.too_many_entry_values", {{"limit", layout::kUnwindRbxValue}});
-  if (!binding.runs_at_unwind && loaded_.code->shares_exits(entry)) require_entry(binding.compiled);
-  const std::shared_ptr<Pairing> pairing = open_frame(binding, entry, true);
-  pairing->frame->on_return = share(std::move(binding.compiled.program));
-  close_frame(binding, pairing, exits);
+  if (!binding.runs_at_unwind && loaded_->code->shares_exits(entry)) require_entry(binding.compiled);
+  const auto frame = add_frame(binding, entry, &exits, share(std::move(binding.compiled.program)));
   const auto is_tail_call = [](const patch::FunctionExit& it) {
     return it.exit.kind != codegen::Exit::Kind::ret;
   };
-  if (binding.runs_at_unwind || std::ranges::any_of(exits, is_tail_call))
-    needing_handlers_.push_back(pairing->frame);
+  if (binding.runs_at_unwind || std::ranges::any_of(exits, is_tail_call)) needing_handlers_.push_back(frame);
   if (exits.empty() && !binding.runs_at_unwind)
     return error("site.never_returns", {{"function", binding.site->function}});
   return {};
@@ -157,7 +154,7 @@ void ProbedImage::watch_unwinding(bool watches) {
   }
   if (!watches) return;
   unwinding_sites_.emplace();
-  for (const patch::UnwindingSite& site : patch::find_unwinding_sites(*loaded_.code)) {
+  for (const patch::UnwindingSite& site : patch::find_unwinding_sites(*loaded_->code)) {
     change({site.address, Arrival::any}).work.unwinds_to = site.stack_pointer;
     unwinding_sites_->push_back(site.address);
   }
@@ -167,10 +164,10 @@ Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& 
                                        const FunctionWork& work) {
   std::vector<patch::FunctionExit> exits;
   if (work.on_exit && work.follows_jumps) {
-    exits = WEFT_TRY(returns_after_jumps(loaded_, function.address));
+    exits = WEFT_TRY(returns_after_jumps(*loaded_, function.address));
   } else if (work.on_exit) {
-    exits = loaded_.code->falls_of(function.address);
-    std::ranges::move(WEFT_TRY(loaded_.code->exits_of(function.address, loaded_.image.bias)),
+    exits = loaded_->code->falls_of(function.address);
+    std::ranges::move(WEFT_TRY(loaded_->code->exits_of(function.address, loaded_->image.bias)),
                       std::back_inserter(exits));
   }
   const auto pairing = std::make_shared<Pairing>(Pairing{{{function.address, Arrival::call}}, nullptr, work});
@@ -198,7 +195,7 @@ void ProbedImage::add_hook(const Hook& hook) {
 }
 
 bool ProbedImage::add_return_site(FileAddress address, std::shared_ptr<const codegen::BuiltIn> built_in) {
-  const std::optional<FileAddress> call = loaded_.code->call_before(address);
+  const std::optional<FileAddress> call = loaded_->code->call_before(address);
   if (!call) return false;
   change({*call, Arrival::any}).work.discards_tail_calls = true;
   codegen::SiteWork& work = change({address, Arrival::any}).work;
@@ -213,7 +210,7 @@ bool ProbedImage::completes_tail_calls_at(FileAddress address) const {
     return found != sites_.end() && found->second.is_installed && found->second.work.*duty;
   };
   return has(address, &codegen::SiteWork::completes_tail_calls) &&
-         has(loaded_.code->call_before(address), &codegen::SiteWork::discards_tail_calls);
+         has(loaded_->code->call_before(address), &codegen::SiteWork::discards_tail_calls);
 }
 
 // A site on endbr64 is served just after it.
@@ -251,7 +248,7 @@ Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, const
     draft.handlers.push_back(std::move(handler.subroutines));
   }
   const patch::BodyMaker make_body = [&](SiteKey site, codegen::DeadState dead, RuntimeAddress at) {
-    return codegen::compile_body(sites_.at(site).work, loaded_.image.bias.to_runtime(site.address), dead,
+    return codegen::compile_body(sites_.at(site).work, loaded_->image.bias.to_runtime(site.address), dead,
                                  room.environment, at);
   };
   const patch::Patcher::Options options{
@@ -281,7 +278,7 @@ Result<void> ProbedImage::plan(CodeSpace& space, layout::Plan& plan, const Entry
   outcomes_.clear();
   for (uint64_t size = (changed_.size() + dropped_.size()) * kBytesPerSite;
        !changed_.empty() || !dropped_.empty();) {
-    const CodeSpace::Room room = WEFT_TRY(space.find_room(size, loaded_.range, plan));
+    const CodeSpace::Room room = WEFT_TRY(space.find_room(size, loaded_->range, plan));
     Draft made = WEFT_TRY(draft(room, entry_of));
     if (withdraw_refused(made.update.outcomes)) continue;
     if (made.code.size() > room.free.size()) {
@@ -307,9 +304,9 @@ void ProbedImage::add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan
   std::ranges::move(made.update.removed, std::back_inserter(plan.removed));
   std::ranges::move(made.update.added, std::back_inserter(plan.added));
   for (const FileAddress semaphore : new_semaphores_)
-    plan.semaphores.push_back(loaded_.image.bias.to_runtime(semaphore));
+    plan.semaphores.push_back(loaded_->image.bias.to_runtime(semaphore));
   for (const FileAddress semaphore : lowered_semaphores_)
-    plan.lowered_semaphores.push_back(loaded_.image.bias.to_runtime(semaphore));
+    plan.lowered_semaphores.push_back(loaded_->image.bias.to_runtime(semaphore));
   for (const auto& [frame, code] : dropped_handlers_) plan.removed_subroutines.push_back(code);
   std::ranges::copy(dropped_frames_, std::back_inserter(plan.dropped_frames));
   outcomes_ = std::move(made.update.outcomes);

@@ -20,7 +20,7 @@ class ProbedImage {
  public:
   explicit ProbedImage(LoadedImage loaded);
 
-  [[nodiscard]] const LoadedImage& loaded() const { return loaded_; }
+  [[nodiscard]] const LoadedImage& loaded() const { return *loaded_; }
   [[nodiscard]] trace::Site describe(const symbols::CodeSite& site) const;
 
   struct Binding {
@@ -76,15 +76,15 @@ class ProbedImage {
  private:
   // The work at a function's entry and exits, of which a part alone would give wrong times or pairs.
   struct Pairing {
-    std::vector<patch::SiteKey> sites;          // the entry first
-    std::shared_ptr<codegen::CallFrame> frame;  // null for `work`
+    std::vector<patch::SiteKey> sites;                // the entry first
+    std::shared_ptr<const codegen::CallFrame> frame;  // null for `work`
     FunctionWork work;
   };
   struct Owner {
     uint32_t probe = 0;
     trace::Site site;
     bool is_auxiliary = false;  // it only serves another site, and is listed only if it is slow or missing
-    std::shared_ptr<Pairing> pairing;
+    std::shared_ptr<const Pairing> pairing;
   };
   struct Skip {
     uint32_t probe = 0;
@@ -107,18 +107,21 @@ class ProbedImage {
   void drop_frame(const codegen::CallFrame& frame);
   void add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan);
   SiteRecord& change(patch::SiteKey key);
-  std::shared_ptr<Pairing> open_frame(Binding& binding, FileAddress entry, bool is_closed);
-  void close_frame(const Binding& binding, const std::shared_ptr<Pairing>& pairing,
-                   std::span<const patch::FunctionExit> exits);
+  // Without `exits`, the frame is never closed.
+  std::shared_ptr<codegen::CallFrame> add_frame(Binding& binding, FileAddress entry,
+                                                const std::vector<patch::FunctionExit>* exits,
+                                                std::shared_ptr<const ir::Program> on_return);
   Result<Draft> draft(const CodeSpace::Room& room, const EntryOfProbe& entry_of);
   static patch::Entry entry_for(const SiteRecord& record, const EntryOfProbe& entry_of);
   // probed_image_refusals.cpp
   bool withdraw_refused(std::span<const patch::SiteOutcome> outcomes);
   void withdraw_site(patch::SiteKey key, const Error& reason);
-  void withdraw_pairing(const std::shared_ptr<Pairing>& pairing, patch::SiteKey refused, const Error& reason);
+  void withdraw_pairing(const std::shared_ptr<const Pairing>& pairing, patch::SiteKey refused,
+                        const Error& reason);
+  void reopen_without_exits(const Pairing& pairing);
   void leave_pairing(patch::SiteKey key, const Pairing& pairing);
 
-  LoadedImage loaded_;
+  std::shared_ptr<const LoadedImage> loaded_;  // the same object in all copies
   patch::Patcher patcher_;
   std::map<patch::SiteKey, SiteRecord> sites_;
   std::set<patch::SiteKey> changed_;

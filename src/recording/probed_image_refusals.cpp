@@ -39,30 +39,24 @@ void ProbedImage::withdraw_site(patch::SiteKey key, const Error& reason) {
   }
   if (const char* what = what_is_watched(record.work, record.hook)) {
     doubts_.push_back(error("site.not_watched", {{"what", what},
-                                                 {"module", std::string(loaded_.module().file_name())},
+                                                 {"module", std::string(loaded_->module().file_name())},
                                                  {"cause", message_of(reason)}}));
   }
   sites_[key] = {.is_installed = record.is_installed};
   note_shrunk(key);
 }
 
-void ProbedImage::withdraw_pairing(const std::shared_ptr<Pairing>& pairing, patch::SiteKey refused,
+void ProbedImage::withdraw_pairing(const std::shared_ptr<const Pairing>& pairing, patch::SiteKey refused,
                                    const Error& reason) {
-  std::vector<patch::SiteKey> leaving = std::exchange(pairing->sites, {});
-  if (leaving.empty()) return;
   const bool only_keeps_values = pairing->frame && !pairing->frame->on_return;
-  if (only_keeps_values && refused != leaving.front()) {
-    // As for a function whose exits are not known.
-    pairing->frame->is_closed = pairing->frame->has_fingerprint = false;
-    pairing->sites = {leaving.front()};
-    leaving.erase(leaving.begin());
-    change(pairing->sites.front());
+  if (only_keeps_values && refused != pairing->sites.front()) {
+    reopen_without_exits(*pairing);
   } else if (pairing->frame) {
     drop_frame(*pairing->frame);
   } else if (pairing->work.on_withdrawal) {
     pairing->work.on_withdrawal();
   }
-  for (const patch::SiteKey key : leaving) {
+  for (const patch::SiteKey key : pairing->sites) {
     const auto found = sites_.find(key);
     if (found == sites_.end()) continue;
     for (const Owner& owner : found->second.owners) {
@@ -71,6 +65,20 @@ void ProbedImage::withdraw_pairing(const std::shared_ptr<Pairing>& pairing, patc
       if (owner.pairing == pairing && is_listed) skips_.push_back({owner.probe, owner.site, reason});
     }
     leave_pairing(key, *pairing);
+  }
+}
+
+// As for a function whose exits are not known.
+void ProbedImage::reopen_without_exits(const Pairing& pairing) {
+  const auto found = sites_.find(pairing.sites.front());
+  if (found == sites_.end()) return;
+  const auto frame = std::make_shared<codegen::CallFrame>(*pairing.frame);
+  frame->is_closed = frame->has_fingerprint = false;
+  SiteRecord& entry = change(found->first);
+  std::ranges::replace(entry.work.opens, pairing.frame, frame);
+  for (Owner& owner : entry.owners) {
+    if (owner.pairing.get() == &pairing)
+      owner.pairing = std::make_shared<Pairing>(Pairing{{found->first}, frame});
   }
 }
 

@@ -65,6 +65,7 @@ class Recording {
   Result<void> open_output(int32_t pid);
   Result<void> take_reports(size_t most);
   Result<void> on_new_target(const process::NewTarget& target);
+  Result<void> on_heir(const process::NewTarget& heir);
   Result<void> on_held(const process::Held& held);
   Result<void> on_probes_lost(const process::ProbesLost& lost);
   void on_ended(const process::TargetEnded& ended);
@@ -110,7 +111,9 @@ Result<void> Recording::attach() {
   live_.insert(id);
   if (command_ != nullptr) return command_->start();
   const auto lock = workshop_.symbolizer.lock_modules();
-  return add_process(id, pid, Origin::attached, nullptr);
+  WEFT_TRY(add_process(id, pid, Origin::attached, nullptr));
+  keeper_.tell(process::Resume{id});
+  return {};
 }
 
 // For the first user probe of a recording that began without a keeper.
@@ -126,6 +129,7 @@ Result<void> Recording::attach_late(int32_t pid) {
   Result<void> started =
       processes_.try_emplace(id, workshop_, id, pid, Origin::attached, confirm).first->second.start(nullptr);
   if (started) {
+    keeper_.tell(process::Resume{id});
     workshop_.add_notice(error("control.attached_late"));
     if (options_.follow) {
       options_.notify(error("control.earlier_children"));
@@ -197,6 +201,7 @@ Result<void> Recording::open_output(int32_t pid) {
 
 Result<void> Recording::on_new_target(const process::NewTarget& target) {
   live_.insert(target.target);
+  if (target.inheritance) return on_heir(target);
   if (is_stopping_) {
     keeper_.tell(process::Detach{target.target});
     return {};
@@ -214,6 +219,24 @@ Result<void> Recording::on_new_target(const process::NewTarget& target) {
   WEFT_TRY(add_process(target.target, target.pid, target.forked ? Origin::forked : Origin::executed,
                        parent != processes_.end() ? &parent->second : nullptr, role));
   keeper_.tell(process::Resume{target.target, target.pid});
+  return {};
+}
+
+// It may have hit probes already, so it is read even if the recording is about to end.
+Result<void> Recording::on_heir(const process::NewTarget& heir) {
+  const auto parent = processes_.find(*heir.parent);
+  Result<void> taken = check_spare_descriptors(kSpareDescriptors);
+  if (parent == processes_.end()) taken = error("target.left_early", {{"pid", heir.pid}});
+  if (taken)
+    taken =
+        processes_.try_emplace(heir.target, parent->second, heir).first->second.take_over(*heir.inheritance);
+  workshop_.collector.post(Collector::ChildInherited{*heir.parent});
+  if (!taken) {
+    processes_.erase(heir.target);
+    workshop_.omissions.add_process(heir.pid, taken.error());
+  }
+  if (!taken || is_stopping_) keeper_.tell(process::Detach{heir.target});
+  keeper_.tell(process::Resume{heir.target, heir.inheritance->waits ? heir.pid : 0});
   return {};
 }
 

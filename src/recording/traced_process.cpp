@@ -47,12 +47,12 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
     // For a library that came before the loader's hook was in place.
     return origin_ == Origin::attached && libraries_matter() ? on_libraries_changed() : Result<void>();
   }
-  const symbols::Image& first = images_.front().loaded().image;
+  const symbols::Image& first = images_->front().loaded().image;
   const bool has_loader = !first.is_executable || !first.module->interpreter().empty();
   if (add_loader_hook() && has_loader) {
     WEFT_TRY(install());
     const auto is_hooked = [](const ProbedImage& image) { return image.has_hook(Hook::Kind::libraries); };
-    if (std::ranges::any_of(images_, is_hooked)) return {};
+    if (std::ranges::any_of(*images_, is_hooked)) return {};
   }
   return probe_fresh_images(false);
 }
@@ -66,7 +66,7 @@ Result<void> TracedProcess::on_libraries_changed() {
 
 bool TracedProcess::loader_is_done() const {
   const Result<process::Memory> memory = process::Memory::open(pid_);
-  for (const ProbedImage& image : images_) {
+  for (const ProbedImage& image : *images_) {
     const LoadedImage& loaded = image.loaded();
     if (!memory || !loader_hook_in(loaded)) continue;
     // musl exports no such symbol, and calls the hook only when it is done.
@@ -97,14 +97,16 @@ Result<void> TracedProcess::rescan() {
   std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
   if (!has_probes_) WEFT_TRY(refuse_go_program(current.front().module()));
 
+  has_own_list_ = true;
+  std::list<ProbedImage>& images = images_.edit();
   trace::AddressSpaceId space = spaces_->latest();
-  for (LoadedImage& image : drop_unloaded_images(images_, std::move(current), forget)) {
+  for (LoadedImage& image : drop_unloaded_images(images, std::move(current), forget)) {
     space = workshop_.symbolizer.add_image(space, image);
     note_stale_probes(image);
     // The executable comes first, even if the loader was run by name and has mapped it since.
     const bool is_executable = image.image.is_executable;
     const LoadedImage* kept =
-        &images_.emplace(is_executable ? images_.begin() : images_.end(), std::move(image))->loaded();
+        &images.emplace(is_executable ? images.begin() : images.end(), std::move(image))->loaded();
     unbound_.insert(is_executable ? unbound_.begin() : unbound_.end(), kept);
     if (has_unwind_tables_) without_unwind_table_.push_back(kept);
   }
@@ -116,13 +118,13 @@ void TracedProcess::want_unwind_tables() {
   const auto needs_stacks = [](const lang::Probe& probe) { return probe.needs.stacks; };
   if (has_unwind_tables_ || std::ranges::none_of(workshop_.probes, needs_stacks)) return;
   has_unwind_tables_ = true;
-  for (const ProbedImage& image : images_) without_unwind_table_.push_back(&image.loaded());
+  for (const ProbedImage& image : *images_) without_unwind_table_.push_back(&image.loaded());
 }
 
 bool TracedProcess::add_loader_hook() {
   has_loader_hook_ = true;
   bool found = false;
-  for (ProbedImage& image : images_) {
+  for (ProbedImage& image : images_.edit()) {
     const std::optional<Hook> hook = loader_hook_in(image.loaded());
     if (hook) image.add_hook(*hook);
     found |= hook.has_value();
@@ -144,7 +146,7 @@ Result<void> TracedProcess::bind(std::span<const LoadedImage* const> fresh, Bind
 Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   const std::vector<const LoadedImage*> fresh = std::exchange(unbound_, {});
   const bool is_first = on_first_plan_ && !has_probes_;
-  for (ProbedImage& image : images_) {
+  for (ProbedImage& image : images_.edit()) {
     if (std::ranges::find(fresh, &image.loaded()) == fresh.end()) continue;
     for (const Hook& hook : safety_hooks_in(image.loaded(), pid_)) image.add_hook(hook);
   }
@@ -173,7 +175,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
 Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, std::vector<UnwindTables::Table>& tables) {
   layout::Plan plan;
   unloaded_.add_to(plan);
-  for (ProbedImage& image : images_) WEFT_TRY(image.plan(space, plan, entries()));
+  for (ProbedImage& image : images_.edit()) WEFT_TRY(image.plan(space, plan, entries()));
   for (const LoadedImage* image : without_unwind_table_)
     tables.push_back(WEFT_TRY(UnwindTables::plan(*image, space, plan)));
   space.trim_regions(plan);
@@ -187,7 +189,7 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
     std::vector<UnwindTables::Table> tables;
     layout::Plan plan = WEFT_TRY(make_plan(space, tables));
     if (holds_first_probes) {
-      for (const ProbedImage& image : images_) image.report(workshop_.coverage);
+      for (const ProbedImage& image : *images_) image.report(workshop_.coverage);
     }
     if (holds_first_probes && is_first_attempt) {
       if (role_ != Role::wrapper) WEFT_TRY(workshop_.coverage.check_none_is_void());
@@ -208,7 +210,7 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
   // Any step can fail in a process that is being killed, and that says nothing about its sites.
   if (!outcome && !holds_first_probes && outcome.error().name != "keeper.died" && process::is_dying(pid_))
     outcome = error("target.ended", {{"pid", pid_}});
-  for (ProbedImage& image : images_) {
+  for (ProbedImage& image : images_.edit()) {
     if (!outcome) {
       if (outcome.error().name != "target.ended") image.abandon(outcome.error(), workshop_.coverage);
       continue;
@@ -250,10 +252,14 @@ Result<void> TracedProcess::share(uint64_t code_size) {
                                options.memory_limit,
                                options.ring_size.value_or(0),
                                code_size,
-                               needs_pool()};
-  const uint64_t number = WEFT_TRY(workshop_.keeper.ask(request)).at(0);
-  const auto file = std::make_shared<Descriptor>(WEFT_TRY(
-      Descriptor::open(process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(number)), O_RDWR)));
+                               needs_pool(),
+                               options.instrument ? options.instrument->inherited_common_from() : 0};
+  return open_shared_memory(WEFT_TRY(workshop_.keeper.ask(request)).at(0));
+}
+
+Result<void> TracedProcess::open_shared_memory(uint64_t keepers_descriptor) {
+  const auto file = std::make_shared<Descriptor>(WEFT_TRY(Descriptor::open(
+      process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(keepers_descriptor)), O_RDWR)));
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
   shared_file_ = file;
   workshop_.collector.post(Collector::TargetShared{id_, file, spaces_});
@@ -272,7 +278,7 @@ Result<void> TracedProcess::prepare_common_area(std::span<const LoadedImage* con
 Result<void> TracedProcess::show_kernel_facts() {
   const Descriptor view = WEFT_TRY(kernel::ProcessViews::create());
   process::ShowKernelView request{id_, view.get()};
-  for (const ProbedImage& image : images_) {
+  for (const ProbedImage& image : *images_) {
     if (const std::optional<RuntimeAddress> window = window_in(image.loaded().image))
       request.windows.push_back(*window);
   }
@@ -286,15 +292,16 @@ void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
   return_sites_.insert(address);
   const Instrument* instrument = workshop_.options.instrument.get();
   const auto built_in = instrument != nullptr ? instrument->return_site_work() : nullptr;
-  bool is_probed = false;
-  for (ProbedImage& image : images_) {
-    if (!image.loaded().range.contains(address)) continue;
-    const FileAddress site = image.loaded().image.bias.to_file(address);
-    // Several threads may have asked.
-    if (!image.completes_tail_calls_at(site) && image.add_return_site(site, built_in)) {
-      const Result<void> installed = install();
-      if (!installed && installed.error().name != "target.ended") workshop_.add_notice(installed.error());
-    }
+  const auto holds_it = [&](const ProbedImage& image) { return image.loaded().range.contains(address); };
+  const auto known = std::ranges::find_if(*images_, holds_it);
+  if (known == images_->end()) return layout::note_return_site(header(), address, false);
+  const FileAddress site = known->loaded().image.bias.to_file(address);
+  // Several threads may have asked.
+  bool is_probed = known->completes_tail_calls_at(site);
+  if (!is_probed) {
+    ProbedImage& image = *std::ranges::find_if(images_.edit(), holds_it);
+    const Result<void> installed = image.add_return_site(site, built_in) ? install() : Result<void>();
+    if (!installed && installed.error().name != "target.ended") workshop_.add_notice(installed.error());
     is_probed = image.completes_tail_calls_at(site);
   }
   layout::note_return_site(header(), address, is_probed);
@@ -315,7 +322,7 @@ ProbedProcess TracedProcess::as_probed_process() const { return {pid_, start_tic
 
 std::vector<const LoadedImage*> TracedProcess::loaded_images() const {
   std::vector<const LoadedImage*> all;
-  for (const ProbedImage& image : images_) all.push_back(&image.loaded());
+  for (const ProbedImage& image : *images_) all.push_back(&image.loaded());
   return all;
 }
 
@@ -326,7 +333,7 @@ std::optional<Error> TracedProcess::explain_unmatched(uint32_t probe) {
 
 void TracedProcess::note_outage(const process::ProbesLost& lost) {
   std::set<uint32_t> probes;
-  for (const ProbedImage& image : images_) {
+  for (const ProbedImage& image : *images_) {
     for (const RuntimeAddress site : lost.sites) {
       if (image.loaded().range.contains(site))
         probes.merge(image.probes_near(image.loaded().image.bias.to_file(site)));
@@ -337,7 +344,7 @@ void TracedProcess::note_outage(const process::ProbesLost& lost) {
 }
 
 std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {
-  return recording::reason_for_stop_at(images_, site, pid_);
+  return recording::reason_for_stop_at(*images_, site, pid_);
 }
 
 }  // namespace weft::recording

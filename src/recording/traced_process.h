@@ -19,6 +19,8 @@ class TracedProcess {
   // known to be good, before they go in.
   TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
                 std::function<Result<void>()> on_first_plan, Role role = Role::program);
+  // For a forked child that has kept the probes of `parent`, which has not changed since.
+  TracedProcess(const TracedProcess& parent, const process::NewTarget& child);
 
   [[nodiscard]] int32_t pid() const { return pid_; }
   // A program that has just been executed gets its probes once the loader has mapped its libraries.
@@ -26,6 +28,8 @@ class TracedProcess {
 
   // The variables of `set` start as `parent` has them, if there is one.
   Result<void> start(const TracedProcess* parent);
+  // In its place, for such a child. That may be running, or even gone.
+  Result<void> take_over(const process::Inheritance& inheritance);
   Result<void> on_libraries_changed();
   void on_return_site_wanted(RuntimeAddress address);
   Result<void> on_instrument_asked(uint32_t slot);
@@ -70,6 +74,7 @@ class TracedProcess {
   Result<layout::Plan> make_plan(CodeSpace& space, std::vector<UnwindTables::Table>& tables);
   Result<void> share(uint64_t code_size = 0);
   [[nodiscard]] bool needs_pool() const;
+  Result<void> open_shared_memory(uint64_t keepers_descriptor);
   Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();
 
@@ -80,7 +85,7 @@ class TracedProcess {
   Role role_;
   std::function<Result<void>()> on_first_plan_;
 
-  std::list<ProbedImage> images_;
+  ProbedImages images_;
   std::vector<const LoadedImage*> unbound_;
   std::vector<const LoadedImage*> without_unwind_table_;
   UnloadedCode unloaded_;
@@ -97,6 +102,7 @@ class TracedProcess {
   bool has_probes_ = false;
   bool has_loader_hook_ = false;
   bool has_unwind_tables_ = false;
+  bool has_own_list_ = true;  // of images; another thread of a parent may load or unload one during the fork
 };
 
 }  // namespace weft::recording

@@ -8,7 +8,7 @@ namespace weft::recording {
 
 // Without the loader's hook, nobody has told of them.
 Result<void> TracedProcess::catch_up_with_libraries() {
-  if (!has_probes_ || has_loader_hook_) return {};
+  if (!has_probes_ || (has_loader_hook_ && has_own_list_)) return {};
   WEFT_TRY(rescan());
   return unbound_.empty() && unloaded_.is_empty() ? Result<void>() : probe_fresh_images(false);
 }
@@ -19,7 +19,7 @@ Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
 
   CodeSpace space = code_space_;
   layout::Plan plan;
-  for (ProbedImage& image : images_) {
+  for (ProbedImage& image : images_.edit()) {
     WEFT_TRY(image.plan(space, plan, entries()));
     image.report(workshop_.coverage);
   }
@@ -37,11 +37,11 @@ Result<void> TracedProcess::install_prepared() {
 }
 
 bool TracedProcess::needs_return_sites() const {
-  return workshop_.options.instrument || std::ranges::any_of(images_, &ProbedImage::has_tail_calls);
+  return workshop_.options.instrument || std::ranges::any_of(*images_, &ProbedImage::has_tail_calls);
 }
 
 void TracedProcess::abandon_probe(uint32_t id) {
-  for (ProbedImage& image : images_) image.remove_probe(id);
+  for (ProbedImage& image : images_.edit()) image.remove_probe(id);
   binder_.watch_unwinding_as_needed();
 }
 
@@ -49,7 +49,7 @@ Result<void> TracedProcess::remove_probe(uint32_t id) {
   if (!has_probes_) return {};
   abandon_probe(id);
   const bool keeps_return_sites = needs_return_sites();
-  for (ProbedImage& image : images_) {
+  for (ProbedImage& image : images_.edit()) {
     if (!keeps_return_sites) image.remove_return_sites();
   }
   WEFT_TRY(install(false, workshop_.has_tables(id)));

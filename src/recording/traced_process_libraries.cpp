@@ -73,7 +73,7 @@ void TracedProcess::note_stale_probes(const LoadedImage& changed) {
 void TracedProcess::compile_stale_probes(std::span<const LoadedImage* const> fresh) {
   for (const uint32_t id : std::exchange(stale_probes_, {})) {
     std::vector<const LoadedImage*> bound;
-    for (const ProbedImage& image : images_) {
+    for (const ProbedImage& image : *images_) {
       if (std::ranges::find(fresh, &image.loaded()) == fresh.end()) bound.push_back(&image.loaded());
     }
     abandon_probe(id);

@@ -97,6 +97,10 @@ class LockInstrument final : public recording::Instrument {
     return other_wait_sites(image);
   }
 
+  [[nodiscard]] uint64_t inherited_common_from() const override {
+    return offsetof(layout::CommonLocks, wrapper_calls);
+  }
+
   void prepare_common_area(std::span<uint8_t> area,
                            std::span<const recording::LoadedImage* const> fresh) override {
     publish_lock_wrappers(fresh, *reinterpret_cast<layout::CommonLocks*>(area.data()));

@@ -41,11 +41,24 @@ void LiveControl::serve() {
   server_.serve([this](ControlServer::ClientId client, ControlRequest request) {
     const auto lock = workshop_.symbolizer.lock_modules();
     const auto call = std::make_shared<Pending>(Pending{client, request.json, {.verb = request.verb}});
-    const Result<void> begun = carry_out(call, std::move(request));
+    const Result<void> begun = carry_out_for_all_children(call, std::move(request));
     if (!begun) return answer(call, begun);
     if (std::optional<Error> notice = notice_after(call->answer.verb))
       workshop_.add_notice(std::move(*notice));
   });
+}
+
+// A child that inherits its parent's probes runs before the front end has heard of it, and would miss a
+// change.
+Result<void> LiveControl::carry_out_for_all_children(const Call& call, ControlRequest request) {
+  const bool only_reads = request.verb == Verb::status || request.verb == Verb::snapshot;
+  if (only_reads || !workshop_.options.follow || recording_.processes.empty())
+    return carry_out(call, std::move(request));
+  WEFT_TRY(workshop_.keeper.ask(process::AllowInheritance{false}));
+  Result<void> outcome = recording_.catch_up();
+  if (outcome) outcome = carry_out(call, std::move(request));
+  std::ignore = workshop_.keeper.ask(process::AllowInheritance{true});
+  return outcome;
 }
 
 Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {

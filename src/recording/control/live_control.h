@@ -25,6 +25,7 @@ class LiveControl {
   };
   using Call = std::shared_ptr<Pending>;
 
+  Result<void> carry_out_for_all_children(const Call& call, ControlRequest request);
   // It answers, or has the collector do so, unless it fails.
   Result<void> carry_out(const Call& call, ControlRequest request);
   Result<void> add(const Call& call, std::string_view text, patch::Entry entry);

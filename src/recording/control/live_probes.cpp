@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "process/proc_files.h"
+
 namespace weft::recording {
 
 std::vector<int32_t> ControlledRecording::pids() const {
@@ -16,8 +18,9 @@ std::vector<int32_t> ControlledRecording::pids() const {
 Result<void> LiveProbes::for_each_process(const std::function<Result<void>(TracedProcess&)>& work) {
   for (auto& [id, process] : recording_.processes) {
     Result<void> done = work(process);
-    if (!done && done.error().name != "target.ended" && done.error().name != "target.no_such_process")
-      return done;
+    if (done || done.error().name == "target.ended" || done.error().name == "target.no_such_process")
+      continue;
+    if (done.error().name == "keeper.died" || !process::is_dying(process.pid())) return done;
   }
   return {};
 }

@@ -1,0 +1,36 @@
+// A forked child that has kept its parent's probes.
+#include "recording/traced_process.h"
+
+namespace weft::recording {
+
+// Parent and child use one address space for names until one of them loads a library in another's place.
+TracedProcess::TracedProcess(const TracedProcess& parent, const process::NewTarget& child)
+    : workshop_(parent.workshop_),
+      id_(child.target),
+      pid_(child.pid),
+      origin_(Origin::forked),
+      role_(Role::program),
+      images_(parent.images_),
+      unbound_(parent.unbound_),
+      without_unwind_table_(parent.without_unwind_table_),
+      unloaded_(parent.unloaded_),
+      unwind_tables_(parent.unwind_tables_),
+      return_sites_(parent.return_sites_),
+      binder_(parent.binder_, child.target, images_),
+      code_space_(child.pid, parent.code_space_),
+      spaces_(std::make_shared<SpaceLog>(parent.spaces_->latest())),
+      stale_probes_(parent.stale_probes_),
+      has_loader_hook_(parent.has_loader_hook_),
+      has_unwind_tables_(parent.has_unwind_tables_),
+      has_own_list_(false) {}
+
+Result<void> TracedProcess::take_over(const process::Inheritance& inheritance) {
+  start_ticks_ = inheritance.ticks;
+  WEFT_TRY(open_shared_memory(inheritance.shared_descriptor));
+  has_probes_ = true;
+  const Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
+  if (!shown && shown.error().name != "target.ended") workshop_.add_notice(shown.error());
+  return {};
+}
+
+}  // namespace weft::recording
