@@ -1,0 +1,229 @@
+"""A system call that weft or an ignored signal wakes ends as it does untraced: see tests/programs/woken/table.c."""
+
+import functools
+import os
+import re
+import select
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+from harness import Nobody, Recording, attach, program, start_target, wait_until
+from harness.control import ctl
+
+BLOCKED = program("woken/blocked.c", "woken/table.c")
+TIME_OUT = 2.0
+# A time-out that starts again after this long is late by more than a busy machine makes it.
+LONG, SLACK = 1.4, 0.9
+NEVER = "never { count }"
+
+USERS: dict[str, tuple[list[str], list[str]]] = {
+    "trace": ([NEVER], []),
+    "syscalls": ([], ["--ptrace"]),
+    "why": ([], ["--ptrace"]),
+    "profile": ([], ["--ptrace", "--frequency", "2000"]),
+}
+each_user = pytest.mark.parametrize("user", USERS)
+each_waking_user = pytest.mark.parametrize("user", ["trace", "syscalls"])
+
+
+class Calls:
+    """A run of the program."""
+
+    def __init__(self, *arguments: str, user: Nobody | None = None) -> None:
+        self.user = user
+        executable = user.copy(BLOCKED) if user else BLOCKED
+        self.target = start_target([executable, *arguments], **(user.options if user else {}))
+        self.started = 0.0
+        self.first_woken = 0.0  # at the latest
+        self.seconds: dict[str, float] = {}
+
+    def tell(self, command: str) -> "Calls":
+        self.started = self.started or time.monotonic()
+        assert self.target.ask(command) == "done"
+        return self
+
+    def attach(self, subcommand: str) -> Recording:
+        probes, options = USERS[subcommand]
+        return attach(probes, self.target, options, subcommand=subcommand, user=self.user)
+
+    def note_woken(self) -> None:
+        self.first_woken = time.monotonic()
+
+    def wait_long(self) -> None:
+        time.sleep(max(0.0, self.first_woken + LONG - time.monotonic()))
+
+    def tracers(self) -> set[int]:
+        found = set()
+        for status in Path(f"/proc/{self.target.pid}/task").glob("*/status"):
+            try:
+                found |= set(map(int, re.findall(r"TracerPid:\t(\d+)", status.read_text())))
+            except OSError:
+                continue  # its call has ended
+        return found - {0}
+
+    def finish(self) -> dict[str, str]:
+        self.target.send("finish")
+        ended = self.target.finish()
+        assert ended.status == 0, ended.stderr
+        rows = [line.split(maxsplit=2) for line in ended.stdout.splitlines() if "result=" in line]
+        self.seconds = {name: float(seconds) for name, seconds, outcome in rows if outcome.startswith("timed")}
+        return {name: outcome for name, _, outcome in rows}
+
+    def check(self) -> None:
+        """Only the time before the first wake-up may be added to a time-out."""
+        outcomes = self.finish()
+        expected, seconds = undisturbed()
+        assert {name: outcome for name, outcome in outcomes.items() if outcome != expected[name]} == {}
+        longest = self.first_woken - self.started + TIME_OUT + SLACK
+        timed = [name for name in seconds if seconds[name] > TIME_OUT / 2]
+        assert {name: self.seconds[name] for name in timed if not TIME_OUT - 0.02 <= self.seconds[name] <= longest} == {}
+
+
+@functools.cache
+def undisturbed() -> tuple[dict[str, str], dict[str, float]]:
+    calls = Calls().tell("start").tell("ignored")
+    outcomes = calls.finish()
+    assert len(outcomes) > 40
+    for name, outcome in outcomes.items():
+        # A machine may forbid io_uring.
+        assert "registers=1 received=1" in outcome and "result=-4 " not in outcome, name
+        assert name.startswith("ring") or outcome.startswith("waited") or calls.seconds[name] > TIME_OUT - 0.02, name
+    return outcomes, calls.seconds
+
+
+def attached_to_sleepers(user: str, *arguments: str, as_user: Nobody | None = None) -> tuple[Calls, Recording]:
+    calls = Calls(*arguments, user=as_user).tell("start")
+    recording = calls.attach(user)
+    calls.note_woken()
+    return calls, recording
+
+
+@each_user
+def test_attach_and_detach(user: str) -> None:
+    calls, recording = attached_to_sleepers(user)
+    calls.wait_long()
+    # Weft has exited and its pipes are closed, while half of the calls still wait to be finished.
+    recording.detach()
+    lingering = [os.pidfd_open(tracer) for tracer in calls.tracers()]
+    calls.check()
+    for end in lingering:
+        with open(end) as file:
+            assert select.select([file], [], [], 30)[0], "a helper lives on"
+
+
+@each_user
+def test_a_stream_of_ignored_signals(user: str) -> None:
+    calls = Calls()
+    recording = calls.attach(user)
+    calls.tell("start").tell("ignored").note_woken()
+    while time.monotonic() < calls.first_woken + LONG:
+        calls.tell("ignored")
+        time.sleep(0.05)
+    calls.check()
+    assert recording.finish().status == 0
+
+
+def test_probes_come_and_go() -> None:
+    calls, recording = attached_to_sleepers("trace")
+    ctl(calls.target, "remove", ctl(calls.target, "add", "nor_this { count }")["id"])
+    calls.wait_long()
+    ctl(calls.target, "add", "nor_this { count }")
+    calls.check()
+    assert recording.finish().status == 0
+
+
+@pytest.mark.parametrize("users", [("trace", "syscalls", "profile", "trace"), ("why", "trace", "trace")], ids="-".join)
+def test_the_next_weft_takes_the_calls_over(users: tuple[str, ...], nobody: Nobody) -> None:
+    calls, recording = attached_to_sleepers(users[0], as_user=nobody)
+    for user in users[1:]:
+        if user == users[-1]:
+            calls.wait_long()
+        recording.detach()
+        assert calls.tracers(), "a helper lingers"
+        recording = calls.attach(user)
+    recording.detach()
+    calls.check()
+
+
+def test_under_a_filter_only_the_programs_own_call_is_repeated(nobody: Nobody) -> None:
+    calls, recording = attached_to_sleepers("syscalls", "filtered", as_user=nobody)
+    calls.wait_long()
+    calls.tell("ignored")
+    recording.detach()
+    calls.check()
+
+
+def test_system_calls_shows_each_call_once() -> None:
+    calls, recording = attached_to_sleepers("syscalls")
+    calls.tell("ignored").tell("ignored").check()
+    shown = recording.finish().of_type("syscall")
+    threads = {line["tid"] for line in shown if line["name"] == "exit"} - {line["tid"] for line in shown if line["name"] == "rseq"}
+    assert len(threads) == len(undisturbed()[0])
+    ending = {"rt_sigprocmask", "madvise", "munmap", "exit"}
+    for tid in threads:
+        [call] = [line for line in shown if line["tid"] == tid and line["name"] not in ending]
+        assert call["name"] != "restart_syscall" and call.get("error") != "EINTR"
+
+
+def handle_a_signal(calls: Calls) -> None:
+    calls.tell("handled")
+
+
+def stop_and_continue(calls: Calls) -> None:
+    def has_stopped(task: Path) -> bool:
+        try:
+            return (task / "stat").read_text().rpartition(") ")[2][0] in "Tt"
+        except OSError:
+            return True
+
+    calls.target.signal(signal.SIGSTOP)
+    wait_until(lambda: all(map(has_stopped, Path(f"/proc/{calls.target.pid}/task").iterdir())), "all have stopped")
+    time.sleep(0.3)  # a stop for weft looks the same
+    calls.target.signal(signal.SIGCONT)
+
+
+@each_waking_user
+@pytest.mark.parametrize("disturb", [handle_a_signal, stop_and_continue])
+def test_what_ends_a_call_untraced_still_does(disturb: Callable[[Calls], None], user: str) -> None:
+    def outcomes(calls: Calls) -> dict[str, str]:
+        calls.tell("start").tell("ignored")
+        time.sleep(0.2)
+        disturb(calls)
+        in_time = time.monotonic() < calls.started + TIME_OUT
+        time.sleep(0.3)
+        # How much TCP has taken by then is chance, and so is whether a woken thread ends before the finish.
+        return {
+            name: re.sub(r"^\w+ ", "", re.sub(r"\d{5,6}\b", "part", outcome))
+            for name, outcome in calls.finish().items()
+            if in_time or not outcome.startswith("timed")
+        }
+
+    calls = Calls()
+    recording = calls.attach(user)
+    traced, untraced = outcomes(calls), outcomes(Calls())
+    assert {name: (traced[name], untraced[name]) for name in traced.keys() & untraced.keys() if traced[name] != untraced[name]} == {}
+    assert "result=-4 " in traced["semop"] and "result=100 " in traced["recv_all"]
+    assert recording.finish().status == 0
+
+
+def test_a_killed_helper_leaves_time_outs_their_results() -> None:
+    calls, recording = attached_to_sleepers("trace")
+    recording.detach()
+    [helper] = calls.tracers()
+    os.kill(helper, signal.SIGKILL)
+    outcomes, (expected, _) = calls.finish(), undisturbed()
+    partial = ("in_vain", "connect_tcp")
+    for name in (name for name in calls.seconds if not name.endswith(partial)):
+        assert outcomes[name] == expected[name], name
+
+
+@each_waking_user
+def test_nothing_lingers_for_a_call_without_a_time_out(user: str) -> None:
+    target = start_target([program("service.c")])
+    probes, options = USERS[user]
+    attach(["work { count }"] if probes else [], target, options, subcommand=user).detach()
+    assert target.tracer() == 0
+    assert target.finish().status == 0
