@@ -54,8 +54,8 @@ class Debugger {
     uint64_t signals_sent = 0;                // on the debugger's behalf
     // Where it has been after the probes. It is not to run them if the debugger lets it go on from there.
     std::vector<RuntimeAddress> arrivals;
-    Bytes registers_before_writes;      // since it last ran
-    std::optional<DebuggersCall> call;  // the outermost
+    Bytes registers_before_writes;     // since it last ran
+    std::vector<DebuggersCall> calls;  // the outermost first
   };
 
   [[nodiscard]] bool is_own(const Thread& thread) const;
@@ -74,6 +74,7 @@ class Debugger {
 
   void run(const debug::Run& request);
   void note_call(Thread& thread);
+  void finish_calls(Thread& thread, uint64_t stack_pointer, Bytes& vectors);
   void give_signal(Thread& thread, int signal);
   void go_on_from_arrival(Thread& thread);
   Result<Thread*> stopped_thread(pid_t tid);

@@ -1,8 +1,10 @@
 // Functions that a debugger calls in the program, and may never see return.
+#include <algorithm>
 #include <tuple>
 
 #include "process/debugger.h"
 #include "process/target.h"
+#include "process/vector_state.h"
 
 namespace weft::process {
 namespace {
@@ -18,24 +20,41 @@ bool is_fault(const siginfo_t& info) {
 void Debugger::note_call(Thread& thread) {
   ThreadState& state = state_of(thread);
   Bytes before = std::exchange(state.registers_before_writes, {});
-  if (before.empty() || state.call) return;
+  if (before.empty()) return;
   const RuntimeAddress slot(thread.registers().rsp);
   const uint64_t address = target_.space_.memory.read_value<uint64_t>(slot).value_or(0);
   if (address > slot.value && address < read_at<Registers>(before, 0)->rsp)
-    state.call = DebuggersCall{std::move(before), slot, address};
+    state.calls.push_back({std::move(before), slot, address});
+}
+
+// The debugger is putting the registers back, but only those that it is shown. `vectors` may be empty.
+void Debugger::finish_calls(Thread& thread, uint64_t stack_pointer, Bytes& vectors) {
+  ThreadState& state = state_of(thread);
+  for (; !state.calls.empty() && stack_pointer > state.calls.back().return_address; state.calls.pop_back()) {
+    state.registers_before_writes = std::move(state.calls.back().registers_before);
+    if (vectors.empty()) vectors = read_vector_state(thread.tid);
+    copy_state_after_avx(ByteView(state.registers_before_writes).subspan(sizeof(Registers)), vectors);
+    // The fault of its return must not reach the program at a detach.
+    if (thread.pending_signal && is_fault(*thread.pending_signal)) {
+      thread.pending_signal.reset();
+      state.signal = SignalState::fresh;
+    }
+  }
 }
 
 void Debugger::abandon_calls() {
   for (auto& [tid, thread] : target_.threads_) {
     // The debugger may have set a call up, and not started it.
     if (thread.state == Thread::State::stopped) note_call(thread);
-    const std::optional<DebuggersCall> call = std::exchange(state_of(thread).call, std::nullopt);
-    if (!call || thread.state != Thread::State::stopped) continue;
+    const std::vector<DebuggersCall> calls = std::exchange(state_of(thread).calls, {});
+    if (thread.state != Thread::State::stopped) continue;
     // A longjmp or an exception may have left it.
-    const bool is_inside =
-        thread.registers().rsp <= call->return_address &&
-        target_.space_.memory.read_value<uint64_t>(call->return_slot) == call->return_address;
-    if (!is_inside) continue;
+    const auto call =
+        std::ranges::find_if(calls, [&, stack = thread.registers().rsp](const DebuggersCall& it) {
+          return stack <= it.return_address &&
+                 target_.space_.memory.read_value<uint64_t>(it.return_slot) == it.return_address;
+        });
+    if (call == calls.end()) continue;
     if (thread.pending_signal && is_fault(*thread.pending_signal)) thread.pending_signal.reset();
     std::ignore = write_registers({tid, call->registers_before});
     state_of(thread).registers_before_writes.clear();

@@ -1,31 +1,18 @@
 // What the keeper does for each request of a debugger.
-#include <elf.h>
-#include <sys/uio.h>
-
 #include <algorithm>
 
 #include "base/overloaded.h"
 #include "process/debugger.h"
 #include "process/program_view.h"
 #include "process/target.h"
+#include "process/vector_state.h"
 
 namespace weft::process {
 namespace {
 
-constexpr size_t kLargestXsaveArea = 16 << 10;
-
 Debugger::Values without_values(const Result<void>& outcome) {
   WEFT_TRY(outcome);
   return std::vector<uint64_t>{};
-}
-
-// A processor without XSAVE has only the start of that area. Returns its size, or 0.
-size_t transfer_vector_state(__ptrace_request how, pid_t tid, std::span<uint8_t> area) {
-  for (const long set : {NT_X86_XSTATE, NT_PRFPREG}) {
-    iovec buffer{area.data(), area.size()};
-    if (ptrace(how, tid, set, &buffer) == 0) return buffer.iov_len;
-  }
-  return 0;
 }
 
 }  // namespace
@@ -131,12 +118,11 @@ Debugger::Values Debugger::read_registers(const debug::ReadRegisters& request) {
   Thread& thread = *WEFT_TRY(stopped_thread(request.tid));
   Registers registers = program_registers(code(), thread.registers(), target_.space_.memory);
   if (thread.slot) registers.gs_base = 0;
-  Bytes bytes(sizeof registers + kLargestXsaveArea);
-  std::memcpy(bytes.data(), &registers, sizeof registers);
-  const size_t area =
-      transfer_vector_state(PTRACE_GETREGSET, thread.tid, std::span(bytes).subspan(sizeof registers));
-  if (area == 0) return error("gdb.no_such_thread", {{"tid", request.tid}});
-  bytes.resize(sizeof registers + area);
+  const Bytes vectors = read_vector_state(thread.tid);
+  if (vectors.empty()) return error("gdb.no_such_thread", {{"tid", request.tid}});
+  Bytes bytes;
+  append(bytes, bytes_of(registers));
+  append(bytes, vectors);
   return debug::pack(bytes);
 }
 
@@ -146,11 +132,9 @@ Result<void> Debugger::write_registers(const debug::WriteRegisters& request) {
   ThreadState& state = state_of(thread);
   if (state.registers_before_writes.empty())
     state.registers_before_writes = debug::unpack(WEFT_TRY(read_registers({request.tid})));
-  if (state.call && wanted.rsp > state.call->return_address)
-    state.registers_before_writes = std::exchange(state.call, std::nullopt)->registers_before;
-  Bytes area(request.bytes.begin() + sizeof wanted, request.bytes.end());
-  if (!area.empty() && transfer_vector_state(PTRACE_SETREGSET, thread.tid, area) == 0)
-    return system_error("ptrace");
+  Bytes vectors(request.bytes.begin() + sizeof wanted, request.bytes.end());
+  finish_calls(thread, wanted.rsp, vectors);
+  if (!vectors.empty() && !write_vector_state(thread.tid, vectors)) return system_error("ptrace");
 
   if (thread.slot) wanted.gs_base = thread.registers().gs_base;
   const layout::ProgramPoint point = program_point_at(code(), thread.pc());

@@ -64,10 +64,12 @@ class Lingerer {
       if (std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.can_be_left(); })) return;
       if (!is_announced_ && is_needed_for_long()) announce();
       const siginfo_t request = await_signal(std::min(poll_ns, wake_overdue_calls().value_or(poll_ns)));
-      if (request.si_signo == SIGTERM) return release(std::nullopt);
+      if (request.si_signo == SIGTERM) return release_all();
       if (request.si_signo == SIGRTMIN && is_announced_) release(request.si_value.sival_int);
     }
   }
+
+  void release_all() { release(std::nullopt); }
 
  private:
   // Returns the thread if it has stopped.
@@ -194,6 +196,12 @@ std::vector<HandedCall> ask_for_handover(pid_t tracer, pid_t process, std::span<
 void linger(std::map<pid_t, Thread> threads, Waiter& waiter) {
   waiter.on_exit = nullptr;
   Lingerer(std::move(threads), waiter).run();
+}
+
+void let_go_at_once(const std::vector<Thread>& threads, Waiter& waiter) {
+  std::map<pid_t, Thread> by_id;
+  for (const Thread& thread : threads) by_id.try_emplace(thread.tid, thread);
+  Lingerer(std::move(by_id), waiter).release_all();
 }
 
 bool is_lingering(pid_t tracer) { return read_status(tracer).value_or(TaskStatus{}).name == kLingeringName; }

@@ -13,6 +13,9 @@ namespace weft::process {
 // when the process can exit, and may have closed every descriptor by then. All signals must be blocked.
 void linger(std::map<pid_t, Thread> threads, Waiter& waiter);
 
+// Detaches running threads without lingering: a time-out starts again, and a transfer ends short.
+void let_go_at_once(const std::vector<Thread>& threads, Waiter& waiter);
+
 bool is_lingering(pid_t tracer);
 // For the parent of a tracer that has been told to end.
 void await_exit_or_lingering(pid_t tracer);

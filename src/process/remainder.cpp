@@ -214,13 +214,16 @@ bool Remainder::plan_messages(const SystemCall& call, const CallRule& rule) {
   return file.blocks();
 }
 
-std::optional<SystemCall> Remainder::next_step(const SystemCall& call, const CallRule& rule) const {
+std::optional<SystemCall> Remainder::next_step(const SystemCall& call, const CallRule& rule,
+                                               const std::optional<TimeOut>& time_out) const {
   SystemCall step = call;
   if (polls_next_) {
     const pollfd awaited{static_cast<int>(call.arguments.at(output_argument(call))),
                          static_cast<short>(rule.receives() ? POLLIN : POLLOUT), 0};
     step.number = SYS_poll;
-    step.arguments = {scratch_address(call), 1, UINT64_MAX};
+    const uint64_t longest_ms =
+        time_out ? std::min<uint64_t>(time_out->length_ns / 1'000'000 + 1, INT_MAX) : UINT64_MAX;
+    step.arguments = {scratch_address(call), 1, longest_ms};
     return call.write_bytes(step.arguments[0], bytes_of(awaited)) ? std::optional(step) : std::nullopt;
   }
   switch (rule.work) {
@@ -293,6 +296,7 @@ Remainder::Progress Remainder::take(const SystemCall& call, const CallRule& rule
 // A TCP call that has moved some bytes leaves an error for the next call, but a step that moves none would
 // take it. So the thread sleeps in poll, which takes nothing.
 Remainder::Progress Remainder::take_wait(const SystemCall& call, const CallRule& rule, int64_t result) {
+  if (result == 0) return Progress::none;
   polls_next_ = false;
   const RemoteFile file(call, output_argument(call));
   const bool is_over = result < 0 || (file.is_broken() && !(rule.receives() && file.has_unread_bytes()));

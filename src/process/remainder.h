@@ -15,7 +15,8 @@ class Remainder {
                                      bool saw_cause);
 
   // None if there is no way to go on. It may write a few words below the thread's red zone.
-  [[nodiscard]] std::optional<SystemCall> next_step(const SystemCall& call, const CallRule& rule) const;
+  [[nodiscard]] std::optional<SystemCall> next_step(const SystemCall& call, const CallRule& rule,
+                                                    const std::optional<TimeOut>& time_out) const;
 
   enum class Progress : uint8_t { none, some, finished };
   // Takes the result of the step.

@@ -8,6 +8,7 @@
 
 #include "process/proc_files.h"
 #include "process/seccomp.h"
+#include "process/vector_state.h"
 
 namespace weft::process {
 namespace {
@@ -133,15 +134,14 @@ Result<uint64_t> RemoteCalls::call_function(RuntimeAddress function) {
   registers.rip = function.value;
   registers.rsp = frame.value;
 
-  user_fpregs_struct vectors{};
-  ptrace(PTRACE_GETFPREGS, thread_.tid, nullptr, &vectors);
+  const Bytes vectors = read_vector_state(thread_.tid);
   thread_.set_signal_mask(~kProbeSignals);
   Result<void> outcome = run_until(Event::Kind::system_call);
   while (outcome && thread_.pc() != space_.system_call_instruction + sizeof kSystemCallOpcode) {
     outcome = run_until(Event::Kind::system_call);
   }
   thread_.set_signal_mask(~uint64_t{0});
-  ptrace(PTRACE_SETFPREGS, thread_.tid, nullptr, &vectors);
+  write_vector_state(thread_.tid, vectors);
   WEFT_TRY(outcome);
 
   const uint64_t result = std::exchange(thread_.registers().orig_rax, SYS_getpid);

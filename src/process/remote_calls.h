@@ -30,7 +30,7 @@ class RemoteCalls {
   // `name` is for the error.
   Result<uint64_t> system_call(std::string_view name, long number, std::initializer_list<uint64_t> arguments);
   Result<void> unmap(RuntimeRange range);
-  // For a function without arguments that keeps to the general and SSE registers.
+  // For a function without arguments.
   Result<uint64_t> call_function(RuntimeAddress function);
   // Puts up to 128 bytes on the thread's stack, below all that is in use.
   Result<RuntimeAddress> lend(ByteView bytes);

@@ -1,5 +1,6 @@
 #include "process/system_call.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 namespace weft::process {
@@ -20,6 +21,20 @@ void SystemCall::put_into(Registers& registers) const {
   registers.r10 = arguments[3];
   registers.r8 = arguments[4];
   registers.r9 = arguments[5];
+}
+
+uint64_t SystemCall::number_before_restart(uint64_t return_address) const {
+  constexpr uint8_t kMoveToEax = 0xb8;
+  constexpr size_t kReach = 48;
+  if (number != SYS_restart_syscall) return number;
+  const auto code = read<std::array<uint8_t, kReach>>(return_address - kSystemCallLength - kReach);
+  for (size_t at = kReach - sizeof(uint32_t); code && at > 0; at--) {
+    const uint32_t set = *read_at<uint32_t>(*code, at);
+    const bool has_restart =
+        set == SYS_poll || set == SYS_nanosleep || set == SYS_clock_nanosleep || set == SYS_futex;
+    if (has_restart && (*code)[at - 1] == kMoveToEax) return set;
+  }
+  return number;
 }
 
 bool SystemCall::read_bytes(uint64_t address, std::span<uint8_t> bytes) const {

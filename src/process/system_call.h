@@ -35,6 +35,9 @@ inline int64_t result_in(const Registers& registers) { return static_cast<int64_
 struct SystemCall {
   static SystemCall shown_by(pid_t pid, pid_t tid, const Registers& registers);
   void put_into(Registers& registers) const;
+  // restart_syscall replaces the number of the call that it goes on with, but the code that set that number
+  // is still there. Gives `number` for any other call, and if it is not found.
+  [[nodiscard]] uint64_t number_before_restart(uint64_t return_address) const;
   bool operator==(const SystemCall&) const = default;
 
   // These take the rights of the program itself, so read-only memory stays as it is.

@@ -152,6 +152,7 @@ class Thread {
     uint64_t time_ns = 0;
   };
 
+  [[nodiscard]] bool is_being_woken() const;
   void follow_call(const Event& event);
   void follow_exit(bool was_interrupted);
   void follow_stop_at_rest(const Event& event);

@@ -12,9 +12,12 @@
 
 namespace weft::process {
 
+bool Thread::is_being_woken() const {
+  return is_interrupted_ || (armed_deadline_ns_ && monotonic_ns() >= *armed_deadline_ns_);
+}
+
 void Thread::follow_call(const Event& event) {
-  const bool was_interrupted =
-      is_interrupted_ || (armed_deadline_ns_ && monotonic_ns() >= *armed_deadline_ns_);
+  const bool was_interrupted = is_being_woken();
   if (armed_deadline_ns_) remove_call_deadline(tid, *std::exchange(armed_deadline_ns_, std::nullopt));
   call_stop_ = {};
   if (event.kind == Event::Kind::system_call)
@@ -125,7 +128,7 @@ bool Thread::sleeps_watched() const {
 // The kernel wakes a thread that is stopped when its tracer exits. At the entry of a call, that ends the
 // call.
 bool Thread::can_be_left() const {
-  if (state == State::stopped || is_interrupted_) return false;
+  if (state == State::stopped || is_being_woken()) return false;
   if (!stops_at_calls_) return true;
   if (!entry_ || (call_ && needs_tracer_)) return false;
   const std::optional<TaskStatus> status = restarts_unfiltered_ ? read_status(tid) : std::nullopt;

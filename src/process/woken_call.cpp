@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <utility>
 
 #include "base/clock.h"
+#include "process/queued_signals.h"
 
 namespace weft::process {
 namespace {
@@ -26,31 +26,6 @@ constexpr uint32_t kMostFailuresWithoutCause = 100;
 bool has_64_bit_numbers(pid_t tid) {
   __ptrace_syscall_info info{};
   return ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.arch == AUDIT_ARCH_X86_64;
-}
-
-bool has_queued_signal(pid_t tid) {
-  return std::ranges::any_of(std::array<uint32_t, 2>{0, PTRACE_PEEKSIGINFO_SHARED}, [&](uint32_t queue) {
-    std::array<siginfo_t, 16> queued;
-    __ptrace_peeksiginfo_args window{.off = 0, .flags = queue, .nr = queued.size()};
-    const long count = ptrace(PTRACE_PEEKSIGINFO, tid, &window, queued.data());
-    uint64_t blocked = 0;
-    if (count <= 0 || ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) != 0) return false;
-    return std::any_of(queued.begin(), queued.begin() + count,
-                       [&](const siginfo_t& info) { return (blocked >> (info.si_signo - 1) & 1U) == 0; });
-  });
-}
-
-// restart_syscall has replaced the number of the call, but the code that set it is still there.
-std::optional<uint64_t> number_set_before(const SystemCall& call, uint64_t return_address) {
-  constexpr uint8_t kMoveToEax = 0xb8;
-  const auto code = call.read<std::array<uint8_t, 48>>(return_address - kSystemCallLength - 48);
-  for (size_t end = code ? code->size() : 0; end >= 1 + sizeof(uint32_t); end--) {
-    const uint32_t number = *read_at<uint32_t>(*code, end - sizeof(uint32_t));
-    const bool has_restart =
-        number == SYS_poll || number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_futex;
-    if (has_restart && (*code)[end - sizeof(uint32_t) - 1] == kMoveToEax) return number;
-  }
-  return std::nullopt;
 }
 
 void aim_at_call(Registers& registers, const SystemCall& call) {
@@ -87,7 +62,9 @@ std::optional<WokenCall> WokenCall::find(pid_t pid, pid_t tid, Registers& regist
   // It has closed the descriptor all the same.
   if (registers.orig_rax == (is_native ? SYS_close : kCloseIn32Bits)) return std::nullopt;
 
-  WokenCall woken(SystemCall::shown_by(pid, tid, registers), registers, is_native);
+  SystemCall call = SystemCall::shown_by(pid, tid, registers);
+  if (is_native) call.number = call.number_before_restart(registers.rip);
+  WokenCall woken(call, registers, is_native);
   woken.entered_ns_ = entered_ns;
   woken.started_ns_ = entered_ns.value_or(woken.started_ns_);
   if (!woken.note_exit(registers, was_interrupted || !entered_ns)) return std::nullopt;
@@ -138,15 +115,9 @@ void WokenCall::learn_time_out(int64_t result, uint64_t now) {
 bool WokenCall::avoid_restart_syscall(Registers& registers) {
   avoids_restart_syscall_ = true;
   if (call_.number == SYS_restart_syscall) {
-    const std::optional<uint64_t> number = number_set_before(call_, registers.rip);
-    if (!number) {
-      registers.rax = static_cast<uint64_t>(woken_result_ = -EINTR);
-      settle_call(registers);
-      return false;
-    }
-    call_.number = *number;
-    rule_ = rule_for(*number);
-    learn_time_out(woken_result_, monotonic_ns());
+    registers.rax = static_cast<uint64_t>(woken_result_ = -EINTR);
+    settle_call(registers);
+    return false;
   }
   show(registers);
   return true;
@@ -159,7 +130,7 @@ void WokenCall::continue_from(const WokenCall& earlier) {
 bool WokenCall::go_back(Registers& registers) {
   return_address_ = registers.rip;
   if (rest_) {
-    const std::optional<SystemCall> step = rest_->next_step(call_, rule_);
+    const std::optional<SystemCall> step = rest_->next_step(call_, rule_, time_out_);
     if (!step) {
       settle_call(registers);
       return false;

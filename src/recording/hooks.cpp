@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -46,6 +47,14 @@ class HookWriter {
   void leave_if_equal(Operand left, Operand right) {
     add({.op = Op::branch, .a = left, .b = right, .label = done});
   }
+  void leave_if_above(Operand value, uint64_t bound) {
+    add({.op = Op::branch,
+         .a = value,
+         .b = Operand::constant(bound),
+         .label = done,
+         .condition = ir::Condition::less_or_equal_unsigned,
+         .negated = true});
+  }
 
   std::shared_ptr<const ir::Program> finish() {
     place(done);
@@ -59,16 +68,14 @@ class HookWriter {
   ir::Label done = new_label();
 };
 
-// The next two run just after the system call, which leaves its arguments in their registers.
+// For a hook just after the system call, which leaves its arguments in their registers.
 void require_successful_change(HookWriter& hook) {
   hook.skip_unless(Operand::reg(Register::rax), 0, hook.done);
   hook.leave_if_equal(Operand::reg(Register::rsi), Operand::constant(0));
   hook.leave_if_equal(Operand::reg(Register::rsi), Operand::reg(Register::rdx));  // the old value replaced it
 }
 
-std::shared_ptr<const ir::Program> record_handler() {
-  HookWriter hook;
-  require_successful_change(hook);
+void write_handler_record(HookWriter& hook, Register which, Register action) {
   // A vfork child shares the memory, but not the handlers.
   const Operand owner = hook.compute({.op = Op::get_variable, .index = layout::kProcessVariable});
   hook.add({.op = Op::branch,
@@ -76,33 +83,76 @@ std::shared_ptr<const ir::Program> record_handler() {
             .b = owner,
             .label = hook.done,
             .negated = true});
-  const Operand signal = hook.int_in(Register::rdi);
+  const Operand signal = hook.int_in(which);
   for (const auto& [number, variable] : {std::pair(SIGTRAP, layout::kTrapHandlerVariable),
                                          {SIGBUS, layout::kBusHandlerVariable},
                                          {SIGSEGV, layout::kSegvHandlerVariable}}) {
     const ir::Label next = hook.new_label();
     hook.skip_unless(signal, static_cast<uint64_t>(number), next);
-    hook.add({.op = Op::set_variable, .a = hook.word_at(Register::rsi), .index = variable});
+    hook.add({.op = Op::set_variable, .a = hook.word_at(action), .index = variable});
     hook.place(next);
   }
+}
+
+void write_mask_record(HookWriter& hook, Register operation, Register set) {
+  const Operand how = hook.int_in(operation);
+  // Programs test whether an address is readable by giving it with an invalid operation.
+  hook.leave_if_above(how, SIG_SETMASK);
+  const Operand given = hook.word_at(set);
+  const Operand joined =
+      hook.compute({.op = Op::bit_or, .a = hook.builtin(ir::Builtin::signal_mask), .b = given});
+  const Operand removed = hook.compute({.op = Op::bit_xor, .a = joined, .b = given});
+  for (const auto& [wanted, mask] :
+       {std::pair(SIG_BLOCK, joined), {SIG_UNBLOCK, removed}, {SIG_SETMASK, given}}) {
+    const ir::Label next = hook.new_label();
+    hook.skip_unless(how, static_cast<uint64_t>(wanted), next);
+    hook.add({.op = Op::note_signal_mask, .a = mask});
+    hook.place(next);
+  }
+}
+
+std::shared_ptr<const ir::Program> record_handler() {
+  HookWriter hook;
+  require_successful_change(hook);
+  write_handler_record(hook, Register::rdi, Register::rsi);
   return hook.finish();
 }
 
 std::shared_ptr<const ir::Program> record_mask() {
   HookWriter hook;
   require_successful_change(hook);
-  const Operand how = hook.int_in(Register::rdi);
-  const Operand given = hook.word_at(Register::rsi);
-  const Operand joined =
-      hook.compute({.op = Op::bit_or, .a = hook.builtin(ir::Builtin::signal_mask), .b = given});
-  const Operand removed = hook.compute({.op = Op::bit_xor, .a = joined, .b = given});
-  for (const auto& [operation, mask] :
-       {std::pair(SIG_BLOCK, joined), {SIG_UNBLOCK, removed}, {SIG_SETMASK, given}}) {
+  write_mask_record(hook, Register::rdi, Register::rsi);
+  return hook.finish();
+}
+
+// At the entry of syscall(), since its number is gone after the call. One program that starts with one
+// comparison is skipped with nothing saved, and so it is for futex and the other calls that lack a wrapper.
+std::shared_ptr<const ir::Program> watch_syscall_function() {
+  static_assert(std::max({SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_ptrace}) < SYS_arch_prctl);
+  HookWriter hook;
+  const Operand number = hook.int_in(Register::rdi);
+  hook.leave_if_above(number, SYS_arch_prctl);
+  for (const uint64_t request : kAttachRequests) {
     const ir::Label next = hook.new_label();
-    hook.skip_unless(how, static_cast<uint64_t>(operation), next);
-    hook.add({.op = Op::note_signal_mask, .a = mask});
+    hook.skip_unless(number, SYS_ptrace, next);
+    hook.skip_unless(hook.int_in(Register::rsi), request, next);
+    hook.add({.op = Op::note_libraries});
     hook.place(next);
   }
+  const ir::Label for_signals = hook.new_label();
+  hook.skip_unless(number, SYS_arch_prctl, for_signals);
+  hook.skip_unless(hook.int_in(Register::rsi), ARCH_SET_GS, hook.done);
+  hook.add({.op = Op::stop});
+
+  hook.place(for_signals);
+  hook.leave_if_equal(Operand::reg(Register::rdx), Operand::constant(0));
+  hook.skip_unless(hook.int_in(Register::r8), sizeof(uint64_t), hook.done);  // the size of a signal set
+  const ir::Label for_masks = hook.new_label();
+  hook.skip_unless(number, SYS_rt_sigaction, for_masks);
+  write_handler_record(hook, Register::rsi, Register::rdx);
+  hook.place(for_masks);
+  hook.skip_unless(number, SYS_rt_sigprocmask, hook.done);
+  write_mask_record(hook, Register::rsi, Register::rdx);
   return hook.finish();
 }
 
@@ -199,12 +249,7 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
     if (is_c_library || module.interpreter().empty()) {
       if (has_small_lock_limit(pid))
         add(Hook::Kind::memory_lock, module.find_symbol("mlockall"), stop_if_locking_what_is_mapped());
-      for (const uint64_t request : kAttachRequests) {
-        add(Hook::Kind::attach, module.find_symbol("syscall"),
-            act_if(Op::note_libraries, {{Register::rdi, SYS_ptrace}, {Register::rsi, request}}));
-      }
-      add(Hook::Kind::gs_change, module.find_symbol("syscall"),
-          act_if(Op::stop, {{Register::rdi, SYS_arch_prctl}, {Register::rsi, ARCH_SET_GS}}));
+      add(Hook::Kind::gs_change, module.find_symbol("syscall"), watch_syscall_function());
     }
     for (const FileAddress address : gs_base_writes_in(image))
       add(Hook::Kind::gs_change, address, act_if(Op::stop, {}));

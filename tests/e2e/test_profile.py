@@ -202,7 +202,7 @@ def test_ptrace_disturbs_no_call_and_loses_no_signal() -> None:
     assert all(profile.hotspots("total")[call] > 0 for call in ("read", "write", "getrandom"))
 
 
-@pytest.mark.parametrize("call", ["writev", "sendmsg", "sendfile", "recv", "recvmsg"])
+@pytest.mark.parametrize("call", ["writev", "sendmsg", "sendmmsg", "sendfile", "splice", "recv", "recvmsg"])
 def test_ptrace_cuts_no_transfer_short(call: str) -> None:
     profile = record("profile", "--ptrace", "--frequency", 2000, "--", TRANSFERS, call)
     assert profile.stdout.startswith("unharmed\n")

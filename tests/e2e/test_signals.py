@@ -67,6 +67,7 @@ ROUNDS = {
     "blocked": 1,
     "handled_and_blocked": 1,
     "changed_between_faults": 3,
+    "through_syscall": 2,
     "inside_handlers": 8,
     "blocked_in_one_thread": 1,
 }

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from harness import Nobody, Recording, attach, program, start_target, wait_until
+from harness import Nobody, Recording, attach, program, run, start_target, trace_unharmed, wait_until
 from harness.control import ctl
+from test_seccomp import FILTERED, RESTART_SYSCALL, asleep
 
 BLOCKED = program("woken/blocked.c", "woken/table.c")
 TIME_OUT = 2.0
@@ -72,10 +73,11 @@ class Calls:
         self.seconds = {name: float(seconds) for name, seconds, outcome in rows if outcome.startswith("timed")}
         return {name: outcome for name, _, outcome in rows}
 
-    def check(self) -> None:
+    def check(self, **differing: str) -> None:
         """Only the time before the first wake-up may be added to a time-out."""
         outcomes = self.finish()
         expected, seconds = undisturbed()
+        expected = expected | differing
         assert {name: outcome for name, outcome in outcomes.items() if outcome != expected[name]} == {}
         longest = self.first_woken - self.started + TIME_OUT + SLACK
         timed = [name for name in seconds if seconds[name] > TIME_OUT / 2]
@@ -153,7 +155,23 @@ def test_under_a_filter_only_the_programs_own_call_is_repeated(nobody: Nobody) -
     calls.wait_long()
     calls.tell("ignored")
     recording.detach()
-    calls.check()
+    # The thread may not sleep in poll, so the error comes in place of the count, not after it.
+    reset = undisturbed()[0]["recv_until_reset"].replace("result=100", "result=-104").replace("error=104", "error=0")
+    calls.check(recv_until_reset=reset)
+
+
+def test_a_thread_in_restart_syscall_survives_a_tracer_without_root(nobody: Nobody) -> None:
+    target = asleep(start_target([nobody.copy(FILTERED), "now", RESTART_SYSCALL], **nobody.options))
+    attach("work { count }", target).detach()
+    assert Path(f"/proc/{asleep(target).pid}/syscall").read_text().startswith(f"{RESTART_SYSCALL} ")
+    recording = attach([], target, user=nobody, subcommand="syscalls")
+    target.ask()
+    assert [line["name"] for line in recording.detach().of_type("syscall")][:2] == ["poll", "getpgid"]
+    assert target.finish() == run([FILTERED, "now", RESTART_SYSCALL], stdin=" ")
+
+
+def test_signals_for_the_process_fail_no_call_of_another_thread() -> None:
+    assert trace_unharmed(NEVER, [program("woken/bursts.c")]).stdout == "0 calls failed\n"
 
 
 def test_system_calls_shows_each_call_once() -> None:

@@ -41,6 +41,8 @@ class PtraceCapture final : public Capture {
   kernel::Source::Progress read(const Visitor& visit) override {
     if (const int32_t pid = std::atomic_ref(state().privileged_process).exchange(0); pid != 0)
       notify_(error("target.privileged_child", {{"pid", pid}}));
+    if (const int32_t pid = std::atomic_ref(state().self_tracing_process).exchange(0); pid != 0)
+      notify_(error("syscalls.left_for_other_tracer", {{"pid", pid}}));
     const uint64_t sent_until_ns = std::atomic_ref(state().complete_until_ns).load();
     const ssize_t count = recv(socket_.get(), received_.data() + held_, received_.size() - held_,
                                is_stopped_ ? 0 : MSG_DONTWAIT);

@@ -1,5 +1,6 @@
 #include "recipes/syscalls/remote_copies.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include <array>
@@ -8,6 +9,8 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "process/interruptible_calls.h"
+#include "process/lingering.h"
 #include "process/proc_files.h"
 #include "recipes/bpf/failure_copies.h"
 
@@ -40,6 +43,17 @@ WEFT_INLINE void weft_measure_all(weft_report* report) {
 }
 
 namespace weft::recipes {
+namespace {
+
+// An earlier weft may linger, and have the thread finish a transfer by calls of its own choice.
+bool may_be_wefts_step(const process::SystemCall& call) {
+  if (call.number != SYS_poll && process::rule_for(call.number).work == process::CallRule::Work::indivisible)
+    return false;
+  const std::optional<process::TaskStatus> status = process::read_status(call.tid);
+  return status && status->tracer != 0 && process::is_lingering(status->tracer);
+}
+
+}  // namespace
 
 void copy_at_entry(const weft_call_plan& plan, weft_call& call) {
   weft_clear_copies(&call);
@@ -87,6 +101,11 @@ std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pi
   if (weft_read(tid, &instruction, sizeof instruction, resumption - sizeof instruction) == 0)
     return std::nullopt;
   call.head.is_32_bit = instruction != kSyscallInstruction;
+  if (call.head.is_32_bit == 0) {
+    const process::SystemCall shown{pid, tid, call.head.number};
+    if (may_be_wefts_step(shown)) return std::nullopt;
+    call.head.number = static_cast<uint32_t>(shown.number_before_restart(resumption));
+  }
   copy_at_entry(*weft_plan_of(&plan, call.head.number, call.head.is_32_bit), call);
   return call;
 }

@@ -39,6 +39,14 @@ bool starts_task(const weft_call_head& call) {
   return std::ranges::count(numbers, call.number) != 0;
 }
 
+// LeakSanitizer and crash reporters start the task that traces their process with CLONE_UNTRACED.
+bool invites_other_tracer(const process::Thread& thread) {
+  const auto& entry = thread.call_stop().entry;
+  if (!thread.is_at_entry() || thread.call_stop().arch == AUDIT_ARCH_I386) return false;
+  return (entry.nr == SYS_ptrace && entry.args[0] == PTRACE_TRACEME) ||
+         (entry.nr == SYS_clone && (entry.args[0] & CLONE_UNTRACED) != 0);
+}
+
 class Stepper {
  public:
   Stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket, StepperState& state)
@@ -73,6 +81,8 @@ class Stepper {
   [[nodiscard]] bool is_full() const { return pending_.size() >= options_.buffer_size; }
   void answer_stops();
   void handle(const Event& event);
+  bool must_let_go(Thread& thread);
+  void let_go_of_others(const process::Thread& staying);
   void follow_call(Thread& thread);
   void on_entry(Thread& thread, uint64_t number, std::span<const uint64_t> arguments, bool is_32_bit);
   void on_return(Thread& thread);
@@ -221,6 +231,30 @@ void Stepper::on_end(pid_t tid) {
         false, plan_.follows_descriptors != 0);
 }
 
+// To stay would change what the program does.
+bool Stepper::must_let_go(Thread& thread) {
+  process::Thread& traced = thread.traced;
+  if (invites_other_tracer(traced)) {
+    std::atomic_ref(state_.self_tracing_process).store(traced.pid);
+    let_go_of_others(traced);
+    return true;
+  }
+  const bool is_privileged = std::exchange(thread.has_executed, false)
+                                 ? process::repeats_exec_for_privileges(traced)
+                                 : process::executes_unreadable_privileged_program(traced);
+  if (is_privileged) std::atomic_ref(state_.privileged_process).store(traced.pid);
+  return is_privileged;
+}
+
+void Stepper::let_go_of_others(const process::Thread& staying) {
+  std::vector<process::Thread> others;
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.traced.pid == staying.pid && tid != staying.tid) others.push_back(thread.traced);
+  }
+  for (const process::Thread& thread : others) on_end(thread.tid);
+  process::let_go_at_once(others, waiter_);
+}
+
 void Stepper::handle(const Event& event) {
   if (event.kind == Event::Kind::gone) return on_end(event.tid);
   if (event.kind == Event::Kind::executed) on_exec(event);
@@ -237,8 +271,7 @@ void Stepper::handle(const Event& event) {
     on_fork(thread, event.other);
   } else if (event.kind != Event::Kind::executed && !lets_go) {
     follow_call(thread);
-    lets_go = std::exchange(thread.has_executed, false) && process::repeats_exec_for_privileges(traced);
-    if (lets_go) std::atomic_ref(state_.privileged_process).store(traced.pid);
+    lets_go = must_let_go(thread);
   }
   if (!lets_go) return traced.resume();
   traced.detach();

@@ -12,7 +12,9 @@ namespace weft::recipes {
 struct StepperState {
   uint64_t lost = 0;
   uint64_t children_left_out = 0;
-  int32_t privileged_process = 0;  // the last that was let go for its privileges
+  // The last process that was let go for each of these reasons.
+  int32_t privileged_process = 0;
+  int32_t self_tracing_process = 0;
   uint64_t complete_until_ns = 0;  // of what it has sent
 };
 

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "testing.h"
 
@@ -99,6 +100,24 @@ static void changed_between_faults(void) {
   raise_all();
 }
 
+// The kernel's own structure. It is copied from another signal's, for the C library's way back from a
+// handler.
+static void through_syscall(void) {
+  unsigned long action[4], mask = 0;
+  handle(SIGUSR1, first_handler, 0);
+  REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, NULL, action, sizeof mask) == 0);
+  FOR_EACH_SIGNAL {
+    REQUIRE(syscall(SYS_rt_sigaction, *number, action, NULL, sizeof mask) == 0);
+    mask |= 1UL << (*number - 1);
+  }
+  for (int how = SIG_BLOCK; how <= SIG_UNBLOCK; how++) {
+    REQUIRE(syscall(SYS_rt_sigprocmask, how, &mask, NULL, sizeof mask) == 0);
+    REQUIRE(syscall(SYS_rt_sigprocmask, -1, unmapped_page, NULL, sizeof mask) == -1);
+    pass_everything();
+  }
+  raise_all();
+}
+
 static void pass_in_handler(int signal_number, siginfo_t* info, void* context) { pass_everything(); }
 
 static void inside_handlers(void) {
@@ -140,6 +159,7 @@ int main(int argc, char** argv) {
       VARIANT(blocked),
       VARIANT(handled_and_blocked),
       VARIANT(changed_between_faults),
+      VARIANT(through_syscall),
       VARIANT(inside_handlers),
       VARIANT(blocked_in_one_thread),
   };

@@ -1,4 +1,5 @@
 // Moves a block again and again by one kind of call. Fails if one is cut short, or a byte is out of place.
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -48,6 +49,11 @@ int main(int argc, char** argv) {
   struct iovec pieces[kPieces];
   split(is_receiving ? received : sent, pieces);
   struct msghdr message = {.msg_iov = pieces, .msg_iovlen = kPieces};
+  struct mmsghdr messages[kPieces];
+  for (int index = 0; index < kPieces; index++)
+    messages[index].msg_hdr = (struct msghdr){.msg_iov = &pieces[index], .msg_iovlen = 1};
+  int source[2];
+  REQUIRE(pipe(source) == 0 && fcntl(source[0], F_SETPIPE_SZ, kBlock) == kBlock);
   main_thread = pthread_self();
   pthread_t peer;
   REQUIRE(pthread_create(&peer, NULL, is_receiving ? feed : check_arrivals, NULL) == 0);
@@ -57,6 +63,11 @@ int main(int argc, char** argv) {
     if (strcmp(call, "writev") == 0) REQUIRE(writev(ends[1], pieces, kPieces) == kBlock);
     if (strcmp(call, "sendmsg") == 0) REQUIRE(sendmsg(ends[1], &message, 0) == kBlock);
     if (strcmp(call, "sendfile") == 0) REQUIRE(sendfile(ends[1], file, &offset, kBlock) == kBlock);
+    if (strcmp(call, "sendmmsg") == 0) REQUIRE(sendmmsg(ends[1], messages, kPieces, 0) == kPieces);
+    if (strcmp(call, "splice") == 0) {
+      REQUIRE(write(source[1], sent, kBlock) == kBlock);
+      REQUIRE(splice(source[0], NULL, ends[1], NULL, kBlock, 0) == kBlock);
+    }
     if (strcmp(call, "recv") == 0) REQUIRE(recv(ends[1], received, kBlock, MSG_WAITALL) == kBlock);
     if (strcmp(call, "recvmsg") == 0) REQUIRE(recvmsg(ends[1], &message, MSG_WAITALL) == kBlock);
     if (is_receiving) REQUIRE(memcmp(received, sent, kBlock) == 0);

@@ -21,6 +21,7 @@ static volatile int is_finishing;
 
 PROBED void never(void) { say("never"); }
 PROBED void nor_this(void) { say("nor this"); }
+PROBED int answer(void) { return 42; }
 
 static double now(void) {
   struct timespec time;
@@ -39,7 +40,8 @@ static void forbid_other_calls(unsigned own) {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
   struct sock_fprog filter = {sizeof rules / sizeof rules[0], rules};
-  REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
 }
 
 static void make_call(struct call* it) {
@@ -49,7 +51,8 @@ static void make_call(struct call* it) {
   register long fifth __asm__("r8") = given[4];
   register long sixth __asm__("r9") = given[5];
   __asm__ volatile("syscall"
-                   : "+a"(result), "+D"(first), "+S"(second), "+d"(third), "+r"(fourth), "+r"(fifth), "+r"(sixth)
+                   : "+a"(result), "+D"(first), "+S"(second), "+d"(third), "+r"(fourth), "+r"(fifth),
+                     "+r"(sixth)
                    :
                    : "rcx", "r11", "memory");
   const long after[6] = {first, second, third, fourth, fifth, sixth};
@@ -119,8 +122,8 @@ static void finish(void) {
     for (int index = 0; index < kMessages; index++) in_messages += it->messages[index].msg_len;
     const char* kind = !it->finish ? "timed" : it->has_ended == 2 ? "waited" : "early";
     printf("%s %.3f %s result=%ld registers=%d received=%d drained=%zu in_messages=%u error=%d\n", it->name,
-           it->seconds, kind, it->result, it->kept_registers, memcmp(it->buffer, pattern, it->to_receive) == 0,
-           it->drained, in_messages, error_left_by(it));
+           it->seconds, kind, it->result, it->kept_registers,
+           memcmp(it->buffer, pattern, it->to_receive) == 0, it->drained, in_messages, error_left_by(it));
     if (it->number == SYS_semop || it->number == SYS_semtimedop) semctl(it->arguments[0], 0, IPC_RMID);
     if (it->number == SYS_msgrcv) msgctl(it->arguments[0], IPC_RMID, NULL);
   }

@@ -1,4 +1,5 @@
-// The blocking calls. Each either waits for its time-out, or has done a part of its work and waits for the rest.
+// The blocking calls. Each either waits for its time-out, or has done a part of its work and waits for the
+// rest.
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
@@ -92,7 +93,9 @@ static void feed_early(struct call* it) {
   REQUIRE(write(it->far, pattern, kEarly) == kEarly);
 }
 
-static void feed(struct call* it) { REQUIRE(write(it->far, pattern + kEarly, kLate - kEarly) == kLate - kEarly); }
+static void feed(struct call* it) {
+  REQUIRE(write(it->far, pattern + kEarly, kLate - kEarly) == kLate - kEarly);
+}
 
 // Until the call has ended, and nothing is left. A byte out of place ends the count.
 static void drain(struct call* it) {
@@ -126,14 +129,18 @@ static void in_poll(struct call* it) { CALL(poll, 0, 0, kTimeOutMs); }
 static void in_ppoll(struct call* it) { CALL(ppoll, 0, 0, AT(&it->time), AT(&kSomeSignals), 8); }
 static void in_select(struct call* it) { CALL(select, 0, 0, 0, 0, AT(&it->time)); }
 static void in_futex(struct call* it) { CALL(futex, AT(it->buffer), FUTEX_WAIT_PRIVATE, 0, AT(&it->time)); }
-static void in_epoll_wait(struct call* it) { CALL(epoll_wait, epoll_create1(0), AT(it->buffer), 1, kTimeOutMs); }
+static void in_epoll_wait(struct call* it) {
+  CALL(epoll_wait, epoll_create1(0), AT(it->buffer), 1, kTimeOutMs);
+}
 static void in_epoll_pwait(struct call* it) {
   CALL(epoll_pwait, epoll_create1(0), AT(it->buffer), 1, kTimeOutMs, AT(&kSomeSignals), 8);
 }
 static void in_epoll_pwait2(struct call* it) {
   CALL(epoll_pwait2, epoll_create1(0), AT(it->buffer), 1, AT(&it->time));
 }
-static void in_sigtimedwait(struct call* it) { CALL(rt_sigtimedwait, AT(&kSomeSignals), 0, AT(&it->time), 8); }
+static void in_sigtimedwait(struct call* it) {
+  CALL(rt_sigtimedwait, AT(&kSomeSignals), 0, AT(&it->time), 8);
+}
 
 static void in_semtimedop(struct call* it) {
   static const struct sembuf take = {0, -1, 0};
@@ -212,7 +219,9 @@ static long open_aio(struct call* it) {
   REQUIRE(syscall(SYS_io_setup, 4, &it->handle) == 0);
   return it->handle;
 }
-static void in_io_getevents(struct call* it) { CALL(io_getevents, open_aio(it), 1, 1, AT(it->buffer), AT(&it->time)); }
+static void in_io_getevents(struct call* it) {
+  CALL(io_getevents, open_aio(it), 1, 1, AT(it->buffer), AT(&it->time));
+}
 static void in_io_pgetevents(struct call* it) {
   CALL(io_pgetevents, open_aio(it), 1, 1, AT(it->buffer), AT(&it->time));
 }
@@ -247,7 +256,8 @@ static void in_ring_submit_in_vain(struct call* it) { wait_for_ring(it, 1); }
 
 static void in_ring_submit(struct call* it) {
   open_pipe(it, 0);
-  CALL(io_uring_enter, open_ring(it, (char[]){IORING_OP_NOP, IORING_OP_POLL_ADD}, 2), 2, 2, IORING_ENTER_GETEVENTS);
+  CALL(io_uring_enter, open_ring(it, (char[]){IORING_OP_NOP, IORING_OP_POLL_ADD}, 2), 2, 2,
+       IORING_ENTER_GETEVENTS);
 }
 
 static void in_io_getevents_for_two(struct call* it) {
