@@ -12,7 +12,7 @@ namespace {
 constexpr uint64_t kIgnoredByDefault =
     signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
 // With more threads than this, a tenth of the tracer's time is the most that searches take.
-constexpr size_t kManyThreads = 200;
+constexpr size_t kThreadsOfSlowSearch = 200;
 
 uint64_t unblocked_signals_in(pid_t tid, uint32_t queue) {
   std::array<siginfo_t, 16> queued;
@@ -45,7 +45,7 @@ void stop_those_woken_in_its_place(pid_t pid, pid_t tid) {
     if (other != tid && read_status(other).value_or(TaskStatus{}).state == 'R')
       ptrace(PTRACE_INTERRUPT, other, nullptr, nullptr);
   }
-  if (threads.size() > kManyThreads) next_search_ns = start_ns + 10 * (monotonic_ns() - start_ns);
+  if (threads.size() > kThreadsOfSlowSearch) next_search_ns = start_ns + 10 * (monotonic_ns() - start_ns);
 }
 
 }  // namespace weft::process
