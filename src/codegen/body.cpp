@@ -104,6 +104,30 @@ class WorkEmitter {
     if (work_.unwinds_to) unwind_frames();
   }
 
+  // For a thread that has no slot. A condition is not tried, and a jump that may stay in the function is no
+  // exit.
+  void emit_for_stub() {
+    const auto count_hit = [&](uint32_t probe) {
+      const size_t offset = offsetof(layout::SharedHeader, hits_in_stubs) + probe * sizeof(uint64_t);
+      if (!paused_) code_.lock().inc(code_.in_header(offset, 8));
+    };
+    if (work_.built_in.entry) count_hit(1);
+    for (const SiteProbe& probe : work_.probes) {
+      if (probe.program->probe == 0) {
+        run(probe);
+        continue;
+      }
+      const Label done = code_.newLabel();
+      if (probe.condition_code) jump_unless(*probe.condition_code, done);
+      count_hit(probe.program->probe);
+      code_.bind(done);
+    }
+    for (const auto& frame : work_.closes) {
+      const bool leaves = work_.exit->kind == Exit::Kind::ret || work_.exit->kind == Exit::Kind::tail_call;
+      if (leaves && frame->on_return && !frame->runs_at_unwind) count_hit(frame->on_return->probe);
+    }
+  }
+
  private:
   [[nodiscard]] BuiltInSite built_in_site() const {
     return {code_, saved_, site_, paused_, work_.exit ? &*work_.exit : nullptr};
@@ -330,13 +354,21 @@ class BodyEmitter {
     code_.forget_effects();
     code_.cmp(code_.in_header(layout::kGateOffset, 2), 0);
     code_.jne(gate_closed);
+    const std::optional<Label> in_stub = jump_if_in_stub();
     WorkEmitter(code_, saved_, work, site, false).emit(check_);
 
     code_.switch_to(Section::side);
     code_.bind(gate_closed);
     leave_if_keeper_is_dead();
+    const std::optional<Label> paused_in_stub = jump_if_in_stub();
     WorkEmitter(code_, saved_, work, site, true).emit(check_);
     code_.jmp(check_);
+    for (const auto& [start, paused] : {std::pair(in_stub, false), std::pair(paused_in_stub, true)}) {
+      if (!start) continue;
+      code_.bind(*start);
+      WorkEmitter(code_, saved_, work, site, paused).emit_for_stub();
+      code_.jmp(check_);
+    }
     code_.switch_to(Section::hot);
   }
 
@@ -361,6 +393,14 @@ class BodyEmitter {
   }
 
  private:
+  std::optional<Label> jump_if_in_stub() {
+    if (code_.environment().geometry.stub_room == 0) return std::nullopt;
+    const Label in_stub = code_.newLabel();
+    code_.cmp(WEFT_SLOT(thread.slot), layout::kFirstStub);
+    code_.jae(in_stub);
+    return in_stub;
+  }
+
   // It stands last, so that a false condition takes no branch.
   Label emit_guard(const Guard& guard) {
     code_.short_().jmp(end_);

@@ -273,6 +273,8 @@ class MetricsFile final : public trace::Sink {
       page.add(family::kLost, labels.with("cause", "ring_full"), std::to_string(totals.lost_ring_full));
       page.add(family::kLost, labels.with("cause", "table_full"), std::to_string(totals.lost_table_full));
       page.add(family::kLost, labels.with("cause", "in_kernel"), std::to_string(totals.lost_in_kernel));
+      if (totals.lost_no_slot != 0)
+        page.add(family::kLost, labels.with("cause", "no_slot"), std::to_string(totals.lost_no_slot));
     }
     // Two sources can have a category of the same name.
     std::map<std::string, std::array<uint64_t, 4>> categories;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <map>
 #include <unordered_map>
 
@@ -113,6 +115,7 @@ class Printer final : public trace::Sink {
   void take(const trace::CallGraph& graph) { call_graphs_.take(graph); }
 
   void take(const trace::Summary& summary) {
+    memory_added_ = summary.memory_added;
     print_remaining_results(&summary);
     for (const trace::CallGraph& graph : call_graphs_.all())
       append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph,
@@ -130,6 +133,10 @@ class Printer final : public trace::Sink {
     }
     for (const trace::KernelTotals& totals : summary.kernel) {
       style_->append_kernel_outcome((options_.format == Format::json ? results_ : notices_).buffer(), totals);
+    }
+    if (options_.format == Format::text && memory_added_ != 0) {
+      notices_.buffer() += fmt::format("weft: added {:.1f} MB to the process's address space\n",
+                                       static_cast<double>(memory_added_) / (1 << 20));
     }
     close(summary.notices);
   }
@@ -229,7 +236,10 @@ class Printer final : public trace::Sink {
 
   ProbeOutcome outcome_of(const trace::ProbeTotals& totals, bool has_summary) {
     const ProbeState& probe = probes_[totals.probe];
-    ProbeOutcome outcome{.location = probe.location, .totals = totals, .has_summary = has_summary};
+    ProbeOutcome outcome{.location = probe.location,
+                         .totals = totals,
+                         .has_summary = has_summary,
+                         .memory_added = memory_added_};
     for (const auto& [action, hits] : probe.hits_by_action) {
       outcome.aggregated_hits = std::max(outcome.aggregated_hits.value_or(0), hits);
     }
@@ -271,6 +281,7 @@ class Printer final : public trace::Sink {
   std::unordered_map<uint32_t, EventLayout> layouts_;
   uint64_t start_ns_ = 0;
   bool adds_up_events_ = false;
+  uint64_t memory_added_ = 0;
   bool is_closed_ = false;
 };
 

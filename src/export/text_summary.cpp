@@ -75,14 +75,22 @@ void append_skipped(std::string& out, const std::vector<trace::SkippedSite>& ski
 
 void append_losses(std::string& out, const trace::ProbeTotals& totals) {
   if (totals.lost_ring_full != 0) {
-    append_detail(out, fmt::format("lost {} to a full ring: raise --buffer, record with -o FILE, add a "
-                                   "condition, or use --on-full wait",
-                                   counted(totals.lost_ring_full, "event")));
+    append_detail(
+        out, fmt::format("lost {} to a full ring: raise --buffer or --memory, record with -o FILE, add a "
+                         "condition, or use --on-full wait",
+                         counted(totals.lost_ring_full, "event")));
   }
   if (totals.lost_table_full != 0) {
+    append_detail(
+        out,
+        fmt::format(
+            "lost {} to a full table: aggregate by fewer distinct keys, add a condition, or raise --memory",
+            counted(totals.lost_table_full, "hit")));
+  }
+  if (totals.lost_no_slot != 0) {
     append_detail(out,
-                  fmt::format("lost {} to a full table: aggregate by fewer distinct keys, or add a condition",
-                              counted(totals.lost_table_full, "hit")));
+                  fmt::format("lost {} in threads that had no room: raise --memory by 64K for each thread",
+                              counted(totals.lost_no_slot, "hit")));
   }
   if (totals.lost_in_kernel != 0) {
     append_detail(out, fmt::format("the kernel skipped {}, perhaps of other processes: the probe was running "

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/address.h"
+#include "layout/thread_slot.h"
 #include "layout/watched_load.h"
 
 namespace weft::layout {
@@ -70,7 +71,8 @@ struct SharedHeader {
   // The return addresses that tail calls have asked about: see return_sites.h.
   std::array<uint64_t, kReturnSiteSlots> return_sites;
   std::array<FrameOwner, 1U << kFrameOwnerBits> frame_owners;
-  std::array<uint8_t, 64 << 10> zeros;  // see ir::Builtin::zeros
+  std::array<uint64_t, kMaxProbes + 1> hits_in_stubs;  // by probe
+  std::array<uint8_t, 64 << 10> zeros;                 // see ir::Builtin::zeros
 };
 
 constexpr size_t kKeeperDeadOffset = offsetof(SharedHeader, keeper) + 3;

@@ -42,7 +42,7 @@ SlotMap::SlotMap(const SlotGeometry& geometry) {
 uint64_t SlotGeometry::slot_size() const { return SlotMap(*this).size; }
 
 uint64_t SlotGeometry::offset_of_slot(uint64_t slot) const {
-  return kSharedHeaderSize + common_area_size + slot * slot_size();
+  return kSharedHeaderSize + common_area_size + stub_room + slot * slot_size();
 }
 
 bool ring_has_room(std::span<const uint8_t> slot, const SlotGeometry& geometry) {

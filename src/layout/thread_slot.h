@@ -62,8 +62,12 @@ constexpr uint64_t kDefaultRingSize = 16 << 20;
 constexpr uint64_t kMaxSlotRoom = (uint64_t{2} << 30) - (1 << 20);
 constexpr uint64_t kMaxPoolCapacity = uint64_t{2} << 30;
 
-// The shared file of a recording: the header, the common area, room for the slots, and the pool. The target
-// maps only as much of the last two as it needs and may have.
+// Under --memory, a thread for which there is no slot gets a stub, which is a ThreadState alone. It runs
+// weft's hooks, and its hits are counted as lost. Stubs are numbered from here.
+constexpr uint32_t kFirstStub = 1 << 15;
+
+// The shared file of a recording: the header, the common area, the stubs, room for the slots, and the pool.
+// The target maps only as much of the last two as it needs and may have.
 struct SlotGeometry {
   uint64_t ring_size = 0;  // the most that one thread holds; 0 if no probe records events
   // Whole pages between the header and the slots, for built-in work that spans threads.
@@ -74,6 +78,7 @@ struct SlotGeometry {
   uint32_t instrument_size = 0;
   bool rings_are_assured = false;  // the pool grows by `ring_size` for each thread, so rings need not share
   // These are whole pages.
+  uint64_t stub_room = 0;
   uint64_t slot_room = kMaxSlotRoom;
   uint64_t pool_capacity = kMaxPoolCapacity;
 
@@ -81,6 +86,7 @@ struct SlotGeometry {
   [[nodiscard]] uint64_t slot_size() const;
   // In the shared file.
   [[nodiscard]] uint64_t offset_of_slot(uint64_t slot) const;
+  [[nodiscard]] uint64_t offset_of_stubs() const { return offset_of_slot(0) - stub_room; }
   [[nodiscard]] uint64_t offset_of_pool() const { return offset_of_slot(0) + slot_room; }
   [[nodiscard]] uint64_t file_size() const { return offset_of_pool() + pool_capacity; }
 };

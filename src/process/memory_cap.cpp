@@ -56,6 +56,10 @@ uint64_t memory_for(const layout::Plan& plan) {
   return size_of_regions(plan.regions) + UndoLog::size_for(UndoLog::bytes_for(plan));
 }
 
+uint64_t stub_room_for(uint64_t limit) {
+  return std::min(round_up(limit / 32, kPageSize), layout::kFirstStub * sizeof(layout::ThreadState));
+}
+
 layout::SlotGeometry fit_to_limits(layout::SlotGeometry geometry, std::optional<uint64_t> limit) {
   const uint64_t file = own_limit(RLIMIT_FSIZE);
   const uint64_t half_of_file = (file - std::min(file, geometry.offset_of_slot(0))) / 2;
@@ -74,10 +78,14 @@ Result<MemoryCap> MemoryCap::for_process(pid_t pid, size_t threads, const Share&
   cap.base_ = request.memory_limit.value_or(kDefaultCap);
   cap.per_thread_ = request.memory_limit ? 0 : kDefaultCapPerThread + request.buffer_size;
   cap.most_for_pool_ = geometry.pool_capacity;
+  cap.first_code_size_ = request.code_size;
 
   const uint64_t least_pool = layout::pool_overhead(geometry.pool_capacity) * kPageSize + kSmallestPool;
-  const uint64_t needed = geometry.offset_of_slot(threads + kSpareSlots) + request.code_size +
-                          (request.needs_pool ? least_pool : kPageSize);
+  const uint64_t stubs = geometry.stub_room / sizeof(layout::ThreadState);
+  const uint64_t slots = std::max(std::min(threads + kSpareSlots, cap.most_slots(geometry, 0)),
+                                  threads - std::min(threads, stubs));
+  const uint64_t needed =
+      geometry.offset_of_slot(slots) + request.code_size + (request.needs_pool ? least_pool : kPageSize);
   WEFT_TRY(cap.check(needed, threads));
   const std::optional<uint64_t> left = address_space_left(pid);
   if (!left) return cap;
@@ -87,6 +95,13 @@ Result<MemoryCap> MemoryCap::for_process(pid_t pid, size_t threads, const Share&
   cap.most_for_pool_ = std::clamp((*left - needed) / (is_chosen ? kChosenShare : kModestShare), least_pool,
                                   geometry.pool_capacity);
   return cap;
+}
+
+uint64_t MemoryCap::most_slots(const layout::SlotGeometry& geometry, uint64_t others) const {
+  if (geometry.stub_room == 0) return UINT64_MAX;
+  const uint64_t left =
+      base_ - std::min(base_, geometry.offset_of_slot(0) + std::max(others, first_code_size_));
+  return std::max<uint64_t>(left / 4 * 3 / geometry.slot_size(), 1 + kSpareSlots);
 }
 
 Result<void> MemoryCap::check(uint64_t needed, size_t threads) const {

@@ -16,6 +16,8 @@ uint64_t size_of_regions(std::span<const RuntimeRange> regions);
 // That, and the log of its edits.
 uint64_t memory_for(const layout::Plan& plan);
 
+// For the threads that `limit` leaves no slot for.
+uint64_t stub_room_for(uint64_t limit);
 // Leaves out what weft itself could not map or hold in a file, or what `limit` forbids anyway.
 layout::SlotGeometry fit_to_limits(layout::SlotGeometry geometry, std::optional<uint64_t> limit);
 
@@ -28,12 +30,15 @@ class MemoryCap {
   [[nodiscard]] uint64_t limit(size_t threads) const { return base_ + threads * per_thread_; }
   // Less than the limit if the process has a limit of its own, most of which must stay the program's.
   [[nodiscard]] uint64_t most_for_pool() const { return most_for_pool_; }
+  // With stubs, slots leave some of the cap to the pool and to later code. `others` is what the code takes.
+  [[nodiscard]] uint64_t most_slots(const layout::SlotGeometry& geometry, uint64_t others) const;
   [[nodiscard]] Result<void> check(uint64_t needed, size_t threads) const;
 
  private:
   uint64_t base_ = 0;
   uint64_t per_thread_ = 0;
   uint64_t most_for_pool_ = 0;
+  uint64_t first_code_size_ = 0;
 };
 
 }  // namespace weft::process

@@ -19,7 +19,7 @@ namespace weft::process {
 
 // As /proc/PID/maps shows it.
 constexpr std::string_view kSharedFilePath = "/memfd:weft";
-constexpr uint32_t kMaxThreads = 32768;
+constexpr uint32_t kMaxThreads = layout::kFirstStub;
 
 // Its methods are in four files: shared_memory.cpp (making it), shared_memory_forks.cpp,
 // shared_memory_size.cpp and shared_memory_slots.cpp.
@@ -64,6 +64,9 @@ class SharedMemory {
   // shared_memory_slots.cpp
 
   [[nodiscard]] bool has_free_slot() const { return !free_.empty(); }
+  // Then take_slot() gives one if no slot is free, and what takes a slot's number takes the stub's.
+  [[nodiscard]] bool has_free_stub() const;
+  static bool is_stub(uint32_t slot) { return slot >= layout::kFirstStub; }
   Result<uint32_t> take_slot(bool is_muted);
   // Returns whether the front end must be told. If not, the slot is kept as a stand-in.
   [[nodiscard]] bool leave_slot(uint32_t slot);
@@ -79,9 +82,7 @@ class SharedMemory {
   FormerStandIns end_stand_ins();
 
   [[nodiscard]] RuntimeAddress slot_address(uint32_t slot) const;
-  [[nodiscard]] layout::ThreadState& state(uint32_t slot) const {
-    return slots_[slot].view.as<layout::ThreadState>();
-  }
+  [[nodiscard]] layout::ThreadState& state(uint32_t slot) const;
   [[nodiscard]] bool ring_has_room(uint32_t slot) const;
 
   // These two are for a thread that is at rest.
@@ -116,6 +117,7 @@ class SharedMemory {
   void make_room(RemoteCalls& calls, uint64_t wanted);
   [[nodiscard]] uint64_t most_slots() const;
   void add_slots(uint32_t count);
+  Result<uint32_t> take_stub();
   [[nodiscard]] layout::Slot view_of(uint32_t slot) const;
 
   Descriptor file_;
@@ -143,6 +145,9 @@ class SharedMemory {
   uint32_t unread_ = 0;  // slots of ended threads
   bool uses_stand_ins_ = false;
   std::vector<uint32_t> idle_stand_ins_;
+  Mapping stubs_;
+  uint32_t stubs_used_ = 0;
+  std::vector<uint32_t> free_stubs_;
 };
 
 }  // namespace weft::process

@@ -92,25 +92,26 @@ Result<void> SharedMemory::fit(RemoteCalls& calls, uint64_t others) {
 }
 
 uint64_t SharedMemory::most_slots() const {
-  return std::min<uint64_t>(kMaxThreads, geometry_.slot_room / slot_size_);
+  return std::min<uint64_t>(
+      {kMaxThreads, geometry_.slot_room / slot_size_, cap_.most_slots(geometry_, others_)});
 }
 
 Result<void> SharedMemory::grow(RemoteCalls& calls) {
-  if (slots_.size() == kMaxThreads) return error("target.too_many_threads", {{"limit", kMaxThreads}});
   most_threads_ = std::max(most_threads_, threads_ + 1);
   uint64_t count = std::clamp<uint64_t>(slots_.size() / 4, kSpareSlots, kMostSlotsAtOnce);
   // Unread slots may have half of the cap, as long as the threads that come next could still have stand-ins.
-  if (unread_ > kFewUnreadSlots && !uses_stand_ins_) {
+  if (unread_ > kFewUnreadSlots && !uses_stand_ins_ && slots_.size() < most_slots()) {
     const uint64_t wanted = (count + most_threads_ + kFewUnreadSlots) * slot_size_;
     make_room(calls, wanted);
-    uses_stand_ins_ = room() < wanted || unread_ * slot_size_ > cap_.limit(most_threads_) / 2;
+    uses_stand_ins_ = room() < wanted || slots_.size() + wanted / slot_size_ > most_slots() ||
+                      unread_ * slot_size_ > cap_.limit(most_threads_) / 2;
   }
-  if (uses_stand_ins_) count = kSpareSlots;
+  if (slots_.size() >= most_slots()) return error("target.too_many_threads", {{"limit", slots_.size()}});
+  count = std::min(uses_stand_ins_ ? kSpareSlots : count, most_slots() - slots_.size());
 
   make_room(calls, count * slot_size_);
   WEFT_TRY(cap_.check(mapped_size() + slot_size_, most_threads_));
-  count = std::min({count, room() / slot_size_, most_slots() - slots_.size()});
-  if (count == 0) return error("target.too_many_threads", {{"limit", most_slots()}});
+  count = std::min(count, room() / slot_size_);
   WEFT_TRY(resize(calls, kSlotsPart, (slots_.size() + count) * slot_size_));
   add_slots(static_cast<uint32_t>(count));
   return {};

@@ -9,9 +9,22 @@
 #include "process/shared_memory.h"
 
 namespace weft::process {
+namespace {
+
+uint64_t offset_of_stub(uint32_t number) {
+  return (number - layout::kFirstStub) * sizeof(layout::ThreadState);
+}
+
+}  // namespace
 
 RuntimeAddress SharedMemory::slot_address(uint32_t slot) const {
-  return mappings_[kSlotsPart].begin + slot * slot_size_;
+  if (!is_stub(slot)) return mappings_[kSlotsPart].begin + slot * slot_size_;
+  return mappings_[kHeaderPart].begin + geometry_.offset_of_stubs() + offset_of_stub(slot);
+}
+
+layout::ThreadState& SharedMemory::state(uint32_t slot) const {
+  return is_stub(slot) ? stubs_.as<layout::ThreadState>(offset_of_stub(slot))
+                       : slots_[slot].view.as<layout::ThreadState>();
 }
 
 layout::Slot SharedMemory::view_of(uint32_t slot) const {
@@ -25,9 +38,24 @@ void SharedMemory::add_slots(uint32_t count) {
   header().slots = slots_.size();
 }
 
+bool SharedMemory::has_free_stub() const {
+  return !free_stubs_.empty() || stubs_used_ < geometry_.stub_room / sizeof(layout::ThreadState);
+}
+
+Result<uint32_t> SharedMemory::take_stub() {
+  if (stubs_.bytes().empty())
+    stubs_ = WEFT_TRY(Mapping::shared(descriptor(), geometry_.offset_of_stubs(), geometry_.stub_room));
+  if (free_stubs_.empty()) free_stubs_.push_back(layout::kFirstStub + stubs_used_++);
+  const uint32_t number = free_stubs_.back();
+  free_stubs_.pop_back();
+  state(number) = {.slot = number, .self = slot_address(number).value};
+  return number;
+}
+
 Result<uint32_t> SharedMemory::take_slot(bool is_muted) {
   const bool stands_in = uses_stand_ins_ && !is_muted;
   std::vector<uint32_t>& source = stands_in && !idle_stand_ins_.empty() ? idle_stand_ins_ : free_;
+  if (source.empty()) return take_stub();
   const uint32_t index = source.back();
   Slot& slot = slots_[index];
   if (slot.view.bytes().empty()) slot.view = WEFT_TRY(layout::map_slot(descriptor(), geometry_, index));
@@ -43,6 +71,10 @@ Result<uint32_t> SharedMemory::take_slot(bool is_muted) {
 }
 
 bool SharedMemory::leave_slot(uint32_t slot) {
+  if (is_stub(slot)) {
+    free_stubs_.push_back(slot);
+    return false;
+  }
   threads_--;
   if (stands_in(slot) && slots_[slot].view.as<layout::SlotHead>().stand_in == layout::StandIn::yes) {
     idle_stand_ins_.push_back(slot);
@@ -77,17 +109,18 @@ SharedMemory::FormerStandIns SharedMemory::end_stand_ins() {
 }
 
 bool SharedMemory::ring_has_room(uint32_t slot) const {
-  return layout::ring_has_room(slots_[slot].view.bytes(), geometry_);
+  return is_stub(slot) || layout::ring_has_room(slots_[slot].view.bytes(), geometry_);
 }
 
 layout::TableBytes SharedMemory::take_tables(uint32_t slot, uint32_t extent) const {
+  if (is_stub(slot)) return {};
   layout::TableBytes taken = layout::copy_tables(view_of(slot), extent);
   layout::empty_tables(view_of(slot), extent);
   return taken;
 }
 
 void SharedMemory::drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const {
-  layout::drop_call_frames(view_of(slot), sorted_frames);
+  if (!is_stub(slot)) layout::drop_call_frames(view_of(slot), sorted_frames);
 }
 
 }  // namespace weft::process

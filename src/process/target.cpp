@@ -122,7 +122,8 @@ Result<int> Target::share(const Share& request) {
     has_unknown_filter_ = has_unknown_filter(process.threads.front()->tid);
     {
       const auto calls = WEFT_TRY(process.borrow_a_thread());
-      const auto threads = static_cast<uint32_t>(threads_.size());
+      const auto threads =
+          static_cast<uint32_t>(std::min(threads_.size(), cap.most_slots(request.geometry, 0) - kSpareSlots));
       installation_.emplace(WEFT_TRY(
           SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, cap, threads)));
     }
@@ -140,8 +141,11 @@ Result<int> Target::share(const Share& request) {
 
 Result<void> Target::give_slot(Thread& thread) {
   SharedMemory& shared = installation_->shared();
-  if (!shared.has_free_slot())
-    WEFT_TRY(shared.grow(*WEFT_TRY(RemoteCalls::borrow(thread, space_, host_.waiter))));
+  if (!shared.has_free_slot()) {
+    const auto calls = RemoteCalls::borrow(thread, space_, host_.waiter);
+    const Result<void> grown = calls ? shared.grow(**calls) : calls.error();
+    if (!grown && !shared.has_free_stub()) return grown;
+  }
   const uint32_t slot = WEFT_TRY(shared.take_slot(thread.muted));
   if (shared.can_have_larger_pool()) {
     if (const auto calls = RemoteCalls::borrow(thread, space_, host_.waiter))

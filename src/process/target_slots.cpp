@@ -10,6 +10,7 @@ namespace weft::process {
 void Target::announce_slot(const Thread& thread) {
   SharedMemory& shared = installation_->shared();
   const uint32_t slot = *thread.slot;
+  if (SharedMemory::is_stub(slot)) return;
   std::atomic_ref(shared.header().threads_started)++;
   host_.report(ThreadStarted{id_, thread.pid, thread.tid, slot, shared.slot_address(slot), thread.muted,
                              shared.stands_in(slot)});

@@ -126,6 +126,7 @@ void Collector::run() {
   for (auto& [id, target] : targets_) {
     if (flight_) flight_->end_target(id);
     for (auto& [slot, thread] : target.threads) close_thread(target, thread, read_ticks());
+    add_hits_in_stubs(target, summary_);
   }
   targets_.clear();
   if (feed_) check(feed_->drain());
@@ -163,7 +164,7 @@ void Collector::take_definitions() {
 
 void Collector::take_changes() {
   const auto add_target = [&](const TargetShared& it) -> Result<void> {
-    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, kPageSize)),
+    targets_[it.target] = {it.file, WEFT_TRY(Mapping::shared(it.file->get(), 0, layout::kSharedHeaderSize)),
                            WEFT_TRY(layout::map_pool(it.file->get(), geometry_)), it.spaces};
     if (flight_)
       flight_->add_target(it.target, targets_[it.target].header.as<layout::SharedHeader>(), it.spaces);
@@ -182,6 +183,7 @@ void Collector::take_changes() {
     if (auto target = targets_.extract(id)) {
       if (flight_) flight_->end_target(id);
       for (auto& [slot, thread] : target.mapped().threads) close_thread(target.mapped(), thread, ticks);
+      add_hits_in_stubs(target.mapped(), summary_);
     }
     ask_keeper(process::Forget{id});
   };

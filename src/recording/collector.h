@@ -171,6 +171,7 @@ class Collector {
   void run_due_tasks();
   [[nodiscard]] trace::Watermark delivered_watermark() const;
   static void add_counters(const ThreadReader& thread, trace::Summary& summary);
+  void add_hits_in_stubs(const TargetReader& target, trace::Summary& summary) const;
   [[nodiscard]] bool knows_all_table_changes() const;
   // These three are for between rounds.
   TableTotals tables_so_far();

@@ -139,6 +139,13 @@ void Collector::add_counters(const ThreadReader& thread, trace::Summary& summary
   }
 }
 
+void Collector::add_hits_in_stubs(const TargetReader& target, trace::Summary& summary) const {
+  if (geometry_.stub_room == 0) return;
+  auto& hits = target.header.as<layout::SharedHeader>().hits_in_stubs;
+  for (trace::ProbeTotals& totals : summary.probes)
+    totals.lost_no_slot += std::atomic_ref(hits.at(totals.probe));
+}
+
 bool Collector::knows_all_table_changes() const {
   return table_changes_waiting_ == 0 && std::ranges::all_of(targets_, [](const auto& entry) {
            const TargetReader& target = entry.second;
@@ -167,6 +174,7 @@ Result<Collector::Totals> Collector::totals_with(TableTotals tables) {
   totals.summary.end = sample_clocks();
   for (const auto& [id, target] : targets_) {
     for (const auto& [slot, thread] : target.threads) add_counters(thread, totals.summary);
+    add_hits_in_stubs(target, totals.summary);
   }
   for (const trace::Aggregate& aggregate : totals.aggregates) {
     const trace::Aggregation& aggregation = aggregate.aggregation;

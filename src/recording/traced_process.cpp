@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "layout/kernel_window.h"
 #include "layout/return_sites.h"
 #include "layout/slot_layout.h"
 #include "process/memory.h"
@@ -251,7 +252,7 @@ Result<void> TracedProcess::share(uint64_t code_size) {
                                options.wait_when_full,
                                options.memory_limit,
                                options.ring_size.value_or(0),
-                               code_size,
+                               code_size + (options.shows_kernel_facts ? layout::kWindowSize : 0),
                                needs_pool(),
                                options.instrument ? options.instrument->inherited_common_from() : 0};
   return open_shared_memory(WEFT_TRY(workshop_.keeper.ask(request)).at(0));

@@ -26,6 +26,7 @@ layout::SlotGeometry geometry_for(const Options& options) {
   geometry.overwrites = options.flight.has_value();
   if (geometry.overwrites)
     geometry.ring_size = 2 * round_up(options.ring_size.value_or(kDefaultFlightBankSize), kPageSize);
+  if (options.memory_limit) geometry.stub_room = process::stub_room_for(*options.memory_limit);
   geometry.rings_are_assured = options.ring_size && !options.memory_limit;
   return process::fit_to_limits(geometry, options.memory_limit);
 }

@@ -274,6 +274,7 @@ void describe(auto& field, Is<ProbeTotals> auto& totals) {
   field(15, totals.unwound);
   field(16, totals.doubts);
   field(17, totals.suspended_loads);
+  field(18, totals.lost_no_slot);
 }
 
 void describe(auto& field, Is<KernelTotals> auto& totals) {

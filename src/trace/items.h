@@ -130,8 +130,11 @@ struct ProbeTotals {
   uint64_t suspended_loads = 0;  // not tried, since they had faulted many times in a row
   // Why its count may differ from the source's, besides what its sites and its skipped sites say.
   std::vector<Error> doubts;
+  uint64_t lost_no_slot = 0;  // hits in threads for which --memory left no room
 
-  [[nodiscard]] uint64_t lost() const { return lost_ring_full + lost_table_full + lost_in_kernel; }
+  [[nodiscard]] uint64_t lost() const {
+    return lost_ring_full + lost_table_full + lost_in_kernel + lost_no_slot;
+  }
 };
 
 // For kernel events that are no probe's.
