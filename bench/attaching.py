@@ -103,6 +103,26 @@ def memory_of_threads(shop: Workshop, load: Load) -> float:
     return (kib - workers * load.calls * _RECORD_BYTES / 1024) / load.threads
 
 
+def _address_space_kib(shop: Workshop, load: Load, tracer: Sequence[str]) -> int:
+    with shop.start([*tracer, *_crowd(shop, load)], stderr=subprocess.DEVNULL) as target:
+        peak = _status_field(int(target.read_line()), "VmPeak")
+        target.finish()
+    return peak
+
+
+def _added_kib(shop: Workshop, load: Load, probe: str) -> int:
+    tracer = [str(shop.weft), "trace", "--json", "-o", os.devnull, "-e", probe, "--"]
+    return _address_space_kib(shop, load, tracer) - _address_space_kib(shop, load, [])
+
+
+def memory_added(shop: Workshop, load: Load) -> float:
+    return _added_kib(shop, load, "work { collect id, number; count by number }") / 1024
+
+
+def memory_of_idle_threads(shop: Workshop, load: Load) -> float:
+    return _added_kib(shop, load, "work { count }") / load.threads
+
+
 def _program_of(shop: Workshop, functions: int) -> str:
     """Copies of one compiled unit under other names, since compiling each would take minutes."""
     name = f"functions-{functions}"

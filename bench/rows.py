@@ -221,6 +221,8 @@ ROWS += [
     _whole("pause-add", "the same, at ctl add", "pause-attach"),
     _whole("pause-detach", "the same, at the detach", "pause-attach"),
     _whole("thread-memory", "KiB a thread beyond its records; 1,000", attaching.memory_of_threads, Load(1024, threads=1000)),
+    _whole("memory-added", "MiB added to 32 threads that flood their rings", attaching.memory_added, Load(500_000, threads=32)),
+    _whole("memory-idle", "KiB of address space an idle thread; 2,000", attaching.memory_of_idle_threads, Load(1, threads=2000)),
     *(
         _whole(f"ready-{name}-{thousands}k", f"ms until weft {' '.join(arguments)} is ready", tracer, Load(thousands * 1000))
         for name, arguments in EVERY_FUNCTION.items()
@@ -240,6 +242,8 @@ BOUNDS += [
     *(Bound(f"pause-{moment}", 2, "ms") for moment in ("attach", "add", "detach")),
     # A page each for its state, its counters and its ring's log, and a share of the header.
     Bound("thread-memory", 16, "KiB"),
+    Bound("memory-added", 64 + 32 / 16, "MiB"),
+    Bound("memory-idle", 64, "KiB"),
     *(Bound(f"ready-{name}-10k", 2000, "ms") for name in EVERY_FUNCTION),
 ]
 

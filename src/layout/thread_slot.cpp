@@ -9,7 +9,6 @@
 namespace weft::layout {
 namespace {
 
-constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kLargestBlock = 64 << 10;
 constexpr uint64_t kPreferredBlockCount = 64;
 
@@ -18,11 +17,11 @@ constexpr uint64_t kPreferredBlockCount = 64;
 SlotMap::SlotMap(const SlotGeometry& geometry) {
   const auto take = [this](uint64_t bytes) {
     const uint32_t start = size;
-    size += static_cast<uint32_t>(round_up(bytes, kCacheLine));
+    size += static_cast<uint32_t>(round_up(bytes, kPageSize));
     return start;
   };
-  take(sizeof(SlotHead));
-  instrument = take(geometry.instrument_size);
+  instrument = sizeof(SlotHead);
+  take(sizeof(SlotHead) + geometry.instrument_size);
   if (geometry.ring_size != 0) {
     block_size = static_cast<uint32_t>(
         std::clamp(std::bit_floor(geometry.ring_size / kPreferredBlockCount), kMaxRecordSize, kLargestBlock));
@@ -36,7 +35,6 @@ SlotMap::SlotMap(const SlotGeometry& geometry) {
                                          : sizeof(BlockEntry) * block_log_entries);
     own_blocks = take(uint64_t{kOwnBlocks} * kOwnBlockSize);
   }
-  size = static_cast<uint32_t>(round_up(size, kPageSize));
 }
 
 uint64_t SlotGeometry::slot_size() const { return SlotMap(*this).size; }

@@ -18,8 +18,10 @@ constexpr uint64_t kDefaultCap = 64 << 20;
 constexpr uint64_t kDefaultCapPerThread = 64 << 10;
 constexpr uint64_t kSmallestPool = 256 << 10;
 // Of what `ulimit -v` leaves, the pool takes one part in so many: unasked, and with --memory or --buffer.
-constexpr uint64_t kModestShare = 16;
+constexpr uint64_t kModestShare = 64;
 constexpr uint64_t kChosenShare = 2;
+// Weft maps each process's pool whole.
+constexpr uint64_t kOwnShare = 16;
 
 uint64_t megabytes(uint64_t bytes) { return round_up(bytes, 1 << 20) >> 20; }
 
@@ -67,7 +69,7 @@ layout::SlotGeometry fit_to_limits(layout::SlotGeometry geometry, std::optional<
     size = std::max(round_down(std::min({size, most, half_of_file}), kPageSize), least);
   };
   fit(geometry.slot_room, limit.value_or(UINT64_MAX), (1 + kSpareSlots) * geometry.slot_size());
-  fit(geometry.pool_capacity, std::min(limit.value_or(UINT64_MAX), own_limit(RLIMIT_AS) / kModestShare),
+  fit(geometry.pool_capacity, std::min(limit.value_or(UINT64_MAX), own_limit(RLIMIT_AS) / kOwnShare),
       2 * kSmallestPool);
   return geometry;
 }

@@ -116,6 +116,9 @@ class SharedMemory {
   Result<void> resize(RemoteCalls& calls, Part part, uint64_t size);
   void make_room(RemoteCalls& calls, uint64_t wanted);
   [[nodiscard]] uint64_t most_slots() const;
+  [[nodiscard]] uint64_t free_in_pool() const;
+  [[nodiscard]] bool is_pool_held_by_unread() const;
+  [[nodiscard]] bool can_spare_for_unread(uint64_t count) const;
   void add_slots(uint32_t count);
   Result<uint32_t> take_stub();
   [[nodiscard]] layout::Slot view_of(uint32_t slot) const;

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "process/shared_memory.h"
 
@@ -96,16 +97,27 @@ uint64_t SharedMemory::most_slots() const {
       {kMaxThreads, geometry_.slot_room / slot_size_, cap_.most_slots(geometry_, others_)});
 }
 
+uint64_t SharedMemory::free_in_pool() const {
+  const int32_t pages = std::atomic_ref(pool_.as<layout::PoolHead>().free_pages);
+  return std::min(static_cast<uint32_t>(std::max(pages, 0)), pool_pages_) * kPageSize;
+}
+
+bool SharedMemory::is_pool_held_by_unread() const {
+  return unread_ > kFewUnreadSlots && free_in_pool() < pool_pages_ * kPageSize / 8;
+}
+
+// Unread slots may have half of the cap, as long as the threads that come next can still have stand-ins, and
+// pages for their keys.
+bool SharedMemory::can_spare_for_unread(uint64_t count) const {
+  const uint64_t wanted = count + most_threads_ + kFewUnreadSlots;
+  return (unread_ + count) * slot_size_ <= cap_.limit(most_threads_) / 2 &&
+         slots_.size() + wanted <= most_slots() && wanted * slot_size_ <= room() + free_in_pool() / 2;
+}
+
 Result<void> SharedMemory::grow(RemoteCalls& calls) {
   most_threads_ = std::max(most_threads_, threads_ + 1);
   uint64_t count = std::clamp<uint64_t>(slots_.size() / 4, kSpareSlots, kMostSlotsAtOnce);
-  // Unread slots may have half of the cap, as long as the threads that come next could still have stand-ins.
-  if (unread_ > kFewUnreadSlots && !uses_stand_ins_ && slots_.size() < most_slots()) {
-    const uint64_t wanted = (count + most_threads_ + kFewUnreadSlots) * slot_size_;
-    make_room(calls, wanted);
-    uses_stand_ins_ = room() < wanted || slots_.size() + wanted / slot_size_ > most_slots() ||
-                      unread_ * slot_size_ > cap_.limit(most_threads_) / 2;
-  }
+  uses_stand_ins_ |= unread_ > kFewUnreadSlots && !can_spare_for_unread(count);
   if (slots_.size() >= most_slots()) return error("target.too_many_threads", {{"limit", slots_.size()}});
   count = std::min(uses_stand_ins_ ? kSpareSlots : count, most_slots() - slots_.size());
 

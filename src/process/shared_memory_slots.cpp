@@ -53,6 +53,7 @@ Result<uint32_t> SharedMemory::take_stub() {
 }
 
 Result<uint32_t> SharedMemory::take_slot(bool is_muted) {
+  uses_stand_ins_ |= is_pool_held_by_unread();
   const bool stands_in = uses_stand_ins_ && !is_muted;
   std::vector<uint32_t>& source = stands_in && !idle_stand_ins_.empty() ? idle_stand_ins_ : free_;
   if (source.empty()) return take_stub();

@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import resource
 import signal
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,8 +90,8 @@ def test_mlockall_pins_no_more_than_the_cap(variant: str, probe: str, options: W
 
 @pytest.mark.parametrize("probe", ["never { count }", COLLECT])
 def test_a_program_under_an_address_space_limit_can_still_allocate(probe: str) -> None:
-    command = ["prlimit", f"--as={880 * MIB}", FOOTPRINT, "allocates", 2, 10]
-    traced = trace_within(16 * MIB, probe, command, ["--follow"])
+    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (840 * MIB, 840 * MIB))
+    traced = trace_within(16 * MIB, probe, [FOOTPRINT, "allocates", 2, 10], preexec_fn=limit)
     assert len(traced.events()) == (20 if probe == COLLECT else 0)
 
 
@@ -99,7 +101,7 @@ def test_idle_threads_take_64_kb_each() -> None:
 
 
 def test_each_of_many_threads_has_room_for_events_keys_and_frames() -> None:
-    probes = [COLLECT, "work:return { count by thread; hist $duration }"]
+    probes = [COLLECT, "work:return { count by thread@entry; hist $duration }"]
     traced = trace_within(default_cap(1000), probes, [FOOTPRINT, "together", 1000, 3])
     assert len(traced.events()) == 3000
     assert traced.rows(action="count") == dict.fromkeys(range(1000), 3)
@@ -109,7 +111,7 @@ def test_each_of_many_threads_has_room_for_events_keys_and_frames() -> None:
 def test_one_thread_holds_what_it_did_without_a_cap() -> None:
     traced = trace_within(default_cap(1), "work { count by number }", [FOOTPRINT, "together", 1, 157_000])
     assert (len(traced.rows()), traced.probe()["lost"]) == (157_000, 0)
-    traced = trace_within(default_cap(1), "descend:return { sum depth }", [FOOTPRINT, "deep", 1, 130_000])
+    traced = trace_within(default_cap(1), "descend:return { sum depth@entry }", [FOOTPRINT, "deep", 1, 130_000])
     assert (traced.rows(), traced.probe()["faults"]) == ({(): sum(range(130_000))}, 0)
 
 
@@ -140,7 +142,7 @@ def test_busy_threads_stay_within_the_cap_while_the_output_blocks() -> None:
 def test_threads_that_come_and_go_while_the_output_blocks(options: Words, cap: int) -> None:
     command = [FOOTPRINT, "one_after_another", 2000, 5]
     target = start_target(command, env=WAITS)
-    recording = BlockedRecording(target, [COLLECT, "work:return { count by number }"], options)
+    recording = BlockedRecording(target, [COLLECT, "work:return { count by number@entry }"], options)
     assert target.ask() == "done"
     assert int(target.status_field("VmPeak").split()[0]) * KIB <= footprint(run(command).stderr)["mapped"] + cap + NOISE
     result = recording.finish()
@@ -209,7 +211,7 @@ def test_the_pool_comes_with_the_first_probe_that_needs_it() -> None:
 
 
 def test_probes_and_totals_beyond_those_in_the_slot() -> None:
-    probes = [f"work:return if number != {index} {{ hist number; sum *(long *)thread }}" for index in range(100)]
+    probes = [f"work if number != {index} {{ hist number; sum *(long *)thread }}" for index in range(100)]
     traced = trace(probes, [FOOTPRINT, "together", 2, 100])
     assert [line["faults"] for line in traced.of_type("probe")] == [198] * 100
     hists = [line["rows"][0]["value"] for line in traced.of_type("aggregate") if line["action"] == "hist"]
