@@ -145,7 +145,8 @@ class SharedMemory {
   std::vector<uint32_t> free_;
   uint32_t threads_ = 0;
   uint32_t most_threads_ = 0;
-  uint32_t unread_ = 0;  // slots of ended threads
+  uint32_t unread_ = 0;           // slots of ended threads
+  uint64_t unread_since_ns_ = 0;  // since when none of them has been read
   bool uses_stand_ins_ = false;
   std::vector<uint32_t> idle_stand_ins_;
   Mapping stubs_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/clock.h"
 #include "process/shared_memory.h"
 
 namespace weft::process {
@@ -19,6 +20,7 @@ constexpr uint32_t kLeastPoolGrowth = layout::pages_for(1 << 20);
 constexpr uint64_t kMostSlotsAtOnce = 512;
 // So many ended threads may be unread although the output flows.
 constexpr uint32_t kFewUnreadSlots = 16;
+constexpr uint64_t kLongestLagNs = 250'000'000;
 
 }  // namespace
 
@@ -109,7 +111,8 @@ bool SharedMemory::is_pool_held_by_unread() const {
 // Unread slots may have half of the cap, as long as the threads that come next can still have stand-ins, and
 // pages for their keys.
 bool SharedMemory::can_spare_for_unread(uint64_t count) const {
-  const uint64_t wanted = count + most_threads_ + kFewUnreadSlots;
+  const bool is_blocked = monotonic_ns() - unread_since_ns_ > kLongestLagNs;
+  const uint64_t wanted = count + kFewUnreadSlots + (is_blocked ? most_threads_ : 0);
   return (unread_ + count) * slot_size_ <= cap_.limit(most_threads_) / 2 &&
          slots_.size() + wanted <= most_slots() && wanted * slot_size_ <= room() + free_in_pool() / 2;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/clock.h"
 #include "layout/dropped_frames.h"
 #include "layout/slot_layout.h"
 #include "process/shared_memory.h"
@@ -82,12 +83,13 @@ bool SharedMemory::leave_slot(uint32_t slot) {
     return false;
   }
   slots_[slot].stands_in = false;
-  unread_++;
+  if (unread_++ == 0) unread_since_ns_ = monotonic_ns();
   return true;
 }
 
 void SharedMemory::release_slot(uint32_t slot) {
   unread_--;
+  unread_since_ns_ = monotonic_ns();
   if (slots_[slot].view.as<layout::SlotHead>().has_pages != 0)
     layout::Pool(pool_.bytes()).give_back(layout::owner_for(slot), 0, pool_pages_);
   if (fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,

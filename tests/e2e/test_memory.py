@@ -91,7 +91,7 @@ def test_mlockall_pins_no_more_than_the_cap(variant: str, probe: str, options: W
 @pytest.mark.parametrize("probe", ["never { count }", COLLECT])
 def test_a_program_under_an_address_space_limit_can_still_allocate(probe: str) -> None:
     limit = partial(resource.setrlimit, resource.RLIMIT_AS, (840 * MIB, 840 * MIB))
-    traced = trace_within(16 * MIB, probe, [FOOTPRINT, "allocates", 2, 10], preexec_fn=limit)
+    traced = trace_within(20 * MIB, probe, [FOOTPRINT, "allocates", 2, 10], preexec_fn=limit)
     assert len(traced.events()) == (20 if probe == COLLECT else 0)
 
 
