@@ -1,5 +1,6 @@
 #include "base/descriptor_limit.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
@@ -40,7 +41,11 @@ std::optional<Error> earlier_descriptor_shortage() {
 Result<void> check_spare_descriptors(size_t count) {
   std::vector<Descriptor> trials;
   trials.reserve(count);
-  while (trials.size() < count && trials.emplace_back(eventfd(0, EFD_CLOEXEC))) {
+  // A copy is much cheaper than a new file.
+  const auto open_one = [&] {
+    return trials.empty() ? eventfd(0, EFD_CLOEXEC) : fcntl(trials.front().get(), F_DUPFD_CLOEXEC, 0);
+  };
+  while (trials.size() < count && trials.emplace_back(open_one())) {
   }
   const Errno cause{errno};
   if (trials.empty() || trials.back() || !is_descriptor_shortage(cause)) return {};

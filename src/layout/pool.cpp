@@ -52,7 +52,9 @@ void Pool::note_size(uint32_t pages) const {
 
 void Pool::extend(uint32_t pages, uint32_t new_pages) const {
   const uint32_t overhead = pool_overhead(bytes_.size());
-  for (uint32_t page = pages; page < new_pages; page++)
+  // In a new pool, the other owners are zeros already.
+  const uint32_t end = pages == 0 ? std::min(overhead, new_pages) : new_pages;
+  for (uint32_t page = pages; page < end; page++)
     std::atomic_ref(owners()[page]).store(page < overhead ? kNotForThreads : 0, std::memory_order_relaxed);
   std::atomic_ref(head().free_pages) += static_cast<int32_t>(new_pages - std::max(pages, overhead));
   note_size(new_pages);

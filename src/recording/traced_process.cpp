@@ -178,7 +178,7 @@ Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, std::vector<Unwi
   unloaded_.add_to(plan);
   for (ProbedImage& image : images_.edit()) WEFT_TRY(image.plan(space, plan, entries()));
   for (const LoadedImage* image : without_unwind_table_)
-    tables.push_back(WEFT_TRY(UnwindTables::plan(*image, space, plan)));
+    tables.push_back(WEFT_TRY(UnwindTables::plan(*image, workshop_.unwind_tables.of(*image), space, plan)));
   space.trim_regions(plan);
   return plan;
 }

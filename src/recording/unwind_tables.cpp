@@ -7,12 +7,18 @@
 
 namespace weft::recording {
 
-Result<UnwindTables::Table> UnwindTables::plan(const LoadedImage& image, CodeSpace& space,
+const Bytes& EncodedUnwindTables::of(const LoadedImage& image) {
+  const auto [found, is_new] = tables_.try_emplace(image.code);
+  if (is_new)
+    found->second = codegen::encode_unwind_table(symbols::stack_rules(image.module()),
+                                                 image.image.bias.to_file(image.range.begin));
+  return found->second;
+}
+
+Result<UnwindTables::Table> UnwindTables::plan(const LoadedImage& image, const Bytes& table, CodeSpace& space,
                                                layout::Plan& plan) {
-  Bytes table = codegen::encode_unwind_table(symbols::stack_rules(image.module()),
-                                             image.image.bias.to_file(image.range.begin));
   const RuntimeAddress address = WEFT_TRY(space.find_room(table.size(), std::nullopt, plan)).free.begin;
-  return Table{image.range, space.fill(address, std::move(table), plan)};
+  return Table{image.range, space.fill(address, table, plan)};
 }
 
 // A thread may be reading the list, so an entry's end is what is cleared first and set last.

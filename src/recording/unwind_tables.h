@@ -6,6 +6,15 @@
 
 namespace weft::recording {
 
+// A module's table is the same wherever it is loaded.
+class EncodedUnwindTables {
+ public:
+  const Bytes& of(const LoadedImage& image);
+
+ private:
+  std::map<std::shared_ptr<patch::ModuleCode>, Bytes> tables_;
+};
+
 class UnwindTables {
  public:
   struct Table {
@@ -13,7 +22,8 @@ class UnwindTables {
     RuntimeRange room;
   };
 
-  static Result<Table> plan(const LoadedImage& image, CodeSpace& space, layout::Plan& plan);
+  static Result<Table> plan(const LoadedImage& image, const Bytes& table, CodeSpace& space,
+                            layout::Plan& plan);
   // Once that plan is in the target.
   void publish(const Table& table, layout::SharedHeader& header, CodeSpace& space);
   void withdraw(RuntimeRange image, layout::SharedHeader& header, UnloadedCode& unloaded);

@@ -11,6 +11,7 @@
 #include "recording/omissions.h"
 #include "recording/options.h"
 #include "recording/resolver.h"
+#include "recording/unwind_tables.h"
 
 namespace weft::recording {
 
@@ -52,6 +53,7 @@ struct Workshop {
   bool is_paused = false;
   std::atomic<uint64_t> memory_added = 0;  // to any one process
   ImageFinder finder;
+  EncodedUnwindTables unwind_tables;
   Resolver resolver;
   lang::Compiler compiler;
   KernelSide kernel;
