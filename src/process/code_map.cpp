@@ -14,6 +14,7 @@ std::optional<Value> look_up(const std::unordered_map<uint64_t, Value>& index, R
 }  // namespace
 
 void CodeMap::add(layout::Detour detour) {
+  all_edits_.reset();
   const layout::DetourId id = detour.id;
   const layout::Detour& kept = *(detours_[id] = std::make_shared<const layout::Detour>(std::move(detour)));
   for (const layout::Position& position : kept.positions) places_[position.code.value] = {&position, id};
@@ -43,6 +44,7 @@ void CodeMap::remove(layout::DetourId id) {
     for (const layout::Fixup& fixup : body.fixups) fixups_.erase(fixup.load.value);
   }
   detours_.erase(id);
+  all_edits_.reset();
 }
 
 void CodeMap::remove_subroutines(RuntimeRange code) {
@@ -72,6 +74,15 @@ std::vector<layout::DetourId> CodeMap::detours_editing(RuntimeRange range) const
     }
   }
   return ids;
+}
+
+const EditList& CodeMap::all_edits() const {
+  if (all_edits_) return *all_edits_;
+  std::vector<const layout::Edit*> edits;
+  for (const auto& [id, detour] : detours_) {
+    for (const layout::Edit& edit : detour->edits) edits.push_back(&edit);
+  }
+  return *(all_edits_ = std::make_shared<const EditList>(std::move(edits)));
 }
 
 std::optional<CodeMap::Place> CodeMap::place_at(RuntimeAddress code) const { return look_up(places_, code); }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "layout/plan.h"
+#include "process/edit_list.h"
 
 namespace weft::process {
 
@@ -26,6 +27,7 @@ class CodeMap {
   [[nodiscard]] const layout::Detour* find(layout::DetourId id) const;
   [[nodiscard]] std::vector<layout::DetourId> all_detours() const;
   [[nodiscard]] std::vector<layout::DetourId> detours_editing(RuntimeRange range) const;
+  [[nodiscard]] const EditList& all_edits() const;
 
   [[nodiscard]] std::optional<Place> place_at(RuntimeAddress code) const;
   [[nodiscard]] const layout::Resumption* resumption_of(RuntimeAddress program_address) const;
@@ -48,6 +50,7 @@ class CodeMap {
   std::unordered_map<uint64_t, RuntimeAddress> traps_;
   std::map<RuntimeAddress, const layout::Body*> bodies_by_end_;
   std::map<RuntimeAddress, layout::Subroutines> subroutines_by_end_;
+  mutable std::shared_ptr<const EditList> all_edits_;  // made when it is wanted
 };
 
 }  // namespace weft::process

@@ -259,10 +259,10 @@ Result<void> Installation::remove_from(const StoppedProcess& process) const {
   return {};
 }
 
-Result<bool> Installation::restore_code(const StoppedProcess& process) const {
+Result<bool> Installation::restore_code(const StoppedProcess& process, bool edits_are_undone) const {
   const Memory& memory = process.space.memory;
   EditBatch batch(memory);
-  undo_edits(code_->all_detours(), batch);
+  if (!edits_are_undone) undo_edits(code_->all_detours(), batch);
   WEFT_TRY(batch.commit());
   for (const layout::Edit& semaphore : semaphores_) lower_semaphore(semaphore.address, memory);
 

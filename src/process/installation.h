@@ -87,7 +87,7 @@ class Installation {
   void shorten_undo_log(const Memory& memory);
   void forget(RuntimeRange unloaded);
   // Returns whether nothing will run the generated code again.
-  [[nodiscard]] Result<bool> restore_code(const StoppedProcess& process) const;
+  [[nodiscard]] Result<bool> restore_code(const StoppedProcess& process, bool edits_are_undone = false) const;
   void unmap_from(const StoppedProcess& process, bool code_is_unused) const;
 
   std::unique_ptr<SharedMemory> shared_;

@@ -10,7 +10,7 @@
 namespace weft::process {
 
 Result<void> Installation::remove_from_child(const StoppedProcess& child) const {
-  const bool code_is_unused = WEFT_TRY(restore_code(child));
+  const bool code_is_unused = WEFT_TRY(restore_code(child, code_->all_edits().undo_in(child.space.memory)));
   if (!code_is_unused || !undo_log_ || kernel_window_) {
     unmap_from(child, code_is_unused);
     return {};

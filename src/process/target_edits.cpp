@@ -25,6 +25,10 @@ void Target::report(const LostEdits& lost) {
 LostEdits Target::report_lost_edits(pid_t task) {
   if (!watches_edits()) return {};
   const CodeMap& code = installation_->code();
+  if (code.all_edits().are_all_in(space_.memory)) {
+    edit_watch_.note_check(code.all_edits().pages());
+    return {};
+  }
   LostEdits lost = find_lost_edits(code, code.all_detours(), space_.memory, task);
   report(lost);
   edit_watch_.note_check(lost.pages_read);
