@@ -65,8 +65,8 @@ struct Subroutines {
 };
 
 // From the top of the stack.
-constexpr std::array kSavedInWait = {Register::rax, Register::rcx, Register::rdx, Register::rsi,
-                                     Register::rdi, Register::r10, Register::r11};
+inline constexpr std::array kSavedInWait = {Register::rax, Register::rcx, Register::rdx, Register::rsi,
+                                            Register::rdi, Register::r10, Register::r11};
 
 // A point in the program's own code: the next instruction, and whether the probes there have run.
 struct ProgramPoint {

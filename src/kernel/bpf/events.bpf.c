@@ -287,7 +287,7 @@ static __always_inline bool is_of_an_instruction(int signal) {
   return signal == SIGILL || signal == SIGTRAP || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV;
 }
 
-// Probes call the keeper with an int3, and the keeper sends SIGTRAP to give back a thread that it has
+// A trap site calls the keeper with an int3, and the keeper sends SIGTRAP to give back a thread that it has
 // borrowed.
 static __always_inline bool is_wefts_trap(struct task_struct* task, int signal, __s32 sender) {
   if (settings.slot_size == 0 || signal != SIGTRAP) return false;
