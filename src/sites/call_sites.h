@@ -1,4 +1,4 @@
-// One call in the source is one hit, whatever entries the compiler has added or taken away.
+// One call in the source is one hit, also where the compiler has inlined it, looped it or shared its code.
 #pragma once
 
 #include <vector>
@@ -6,10 +6,6 @@
 #include "sites/code_cache.h"
 
 namespace weft::sites {
-
-// Takes out the variants of a function that only pass a call on to another of the sites, and adds the thunks
-// that do not.
-void count_each_call_once(CodeCache& cache, std::vector<symbols::CodeSite>& sites);
 
 // Gives each real entry its doubt, if there is one.
 void judge_real_entries(CodeCache& cache, std::vector<symbols::CodeSite>& sites);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "sites/call_sites.h"
+#include "sites/function_variants.h"
 #include "symbols/function_names.h"
 
 namespace weft::sites {

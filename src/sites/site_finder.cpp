@@ -4,6 +4,7 @@
 
 #include "patch/module_code_state.h"
 #include "sites/call_sites.h"
+#include "sites/function_variants.h"
 #include "sites/line_search.h"
 #include "symbols/function_names.h"
 

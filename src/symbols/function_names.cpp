@@ -124,6 +124,18 @@ bool is_deleting_destructor(std::string_view symbol) {
          name_components(source_name(symbol)).back().starts_with('~');
 }
 
+bool is_unified_destructor(std::string_view symbol) { return symbol.ends_with("D4Ev"); }
+
+bool is_outer_variant(std::string_view outer, std::string_view inner) {
+  if (outer.size() != inner.size() || !outer.starts_with("_Z")) return false;
+  const auto place = static_cast<size_t>(std::ranges::mismatch(outer, inner).in1 - outer.begin());
+  return place < outer.size() && (outer[place - 1] == 'C' || outer[place - 1] == 'D') &&
+         outer[place] >= '0' && outer[place] < inner[place] && inner[place] <= '2' &&
+         outer.substr(place + 1) == inner.substr(place + 1);
+}
+
+bool is_thunk(std::string_view name) { return name.find("thunk to ") != kNone; }
+
 std::string source_name(std::string_view symbol) {
   std::string name(without_compiler_suffix(symbol));
   if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
@@ -184,7 +196,7 @@ bool NamePattern::matches_whole(std::string_view name) const {
 bool NamePattern::matches_whole_or_tail(std::string_view name) const {
   if (matches_whole(name)) return true;
   // A thunk jumps to the function that it is named after.
-  if (is_anchored_ || name.find("::") == kNone || name.find("thunk to ") != kNone) return false;
+  if (is_anchored_ || name.find("::") == kNone || is_thunk(name)) return false;
   std::vector<std::string_view> components = name_components(name);
   std::erase(components, "(anonymous namespace)");
   std::erase(components, "__cxx11");

@@ -21,6 +21,13 @@ std::string_view without_compiler_suffix(std::string_view symbol);
 std::string_view without_cold_suffix(std::string_view symbol);
 // It runs another variant of the destructor, and then frees the object.
 bool is_deleting_destructor(std::string_view symbol);
+// The name under which GCC describes all variants of a destructor at once.
+bool is_unified_destructor(std::string_view symbol);
+// A constructor or a destructor has variants, whose symbols differ in one digit. A lower one may call a
+// higher.
+bool is_outer_variant(std::string_view outer, std::string_view inner);
+// Takes a source_name().
+bool is_thunk(std::string_view name);
 
 // Qualified and demangled, without parameters, ABI tags, Rust's hash or the compiler's suffix.
 std::string source_name(std::string_view symbol);
