@@ -19,6 +19,8 @@ constexpr uint32_t kBusHandlerVariable = 1;
 constexpr uint32_t kSegvHandlerVariable = 2;
 // The id of the process whose handlers those are.
 constexpr uint32_t kProcessVariable = 3;
+// Set by a hook that asks weft to leave, if another tracer is about to take every thread.
+constexpr uint32_t kOtherTracerVariable = 4;
 constexpr uint32_t kFirstUserVariable = 8;
 
 // The unwind table of one module. An entry is filled before `unwind_table_count` covers it; an empty

@@ -27,7 +27,7 @@ namespace {
 constexpr std::string_view kLingeringName = "weft-linger";
 const std::string kHandoverFile = "weft-handover-1-" + std::to_string(sizeof(HandedCall));
 
-constexpr uint64_t kLongestHandoverNs = 3'000'000'000;
+constexpr uint64_t kLongestHandoverNs = 3'000'000'000;  // of one thread
 constexpr useconds_t kHandoverPollUs = 200;
 // Nothing announces that a thread has gone back to sleep.
 constexpr uint64_t kSleepPollNs = 1'000'000;
@@ -132,10 +132,11 @@ class Lingerer {
       thread.interrupt();
     }
     std::vector<HandedCall> parked;
-    const uint64_t deadline_ns = monotonic_ns() + kLongestHandoverNs;
     const auto is_awaited = [&](const Event& event) { return awaited.contains(event.known_as()); };
-    while (const std::optional<Event> event =
-               awaited.empty() ? std::nullopt : waiter_.wait(is_awaited, deadline_ns)) {
+    while (!awaited.empty()) {
+      const std::optional<Event> event =
+          waiter_.wait(is_awaited, monotonic_ns() + kLongestHandoverNs, *awaited.begin());
+      if (!event) break;
       Thread* thread = take_in(*event);
       if (thread != nullptr && thread->is_at_entry()) {
         thread->interrupt();
@@ -177,8 +178,9 @@ std::vector<HandedCall> ask_for_handover(pid_t tracer, pid_t process, std::span<
   const Result<Descriptor> file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
   if (!file || lseek(file->get(), 0, SEEK_END) < 0 || sigqueue(tracer, SIGRTMIN, {.sival_int = process}) != 0)
     return {};
-  const uint64_t deadline_ns = monotonic_ns() + kLongestHandoverNs;
-  for (const pid_t tid : threads) holds_by(deadline_ns, [&] { return tracer_of(tid) != tracer; });
+  for (const pid_t tid : threads) {
+    if (!holds_by(monotonic_ns() + kLongestHandoverNs, [&] { return tracer_of(tid) != tracer; })) break;
+  }
 
   std::vector<HandedCall> calls;
   alignas(HandedCall) std::array<uint8_t, sizeof(HandedCall)> bytes{};

@@ -8,9 +8,11 @@ namespace weft::process {
 // Whether the thread will take one when it goes on.
 bool has_queued_signal(pid_t tid);
 
-// A signal for the process that comes while the thread is stopped wakes another thread. If this one then
-// takes it first, the other leaves its system call without any stop. So before it goes on, the others that
-// are awake are interrupted, if the program ignores the signal.
-void stop_those_woken_in_its_place(pid_t pid, pid_t tid);
+// A signal for the process that comes while one thread is stopped wakes another. If the first then takes it,
+// the other leaves its system call without any stop. So when ignored signals come in a burst, the other
+// threads are interrupted before this one goes on. `was_woken`: one signal is this thread's own.
+void look_for_signal_burst(pid_t pid, pid_t tid, bool was_woken);
+// While it lasts, the threads must stop at each call.
+bool is_in_signal_burst(pid_t pid);
 
 }  // namespace weft::process

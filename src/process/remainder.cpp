@@ -107,6 +107,17 @@ std::optional<SystemCall> through_scratch(SystemCall step, Work work, Piece piec
   return step.write_bytes(address, bytes_of(scratch)) ? std::optional(step) : std::nullopt;
 }
 
+// They end a call by themselves.
+bool has_brought_descriptors(const SystemCall& call, const msghdr& message) {
+  for (size_t offset = 0; offset < message.msg_controllen;) {
+    const auto header =
+        call.read<std::array<uint64_t, 2>>(reinterpret_cast<uintptr_t>(message.msg_control) + offset);
+    if (!header || (*header)[0] == 0 || (*header)[1] >> 32 == SCM_RIGHTS) return true;
+    offset += round_up((*header)[0], sizeof(size_t));
+  }
+  return false;
+}
+
 size_t size_argument_of_copy(const SystemCall& call) { return call.number == SYS_sendfile ? 3 : 4; }
 size_t output_argument(const SystemCall& call) {
   return call.number == SYS_splice || call.number == SYS_copy_file_range ? 2 : 0;
@@ -128,7 +139,8 @@ std::optional<Remainder> Remainder::of(const SystemCall& call, const CallRule& r
   Remainder rest(result);
   if (!rest.plan(call, rule, saw_cause)) return std::nullopt;
   rest.keeps_to_own_call_ = has_unknown_filter(call.tid);
-  rest.polls_next_ = rest.is_tcp_ && !rest.keeps_to_own_call_ && !rest.peeks_;
+  if (rest.may_get_descriptors_ && rest.keeps_to_own_call_) return std::nullopt;
+  rest.polls_next_ = rest.polls_first();
   return rest;
 }
 
@@ -190,11 +202,11 @@ bool Remainder::plan_receiving(const SystemCall& call, const CallRule& rule, con
     return done() < wanted_;
   }
   if (!is_stream_socket_) return false;
-  // Descriptors end a call by themselves. Later ones would be lost: the kernel has overwritten the size of
-  // the room for them.
-  if (rule.work == Work::message && !is_tcp_ &&
-      call.read<msghdr>(call.arguments[1]).value_or(msghdr{}).msg_control != nullptr)
-    return false;
+  if (rule.work == Work::message && !is_tcp_) {
+    const msghdr message = call.read<msghdr>(call.arguments[1]).value_or(msghdr{});
+    if (has_brought_descriptors(call, message)) return false;
+    may_get_descriptors_ = message.msg_control != nullptr;
+  }
   const uint64_t flags = flags_of(call, rule);
   peeks_ = (flags & MSG_PEEK) != 0;
   if ((flags & MSG_WAITALL) == 0) wanted_ = std::min(wanted_, file.low_water_mark());
@@ -253,7 +265,7 @@ std::optional<SystemCall> Remainder::next_step(const SystemCall& call, const Cal
 std::optional<SystemCall> Remainder::move_bytes(const SystemCall& call, const CallRule& rule) const {
   std::optional<Piece> piece = piece_after(pieces_of(call, rule), done());
   if (!piece) return std::nullopt;
-  piece->size = std::min(piece->size, wanted_ - done());
+  piece->size = std::min({piece->size, wanted_ - done(), largest_step_});
   const uint64_t flags = flags_of(call, rule) & ~uint64_t{MSG_FASTOPEN};
   if (is_stream_socket_ && !rule.receives() && !keeps_to_own_call_) return send_quietly(call, *piece, flags);
 
@@ -299,6 +311,11 @@ Remainder::Progress Remainder::take_wait(const SystemCall& call, const CallRule&
   if (result == 0) return Progress::none;
   polls_next_ = false;
   const RemoteFile file(call, output_argument(call));
+  // The kernel has overwritten the size of the room for descriptors, so they are left for the next call.
+  if (may_get_descriptors_) {
+    largest_step_ = file.unread_bytes();
+    return largest_step_ == 0 || file.has_unread_descriptors() ? Progress::finished : Progress::none;
+  }
   const bool is_over = result < 0 || (file.is_broken() && !(rule.receives() && file.has_unread_bytes()));
   return is_over ? Progress::finished : Progress::none;
 }
@@ -309,7 +326,7 @@ Remainder::Progress Remainder::take_count(const SystemCall& call, const CallRule
     result_ = static_cast<int64_t>(count);
     return count < wanted_ && saw_cause ? Progress::none : Progress::finished;
   }
-  polls_next_ = is_tcp_ && !keeps_to_own_call_;
+  polls_next_ = polls_first();
   if (rule.work == Work::messages) {
     if (const LastMessage last(call, done()); last.unsent) {
       if (keeps_to_own_call_)

@@ -29,6 +29,9 @@ class Remainder {
   explicit Remainder(int64_t result) : result_(result) {}
 
   [[nodiscard]] uint64_t done() const { return static_cast<uint64_t>(result_); }
+  [[nodiscard]] bool polls_first() const {
+    return (is_tcp_ || may_get_descriptors_) && !keeps_to_own_call_ && !peeks_;
+  }
   bool plan(const SystemCall& call, const CallRule& rule, bool saw_cause);
   bool plan_bytes(const SystemCall& call, const CallRule& rule, bool saw_cause);
   bool plan_receiving(const SystemCall& call, const CallRule& rule, const RemoteFile& file);
@@ -41,10 +44,12 @@ class Remainder {
 
   int64_t result_;
   uint64_t wanted_ = 0;
+  uint64_t largest_step_ = UINT64_MAX;
   bool keeps_to_own_call_ = false;  // a seccomp filter may forbid any other
   bool is_stream_socket_ = false;
   bool is_tcp_ = false;
   bool peeks_ = false;
+  bool may_get_descriptors_ = false;
   bool polls_next_ = false;
 };
 

@@ -107,9 +107,13 @@ std::optional<termios> RemoteFile::raw_settings() const {
   return settings;
 }
 
-bool RemoteFile::has_unread_bytes() const {
+uint64_t RemoteFile::unread_bytes() const {
   int count = 0;
-  return ioctl(copy().get(), FIONREAD, &count) == 0 && count > 0;
+  return ioctl(copy().get(), FIONREAD, &count) == 0 ? static_cast<uint64_t>(count) : 0;
+}
+
+bool RemoteFile::has_unread_descriptors() const {
+  return field_of(read_file(path_in("fdinfo")), "scm_fds:", 10) != 0;
 }
 
 bool RemoteFile::is_broken() const {

@@ -27,7 +27,10 @@ class RemoteFile {
   [[nodiscard]] uint64_t low_water_mark() const;
   // Only for a terminal that is not read by lines.
   [[nodiscard]] std::optional<termios> raw_settings() const;
-  [[nodiscard]] bool has_unread_bytes() const;
+  [[nodiscard]] uint64_t unread_bytes() const;
+  [[nodiscard]] bool has_unread_bytes() const { return unread_bytes() != 0; }
+  // Of a Unix socket. True if the kernel does not say.
+  [[nodiscard]] bool has_unread_descriptors() const;
   // A connection with an error that the next call on it would report, and clear.
   [[nodiscard]] bool is_broken() const;
   // Of an io_uring.

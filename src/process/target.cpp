@@ -329,6 +329,8 @@ bool Target::is_in_shared_memory(RuntimeAddress address) const {
 
 void Target::let_go(Thread& thread) {
   if (is_in_shared_memory(RuntimeAddress(thread.registers().gs_base))) thread.registers().gs_base = 0;
+  if (installation_ && installation_->shared().header().variables[layout::kOtherTracerVariable] != 0)
+    thread.prepare_for_successor(false);
   if (thread.detach_unless_restarting()) threads_.erase(thread.tid);
 }
 

@@ -159,12 +159,12 @@ void Thread::resume(bool is_watched) {
   if (in_job_control_stop_ && can_listen_) return let_run(PTRACE_LISTEN, 0);
   // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
   if (in_job_control_stop_) interrupt();
-  // At the exit of a woken call, the signal is the one that has woken it.
-  if (!watches_every_call && !(call_ && call_stop_.op == PTRACE_SYSCALL_INFO_EXIT))
-    stop_those_woken_in_its_place(pid, tid);
+  if (!watches_every_call)
+    look_for_signal_burst(pid, tid, call_ && call_stop_.op == PTRACE_SYSCALL_INFO_EXIT);
   send_back_into_call();
   if (steps && !has_remainder()) return let_run(PTRACE_SINGLESTEP, arm_pending_signal());
-  let_run(is_watched || call_ ? PTRACE_SYSCALL : PTRACE_CONT, arm_pending_signal());
+  is_watched = is_watched || call_ || is_in_signal_burst(pid);
+  let_run(is_watched ? PTRACE_SYSCALL : PTRACE_CONT, arm_pending_signal());
 }
 
 bool Thread::note_timer_signal_and_check_starved() {

@@ -118,7 +118,7 @@ class Thread {
   // Of any call whose entry it has stopped at, and whose exit it will stop at.
   [[nodiscard]] bool is_inside_call() const { return entry_.has_value(); }
 
-  // Before a detach that must not wait for the call to end.
+  // For a thread at rest, before a detach that must not wait for the call to end.
   std::optional<HandedCall> prepare_for_successor(bool has_successor);
   // For one that has just been seized.
   void take_over(const HandedCall& handed);
@@ -185,6 +185,7 @@ class Thread {
   bool is_borrowed_ = false;  // by run()
   bool stops_at_calls_ = false;
   bool needs_tracer_ = false;
+  bool is_given_up_ = false;          // its call is left to itself
   bool restarts_unfiltered_ = false;  // seccomp is suspended for its restart_syscall
   bool in_job_control_stop_ = false;
   bool can_listen_ = false;

@@ -136,7 +136,7 @@ bool Thread::can_be_left() const {
 }
 
 bool Thread::detach_unless_restarting() {
-  if (!(in_job_control_stop_ && can_listen_)) send_back_into_call();
+  if (!is_given_up_ && !(in_job_control_stop_ && can_listen_)) send_back_into_call();
   const bool is_needed = call_ && (needs_tracer_ || restarts_unfiltered_);
   const bool stays = is_needed || is_at_entry();
   if (stays && !is_needed && !watches_every_call) interrupt();
@@ -155,6 +155,8 @@ std::optional<HandedCall> Thread::prepare_for_successor(bool has_successor) {
       set_signal_mask(~uint64_t{0});
     }
   }
+  call_.reset();
+  is_given_up_ = true;
   return handed;
 }
 

@@ -195,6 +195,13 @@ std::shared_ptr<const ir::Program> stop_if_locking_what_is_mapped() {
   return hook.finish();
 }
 
+std::shared_ptr<const ir::Program> make_way_for_other_tracer() {
+  HookWriter hook;
+  hook.add({.op = Op::set_variable, .a = Operand::constant(1), .index = layout::kOtherTracerVariable});
+  hook.add({.op = Op::stop});
+  return hook.finish();
+}
+
 std::optional<FileAddress> leak_check_in(const symbols::Module& module) {
   if (!module.find_symbol("__lsan_do_leak_check")) return std::nullopt;
   return module.find_symbol("_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_");
@@ -255,7 +262,7 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
       add(Hook::Kind::gs_change, address, act_if(Op::stop, {}));
   }
   if (image.image.is_executable || module.file_name().find("san") != std::string_view::npos) {
-    add(Hook::Kind::leak_check, leak_check_in(module), act_if(Op::stop, {}));
+    add(Hook::Kind::leak_check, leak_check_in(module), make_way_for_other_tracer());
   }
   return hooks;
 }

@@ -155,9 +155,10 @@ def test_under_a_filter_only_the_programs_own_call_is_repeated(nobody: Nobody) -
     calls.wait_long()
     calls.tell("ignored")
     recording.detach()
-    # The thread may not sleep in poll, so the error comes in place of the count, not after it.
+    # The thread may not sleep in poll, so the error comes in place of the count, and descriptors cannot be foreseen.
     reset = undisturbed()[0]["recv_until_reset"].replace("result=100", "result=-104").replace("error=104", "error=0")
-    calls.check(recv_until_reset=reset)
+    short = undisturbed()[0]["recvmsg_with_control"].replace("waited result=200", "early result=100").replace("received=1", "received=0")
+    calls.check(recv_until_reset=reset, recvmsg_with_control=short)
 
 
 def test_a_thread_in_restart_syscall_survives_a_tracer_without_root(nobody: Nobody) -> None:
@@ -225,6 +226,21 @@ def test_what_ends_a_call_untraced_still_does(disturb: Callable[[Calls], None], 
     assert {name: (traced[name], untraced[name]) for name in traced.keys() & untraced.keys() if traced[name] != untraced[name]} == {}
     assert "result=-4 " in traced["semop"] and "result=100 " in traced["recv_all"]
     assert recording.finish().status == 0
+
+
+def test_leak_sanitizer_gets_a_thread_whose_time_out_weft_keeps() -> None:
+    assert trace_unharmed(NEVER, [program("woken/holds_memory.c", flags="-fsanitize=leak")]).stdout == "done\n"
+
+
+def test_a_helper_that_is_told_to_leave_gives_honest_counts() -> None:
+    calls, recording = attached_to_sleepers("trace")
+    recording.detach()
+    [helper] = calls.tracers()
+    os.kill(helper, signal.SIGTERM)
+    wait_until(lambda: not calls.tracers(), "the helper has left")
+    outcomes = calls.finish()
+    assert all("registers=1" in outcome and "result=-4 " not in outcome for outcome in outcomes.values())
+    assert re.search(r"result=(\d+) .* drained=\1 ", outcomes["write_pipe"])
 
 
 def test_a_killed_helper_leaves_time_outs_their_results() -> None:

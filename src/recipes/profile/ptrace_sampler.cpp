@@ -256,13 +256,6 @@ class PtraceSampler {
     std::ignore = ::read(stops_.get(), &ignored, sizeof ignored);
   }
 
-  static Descriptor open_stop_signals() {
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    return Descriptor(signalfd(-1, &children, SFD_NONBLOCK));
-  }
-
   SamplerOptions options_;
   int socket_;
   Descriptor stops_ = open_stop_signals();

@@ -79,7 +79,8 @@ class Stepper {
     return *weft_plan_of(&plan_, call.head.number, call.head.is_32_bit);
   }
   [[nodiscard]] bool is_full() const { return pending_.size() >= options_.buffer_size; }
-  void answer_stops();
+  bool answer_a_stop();
+  void sleep(uint64_t longest_ns, short socket_events);
   void handle(const Event& event);
   bool must_let_go(Thread& thread);
   void let_go_of_others(const process::Thread& staying);
@@ -102,6 +103,7 @@ class Stepper {
   bool awaits_exec_;
   std::map<pid_t, Thread> threads_;
   process::Waiter waiter_;
+  Descriptor stops_ = open_stop_signals();
   Bytes pending_;
   uint32_t lost_changes_ = 0;
   uint64_t next_send_ns_ = 0;
@@ -278,19 +280,22 @@ void Stepper::handle(const Event& event) {
   on_end(event.tid);
 }
 
-// A child's reports stay queued until its parent has reported it.
-void Stepper::answer_stops() {
-  waiter_.collect();
-  const auto is_known = [&](const Event& event) { return threads_.contains(event.known_as()); };
-  while (const std::optional<Event> event = waiter_.take(is_known)) handle(*event);
+// A child's reports stay queued until its parent has reported it. Returns whether there was anything to do.
+bool Stepper::answer_a_stop() {
+  const auto is_known = [this](const Event& event) { return threads_.contains(event.known_as()); };
+  if (const std::optional<Event> event = waiter_.wait(is_known, 0)) {
+    handle(*event);
+    return true;
+  }
   const auto may_report_child = [](const auto& entry) {
     return entry.second.is_in_call() && starts_task(entry.second.call.head);
   };
-  if (waiter_.queued() == 0 || std::ranges::any_of(threads_, may_report_child)) return;
+  if (waiter_.queued() == 0 || std::ranges::any_of(threads_, may_report_child)) return false;
   // Its parent was killed first.
-  const Event orphans = *waiter_.take([](const Event&) { return true; });
-  add_child(orphans.known_as());
-  handle(orphans);
+  const Event orphan = *waiter_.take([](const Event&) { return true; });
+  add_child(orphan.known_as());
+  handle(orphan);
+  return true;
 }
 
 // Returns false once weft wants no more.
@@ -310,23 +315,23 @@ bool Stepper::keep_up() {
   return recv(socket_, &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
-// It returns only when each stop that it has taken is answered, so no signal is lost when the process exits.
+void Stepper::sleep(uint64_t longest_ns, short socket_events) {
+  std::array<pollfd, 2> sources = {{{socket_, socket_events}, {stops_.get(), POLLIN}}};
+  const timespec timeout{0, static_cast<long>(longest_ns)};
+  ppoll(sources.data(), sources.size(), &timeout, nullptr);
+  if (sources[0].revents != 0) next_send_ns_ = 0;
+  if (signalfd_siginfo info{}; sources[1].revents != 0 && ::read(stops_.get(), &info, sizeof info) > 0)
+    waiter_.note_child_signal(static_cast<pid_t>(info.ssi_pid));
+}
+
 void Stepper::run() {
-  sigset_t children;
-  sigemptyset(&children);
-  sigaddset(&children, SIGCHLD);
-  std::array<pollfd, 2> sources = {{{socket_, POLLIN}, {signalfd(-1, &children, SFD_NONBLOCK), POLLIN}}};
-  while (keep_up()) {
-    const bool must_wait = options_.wait_when_full && is_full();
-    if (!must_wait) answer_stops();
-    if (threads_.empty() && waiter_.queued() == 0) return;
-    sources[0].events = must_wait ? POLLIN | POLLOUT : POLLIN;
-    const timespec timeout{
-        0, static_cast<long>(std::min(kPauseNs, process::wake_overdue_calls().value_or(kPauseNs)))};
-    ppoll(sources.data(), sources.size(), &timeout, nullptr);
-    if (sources[0].revents != 0) next_send_ns_ = 0;
-    signalfd_siginfo ignored;
-    std::ignore = ::read(sources[1].fd, &ignored, sizeof ignored);
+  while (keep_up() && !(threads_.empty() && waiter_.queued() == 0)) {
+    const uint64_t longest_ns = std::min(kPauseNs, process::wake_overdue_calls().value_or(kPauseNs));
+    if (options_.wait_when_full && is_full()) {
+      sleep(longest_ns, POLLIN | POLLOUT);
+    } else if (!answer_a_stop()) {
+      sleep(std::min(longest_ns, waiter_.ns_until_scan().value_or(kPauseNs)), POLLIN);
+    }
   }
 }
 

@@ -345,6 +345,15 @@ static void in_recvmsg_all(struct call* it) {
   CALL(recvmsg, it->near, AT(split(it, it->buffer, kLate, 0)), MSG_WAITALL);
 }
 
+static void in_recvmsg_with_control(struct call* it) {
+  open_pair(it, SOCK_STREAM);
+  set_option(it->near, SO_PASSCRED, 1);
+  feed_early(it);
+  struct msghdr* message = split(it, it->buffer, kLate, 0);
+  message->msg_control = it->buffer + kLate, message->msg_controllen = kLate;
+  CALL(recvmsg, it->near, AT(message), MSG_WAITALL);
+}
+
 static void in_peek_at_all(struct call* it) {
   in_recvmsg_all(it);
   it->arguments[2] |= MSG_PEEK;
@@ -399,6 +408,7 @@ struct call calls[] = {
     WAITS(sendmmsg_packets, drain) WAITS(sendfile, drain) WAITS(splice_to_socket, drain) WAITS(recv_all, feed)
     WAITS(recvmsg_all, feed) WAITS(peek_at_all, feed) WAITS(recv_until_reset, reset)
     WAITS(read_to_low_water, feed) WAITS(read_terminal, type_rest) WAITS(recvmmsg, send_datagrams)
+    WAITS(recvmsg_with_control, feed)
 };
 // clang-format on
 const int call_count = sizeof calls / sizeof calls[0];
