@@ -144,11 +144,6 @@ std::optional<Remainder> Remainder::of(const SystemCall& call, const CallRule& r
   return rest;
 }
 
-void Remainder::note_file(const RemoteFile& file) {
-  is_stream_socket_ = file.is_stream_socket();
-  is_tcp_ = file.is_tcp();
-}
-
 bool Remainder::plan(const SystemCall& call, const CallRule& rule, bool saw_cause) {
   switch (rule.work) {
     case Work::indivisible:
@@ -170,8 +165,7 @@ bool Remainder::plan(const SystemCall& call, const CallRule& rule, bool saw_caus
       if (done() >= wanted_) return false;
       // These end by themselves when a pipe that they fill is full, or one that they drain is empty.
       const RemoteFile output(call, output_argument(call));
-      if (output.is_pipe() || !output.blocks()) return false;
-      note_file(output);
+      if (output.is_pipe() || !(saw_cause || output.is_socket()) || !output.blocks()) return false;
       return rule.work != Work::splice || RemoteFile(call, 0).has_unread_bytes();
     }
     default:
@@ -190,7 +184,8 @@ bool Remainder::plan_bytes(const SystemCall& call, const CallRule& rule, bool sa
   if (done() >= wanted_) return false;
   const RemoteFile file(call, 0);
   if (file.is_endless()) return true;
-  note_file(file);
+  is_stream_socket_ = file.is_stream_socket();
+  is_tcp_ = file.is_tcp();
   const bool is_cut = rule.receives() ? plan_receiving(call, rule, file)
                                       : is_stream_socket_ || file.is_pipe() || file.is_terminal();
   return is_cut && file.blocks();
@@ -221,16 +216,14 @@ bool Remainder::plan_messages(const SystemCall& call, const CallRule& rule) {
   // The kernel has written back what is left of the time in which recvmmsg takes further messages.
   const auto time_left = call.read<std::array<uint64_t, 2>>(rule.receives() ? call.arguments[4] : 0);
   if (time_left == std::array<uint64_t, 2>{}) return false;
-  const RemoteFile file(call, 0);
-  if (!rule.receives()) note_file(file);
-  return file.blocks();
+  return RemoteFile(call, 0).blocks();
 }
 
 std::optional<SystemCall> Remainder::next_step(const SystemCall& call, const CallRule& rule,
                                                const std::optional<TimeOut>& time_out) const {
   SystemCall step = call;
   if (polls_next_) {
-    const pollfd awaited{static_cast<int>(call.arguments.at(output_argument(call))),
+    const pollfd awaited{static_cast<int>(call.arguments[0]),
                          static_cast<short>(rule.receives() ? POLLIN : POLLOUT), 0};
     step.number = SYS_poll;
     const uint64_t longest_ms =
@@ -310,7 +303,7 @@ Remainder::Progress Remainder::take(const SystemCall& call, const CallRule& rule
 Remainder::Progress Remainder::take_wait(const SystemCall& call, const CallRule& rule, int64_t result) {
   if (result == 0) return Progress::none;
   polls_next_ = false;
-  const RemoteFile file(call, output_argument(call));
+  const RemoteFile file(call, 0);
   // The kernel has overwritten the size of the room for descriptors, so they are left for the next call.
   if (may_get_descriptors_) {
     largest_step_ = file.unread_bytes();
@@ -326,7 +319,9 @@ Remainder::Progress Remainder::take_count(const SystemCall& call, const CallRule
     result_ = static_cast<int64_t>(count);
     return count < wanted_ && saw_cause ? Progress::none : Progress::finished;
   }
-  polls_next_ = polls_first();
+  // After a whole piece there may be room for the next, though not enough for poll to say so.
+  polls_next_ = polls_first() && (may_get_descriptors_ ||
+                                  count < piece_after(pieces_of(call, rule), done()).value_or(Piece{}).size);
   if (rule.work == Work::messages) {
     if (const LastMessage last(call, done()); last.unsent) {
       if (keeps_to_own_call_)

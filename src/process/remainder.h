@@ -36,7 +36,6 @@ class Remainder {
   bool plan_bytes(const SystemCall& call, const CallRule& rule, bool saw_cause);
   bool plan_receiving(const SystemCall& call, const CallRule& rule, const RemoteFile& file);
   bool plan_messages(const SystemCall& call, const CallRule& rule);
-  void note_file(const RemoteFile& file);
   [[nodiscard]] std::optional<SystemCall> move_bytes(const SystemCall& call, const CallRule& rule) const;
   [[nodiscard]] std::optional<SystemCall> move_messages(const SystemCall& call) const;
   Progress take_wait(const SystemCall& call, const CallRule& rule, int64_t result);
@@ -47,7 +46,7 @@ class Remainder {
   uint64_t largest_step_ = UINT64_MAX;
   bool keeps_to_own_call_ = false;  // a seccomp filter may forbid any other
   bool is_stream_socket_ = false;
-  bool is_tcp_ = false;
+  bool is_tcp_ = false;  // only for one transfer: a call that makes several loses an error by itself
   bool peeks_ = false;
   bool may_get_descriptors_ = false;
   bool polls_next_ = false;

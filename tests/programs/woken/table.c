@@ -322,7 +322,7 @@ static void in_sendfile(struct call* it) {
   const int file = memfd_create("block", 0);
   REQUIRE(pwrite(file, pattern, kBlock, 0) == kBlock);
   open_tcp(it);
-  CALL(sendfile, it->near, file, 0, kBlock);
+  CALL(sendfile, it->near, file, 0, 2L * kBlock);
 }
 
 static void in_splice_to_socket(struct call* it) {
@@ -330,7 +330,7 @@ static void in_splice_to_socket(struct call* it) {
   const int source = it->near;
   REQUIRE(fcntl(source, F_SETPIPE_SZ, kBlock) == kBlock && write(it->far, pattern, kBlock) == kBlock);
   open_pair(it, SOCK_STREAM);
-  CALL(splice, source, 0, it->near, 0, 2 * kBlock);
+  CALL(splice, source, 0, it->near, 0, 2L * kBlock);
 }
 
 static void in_recv_all(struct call* it) {
@@ -391,7 +391,7 @@ static void send_datagrams(struct call* it) {
 }
 
 #define TIMES_OUT(call) {.name = #call, .prepare = in_##call},
-#define WAITS(call, other_side) {.name = #call, .prepare = in_##call, .finish = other_side},
+#define WAITS(call, other_side) {.name = #call, .prepare = in_##call, .finish = (other_side)},
 
 // clang-format off
 struct call calls[] = {

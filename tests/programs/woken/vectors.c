@@ -6,7 +6,7 @@
 
 struct registers {
   unsigned char avx[32], upper_half[64], high_register[64];
-  unsigned short mask;
+  unsigned short mask, unused;
   unsigned keys;
 };
 
