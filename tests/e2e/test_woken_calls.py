@@ -81,7 +81,8 @@ class Calls:
         assert {name: outcome for name, outcome in outcomes.items() if outcome != expected[name]} == {}
         longest = self.first_woken - self.started + TIME_OUT + SLACK
         timed = [name for name in seconds if seconds[name] > TIME_OUT / 2]
-        assert {name: self.seconds[name] for name in timed if not TIME_OUT - 0.02 <= self.seconds[name] <= longest} == {}
+        mistimed = [name for name in timed if not TIME_OUT - 0.02 <= self.seconds[name] <= longest]
+        assert mistimed == [], (longest, self.seconds)
 
 
 @functools.cache
@@ -156,8 +157,10 @@ def test_under_a_filter_only_the_programs_own_call_is_repeated(nobody: Nobody) -
     calls.tell("ignored")
     recording.detach()
     # The thread may not sleep in poll, so the error comes in place of the count, and descriptors cannot be foreseen.
-    reset = undisturbed()[0]["recv_until_reset"].replace("result=100", "result=-104").replace("error=104", "error=0")
-    short = undisturbed()[0]["recvmsg_with_control"].replace("waited result=200", "early result=100").replace("received=1", "received=0")
+    usual, _ = undisturbed()
+    reset = usual["recv_until_reset"].replace("result=100", "result=-104").replace("error=104", "error=0")
+    short = usual["recvmsg_with_control"].replace("waited result=200", "early result=100")
+    short = short.replace("received=1", "received=0")
     calls.check(recv_until_reset=reset, recvmsg_with_control=short)
 
 
@@ -179,7 +182,8 @@ def test_system_calls_shows_each_call_once() -> None:
     calls, recording = attached_to_sleepers("syscalls")
     calls.tell("ignored").tell("ignored").check()
     shown = recording.finish().of_type("syscall")
-    threads = {line["tid"] for line in shown if line["name"] == "exit"} - {line["tid"] for line in shown if line["name"] == "rseq"}
+    exited, started = ({line["tid"] for line in shown if line["name"] == name} for name in ("exit", "rseq"))
+    threads = exited - started
     assert len(threads) == len(undisturbed()[0])
     ending = {"rt_sigprocmask", "madvise", "munmap", "exit"}
     for tid in threads:
@@ -223,7 +227,8 @@ def test_what_ends_a_call_untraced_still_does(disturb: Callable[[Calls], None], 
     calls = Calls()
     recording = calls.attach(user)
     traced, untraced = outcomes(calls), outcomes(Calls())
-    assert {name: (traced[name], untraced[name]) for name in traced.keys() & untraced.keys() if traced[name] != untraced[name]} == {}
+    names = traced.keys() & untraced.keys()
+    assert {name: traced[name] for name in names} == {name: untraced[name] for name in names}
     assert "result=-4 " in traced["semop"] and "result=100 " in traced["recv_all"]
     assert recording.finish().status == 0
 
