@@ -286,7 +286,11 @@ void Target::detach() {
     if (thread.state == Thread::State::running) sleepers.push_back(tid);
   }
   // One that waits in vfork is let go when it next stops.
-  for (Thread* thread : stopped_process().threads) let_go(*thread);
+  std::vector<Thread*> stopped = stopped_process().threads;
+  // The one that has asked weft to leave goes last: it may trace the others at once.
+  std::ranges::partition(stopped,
+                         [](const Thread* thread) { return thread->hold != Thread::Hold::for_detach; });
+  for (Thread* thread : stopped) let_go(*thread);
   stop_in_turn(sleepers);
   host_.report(news);
 }
