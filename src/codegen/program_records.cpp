@@ -187,7 +187,8 @@ void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
 
 // Overwrites rax if they are not in the slot.
 Mem ProgramEmitter::find_totals(const layout::TablePlace& table) {
-  if (table.offset < kPageSize) return in_slot(WEFT_SLOT_OFFSET(totals) + table.offset, 8);
+  if (table.offset < code_.environment().geometry.totals_in_slot)
+    return in_slot(WEFT_SLOT_OFFSET(totals) + table.offset, 8);
   const size_t tally = layout::kCountersSize + table.offset;
   const Label has_no_page = code_.newLabel();
   code_.mov(eax, in_slot(WEFT_SLOT_OFFSET(tally_pages) + tally / kPageSize * sizeof(uint32_t), 4));
@@ -198,7 +199,7 @@ Mem ProgramEmitter::find_totals(const layout::TablePlace& table) {
   code_.out_of_line([&] {
     code_.bind(has_no_page);
     code_.mov(eax, tally);
-    call_routine(code_, Routine::find_tally);
+    saved_.below_red_zone(code_, [&] { call_routine(code_, Routine::find_tally); });
     code_.jmp(found);
   });
   return in_slot(rax, 0, 8);

@@ -273,7 +273,12 @@ void ProgramEmitter::emit_read_entry(const Instruction& instruction) {
 }
 
 void ProgramEmitter::count(size_t counter_offset) {
-  if (program_.probe != 0) count_for_probe(code_, program_.probe, counter_offset);
+  const auto emit_count = [&] { count_for_probe(code_, program_.probe, counter_offset); };
+  if (program_.probe >= layout::kProbesInSlot) {
+    saved_.below_red_zone(code_, emit_count);
+  } else if (program_.probe != 0) {
+    emit_count();
+  }
 }
 
 }  // namespace weft::codegen

@@ -22,7 +22,7 @@ struct ArcCounters {
   uint32_t caller;
   uint32_t callee;
   uint32_t next;     // in its bucket
-  uint32_t counter;  // the callee's arc from kCallerNotKept, which is made before its others
+  uint32_t counter;  // the callee's first arc
   uint64_t calls;
   Stopwatch self;
   Stopwatch total;     // runs during the callee's outermost call only
@@ -78,6 +78,11 @@ struct Seeding {
   uint32_t seeds;     // their place
 };
 
+struct ArcTable {
+  Index index;
+  Heap heap;
+};
+
 struct CallState {
   uint32_t top;  // 0 until the first hit
   uint32_t root;
@@ -85,10 +90,10 @@ struct CallState {
   uint32_t parked;   // how many stacks are switched out
   uint32_t free_roots;
   uint32_t frame_count;
-  uint32_t arc_count;  // without those from kCallerNotKept
-  Index arc_index;
+  ArcTable arcs;
+  // Those from kCallerNotKept. Each callee has one from its first call on, which leads to its `counter`.
+  ArcTable callees;
   Index parked_index;
-  Heap arc_heap;
   Heap frame_heap;
   uint64_t unwound;
   uint64_t entry_not_seen;

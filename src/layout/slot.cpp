@@ -10,7 +10,10 @@ Slot::Slot(std::span<uint8_t> head, Pool pool, const SlotGeometry& geometry, uin
     : head_(head),
       pool_(pool),
       pool_place_(static_cast<uint32_t>(geometry.offset_of_pool() - geometry.offset_of_slot(number))),
-      number_(number) {}
+      number_(number),
+      totals_size_(geometry.totals_in_slot) {}
+
+std::span<uint8_t> Slot::totals() const { return head_.subspan(offsetof(SlotHead, totals), totals_size_); }
 
 std::span<uint8_t> Slot::at(uint64_t place, uint64_t size) const {
   const bool is_in_pool = place >= pool_place_;

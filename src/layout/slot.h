@@ -17,6 +17,8 @@ class Slot {
   Slot(std::span<uint8_t> head, Pool pool, const SlotGeometry& geometry, uint32_t number);
 
   [[nodiscard]] std::span<uint8_t> head() const { return head_; }
+  // Those that are in the slot.
+  [[nodiscard]] std::span<uint8_t> totals() const;
   template <typename T>
   [[nodiscard]] T& as() const {
     return *reinterpret_cast<T*>(head_.data());
@@ -51,6 +53,7 @@ class Slot {
   Pool pool_;
   uint32_t pool_place_ = 0;
   uint32_t number_ = 0;
+  uint32_t totals_size_ = 0;
 };
 
 constexpr PageOwner owner_for(uint32_t slot) { return static_cast<PageOwner>(slot + 1); }

@@ -100,8 +100,8 @@ struct KeyLink {
   uint32_t hash;
 };
 
-// A thread's tallies are its ProbeCounters, and then the totals of its aggregations. The first page of each
-// is in the slot, and the others come from the pool when they are first needed.
+// A thread's tallies are its ProbeCounters, and then the totals of its aggregations. The start of each
+// is in the slot, and other pages come from the pool when they are first needed.
 constexpr uint32_t kCountersStride = 64;
 static_assert(sizeof(ProbeCounters) <= kCountersStride);
 constexpr uint32_t kCountersSize = round_up((kMaxProbes + 1) * uint64_t{kCountersStride}, kPageSize);
@@ -232,7 +232,7 @@ struct SlotHead {
   std::array<FrameNode, 2> special_frames;
   Scratch scratch;
   alignas(64) std::array<uint8_t, kPageSize> counters;
-  std::array<uint8_t, kPageSize> totals;
+  std::array<uint8_t, kPageSize> totals;  // and the rest of SlotGeometry::totals_in_slot
 };
 
 // Where the parts are that depend on the geometry.

@@ -21,7 +21,8 @@ ByteView totals_of(const TableBytes& bytes, const TablePlace& table) {
 // Of the tallies, at that offset. Empty if the thread has not needed it.
 std::span<uint8_t> tally_page(const Slot& slot, size_t offset) {
   if (offset == 0) return slot.as<SlotHead>().counters;
-  if (offset == kCountersSize) return slot.as<SlotHead>().totals;
+  if (offset - kCountersSize < slot.totals().size())
+    return slot.totals().subspan(offset - kCountersSize, kPageSize);
   const auto place = load_shared<uint32_t>(
       slot.head(), offsetof(SlotHead, tally_pages) + offset / kPageSize * sizeof(uint32_t));
   return place != 0 && place % kPageSize == 0 ? slot.at(place, kPageSize) : std::span<uint8_t>();

@@ -20,8 +20,8 @@ SlotMap::SlotMap(const SlotGeometry& geometry) {
     size += static_cast<uint32_t>(round_up(bytes, kPageSize));
     return start;
   };
-  instrument = sizeof(SlotHead);
-  take(sizeof(SlotHead) + geometry.instrument_size);
+  instrument = uint32_t{offsetof(SlotHead, totals)} + geometry.totals_in_slot;
+  take(instrument + geometry.instrument_size);
   if (geometry.ring_size != 0) {
     block_size = static_cast<uint32_t>(
         std::clamp(std::bit_floor(geometry.ring_size / kPreferredBlockCount), kMaxRecordSize, kLargestBlock));

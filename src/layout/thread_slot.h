@@ -78,6 +78,7 @@ struct SlotGeometry {
   uint32_t instrument_size = 0;
   bool rings_are_assured = false;  // the pool grows by `ring_size` for each thread, so rings need not share
   // These are whole pages.
+  uint32_t totals_in_slot = kPageSize;
   uint64_t stub_room = 0;
   uint64_t slot_room = kMaxSlotRoom;
   uint64_t pool_capacity = kMaxPoolCapacity;

@@ -29,7 +29,8 @@ void serialize(auto& archive, Error& it) { archive(it.name, it.fields); }
 
 void serialize(auto& archive, SlotGeometry& it) {
   archive(it.ring_size, it.common_area_size, it.keyed_tables, it.call_frames, it.overwrites,
-          it.instrument_size, it.rings_are_assured, it.stub_room, it.slot_room, it.pool_capacity);
+          it.instrument_size, it.rings_are_assured, it.totals_in_slot, it.stub_room, it.slot_room,
+          it.pool_capacity);
 }
 void serialize(auto& archive, TableBytes& it) { archive(it.totals, it.arena); }
 void serialize(auto& archive, Fixup& it) { archive(it.load, it.resume); }

@@ -234,7 +234,8 @@ bool TracedProcess::needs_pool() const {
   };
   const auto is_keyed = [](const auto& table) { return table.second.keyed; };
   return workshop_.options.instrument || binder_.has_frames() || needs_return_sites() ||
-         workshop_.probes.size() >= layout::kProbesInSlot || workshop_.tables.extent() > kPageSize ||
+         workshop_.probes.size() >= layout::kProbesInSlot ||
+         workshop_.tables.extent() > workshop_.geometry.totals_in_slot ||
          std::ranges::any_of(workshop_.probes, needs_pages) ||
          std::ranges::any_of(workshop_.tables.places(), is_keyed);
 }

@@ -5,6 +5,7 @@
 
 #include "base/descriptor_limit.h"
 #include "kernel/children.h"
+#include "lang/syntax.h"
 #include "process/memory_cap.h"
 
 namespace weft::recording {
@@ -15,6 +16,20 @@ constexpr uint64_t kShortestCalibrationNs = 3'000'000;
 // Less than an ordinary ring, since in time each thread fills all of it.
 constexpr uint64_t kDefaultFlightBankSize = 4 << 20;
 
+// Those in the pool cost a hit a little more.
+uint32_t totals_in_slot_for(std::span<const lang::Probe> probes) {
+  constexpr uint64_t kMostBytes = 16 << 10;
+  uint64_t bytes = 1;
+  for (const lang::Probe& probe : probes) {
+    if (!probe.body || probe.location.is_in_kernel()) continue;
+    for (const lang::Action& action : probe.body->actions) {
+      if (action.kind == lang::Action::Kind::aggregate)
+        bytes += layout::row_size(action.aggregate == trace::AggregateKind::hist && action.list.empty());
+    }
+  }
+  return static_cast<uint32_t>(std::min(round_up(bytes, kPageSize), kMostBytes));
+}
+
 // A probe that is added later may need any part of a slot.
 layout::SlotGeometry geometry_for(const Options& options) {
   layout::SlotGeometry geometry{.keyed_tables = true, .call_frames = true};
@@ -23,6 +38,7 @@ layout::SlotGeometry geometry_for(const Options& options) {
     geometry.instrument_size = options.instrument->area_size();
     geometry.common_area_size = round_up(options.instrument->common_area_size(), kPageSize);
   }
+  geometry.totals_in_slot = totals_in_slot_for(options.probes);
   geometry.overwrites = options.flight.has_value();
   if (geometry.overwrites)
     geometry.ring_size = 2 * round_up(options.ring_size.value_or(kDefaultFlightBankSize), kPageSize);

@@ -11,6 +11,12 @@ using layout::ShadowFrame;
 // Small, so that the arcs of a few functions touch few cache lines.
 constexpr int32_t kCallerMultiplier = 101;
 
+Mem bucket_in(Emitter& code, uint32_t table, const Gp& spare, const Gp& caller, const Gp& callee) {
+  code.imul(spare, caller, kCallerMultiplier * 4);
+  code.lea(spare, x86::ptr(spare.r64(), callee.r64(), 2));
+  return bucket_for(code, table + uint32_t{offsetof(layout::ArcTable, index)}, spare);
+}
+
 // The caller is in eax, the callee in edx, and the arc in edi.
 class ArcFinder {
  public:
@@ -19,7 +25,7 @@ class ArcFinder {
   void emit() {
     const Label absent = code_.newLabel();
     code_.push(rbx);
-    search(absent);
+    search(arcs_, absent);
     code_.pop(rbx);
     code_.ret();
     code_.bind(absent);
@@ -28,13 +34,19 @@ class ArcFinder {
     code_.pop_all({rcx, rsi});
     code_.pop(rbx);
     code_.ret();
-    emit_add();
+    emit_add(arcs_);
+    emit_add(callees_);
   }
 
  private:
-  void search(const Label& absent) {
+  struct Table {
+    uint32_t place;
+    Label add;  // gives edi = 0 if there is no memory, and overwrites eax, ebx and ecx
+  };
+
+  void search(const Table& table, const Label& absent) {
     const Label compare = code_.newLabel();
-    code_.mov(edi, arc_bucket(code_, ebx, eax, edx));
+    code_.mov(edi, bucket_in(code_, table.place, ebx, eax, edx));
     code_.jmp(compare);
     const Label other = code_.here();
     code_.mov(edi, WEFT_ARC(code_, rdi, next));
@@ -47,52 +59,54 @@ class ArcFinder {
     code_.jne(other);
   }
 
-  // The callee's arc from kCallerNotKept comes first, and serves if there is no room for the other.
+  // The callee's arc from kCallerNotKept, in esi, comes first, and serves if there is no room for the other.
   void add_arcs() {
     const Label is_new_callee = code_.newLabel();
+    const Label has_arc = code_.newLabel();
     const Label done = code_.newLabel();
     code_.mov(esi, eax);
     code_.mov(eax, layout::kCallerNotKept);
-    search(is_new_callee);
-    const Label has_counter = code_.here();
-    code_.cmp(esi, static_cast<int32_t>(layout::kCallerNotKept));
-    code_.je(done);
-    code_.cmp(WEFT_CALL_STATE(code_, arc_count), layout::kMaxArcs);
-    code_.jae(done);
+    search(callees_, is_new_callee);
+    const Label has_callee = code_.here();
     code_.mov(eax, esi);
     code_.mov(esi, edi);
-    code_.call(add_);
+    code_.cmp(eax, static_cast<int32_t>(layout::kCallerNotKept));
+    code_.je(has_arc);
+    code_.cmp(WEFT_CALL_STATE(code_, arcs.index.entries), layout::kMaxArcs);
+    code_.jae(has_arc);
+    code_.call(arcs_.add);
     code_.test(edi, edi);
     code_.cmovz(edi, esi);
-    code_.jz(done);
-    code_.mov(WEFT_ARC(code_, rdi, counter), esi);
-    code_.inc(WEFT_CALL_STATE(code_, arc_count));
+    code_.bind(has_arc);
+    code_.mov(eax, WEFT_ARC(code_, rsi, counter));
+    code_.test(eax, eax);
+    code_.cmovz(eax, edi);
+    code_.mov(WEFT_ARC(code_, rsi, counter), eax);
+    code_.mov(WEFT_ARC(code_, rdi, counter), eax);
     code_.jmp(done);
 
     code_.bind(is_new_callee);
-    code_.call(add_);
-    code_.mov(WEFT_ARC(code_, rdi, counter), edi);
+    code_.call(callees_.add);
     code_.test(edi, edi);
-    code_.jnz(has_counter);
+    code_.jnz(has_callee);
     code_.mov(edi, layout::kDiscardedArc);
     code_.mov(WEFT_ARC(code_, rdi, callee), static_cast<int32_t>(layout::kCallerNotKept));
     code_.bind(done);
   }
 
-  // Gives edi = 0 if there is no memory. Overwrites eax, ebx and ecx.
-  void emit_add() {
-    const uint32_t heap = WEFT_CALL_PLACE(code_, state.arc_heap);
+  void emit_add(const Table& table) {
+    const uint32_t heap = table.place + uint32_t{offsetof(layout::ArcTable, heap)};
     const uint32_t base = WEFT_CALL_PLACE(code_, arcs);
     const auto hash_arc = [&] {
       code_.imul(eax, WEFT_ARC(code_, rcx, caller), kCallerMultiplier);
       code_.add(eax, WEFT_ARC(code_, rcx, callee));
       code_.shl(eax, 2);
     };
-    const Label count_arc =
-        emit_index_growth(code_, {WEFT_CALL_PLACE(code_, state.arc_index), layout::kArcBucketBits,
-                                  base + uint32_t{offsetof(ArcCounters, next)}, hash_arc});
+    const Label count_arc = emit_index_growth(
+        code_, {table.place + uint32_t{offsetof(layout::ArcTable, index)}, layout::kArcBucketBits,
+                base + uint32_t{offsetof(ArcCounters, next)}, hash_arc});
     const Label done = code_.newLabel();
-    code_.bind(add_);
+    code_.bind(table.add);
     code_.mov(ebx, eax);
     code_.xor_(edi, edi);
     code_.mov(ecx, sizeof(ArcCounters));
@@ -101,7 +115,7 @@ class ArcFinder {
     code_.mov(WEFT_ARC(code_, rdi, caller), ebx);
     code_.mov(WEFT_ARC(code_, rdi, callee), edx);
     end_entry(code_, heap, ecx, rax);
-    const Mem bucket = arc_bucket(code_, ebx, ebx, edx);
+    const Mem bucket = bucket_in(code_, table.place, ebx, ebx, edx);
     code_.mov(eax, bucket);
     code_.mov(WEFT_ARC(code_, rdi, next), eax);
     code_.mov(bucket, edi);
@@ -111,7 +125,8 @@ class ArcFinder {
   }
 
   Emitter& code_;
-  Label add_ = code_.newLabel();
+  Table arcs_{WEFT_CALL_PLACE(code_, state.arcs), code_.newLabel()};
+  Table callees_{WEFT_CALL_PLACE(code_, state.callees), code_.newLabel()};
 };
 
 void emit_new_frame(Emitter& code) {
@@ -295,9 +310,7 @@ void read_thread_clock(Emitter& code) {
 }
 
 Mem arc_bucket(Emitter& code, const Gp& spare, const Gp& caller, const Gp& callee) {
-  code.imul(spare, caller, kCallerMultiplier * 4);
-  code.lea(spare, x86::ptr(spare.r64(), callee.r64(), 2));
-  return bucket_for(code, WEFT_CALL_PLACE(code, state.arc_index), spare);
+  return bucket_in(code, WEFT_CALL_PLACE(code, state.arcs), spare, caller, callee);
 }
 
 Mem open_calls_of(Emitter& code, const Gp& arc, const Gp& spare) {

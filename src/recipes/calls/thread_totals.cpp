@@ -10,19 +10,17 @@ namespace {
 
 using layout::CallArea;
 using recording::ThreadArea;
+using Arc = layout::ArcCounters;
 
 // Reads what a running thread may be changing, word by word.
-void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
-  const auto word = [&](size_t offset) { return layout::load_shared<uint64_t>(thread.area, offset); };
+void add_arcs_to(Tally& tally, const ThreadArea& thread, size_t heap, uint64_t ticks) {
   const auto elapsed = [clock = ticks - thread.held_ticks](ByteView arc, size_t offset) {
     const auto stopwatch = layout::load_shared<uint64_t>(arc, offset);
     const uint64_t reading = static_cast<layout::Stopwatch>(stopwatch) < 0 ? stopwatch + clock : stopwatch;
     return static_cast<layout::Stopwatch>(reading) < 0 ? 0 : reading;
   };
-  using Arc = layout::ArcCounters;
-  constexpr size_t kMostBytes = (layout::kMaxArcs + layout::kMaxCalledFunctions) * sizeof(Arc);
-  for (const auto& entries :
-       thread.slot.entries_of(thread.place + offsetof(CallArea, state.arc_heap), kMostBytes)) {
+  static_assert(layout::kMaxCalledFunctions <= layout::kMaxArcs);
+  for (const auto& entries : thread.slot.entries_of(thread.place + heap, layout::kMaxArcs * sizeof(Arc))) {
     for (ByteView arc = entries.bytes; arc.size() >= sizeof(Arc); arc = arc.subspan(sizeof(Arc))) {
       const auto caller = layout::load_shared<uint32_t>(arc, offsetof(Arc, caller));
       const auto calls = layout::load_shared<uint64_t>(arc, offsetof(Arc, calls));
@@ -32,6 +30,12 @@ void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
                 {calls, self, elapsed(arc, offsetof(Arc, total))});
     }
   }
+}
+
+void add_thread_to(Tally& tally, const ThreadArea& thread, uint64_t ticks) {
+  const auto word = [&](size_t offset) { return layout::load_shared<uint64_t>(thread.area, offset); };
+  add_arcs_to(tally, thread, offsetof(CallArea, state.arcs.heap), ticks);
+  add_arcs_to(tally, thread, offsetof(CallArea, state.callees.heap), ticks);
   tally.lost += word(offsetof(CallArea, arcs) + layout::kDiscardedArc + offsetof(Arc, calls));
   // A call that got no frame also returns without one.
   const uint64_t too_deep = word(offsetof(CallArea, state.too_deep));

@@ -82,7 +82,7 @@ void fill_call_frames(const Slot& slot) {
 
 void fill_call_area(const Slot& slot, uint32_t area) {
   using Arcs = std::array<layout::ArcCounters, 3>;
-  layout::Heap& heap = slot.find<layout::CallArea>(area)->state.arc_heap;
+  layout::Heap& heap = slot.find<layout::CallArea>(area)->state.arcs.heap;
   *slot.find<Arcs>(make_heap(slot, heap, kInstrumentPage, sizeof(Arcs))) = {
       {{.caller = layout::kNoCaller, .callee = 1, .calls = 1, .self = 900, .total = -5},
        {.caller = 1, .callee = 2, .calls = 30, .self = 4000, .total = 4000},
