@@ -61,7 +61,7 @@ class Lingerer {
     }
     for (uint64_t poll_ns = kSleepPollNs; true; poll_ns = std::min(2 * poll_ns, kLongestSleepPollNs)) {
       if (answer_stops()) poll_ns = kSleepPollNs;
-      if (std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.can_be_left(); })) return;
+      if (!is_needed()) return;
       if (!is_announced_ && is_needed_for_long()) announce();
       const siginfo_t request = await_signal(std::min(poll_ns, wake_overdue_calls().value_or(poll_ns)));
       if (request.si_signo == SIGTERM) return release_all();
@@ -92,6 +92,20 @@ class Lingerer {
       if (thread != nullptr && thread->detach_unless_restarting()) threads_.erase(event->tid);
     }
     return were_any;
+  }
+
+  // A thread can go without a report, as one does that calls exec.
+  bool is_needed() {
+    for (auto entry = threads_.begin(); entry != threads_.end();) {
+      if (entry->second.can_be_left()) {
+        ++entry;
+      } else if (tracer_of(entry->first) == getpid()) {
+        return true;
+      } else {
+        entry = threads_.erase(entry);
+      }
+    }
+    return false;
   }
 
   [[nodiscard]] bool is_needed_for_long() const {

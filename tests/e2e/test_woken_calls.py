@@ -1,9 +1,9 @@
 """A system call that weft or an ignored signal wakes ends as it does untraced: see tests/programs/woken/table.c."""
 
+import contextlib
 import functools
 import os
 import re
-import select
 import signal
 import time
 from collections.abc import Callable
@@ -97,6 +97,14 @@ def undisturbed() -> tuple[dict[str, str], dict[str, float]]:
     return outcomes, calls.seconds
 
 
+def is_in_a_command_line(unique: Path) -> bool:
+    for command_line in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if bytes(unique) in command_line.read_bytes():
+                return True
+    return False
+
+
 def attached_to_sleepers(user: str, *arguments: str, as_user: Nobody | None = None) -> tuple[Calls, Recording]:
     calls = Calls(*arguments, user=as_user).tell("start")
     recording = calls.attach(user)
@@ -110,11 +118,8 @@ def test_attach_and_detach(user: str) -> None:
     calls.wait_long()
     # Weft has exited and its pipes are closed, while half of the calls still wait to be finished.
     recording.detach()
-    lingering = [os.pidfd_open(tracer) for tracer in calls.tracers()]
     calls.check()
-    for end in lingering:
-        with open(end) as file:
-            assert select.select([file], [], [], 30)[0], "a helper lives on"
+    wait_until(lambda: not is_in_a_command_line(recording.results), "every helper has gone")
 
 
 @each_user

@@ -347,7 +347,10 @@ void Stepper::send_rest() {
     if (thread.call.head.kind == WEFT_CALL_UNFINISHED) queue(thread.call, WEFT_CALL_UNFINISHED);
   }
   // The target is let go next, and that must not wait for weft to read.
-  if (!pending_.empty() && fork() <= 0) std::ignore = write_all(socket_, pending_);
+  if (pending_.empty()) return;
+  const pid_t sender = fork();
+  if (sender <= 0) std::ignore = write_all(socket_, pending_);
+  if (sender == 0) _exit(0);
 }
 
 }  // namespace
