@@ -126,7 +126,7 @@ def test_a_burst_fits_while_weft_reads_nothing() -> None:
 
 
 def test_busy_threads_stay_within_the_cap_while_the_output_blocks() -> None:
-    command = [FOOTPRINT, "together", 32, 200_000]
+    command: Words = [FOOTPRINT, "together", 32, 200_000]
     target = start_target(command, env=WAITS)
     recording = attach(COLLECT, target, ["-o", os.devnull])
     recording.process.signal(signal.SIGSTOP)
@@ -140,7 +140,7 @@ def test_busy_threads_stay_within_the_cap_while_the_output_blocks() -> None:
 
 @pytest.mark.parametrize(("options", "cap"), [([], default_cap(1)), (["--memory", "12M"], 12 * MIB)], ids=["default", "chosen"])
 def test_threads_that_come_and_go_while_the_output_blocks(options: Words, cap: int) -> None:
-    command = [FOOTPRINT, "one_after_another", 2000, 5]
+    command: Words = [FOOTPRINT, "one_after_another", 2000, 5]
     target = start_target(command, env=WAITS)
     recording = BlockedRecording(target, [COLLECT, "work:return { count by number@entry }"], options)
     assert target.ask() == "done"
@@ -171,7 +171,7 @@ def test_waiting_loses_nothing_in_little_memory(command: Words) -> None:
 
 
 def test_keys_past_the_cap_are_dropped() -> None:
-    command = [FOOTPRINT, "together", 8, 50_000]
+    command: Words = [FOOTPRINT, "together", 8, 50_000]
     traced = trace_within(8 * MIB, "work { count by number }", command, ["--memory", "8M"])
     assert traced.probe()["lost"] > 0 and sum(traced.rows().values()) + traced.probe()["lost"] == 400_000
 
@@ -237,7 +237,7 @@ def test_a_lack_of_memory_is_refused_before_any_thread_is_woken() -> None:
 
 
 def test_the_summary_and_the_file_say_what_was_added(tmp_path: Path) -> None:
-    command = [FOOTPRINT, "together", 2, 1]
+    command: Words = [FOOTPRINT, "together", 2, 1]
     ended = weft("trace", "-o", tmp_path / "trace", "-e", COLLECT, "--", *command)
     said = re.search(r"weft: added ([\d.]+) MB", ended.stderr)
     assert said and abs(float(said[1]) * MIB - added(command, ended.stderr)["mapped"]) < NOISE
