@@ -152,7 +152,6 @@ class JsonStyle final : public Style {
                          totals.lost_ring_full, totals.lost_table_full, totals.faults);
       if (totals.lost_in_kernel != 0) out += fmt::format(R"("lost_in_kernel":{},)", totals.lost_in_kernel);
       if (totals.lost_no_slot != 0) out += fmt::format(R"("lost_no_slot":{},)", totals.lost_no_slot);
-      if (outcome.memory_added != 0) out += fmt::format(R"("memory_added":{},)", outcome.memory_added);
       if (totals.suspended_loads != 0) out += fmt::format(R"("suspended_loads":{},)", totals.suspended_loads);
       if (totals.overwritten != 0) out += fmt::format(R"("overwritten":{},)", totals.overwritten);
       out +=

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <map>
 #include <unordered_map>
 
@@ -7,6 +5,7 @@
 #include "analysis/exactness.h"
 #include "export/call_lines.h"
 #include "export/failure_lines.h"
+#include "export/footprint_lines.h"
 #include "export/interim_lines.h"
 #include "export/line_output.h"
 #include "export/lock_lines.h"
@@ -115,7 +114,6 @@ class Printer final : public trace::Sink {
   void take(const trace::CallGraph& graph) { call_graphs_.take(graph); }
 
   void take(const trace::Summary& summary) {
-    memory_added_ = summary.memory_added;
     print_remaining_results(&summary);
     for (const trace::CallGraph& graph : call_graphs_.all())
       append_call_summary((options_.format == Format::json ? results_ : notices_).buffer(), graph,
@@ -123,21 +121,25 @@ class Printer final : public trace::Sink {
     if (prints_results()) append_locks(results_.buffer(), summary);
     if (summary.locks && options_.format == Format::text)
       append_closing_summary(notices_.buffer(), *summary.locks);
+    const bool is_json = options_.format == Format::json;
+    const auto end_outcome = [&] {
+      if (is_json) add_footprint_keys(results_.buffer(), summary);
+    };
     for (const trace::ProbeTotals& totals : summary.probes) {
-      if (is_worth_a_line(totals, summary)) print_outcome(totals, true);
+      if (!is_worth_a_line(totals, summary)) continue;
+      print_outcome(totals, true);
+      end_outcome();
     }
     if (prints_results()) append_counters(results_.buffer(), summary.counters, options_.format);
     if (summary.sampling) {
-      append_sampling_outcome((options_.format == Format::json ? results_ : notices_).buffer(),
-                              *summary.sampling, options_.format);
+      append_sampling_outcome((is_json ? results_ : notices_).buffer(), *summary.sampling, options_.format);
+      end_outcome();
     }
     for (const trace::KernelTotals& totals : summary.kernel) {
-      style_->append_kernel_outcome((options_.format == Format::json ? results_ : notices_).buffer(), totals);
+      style_->append_kernel_outcome((is_json ? results_ : notices_).buffer(), totals);
+      end_outcome();
     }
-    if (options_.format == Format::text && memory_added_ != 0) {
-      notices_.buffer() += fmt::format("weft: added {:.1f} MB to the process's address space\n",
-                                       static_cast<double>(memory_added_) / (1 << 20));
-    }
+    if (!is_json) append_footprint(notices_.buffer(), summary);
     close(summary.notices);
   }
 
@@ -236,10 +238,7 @@ class Printer final : public trace::Sink {
 
   ProbeOutcome outcome_of(const trace::ProbeTotals& totals, bool has_summary) {
     const ProbeState& probe = probes_[totals.probe];
-    ProbeOutcome outcome{.location = probe.location,
-                         .totals = totals,
-                         .has_summary = has_summary,
-                         .memory_added = memory_added_};
+    ProbeOutcome outcome{.location = probe.location, .totals = totals, .has_summary = has_summary};
     for (const auto& [action, hits] : probe.hits_by_action) {
       outcome.aggregated_hits = std::max(outcome.aggregated_hits.value_or(0), hits);
     }
@@ -281,7 +280,6 @@ class Printer final : public trace::Sink {
   std::unordered_map<uint32_t, EventLayout> layouts_;
   uint64_t start_ns_ = 0;
   bool adds_up_events_ = false;
-  uint64_t memory_added_ = 0;
   bool is_closed_ = false;
 };
 

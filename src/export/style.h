@@ -37,7 +37,6 @@ struct ProbeOutcome {
   std::optional<uint64_t> aggregated_hits;  // if it aggregates
   bool only_counts_calls = false;           // for a call graph, so it has no events to speak of
   bool is_brief = false;                    // without its sites, and in text without advice
-  uint64_t memory_added = 0;                // by the whole recording
 };
 
 // Each `append` adds whole lines.

@@ -240,8 +240,9 @@ void Keeper::sleep(std::optional<uint64_t> nanoseconds) {
                                     {channel_.closed() ? -1 : channel_.descriptor(), channel_.events(), 0}}};
   const auto length = static_cast<int64_t>(nanoseconds.value_or(0));
   const timespec timeout{length / 1'000'000'000, length % 1'000'000'000};
+  const uint64_t began = monotonic_ns();
   ppoll(sources.data(), sources.size(), nanoseconds ? &timeout : nullptr, nullptr);
-  host_.waiter.note_end_of_sleep();
+  host_.waiter.note_sleep(began, nanoseconds, sources[0].revents != 0);
   if (signalfd_siginfo info{}; sources[0].revents != 0 && read(child_signals_.get(), &info, sizeof info) > 0)
     host_.waiter.note_child_signal(static_cast<pid_t>(info.ssi_pid));
   if (sources[1].revents != 0) channel_.exchange();

@@ -84,8 +84,12 @@ void Waiter::collect() {
 
 void Waiter::collect_from(pid_t tid) { reap(tid, WNOHANG); }
 
-void Waiter::note_end_of_sleep() {
-  if (!owes_scan_) nothing_left_at_ns_ = monotonic_ns();
+// A report ends the sleep at once, unless the tracer itself has been kept from running.
+void Waiter::note_sleep(uint64_t began_ns, std::optional<uint64_t> timeout_ns, bool ended_by_signal) {
+  if (owes_scan_) return;
+  const uint64_t now = monotonic_ns();
+  nothing_left_at_ns_ =
+      ended_by_signal ? nothing_left_at_ns_ + std::min(now - began_ns, timeout_ns.value_or(UINT64_MAX)) : now;
 }
 
 void Waiter::note_child_signal(pid_t sender) {
@@ -139,7 +143,7 @@ bool Waiter::await(const Filter& wanted, uint64_t deadline_ns, pid_t likely) {
     const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
     siginfo_t info{};
     const bool is_signalled = sigtimedwait(&child_signal, &info, &timeout) == SIGCHLD;
-    note_end_of_sleep();
+    note_sleep(now, left, is_signalled);
     if (is_signalled) note_child_signal(info.si_pid);
   }
 }

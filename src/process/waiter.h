@@ -44,7 +44,7 @@ class Waiter {
   void collect();
   // For a loop that takes SIGCHLD itself, with the sender of each. One can stand for several.
   void note_child_signal(pid_t sender);
-  void note_end_of_sleep();
+  void note_sleep(uint64_t began_ns, std::optional<uint64_t> timeout_ns, bool ended_by_signal);
   // Queues what those signals stood for, or some of it. Returns false if there is so much that it is quicker
   // to ask each thread.
   bool collect_signalled();

@@ -6,6 +6,7 @@
 #include "base/descriptor_limit.h"
 #include "kernel/children.h"
 #include "lang/syntax.h"
+#include "process/longest_pause.h"
 #include "process/memory_cap.h"
 
 namespace weft::recording {
@@ -159,6 +160,7 @@ void Workshop::complete(trace::Summary& summary) {
     omissions.add_doubt(std::move(*shortage));
   omissions.add_to(summary.notices);
   summary.memory_added = memory_added;
+  summary.longest_pause_ns = process::longest_pause_ns();
   kernel::note_children_left_out(summary.notices, kernel.children_left_out());
   for (trace::ProbeTotals& totals : summary.probes) {
     const lang::Location& location = probes[totals.probe - 1].location;

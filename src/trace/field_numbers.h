@@ -393,6 +393,7 @@ void describe(auto& field, Is<Summary> auto& summary) {
   field(11, summary.counters);
   field(19, summary.locks);
   field(24, summary.memory_added);
+  field(25, summary.longest_pause_ns);
 }
 
 }  // namespace weft::trace

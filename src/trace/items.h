@@ -266,7 +266,8 @@ struct Summary {
   std::optional<SamplingTotals> sampling;
   std::vector<Counter> counters;
   std::optional<LockTable> locks;
-  uint64_t memory_added = 0;  // the most address space that weft had in one process, in bytes
+  uint64_t memory_added = 0;                 // the most address space that weft had in one process, in bytes
+  std::optional<uint64_t> longest_pause_ns;  // for which it held a thread; release 0.1.0 did not say
 };
 
 // The totals so far, while the recording goes on. Each replaces the one before, and the Aggregate items and

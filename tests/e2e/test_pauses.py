@@ -1,12 +1,16 @@
 """Threads that sleep cost the others no pause, and are not woken again and again."""
 
 import os
+import signal
+import time
 from pathlib import Path
 
-from harness import Process, attach, changed_code, program, start_target, wait_until
+import pytest
+from harness import Process, attach, changed_code, program, start_target, wait_until, weft
 from harness.control import ctl
 
 SLEEPERS = program("processes/sleepers.c")
+THREADS = program("processes/threads.c")
 
 
 def dozers(target: Process) -> dict[str, str]:
@@ -63,6 +67,29 @@ def test_ten_thousand_sleepers_cause_no_long_pause() -> None:
     ctl(target, "add", "work { count }")
     traced = recording.detach()
     assert int(target.ask()) < 1000
+    assert 0 < traced.probe("tick")["longest_pause_ns"] < 1e9
     assert traced.count("tick") > 0
     wait_until(lambda: target.tracer() == 0, "it is traced no more")
     assert len(os.listdir(f"/proc/{target.pid}/task")) == 10_002 and target.finish().status == 0
+
+
+def test_the_summary_has_the_longest_pause() -> None:
+    """The keeper itself is stopped for a while, and a new thread waits for it."""
+    target = start_target([THREADS, "batch_per_line", 1, 1])
+    recording = attach("work { count }", target)
+    keeper = target.tracer()
+    os.kill(keeper, signal.SIGSTOP)
+    target.send()
+    began = time.monotonic()
+    wait_until(lambda: target.state() == "t", "the program waits for the keeper")
+    time.sleep(0.3)
+    os.kill(keeper, signal.SIGCONT)
+    assert target.stdout.read_line() == "done"
+    waited = time.monotonic() - began
+    assert 0.3 <= recording.detach().probe()["longest_pause_ns"] / 1e9 < waited + 1
+
+
+@pytest.mark.parametrize(("command", "pauses"), [("syscalls --ptrace", True), ("stat", False)])
+def test_every_recording_says_what_it_cost(command: str, pauses: bool) -> None:
+    said = weft(*command.split(), "--", "true").stderr
+    assert f"weft: added no memory, and paused {'a thread for at most' if pauses else 'no thread'}" in said

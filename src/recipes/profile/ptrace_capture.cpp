@@ -8,6 +8,7 @@
 #include "kernel/children.h"
 #include "process/access.h"
 #include "process/lingering.h"
+#include "process/longest_pause.h"
 #include "recipes/profile/ptrace_sampler.h"
 
 namespace weft::recipes::profiling {
@@ -118,6 +119,7 @@ Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, Period p
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);
   Descriptor theirs(ends[1]);
+  process::start_timing_pauses();
   const pid_t sampler = fork();
   if (sampler < 0) return system_error("fork");
   if (sampler == 0) run_sampler({context.pid, context.follow, period_ns, period}, theirs.get());

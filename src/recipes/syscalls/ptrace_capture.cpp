@@ -8,6 +8,7 @@
 
 #include "process/access.h"
 #include "process/lingering.h"
+#include "process/longest_pause.h"
 #include "recipes/syscalls/capture.h"
 #include "recipes/syscalls/stepper.h"
 
@@ -107,6 +108,7 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);
   Descriptor theirs(ends[1]);
+  process::start_timing_pauses();
   const pid_t stepper = fork();
   if (stepper < 0) return system_error("fork");
   if (stepper == 0) {
