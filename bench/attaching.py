@@ -16,6 +16,17 @@ _GROWS_LISTS = "print(flush=True)\nwhile True: [number for number in range(40)]"
 _LINE, _VARIABLE = "listobject.c:70", "newsize"
 _UNIT_FUNCTIONS = 1000
 _RECORD_BYTES = 32
+# As crowd.c, with a timer in place of the loop.
+_NODE_WATCHES_THE_CLOCK = """
+let before = process.hrtime.bigint(), longest = 0n;
+setInterval(() => {
+  const now = process.hrtime.bigint();
+  if (now - before > longest) longest = now - before;
+  before = now;
+}, 1);
+process.stdin.on("data", () => setTimeout(() => { console.log(String(longest)); longest = 0n; }, 2));
+setTimeout(() => console.log("ready"), 100);
+"""
 
 
 def _ms_until(child: Child, mark: str) -> float:
@@ -72,19 +83,41 @@ def pause_untraced(shop: Workshop, load: Load) -> float:
         return _pause_ms(target)
 
 
-def pause_at_attach(shop: Workshop, load: Load) -> float:
-    with shop.start(_crowd(shop, load)) as target:
-        target.read_line()
-        _pause_ms(target)
-        with shop.start([str(shop.weft), "trace", "--json", "-p", str(target.pid), "-e", "tick { count }"]) as weft:
+def pauses(row: str) -> Tracer:
+    """At the attach. The rows `row`-add and `row`-detach get the others."""
+
+    def run(shop: Workshop, load: Load) -> float:
+        with shop.start(_crowd(shop, load)) as target:
+            target.read_line()
+            _pause_ms(target)
+            with shop.start([str(shop.weft), "trace", "--json", "-p", str(target.pid), "-e", "tick { count }"]) as weft:
+                weft.skip_to("weft: tracing")
+                at_attach = _pause_ms(target)
+                shop.output_of([str(shop.weft), "ctl", str(target.pid), "add", "tock { count }"])
+                shop.side_figures[f"{row}-add"] = _pause_ms(target)
+                weft.send_signal(signal.SIGINT)
+                tables = [json.loads(line) for line in weft.finish().splitlines() if '"aggregate"' in line]
+                shop.side_figures[f"{row}-detach"] = _pause_ms(target)
+        require(len(tables) == 2 and all(table["rows"][0]["value"] for table in tables), "a probe counted nothing")
+        return at_attach
+
+    return run
+
+
+def pauses_of_node(shop: Workshop, _load: Load) -> float:
+    """Under `weft calls`, up to the first line after the attach. The other rows get a second more, and the detach."""
+    need("node")
+    with shop.start(["node", "-e", _NODE_WATCHES_THE_CLOCK]) as node:
+        node.read_line()
+        _pause_ms(node)
+        with shop.start([str(shop.weft), "calls", "-o", os.devnull, "-p", str(node.pid)]) as weft:
             weft.skip_to("weft: tracing")
-            at_attach = _pause_ms(target)
-            shop.output_of([str(shop.weft), "ctl", str(target.pid), "add", "tock { count }"])
-            shop.side_figures["pause-add"] = _pause_ms(target)
+            at_attach = _pause_ms(node)
+            time.sleep(1)
+            shop.side_figures["pause-node-running"] = _pause_ms(node)
             weft.send_signal(signal.SIGINT)
-            tables = [json.loads(line) for line in weft.finish().splitlines() if '"aggregate"' in line]
-            shop.side_figures["pause-detach"] = _pause_ms(target)
-    require(len(tables) == 2 and all(table["rows"][0]["value"] for table in tables), "a probe counted nothing")
+            weft.finish()
+            shop.side_figures["pause-node-detach"] = _pause_ms(node)
     return at_attach
 
 

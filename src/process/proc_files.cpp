@@ -1,6 +1,8 @@
 #include "process/proc_files.h"
 
 #include <fmt/format.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -147,6 +149,8 @@ std::vector<pid_t> list_threads(pid_t process) {
   }
   return threads;
 }
+
+bool shares_memory(pid_t task, pid_t other) { return syscall(SYS_kcmp, task, other, KCMP_VM, 0, 0) == 0; }
 
 std::vector<pid_t> list_children(pid_t process, pid_t thread) {
   std::vector<pid_t> children;

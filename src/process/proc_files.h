@@ -57,6 +57,7 @@ bool is_dying(pid_t process);
 uint64_t user_time_ns(pid_t process, pid_t thread);
 std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t process);
+bool shares_memory(pid_t task, pid_t other);
 // Those that the thread has started or adopted, zombies too.
 std::vector<pid_t> list_children(pid_t process, pid_t thread);
 // Without weft itself, which may be one.

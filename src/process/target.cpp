@@ -35,7 +35,11 @@ Result<void> Target::seize(bool awaits_exec) {
   while (WEFT_TRY(seize_new_threads())) {
   }
   if (threads_.empty()) return explain_refusal(pid_);
-  space_.memory = WEFT_TRY(Memory::open(live_thread_of(pid_)));
+  const pid_t any_thread = live_thread_of(pid_);
+  space_.memory = WEFT_TRY(Memory::open(any_thread));
+  for (const pid_t other : awaits_exec ? std::vector<pid_t>() : list_processes()) {
+    if (other != pid_ && shares_memory(any_thread, other)) memory_sharers_.push_back(other);
+  }
   return {};
 }
 
@@ -87,6 +91,22 @@ Result<void> Target::stop_with_new_threads() {
     return read_status(pid_).value_or(TaskStatus{}).threads != static_cast<size_t>(own);
   };
   while (lacks_some() && WEFT_TRY(seize_new_threads())) WEFT_TRY(stop_awake());
+  return seize_memory_sharers();
+}
+
+// They run the probes too. A vfork child has left by now, or its parent would not have stopped.
+Result<void> Target::seize_memory_sharers() {
+  for (const pid_t other : std::exchange(memory_sharers_, {})) {
+    if (has_process(other) || !shares_memory(live_thread_of(pid_), other)) continue;
+    for (const pid_t tid : list_threads(other)) {
+      Thread thread(tid, other);
+      thread.muted = !host_.follow;
+      if (!thread.seize(kTraceOptions)) return explain_refusal(tid);
+      threads_.try_emplace(tid, std::move(thread));
+    }
+    if (!host_.follow) host_.report(ChildLeftOut{other});
+    WEFT_TRY(stop_awake());
+  }
   return {};
 }
 

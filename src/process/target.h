@@ -109,6 +109,7 @@ class Target {
   auto while_stopped(Work work, const FindDisturbed& find_disturbed = {}) -> decltype(work());
   StoppedProcess stopped_process();
   Result<void> stop_with_new_threads();
+  Result<void> seize_memory_sharers();
   Result<void> check_threads_can_be_probed(bool has_remains);
   Result<void> take_out_most_detours();
   Result<void> stop_for_detach();
@@ -169,6 +170,8 @@ class Target {
   TargetHost& host_;
   AddressSpace space_;
   std::map<pid_t, Thread> threads_;
+  std::vector<pid_t>
+      memory_sharers_;  // processes that had the same memory before the attach, until they are seized
   std::unordered_set<pid_t> held_;
   std::unordered_set<pid_t> without_timer_;
   std::optional<Installation> installation_;

@@ -130,3 +130,13 @@ def test_setuid_child_gets_its_privileges(variant: str, options: list[str], nobo
     if run(command, **nobody.options).stdout != f"{owner}\n":
         pytest.skip("setuid programs have no effect here")
     assert trace_unharmed("work { count }", command, options, user=nobody).count() == 1
+
+
+@pytest.mark.parametrize(("options", "hits"), [([], 1), (["--follow"], 2)])
+def test_a_child_that_shared_the_memory_before_the_attach(options: list[str], hits: int) -> None:
+    target = start_target([program("processes/sharer.c")])
+    recording = attach("work { count }", target, options)
+    assert target.ask() == "done"
+    assert recording.detach().count() == hits
+    assert target.ask() == "done"
+    assert target.finish().status == 0
