@@ -88,12 +88,6 @@ Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threa
 
 }  // namespace
 
-bool has_dead_wefts_work(pid_t task) {
-  const Result<std::vector<MemoryMap>> maps = read_maps(task);
-  return !maps || std::ranges::count(*maps, kSharedFilePath, &MemoryMap::path) != 0 ||
-         has_filled_window(task);
-}
-
 Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, AddressSpace& space, Waiter& waiter) {
   Thread& worker = *threads.front();
   // First, since a program may read its window at any time, and that must not be unmapped.

@@ -6,8 +6,6 @@
 
 namespace weft::process {
 
-bool has_dead_wefts_work(pid_t task);
-
 // If a weft was killed while it traced this process, restores its code and its threads' GS bases, and
 // unmaps what can be. `threads` are all of the process's, stopped.
 Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, AddressSpace& space, Waiter& waiter);

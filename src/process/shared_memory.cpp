@@ -38,11 +38,11 @@ Result<Descriptor> open_sealed(pid_t task, uint64_t remote_file) {
 // The slots and the pool must grow in place, and reserving their addresses would count against `ulimit -v`.
 // So they lie far below the other mappings, where the kernel's own choices come last. Any further would be
 // outside what ThreadSanitizer allows.
-Result<RuntimeAddress> find_quiet_addresses(pid_t task, RuntimeAddress kernels_choice) {
+Result<RuntimeAddress> find_quiet_addresses(std::span<const MemoryMap> maps, RuntimeAddress kernels_choice) {
   constexpr uint64_t kDistance = uint64_t{256} << 30;
   RuntimeAddress below;
   RuntimeAddress highest;
-  for (const MemoryMap& above : WEFT_TRY(read_maps(task))) {
+  for (const MemoryMap& above : maps) {
     if (above.range.begin > kernels_choice) break;
     if (above.range.begin - std::exchange(below, above.range.end) > 2 * kDistance)
       highest = above.range.begin - kDistance;
@@ -57,6 +57,7 @@ SharedMemory::SharedMemory(Descriptor file, const layout::SlotGeometry& geometry
     : file_(std::move(file)), geometry_(geometry), slot_size_(geometry.slot_size()), cap_(cap) {}
 
 Result<std::unique_ptr<SharedMemory>> SharedMemory::create(RemoteCalls& calls, pid_t task,
+                                                           std::span<const MemoryMap> maps,
                                                            const layout::SlotGeometry& geometry,
                                                            const MemoryCap& cap, uint32_t threads) {
   const RuntimeAddress name = WEFT_TRY(calls.lend(bytes_of("weft")));
@@ -64,7 +65,7 @@ Result<std::unique_ptr<SharedMemory>> SharedMemory::create(RemoteCalls& calls, p
       calls.system_call("memfd_create", SYS_memfd_create, {name.value, MFD_CLOEXEC | MFD_ALLOW_SEALING}));
   auto shared = [&]() -> Result<std::unique_ptr<SharedMemory>> {
     std::unique_ptr<SharedMemory> made = WEFT_TRY(open(task, remote_file, geometry, cap, threads));
-    const Result<void> mapped = made->map_into_target(calls, task, remote_file);
+    const Result<void> mapped = made->map_into_target(calls, maps, remote_file);
     if (mapped) return made;
     for (const RuntimeRange mapping : made->mappings_) WEFT_TRY(calls.unmap(mapping));
     return mapped.error();
@@ -125,12 +126,13 @@ Result<void> SharedMemory::hold_keeper_word() {
   return {};
 }
 
-Result<void> SharedMemory::map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file) {
+Result<void> SharedMemory::map_into_target(RemoteCalls& calls, std::span<const MemoryMap> maps,
+                                           uint64_t remote_file) {
   WEFT_TRY(map_part(calls, remote_file, 0, geometry_.offset_of_slot(0), std::nullopt));
   const RuntimeAddress start = mappings_[kHeaderPart].begin;
   header().common_area = start.value + layout::kSharedHeaderSize;
 
-  const RuntimeAddress slots = WEFT_TRY(find_quiet_addresses(task, start));
+  const RuntimeAddress slots = WEFT_TRY(find_quiet_addresses(maps, start));
   WEFT_TRY(map_part(calls, remote_file, geometry_.offset_of_slot(0), slots_.size() * slot_size_, slots));
   WEFT_TRY(map_part(calls, remote_file, geometry_.offset_of_pool(), kPageSize, slots + geometry_.slot_room));
   peak_ = mapped_size();

@@ -12,6 +12,7 @@
 #include "layout/slot.h"
 #include "process/call_list.h"
 #include "process/memory_cap.h"
+#include "process/proc_files.h"
 #include "process/protocol.h"
 #include "process/remote_calls.h"
 
@@ -28,6 +29,7 @@ class SharedMemory {
   // All of the target's threads must be stopped, since it holds a descriptor for a moment. It has slots for
   // `threads` and a few more.
   static Result<std::unique_ptr<SharedMemory>> create(RemoteCalls& calls, pid_t task,
+                                                      std::span<const MemoryMap> maps,
                                                       const layout::SlotGeometry& geometry,
                                                       const MemoryCap& cap, uint32_t threads);
   // Gives a forked child empty memory of its own at the same addresses, with the header's settings and tables
@@ -106,7 +108,7 @@ class SharedMemory {
   std::vector<CallList::Call> take_place_of(const SharedMemory& parents, uint64_t remote_file);
   Result<void> open_views();
   Result<void> hold_keeper_word();
-  Result<void> map_into_target(RemoteCalls& calls, pid_t task, uint64_t remote_file);
+  Result<void> map_into_target(RemoteCalls& calls, std::span<const MemoryMap> maps, uint64_t remote_file);
   Result<void> map_part(RemoteCalls& calls, uint64_t remote_file, uint64_t offset, uint64_t size,
                         std::optional<RuntimeAddress> address);
 

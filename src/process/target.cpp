@@ -129,10 +129,10 @@ Result<void> Target::check_threads_can_be_probed(bool has_remains) {
 Result<int> Target::share(const Share& request) {
   WEFT_TRY(check_spare_descriptors(kKeeperSpareDescriptors));
   const MemoryCap cap = WEFT_TRY(MemoryCap::for_process(pid_, threads_.size(), request));
-  // These read the list of mappings, which can be long.
-  const pid_t any_thread = live_thread_of(pid_);
-  const bool has_remains = has_dead_wefts_work(any_thread);
-  std::ignore = space_.find_system_call_instruction(any_thread);
+  // Before the pause, since the list can be long.
+  const std::vector<MemoryMap> maps = WEFT_TRY(read_maps(live_thread_of(pid_)));
+  const bool has_remains = std::ranges::count(maps, kSharedFilePath, &MemoryMap::path) != 0;
+  std::ignore = space_.find_system_call_instruction(live_thread_of(pid_));
   WEFT_TRY(while_stopped([&]() -> Result<void> {
     WEFT_TRY(stop_with_new_threads());
     WEFT_TRY(check_threads_can_be_probed(has_remains));
@@ -145,7 +145,7 @@ Result<int> Target::share(const Share& request) {
       const auto threads =
           static_cast<uint32_t>(std::min(threads_.size(), cap.most_slots(request.geometry, 0) - kSpareSlots));
       installation_.emplace(WEFT_TRY(
-          SharedMemory::create(*calls, process.threads.front()->tid, request.geometry, cap, threads)));
+          SharedMemory::create(*calls, process.threads.front()->tid, maps, request.geometry, cap, threads)));
     }
     installation_->shared().header().paused = 1;
     installation_->shared().header().variables[layout::kProcessVariable] = static_cast<uint64_t>(pid_);
