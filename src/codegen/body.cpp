@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <utility>
 
 #include "codegen/built_in.h"
@@ -361,8 +362,7 @@ class BodyEmitter {
     code_.bind(gate_closed);
     leave_if_keeper_is_dead();
     const std::optional<Label> paused_in_stub = jump_if_in_stub();
-    WorkEmitter(code_, saved_, work, site, true).emit(check_);
-    code_.jmp(check_);
+    emit_paused(work, site);
     for (const auto& [start, paused] : {std::pair(in_stub, false), std::pair(paused_in_stub, true)}) {
       if (!start) continue;
       code_.bind(*start);
@@ -399,6 +399,28 @@ class BodyEmitter {
     code_.cmp(WEFT_SLOT(thread.slot), layout::kFirstStub);
     code_.jae(in_stub);
     return in_stub;
+  }
+
+  // Before the start and after the end, a function may have its entry patched and not its exits. So then no
+  // call is followed, and nobody is asked about one.
+  void emit_paused(const SiteWork& work, RuntimeAddress site) {
+    SiteWork hooks;
+    std::ranges::copy_if(work.probes, std::back_inserter(hooks.probes),
+                         [](const SiteProbe& probe) { return probe.program->probe == 0; });
+    const Label only_hooks = hooks.probes.empty() ? check_ : code_.newLabel();
+    const bool follows_calls =
+        work.exit || !work.opens.empty() || work.completes_tail_calls ||
+        std::ranges::any_of(built_ins_of(work), [](const BuiltIn* it) { return it != nullptr; });
+    if (follows_calls) {
+      code_.test(code_.in_header(offsetof(layout::SharedHeader, paused), 1), layout::kNotRecording);
+      code_.jnz(only_hooks);
+    }
+    WorkEmitter(code_, saved_, work, site, true).emit(check_);
+    code_.jmp(check_);
+    if (!follows_calls || hooks.probes.empty()) return;
+    code_.bind(only_hooks);
+    WorkEmitter(code_, saved_, hooks, site, true).emit(check_);
+    code_.jmp(check_);
   }
 
   // It stands last, so that a false condition takes no branch.

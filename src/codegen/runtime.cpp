@@ -38,7 +38,7 @@ Runtime RoutineLabels::resolve() const {
 }
 
 void emit_stop_request(Emitter& code) {
-  code.mov(code.in_header(offsetof(layout::SharedHeader, paused), 1), 1);
+  code.mov(code.in_header(offsetof(layout::SharedHeader, paused), 1), layout::kNotRecording);
   code.or_(WEFT_SLOT(thread.attention), layout::kStopWanted);
 }
 

@@ -45,13 +45,15 @@ constexpr uint32_t kFrameOwnerBits = 14;
 
 constexpr uint64_t kArmed = 0;
 constexpr uint64_t kResting = 1;
+// Bits of SharedHeader::paused.
+constexpr uint8_t kNotRecording = 1;  // before the start and after the end
 constexpr uint8_t kPausedByUser = 2;
 
 struct SharedHeader {
   // The keeper's thread id, held as a robust futex: at its death the kernel sets bit 30, in byte 3. So
   // one 16-bit compare at kGateOffset tests for both a dead keeper and a pause.
   uint32_t keeper;
-  uint8_t paused;  // 1 before the start and after the end; kPausedByUser is apart from that
+  uint8_t paused;
   // Nobody answers requests now, so a tail call to an unknown return site does not ask.
   uint8_t unattended;
   uint8_t has_waiters;  // set by threads that wait, and cleared by the keeper

@@ -175,7 +175,7 @@ Result<void> Debugger::set_breakpoint(const debug::SetBreakpoint& request) {
 
 Result<void> Debugger::uninstall() {
   if (!target_.installation_) return {};
-  target_.installation_->shared().header().paused = 1;
+  target_.installation_->shared().header().paused = layout::kNotRecording;
   Result<void> outcome = target_.stop_all();
   if (outcome) {
     breakpoints_.lift();

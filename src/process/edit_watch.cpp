@@ -12,6 +12,8 @@ namespace {
 constexpr uint64_t kShortestCheckIntervalNs = 100'000'000;
 constexpr uint64_t kCheckIntervalPerPageNs = 5'000'000;
 
+constexpr ptrdiff_t kDetoursInOnePart = 2000;
+
 struct DetourEdit {
   const layout::Edit* edit = nullptr;
   layout::DetourId detour = 0;
@@ -74,6 +76,26 @@ LostEdits find_lost_edits(const CodeMap& code, std::span<const layout::DetourId>
   for (const auto& [detour, overwritten] : is_overwritten)
     (overwritten ? lost.overwritten : lost.undone).push_back(detour);
   return lost;
+}
+
+std::vector<layout::DetourId> EditWatch::next_part(const CodeMap& code) {
+  if (unchecked_.empty()) {
+    unchecked_ = code.all_detours();
+    std::ranges::sort(unchecked_);
+    began_ns_ = monotonic_ns();
+    pages_so_far_ = 0;
+  }
+  const auto first = unchecked_.end() - std::min(std::ssize(unchecked_), kDetoursInOnePart);
+  std::vector<layout::DetourId> part(first, unchecked_.end());
+  unchecked_.erase(first, unchecked_.end());
+  return part;
+}
+
+void EditWatch::note_part(size_t pages_read) {
+  pages_so_far_ += pages_read;
+  if (!unchecked_.empty()) return;
+  note_check(pages_so_far_);
+  checked_ns_ = began_ns_;
 }
 
 void EditWatch::note_check(size_t pages_read) {

@@ -23,6 +23,9 @@ LostEdits find_lost_edits(const CodeMap& code, std::span<const layout::DetourId>
 // When to look. A look at many pages comes more seldom, so that the cost stays the same.
 class EditWatch {
  public:
+  // A large map is looked at in parts, between which the keeper serves the threads.
+  [[nodiscard]] std::vector<layout::DetourId> next_part(const CodeMap& code);
+  void note_part(size_t pages_read);
   void note_check(size_t pages_read);
   [[nodiscard]] uint64_t ns_since_check() const;
   [[nodiscard]] uint64_t ns_until_check() const;
@@ -30,6 +33,9 @@ class EditWatch {
  private:
   uint64_t checked_ns_ = 0;
   uint64_t interval_ns_ = 0;
+  std::vector<layout::DetourId> unchecked_;
+  uint64_t began_ns_ = 0;
+  size_t pages_so_far_ = 0;
 };
 
 }  // namespace weft::process

@@ -43,9 +43,9 @@ Result<RuntimeAddress> find_quiet_addresses(std::span<const MemoryMap> maps, Run
   RuntimeAddress below;
   RuntimeAddress highest;
   for (const MemoryMap& above : maps) {
-    if (above.range.begin > kernels_choice) break;
-    if (above.range.begin - std::exchange(below, above.range.end) > 2 * kDistance)
-      highest = above.range.begin - kDistance;
+    const RuntimeAddress top = std::min(above.range.begin, kernels_choice);
+    if (top > below && top - below > 2 * kDistance) highest = top - kDistance;
+    below = above.range.end;
   }
   if (highest.value == 0) return error("target.call_failed", {{"call", "mmap"}, {"errno", Errno{ENOMEM}}});
   return highest;

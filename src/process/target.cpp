@@ -147,7 +147,7 @@ Result<int> Target::share(const Share& request) {
       installation_.emplace(WEFT_TRY(
           SharedMemory::create(*calls, process.threads.front()->tid, maps, request.geometry, cap, threads)));
     }
-    installation_->shared().header().paused = 1;
+    installation_->shared().header().paused = layout::kNotRecording;
     installation_->shared().header().variables[layout::kProcessVariable] = static_cast<uint64_t>(pid_);
     // A sleeper gets its own when it wakes.
     for (Thread* thread : process.threads) WEFT_TRY(give_slot(*thread));
@@ -282,7 +282,7 @@ Result<std::vector<uint64_t>> Target::call_functions(std::span<const RuntimeAddr
 void Target::detach() {
   if (has_ended_) return;
   if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::detached};
-  if (installation_) installation_->shared().header().paused = 1;
+  if (installation_) installation_->shared().header().paused = layout::kNotRecording;
   if (watches_edits() && !straggler_) report_lost_edits(live_thread_of(pid_));
   if (debugger_) debugger_->leave();
   if (straggler_) return;

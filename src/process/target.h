@@ -129,7 +129,7 @@ class Target {
 
   [[nodiscard]] bool watches_edits() const;
   // `task` is any thread that still has the memory.
-  LostEdits report_lost_edits(pid_t task);
+  void report_lost_edits(pid_t task);
   void report(const LostEdits& lost);
 
   void on_signal(Thread& thread);

@@ -22,24 +22,22 @@ void Target::report(const LostEdits& lost) {
   if (!news.sites.empty()) ask_front_end(news);
 }
 
-LostEdits Target::report_lost_edits(pid_t task) {
-  if (!watches_edits()) return {};
+void Target::report_lost_edits(pid_t task) {
+  if (!watches_edits()) return;
   const CodeMap& code = installation_->code();
-  if (code.all_edits().are_all_in(space_.memory)) {
-    edit_watch_.note_check(code.all_edits().pages());
-    return {};
-  }
-  LostEdits lost = find_lost_edits(code, code.all_detours(), space_.memory, task);
-  report(lost);
-  edit_watch_.note_check(lost.pages_read);
-  return lost;
+  if (!code.all_edits().are_all_in(space_.memory))
+    report(find_lost_edits(code, code.all_detours(), space_.memory, task));
+  edit_watch_.note_check(code.all_edits().pages());
 }
 
 std::optional<uint64_t> Target::review_edits() {
   if (!watches_edits() || ending_ || threads_.empty()) return std::nullopt;
-  if (edit_watch_.ns_until_check() == 0) {
-    const LostEdits lost = report_lost_edits(threads_.begin()->first);
-    if (lost.undone.empty()) return edit_watch_.ns_until_check();
+  if (edit_watch_.ns_until_check() != 0) return edit_watch_.ns_until_check();
+  const CodeMap& code = installation_->code();
+  const LostEdits lost =
+      find_lost_edits(code, edit_watch_.next_part(code), space_.memory, threads_.begin()->first);
+  report({.overwritten = lost.overwritten});
+  if (!lost.undone.empty()) {
     layout::Plan again;
     for (const layout::DetourId id : lost.undone) again.added.push_back(*installation_->code().find(id));
     const auto find_disturbed = [&](const auto& places) {
@@ -48,9 +46,9 @@ std::optional<uint64_t> Target::review_edits() {
     if (stop_awake(find_disturbed)) std::ignore = installation_->redo(lost.undone, stopped_process());
     // The threads ran on until they had stopped.
     report({.undone = lost.undone});
-    edit_watch_.note_check(lost.pages_read);
     resume_all();
   }
+  edit_watch_.note_part(lost.pages_read);
   return edit_watch_.ns_until_check();
 }
 

@@ -87,7 +87,7 @@ TEST_F(Calls, AbandonedFramesAreReplacedAndNeverMistaken) {
   EXPECT_LE(runner_.slot().as<layout::SlotHead>().frames.index.entries, 2U);
 
   call(f_, 5);
-  runner_.header().paused = 1;
+  runner_.header().paused = layout::kPausedByUser;
   call(f_, 6);
   runner_.header().paused = 0;
   run(f_.ret, key(0));
