@@ -11,7 +11,28 @@ std::optional<Value> look_up(const std::unordered_map<uint64_t, Value>& index, R
   return found == index.end() ? std::nullopt : std::optional(found->second);
 }
 
+// With a tenth to spare, for the small plans that follow while threads wait for them.
+void make_room_in(auto& index, size_t more, bool is_large) {
+  const size_t wanted = index.size() + more;
+  if (wanted + (is_large ? wanted / 10 : 0) > index.bucket_count()) index.reserve(2 * wanted);
+}
+
 }  // namespace
+
+void CodeMap::make_room_for(std::span<const layout::Detour> coming) {
+  constexpr size_t kLargePlan = 100;
+  size_t places = 0;
+  size_t resumptions = 0;
+  size_t fixups = 0;
+  for (const layout::Detour& detour : coming) {
+    places += detour.positions.size();
+    resumptions += detour.resumptions.size();
+    for (const layout::Body& body : detour.bodies) fixups += body.fixups.size();
+  }
+  make_room_in(places_, places, coming.size() > kLargePlan);
+  make_room_in(resumptions_, resumptions, coming.size() > kLargePlan);
+  make_room_in(fixups_, fixups, coming.size() > kLargePlan);
+}
 
 void CodeMap::add(layout::Detour detour) {
   all_edits_.reset();
@@ -58,10 +79,10 @@ const layout::Detour* CodeMap::find(layout::DetourId id) const {
   return found == detours_.end() ? nullptr : found->second.get();
 }
 
-std::vector<layout::DetourId> CodeMap::all_detours() const {
+std::vector<layout::DetourId> CodeMap::detours_from(layout::DetourId first, size_t most) const {
   std::vector<layout::DetourId> ids;
-  ids.reserve(detours_.size());
-  for (const auto& [id, detour] : detours_) ids.push_back(id);
+  for (auto next = detours_.lower_bound(first); next != detours_.end() && ids.size() < most; ++next)
+    ids.push_back(next->first);
   return ids;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -19,13 +20,17 @@ class CodeMap {
     layout::DetourId detour = 0;
   };
 
+  // Growing a large index takes tens of milliseconds, so it is done before a pause.
+  void make_room_for(std::span<const layout::Detour> coming);
   void add(layout::Detour detour);
   void add(const layout::Subroutines& subroutines);
   void remove(layout::DetourId id);
   void remove_subroutines(RuntimeRange code);
 
   [[nodiscard]] const layout::Detour* find(layout::DetourId id) const;
-  [[nodiscard]] std::vector<layout::DetourId> all_detours() const;
+  // Both in the order of their ids.
+  [[nodiscard]] std::vector<layout::DetourId> all_detours() const { return detours_from(0, detours_.size()); }
+  [[nodiscard]] std::vector<layout::DetourId> detours_from(layout::DetourId first, size_t most) const;
   [[nodiscard]] std::vector<layout::DetourId> detours_editing(RuntimeRange range) const;
   [[nodiscard]] const EditList& all_edits() const;
 
@@ -43,7 +48,7 @@ class CodeMap {
 
  private:
   // Shared with copies of the map, whose indexes point into them too.
-  std::unordered_map<layout::DetourId, std::shared_ptr<const layout::Detour>> detours_;
+  std::map<layout::DetourId, std::shared_ptr<const layout::Detour>> detours_;
   std::unordered_map<uint64_t, Place> places_;
   std::unordered_map<uint64_t, const layout::Resumption*> resumptions_;
   std::unordered_map<uint64_t, RuntimeAddress> fixups_;

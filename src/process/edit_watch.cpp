@@ -12,7 +12,7 @@ namespace {
 constexpr uint64_t kShortestCheckIntervalNs = 100'000'000;
 constexpr uint64_t kCheckIntervalPerPageNs = 5'000'000;
 
-constexpr ptrdiff_t kDetoursInOnePart = 2000;
+constexpr size_t kDetoursInOnePart = 2000;
 
 struct DetourEdit {
   const layout::Edit* edit = nullptr;
@@ -79,21 +79,18 @@ LostEdits find_lost_edits(const CodeMap& code, std::span<const layout::DetourId>
 }
 
 std::vector<layout::DetourId> EditWatch::next_part(const CodeMap& code) {
-  if (unchecked_.empty()) {
-    unchecked_ = code.all_detours();
-    std::ranges::sort(unchecked_);
+  if (next_detour_ == 0) {
     began_ns_ = monotonic_ns();
     pages_so_far_ = 0;
   }
-  const auto first = unchecked_.end() - std::min(std::ssize(unchecked_), kDetoursInOnePart);
-  std::vector<layout::DetourId> part(first, unchecked_.end());
-  unchecked_.erase(first, unchecked_.end());
+  std::vector<layout::DetourId> part = code.detours_from(next_detour_, kDetoursInOnePart);
+  next_detour_ = part.size() == kDetoursInOnePart ? part.back() + 1 : 0;
   return part;
 }
 
 void EditWatch::note_part(size_t pages_read) {
   pages_so_far_ += pages_read;
-  if (!unchecked_.empty()) return;
+  if (next_detour_ != 0) return;
   note_check(pages_so_far_);
   checked_ns_ = began_ns_;
 }

@@ -33,7 +33,7 @@ class EditWatch {
  private:
   uint64_t checked_ns_ = 0;
   uint64_t interval_ns_ = 0;
-  std::vector<layout::DetourId> unchecked_;
+  layout::DetourId next_detour_ = 0;
   uint64_t began_ns_ = 0;
   size_t pages_so_far_ = 0;
 };

@@ -222,6 +222,7 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
     WEFT_TRY(Installation::write_contents(request.plan, space_.memory));
     return std::vector<layout::DetourId>();
   }
+  if (!request.plan.added.empty()) installation_->make_room_for(request.plan);
   std::vector<uint32_t> frames = std::move(request.plan.dropped_frames);
   std::ranges::sort(frames);
   WEFT_TRY(installation_->shared().check_room(installation_->mapped_size_with(request.plan)));
@@ -318,9 +319,8 @@ void Target::detach() {
 // Tens of thousands would take too long in one pause.
 Result<void> Target::take_out_most_detours() {
   if (!installation_ || debugger_) return {};
+  // That is roughly the order of their addresses, so each page is written once.
   std::vector<layout::DetourId> left = installation_->code().all_detours();
-  // In the order of their addresses, roughly, so that each page is written once.
-  std::ranges::sort(left);
   for (; left.size() > kDetoursInOnePause; rest_between_pauses()) {
     layout::Plan part{.removed = {left.end() - kDetoursInOnePause, left.end()}};
     left.resize(left.size() - kDetoursInOnePause);
