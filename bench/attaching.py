@@ -105,18 +105,19 @@ def pauses(row: str) -> Tracer:
 
 
 def pauses_of_node(shop: Workshop, _load: Load) -> float:
-    """Under `weft calls`, up to the first line after the attach. The other rows get a second more, and the detach."""
+    """Under `weft calls`, at the attach. The other rows get the detach, and weft's own figure for the whole."""
     need("node")
     with shop.start(["node", "-e", _NODE_WATCHES_THE_CLOCK]) as node:
         node.read_line()
         _pause_ms(node)
-        with shop.start([str(shop.weft), "calls", "-o", os.devnull, "-p", str(node.pid)]) as weft:
+        with shop.start([str(shop.weft), "calls", "--json", "-o", os.devnull, "-p", str(node.pid)]) as weft:
             weft.skip_to("weft: tracing")
             at_attach = _pause_ms(node)
             time.sleep(1)
-            shop.side_figures["pause-node-running"] = _pause_ms(node)
+            _pause_ms(node)  # the probes make its garbage collections longer, which is no pause of weft's
             weft.send_signal(signal.SIGINT)
-            weft.finish()
+            totals = next(json.loads(line) for line in weft.finish().splitlines() if "longest_pause_ns" in line)
+            shop.side_figures["pause-node-said"] = totals["longest_pause_ns"] / 1e6
             shop.side_figures["pause-node-detach"] = _pause_ms(node)
     return at_attach
 

@@ -224,7 +224,7 @@ ROWS += [
     _whole("pause-10k-add", "the same, at ctl add", "pause-10k-attach"),
     _whole("pause-10k-detach", "the same, at the detach", "pause-10k-attach"),
     _whole("pause-node-attach", "ms of Node's longest pause under calls -p", attaching.pauses_of_node),
-    _whole("pause-node-running", "the same, in the second after", "pause-node-attach"),
+    _whole("pause-node-said", "the same in all, by weft's summary", "pause-node-attach"),
     _whole("pause-node-detach", "the same, at the detach", "pause-node-attach"),
     _whole("thread-memory", "KiB a thread beyond its records; 1,000", attaching.memory_of_threads, Load(1024, threads=1000)),
     _whole("memory-added", "MiB added to 32 threads that flood their rings", attaching.memory_added, Load(500_000, threads=32)),
@@ -247,7 +247,7 @@ BOUNDS += [
     Bound("attach-memory", 150, "MiB"),
     *(Bound(f"pause-{moment}", 2, "ms") for moment in ("attach", "add", "detach")),
     *(Bound(f"pause-10k-{moment}", 20, "ms") for moment in ("attach", "add", "detach")),
-    *(Bound(f"pause-node-{moment}", 50, "ms") for moment in ("attach", "running", "detach")),
+    *(Bound(f"pause-node-{moment}", 50, "ms") for moment in ("attach", "said", "detach")),
     # A page each for its state, its counters and its ring's log, and a share of the header.
     Bound("thread-memory", 16, "KiB"),
     Bound("memory-added", 64 + 32 / 16, "MiB"),

@@ -1,77 +1,55 @@
 #include "process/code_map.h"
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 
 namespace weft::process {
 namespace {
 
 template <typename Value>
-std::optional<Value> look_up(const std::unordered_map<uint64_t, Value>& index, RuntimeAddress address) {
-  const auto found = index.find(address.value);
+std::optional<Value> look_up(const std::map<RuntimeAddress, Value>& index, RuntimeAddress address) {
+  const auto found = index.find(address);
   return found == index.end() ? std::nullopt : std::optional(found->second);
 }
 
-// With a tenth to spare, for the small plans that follow while threads wait for them.
-void make_room_in(auto& index, size_t more, bool is_large) {
-  const size_t wanted = index.size() + more;
-  if (wanted + (is_large ? wanted / 10 : 0) > index.bucket_count()) index.reserve(2 * wanted);
-}
-
 }  // namespace
-
-void CodeMap::make_room_for(std::span<const layout::Detour> coming) {
-  constexpr size_t kLargePlan = 100;
-  size_t places = 0;
-  size_t resumptions = 0;
-  size_t fixups = 0;
-  for (const layout::Detour& detour : coming) {
-    places += detour.positions.size();
-    resumptions += detour.resumptions.size();
-    for (const layout::Body& body : detour.bodies) fixups += body.fixups.size();
-  }
-  make_room_in(places_, places, coming.size() > kLargePlan);
-  make_room_in(resumptions_, resumptions, coming.size() > kLargePlan);
-  make_room_in(fixups_, fixups, coming.size() > kLargePlan);
-}
 
 void CodeMap::add(layout::Detour detour) {
   all_edits_.reset();
   const layout::DetourId id = detour.id;
   const layout::Detour& kept = *(detours_[id] = std::make_shared<const layout::Detour>(std::move(detour)));
-  for (const layout::Position& position : kept.positions) places_[position.code.value] = {&position, id};
-  for (const layout::Resumption& resumption : kept.resumptions)
-    resumptions_[resumption.address.value] = &resumption;
-  for (const layout::Trap& trap : kept.traps) traps_[trap.address.value] = trap.target;
-  for (const layout::Body& body : kept.bodies) {
-    bodies_by_end_[body.code.end] = &body;
-    for (const layout::Fixup& fixup : body.fixups) fixups_[fixup.load.value] = fixup.resume;
+  if (kept.code.size() != 0) detours_by_end_[kept.code.end] = &kept;
+  for (const layout::Position& position : kept.positions) {
+    if (!kept.code.contains(position.code)) places_in_program_[position.code] = {&position, id};
   }
+  for (const layout::Resumption& resumption : kept.resumptions)
+    resumptions_[resumption.address] = &resumption;
+  for (const layout::Trap& trap : kept.traps) traps_[trap.address] = trap.target;
 }
 
 void CodeMap::add(const layout::Subroutines& subroutines) {
   subroutines_by_end_[subroutines.code.end] = subroutines;
-  for (const layout::Fixup& fixup : subroutines.fixups) fixups_[fixup.load.value] = fixup.resume;
 }
 
 void CodeMap::remove(layout::DetourId id) {
   const layout::Detour* detour = find(id);
   if (detour == nullptr) return;
-  for (const layout::Position& position : detour->positions) places_.erase(position.code.value);
-  for (const layout::Resumption& resumption : detour->resumptions)
-    resumptions_.erase(resumption.address.value);
-  for (const layout::Trap& trap : detour->traps) traps_.erase(trap.address.value);
-  for (const layout::Body& body : detour->bodies) {
-    bodies_by_end_.erase(body.code.end);
-    for (const layout::Fixup& fixup : body.fixups) fixups_.erase(fixup.load.value);
+  if (detour->code.size() != 0) detours_by_end_.erase(detour->code.end);
+  for (const layout::Position& position : detour->positions) {
+    if (!detour->code.contains(position.code)) places_in_program_.erase(position.code);
   }
+  for (const layout::Resumption& resumption : detour->resumptions) resumptions_.erase(resumption.address);
+  for (const layout::Trap& trap : detour->traps) traps_.erase(trap.address);
   detours_.erase(id);
   all_edits_.reset();
 }
 
-void CodeMap::remove_subroutines(RuntimeRange code) {
-  const auto removed = subroutines_by_end_.extract(code.end);
-  if (!removed) return;
-  for (const layout::Fixup& fixup : removed.mapped().fixups) fixups_.erase(fixup.load.value);
+void CodeMap::remove_subroutines(RuntimeRange code) { subroutines_by_end_.erase(code.end); }
+
+const layout::Detour* CodeMap::detour_at(RuntimeAddress code) const {
+  const auto found = detours_by_end_.upper_bound(code);
+  return found != detours_by_end_.end() && found->second->code.contains(code) ? found->second : nullptr;
 }
 
 const layout::Detour* CodeMap::find(layout::DetourId id) const {
@@ -106,7 +84,14 @@ const EditList& CodeMap::all_edits() const {
   return *(all_edits_ = std::make_shared<const EditList>(std::move(edits)));
 }
 
-std::optional<CodeMap::Place> CodeMap::place_at(RuntimeAddress code) const { return look_up(places_, code); }
+std::optional<CodeMap::Place> CodeMap::place_at(RuntimeAddress code) const {
+  const layout::Detour* detour = detour_at(code);
+  if (detour == nullptr) return look_up(places_in_program_, code);
+  // Of several at one address, the last holds.
+  const auto last_first = std::views::reverse(detour->positions);
+  const auto found = std::ranges::find(last_first, code, &layout::Position::code);
+  return found == last_first.end() ? std::nullopt : std::optional(Place{&*found, detour->id});
+}
 
 const layout::Resumption* CodeMap::resumption_of(RuntimeAddress program_address) const {
   return look_up(resumptions_, program_address).value_or(nullptr);
@@ -118,8 +103,11 @@ RuntimeAddress CodeMap::resume_address(layout::ProgramPoint point) const {
 }
 
 const layout::Body* CodeMap::body_at(RuntimeAddress code) const {
-  const auto found = bodies_by_end_.upper_bound(code);
-  return found != bodies_by_end_.end() && found->second->code.contains(code) ? found->second : nullptr;
+  const layout::Detour* detour = detour_at(code);
+  if (detour == nullptr) return nullptr;
+  const auto found = std::ranges::find_if(detour->bodies,
+                                          [&](const layout::Body& body) { return body.code.contains(code); });
+  return found == detour->bodies.end() ? nullptr : &*found;
 }
 
 const layout::Subroutines* CodeMap::subroutines_at(RuntimeAddress code) const {
@@ -137,7 +125,13 @@ bool CodeMap::is_in_probe(RuntimeAddress code) const {
   return subroutines_at(code) != nullptr;
 }
 
-std::optional<RuntimeAddress> CodeMap::fixup_for(RuntimeAddress load) const { return look_up(fixups_, load); }
+std::optional<RuntimeAddress> CodeMap::fixup_for(RuntimeAddress load) const {
+  std::span<const layout::Fixup> fixups;
+  if (const layout::Body* body = body_at(load)) fixups = body->fixups;
+  if (const layout::Subroutines* subroutines = subroutines_at(load)) fixups = subroutines->fixups;
+  const auto found = std::ranges::find(fixups, load, &layout::Fixup::load);
+  return found == fixups.end() ? std::nullopt : std::optional(found->resume);
+}
 
 std::optional<RuntimeAddress> CodeMap::trap_target(RuntimeAddress trap) const {
   return look_up(traps_, trap);

@@ -4,8 +4,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "layout/plan.h"
@@ -20,8 +18,6 @@ class CodeMap {
     layout::DetourId detour = 0;
   };
 
-  // Growing a large index takes tens of milliseconds, so it is done before a pause.
-  void make_room_for(std::span<const layout::Detour> coming);
   void add(layout::Detour detour);
   void add(const layout::Subroutines& subroutines);
   void remove(layout::DetourId id);
@@ -47,13 +43,15 @@ class CodeMap {
   [[nodiscard]] std::optional<RuntimeAddress> trap_target(RuntimeAddress trap) const;
 
  private:
+  [[nodiscard]] const layout::Detour* detour_at(RuntimeAddress code) const;
+
   // Shared with copies of the map, whose indexes point into them too.
   std::map<layout::DetourId, std::shared_ptr<const layout::Detour>> detours_;
-  std::unordered_map<uint64_t, Place> places_;
-  std::unordered_map<uint64_t, const layout::Resumption*> resumptions_;
-  std::unordered_map<uint64_t, RuntimeAddress> fixups_;
-  std::unordered_map<uint64_t, RuntimeAddress> traps_;
-  std::map<RuntimeAddress, const layout::Body*> bodies_by_end_;
+  // Trees, since a large hash table takes tens of milliseconds to grow, and threads may be waiting.
+  std::map<RuntimeAddress, const layout::Detour*> detours_by_end_;
+  std::map<RuntimeAddress, Place> places_in_program_;  // as in the padding that a short jump leads to
+  std::map<RuntimeAddress, const layout::Resumption*> resumptions_;
+  std::map<RuntimeAddress, RuntimeAddress> traps_;
   std::map<RuntimeAddress, layout::Subroutines> subroutines_by_end_;
   mutable std::shared_ptr<const EditList> all_edits_;  // made when it is wanted
 };

@@ -44,7 +44,6 @@ class Installation {
 
   // Returns the removed detours whose code may still be run.
   Result<std::vector<layout::DetourId>> apply(layout::Plan plan, const StoppedProcess& process);
-  void make_room_for(const layout::Plan& plan) { code_.edit().make_room_for(plan.added); }
   // This part of a plan can be done while threads run.
   static Result<void> write_contents(const layout::Plan& plan, const Memory& memory);
   // For a plan that only removes, before the rest goes too.

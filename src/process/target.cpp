@@ -222,7 +222,6 @@ Result<std::vector<layout::DetourId>> Target::apply(Apply request) {
     WEFT_TRY(Installation::write_contents(request.plan, space_.memory));
     return std::vector<layout::DetourId>();
   }
-  if (!request.plan.added.empty()) installation_->make_room_for(request.plan);
   std::vector<uint32_t> frames = std::move(request.plan.dropped_frames);
   std::ranges::sort(frames);
   WEFT_TRY(installation_->shared().check_room(installation_->mapped_size_with(request.plan)));
