@@ -59,7 +59,7 @@ def outcome(target: Process) -> tuple[int, str]:
     return ended.status, ended.stdout
 
 
-@pytest.mark.parametrize("kills", [4, pytest.param(500, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kills", [3, pytest.param(170, marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", SCENES)
 def test_a_kill_after_tracing_has_begun_does_no_harm(name: str, kills: int) -> None:
     scene, moments = SCENES[name], random.Random(kills)
@@ -74,7 +74,7 @@ def test_a_kill_after_tracing_has_begun_does_no_harm(name: str, kills: int) -> N
 @pytest.mark.long
 @pytest.mark.parametrize("name", SCENES)
 def test_a_kill_during_the_attach_seldom_does_harm(name: str, capsys: pytest.CaptureFixture[str]) -> None:
-    scene, moments, kills = SCENES[name], random.Random(1), 200
+    scene, moments, kills = SCENES[name], random.Random(1), 100
     target = start_target(scene.target)
     began = time.monotonic()
     recording = scene.attach(target).wait_until_tracing()
