@@ -43,11 +43,7 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
   }
   WEFT_TRY(rescan());
 
-  if (origin_ != Origin::executed) {
-    WEFT_TRY(probe_fresh_images(true));
-    // For a library that came before the loader's hook was in place.
-    return origin_ == Origin::attached && libraries_matter() ? on_libraries_changed() : Result<void>();
-  }
+  if (origin_ != Origin::executed) return probe_fresh_images(true);
   const symbols::Image& first = images_->front().loaded().image;
   const bool has_loader = !first.is_executable || !first.module->interpreter().empty();
   if (add_loader_hook() && has_loader) {
@@ -158,6 +154,8 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   WEFT_TRY(prepare_common_area(fresh));
 
   if (!std::exchange(has_probes_, true)) {
+    // For a library that came before the loader's hook was in place. No thread waits for weft yet.
+    if (origin_ == Origin::attached && libraries_matter()) WEFT_TRY(on_libraries_changed());
     start_ticks_ = read_ticks();
     WEFT_TRY(share());
     Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();

@@ -227,9 +227,8 @@ RECORDED = [
 
 
 def without_times_and_ids(lines: list[dict[str, object]]) -> list[dict[str, object]]:
-    return [
-        {key: value for key, value in line.items() if key not in ("time_ns", "pid", "tid")} for line in lines
-    ]
+    varying = ("time_ns", "pid", "tid", "longest_pause_ns")
+    return [{key: value for key, value in line.items() if key not in varying} for line in lines]
 
 
 def test_report_prints_what_the_live_run_does(tmp_path: Path) -> None:
@@ -241,7 +240,8 @@ def test_report_prints_what_the_live_run_does(tmp_path: Path) -> None:
     live_text = weft("trace", *(word for probe in RECORDED for word in ("-e", probe)), "--", copy)
     recorded = trace(RECORDED, [copy], ["-o", tmp_path / "a trace"])
     copy.unlink()
-    assert (len(live.events()), recorded.status, recorded.of_type("probe")) == (7, 0, live.of_type("probe"))
+    assert (len(live.events()), recorded.status) == (7, 0)
+    assert without_times_and_ids(recorded.of_type("probe")) == without_times_and_ids(live.of_type("probe"))
     report = weft("report", "--json", tmp_path / "a trace")
     assert report.status == 0
     assert without_times_and_ids([*map(json.loads, report.stdout.splitlines())]) == without_times_and_ids(

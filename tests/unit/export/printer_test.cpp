@@ -188,7 +188,8 @@ TEST_F(Printing, WithoutResultsOnlyTheSummaryIsPrinted) {
             "weft:   sites: 6 by jump, 1 by trap\n"
             "weft:   a trap stops its thread for about 20 us a hit, and 1 site had one: tiny\\033\n"
             "weft:   skipped 2 sites (g, g): p is larger than the limit of 1 bytes.\n"
-            "weft:   lost 2 events to a full ring: raise --buffer, record with -o FILE, add a condition, or "
+            "weft:   lost 2 events to a full ring: raise --buffer or --memory, record with -o FILE, add a "
+            "condition, or "
             "use --on-full wait\n"
             "weft: the output was closed by its reader.\n");
   EXPECT_TRUE(print(Format::json, false).starts_with(R"({"type":"probe")"));
