@@ -139,6 +139,14 @@ void LoadWatch::review(const Installation& installation, const Memory& memory) {
   }
 }
 
+void LoadWatch::inherit(const LoadWatch& parent, const Installation& installation) {
+  numbers_in_use_ = parent.numbers_in_use_;
+  for (const auto& [opcode, watched] : parent.watched_) {
+    watched_[opcode] = {.number = watched.number, .last_bad_ns = monotonic_ns()};
+    installation.shared().header().watched_loads.at(watched.number) = {};
+  }
+}
+
 void LoadWatch::forget_removed(const CodeMap& code) {
   std::erase_if(watched_, [&](const auto& entry) {
     if (switch_before(code, entry.first + 1) != nullptr) return false;

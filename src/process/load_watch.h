@@ -19,6 +19,8 @@ class LoadWatch {
   void note_fault(const Fault& fault, const Installation& installation, const Memory& memory);
   // Lets those go on that would succeed, and stops watching those that have been quiet.
   void review(const Installation& installation, const Memory& memory);
+  // A forked child has the same switches on, and starts to count afresh.
+  void inherit(const LoadWatch& parent, const Installation& installation);
   // Before their code is used again.
   void forget_removed(const CodeMap& code);
 

@@ -77,6 +77,7 @@ void Target::inherit(const Target& parent, Thread thread, AddressSpace space, In
   installation_.emplace(std::move(installation));
   signal_repair_ = parent.signal_repair_;
   edit_watch_ = parent.edit_watch_;
+  load_watch_.inherit(parent.load_watch_, *installation_);
   touch_rings_ = parent.touch_rings_;
   waits_when_full_ = parent.waits_when_full_;
   has_unknown_filter_ = parent.has_unknown_filter_;

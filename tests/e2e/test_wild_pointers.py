@@ -51,3 +51,8 @@ def test_a_suspended_load_is_tried_again() -> None:
     recording = attached.finish()
     assert recording.column("name") == ["good"]
     assert recording.probe()["suspended_loads"] > CALLS - MOST_FAULTS
+
+
+def test_a_forked_child_does_not_inherit_a_suspension() -> None:
+    traced = trace_unharmed("use if item->value == 7 { count }", [WILD, "good_in_child"], ["--follow"])
+    assert (traced.count(), traced.probe()["faults"]) == (CALLS, CALLS)

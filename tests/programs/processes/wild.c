@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "testing.h"
 
@@ -38,6 +39,20 @@ static void always_in_threads(void) {
   for (int index = 0; index < 3; index++) pthread_join(threads[index], NULL);
 }
 
+// The child's page is good at the address that its parent faults at.
+static void good_in_child(void) {
+  pass_wild(NULL);
+  const pid_t child = fork();
+  if (child == 0) {
+    REQUIRE(mmap(kNowhere, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+            kNowhere);
+    *kNowhere = good;
+    pass_wild(NULL);
+    _exit(0);
+  }
+  REQUIRE(waitpid(child, NULL, 0) == child);
+}
+
 static void every_other(void) {
   for (int call = 0; call < 400; call++) pass(call % 2 ? &good : kNowhere);
 }
@@ -68,8 +83,9 @@ static void turning_good(void) {
 }
 
 int main(int argc, char** argv) {
-  static const struct variant variants[] = {VARIANT(always), VARIANT(always_in_threads), VARIANT(every_other),
-                                            VARIANT(in_long_runs), VARIANT(turning_good)};
+  static const struct variant variants[] = {VARIANT(always),        VARIANT(always_in_threads),
+                                            VARIANT(good_in_child), VARIANT(every_other),
+                                            VARIANT(in_long_runs),  VARIANT(turning_good)};
   (void)argc;
   return RUN_VARIANT(argv, variants);
 }
