@@ -163,7 +163,7 @@ Result<void> Target::give_slot(Thread& thread) {
   SharedMemory& shared = installation_->shared();
   if (!shared.has_free_slot()) {
     const auto calls = RemoteCalls::borrow(thread, space_, host_.waiter);
-    const Result<void> grown = calls ? shared.grow(**calls) : calls.error();
+    Result<void> grown = calls ? shared.grow(**calls) : calls.error();
     if (!grown && !shared.has_free_stub()) return grown;
   }
   const uint32_t slot = WEFT_TRY(shared.take_slot(thread.muted));

@@ -150,7 +150,7 @@ class Target {
   void on_fork(Thread& parent, const Event& event, Thread child);
   [[nodiscard]] bool can_pass_probes_on() const;
   bool pass_probes_on(Thread& child, std::span<const uint64_t> variables);
-  void inherit(const Target& parent, Thread thread, AddressSpace space, Installation installation);
+  void inherit(const Target& parent, const Thread& thread, AddressSpace space, Installation installation);
   void clean_child(Thread child);
   void on_exec(const Event& event);
   void hand_over(Thread& thread, bool forked);

@@ -72,7 +72,8 @@ bool Target::pass_probes_on(Thread& child, std::span<const uint64_t> variables) 
   return true;
 }
 
-void Target::inherit(const Target& parent, Thread thread, AddressSpace space, Installation installation) {
+void Target::inherit(const Target& parent, const Thread& thread, AddressSpace space,
+                     Installation installation) {
   space_ = std::move(space);
   installation_.emplace(std::move(installation));
   signal_repair_ = parent.signal_repair_;
@@ -92,7 +93,7 @@ void Target::inherit(const Target& parent, Thread thread, AddressSpace space, In
   host_.unanswered_heirs.insert(id_);
   const auto descriptor = static_cast<uint32_t>(installation_->shared().descriptor());
   host_.report(NewTarget{id_, pid_, parent.id_, true, Inheritance{descriptor, read_ticks(), waits}});
-  Thread& kept = threads_.try_emplace(pid_, std::move(thread)).first->second;
+  Thread& kept = threads_.try_emplace(pid_, thread).first->second;
   kept.waits_since_ticks = read_ticks();
   if (waits) hold(kept, Thread::Hold::for_front_end);
   carry_on(kept);

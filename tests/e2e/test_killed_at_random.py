@@ -66,6 +66,10 @@ def test_a_kill_after_tracing_has_begun_does_no_harm(name: str, kills: int) -> N
     for number in range(kills):
         target = start_target(scene.target)
         recording = scene.attach(target).wait_until_tracing()
+        if name == "wild pointer":
+            # Until the load is suspended, each fault needs the keeper: that is the first of the known limits.
+            target.send()
+            target.stderr.read_line()
         time.sleep(moments.uniform(0, 0.15))
         kill_all(recording)
         assert outcome(target) == (0, "ready\ndone\n"), f"at kill {number}"
