@@ -116,8 +116,7 @@ void Emitter::move_constant(const Gp& to, uint64_t value) {
 }
 
 Emitter::SwitchLabels Emitter::emit_load_switch() {
-  const SwitchLabels labels =
-      switches_.emplace_back(SwitchLabels{here(), newLabel(), newLabel(), newLabel()});
+  SwitchLabels labels = switches_.emplace_back(SwitchLabels{here(), newLabel(), newLabel(), newLabel()});
   long_().jmp(labels.watched);
   return labels;
 }
