@@ -1,6 +1,10 @@
 // A library with 64 functions that never run, one that leaves by a tail call, and one that unloads it.
 #include <dlfcn.h>
 
+#ifndef ADDED
+#define ADDED 0
+#endif
+
 #include "testing.h"
 
 #define IDLE(name) \
