@@ -302,8 +302,9 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
   const bool is_part_way = position.saved_register || position.stack_adjustment != 0;
   const RuntimeAddress resume = is_part_way ? code_->resume_address(position.point) : pc;
   const layout::Resumption* resumption = code_->resumption_of(position.point.address);
-  const bool same_either_way =
-      resumption == nullptr || (!resumption->overwritten && resume == resumption->before_probes);
+  // The program's own copy of an instruction can come after its probes, as that of a call which stays in
+  // place.
+  const bool same_either_way = resumption == nullptr || resume == position.point.address;
   if (!will_return || same_either_way) return;
   thread.diversions.push_back({position.point.address, thread.registers().rsp, resume});
   thread.system_calls_watched = 0;

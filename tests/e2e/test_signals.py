@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from harness import Case, Tally, each_case, program, tallies, trace, trace_unharmed
+from harness.remote import MARKET
 
 # Lazy binding would need more room than the small alternate stack has.
 SIGNALS = program("control_flow/signals.c", flags="-Wl,-z,now")
@@ -143,3 +144,9 @@ LOADS = ["load_first", "load_second", "load_after_push", "call_through"]
 )
 def test_own_fault_in_a_moved_instruction(case: Case, entry: list[str]) -> None:
     case.check(entry)
+
+
+def test_a_signal_just_before_the_probes_of_a_call_that_stays_in_place() -> None:
+    sites = [f"*{MARKET.address(name):#x}" for name in ("crowded", "one_byte", "loop_start", "the_call", "after_call")]
+    traced = trace([f"{site} {{ count }}" for site in sites], [MARKET, "storm"])
+    assert [traced.count(site) for site in sites] == [tallies(traced)["calls"]] * len(sites)

@@ -104,6 +104,19 @@ static void alarms(void) {
   printf("total %ld\n", total);
 }
 
+static void count_alarm(int number, siginfo_t* info, void* context) {
+  signals_seen++;
+  alarm_in(100);
+}
+
+static void storm(void) {
+  handle(SIGALRM, count_alarm, SA_RESTART);
+  alarm_in(100);
+  long calls = 0;
+  for (; signals_seen < 3000; calls++) REQUIRE(crowded(1) == 3);
+  tally("calls", calls);
+}
+
 static void crash(void) { fill(NULL, 0); }
 
 static void fail_with_7(void) { exit(7); }
@@ -162,7 +175,7 @@ int main(int count, char** arguments) {
   static const struct variant kVariants[] = {VARIANT(orders),     VARIANT(threads), VARIANT(signals),
                                              VARIANT(alarms),     VARIANT(crash),   VARIANT(fail_with_7),
                                              VARIANT(children),   VARIANT(again),   VARIANT(plugin),
-                                             VARIANT(main_first), VARIANT(serve)};
+                                             VARIANT(main_first), VARIANT(serve),   VARIANT(storm)};
   RUN_VARIANT(arguments, kVariants);
   fflush(stdout);
   finished();
