@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Case, Tally, attach, changed_code, library, program, start_target, trace_unharmed, wait_until
+from harness import Case, Process, Tally, attach, changed_code, library, program, start_target, trace_unharmed, wait_until
 from harness.calls import calls_of
 from harness.control import ctl
 
@@ -101,11 +101,22 @@ def test_a_parent_can_trace_its_child_at_once() -> None:
     assert (result.stdout, result.count("work")) == ("0\n" * 10, 10)
 
 
+def await_reaped_child(target: Process) -> None:
+    def faults_of_children() -> str:
+        return Path(f"/proc/{target.pid}/stat").read_text().rpartition(")")[2].split()[8]
+
+    before = faults_of_children()
+    wait_until(lambda: faults_of_children() != before, "a child has ended")
+
+
 @pytest.mark.parametrize("options", [[], FOLLOW], ids=["alone", "follow"])
 def test_the_keeper_is_killed_amid_forks(options: list[str]) -> None:
     for attempt in range(8):
         target = start_target([FORKS, "storm"])
         recording = attach("work { count }", target, options)
+        # A child that was forked during the attach is probed afresh, by remote calls that need the keeper.
+        for _ in range(3):
+            await_reaped_child(target)
         time.sleep(0.003 * attempt)
         os.kill(target.tracer(), signal.SIGKILL)
         recording.finish()
