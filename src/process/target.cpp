@@ -354,12 +354,15 @@ void Target::let_go(Thread& thread) {
   if (is_in_shared_memory(RuntimeAddress(thread.registers().gs_base))) thread.registers().gs_base = 0;
   if (installation_ && installation_->shared().header().variables[layout::kOtherTracerVariable] != 0)
     thread.prepare_for_successor(false);
+  thread.slot.reset();
   if (thread.detach_unless_restarting()) threads_.erase(thread.tid);
 }
 
+// One that has a slot was slow to stop at the detach, and its GS is still to be cleared.
 bool Target::only_sleepers_remain() const {
-  return has_ended_ &&
-         std::ranges::all_of(threads_, [](const auto& entry) { return entry.second.is_restarting(); });
+  return has_ended_ && std::ranges::all_of(threads_, [](const auto& entry) {
+           return entry.second.is_restarting() && !entry.second.slot;
+         });
 }
 
 TargetEnded Target::last_report(TargetEnded::Cause cause) const {
