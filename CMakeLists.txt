@@ -28,12 +28,15 @@ endif()
 
 include(cmake/Bpf.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Features.cmake)
 include(cmake/Folders.cmake)
+include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
-foreach(folder error base trace layout symbols lang codegen patch sites process kernel recording syscalls recipes analysis export gdb cli)
+foreach(folder error base trace layout symbols lang codegen patch sites process kernel recording syscalls capture
+               analysis outputs commands features gdb cli)
   add_subdirectory(src/${folder})
 endforeach()
 

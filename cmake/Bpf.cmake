@@ -1,9 +1,9 @@
 # BPF C is compiled when weft is built, and goes into the program: users need no compiler or kernel headers.
 find_program(WEFT_BPF_COMPILER NAMES clang-16 clang REQUIRED)
 
-# weft_bpf_objects(TARGET) compiles each bpf/NAME.bpf.c of this directory. WEFT_BPF_OBJECT(NAME) reaches it.
-function(weft_bpf_objects target)
-  file(GLOB sources CONFIGURE_DEPENDS bpf/*.bpf.c)
+# weft_bpf_objects(TARGET FOLDER) compiles each FOLDER/bpf/NAME.bpf.c. WEFT_BPF_OBJECT(NAME) reaches it.
+function(weft_bpf_objects target folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/bpf/*.bpf.c)
   foreach(source ${sources})
     get_filename_component(name ${source} NAME_WE)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)

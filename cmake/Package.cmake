@@ -1,6 +1,4 @@
 # What `cmake --install` and the Debian package hold, beside the library of src/error/c.
-include(GNUInstallDirs)
-
 set(generated ${PROJECT_BINARY_DIR}/share)
 add_custom_command(OUTPUT ${generated}/man/man1/weft.1 DEPENDS weft COMMAND weft generate ${generated} VERBATIM)
 add_custom_target(manual_pages ALL DEPENDS ${generated}/man/man1/weft.1)

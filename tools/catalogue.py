@@ -13,7 +13,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def problems() -> Iterator[str]:
-    catalogues = {path: json.loads(path.read_text()) for path in files(".json", under=("src/error",))}
+    catalogues = {path: json.loads(path.read_text()) for path in files(".json", under=("src/error", "src/features"))}
     entries = [(path, entry) for path, catalogue in catalogues.items() for entry in catalogue["errors"]]
     uses = {
         name: path
@@ -25,7 +25,7 @@ def problems() -> Iterator[str]:
 
     for name, path in uses.items():
         if name not in names:
-            yield f"{relative(path)}: {name} has no entry in a catalogue under src/error/"
+            yield f"{relative(path)}: {name} has no entry in a catalogue under src/error/ or of a feature"
     for path, entry in entries:
         name = entry["name"]
         if name not in uses:

@@ -1,9 +1,12 @@
-"""Checks that each folder of src/ includes only what lies below it."""
+"""Checks that each folder of src/ includes only what lies below it, and that features stay apart."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from sources import ROOT, c_and_cpp_files, includes, relative
+
+FEATURES = ROOT / "src" / "features"
 
 # A folder may include these, and whatever these may.
 BELOW: dict[str, list[str]] = {
@@ -21,11 +24,13 @@ BELOW: dict[str, list[str]] = {
     "kernel": ["codegen", "syscalls", "include"],
     "recording": ["sites", "process", "kernel"],
     "syscalls": ["trace"],
-    "recipes": ["recording", "syscalls"],
+    "capture": ["process", "kernel"],
     "analysis": ["syscalls"],
-    "export": ["analysis"],
-    "gdb": ["recording", "export"],
-    "cli": ["recipes", "gdb"],
+    "outputs": ["analysis"],
+    "commands": ["recording", "outputs"],
+    "features": ["commands", "capture"],
+    "gdb": ["recording", "outputs"],
+    "cli": ["commands", "gdb"],
 }
 
 
@@ -38,12 +43,28 @@ def folder_of(path: Path) -> str:
     return parts[1] if parts[0] == "src" else parts[0]
 
 
+def feature_of(path: Path) -> str | None:
+    return path.relative_to(FEATURES).parts[0] if path.is_relative_to(FEATURES) else None
+
+
+def feature_problems(path: Path) -> Iterator[str]:
+    """A feature is known only to itself and to the list."""
+    own = feature_of(path)
+    for included in includes(path):
+        if own is not None and feature_of(included) not in (own, None):
+            yield f"{relative(path)}: one feature may not include another's {relative(included)}"
+    names = "|".join(folder.name for folder in FEATURES.iterdir() if folder.is_dir() and folder.name != own)
+    if named := re.search(rf'\bfeatures(::|/)({names})\b|\bsubcommand [!=]= "({names})"', path.read_text()):
+        yield f"{relative(path)}: only src/cli/feature_list.inc may name a feature, as in {named[0]}"
+
+
 def problems() -> Iterator[str]:
     for path in c_and_cpp_files(under=("src",)):
         folder = folder_of(path)
         if folder not in BELOW:
             yield f"{relative(path)}: its folder has no place in the table of tools/layers.py"
             continue
+        yield from feature_problems(path)
         for included in includes(path):
             if folder_of(included) not in allowed(folder):
                 yield f"{relative(path)}: {folder} may not include {relative(included)}"

@@ -1,6 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(weft ${sources})
+list(FILTER sources EXCLUDE REGEX "/features.cpp$")
+add_library(weft_cli OBJECT ${sources})
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft PRIVATE weft_recipes weft_export weft_gdb)
+target_link_libraries(weft_cli PUBLIC weft_commands weft_gdb)
+
+add_executable(weft features.cpp)
+target_link_libraries(weft PRIVATE weft_cli weft_features)
 set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -8,10 +8,10 @@
 
 #include "base/names.h"
 #include "base/replacement_file.h"
-#include "cli/command.h"
-#include "cli/entry_flag.h"
-#include "cli/messages.h"
-#include "export/escape.h"
+#include "cli/commands.h"
+#include "commands/entry_flag.h"
+#include "commands/messages.h"
+#include "outputs/escape.h"
 #include "process/proc_files.h"
 #include "recording/control/client.h"
 
@@ -78,7 +78,7 @@ Result<VerbSyntax> verb_of(std::span<const std::string> words) {
 Result<void> print_untrusted_lines(int stream, const std::string& text) {
   std::istringstream lines(text);
   std::string safe;
-  for (std::string line; std::getline(lines, line);) safe += exporting::escape_for_terminal(line) + '\n';
+  for (std::string line; std::getline(lines, line);) safe += outputs::escape_for_terminal(line) + '\n';
   return write_all(stream, as_bytes(safe));
 }
 

@@ -3,54 +3,17 @@
 
 #include <algorithm>
 
-#include "cli/command.h"
-#include "cli/messages.h"
+#include "cli/commands.h"
+#include "commands/messages.h"
 #include "error/catalogue.h"
-#include "export/escape.h"
-#include "export/line_output.h"
-#include "recipes/facilities.h"
+#include "outputs/escape.h"
+#include "outputs/line_output.h"
 
 namespace weft::cli {
 namespace {
 
-using recipes::Facility;
-
-struct Verdict {
-  std::string_view command;
-  std::string_view status;  // yes, limited or no
-  std::vector<std::string_view> limits;
-  std::vector<recipes::Obstacle> obstacles;
-};
-
-struct Wish {
-  const Facility& facility;
-  std::string_view limit;  // what holds without it
-};
-
-Verdict verdict_on(std::string_view command, std::initializer_list<Facility> needs,
-                   std::initializer_list<Wish> wishes = {}) {
-  Verdict verdict{command, "no"};
-  for (const Facility& need : needs) {
-    if (need) verdict.obstacles.push_back(*need);
-  }
-  if (!verdict.obstacles.empty()) return verdict;
-  for (const Wish& wish : wishes) {
-    if (!wish.facility) continue;
-    verdict.obstacles.push_back(*wish.facility);
-    verdict.limits.push_back(wish.limit);
-  }
-  verdict.status = verdict.limits.empty() ? "yes" : "limited";
-  return verdict;
-}
-
-Facility either(const Facility& first, const Facility& second) { return first ? second : first; }
-
-std::vector<Verdict> verdicts_from(const recipes::Facilities& can) {
-  // Without perf events at all, what else they lack is beside the point.
-  const Facility in_kernel = can.perf_events ? Facility() : can.perf_events_in_kernel;
-  const Facility counters = can.perf_events ? Facility() : can.hardware_counters;
-  const Wish slow{can.bpf, "through ptrace, which is slow"};
-  return {
+std::vector<Verdict> verdicts_from(const Facilities& can) {
+  std::vector<Verdict> verdicts = {
       verdict_on("trace", {can.launching}),
       verdict_on("trace -p", {can.attaching}),
       verdict_on("trace -k sched,faults", {either(can.bpf, can.perf_events)}, {{can.bpf, "no wake-ups"}}),
@@ -58,32 +21,22 @@ std::vector<Verdict> verdicts_from(const recipes::Facilities& can) {
       verdict_on("trace -a", {can.bpf}),
       verdict_on("trace -e tracepoint:", {can.bpf}),
       verdict_on("trace -e kernel:", {can.kernel_functions},
-                 {{can.kprobes, "no offsets, and only functions with types"}}),
-      verdict_on("syscalls", {either(can.bpf, can.launching)}, {slow}),
-      verdict_on("why", {either(can.bpf, can.launching)}, {slow}),
-      verdict_on("profile", {either(can.perf_events, can.launching)},
-                 {{can.perf_events, "through ptrace"},
-                  {in_kernel, "no kernel stacks"},
-                  {counters, "by the CPU clock"}}),
-      verdict_on("profile -a", {can.perf_events_of_all}, {{counters, "by the CPU clock"}}),
-      verdict_on("stat", {can.perf_events},
-                 {{in_kernel, "user mode only"}, {counters, "software events only"}}),
-      verdict_on("calls", {can.launching}),
-      verdict_on("calls --only kernel:", {can.kernel_functions}),
-      verdict_on("locks", {can.launching}),
-      verdict_on("locks --kernel", {can.bpf}, {{can.kernel_functions, "waits, but no hold times"}}),
-      verdict_on("gdbserver", {can.launching}),
-      verdict_on("gdbserver --kernel", {can.bpf, can.kernel_addresses, can.kprobes}),
-  };
+                 {{can.kprobes, "no offsets, and only functions with types"}})};
+  for (const Feature& feature : all_features()) {
+    if (feature.verdicts != nullptr) std::ranges::move(feature.verdicts(can), std::back_inserter(verdicts));
+  }
+  verdicts.push_back(verdict_on("gdbserver", {can.launching}));
+  verdicts.push_back(verdict_on("gdbserver --kernel", {can.bpf, can.kernel_addresses, can.kprobes}));
+  return verdicts;
 }
 
 std::string verdict_as_json(const Verdict& verdict) {
   std::vector<std::string> reasons;
-  for (const recipes::Obstacle& obstacle : verdict.obstacles) {
-    std::string line = exporting::format_error(obstacle.reason, exporting::Format::json);
+  for (const Obstacle& obstacle : verdict.obstacles) {
+    std::string line = outputs::format_error(obstacle.reason, outputs::Format::json);
     line.resize(line.rfind('}'));
     reasons.push_back(
-        line + ",\"fix\":" + (obstacle.fix.empty() ? "null" : exporting::json_string(obstacle.fix)) + "}");
+        line + ",\"fix\":" + (obstacle.fix.empty() ? "null" : outputs::json_string(obstacle.fix)) + "}");
   }
   return fmt::format(
       "{{\"type\":\"check\",\"command\":\"{}\",\"works\":\"{}\",\"limits\":\"{}\",\"reasons\":[{}]}}\n",
@@ -96,8 +49,8 @@ std::string verdicts_as_text(std::span<const Verdict> verdicts) {
   std::vector<std::string> notes;
   for (const Verdict& verdict : verdicts) {
     std::string why = fmt::format("{}", fmt::join(verdict.limits, "; "));
-    for (const recipes::Obstacle& obstacle : verdict.obstacles) {
-      std::string note = exporting::escape_for_terminal(message_of(obstacle.reason));
+    for (const Obstacle& obstacle : verdict.obstacles) {
+      std::string note = outputs::escape_for_terminal(message_of(obstacle.reason));
       if (!obstacle.fix.empty() && !note.ends_with(obstacle.fix))
         note += "\n    $ " + obstacle.fix + (obstacle.fix.ends_with("weft") ? " ..." : "");
       const auto number = std::ranges::find(notes, note) - notes.begin() + 1;
@@ -113,8 +66,8 @@ std::string verdicts_as_text(std::span<const Verdict> verdicts) {
 }
 
 Result<int> run_doctor(bool json) {
-  const std::vector<Verdict> verdicts = verdicts_from(recipes::try_facilities());
-  exporting::LineOutput output(STDOUT_FILENO);
+  const std::vector<Verdict> verdicts = verdicts_from(try_facilities());
+  outputs::LineOutput output(STDOUT_FILENO);
   if (json) {
     for (const Verdict& verdict : verdicts) output.buffer() += verdict_as_json(verdict);
   } else {

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "base/names.h"
-#include "cli/command.h"
-#include "cli/messages.h"
+#include "cli/commands.h"
+#include "commands/messages.h"
 #include "error/catalogue.h"
 #include "error/records.h"
-#include "export/explanations.h"
-#include "export/line_output.h"
+#include "outputs/explanations.h"
+#include "outputs/line_output.h"
 
 namespace weft::cli {
 namespace {
@@ -56,7 +56,7 @@ class Explainer {
  private:
   void notify(const Error& notice) {
     output_.flush();
-    show(notice, options_.json, exporting::Severity::notice);
+    show(notice, options_.json, outputs::Severity::notice);
   }
 
   void note_problem(int status) {
@@ -64,15 +64,15 @@ class Explainer {
       notify(error("explain.bad_catalogue", {{"problem", weft_catalogues_problem(catalogues_.get())}}));
   }
 
-  [[nodiscard]] exporting::Explanation describe(const weft_entry& entry, const weft_record* record) const {
+  [[nodiscard]] outputs::Explanation describe(const weft_entry& entry, const weft_record* record) const {
     const char* language = options_.language ? options_.language->c_str() : nullptr;
     return {record != nullptr ? decode_record(*record, entry.name) : Error{entry.name}, text_of(entry.error),
             entry.source_name, words_of(entry, record, language, WEFT_WORDS_MEANING),
             words_of(entry, record, language, WEFT_WORDS_REMEDY)};
   }
 
-  void print(const exporting::Explanation& explanation, bool as_row) {
-    output_.buffer() += exporting::format_explanation(explanation, format_for(options_.json), as_row);
+  void print(const outputs::Explanation& explanation, bool as_row) {
+    output_.buffer() += outputs::format_explanation(explanation, format_for(options_.json), as_row);
     output_.flush_if_full();
   }
 
@@ -89,7 +89,7 @@ class Explainer {
       if (found == WEFT_READ_DAMAGE) {
         damage = damage.value_or(reader.damage);
       } else if (const weft_entry* entry = weft_catalogues_find(catalogues_.get(), &record)) {
-        exporting::Explanation explanation = describe(*entry, &record);
+        outputs::Explanation explanation = describe(*entry, &record);
         explanation.failure = reader.buffers;
         explanation.unix_seconds = reader.header.unix_seconds;
         print(explanation, false);
@@ -108,7 +108,7 @@ class Explainer {
 
   const ExplainOptions& options_;
   Catalogues catalogues_ = load_own_catalogues();
-  exporting::LineOutput output_{STDOUT_FILENO};
+  outputs::LineOutput output_{STDOUT_FILENO};
 };
 
 Result<int> run_explain(const ExplainOptions& options) {

@@ -9,11 +9,12 @@
 #include "analysis/profile_feeders.h"
 #include "base/descriptor.h"
 #include "base/private_file.h"
-#include "cli/messages.h"
+#include "cli/commands.h"
 #include "cli/reading_flags.h"
-#include "export/page.h"
-#include "export/perfetto.h"
-#include "export/profile_formats.h"
+#include "commands/messages.h"
+#include "outputs/page.h"
+#include "outputs/perfetto.h"
+#include "outputs/profile_formats.h"
 #include "trace/file.h"
 
 namespace weft::cli {
@@ -38,11 +39,11 @@ Result<void> write_exported(const std::string& path, std::string_view content) {
 
 Result<trace::Replay> export_perfetto(const ExportOptions& options) {
   const trace::Replayer replay = WEFT_TRY(replayer_for(options.reading));
-  return replay(*exporting::make_perfetto_writer([&] { return open_exported(options.output); }));
+  return replay(*outputs::make_perfetto_writer([&] { return open_exported(options.output); }));
 }
 
 Result<trace::Replay> export_page(const ExportOptions& options) {
-  const exporting::Page page = WEFT_TRY(exporting::make_page(WEFT_TRY(replayer_for(options.reading))));
+  const outputs::Page page = WEFT_TRY(outputs::make_page(WEFT_TRY(replayer_for(options.reading))));
   WEFT_TRY(write_exported(options.output, page.html));
   return page.replay;
 }
@@ -72,22 +73,22 @@ Result<trace::Replay> export_profile(const ExportOptions& options) {
 }
 
 Result<void> write_folded(const analysis::StackProfile& profile, const std::string& output) {
-  return write_exported(output, exporting::folded_stacks(profile));
+  return write_exported(output, outputs::folded_stacks(profile));
 }
 
 Result<void> write_pprof(const analysis::StackProfile& profile, const std::string& output) {
-  const std::optional<std::string> content = exporting::pprof_profile(profile);
+  const std::optional<std::string> content = outputs::pprof_profile(profile);
   if (!content) return error("export.cannot_compress", {{"path", output}});
   return write_exported(output, *content);
 }
 
 Result<void> write_gmon(const analysis::StackProfile& profile, const std::string& folder) {
-  const std::vector<exporting::GmonFile> files = exporting::gmon_files(profile);
+  const std::vector<outputs::GmonFile> files = outputs::gmon_files(profile);
   if (files.empty()) return error("export.no_addresses");
   if (folder == "-" || folder.empty())
     return error("export.cannot_make_folder", {{"path", folder}, {"errno", Errno{ENOTDIR}}});
   WEFT_TRY(make_private_folder(folder));
-  for (const exporting::GmonFile& file : files)
+  for (const outputs::GmonFile& file : files)
     WEFT_TRY(write_exported(folder + "/" + file.name, file.content));
   return {};
 }
@@ -96,7 +97,7 @@ Result<trace::Replay> export_tfile(const ExportOptions& options) {
   if (options.reading.has_filter()) return error("export.tfile_not_filtered");
   const gdb::TraceFileExport exported =
       WEFT_TRY(gdb::export_trace_file(options.reading.path, options.output));
-  for (const Error& notice : exported.notices) show(notice, false, exporting::Severity::notice);
+  for (const Error& notice : exported.notices) show(notice, false, outputs::Severity::notice);
   return exported.replay;
 }
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "cli/command.h"
-#include "cli/entry_flag.h"
-#include "cli/messages.h"
-#include "cli/quantities.h"
+#include "cli/commands.h"
+#include "commands/entry_flag.h"
+#include "commands/messages.h"
+#include "commands/quantities.h"
 #include "gdb/kernel/kernel_inferior.h"
 #include "gdb/process/process_inferior.h"
 #include "gdb/server.h"
@@ -26,7 +26,7 @@ struct GdbserverOptions {
   std::optional<std::string> memory;
 };
 
-void show_gdbserver_notice(const Error& notice) { show(notice, false, exporting::Severity::notice); }
+void show_gdbserver_notice(const Error& notice) { show(notice, false, outputs::Severity::notice); }
 
 Result<int> serve_process(const GdbserverOptions& options) {
   if (options.command.empty() == !options.pid) return error("usage.no_debug_target");

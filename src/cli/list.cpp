@@ -1,10 +1,11 @@
 #include "cli/list.h"
 
 #include <algorithm>
+#include <list>
 #include <tuple>
 
 #include "base/names.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/listing.h"
 #include "lang/probe.h"
 #include "patch/dropped_result.h"
@@ -200,14 +201,20 @@ Result<void> list_modules(const ListOptions& options) {
                                  : lister.list(WEFT_TRY(parse_pattern(options.pattern)));
 }
 
-Result<int> run_list(ListOptions options) {
-  if ((options.pid != 0 || options.kernel || options.events) && options.pattern.empty())
-    std::swap(options.binary, options.pattern);
-  const std::array places = {!options.binary.empty(), options.pid != 0, options.kernel, options.events};
-  if (std::ranges::count(places, true) != 1) return error("usage.nothing_to_list");
-  WEFT_TRY(options.events   ? run_event_list(options)
-           : options.kernel ? run_kernel_list(options)
-                            : list_modules(options));
+struct ListingFlag {
+  ListSwitch listing;
+  bool is_given = false;
+};
+
+Result<int> run_list(ListOptions options, const std::list<ListingFlag>& listings) {
+  const auto others =
+      std::ranges::count(listings, true, &ListingFlag::is_given) + (options.pid != 0) + options.kernel;
+  if (others != 0 && options.pattern.empty()) std::swap(options.binary, options.pattern);
+  if (others + !options.binary.empty() != 1) return error("usage.nothing_to_list");
+  const auto given = std::ranges::find(listings, true, &ListingFlag::is_given);
+  WEFT_TRY(given != listings.end() ? given->listing.print(options.pattern, options.json)
+           : options.kernel        ? run_kernel_list(options)
+                                   : list_modules(options));
   return 0;
 }
 
@@ -215,16 +222,22 @@ Result<int> run_list(ListOptions options) {
 
 Command list_command() {
   const auto options = std::make_shared<ListOptions>();
-  return {"list",
-          "Show what can be probed; for one location, its variables",
-          {{"BINARY", &options->binary, "",
-            "An executable or a library; left out with -p, --kernel and --events"},
-           {"PATTERN", &options->pattern, "", "A wildcard, a source file, or a location"},
-           {"-p", &options->pid, "PID", "Look in this process's modules"},
-           {"--kernel", &options->kernel, "", "Look in the running kernel and its modules"},
-           {"--events", &options->events, "", "Show the events that profile and stat take"},
-           {"--json", &options->json, "", "Print JSON Lines"}},
-          [options] { return run_list(*options); }};
+  const auto listings = std::make_shared<std::list<ListingFlag>>();
+  Command command{"list",
+                  "Show what can be probed; for one location, its variables",
+                  {{"BINARY", &options->binary, "",
+                    "An executable or a library; left out with -p, --kernel and --events"},
+                   {"PATTERN", &options->pattern, "", "A wildcard, a source file, or a location"},
+                   {"-p", &options->pid, "PID", "Look in this process's modules"},
+                   {"--kernel", &options->kernel, "", "Look in the running kernel and its modules"}},
+                  [options, listings] { return run_list(*options, *listings); }};
+  for (const Feature& feature : all_features()) {
+    if (!feature.listing) continue;
+    ListingFlag& flag = listings->emplace_back(ListingFlag{*feature.listing});
+    command.flags.push_back({flag.listing.flag, &flag.is_given, "", flag.listing.help});
+  }
+  command.flags.push_back({"--json", &options->json, "", "Print JSON Lines"});
+  return command;
 }
 
 }  // namespace weft::cli

@@ -12,11 +12,9 @@ struct ListOptions {
   int pid = 0;
   std::string pattern;
   bool kernel = false;
-  bool events = false;
   bool json = false;
 };
 
 Result<void> run_kernel_list(const ListOptions& options);
-Result<void> run_event_list(const ListOptions& options);
 
 }  // namespace weft::cli

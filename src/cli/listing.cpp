@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
-#include "export/doubts.h"
-#include "export/escape.h"
-#include "export/spelling.h"
+#include "outputs/doubts.h"
+#include "outputs/escape.h"
+#include "outputs/spelling.h"
 
 namespace weft::cli {
 namespace {
 
-using exporting::json_string;
+using outputs::json_string;
 using symbols::Availability;
 using symbols::CodeSite;
 using symbols::Variable;
@@ -32,7 +32,7 @@ std::string position_json(const CodeSite& site) {
 }
 
 std::string exactness_json(const CodeSite& site) {
-  return exporting::exactness_keys(exporting::none_or_one(site.doubt));
+  return outputs::exactness_keys(outputs::none_or_one(site.doubt));
 }
 
 std::string exactness_text(const CodeSite& site) {
@@ -96,20 +96,18 @@ void Listing::print_section(const std::string& title, Table table) {
   for (auto& row : table) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column < row.size(); column++) {
-      row[column] = exporting::escape_for_terminal(row[column]);
-      widths[column] =
-          std::max(widths[column], std::min(exporting::display_width(row[column]), kWidestColumn));
+      row[column] = outputs::escape_for_terminal(row[column]);
+      widths[column] = std::max(widths[column], std::min(outputs::display_width(row[column]), kWidestColumn));
     }
   }
   std::string& out = output_.buffer();
-  out.append(std::exchange(is_empty_, false) ? "" : "\n").append(exporting::escape_for_terminal(title)) +=
-      '\n';
+  out.append(std::exchange(is_empty_, false) ? "" : "\n").append(outputs::escape_for_terminal(title)) += '\n';
   for (const auto& row : table) {
     size_t padding = 0;
     for (size_t column = 0; column < row.size(); column++) {
       padding += 2;
       if (!row[column].empty()) out.append(std::exchange(padding, 0), ' ') += row[column];
-      padding += widths[column] - std::min(widths[column], exporting::display_width(row[column]));
+      padding += widths[column] - std::min(widths[column], outputs::display_width(row[column]));
     }
     out += '\n';
     output_.flush_if_full();
@@ -134,7 +132,7 @@ void Listing::add_functions(const symbols::Module& module, const std::vector<Lis
     }
   }
   if (!json_)
-    print_section(module.path() + ": " + exporting::counted(functions.size(), "function"), std::move(table));
+    print_section(module.path() + ": " + outputs::counted(functions.size(), "function"), std::move(table));
 }
 
 void Listing::add_usdt_probes(const symbols::Module& module, const std::vector<symbols::UsdtProbe>& probes) {
@@ -152,7 +150,7 @@ void Listing::add_usdt_probes(const symbols::Module& module, const std::vector<s
     }
   }
   if (!json_)
-    print_section(module.path() + ": " + exporting::counted(probes.size(), "USDT site"), std::move(table));
+    print_section(module.path() + ": " + outputs::counted(probes.size(), "USDT site"), std::move(table));
 }
 
 void Listing::add_lines(const symbols::Module& module, const std::vector<CodeSite>& sites) {
@@ -175,7 +173,7 @@ void Listing::add_lines(const symbols::Module& module, const std::vector<CodeSit
                        first->function, exactness_text(least_sure)});
       if (last == sites.end() || last->file != first->file) {
         const std::string title =
-            first->file + ": " + exporting::counted(table.size() - 1, "line") + " with code";
+            first->file + ": " + outputs::counted(table.size() - 1, "line") + " with code";
         print_section(title, std::exchange(table, {}));
       }
     }
@@ -195,7 +193,7 @@ void Listing::add_kernel_functions(const std::vector<symbols::KernelSite>& sites
       table.push_back({site.module, "kernel:" + site.code.function});
     }
   }
-  if (!json_) print_section("kernel: " + exporting::counted(sites.size(), "function"), std::move(table));
+  if (!json_) print_section("kernel: " + outputs::counted(sites.size(), "function"), std::move(table));
 }
 
 void Listing::add_tracepoints(const std::vector<symbols::KernelSite>& sites) {
@@ -211,7 +209,7 @@ void Listing::add_tracepoints(const std::vector<symbols::KernelSite>& sites) {
                                                 site.code.function)});
     }
   }
-  if (!json_) print_section("kernel: " + exporting::counted(sites.size(), "tracepoint"), std::move(table));
+  if (!json_) print_section("kernel: " + outputs::counted(sites.size(), "tracepoint"), std::move(table));
 }
 
 void Listing::add_site(std::string_view module, const CodeSite& site, const symbols::Scope& scope,
@@ -242,7 +240,7 @@ void Listing::add_site(std::string_view module, const CodeSite& site, const symb
                             hex(site.address), site.file.empty() ? "" : ", ", position_text(site)),
                 std::move(table));
   if (site.doubt)
-    output_.buffer() += "  " + exporting::escape_for_terminal(exporting::doubt_text(*site.doubt)) + '\n';
+    output_.buffer() += "  " + outputs::escape_for_terminal(outputs::doubt_text(*site.doubt)) + '\n';
 }
 
 Result<void> Listing::finish() {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "export/line_output.h"
+#include "outputs/line_output.h"
 #include "symbols/kernel/kernel_scope.h"
 #include "symbols/scope.h"
 
@@ -38,7 +38,7 @@ class Listing {
 
   bool json_;
   bool is_empty_ = true;
-  exporting::LineOutput output_;
+  outputs::LineOutput output_;
 };
 
 }  // namespace weft::cli

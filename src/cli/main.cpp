@@ -6,31 +6,16 @@
 
 #include "base/descriptor_limit.h"
 #include "cli/command_line.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 
 namespace weft::cli {
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands;
-  commands.push_back(trace_command());
-  commands.push_back(syscalls_command());
-  commands.push_back(why_command());
-  commands.push_back(locks_command());
-  commands.push_back(profile_command());
-  commands.push_back(stat_command());
-  commands.push_back(calls_command());
-
-  commands.push_back(ctl_command());
-
-  commands.push_back(report_command());
-  commands.push_back(export_command());
-
-  commands.push_back(gdbserver_command());
-
-  commands.push_back(list_command());
-  commands.push_back(explain_command());
-  commands.push_back(doctor_command());
-  commands.push_back(generate_command());
+  std::vector<Command> commands = {trace_command()};
+  for (Feature& feature : all_features()) std::ranges::move(feature.commands, std::back_inserter(commands));
+  for (const auto make : {ctl_command, report_command, export_command, gdbserver_command, list_command,
+                          explain_command, doctor_command, generate_command})
+    commands.push_back(make());
   return commands;
 }
 
@@ -59,7 +44,7 @@ void report_lack_of_memory(bool json) {
       if (std::current_exception()) throw;
     } catch (const std::bad_alloc&) {
       munmap(kReserve, kReserveSize);
-      show(error("system.out_of_memory"), kAsJson, exporting::Severity::error);
+      show(error("system.out_of_memory"), kAsJson, outputs::Severity::error);
       _exit(kOwnFailure);
     }
     kUsual();
@@ -94,6 +79,6 @@ int main(int count, char** values) {
   // As in `weft trace ... | head`, where the reader has all that it wanted.
   if (status.error().name == "output.closed") return 0;
   const Error failure = cli::root_cause_of(status.error());
-  cli::show(failure, json, exporting::Severity::error);
+  cli::show(failure, json, outputs::Severity::error);
   return cli::status_for(failure);
 }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 
 namespace weft::cli {
 

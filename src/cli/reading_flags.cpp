@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "cli/messages.h"
-#include "cli/quantities.h"
+#include "commands/messages.h"
+#include "commands/quantities.h"
 #include "error/catalogue.h"
 
 namespace weft::cli {
@@ -78,7 +78,7 @@ Result<trace::Replayer> replayer_for(const ReadingFlags& flags, Printing printin
   const auto notify = [printing, json = flags.json,
                        shown = std::make_shared<std::set<std::string>>()](const Error& notice) {
     if (printing == Printing::nothing && shown->insert(message_of(notice)).second)
-      show(notice, json, exporting::Severity::notice);
+      show(notice, json, outputs::Severity::notice);
   };
   return trace::Replayer([filter, notify, shows_progress, path = flags.path](trace::Sink& sink) {
     std::error_code has_no_size;

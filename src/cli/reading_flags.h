@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/event_filter.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "trace/file.h"
 
 namespace weft::cli {

@@ -1,8 +1,9 @@
-#include "cli/messages.h"
+#include "cli/commands.h"
 #include "cli/reading_flags.h"
-#include "export/line_output.h"
-#include "export/occurrences.h"
-#include "export/slow_call_lines.h"
+#include "commands/messages.h"
+#include "outputs/line_output.h"
+#include "outputs/occurrences.h"
+#include "outputs/slow_call_lines.h"
 
 namespace weft::cli {
 namespace {
@@ -22,9 +23,8 @@ struct ReportOptions {
 
 class SlowCallSearch final : public analysis::ActivityObserver {
  public:
-  SlowCallSearch(size_t count, exporting::Format format)
-      : finder(count, [format](const analysis::Occurrence& it) { return exporting::values_of(it, format); }) {
-  }
+  SlowCallSearch(size_t count, outputs::Format format)
+      : finder(count, [format](const analysis::Occurrence& it) { return outputs::values_of(it, format); }) {}
 
   void on_span(const analysis::Span& span, const analysis::Occurrence* closing) override {
     if (closing != nullptr) finder.consider(span, *closing, reader);
@@ -40,7 +40,7 @@ class SlowCallSearch final : public analysis::ActivityObserver {
 Result<trace::Replay> report_slowest(const ReportOptions& options) {
   if (*options.slowest < 1 || *options.slowest > kMostSlowCalls)
     return error("usage.bad_slowest", {{"value", *options.slowest}, {"limit", kMostSlowCalls}});
-  const exporting::Format format = format_for(options.reading.json);
+  const outputs::Format format = format_for(options.reading.json);
   SlowCallSearch search(static_cast<size_t>(*options.slowest), format);
   const trace::Replay replay = WEFT_TRY(WEFT_TRY(replayer_for(options.reading))(search.reader));
   std::vector<analysis::SlowCall> calls = search.finder.take();
@@ -48,20 +48,19 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
     return replay.damage.value_or(error("report.no_timed_calls", {{"path", options.reading.path}}));
   WEFT_TRY(analysis::split_slow_calls(calls, WEFT_TRY(replayer_for({options.reading.path}))));
 
-  exporting::LineOutput output(STDOUT_FILENO);
+  outputs::LineOutput output(STDOUT_FILENO);
   for (size_t rank = 1; const analysis::SlowCall& call : calls)
-    output.buffer() +=
-        exporting::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
+    output.buffer() += outputs::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
   output.flush();
   WEFT_TRY(output.status());
   if (const uint64_t lost = search.reader.summary() ? analysis::lost_in_all(*search.reader.summary()) : 0)
     show(error("report.slowest_after_loss", {{"count", lost}}), options.reading.json,
-         exporting::Severity::notice);
+         outputs::Severity::notice);
   return replay;
 }
 
 Result<trace::Replay> report_everything(const ReportOptions& options) {
-  const auto printer = exporting::make_printer(
+  const auto printer = outputs::make_printer(
       {.format = format_for(options.reading.json), .print_events = !options.totals_only});
   return WEFT_TRY(replayer_for(options.reading, options.totals_only ? Printing::totals : Printing::events))(
       *printer);

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "cli/kernel_events.h"
-#include "cli/recording_flags.h"
-#include "export/spelling.h"
+#include "cli/commands.h"
+#include "commands/kernel_events.h"
+#include "commands/recording_flags.h"
 #include "kernel/probes/probe_source.h"
+#include "outputs/spelling.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
@@ -46,7 +47,7 @@ std::string describe_start(size_t probes, size_t sites, kernel::Categories categ
   std::vector<std::string> parts;
   if (probes != 0) {
     parts.push_back(
-        fmt::format("{} at {}", exporting::counted(probes, "probe"), exporting::counted(sites, "site")));
+        fmt::format("{} at {}", outputs::counted(probes, "probe"), outputs::counted(sites, "site")));
   }
   if (categories.any())
     parts.push_back(fmt::format("kernel events ({})", fmt::join(kernel::names_of(categories), ", ")));

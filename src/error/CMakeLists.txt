@@ -1,7 +1,7 @@
 add_subdirectory(c)
 weft_folder(error PUBLIC fmt::fmt PRIVATE weft_errors_objects)
 
-file(GLOB catalogues CONFIGURE_DEPENDS catalogue/*.json)
+file(GLOB catalogues CONFIGURE_DEPENDS catalogue/*.json ${PROJECT_SOURCE_DIR}/src/features/*/errors.json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalogues})
 string(ASCII 12 form_feed)
 foreach(catalogue ${catalogues})

@@ -1,1 +1,1 @@
-weft_folder(gdb PUBLIC weft_recording weft_export)
+weft_folder(gdb PUBLIC weft_recording weft_outputs)

@@ -30,10 +30,10 @@ void require(bool holds, std::string_view what) {
   std::abort();
 }
 
-void check_output(std::string_view output, exporting::Format format) {
+void check_output(std::string_view output, outputs::Format format) {
   while (!output.empty()) {
     const std::string_view line = output.substr(0, output.find('\n'));
-    if (format == exporting::Format::json) require(is_json_object(line), line);
+    if (format == outputs::Format::json) require(is_json_object(line), line);
     for (const char control : {'\0', '\a', '\b', '\r', '\033'})
       require(line.find(control) == std::string_view::npos, line);
     output.remove_prefix(std::min(output.size(), line.size() + 1));
@@ -42,8 +42,8 @@ void check_output(std::string_view output, exporting::Format format) {
 
 void check_error(const Error& failure) {
   require(find_in_catalogue(failure.name) != nullptr, failure.name);
-  for (const exporting::Format format : {exporting::Format::text, exporting::Format::json})
-    check_output(exporting::format_error(failure, format), format);
+  for (const outputs::Format format : {outputs::Format::text, outputs::Format::json})
+    check_output(outputs::format_error(failure, format), format);
 }
 
 }  // namespace weft::fuzz

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "error/result.h"
-#include "export/printers.h"
+#include "outputs/printers.h"
 
 namespace weft::fuzz {
 
@@ -20,7 +20,7 @@ T must(Result<T> result) {
 }
 
 // Text has nothing that a terminal obeys, and each line of JSON is an object.
-void check_output(std::string_view output, exporting::Format format);
+void check_output(std::string_view output, outputs::Format format);
 // It has words, and prints well.
 void check_error(const Error& failure);
 

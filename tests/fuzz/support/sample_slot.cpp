@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "layout/call_area.h"
-#include "layout/lock_tables.h"
+#include "features/calls/call_area.h"
+#include "features/locks/lock_area.h"
 #include "layout/slot_layout.h"
 
 namespace weft::fuzz {

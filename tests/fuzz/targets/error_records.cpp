@@ -10,7 +10,7 @@
 #include "base/descriptor.h"
 #include "error/catalogue.h"
 #include "error/records.h"
-#include "export/explanations.h"
+#include "outputs/explanations.h"
 #include "support/checks.h"
 #include "targets.h"
 
@@ -25,21 +25,21 @@ void check_words(const weft_entry& entry, const weft_record* record) {
     std::vector<char> text(room, 'x');
     const size_t again = weft_entry_words(&entry, record, "pt_BR.UTF-8", kAllWords, text.data(), room);
     require(again == length && std::strlen(text.data()) == room - 1, "words are cut as snprintf cuts");
-    check_output(text.data(), exporting::Format::text);
+    check_output(text.data(), outputs::Format::text);
   }
 }
 
 void explain(const weft_entry& entry, const weft_record& record, const weft_reader& reader) {
   check_words(entry, &record);
-  const exporting::Explanation explanation{decode_record(record, entry.name),
-                                           text_of(entry.error),
-                                           entry.source_name,
-                                           words_of(entry, &record, "en", WEFT_WORDS_MEANING),
-                                           words_of(entry, &record, "de", WEFT_WORDS_REMEDY),
-                                           reader.buffers,
-                                           reader.header.unix_seconds};
-  for (const exporting::Format format : {exporting::Format::text, exporting::Format::json})
-    check_output(exporting::format_explanation(explanation, format), format);
+  const outputs::Explanation explanation{decode_record(record, entry.name),
+                                         text_of(entry.error),
+                                         entry.source_name,
+                                         words_of(entry, &record, "en", WEFT_WORDS_MEANING),
+                                         words_of(entry, &record, "de", WEFT_WORDS_REMEDY),
+                                         reader.buffers,
+                                         reader.header.unix_seconds};
+  for (const outputs::Format format : {outputs::Format::text, outputs::Format::json})
+    check_output(outputs::format_explanation(explanation, format), format);
   if (find_in_catalogue(entry.name) != nullptr) check_error(explanation.error);
 }
 

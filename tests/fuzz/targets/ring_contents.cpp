@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <future>
 
-#include "layout/call_area.h"
+#include "features/calls/call_area.h"
+#include "features/calls/call_profiler.h"
+#include "features/locks/lock_area.h"
+#include "features/locks/locks.h"
 #include "layout/dropped_frames.h"
-#include "layout/lock_tables.h"
 #include "layout/shared_header.h"
 #include "layout/slot_layout.h"
-#include "recipes/calls.h"
-#include "recipes/locks.h"
 #include "recording/collector.h"
 #include "support/back_ends.h"
 #include "support/memory_file.h"
@@ -67,8 +67,8 @@ struct ProbedSubject {
 recording::Options options_for(Command command) {
   recording::Options options{.notify = check_error};
   if (command == Command::flight) options.flight.emplace();
-  if (command == Command::calls) must(recipes::add_call_profiler(options, {}));
-  if (command == Command::locks) recipes::add_user_locks(options);
+  if (command == Command::calls) must(calls::add_call_profiler(options, {}));
+  if (command == Command::locks) locks::add_user_locks(options);
   return options;
 }
 
@@ -250,10 +250,9 @@ class FakeRecording {
 void ring_contents(ByteView input) {
   ByteReader reader(input);
   const auto choices = reader.read<uint8_t>();
-  const exporting::Format format =
-      (choices & kAsJson) != 0 ? exporting::Format::json : exporting::Format::text;
+  const outputs::Format format = (choices & kAsJson) != 0 ? outputs::Format::json : outputs::Format::text;
   const MemoryFile output;
-  const auto printer = exporting::make_printer({format, output.descriptor(), output.descriptor()});
+  const auto printer = outputs::make_printer({format, output.descriptor(), output.descriptor()});
   if ((choices & kThroughFile) != 0) {
     const MemoryFile file;
     FakeRecording(choices).run(reader, *must(trace::create_trace_file(file.path())));

@@ -6,12 +6,12 @@
 #include "analysis/event_filter.h"
 #include "analysis/profile_feeders.h"
 #include "analysis/slow_calls.h"
-#include "export/occurrences.h"
-#include "export/page.h"
-#include "export/perfetto.h"
-#include "export/profile_formats.h"
-#include "export/slow_call_lines.h"
 #include "gdb/tfile/export.h"
+#include "outputs/occurrences.h"
+#include "outputs/page.h"
+#include "outputs/perfetto.h"
+#include "outputs/profile_formats.h"
+#include "outputs/slow_call_lines.h"
 #include "support/memory_file.h"
 #include "targets.h"
 #include "trace/framing.h"
@@ -19,7 +19,7 @@
 namespace weft::fuzz {
 namespace {
 
-using exporting::Format;
+using outputs::Format;
 
 Bytes file_with_chunk(ByteView content) {
   Bytes stored(ZSTD_compressBound(content.size()));
@@ -35,7 +35,7 @@ Bytes file_with_chunk(ByteView content) {
 
 void print_trace(const trace::Replayer& replay, Format format, const analysis::EventFilter& filter) {
   const MemoryFile output;
-  const auto printer = exporting::make_printer({format, output.descriptor(), output.descriptor()});
+  const auto printer = outputs::make_printer({format, output.descriptor(), output.descriptor()});
   const auto filtered = analysis::make_event_filter(filter, *printer, [](const Error&) {});
   const Result<trace::Replay> replayed = replay(filter.is_empty() ? *printer : *filtered);
   if (!replayed) return check_error(replayed.error());
@@ -57,22 +57,22 @@ class SlowestCalls final : public analysis::ActivityObserver {
     if (calls.empty() || !analysis::split_slow_calls(calls, replay)) return;
     for (const analysis::SlowCall& call : calls) {
       for (const Format format : {Format::text, Format::json})
-        check_output(exporting::format_slow_call(call, 1, reader_.run().start.nanoseconds, format), format);
+        check_output(outputs::format_slow_call(call, 1, reader_.run().start.nanoseconds, format), format);
     }
   }
 
  private:
   analysis::ActivityReader reader_{*this};
   analysis::SlowCallFinder finder_{
-      2, [](const analysis::Occurrence& it) { return exporting::values_of(it, Format::json); }};
+      2, [](const analysis::Occurrence& it) { return outputs::values_of(it, Format::json); }};
 };
 
 void export_profiles(const trace::Replayer& replay) {
   analysis::ProfileReader reader;
   if (!replay(reader) || reader.profile().measures.empty()) return;
-  check_output(exporting::folded_stacks(reader.profile()), Format::text);
-  require(exporting::pprof_profile(reader.profile()).has_value(), "a profile can be compressed");
-  for (const exporting::GmonFile& file : exporting::gmon_files(reader.profile()))
+  check_output(outputs::folded_stacks(reader.profile()), Format::text);
+  require(outputs::pprof_profile(reader.profile()).has_value(), "a profile can be compressed");
+  for (const outputs::GmonFile& file : outputs::gmon_files(reader.profile()))
     require(file.name.find('/') == std::string::npos, "a gmon file stays in its folder");
 }
 
@@ -90,9 +90,9 @@ void trace_file(ByteView input) {
   print_trace(replay, Format::text, {.from_ns = 1000, .probes = {"1", "s*"}});
   SlowestCalls().report(replay);
   export_profiles(replay);
-  std::ignore = exporting::make_page(replay);
+  std::ignore = outputs::make_page(replay);
   std::ignore =
-      replay(*exporting::make_perfetto_writer([] { return Descriptor::open("/dev/null", O_WRONLY); }));
+      replay(*outputs::make_perfetto_writer([] { return Descriptor::open("/dev/null", O_WRONLY); }));
   if (const auto exported = gdb::export_trace_file(file.path(), "/dev/null"))
     for (const Error& notice : exported->notices) check_error(notice);
 }

@@ -5,7 +5,7 @@
 #include <random>
 #include <sstream>
 
-#include "export/syscall_lines.h"
+#include "outputs/syscall_lines.h"
 
 namespace weft::syscalls {
 namespace {
@@ -42,8 +42,8 @@ TEST(Record, ContentsThatFindNoRoomAreCut) {
 TEST(Lines, AnyCallIsOneLineWithoutControlCharacters) {
   std::mt19937_64 random(1);
   std::string noise(300, '\0');
-  for (const exporting::Format format : {exporting::Format::text, exporting::Format::json}) {
-    exporting::SyscallLines lines(format, false);
+  for (const outputs::Format format : {outputs::Format::text, outputs::Format::json}) {
+    outputs::SyscallLines lines(format, false);
     for (uint32_t round = 0; round < 5000; round++) {
       for (char& byte : noise) byte = static_cast<char>(random() % 4 == 0 ? random() % 12 : random());
       Call call{.number = round % 500, .result = static_cast<int64_t>(random()) >> random() % 64};
@@ -57,7 +57,7 @@ TEST(Lines, AnyCallIsOneLineWithoutControlCharacters) {
       if (round % 7 == 0) record.resize(std::max<size_t>(record.size() / 2, call_schema().fixed_size));
       std::string out;
       lines.append_call(out, {}, {.record = record});
-      const bool has_titles = round == 0 && format == exporting::Format::text;
+      const bool has_titles = round == 0 && format == outputs::Format::text;
       ASSERT_EQ(std::ranges::count_if(out, [](unsigned char byte) { return byte < ' '; }), has_titles ? 2 : 1)
           << out;
     }

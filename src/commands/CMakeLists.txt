@@ -1,0 +1,1 @@
+weft_folder(commands PUBLIC weft_recording weft_outputs)

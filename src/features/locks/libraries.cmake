@@ -1,0 +1,2 @@
+find_package(asmjit REQUIRED)
+target_link_libraries(${feature} PRIVATE asmjit::asmjit)

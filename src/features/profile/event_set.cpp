@@ -1,0 +1,106 @@
+#include "features/profile/event_set.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernel/perf_open.h"
+#include "process/access.h"
+#include "process/proc_files.h"
+
+namespace weft::profiling {
+namespace {
+
+constexpr int kOpeningAttempts = 8;
+
+}  // namespace
+
+void EventSet::choose_units(const perf_event_attr& attributes) {
+  static const std::vector<CoreKind> kKinds = read_core_kinds();
+  if (is_counted_by_cores(attributes, kKinds)) {
+    for (const CoreKind& kind : kKinds) {
+      std::optional<perf_event_attr> own = event_for(kind, attributes);
+      if (own && kernel::open_perf_event(*own, 0, -1)) {
+        units_.push_back({*own, kind.cpus});
+      } else {
+        cores_left_out_.push_back(kind.name);
+      }
+    }
+  }
+  if (!units_.empty()) return;
+  // If no kind took it, opening it as it is says why.
+  units_.push_back({attributes});
+  cores_left_out_.clear();
+}
+
+Result<void> EventSet::add(int32_t tid, bool on_each_cpu) {
+  const int cpus = on_each_cpu ? static_cast<int>(sysconf(_SC_NPROCESSORS_CONF)) : 0;
+  for (size_t index = 0; index < units_.size(); index++) {
+    Unit& unit = units_[index];
+    for (int cpu = on_each_cpu ? 0 : -1; cpu < cpus; cpu++) {
+      if (on_each_cpu && !unit.cpus.empty() && !unit.cpus.contains(cpu)) continue;
+      Result<Descriptor> event = kernel::open_perf_event(unit.attributes, tid, cpu);
+      if (event) {
+        events_.push_back({std::move(*event), cpu, index});
+        continue;
+      }
+      // The thread has ended, or the CPU is off.
+      if (kernel::errno_of(event.error()) != ESRCH && kernel::errno_of(event.error()) != ENODEV)
+        return event.error();
+    }
+  }
+  return {};
+}
+
+Result<EventSet> EventSet::open(perf_event_attr attributes, const kernel::SourceContext& context,
+                                Spread spread) {
+  EventSet set;
+  set.is_inherited_ = context.pid != 0;
+  attributes.disabled = 1;
+  attributes.enable_on_exec = context.is_launched && set.is_inherited_;
+  attributes.inherit = set.is_inherited_;
+  attributes.inherit_thread = set.is_inherited_ && !context.follow;
+  set.choose_units(attributes);
+  if (context.pid == 0) {
+    WEFT_TRY(set.add(-1, true));
+    return set;
+  }
+  // Nothing tells whether a thread that began meanwhile has inherited the event, and it must not get two.
+  for (int attempt = 0; attempt < kOpeningAttempts && (attempt == 0 || set.doubtful_threads_ != 0);
+       attempt++) {
+    set.events_.clear();
+    set.doubtful_threads_ = 0;
+    std::vector<pid_t> threads = process::list_threads(context.pid);
+    for (const pid_t tid : threads) WEFT_TRY(set.add(tid, spread == Spread::per_thread_and_cpu));
+    std::ranges::sort(threads);
+    for (const pid_t tid : process::list_threads(context.pid)) {
+      if (!std::ranges::binary_search(threads, tid)) set.doubtful_threads_++;
+    }
+  }
+  if (set.events_.empty()) return process::explain_refusal(context.pid);
+  return set;
+}
+
+// An event's reading includes those of the threads that have inherited it.
+CounterReading EventSet::read_count() const {
+  std::vector<CounterReading> by_unit(units_.size());
+  for (const OpenEvent& event : events_) {
+    CounterReading one;
+    if (::read(event.descriptor.get(), &one, sizeof one) == sizeof one)
+      by_unit[event.unit] = by_unit[event.unit] + one;
+  }
+  if (!is_inherited_) return std::accumulate(by_unit.begin(), by_unit.end(), CounterReading());
+  CounterReading sum = add_up_kinds(by_unit);
+  // Time on the other cores is no turn that it has missed, so it must not be scaled up.
+  if (!cores_left_out_.empty()) sum.enabled_ns = sum.running_ns;
+  return sum;
+}
+
+void EventSet::set_enabled(bool enabled) const {
+  for (const OpenEvent& event : events_)
+    ioctl(event.descriptor.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+}  // namespace weft::profiling

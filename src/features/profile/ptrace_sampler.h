@@ -1,0 +1,43 @@
+// Samples threads with ptrace, holding each only for the moment of its sample. It is a process of its own, so
+// the target is let go however weft ends.
+#pragma once
+
+#include "features/profile/capture.h"
+#include "features/profile/child_watch.h"
+
+namespace weft::profiling {
+
+struct SamplerOptions {
+  int32_t pid = 0;
+  bool follow = false;
+  uint64_t period_ns = 0;
+  Period period = Period::exact;
+};
+
+// Followed by `size` bytes: a stack's copy, a path or a name.
+struct SamplerMessage {
+  enum class Kind : uint32_t { sample, sample_32_bit, code, deleted_code, name, progress, end };
+
+  Kind kind = Kind::progress;
+  uint32_t size = 0;
+  uint64_t time_ns = 0;
+  int32_t pid = 0;
+  int32_t tid = 0;
+  uint64_t lost = 0;  // these three are so far
+  ChildWatch::Counts children;
+  uint64_t unsampled_ns = 0;
+  UserRegisters registers;
+  RuntimeRange range;
+  uint64_t offset = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+};
+
+// What weft may send, a byte each.
+enum class SamplerRequest : uint8_t { pause, resume };
+
+// Sends an errno that says whether it may attach, and then messages, until the other end of the socket is
+// shut down or no process is left.
+[[noreturn]] void run_sampler(const SamplerOptions& options, int socket);
+
+}  // namespace weft::profiling

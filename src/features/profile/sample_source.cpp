@@ -1,0 +1,154 @@
+#include "features/profile/sample_source.h"
+
+#include <unistd.h>
+
+#include "features/profile/kernel_names.h"
+#include "features/profile/processes.h"
+#include "features/profile/unwinder.h"
+#include "trace/sample.h"
+
+namespace weft::profiling {
+namespace {
+
+constexpr uint64_t kLongestPollNs = 20'000'000;
+
+class SampleSource final : public kernel::Source {
+ public:
+  SampleSource(std::unique_ptr<Capture> capture, SampleSettings settings,
+               const kernel::SourceContext& context)
+      : capture_(std::move(capture)),
+        settings_(std::move(settings)),
+        totals_(settings_.totals),
+        schema_(trace::sample_schema(context.fresh_schema_id(), totals_.event, settings_.is_duration)),
+        follows_(context.follow || context.pid == 0) {
+    if (context.pid != 0) processes_.at(context.pid);
+  }
+
+  Result<Progress> poll(kernel::SourceOutput& output) override {
+    if (!std::exchange(has_defined_, true)) {
+      output.define(schema_);
+      if (settings_.duration_ns) end_ns_ = monotonic_ns() + *settings_.duration_ns;
+    }
+    if (next_ == observations_.size()) {
+      observations_.clear();
+      next_ = 0;
+      progress_ = capture_->read(observations_);
+    }
+    for (const uint64_t start = monotonic_ns(); next_ < observations_.size(); next_++) {
+      if (monotonic_ns() - start > kLongestPollNs) return Progress{observations_[next_].time_ns, true};
+      take(observations_[next_], output);
+    }
+    return progress_;
+  }
+
+  // During a pause, code comes and goes unseen.
+  void set_paused(bool paused) override {
+    capture_->set_paused(paused);
+    if (!paused) processes_.mark_all_stale();
+  }
+
+  void stop() override { capture_->stop(); }
+  [[nodiscard]] bool is_following() const override { return follows_ && capture_->has_live_thread(); }
+
+  Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+    totals_.taken = totals.events_of(schema_.id);
+    totals_.lost = capture_->lost();
+    totals_.unsampled_ns = capture_->unsampled_ns();
+    totals.summary.sampling = totals_;
+    std::vector<Error>& notices = totals.summary.notices;
+    notices.insert(notices.end(), settings_.notices.begin(), settings_.notices.end());
+    capture_->add_notices(notices);
+    if (children_left_out_ != 0)
+      notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
+    return {};
+  }
+
+ private:
+  void take(const Observation& observation, kernel::SourceOutput& output) {
+    // Sampling may outlast --duration while debug information is being read.
+    if (observation.pid == own_pid_ || observation.time_ns > end_ns_ || settings_.limit == 0) return;
+    const auto* fork = std::get_if<Forked>(&observation.what);
+    totals_.threads_ended += std::holds_alternative<Exited>(observation.what) ? 1U : 0U;
+    if (const auto* sample = std::get_if<RawSample>(&observation.what)) {
+      add_sample(observation, *sample, output);
+    } else if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) {
+      children_left_out_++;
+    } else {
+      processes_.apply(observation);
+    }
+  }
+
+  // Returns whether the innermost has a name.
+  bool add_kernel_frames(const RawSample& sample, kernel::SourceOutput& output) {
+    bool has_name = false;
+    for (const uint64_t address : sample.kernel_stack) {
+      if (frames_.size() == trace::kMostSampleFrames) break;
+      frames_.push_back(frames_.empty() ? address : address - 1);
+      has_name |= kernel_names_.name(frames_.back(), output) && frames_.size() == 1;
+    }
+    return has_name;
+  }
+
+  void add_sample(const Observation& origin, const RawSample& sample, kernel::SourceOutput& output) {
+    SampledProcess& process = processes_.at(origin.pid);
+    frames_.clear();
+    bool has_name = add_kernel_frames(sample, output);
+    if (frames_.empty() || (sample.user && process.space->has_code_at(sample.user->rip)))
+      process.is_in_exec = false;
+    StackEnd end = StackEnd::outermost;
+    // A process has no stack of its own while it is being made or torn down.
+    const bool has_user_stack =
+        sample.user && !process.is_in_exec &&
+        (frames_.empty() || !sample.user_stack.empty() || process.space->has_code_at(sample.user->rip));
+    if (has_user_stack) end = unwind(sample, *process.space, origin.pid, output, frames_);
+    if (has_user_stack && sample.kernel_stack.empty())
+      has_name = process.space->place_at(sample.user->rip, origin.pid, output).has_name;
+
+    settings_.limit--;
+    totals_.unresolved += has_name ? 0 : 1;
+    totals_.cut_too_deep += end == StackEnd::too_deep ? 1 : 0;
+    totals_.cut_no_rule += end == StackEnd::no_rule ? 1 : 0;
+    output.add_in_space(origin.pid, origin.tid, process.space->id(), record_of(origin, sample, end));
+  }
+
+  ByteView record_of(const Observation& origin, const RawSample& sample, StackEnd end) {
+    const auto stack_size = static_cast<uint16_t>(frames_.size() * sizeof(uint64_t));
+    trace::SampleRecord record{
+        .header = {origin.time_ns, schema_.id, static_cast<uint16_t>(sizeof record + stack_size)},
+        .stack_status =
+            end == StackEnd::outermost ? trace::ValueStatus::present : trace::ValueStatus::truncated,
+        .weight = sample.weight,
+        .stack = {sizeof record, stack_size}};
+    processes_.thread_name(origin.pid, origin.tid).copy(record.thread_name, sizeof record.thread_name - 1);
+    record_.clear();
+    append(record_, bytes_of(record));
+    append(record_, {reinterpret_cast<const uint8_t*>(frames_.data()), stack_size});
+    return record_;
+  }
+
+  std::unique_ptr<Capture> capture_;
+  SampleSettings settings_;
+  trace::SamplingTotals totals_;
+  trace::Schema schema_;
+  bool follows_;
+  bool has_defined_ = false;
+  int32_t own_pid_ = getpid();
+  uint64_t end_ns_ = UINT64_MAX;
+  std::vector<Observation> observations_;
+  size_t next_ = 0;
+  Progress progress_;  // once all of those are taken
+  uint64_t children_left_out_ = 0;
+  SampledProcesses processes_;
+  KernelNames kernel_names_;
+  std::vector<uint64_t> frames_;
+  Bytes record_;
+};
+
+}  // namespace
+
+std::unique_ptr<kernel::Source> make_sample_source(std::unique_ptr<Capture> capture, SampleSettings settings,
+                                                   const kernel::SourceContext& context) {
+  return std::make_unique<SampleSource>(std::move(capture), std::move(settings), context);
+}
+
+}  // namespace weft::profiling

@@ -1,0 +1,70 @@
+#include <unistd.h>
+
+#include "commands/feature.h"
+#include "commands/recording_flags.h"
+#include "error/records.h"
+#include "features/why/failure_source.h"
+#include "outputs/failure_log.h"
+#include "recording/recording.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int kNotFoundStatus = 127;
+
+struct WhyFlags {
+  RecordingFlags recording;
+  why::WhyOptions recipe;
+  std::optional<std::string> log;
+};
+
+Result<int> run_why(const WhyFlags& flags) {
+  recording::Options recording = WEFT_TRY(recording_options("why", flags.recording));
+  why::WhyOptions recipe = flags.recipe;
+  recipe.wait_when_full = recording.wait_when_full;
+  recording.sources = {WEFT_TRY(why::failure_source(recipe))};
+  recording.reports_failed_launch = true;
+  if (flags.log) {
+    recording.open_output = [&, open = recording.open_output]() -> Result<std::unique_ptr<trace::Sink>> {
+      // A log that cannot be written is refused before the command runs.
+      WEFT_TRY(append_to_log(*flags.log, {}));
+      return outputs::make_failure_log(*flags.log, WEFT_TRY(open()));
+    };
+  }
+  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
+    announce_start(flags.recording, pid, "failed calls");
+  };
+  Result<int> status = recording::record(recording);
+  // The command is there, and the results say what it lacks.
+  const bool is_explained = !status && status.error().name == "command.not_found" &&
+                            access(flags.recording.command.front().c_str(), F_OK) == 0 &&
+                            flags.recording.command.front().find('/') != std::string::npos;
+  return is_explained ? kNotFoundStatus : status;
+}
+
+Command why_command() {
+  const auto flags = std::make_shared<WhyFlags>();
+  Command command{
+      "why",
+      "Name the cause of each system call that fails",
+      {{"--all", &flags->recipe.shows_routine, "", "Also show routine failures, such as library search"},
+       {"--log", &flags->log, "FILE", "Also append the records to this log, for weft explain"},
+       {"--ptrace", &flags->recipe.use_ptrace, "",
+        "Hold each failing thread while its files are looked at, which slows all calls"}},
+      [flags] { return run_why(*flags); }};
+  add_recording_flags(command, flags->recording);
+  return command;
+}
+
+std::vector<Verdict> verdicts(const Facilities& can) {
+  return {verdict_on("why", {either(can.bpf, can.launching)}, {{can.bpf, "through ptrace, which is slow"}})};
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+namespace weft::features {
+
+cli::Feature why() { return {{cli::why_command()}, cli::verdicts}; }
+
+}  // namespace weft::features

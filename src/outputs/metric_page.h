@@ -1,0 +1,40 @@
+// Prometheus's text format.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft::outputs {
+
+class MetricLabels {
+ public:
+  // Any text can be a name: it is made into one that Prometheus allows, and that is not taken.
+  [[nodiscard]] MetricLabels with(std::string_view name, std::string_view value) const;
+  [[nodiscard]] MetricLabels with_bound(std::string_view bound) const;
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  // Prometheus gives a meaning of its own to these.
+  std::vector<std::string> taken_ = {"le", "quantile", "job", "instance"};
+  std::string text_;
+};
+
+struct MetricFamily {
+  std::string_view name;
+  std::string_view type;
+  std::string_view help;
+};
+
+// Keeps the samples of each family together, as the format demands.
+class MetricPage {
+ public:
+  void add(const MetricFamily& family, const MetricLabels& labels, std::string_view value,
+           std::string_view suffix = "");
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::map<std::string_view, std::string> families_;
+};
+
+}  // namespace weft::outputs

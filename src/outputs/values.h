@@ -1,0 +1,37 @@
+// One field of a record, as text or as JSON.
+#pragma once
+
+#include <string>
+
+#include "analysis/field_value.h"
+#include "analysis/symbol_names.h"
+#include "trace/code_word.h"
+
+namespace weft::outputs {
+
+// The names of code addresses in the process that made a record.
+struct CodeNames {
+  const analysis::SymbolNames& symbols;
+  trace::AddressSpaceId space = 0;
+
+  [[nodiscard]] const trace::Symbol* find(uint64_t address) const { return symbols.find(space, address); }
+
+  // A pointer's value has no mark. Nor has its symbol, in the files of release 0.1.0.
+  [[nodiscard]] const trace::Symbol* find_pointee(uint64_t address) const {
+    const trace::Symbol* symbol = find(trace::own_address_word(address));
+    return symbol != nullptr ? symbol : find(address);
+  }
+};
+
+// Whether its text is indented lines, each with a line break before it, and not part of a line.
+bool takes_lines(const analysis::FieldValue& value);
+
+// As GDB would print it.
+void append_text_value(std::string& out, const analysis::FieldValue& value, CodeNames names);
+
+// Returns whether some of the value was cut off.
+bool append_json_value(std::string& out, const analysis::FieldValue& value, CodeNames names);
+// NaN and the infinities are strings.
+void append_json_floating(std::string& out, const analysis::Floating& value);
+
+}  // namespace weft::outputs

@@ -1,0 +1,32 @@
+// The start of a forked process that uses ptrace, and is not the keeper.
+#pragma once
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdint>
+
+#include "base/descriptor.h"
+
+namespace weft::process {
+
+// Afterwards neither the terminal nor a signal disturbs it, and `socket` is descriptor 0 and its only one.
+inline void isolate_tracer_process(int socket) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  setsid();
+  dup2(socket, 0);
+  close_range(1, UINT32_MAX, 0);
+}
+
+// Readable when a traced thread has stopped.
+inline Descriptor open_stop_signals() {
+  sigset_t children;
+  sigemptyset(&children);
+  sigaddset(&children, SIGCHLD);
+  return Descriptor(signalfd(-1, &children, SFD_NONBLOCK));
+}
+
+}  // namespace weft::process
