@@ -66,7 +66,9 @@ def still_open(result):
 
 
 def notices(result):
-    return [json.loads(line) for line in result.stderr.splitlines() if line.startswith("{")]
+    """Without that of waits for the C library's own locks, on which threads that start or end can always meet."""
+    found = [json.loads(line) for line in result.stderr.splitlines() if line.startswith("{")]
+    return [it for it in found if it["name"] != "locks.other_waits" or it["fields"].get("in_c_library") != it["fields"]["count"]]
 
 
 def place(found):
