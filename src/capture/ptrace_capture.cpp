@@ -11,6 +11,7 @@
 #include "process/access.h"
 #include "process/lingering.h"
 #include "process/longest_pause.h"
+#include "process/seccomp.h"
 
 namespace weft::capture {
 namespace {
@@ -104,6 +105,7 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
                                                      const kernel::SourceContext& context,
                                                      bool wait_when_full, const ExitHook& at_exit) {
   Mapping state = WEFT_TRY(shared_page());
+  WEFT_TRY(process::check_restarts(context.pid));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);

@@ -4,11 +4,11 @@
 #include <sys/uio.h>
 
 #include <array>
-#include <sstream>
 
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/x86_64.h"
 #include "capture/bpf/failure_copies.h"
 #include "process/interruptible_calls.h"
 #include "process/lingering.h"
@@ -87,22 +87,17 @@ bool copy_failure(const weft_call_plan& plan, weft_report& report) {
 }
 
 std::optional<weft_call> read_waiting_call(const weft_capture_plan& plan, int pid, int tid) {
-  constexpr uint16_t kSyscallInstruction = 0x050f;
-  const Result<std::string> text = read_file(process::proc_path(tid, "syscall"));
-  if (!text) return std::nullopt;
+  const auto slept_in = process::SystemCall::slept_in(pid, tid);
+  if (!slept_in) return std::nullopt;
+  const auto& [shown, resumption] = *slept_in;
   weft_call call{{.time_ns = monotonic_ns(), .pid = pid, .tid = tid, .kind = WEFT_CALL_WAITING}};
-  std::istringstream words(*text);
-  words >> call.head.number >> std::hex;
-  for (__u64& argument : call.head.arguments) words >> argument;
-  uint64_t stack = 0;
-  uint64_t resumption = 0;
+  call.head.number = static_cast<uint32_t>(shown.number);
+  std::ranges::copy(shown.arguments, call.head.arguments);
   uint16_t instruction = 0;
-  if (!(words >> stack >> resumption)) return std::nullopt;
   if (weft_read(tid, &instruction, sizeof instruction, resumption - sizeof instruction) == 0)
     return std::nullopt;
-  call.head.is_32_bit = instruction != kSyscallInstruction;
+  call.head.is_32_bit = instruction != kSystemCallOpcode;
   if (call.head.is_32_bit == 0) {
-    const process::SystemCall shown{pid, tid, call.head.number};
     if (may_be_wefts_step(shown)) return std::nullopt;
     call.head.number = static_cast<uint32_t>(shown.number_before_restart(resumption));
   }

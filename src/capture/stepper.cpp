@@ -15,6 +15,7 @@
 #include <csignal>
 #include <map>
 
+#include "base/timespec.h"
 #include "capture/remote_copies.h"
 #include "process/call_deadlines.h"
 #include "process/lingering.h"
@@ -28,7 +29,6 @@ namespace {
 using process::Event;
 
 constexpr uint64_t kPauseNs = 10'000'000;
-constexpr uint64_t kCodeSegment64 = 0x33;
 constexpr uint64_t kSendIntervalNs = 2'000'000;
 
 // The first list has the numbers of the 32-bit ABI.
@@ -115,7 +115,7 @@ int Stepper::attach() {
     count = threads_.size();
     for (const pid_t tid : process::list_threads(options_.pid)) {
       if (threads_.contains(tid)) continue;
-      for (const process::Thread& seized : process::seize_or_take_over(tid, options_.pid, trace_options())) {
+      for (process::Thread& seized : process::seize_or_take_over(tid, options_.pid, trace_options())) {
         seized.interrupt();
         threads_.try_emplace(seized.tid, seized);
       }
@@ -317,7 +317,7 @@ bool Stepper::keep_up() {
 
 void Stepper::sleep(uint64_t longest_ns, short socket_events) {
   std::array<pollfd, 2> sources = {{{socket_, socket_events}, {stops_.get(), POLLIN}}};
-  const timespec timeout{0, static_cast<long>(longest_ns)};
+  const timespec timeout = to_timespec(longest_ns);
   ppoll(sources.data(), sources.size(), &timeout, nullptr);
   if (sources[0].revents != 0) next_send_ns_ = 0;
   if (signalfd_siginfo info{}; sources[1].revents != 0 && ::read(stops_.get(), &info, sizeof info) > 0)

@@ -51,7 +51,7 @@ bool SavedState::widen(RegisterMask written, bool calls) {
 }
 
 void SavedState::emit_prologue(Emitter& code) const {
-  if (moves_stack() && !is_handler_) code.lea(rsp, x86::ptr(rsp, -kRedZone));
+  if (moves_stack() && !is_handler_) code.lea(rsp, x86::ptr(rsp, -kRedZoneSize));
   for (uint32_t number = 0; number < pushed_.size(); number++) {
     if (pushed_[number]) code.push(x86::gpq(number));
   }
@@ -67,7 +67,7 @@ void SavedState::emit_epilogue(Emitter& code) const {
   for (uint32_t number = 16; number-- > 0;) {
     if (pushed_[number]) code.pop(x86::gpq(number));
   }
-  if (moves_stack() && !is_handler_) code.lea(rsp, x86::ptr(rsp, kRedZone));
+  if (moves_stack() && !is_handler_) code.lea(rsp, x86::ptr(rsp, kRedZoneSize));
 }
 
 void SavedState::emit_handler_call_setup(Emitter& code) const {
@@ -90,7 +90,7 @@ Place SavedState::program_register(Register name) const {
   if (is_handler_ && kScratchRegisters[number]) return {handed_over(number)};
   if (name == Register::rsp) {
     const int32_t words = static_cast<int32_t>(pushed_.count()) + (flags_pushed_ ? 1 : 0);
-    return {x86::ptr(rsp, moves_stack() ? kRedZone + words * kWord : 0), true};
+    return {x86::ptr(rsp, moves_stack() ? kRedZoneSize + words * kWord : 0), true};
   }
   if (pushed_[number]) return {pushed_place(number)};
   return {x86::gpq(number)};

@@ -1,6 +1,7 @@
 // What a body or a return handler saves of the program's state, and where that can then be found.
 #pragma once
 
+#include "base/x86_64.h"
 #include "codegen/emitter.h"
 
 namespace weft::codegen {
@@ -30,9 +31,9 @@ class SavedState {
   void below_red_zone(Emitter& code, Emit emit_path) const {
     const bool must_skip = !moves_stack() && !is_handler_;
     code.without_effects([&] {
-      if (must_skip) code.lea(rsp, x86::ptr(rsp, -kRedZone));
+      if (must_skip) code.lea(rsp, x86::ptr(rsp, -kRedZoneSize));
       emit_path();
-      if (must_skip) code.lea(rsp, x86::ptr(rsp, kRedZone));
+      if (must_skip) code.lea(rsp, x86::ptr(rsp, kRedZoneSize));
     });
   }
   // Fills HandlerCall, except for its key, and puts the other registers back.
@@ -49,8 +50,6 @@ class SavedState {
   }
 
  private:
-  static constexpr int32_t kRedZone = 128;
-
   SavedState(RegisterMask dead, RegisterMask read, bool keeps_flags, bool is_handler);
   [[nodiscard]] bool moves_stack() const { return pushed_.any() || flags_pushed_ || calls_; }
   [[nodiscard]] Mem pushed_place(size_t number) const;

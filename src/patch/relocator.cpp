@@ -1,5 +1,6 @@
 #include "patch/relocator.h"
 
+#include "base/x86_64.h"
 #include "patch/operands.h"
 
 namespace weft::patch {
@@ -7,7 +8,6 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-constexpr int32_t kRedZone = 128;
 constexpr int32_t kSlot = 8;
 constexpr uint8_t kNearJumpSize = 5;
 constexpr uint8_t kFarJumpSize = 14;
@@ -194,7 +194,7 @@ void Relocator::borrow(Standing& standing, int32_t gap, Register reg, FileAddres
 
 // Leaves rsp one slot below the red zone, and what is stored at `address` in slot(%rsp).
 void Relocator::load_far_onto_stack(Standing& standing, FileAddress address, int32_t slot) {
-  borrow(standing, kRedZone + kSlot, Register::rax, address);
+  borrow(standing, kRedZoneSize + kSlot, Register::rax, address);
   writer_.instruction(standing, {0x48, 0x8b, 0x00});        // mov (%rax),%rax
   writer_.instruction(standing, {0x48, 0x89, 0x84, 0x24});  // mov %rax,slot+8(%rsp)
   writer_.raw(bytes_of(slot + kSlot));
@@ -205,7 +205,7 @@ void Relocator::load_far_onto_stack(Standing& standing, FileAddress address, int
 
 void Relocator::jump_through_far_pointer(Standing standing, FileAddress pointer) {
   load_far_onto_stack(standing, pointer, 0);
-  writer_.instruction(standing, {0xc2, kRedZone, 0});  // ret $128
+  writer_.instruction(standing, {0xc2, kRedZoneSize, 0});  // ret $128
 }
 
 Result<void> Relocator::move_far(const Instruction& instruction, ByteView bytes) {
@@ -215,17 +215,17 @@ Result<void> Relocator::move_far(const Instruction& instruction, ByteView bytes)
     return {};
   }
   if (is_full_push(bytes)) {
-    load_far_onto_stack(standing, instruction.target, kRedZone);
-    add_to_rsp(standing, kRedZone);
+    load_far_onto_stack(standing, instruction.target, kRedZoneSize);
+    add_to_rsp(standing, kRedZoneSize);
     return {};
   }
   const auto rebased = rebase(bytes);
   if (!rebased) return error("site.cannot_move_far", {{"address", Hex{instruction.address.value}}});
-  borrow(standing, kRedZone, rebased->base, instruction.target);
+  borrow(standing, kRedZoneSize, rebased->base, instruction.target);
   writer_.instruction(standing, rebased->bytes);
   standing.point = after(instruction);
   writer_.instruction(standing, with_register(0x58, rebased->base));  // pop
-  add_to_rsp({after(instruction), kRedZone}, kRedZone);
+  add_to_rsp({after(instruction), kRedZoneSize}, kRedZoneSize);
   return {};
 }
 

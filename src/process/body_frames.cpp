@@ -14,7 +14,6 @@ constexpr std::string_view kRestoreOverflow = "\x04\x7f";
 constexpr std::string_view kRestoreOtherFlags = "\x9e";
 constexpr char kPushOpcode = 0x50;
 constexpr char kPopOpcode = 0x58;
-constexpr uint64_t kRedZoneSize = 128;
 constexpr uint64_t kLongestPrologue = 64;
 
 bool skip(std::string_view& instructions, std::string_view expected) {

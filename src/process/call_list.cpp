@@ -140,7 +140,7 @@ Result<uint64_t> CallList::run_some(std::string_view name, std::span<const Call>
   for (const Call& call : calls) append(image, bytes_of(call));
   WEFT_TRY(memory_.write(routine_, image));
 
-  registers.orig_rax = ~0ULL;  // there is no call to restart
+  registers.orig_rax = kNoCall;
   registers.rip = address_of(weft_call_list_entry).value;
   registers.r13 = 0;
   registers.r14 = routine_.value + image.size();
@@ -174,12 +174,12 @@ Result<uint64_t> CallList::create_memory_file(uint64_t flags) {
 // It runs from the fork's own `syscall`, and gives what that gives a child. So without a keeper the program
 // goes on too, with only two arguments of that call changed.
 bool CallList::unmap_own_region(RuntimeRange range) {
-  const RuntimeAddress fork_call(saved_registers_.rip - sizeof kSystemCallOpcode);
+  const RuntimeAddress fork_call(saved_registers_.rip - kSystemCallLength);
   if (thread_.pending_signal || memory_.read_value<uint16_t>(fork_call) != kSystemCallOpcode) return false;
   Registers& registers = thread_.registers() = saved_registers_;
   registers.rip = fork_call.value;
   registers.rax = SYS_munmap;
-  registers.orig_rax = ~0ULL;
+  registers.orig_rax = kNoCall;
   registers.rdi = range.begin.value;
   registers.rsi = range.size();
   thread_.set_signal_mask(saved_mask_);

@@ -207,11 +207,10 @@ bool Debugger::lets_run(Thread& thread) {
 }
 
 void Debugger::prepare_step(Thread& thread) {
-  constexpr uint16_t kSyscallInstruction = 0x050f;
   state_of(thread).has_stepped_instruction |= is_at_instruction(code(), thread.pc());
   // A step does not stop at the system call by which a handler returns.
   const Memory& memory = target_.space_.memory;
-  if (!thread.diversions.empty() && memory.read_value<uint16_t>(thread.pc()) == kSyscallInstruction)
+  if (!thread.diversions.empty() && memory.read_value<uint16_t>(thread.pc()) == kSystemCallOpcode)
     target_.installation_->complete_diversions(thread, memory, thread.registers().rax == SYS_rt_sigreturn);
 }
 

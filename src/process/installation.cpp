@@ -74,11 +74,10 @@ Result<void> Installation::take_out(layout::Plan& plan, const StoppedProcess& pr
 
 std::set<RuntimeAddress> Installation::places_disturbed_by(const layout::Plan& plan,
                                                            const std::set<RuntimeAddress>& places) const {
-  // A restart goes back to the instruction before the place.
-  constexpr uint64_t kCallInstructionSize = 2;
   std::set<RuntimeAddress> disturbed;
   const auto add_those_in = [&](RuntimeAddress begin, RuntimeAddress end) {
-    disturbed.insert(places.lower_bound(begin), places.lower_bound(end + kCallInstructionSize));
+    // A restart goes back to the instruction before the place.
+    disturbed.insert(places.lower_bound(begin), places.lower_bound(end + kSystemCallLength));
   };
   if (places.empty()) return disturbed;
   for (const layout::DetourId id : plan.removed) {

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/overloaded.h"
+#include "base/timespec.h"
 #include "process/call_deadlines.h"
 #include "process/channel.h"
 #include "process/kernel_windows.h"
@@ -238,8 +239,7 @@ void Keeper::sleep(std::optional<uint64_t> nanoseconds) {
     nanoseconds = std::min(*until_scan, nanoseconds.value_or(*until_scan));
   std::array<pollfd, 2> sources = {{{child_signals_.get(), POLLIN, 0},
                                     {channel_.closed() ? -1 : channel_.descriptor(), channel_.events(), 0}}};
-  const auto length = static_cast<int64_t>(nanoseconds.value_or(0));
-  const timespec timeout{length / 1'000'000'000, length % 1'000'000'000};
+  const timespec timeout = to_timespec(nanoseconds.value_or(0));
   const uint64_t began = monotonic_ns();
   ppoll(sources.data(), sources.size(), nanoseconds ? &timeout : nullptr, nullptr);
   host_.waiter.note_sleep(began, nanoseconds, sources[0].revents != 0);

@@ -15,9 +15,9 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/timespec.h"
 #include "process/call_deadlines.h"
 #include "process/proc_files.h"
-#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
@@ -25,7 +25,7 @@ namespace {
 // A successor sends SIGRTMIN with the id of the process that it wants, and reads HandedCalls from the end of
 // the memory file that is the lingering tracer's descriptor 0. The file's name changes with their layout.
 constexpr std::string_view kLingeringName = "weft-linger";
-const std::string kHandoverFile = "weft-handover-1-" + std::to_string(sizeof(HandedCall));
+const std::string kHandoverFile = "weft-handover-2-" + std::to_string(sizeof(HandedCall));
 
 constexpr uint64_t kLongestHandoverNs = 3'000'000'000;  // of one thread
 constexpr useconds_t kHandoverPollUs = 200;
@@ -129,8 +129,7 @@ class Lingerer {
     sigset_t awaited;
     sigemptyset(&awaited);
     for (const int signal : {SIGCHLD, SIGTERM, SIGRTMIN}) sigaddset(&awaited, signal);
-    const auto length = static_cast<int64_t>(longest_ns);
-    const timespec timeout{length / 1'000'000'000, length % 1'000'000'000};
+    const timespec timeout = to_timespec(longest_ns);
     siginfo_t info{};
     sigtimedwait(&awaited, &info, &timeout);
     return info;
@@ -140,41 +139,27 @@ class Lingerer {
   void release(std::optional<pid_t> wanted) {
     std::set<pid_t> awaited;
     for (auto& [tid, thread] : threads_) {
-      // It could not be parked.
-      if (wanted && (thread.pid != *wanted || (thread.has_remainder() && has_unknown_filter(tid)))) continue;
+      if (wanted && thread.pid != *wanted) continue;
       awaited.insert(tid);
       thread.interrupt();
     }
-    std::vector<HandedCall> parked;
     const auto is_awaited = [&](const Event& event) { return awaited.contains(event.known_as()); };
     while (!awaited.empty()) {
       const std::optional<Event> event =
           waiter_.wait(is_awaited, monotonic_ns() + kLongestHandoverNs, *awaited.begin());
       if (!event) break;
       Thread* thread = take_in(*event);
-      if (thread != nullptr && thread->is_at_entry()) {
-        thread->interrupt();
+      if (thread != nullptr && (thread->is_at_entry() || thread->must_try_again())) {
+        if (thread->is_at_entry()) thread->interrupt();
         thread->resume_watched();
         continue;
       }
       awaited.erase(event->known_as());
       if (thread == nullptr) continue;
-      if (const std::optional<HandedCall> handed = thread->prepare_for_successor(wanted.has_value())) {
+      if (const std::optional<HandedCall> handed = thread->prepare_for_successor(wanted.has_value()))
         std::ignore = write_all(0, bytes_of(*handed));
-        if (handed->call.has_remainder()) parked.push_back(*handed);
-      }
       thread->detach();
       threads_.erase(event->tid);
-    }
-    take_back_unclaimed(parked);
-  }
-
-  void take_back_unclaimed(const std::vector<HandedCall>& parked) {
-    const uint64_t deadline_ns = monotonic_ns() + kLongestSleepPollNs;
-    for (const HandedCall& handed : parked) {
-      const pid_t tid = handed.call.call().tid;
-      if (holds_by(deadline_ns, [&] { return tracer_of(tid) != 0; })) continue;
-      if (auto thread = seize_handed(handed, PTRACE_O_TRACESYSGOOD)) threads_.try_emplace(tid, *thread);
     }
   }
 

@@ -13,7 +13,7 @@ namespace weft::process {
 // when the process can exit, and may have closed every descriptor by then. All signals must be blocked.
 void linger(std::map<pid_t, Thread> threads, Waiter& waiter);
 
-// Detaches running threads without lingering: a time-out starts again, and a transfer ends short.
+// Detaches running threads without lingering: a time-out starts again, and a transfer goes on by itself.
 void let_go_at_once(const std::vector<Thread>& threads, Waiter& waiter);
 
 bool is_lingering(pid_t tracer);

@@ -15,13 +15,6 @@ constexpr uint64_t kLongestPatienceNs = 500'000'000;
 constexpr uint64_t kLongestProbeNs = 200'000'000;
 constexpr uint32_t kMostLostCalls = 100;
 
-// The kernel skips the call, which may be the program's own if the thread has missed its wait.
-void step_back_before_call(Registers& registers) {
-  constexpr uint64_t kCallInstructionSize = 2;
-  registers.rip -= kCallInstructionSize;
-  registers.rax = std::exchange(registers.orig_rax, ~0ULL);
-}
-
 }  // namespace
 
 ProbeRun::~ProbeRun() {
@@ -52,6 +45,7 @@ std::optional<siginfo_t> ProbeRun::run() {
   for (int signal = 0;;) {
     const Event event = next_stop(std::exchange(signal, 0));
     if (event.kind == Event::Kind::gone) return std::nullopt;
+    // The kernel skips the call, which may be the program's own if the thread has missed its wait.
     if (event.kind == Event::Kind::system_call) step_back_before_call(thread_.registers());
     if (event.kind != Event::Kind::signal) {
       // Only a signal-delivery stop can pass a signal on.

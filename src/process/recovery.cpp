@@ -44,8 +44,7 @@ Result<Remains> find_remains(pid_t task, const Memory& memory) {
 // The dead keeper's map of its code is gone, so a thread is stepped out of it. Returns whether it left.
 bool step_out_of(std::span<const RuntimeRange> ranges, Thread& thread, Waiter& waiter) {
   // A thread in a system call is at an instruction of the program's own, and a step might block.
-  if (static_cast<int64_t>(thread.registers().orig_rax) >= 0 || !any_contains(ranges, thread.pc()))
-    return true;
+  if (is_in_system_call(thread.registers()) || !any_contains(ranges, thread.pc())) return true;
   const uint64_t mask = thread.signal_mask();
   thread.set_signal_mask(~kProbeSignals);
   int signal = 0;

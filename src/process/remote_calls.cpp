@@ -13,7 +13,7 @@
 namespace weft::process {
 namespace {
 
-constexpr uint64_t kRedZoneAndLoan = 256;
+constexpr uint64_t kRedZoneAndLoan = kRedZoneSize + 128;
 constexpr uint64_t kDirectionFlag = 0x400;
 
 }  // namespace
@@ -98,7 +98,7 @@ Result<void> RemoteCalls::run_until(Event::Kind wanted) {
 
 Registers RemoteCalls::fresh_registers() const {
   Registers registers = saved_registers_;
-  registers.orig_rax = ~0ULL;  // there is no call to restart
+  registers.orig_rax = kNoCall;
   registers.eflags &= ~kDirectionFlag;
   return registers;
 }
@@ -137,7 +137,7 @@ Result<uint64_t> RemoteCalls::call_function(RuntimeAddress function) {
   const Bytes vectors = read_vector_state(thread_.tid);
   thread_.set_signal_mask(~kProbeSignals);
   Result<void> outcome = run_until(Event::Kind::system_call);
-  while (outcome && thread_.pc() != space_.system_call_instruction + sizeof kSystemCallOpcode) {
+  while (outcome && thread_.pc() != space_.system_call_instruction + kSystemCallLength) {
     outcome = run_until(Event::Kind::system_call);
   }
   thread_.set_signal_mask(~uint64_t{0});

@@ -8,8 +8,6 @@
 
 namespace weft::process {
 
-constexpr uint16_t kSystemCallOpcode = 0x050f;
-
 // An address space, with a `syscall` instruction of the program's own to borrow.
 struct AddressSpace {
   Memory memory;

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <csignal>
 
 #include "process/proc_files.h"
+#include "process/system_call.h"
 
 namespace weft::process {
 namespace {
@@ -57,6 +59,16 @@ Result<void> check_filters(pid_t process, std::span<const pid_t> threads) {
   if (threads.size() > kManyThreads && can_suspend_filters()) return {};
   if (std::ranges::none_of(threads, has_unknown_filter) || can_suspend_filters()) return {};
   return error("target.seccomp", {{"pid", process}});
+}
+
+Result<void> check_restarts(pid_t process) {
+  for (const pid_t tid : list_threads(process)) {
+    const auto slept_in = SystemCall::slept_in(process, tid);
+    if (slept_in && slept_in->first.number_before_restart(slept_in->second) == SYS_restart_syscall &&
+        has_unknown_filter(tid) && !can_suspend_filters())
+      return error("target.seccomp_restart", {{"pid", process}, {"tid", tid}});
+  }
+  return {};
 }
 
 bool restart_is_at_risk(pid_t thread) {

@@ -19,6 +19,10 @@ bool has_unknown_filter(pid_t thread);
 // Refuses if one has an unknown filter that weft cannot suspend. It touches none of them.
 Result<void> check_filters(pid_t process, std::span<const pid_t> threads);
 
+// For a tracer that makes no call of its own. Refuses if such a thread sleeps in restart_syscall for a call
+// that cannot be told, since the thread could not be sent back into either. It touches none of them.
+Result<void> check_restarts(pid_t process);
+
 // As has_unknown_filter, but quicker for a thread that is stopped.
 bool restart_is_at_risk(pid_t thread);
 

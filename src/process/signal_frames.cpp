@@ -22,7 +22,6 @@ struct Context {
 };
 static_assert(offsetof(Context, registers) == offsetof(ucontext_t, uc_mcontext));
 
-constexpr uint64_t kUserCodeSegment = 0x33;
 constexpr uint64_t kChunkSize = 32 << 10;
 constexpr uint64_t kLongestStack = 256 << 20;
 constexpr uint64_t kLongestFiberStack = 1 << 20;
@@ -30,7 +29,7 @@ constexpr size_t kMostStacks = 8;
 
 bool is_signal_frame(const Context& context, uint64_t address) {
   return context.flags <= 7 && context.link == 0 &&
-         (context.registers[REG_CSGSFS] & 0xffff) == kUserCodeSegment && context.vector_state % 64 == 0 &&
+         (context.registers[REG_CSGSFS] & 0xffff) == kCodeSegment64 && context.vector_state % 64 == 0 &&
          context.vector_state - address < 1024;
 }
 
@@ -56,8 +55,7 @@ RuntimeRange search(pid_t task, const Memory& memory, RuntimeRange stack, std::v
     const size_t size = memory.read_permitted(
         task, chunk, std::span(buffer).first(std::min(buffer.size(), stack.end - chunk)));
     for (size_t offset = 0; offset < kChunkSize && offset + sizeof(Context) <= size; offset += 16) {
-      if (read_at<uint16_t>(buffer, offset + offsetof(Context, registers) + REG_CSGSFS * 8) !=
-          kUserCodeSegment)
+      if (read_at<uint16_t>(buffer, offset + offsetof(Context, registers) + REG_CSGSFS * 8) != kCodeSegment64)
         continue;
       const Context context = *read_at<Context>(buffer, offset);
       if (!is_signal_frame(context, chunk.value + offset)) continue;

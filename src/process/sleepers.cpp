@@ -5,10 +5,11 @@
 namespace weft::process {
 
 void Sleepers::note_entry(Thread& thread) {
-  const Registers& registers = thread.registers();
+  Registers registers = thread.registers();
+  thread.leave_step(registers);
   // One that has a GS of someone else's is for the attach to look at.
   if (!thread.diversions.empty() || (!thread.slot && (registers.gs_base != 0 || registers.gs != 0))) return;
-  known_[thread.tid] = {thread.pc(), registers.rsp, registers.fs_base};
+  known_[thread.tid] = {RuntimeAddress(registers.rip), registers.rsp, registers.fs_base};
 }
 
 std::vector<pid_t> Sleepers::unexamined() const {

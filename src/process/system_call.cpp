@@ -1,9 +1,37 @@
 #include "process/system_call.h"
 
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include <sstream>
+#include <utility>
+
+#include "base/descriptor.h"
+#include "process/proc_files.h"
+
 namespace weft::process {
+
+void step_back_before_call(Registers& registers) {
+  registers.rip -= kSystemCallLength;
+  registers.rax = std::exchange(registers.orig_rax, kNoCall);
+}
+
+std::optional<std::pair<SystemCall, uint64_t>> SystemCall::slept_in(pid_t pid, pid_t tid) {
+  const Result<std::string> line = read_file(proc_path(tid, "syscall"));
+  std::istringstream fields(line ? *line : "");
+  SystemCall call{pid, tid};
+  uint64_t return_address = 0;
+  fields >> call.number >> std::hex;
+  for (uint64_t& argument : call.arguments) fields >> argument;
+  if (!(fields >> call.stack_pointer >> return_address)) return std::nullopt;
+  return std::pair(call, return_address);
+}
+
+ControlRoom SystemCall::control_room() const {
+  const msghdr message = read<msghdr>(number == SYS_recvmsg ? arguments[1] : 0).value_or(msghdr{});
+  return {reinterpret_cast<uintptr_t>(message.msg_control), message.msg_controllen};
+}
 
 SystemCall SystemCall::shown_by(pid_t pid, pid_t tid, const Registers& registers) {
   return {pid,

@@ -19,11 +19,6 @@
 #include "process/seccomp.h"
 
 namespace weft::process {
-namespace {
-
-constexpr uint64_t kCodeSegment64 = 0x33;
-
-}  // namespace
 
 Result<void> Target::seize(bool awaits_exec) {
   awaits_exec_ = awaits_exec;

@@ -56,6 +56,7 @@ void Target::on_killed(pid_t tid, int signal) {
   Died death{id_, pid_, tid, was_taken ? delivery->second.ticks : read_ticks(), signal};
   if (was_taken) describe_fatal_signal(delivery->second.info, death);
   if (Registers registers{}; ptrace(PTRACE_GETREGS, tid, nullptr, &registers) == 0) {
+    threads_.at(tid).leave_step(registers);
     if (installation_) {
       return_to_probe_entry(installation_->code(), space_.memory, registers);
       registers = installation_->program_registers(registers, space_.memory);

@@ -95,7 +95,7 @@ uint64_t Target::claim_waiters() {
   const uint64_t now = monotonic_ns();
   if (now < next_waiter_poll_ns_) return next_waiter_poll_ns_ - now;
   if (std::atomic_ref(shared.header().has_waiters).exchange(0) != 0) {
-    for (const auto& [tid, thread] : threads_) {
+    for (auto& [tid, thread] : threads_) {
       if (!thread.slot || thread.state != Thread::State::running) continue;
       auto seen = layout::Wait::announced;
       std::atomic_ref(shared.state(*thread.slot).wait).compare_exchange_strong(seen, layout::Wait::claimed);

@@ -118,7 +118,7 @@ Result<void> Target::stop_those(const std::function<bool(const Thread&)>& must_s
   stopping_ = true;
   std::vector<pid_t> awaited;
   const auto find_running = [&] {
-    for (const auto& [tid, thread] : threads_) {
+    for (auto& [tid, thread] : threads_) {
       if (thread.state != Thread::State::running || !must_stop(thread)) continue;
       thread.interrupt();
       awaited.push_back(tid);

@@ -16,7 +16,6 @@ namespace {
 
 // A handler that makes this many calls is not watched any longer.
 constexpr uint32_t kMostWatchedStops = 400;
-constexpr uint16_t kReadTicksOpcode = 0x310f;
 
 }  // namespace
 

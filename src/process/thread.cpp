@@ -116,7 +116,8 @@ bool Thread::is_real_time() const {
 
 void Thread::send_signal(int signal) const { tgkill(pid, tid, signal); }
 
-void Thread::interrupt() const {
+void Thread::interrupt() {
+  if (state == State::running && !stops_at_calls_ && !is_borrowed_ && !is_interrupted_) look_before_waking();
   if (!std::exchange(is_interrupted_, true)) ran_at_ns_ = monotonic_ns();
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
 }

@@ -38,7 +38,6 @@ struct Diversion {
 // A woken call on its way from a tracer that lingers to its successor.
 struct HandedCall {
   WokenCall call;
-  uint64_t signal_mask = 0;
   uint64_t sleeps = 0;
 };
 
@@ -70,6 +69,10 @@ class Thread {
   Registers& registers();
   // At once, so that it fails for values that the kernel does not take.
   Result<void> set_registers(const Registers& wanted);
+  // A thread that does the rest of a transfer is not at the program's own pc and stack. This puts them in.
+  void leave_step(Registers& registers) const {
+    if (call_) call_->leave_step(registers);
+  }
   RuntimeAddress pc() { return RuntimeAddress(registers().rip); }
   void set_pc(RuntimeAddress address) { registers().rip = address.value; }
 
@@ -80,7 +83,7 @@ class Thread {
   [[nodiscard]] bool has_unreported_trap(bool or_for_a_step = false) const;
   [[nodiscard]] bool is_real_time() const;
   void send_signal(int signal) const;
-  void interrupt() const;
+  void interrupt();
   [[nodiscard]] bool is_interrupted() const { return is_interrupted_; }
   // Its pause began that long before its stop.
   void add_to_pause(uint64_t nanoseconds);
@@ -108,6 +111,8 @@ class Thread {
   [[nodiscard]] bool sleeps_watched() const;
   [[nodiscard]] bool needs_tracer() const { return call_ && needs_tracer_; }
   [[nodiscard]] bool has_remainder() const { return call_ && call_->has_remainder(); }
+  // Its next step must not be made without a tracer.
+  [[nodiscard]] bool must_try_again() const { return call_ && call_->may_have_left_error(); }
   // Ends that call if the program handles the pending signal. resume() does so too.
   void end_call_for_handler();
   // What the program's last call gave, if the thread stopped in it.
@@ -153,10 +158,11 @@ class Thread {
   };
 
   [[nodiscard]] bool is_being_woken() const;
+  void look_before_waking();
   void follow_call(const Event& event);
   void follow_exit(bool was_interrupted);
   void follow_stop_at_rest(const Event& event);
-  void take_up_handed_call(HandedCall handed);
+  void take_up_deadline(const HandedCall& handed);
   void match_call_to_registers();
   void protect_restart(bool may_suspend);
   void send_back_into_call();
@@ -176,12 +182,13 @@ class Thread {
   std::optional<WokenCall> call_under_debuggers_;  // while a function runs that a debugger has called
   std::optional<HandedCall> handed_over_;
   std::optional<Entry> entry_;
+  ControlRoom control_room_;  // of the call that it was last seen in
   std::optional<uint64_t> armed_deadline_ns_;
   __ptrace_syscall_info call_stop_{};
   int64_t call_result_ = 0;
-  mutable uint64_t ran_at_ns_ = 0;  // when it was last resumed or interrupted
+  uint64_t ran_at_ns_ = 0;  // when it was last resumed or interrupted
   std::optional<uint64_t> paused_since_ns_;
-  mutable bool is_interrupted_ = false;
+  bool is_interrupted_ = false;
   bool is_borrowed_ = false;  // by run()
   bool stops_at_calls_ = false;
   bool needs_tracer_ = false;

@@ -16,8 +16,14 @@ bool Thread::is_being_woken() const {
   return is_interrupted_ || (armed_deadline_ns_ && monotonic_ns() >= *armed_deadline_ns_);
 }
 
+void Thread::look_before_waking() {
+  const auto slept_in = SystemCall::slept_in(pid, tid);
+  control_room_ = slept_in ? slept_in->first.control_room() : ControlRoom{};
+}
+
 void Thread::follow_call(const Event& event) {
   const bool was_interrupted = is_being_woken();
+  const bool had_remainder = has_remainder();
   if (armed_deadline_ns_) remove_call_deadline(tid, *std::exchange(armed_deadline_ns_, std::nullopt));
   call_stop_ = {};
   if (event.kind == Event::Kind::system_call)
@@ -35,6 +41,8 @@ void Thread::follow_call(const Event& event) {
   if (is_at_entry()) {
     entry_ = {call_stop_.entry.nr, monotonic_ns()};
     if (call_ && !call_->note_entry(registers())) drop_call();
+    if (!call_ && entry_->number == SYS_recvmsg)
+      control_room_ = SystemCall::shown_by(pid, tid, registers()).control_room();
   } else if (event.kind == Event::Kind::system_call) {
     follow_exit(was_interrupted);
   } else if (event.kind == Event::Kind::signal || event.kind == Event::Kind::interrupted) {
@@ -42,6 +50,9 @@ void Thread::follow_call(const Event& event) {
   } else {
     call_.reset();  // a fork or an exec that had to be repeated has got through
   }
+  if (!is_at_entry()) control_room_ = {};
+  // At once, or the routine would count the last step again if the tracer died.
+  if (had_remainder) write_registers();
 }
 
 void Thread::follow_exit(bool was_interrupted) {
@@ -51,7 +62,7 @@ void Thread::follow_exit(bool was_interrupted) {
     if (call_->note_exit(registers(), was_interrupted)) return;
     call_.reset();
   } else if (entry && WokenCall::may_have_been_woken(entry->number, call_result_)) {
-    call_ = WokenCall::find(pid, tid, registers(), entry->time_ns, was_interrupted);
+    call_ = WokenCall::find(pid, tid, registers(), entry->time_ns, was_interrupted, control_room_);
   } else {
     return;
   }
@@ -61,9 +72,10 @@ void Thread::follow_exit(bool was_interrupted) {
 void Thread::follow_stop_at_rest(const Event& event) {
   entry_.reset();
   if (call_ && !call_->note_other_stop(registers(), event.kind == Event::Kind::signal)) drop_call();
-  if (handed_over_) return take_up_handed_call(*std::exchange(handed_over_, std::nullopt));
+  const std::optional<HandedCall> handed = std::exchange(handed_over_, std::nullopt);
   if (!(in_job_control_stop_ && can_listen_)) {
-    if (!call_) call_ = WokenCall::find(pid, tid, registers(), std::nullopt, true);
+    if (!call_) call_ = WokenCall::find(pid, tid, registers(), std::nullopt, true, control_room_);
+    if (call_ && handed) take_up_deadline(*handed);
     return;
   }
   // Job control ends these calls for an untraced thread too.
@@ -93,10 +105,12 @@ void Thread::match_call_to_registers() {
     call_ = WokenCall::find(pid, tid, *registers_, std::nullopt, true);
 }
 
+// Weft takes a thread past its filter into restart_syscall only where the code tells the call. So an unknown
+// one has got there through the filter.
 void Thread::protect_restart(bool may_suspend) {
   if (!call_->goes_on_with_restart_syscall() || !restart_is_at_risk(tid)) return;
-  restarts_unfiltered_ = may_suspend && suspend_seccomp(true);
-  if (!restarts_unfiltered_ && !call_->avoid_restart_syscall(registers())) drop_call();
+  restarts_unfiltered_ = may_suspend && call_->is_told_by_code(registers()) && suspend_seccomp(true);
+  if (!restarts_unfiltered_ && !call_->is_unknown()) call_->avoid_restart_syscall(registers());
 }
 
 void Thread::send_back_into_call() {
@@ -107,8 +121,8 @@ void Thread::send_back_into_call() {
   }
   match_call_to_registers();
   end_call_for_handler();
-  if (call_) protect_restart(true);
   if (!call_) return;
+  protect_restart(true);
   needs_tracer_ = call_->needs_tracer();
   if (!call_->go_back(registers())) return drop_call();
   // The kernel acts on a restart code only if it looks for signals, and nothing says that it will.
@@ -148,13 +162,8 @@ std::optional<HandedCall> Thread::prepare_for_successor(bool has_successor) {
   end_call_for_handler();
   if (call_) protect_restart(false);
   std::optional<HandedCall> handed;
-  if (call_ && has_successor) {
-    handed = {*call_, signal_mask(), read_status(tid).value_or(TaskStatus{}).sleeps};
-    if (call_->has_remainder()) {
-      handed->call.park(registers());
-      set_signal_mask(~uint64_t{0});
-    }
-  }
+  if (call_ && has_successor) handed = {*call_, read_status(tid).value_or(TaskStatus{}).sleeps};
+  if (has_remainder() && !is_at_entry()) call_->go_on_alone(registers());
   call_.reset();
   is_given_up_ = true;
   return handed;
@@ -162,18 +171,10 @@ std::optional<HandedCall> Thread::prepare_for_successor(bool has_successor) {
 
 // It has gone to sleep in the call again, and has stopped for this tracer. Any more, and it is in a later
 // call.
-void Thread::take_up_handed_call(HandedCall handed) {
+void Thread::take_up_deadline(const HandedCall& handed) {
   constexpr uint64_t kSleepsMeanwhile = 2;
-  if (handed.call.has_remainder() && handed.call.unpark(registers())) {
-    set_signal_mask(handed.signal_mask);
-    call_ = handed.call;
-    if (in_job_control_stop_) drop_call();
-  } else if (!in_job_control_stop_) {
-    call_ = WokenCall::find(pid, tid, registers(), std::nullopt, true);
-    if (call_ && read_status(tid).value_or(TaskStatus{}).sleeps <= handed.sleeps + kSleepsMeanwhile)
-      call_->continue_from(handed.call);
-  }
-  if (in_job_control_stop_) settle_call(registers());
+  if (read_status(tid).value_or(TaskStatus{}).sleeps <= handed.sleeps + kSleepsMeanwhile)
+    call_->continue_from(handed.call);
 }
 
 }  // namespace weft::process

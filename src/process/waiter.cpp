@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/timespec.h"
 
 namespace weft::process {
 namespace {
@@ -139,8 +140,8 @@ bool Waiter::await(const Filter& wanted, uint64_t deadline_ns, pid_t likely) {
       continue;
     }
     if (now >= deadline_ns) return false;
-    const auto left = static_cast<int64_t>(std::min(deadline_ns - now, ns_until_scan().value_or(INT64_MAX)));
-    const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
+    const uint64_t left = std::min(deadline_ns - now, ns_until_scan().value_or(INT64_MAX));
+    const timespec timeout = to_timespec(left);
     siginfo_t info{};
     const bool is_signalled = sigtimedwait(&child_signal, &info, &timeout) == SIGCHLD;
     note_sleep(now, left, is_signalled);

@@ -16,7 +16,6 @@ namespace {
 
 using Limit = CallRule::Limit;
 
-constexpr uint64_t kNoCall = UINT64_MAX;
 constexpr uint64_t kCloseIn32Bits = 6;
 // A time-out that ends no later than this after its deadline is not worth a tracer.
 constexpr uint64_t kToleratedDelayNs = 20'000'000;
@@ -26,12 +25,6 @@ constexpr uint32_t kMostFailuresWithoutCause = 100;
 bool has_64_bit_numbers(pid_t tid) {
   __ptrace_syscall_info info{};
   return ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.arch == AUDIT_ARCH_X86_64;
-}
-
-void aim_at_call(Registers& registers, const SystemCall& call) {
-  call.put_into(registers);
-  registers.rax = std::exchange(registers.orig_rax, kNoCall);
-  registers.rip -= kSystemCallLength;
 }
 
 }  // namespace
@@ -53,7 +46,9 @@ bool WokenCall::may_have_been_woken(uint64_t number, int64_t result) {
 }
 
 std::optional<WokenCall> WokenCall::find(pid_t pid, pid_t tid, Registers& registers,
-                                         std::optional<uint64_t> entered_ns, bool was_interrupted) {
+                                         std::optional<uint64_t> entered_ns, bool was_interrupted,
+                                         ControlRoom room) {
+  room = StepList::take_back(pid, tid, registers).value_or(room);
   const int64_t result = result_in(registers);
   // The kernel's io_uring workers have a copy of their maker's registers, and run no code of the program.
   if (!is_in_system_call(registers) || registers.rip == 0 || !may_have_been_woken(registers.orig_rax, result))
@@ -65,6 +60,7 @@ std::optional<WokenCall> WokenCall::find(pid_t pid, pid_t tid, Registers& regist
   SystemCall call = SystemCall::shown_by(pid, tid, registers);
   if (is_native) call.number = call.number_before_restart(registers.rip);
   WokenCall woken(call, registers, is_native);
+  woken.room_ = room;
   woken.entered_ns_ = entered_ns;
   woken.started_ns_ = entered_ns.value_or(woken.started_ns_);
   if (!woken.note_exit(registers, was_interrupted || !entered_ns)) return std::nullopt;
@@ -76,6 +72,10 @@ int64_t WokenCall::shown_result() const {
   if (handler_comes_first_) return kRepeatAlways;
   const bool is_avoided = woken_result_ == kGoOnWithRestartSyscall && avoids_restart_syscall_;
   return woken_result_ == -EINTR || is_avoided ? kRepeatUnlessHandled : woken_result_;
+}
+
+void WokenCall::leave_step(Registers& registers) const {
+  if (rest_ && phase_ != Phase::at_rest) rest_->step().leave(registers);
 }
 
 void WokenCall::show(Registers& registers) {
@@ -112,44 +112,45 @@ void WokenCall::learn_time_out(int64_t result, uint64_t now) {
     ends_ns_ = time_out_->left_ns ? now + *time_out_->left_ns : started_ns_ + time_out_->length_ns;
 }
 
-bool WokenCall::avoid_restart_syscall(Registers& registers) {
+bool WokenCall::is_unknown() const { return call_.number == SYS_restart_syscall; }
+
+bool WokenCall::is_told_by_code(const Registers& registers) const {
+  return SystemCall{call_.pid, call_.tid, SYS_restart_syscall}.number_before_restart(registers.rip) ==
+         call_.number;
+}
+
+void WokenCall::avoid_restart_syscall(Registers& registers) {
   avoids_restart_syscall_ = true;
-  if (call_.number == SYS_restart_syscall) {
-    registers.rax = static_cast<uint64_t>(woken_result_ = -EINTR);
-    settle_call(registers);
-    return false;
-  }
   show(registers);
-  return true;
 }
 
 void WokenCall::continue_from(const WokenCall& earlier) {
-  if (earlier.call_ == call_ && earlier.time_out_ && time_out_ && !rest_) ends_ns_ = earlier.ends_ns_;
+  if (earlier.call_ == call_ && earlier.time_out_ && time_out_) ends_ns_ = earlier.ends_ns_;
 }
 
 bool WokenCall::go_back(Registers& registers) {
   return_address_ = registers.rip;
-  if (rest_) {
-    const std::optional<SystemCall> step = rest_->next_step(call_, rule_, time_out_);
-    if (!step) {
-      settle_call(registers);
-      return false;
-    }
-    aim_at_call(registers, *step);
-  } else if (time_out_ && kernel_counts_down()) {
-    write_time_left(call_, rule_, ends_ns_ - std::min(ends_ns_, monotonic_ns()));
+  if (rest_ && !rest_->start_step(call_, rule_, time_out_, registers)) {
+    settle_call(registers);
+    return false;
   }
+  if (time_out_ && kernel_counts_down())
+    write_time_left(call_, rule_, ends_ns_ - std::min(ends_ns_, monotonic_ns()));
   phase_ = Phase::going_back;
   return true;
 }
 
-bool WokenCall::is_about_to_call(const Registers& registers) const {
-  return registers.rip == return_address_ - kSystemCallLength && registers.rsp == call_.stack_pointer;
+void WokenCall::go_on_alone(Registers& registers) {
+  if (Registers in_step = registers; go_back(in_step) && !rest_->step().needs_tracer()) registers = in_step;
 }
 
 bool WokenCall::note_other_stop(Registers& registers, bool is_for_signal) {
   if (phase_ != Phase::going_back) return false;
-  if (is_about_to_call(registers)) {
+  const bool is_about_to_call =
+      rest_ ? rest_->step().is_about_to_call(registers)
+            : registers.rip == return_address_ - kSystemCallLength && registers.rsp == call_.stack_pointer;
+  if (is_about_to_call) {
+    leave_step(registers);
     registers.rip = return_address_;
     // The call's own mask is off by now. It may have blocked this signal, which then must not end the call.
     handler_comes_first_ |=
@@ -164,12 +165,15 @@ bool WokenCall::note_other_stop(Registers& registers, bool is_for_signal) {
 bool WokenCall::note_entry(const Registers& registers) {
   entered_ns_ = monotonic_ns();
   handler_comes_first_ = false;
-  return std::exchange(phase_, Phase::entered) == Phase::going_back && registers.rip == return_address_ &&
-         registers.rsp == call_.stack_pointer;
+  if (std::exchange(phase_, Phase::entered) != Phase::going_back) return false;
+  if (rest_) return rest_->step().is_in_call(registers);
+  room_ = call_.control_room();
+  return registers.rip == return_address_ && registers.rsp == call_.stack_pointer;
 }
 
 bool WokenCall::note_exit(Registers& registers, bool was_interrupted) {
   const int64_t outcome = result_in(registers);
+  leave_step(registers);
   const bool is_unfinished = take_result(
       outcome,
       was_interrupted || (may_have_been_woken(registers.orig_rax, outcome) && has_queued_signal(call_.tid)));
@@ -208,7 +212,7 @@ bool WokenCall::take_partial_result(int64_t result, bool saw_cause, uint64_t now
   } else {
     const bool is_repeated_connect = rule_.limit == Limit::connecting && time_out_;
     woken_result_ = is_repeated_connect && result == -EALREADY ? time_out_->result : result;
-    rest_ = Remainder::of(call_, rule_, result, saw_cause);
+    rest_ = Remainder::of(call_, rule_, result, saw_cause, room_);
   }
   if (!rest_ || progress == Remainder::Progress::finished) return false;
   learn_time_out(rest_->result(), now);
@@ -217,23 +221,6 @@ bool WokenCall::take_partial_result(int64_t result, bool saw_cause, uint64_t now
     return !entered_ns_ || now < ends_ns_;
   ends_ns_ = now + time_out_->length_ns;
   return saw_cause || !has_waited_in_full(now);
-}
-
-void WokenCall::park(Registers& registers) {
-  return_address_ = registers.rip;
-  SystemCall pause = call_;
-  pause.number = SYS_pause;
-  aim_at_call(registers, pause);
-}
-
-bool WokenCall::unpark(Registers& registers) {
-  const bool is_parked = is_about_to_call(registers)
-                             ? registers.rax == SYS_pause
-                             : registers.orig_rax == SYS_pause && registers.rip == return_address_;
-  if (!is_parked) return false;
-  registers.rip = return_address_;
-  show(registers);
-  return true;
 }
 
 }  // namespace weft::process

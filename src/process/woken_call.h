@@ -3,7 +3,7 @@
 //
 // Between tries the registers show the program's own call, with a result that is right if the tracer dies
 // then. A time-out is never changed: the tracer wakes the call at its deadline. So only a remainder runs with
-// other arguments than the program's.
+// other arguments than the program's, and a StepList puts those back even without a tracer.
 #pragma once
 
 #include "process/remainder.h"
@@ -22,7 +22,8 @@ class WokenCall {
   // `registers` are those of a thread on its way out of the kernel. `entered_ns` is known only at a stop at
   // the call's exit. Returns none if the call is over, and its result is then final.
   static std::optional<WokenCall> find(pid_t pid, pid_t tid, Registers& registers,
-                                       std::optional<uint64_t> entered_ns, bool was_interrupted);
+                                       std::optional<uint64_t> entered_ns, bool was_interrupted,
+                                       ControlRoom room = {});
   // A quick look, which needs no registers.
   static bool may_have_been_woken(uint64_t number, int64_t result);
 
@@ -31,6 +32,9 @@ class WokenCall {
   // What the program gets if the call is ended now, by a signal that it handles or by job control.
   [[nodiscard]] int64_t result() const { return rest_ ? rest_->result() : woken_result_; }
   [[nodiscard]] bool has_remainder() const { return rest_.has_value(); }
+  [[nodiscard]] bool may_have_left_error() const { return rest_ && rest_->may_have_left_error(); }
+  // Gives a thread that is in a step of the remainder the program's own pc and stack.
+  void leave_step(Registers& registers) const;
   // When the tracer must wake it.
   [[nodiscard]] std::optional<uint64_t> deadline_ns() const;
   // Without a tracer it would not end as it should, if it went back to sleep now.
@@ -41,13 +45,18 @@ class WokenCall {
   [[nodiscard]] bool goes_on_with_restart_syscall() const {
     return shown_result() == kGoOnWithRestartSyscall;
   }
-  // From now on it makes the program's own call again, which a seccomp filter has allowed. Returns false if
-  // that call is not known, and has failed with EINTR.
-  bool avoid_restart_syscall(Registers& registers);
+  // It was in restart_syscall when it was found, and the code does not tell for which call.
+  [[nodiscard]] bool is_unknown() const;
+  // The next tracer could tell which call its restart_syscall stands for.
+  [[nodiscard]] bool is_told_by_code(const Registers& registers) const;
+  // From now on it makes the program's own call again, which a seccomp filter has allowed.
+  void avoid_restart_syscall(Registers& registers);
   // Takes the deadline of `earlier`, if that is the same call.
   void continue_from(const WokenCall& earlier);
   // Returns false if it cannot go on.
   bool go_back(Registers& registers);
+  // The same for a remainder, if it can do without a tracer. If not, the call ends short.
+  void go_on_alone(Registers& registers);
 
   // Each of these returns whether the call is still unfinished.
   bool note_entry(const Registers& registers);
@@ -55,16 +64,11 @@ class WokenCall {
   // For a stop that comes before the entry.
   bool note_other_stop(Registers& registers, bool is_for_signal);
 
-  // Lets one with a remainder sleep in pause() while it has no tracer, and takes it out again.
-  void park(Registers& registers);
-  bool unpark(Registers& registers);
-
  private:
   WokenCall(const SystemCall& call, const Registers& registers, bool is_native);
 
   [[nodiscard]] int64_t shown_result() const;
   [[nodiscard]] bool kernel_counts_down() const;
-  [[nodiscard]] bool is_about_to_call(const Registers& registers) const;
   [[nodiscard]] bool has_waited_in_full(uint64_t now) const;
   void show(Registers& registers);
   void learn_time_out(int64_t result, uint64_t now);
@@ -75,6 +79,7 @@ class WokenCall {
   CallRule rule_;
   uint64_t return_address_;
   int64_t woken_result_;
+  ControlRoom room_;
   std::optional<Remainder> rest_;
   std::optional<TimeOut> time_out_;
   uint64_t started_ns_;  // as far as is known

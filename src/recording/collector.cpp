@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/overloaded.h"
+#include "base/timespec.h"
 #include "layout/shared_header.h"
 #include "layout/slot_layout.h"
 #include "recording/flight/recorder.h"
@@ -137,8 +138,7 @@ void Collector::pause_after(size_t bytes_read) {
   const uint64_t now = monotonic_ns();
   uint64_t length = std::clamp(next_interim_ns_, now, now + kLongestPauseNs) - now;
   if (has_records() || !tasks_.empty()) length = bytes_read != 0 ? kBusyPauseNs : kIdlePauseNs;
-  const timespec pause{static_cast<time_t>(length / 1'000'000'000),
-                       static_cast<long>(length % 1'000'000'000)};
+  const timespec pause = to_timespec(length);
   pollfd wake{wake_collector_.get(), POLLIN, 0};
   eventfd_t count = 0;
   if (ppoll(&wake, 1, &pause, nullptr) > 0) eventfd_read(wake.fd, &count);

@@ -8,6 +8,7 @@
 
 #include "base/descriptor_limit.h"
 #include "base/overloaded.h"
+#include "base/timespec.h"
 #include "error/catalogue.h"
 #include "process/access.h"
 #include "process/command.h"
@@ -331,8 +332,7 @@ void Recording::sleep(bool is_tracing) {
   const uint64_t now = monotonic_ns();
   uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
   if (is_tracing && awaits_kernel) until = std::min(until, workshop_.kernel.deadline().value_or(UINT64_MAX));
-  const auto left = static_cast<int64_t>(std::clamp(until, now, now + 3'600'000'000'000) - now);
-  const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
+  const timespec timeout = to_timespec(std::clamp(until, now, now + 3'600'000'000'000) - now);
   ppoll(sources.data(), is_tracing ? sources.size() : 1, &timeout, nullptr);
 }
 

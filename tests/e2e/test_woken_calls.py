@@ -10,9 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from harness import Nobody, Recording, attach, program, run, start_target, trace_unharmed, wait_until
+from harness import WEFT, Nobody, Recording, attach, program, run, start_target, trace_unharmed, wait_until
 from harness.control import ctl
-from test_seccomp import FILTERED, RESTART_SYSCALL, asleep
+from test_seccomp import FILTERED, MEMFD_CREATE, RESTART_SYSCALL, asleep
 
 BLOCKED = program("woken/blocked.c", "woken/table.c")
 TIME_OUT = 2.0
@@ -65,6 +65,16 @@ class Calls:
                 continue  # its call has ended
         return found - {0}
 
+    def all_sleep(self) -> bool:
+        return set(self.states()) <= {"S"}
+
+    def states(self) -> list[str]:
+        found = []
+        for stat in Path(f"/proc/{self.target.pid}/task").glob("*/stat"):
+            with contextlib.suppress(OSError):
+                found.append(stat.read_text().rpartition(") ")[2][0])
+        return found
+
     def finish(self) -> dict[str, str]:
         self.target.send("finish")
         ended = self.target.finish()
@@ -95,6 +105,14 @@ def undisturbed() -> tuple[dict[str, str], dict[str, float]]:
         assert "registers=1 received=1" in outcome and "result=-4 " not in outcome, name
         assert name.startswith("ring") or outcome.startswith("waited") or calls.seconds[name] > TIME_OUT - 0.02, name
     return outcomes, calls.seconds
+
+
+def without_control_room() -> dict[str, str]:
+    """A signal has woken them before weft saw their room for ancillary data, which the kernel then overwrites."""
+    usual, _ = undisturbed()
+    short = "waited result=100 registers=1 received=0 drained=0 in_messages=0 error=0 control=0 flags=0"
+    uncredited = re.sub(r"control=\d+", "control=0", usual["recvmsg_credentials"])
+    return {"recvmsg_descriptor": short, "recvmsg_without_room": short, "recvmsg_credentials": uncredited}
 
 
 def is_in_a_command_line(unique: Path) -> bool:
@@ -130,7 +148,7 @@ def test_a_stream_of_ignored_signals(user: str) -> None:
     while time.monotonic() < calls.first_woken + LONG:
         calls.tell("ignored")
         time.sleep(0.05)
-    calls.check()
+    calls.check(**(without_control_room() if user == "trace" else {}))
     assert recording.finish().status == 0
 
 
@@ -161,12 +179,10 @@ def test_under_a_filter_only_the_programs_own_call_is_repeated(nobody: Nobody) -
     calls.wait_long()
     calls.tell("ignored")
     recording.detach()
-    # The thread may not sleep in poll, so the error comes in place of the count, and descriptors cannot be foreseen.
+    # The thread may not sleep in poll, so the error comes in place of the count.
     usual, _ = undisturbed()
     reset = usual["recv_until_reset"].replace("result=100", "result=-104").replace("error=104", "error=0")
-    short = usual["recvmsg_with_control"].replace("waited result=200", "early result=100")
-    short = short.replace("received=1", "received=0")
-    calls.check(recv_until_reset=reset, recvmsg_with_control=short)
+    calls.check(recv_until_reset=reset)
 
 
 def test_a_thread_in_restart_syscall_survives_a_tracer_without_root(nobody: Nobody) -> None:
@@ -177,6 +193,29 @@ def test_a_thread_in_restart_syscall_survives_a_tracer_without_root(nobody: Nobo
     target.ask()
     assert [line["name"] for line in recording.detach().of_type("syscall")][:2] == ["poll", "getpgid"]
     assert target.finish() == run([FILTERED, "now", RESTART_SYSCALL], stdin=" ")
+
+
+def test_weft_leaves_no_thread_in_a_restart_that_the_next_weft_cannot_tell(nobody: Nobody) -> None:
+    target = asleep(start_target([nobody.copy(FILTERED), "indirect", RESTART_SYSCALL], **nobody.options))
+    attach("work { count }", target).detach()
+    assert Path(f"/proc/{asleep(target).pid}/syscall").read_text().startswith("7 ")
+    target.ask()
+    wait_until(lambda: target.tracer() == 0, "no helper lingers")
+    assert target.finish() == run([FILTERED, "indirect", RESTART_SYSCALL], stdin=" ")
+
+
+@pytest.mark.parametrize("user", ["syscalls", "profile"])
+def test_a_restart_that_cannot_be_told_is_refused_untouched(user: str, nobody: Nobody) -> None:
+    target = asleep(start_target([nobody.copy(FILTERED), "indirect", MEMFD_CREATE], **nobody.options))
+    target.signal(signal.SIGSTOP)
+    wait_until(lambda: target.state() == "T", "it has stopped")
+    target.signal(signal.SIGCONT)
+    switches = asleep(target).status_field("voluntary_ctxt_switches")
+    refused = run([nobody.copy(WEFT), user, "--ptrace", "--json", "-p", target.pid], **nobody.options)
+    assert refused.status == 125 and "target.seccomp_restart" in refused.stdout + refused.stderr
+    assert target.status_field("voluntary_ctxt_switches") == switches
+    target.ask()
+    assert target.finish() == run([FILTERED, "indirect", MEMFD_CREATE], stdin=" ")
 
 
 def test_signals_for_the_process_fail_no_call_of_another_thread() -> None:
@@ -201,14 +240,8 @@ def handle_a_signal(calls: Calls) -> None:
 
 
 def stop_and_continue(calls: Calls) -> None:
-    def has_stopped(task: Path) -> bool:
-        try:
-            return (task / "stat").read_text().rpartition(") ")[2][0] in "Tt"
-        except OSError:
-            return True
-
     calls.target.signal(signal.SIGSTOP)
-    wait_until(lambda: all(map(has_stopped, Path(f"/proc/{calls.target.pid}/task").iterdir())), "all have stopped")
+    wait_until(lambda: set(calls.states()) <= {"T", "t"}, "all have stopped")
     time.sleep(0.3)  # a stop for weft looks the same
     calls.target.signal(signal.SIGCONT)
 
@@ -242,26 +275,51 @@ def test_leak_sanitizer_gets_a_thread_whose_time_out_weft_keeps() -> None:
     assert trace_unharmed(NEVER, [program("woken/holds_memory.c", flags="-fsanitize=leak")]).stdout == "done\n"
 
 
-def test_a_helper_that_is_told_to_leave_gives_honest_counts() -> None:
-    calls, recording = attached_to_sleepers("trace")
-    recording.detach()
-    [helper] = calls.tracers()
-    os.kill(helper, signal.SIGTERM)
-    wait_until(lambda: not calls.tracers(), "the helper has left")
-    outcomes = calls.finish()
-    assert all("registers=1" in outcome and "result=-4 " not in outcome for outcome in outcomes.values())
-    assert re.search(r"result=(\d+) .* drained=\1 ", outcomes["write_pipe"])
+def end_tracer(calls: Calls, number: int) -> None:
+    [tracer] = calls.tracers()
+    wait_until(calls.all_sleep, "each thread is back in its call")
+    os.kill(tracer, number)
+    wait_until(lambda: not calls.tracers(), "the tracer has gone")
 
 
-def test_a_killed_helper_leaves_time_outs_their_results() -> None:
-    calls, recording = attached_to_sleepers("trace")
-    recording.detach()
-    [helper] = calls.tracers()
-    os.kill(helper, signal.SIGKILL)
+def check_without_tracer(calls: Calls, *unchecked: str) -> None:
+    """Time-outs start again, and a connect that is made again says so."""
     outcomes, (expected, _) = calls.finish(), undisturbed()
-    partial = ("in_vain", "connect_tcp")
-    for name in (name for name in calls.seconds if not name.endswith(partial)):
-        assert outcomes[name] == expected[name], name
+    outcomes["connect_tcp"] = outcomes["connect_tcp"].replace("result=-114", "result=-115")
+    assert {name: it for name, it in outcomes.items() if it != expected[name] and name not in unchecked} == {}
+
+
+@each_waking_user
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["told", "killed"])
+def test_calls_end_as_they_should_when_the_helper_goes(user: str, number: int) -> None:
+    calls, recording = attached_to_sleepers(user)
+    recording.detach()
+    end_tracer(calls, number)
+    check_without_tracer(calls)
+
+
+@each_waking_user
+@pytest.mark.parametrize("setting", ["plain", "crowded"])
+def test_calls_end_as_they_should_when_the_tracer_is_killed(user: str, setting: str) -> None:
+    calls, recording = attached_to_sleepers(user, setting)
+    end_tracer(calls, signal.SIGKILL)
+    check_without_tracer(calls)
+    recording.finish()
+
+
+def test_under_a_filter_transfers_survive_their_tracer_too(nobody: Nobody) -> None:
+    calls, recording = attached_to_sleepers("syscalls", "filtered", as_user=nobody)
+    recording.detach()
+    end_tracer(calls, signal.SIGKILL)
+    check_without_tracer(calls, "recv_until_reset")
+
+
+def test_the_next_weft_takes_over_the_transfers_of_a_killed_one() -> None:
+    calls, recording = attached_to_sleepers("trace")
+    end_tracer(calls, signal.SIGKILL)
+    recording.finish()
+    calls.attach("trace").detach()
+    check_without_tracer(calls)
 
 
 @each_waking_user

@@ -10,6 +10,7 @@
 #include "process/access.h"
 #include "process/lingering.h"
 #include "process/longest_pause.h"
+#include "process/seccomp.h"
 
 namespace weft::profiling {
 namespace {
@@ -115,6 +116,7 @@ class SamplerLink final : public Capture {
 
 Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, Period period,
                                                     const kernel::SourceContext& context) {
+  WEFT_TRY(process::check_restarts(context.pid));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);

@@ -12,6 +12,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/timespec.h"
 #include "features/profile/family_time.h"
 #include "features/profile/thread_holds.h"
 #include "process/call_deadlines.h"
@@ -195,7 +196,6 @@ class PtraceSampler {
   }
 
   void on_stop(pid_t tid, const user_regs_struct& registers) {
-    constexpr unsigned long long kCodeSegment32 = 0x23;
     const auto found = threads_.find(tid);
     if (found == threads_.end() || !std::exchange(found->second.is_wanted, false)) return;
     WatchedThread& thread = found->second;
@@ -248,9 +248,8 @@ class PtraceSampler {
 
   void sleep_until(uint64_t time_ns, short socket_events) const {
     std::array<pollfd, 2> sources = {{{socket_, socket_events}, {stops_.get(), POLLIN}}};
-    const auto left_ns = static_cast<long>(std::min(time_ns - std::min(time_ns, monotonic_ns()),
-                                                    process::wake_overdue_calls().value_or(UINT64_MAX)));
-    const timespec timeout{left_ns / 1'000'000'000, left_ns % 1'000'000'000};
+    const timespec timeout = to_timespec(std::min(time_ns - std::min(time_ns, monotonic_ns()),
+                                                  process::wake_overdue_calls().value_or(UINT64_MAX)));
     ppoll(sources.data(), sources.size(), &timeout, nullptr);
     signalfd_siginfo ignored;
     std::ignore = ::read(stops_.get(), &ignored, sizeof ignored);

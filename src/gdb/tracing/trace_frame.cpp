@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/x86_64.h"
 #include "gdb/packet.h"
 
 namespace weft::gdb {
@@ -9,7 +10,6 @@ namespace {
 
 // Linux gives all 64-bit code these.
 constexpr uint64_t kKernelCodeSegment = 0x10;
-constexpr uint64_t kUserCodeSegment = 0x33;
 constexpr uint64_t kUserStackSegment = 0x2b;
 
 // GDB refuses a file with a longer line. Only a tracepoint's actions or their source can be so long.
@@ -27,7 +27,7 @@ RegisterFile TraceFrame::registers() const {
   if (!collected.registers) return file;
   for (size_t number = 0; number < kRip; number++) file.set(number, collected.registers->general[number]);
   file.set(kEflags, collected.registers->flags);
-  file.set(kCs, in_kernel ? kKernelCodeSegment : kUserCodeSegment);
+  file.set(kCs, in_kernel ? kKernelCodeSegment : kCodeSegment64);
   if (!in_kernel) file.set(kCs + 1, kUserStackSegment);
   for (const auto& [index, halves] : collected.vectors) file.set(kXmm0 + index, bytes_of(halves));
   return file;

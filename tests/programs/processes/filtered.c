@@ -1,6 +1,7 @@
 // As service.c, under a seccomp filter that kills it for one system call. It waits for each line in poll,
 // which the kernel continues with restart_syscall.
-//   filtered now CALL | filtered later CALL | filtered exec COMMAND...
+// `indirect` makes that call through syscall(), whose code does not tell which one it is.
+//   filtered now CALL | filtered later CALL | filtered indirect CALL | filtered exec COMMAND...
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -41,11 +42,12 @@ int main(int argc, char** argv) {
     say("ready");
     REQUIRE(await_line());
   }
+  const int is_indirect = strcmp(argv[1], "indirect") == 0;
   install_filter((unsigned)strtoul(argv[2], NULL, 10));
   say("ready");
   for (long total = 0;;) {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
-    REQUIRE(poll(&input, 1, 600000) == 1);
+    REQUIRE((is_indirect ? syscall(SYS_poll, &input, 1, 600000) : poll(&input, 1, 600000)) == 1);
     REQUIRE(getpgid(0) == -1 && errno == EDOM);
     if (!await_line()) return 0;
     for (long number = 0; number < 100; number++) total += work(number);

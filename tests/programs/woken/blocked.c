@@ -4,10 +4,12 @@
 //   handled  each thread gets a signal that it handles
 //   finish   the other sides do their part; it prints a line for each call, and exits
 // With the argument `filtered`, a seccomp filter kills a thread for any call that could go on with its own.
+// With `crowded`, the padding of the vDSO is in use.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/auxv.h>
 #include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/sem.h>
@@ -42,6 +44,13 @@ static void forbid_other_calls(unsigned own) {
   struct sock_fprog filter = {sizeof rules / sizeof rules[0], rules};
   REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
+static void fill_end_of_vdso(void) {
+  const Elf64_Ehdr* vdso = (void*)getauxval(AT_SYSINFO_EHDR);
+  const size_t last = (vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)) | 4095;
+  const int memory = open("/proc/self/mem", O_WRONLY);
+  REQUIRE(pwrite(memory, "x", 1, (off_t)vdso + last) == 1 && close(memory) == 0);
 }
 
 static void make_call(struct call* it) {
@@ -121,9 +130,12 @@ static void finish(void) {
     unsigned in_messages = 0;
     for (int index = 0; index < kMessages; index++) in_messages += it->messages[index].msg_len;
     const char* kind = !it->finish ? "timed" : it->has_ended == 2 ? "waited" : "early";
-    printf("%s %.3f %s result=%ld registers=%d received=%d drained=%zu in_messages=%u error=%d\n", it->name,
-           it->seconds, kind, it->result, it->kept_registers,
-           memcmp(it->buffer, pattern, it->to_receive) == 0, it->drained, in_messages, error_left_by(it));
+    printf(
+        "%s %.3f %s result=%ld registers=%d received=%d drained=%zu in_messages=%u error=%d control=%zu "
+        "flags=%d\n",
+        it->name, it->seconds, kind, it->result, it->kept_registers,
+        memcmp(it->buffer, pattern, it->to_receive) == 0, it->drained, in_messages, error_left_by(it),
+        it->messages[0].msg_hdr.msg_controllen, it->messages[0].msg_hdr.msg_flags);
     if (it->number == SYS_semop || it->number == SYS_semtimedop) semctl(it->arguments[0], 0, IPC_RMID);
     if (it->number == SYS_msgrcv) msgctl(it->arguments[0], IPC_RMID, NULL);
   }
@@ -133,6 +145,7 @@ static void on_signal(int number, siginfo_t* info, void* context) { KEEP(number 
 
 int main(int argc, char** argv) {
   is_filtered = argc > 1 && strcmp(argv[1], "filtered") == 0;
+  if (argc > 1 && strcmp(argv[1], "crowded") == 0) fill_end_of_vdso();
   for (int index = 0; index < kBlock; index++) pattern[index] = (char)(index % 251);
   signal(SIGUSR2, SIG_IGN);
   handle(SIGUSR1, on_signal, 0);

@@ -7,7 +7,7 @@
 
 #include "testing.h"
 
-enum { kTimeOutMs = 2000, kBlock = 1 << 20, kEarly = 100, kLate = 200, kMessages = 4 };
+enum { kTimeOutMs = 2000, kBlock = 1 << 20, kEarly = 100, kLate = 200, kMessages = 4, kManyPieces = 64 };
 
 struct call {
   const char* name;
@@ -22,7 +22,8 @@ struct call {
   size_t to_receive;  // how much of `buffer` must then be the pattern
   size_t drained;
   char buffer[2 * kLate];
-  struct iovec pieces[kMessages];
+  struct iovec pieces[kManyPieces];
+  long control[8];
   struct mmsghdr messages[kMessages];
   struct timespec time;
   pthread_t thread, finisher;

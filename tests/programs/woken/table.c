@@ -88,6 +88,15 @@ static struct msghdr* split(struct call* it, char* start, size_t size, int as_me
   return &it->messages[0].msg_hdr;
 }
 
+static struct msghdr* split_finely(struct call* it, char* start, size_t size) {
+  for (size_t index = 0; index < kManyPieces; index++) {
+    const size_t from = size * index / kManyPieces, to = size * (index + 1) / kManyPieces;
+    it->pieces[index] = (struct iovec){start + from, to - from};
+  }
+  it->messages[0].msg_hdr = (struct msghdr){.msg_iov = it->pieces, .msg_iovlen = kManyPieces};
+  return &it->messages[0].msg_hdr;
+}
+
 static void feed_early(struct call* it) {
   it->to_receive = kLate;
   REQUIRE(write(it->far, pattern, kEarly) == kEarly);
@@ -292,6 +301,11 @@ static void in_writev_pipe(struct call* it) {
   CALL(writev, it->near, AT(split(it, pattern, kBlock, 0)->msg_iov), kMessages);
 }
 
+static void in_writev_many(struct call* it) {
+  open_pair(it, SOCK_STREAM);
+  CALL(writev, it->near, AT(split_finely(it, pattern, kBlock)->msg_iov), kManyPieces);
+}
+
 static void in_write_tcp(struct call* it) {
   open_tcp(it);
   CALL(write, it->near, AT(pattern), kBlock);
@@ -345,13 +359,40 @@ static void in_recvmsg_all(struct call* it) {
   CALL(recvmsg, it->near, AT(split(it, it->buffer, kLate, 0)), MSG_WAITALL);
 }
 
-static void in_recvmsg_with_control(struct call* it) {
+static void in_recvmsg_many(struct call* it) {
+  in_recvmsg_all(it);
+  split_finely(it, it->buffer, kLate);
+}
+
+static void in_recvmsg_descriptor(struct call* it) {
   open_pair(it, SOCK_STREAM);
-  set_option(it->near, SO_PASSCRED, 1);
   feed_early(it);
   struct msghdr* message = split(it, it->buffer, kLate, 0);
-  message->msg_control = it->buffer + kLate, message->msg_controllen = kLate;
+  message->msg_control = it->control, message->msg_controllen = sizeof it->control;
   CALL(recvmsg, it->near, AT(message), MSG_WAITALL);
+}
+
+static void feed_with_descriptor(struct call* it) {
+  struct {
+    struct cmsghdr head;
+    int descriptor;
+  } control = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, STDOUT_FILENO};
+  struct iovec rest = {pattern + kEarly, kLate - kEarly};
+  const struct msghdr message = {NULL, 0, &rest, 1, &control, sizeof control, 0};
+  REQUIRE(sendmsg(it->far, &message, 0) == kLate - kEarly);
+}
+
+static void in_recvmsg_without_room(struct call* it) {
+  in_recvmsg_descriptor(it);
+  it->messages[0].msg_hdr.msg_controllen = 0;
+}
+
+static void in_recvmsg_credentials(struct call* it) {
+  in_recvmsg_descriptor(it);
+  set_option(it->near, SO_PASSCRED, 1);
+  // Those bytes came without any.
+  REQUIRE(read(it->near, it->buffer, kEarly) == kEarly);
+  feed_early(it);
 }
 
 static void in_peek_at_all(struct call* it) {
@@ -408,7 +449,8 @@ struct call calls[] = {
     WAITS(sendmmsg_packets, drain) WAITS(sendfile, drain) WAITS(splice_to_socket, drain) WAITS(recv_all, feed)
     WAITS(recvmsg_all, feed) WAITS(peek_at_all, feed) WAITS(recv_until_reset, reset)
     WAITS(read_to_low_water, feed) WAITS(read_terminal, type_rest) WAITS(recvmmsg, send_datagrams)
-    WAITS(recvmsg_with_control, feed)
+    WAITS(writev_many, drain) WAITS(recvmsg_many, feed) WAITS(recvmsg_credentials, feed)
+    WAITS(recvmsg_descriptor, feed_with_descriptor) WAITS(recvmsg_without_room, feed_with_descriptor)
 };
 // clang-format on
 const int call_count = sizeof calls / sizeof calls[0];
