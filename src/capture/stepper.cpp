@@ -275,6 +275,7 @@ void Stepper::handle(const Event& event) {
     follow_call(thread);
     lets_go = must_let_go(thread);
   }
+  if (!lets_go && traced.resume_if_starved_by_timer()) return;
   if (!lets_go) return traced.resume();
   traced.detach();
   on_end(event.tid);

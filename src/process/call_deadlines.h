@@ -1,4 +1,5 @@
-// When the woken calls that this process traces must be woken again. A tracer has one thread, and one list.
+// When the threads that this process traces must be interrupted: mostly for the time-outs of woken calls. A
+// tracer has one thread, and one list.
 #pragma once
 
 #include <sys/types.h>

@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include "process/remote_file.h"
+#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
@@ -138,6 +139,15 @@ std::optional<TimeOut> time_out_of_file(const SystemCall& call, const CallRule& 
 CallRule rule_for(uint64_t number) {
   const auto* const found = std::ranges::find(kRules, number, &CallRule::number);
   return found == kRules.end() ? CallRule{} : *found;
+}
+
+bool goes_on_unchanged(const SystemCall& call) {
+  const CallRule rule = rule_for(call.number);
+  if (rule.number == 0 || call.number == SYS_rt_sigsuspend) return call.number != SYS_semop;
+  if (rule.limit == Limit::timespec_left || rule.limit == Limit::timeval_left) return true;
+  if (call.number == SYS_poll || rule.limit == Limit::sleep || rule.limit == Limit::futex)
+    return !time_out_of(call, rule, kGoOnWithRestartSyscall) || !has_unknown_filter(call.tid);
+  return rule.receives() && RemoteFile(call, 0).is_pipe();
 }
 
 std::optional<TimeOut> time_out_of(const SystemCall& call, const CallRule& rule, int64_t result) {

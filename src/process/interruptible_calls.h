@@ -50,6 +50,9 @@ struct CallRule {
 // One with no limit and no parts for a call that is not in the table.
 CallRule rule_for(uint64_t number);
 
+// Whether the kernel takes an untraced thread back into the call, with no loss, if it is woken for nothing.
+bool goes_on_unchanged(const SystemCall& call);
+
 struct TimeOut {
   uint64_t length_ns = 0;
   int64_t result = 0;

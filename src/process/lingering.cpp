@@ -17,7 +17,9 @@
 #include "base/descriptor.h"
 #include "base/timespec.h"
 #include "process/call_deadlines.h"
+#include "process/partial_tracer.h"
 #include "process/proc_files.h"
+#include "process/signal_bursts.h"
 
 namespace weft::process {
 namespace {
@@ -53,14 +55,15 @@ std::optional<Thread> seize_handed(const HandedCall& handed, long options) {
 
 class Lingerer {
  public:
-  Lingerer(std::map<pid_t, Thread> threads, Waiter& waiter) : threads_(std::move(threads)), waiter_(waiter) {}
+  Lingerer(std::map<pid_t, Thread> threads, Waiter& waiter)
+      : tracer_(waiter, std::move(threads)), waiter_(waiter) {}
 
   void run() {
     for (auto& [tid, thread] : threads_) {
       if (!thread.can_be_left() && !thread.is_inside_call() && !thread.is_restarting()) thread.interrupt();
     }
     for (uint64_t poll_ns = kSleepPollNs; true; poll_ns = std::min(2 * poll_ns, kLongestSleepPollNs)) {
-      if (answer_stops()) poll_ns = kSleepPollNs;
+      if (tracer_.answer_stops()) poll_ns = kSleepPollNs;
       if (!is_needed()) return;
       if (!is_announced_ && is_needed_for_long()) announce();
       const siginfo_t request = await_signal(std::min(poll_ns, wake_overdue_calls().value_or(poll_ns)));
@@ -72,38 +75,13 @@ class Lingerer {
   void release_all() { release(std::nullopt); }
 
  private:
-  // Returns the thread if it has stopped.
-  Thread* take_in(const Event& event) {
-    if (event.kind == Event::Kind::gone || event.kind == Event::Kind::executed)
-      threads_.erase(event.known_as());
-    if (event.kind == Event::Kind::gone) return nullptr;
-    if (event.kind == Event::Kind::executed) threads_.erase(event.tid);
-    Thread& thread = threads_.try_emplace(event.tid, event.tid, event.tid).first->second;
-    thread.note_stop(event);
-    if (event.kind == Event::Kind::signal) thread.pending_signal = thread.signal_info();
-    return &thread;
-  }
-
-  bool answer_stops() {
-    waiter_.collect();
-    const bool were_any = waiter_.queued() != 0;
-    while (const std::optional<Event> event = waiter_.take([](const Event&) { return true; })) {
-      Thread* thread = take_in(*event);
-      if (thread != nullptr && thread->detach_unless_restarting()) threads_.erase(event->tid);
-    }
-    return were_any;
-  }
-
   // A thread can go without a report, as one does that calls exec.
   bool is_needed() {
-    for (auto entry = threads_.begin(); entry != threads_.end();) {
-      if (entry->second.can_be_left()) {
-        ++entry;
-      } else if (tracer_of(entry->first) == getpid()) {
-        return true;
-      } else {
-        entry = threads_.erase(entry);
-      }
+    for (auto next = threads_.begin(); next != threads_.end();) {
+      const auto& [tid, thread] = *next++;
+      if (thread.can_be_left()) continue;
+      if (tracer_of(tid) == getpid()) return true;
+      tracer_.forget(pid_t{tid});
     }
     return false;
   }
@@ -113,11 +91,28 @@ class Lingerer {
            std::ranges::any_of(threads_, [](const auto& entry) { return entry.second.needs_tracer(); });
   }
 
+  void add_bystanders() {
+    std::set<pid_t> drawing;
+    std::set<pid_t> processes;
+    for (const auto& [tid, thread] : threads_) {
+      if (!thread.needs_tracer() || !draws_signals(thread.pid, tid)) continue;
+      drawing.insert(tid);
+      processes.insert(thread.pid);
+    }
+    for (const pid_t pid : processes) {
+      for (const pid_t tid : list_threads(pid)) {
+        if (!drawing.contains(tid)) tracer_.add_bystander(tid, pid, true);
+      }
+    }
+  }
+
   // Those that nothing would stop are let go now, or no other tool could trace them.
   void announce() {
     is_announced_ = true;
+    add_bystanders();
     for (auto& [tid, thread] : threads_) {
-      if (!thread.is_inside_call() && !thread.is_restarting()) thread.interrupt();
+      if (!thread.is_inside_call() && !thread.is_restarting() && !tracer_.is_bystander(tid))
+        thread.interrupt();
     }
     std::ignore = chdir("/");
     close_range(0, ~0U, 0);
@@ -148,7 +143,7 @@ class Lingerer {
       const std::optional<Event> event =
           waiter_.wait(is_awaited, monotonic_ns() + kLongestHandoverNs, *awaited.begin());
       if (!event) break;
-      Thread* thread = take_in(*event);
+      Thread* thread = tracer_.take_in(*event);
       if (thread != nullptr && (thread->is_at_entry() || thread->must_try_again())) {
         if (thread->is_at_entry()) thread->interrupt();
         thread->resume_watched();
@@ -159,11 +154,12 @@ class Lingerer {
       if (const std::optional<HandedCall> handed = thread->prepare_for_successor(wanted.has_value()))
         std::ignore = write_all(0, bytes_of(*handed));
       thread->detach();
-      threads_.erase(event->tid);
+      tracer_.forget(event->tid);
     }
   }
 
-  std::map<pid_t, Thread> threads_;
+  PartialTracer tracer_;
+  std::map<pid_t, Thread>& threads_ = tracer_.threads();
   Waiter& waiter_;
   uint64_t start_ns_ = monotonic_ns();
   bool is_announced_ = false;

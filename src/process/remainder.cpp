@@ -196,7 +196,7 @@ bool Remainder::plan_receiving(const SystemCall& call, const CallRule& rule, con
   if (rule.work == Work::message) {
     if (!is_tcp_ && has_brought_descriptors(call, true)) return false;
     const uint64_t control = call.control_room().address;
-    if (control != room_.address) room_ = {};
+    if (control != room_.address || call.stack_pointer != room_.stack_pointer) room_ = {};
     knows_room_ = control == room_.address;
     avoids_descriptors_ = !is_tcp_ && !knows_room_;
   }

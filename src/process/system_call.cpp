@@ -30,7 +30,7 @@ std::optional<std::pair<SystemCall, uint64_t>> SystemCall::slept_in(pid_t pid, p
 
 ControlRoom SystemCall::control_room() const {
   const msghdr message = read<msghdr>(number == SYS_recvmsg ? arguments[1] : 0).value_or(msghdr{});
-  return {reinterpret_cast<uintptr_t>(message.msg_control), message.msg_controllen};
+  return {reinterpret_cast<uintptr_t>(message.msg_control), message.msg_controllen, stack_pointer};
 }
 
 SystemCall SystemCall::shown_by(pid_t pid, pid_t tid, const Registers& registers) {

@@ -40,6 +40,7 @@ void step_back_before_call(Registers& registers);
 struct ControlRoom {
   uint64_t address = 0;
   uint64_t size = 0;
+  uint64_t stack_pointer = 0;  // to tell that call from a later one
 };
 
 struct SystemCall {

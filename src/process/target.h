@@ -72,9 +72,7 @@ class Target {
   [[nodiscard]] bool wants_detach() const { return ending_ && !has_ended_ && !straggler_; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // It can be left to the kernel's own detach, which does not stop it.
-  [[nodiscard]] bool is_untouched() const {
-    return !installation_ && !debugger_ && held_.empty() && without_timer_.empty();
-  }
+  [[nodiscard]] bool is_untouched() const { return !installation_ && !debugger_ && held_.empty(); }
   // It has ended, and no thread of it is still traced.
   [[nodiscard]] bool is_gone() const { return has_ended_ && threads_.empty(); }
   // It has ended, and the threads that are still traced only sleep in a woken call.
@@ -161,7 +159,6 @@ class Target {
   void ask_front_end(const Report& question);
   void hold(Thread& thread, Thread::Hold reason);
   void release(Thread& thread);
-  void give_timers_back();
   uint64_t claim_waiters();
   [[nodiscard]] bool must_wait_for_ring(const Thread& thread) const;
 
@@ -173,7 +170,6 @@ class Target {
   std::vector<pid_t>
       memory_sharers_;  // processes that had the same memory before the attach, until they are seized
   std::unordered_set<pid_t> held_;
-  std::unordered_set<pid_t> without_timer_;
   std::optional<Installation> installation_;
   std::optional<Debugger> debugger_;
   SignalRepair signal_repair_;

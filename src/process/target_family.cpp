@@ -8,6 +8,7 @@
 #include "base/descriptor_limit.h"
 #include "process/privileged_exec.h"
 #include "process/proc_files.h"
+#include "process/signal_bursts.h"
 #include "process/target.h"
 
 namespace weft::process {
@@ -57,6 +58,7 @@ void Target::on_spawn(Thread& parent, const Event& event) {
 
 void Target::let_parent_go_on(Thread& parent, const Event& event) {
   if (event.kind != Event::Kind::vforked) return leave_kernel(parent);
+  look_for_signal_burst(parent, threads_);
   parent.resume();
   parent.state = Thread::State::in_vfork;
 }

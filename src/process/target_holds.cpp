@@ -20,8 +20,6 @@ constexpr uint64_t kRingWaiterPollNs = 1'000'000;
 constexpr double kLongestBelievedWaitNs = 60e9;
 // After this long, the keeper looks whether the front end is stopped, and if so waits for it no more.
 constexpr uint64_t kPatienceNs = 250'000'000;
-// How long a thread that its timer starves may run without it.
-constexpr uint64_t kWithoutTimerNs = 300'000;
 
 }  // namespace
 
@@ -121,23 +119,12 @@ void Target::answer(pid_t tid) {
   last_asked_ns_ = next_waiter_poll_ns_ = monotonic_ns();
 }
 
-void Target::give_timers_back() {
-  std::erase_if(without_timer_, [&](pid_t tid) {
-    const auto found = threads_.find(tid);
-    if (found == threads_.end() || !found->second.without_timer_since_ns) return true;
-    if (monotonic_ns() - *found->second.without_timer_since_ns >= kWithoutTimerNs) found->second.interrupt();
-    return false;
-  });
-}
-
 std::optional<uint64_t> Target::review_holds(const std::function<bool()>& front_end_is_stopped) {
   if (has_ended_) return std::nullopt;
   std::optional<uint64_t> next;
   const auto again_in = [&](uint64_t delay) { next = std::min(next.value_or(delay), delay); };
 
   if (debugger_ && debugger_->attend()) again_in(kPatienceNs);
-  give_timers_back();
-  if (!without_timer_.empty()) again_in(kWithoutTimerNs);
   if (installation_) again_in(claim_waiters());
   for (const pid_t tid : std::vector(held_.begin(), held_.end())) {
     Thread& thread = threads_.at(tid);

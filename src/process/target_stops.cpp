@@ -9,6 +9,7 @@
 #include "process/body_frames.h"
 #include "process/probe_run.h"
 #include "process/proc_files.h"
+#include "process/signal_bursts.h"
 #include "process/target.h"
 
 namespace weft::process {
@@ -208,15 +209,13 @@ void Target::carry_on(Thread& thread) {
 // For a stop in the middle of a system call.
 void Target::leave_kernel(Thread& thread) {
   if (stopping_ || (debugger_ && debugger_->wants_at_rest(thread))) thread.interrupt();
+  look_for_signal_burst(thread, threads_);
   thread.resume();
 }
 
 void Target::resume(Thread& thread) {
   if (debugger_ && !debugger_->lets_run(thread)) return;
-  if (!stopping_ && !thread.steps && thread.note_timer_signal_and_check_starved()) {
-    without_timer_.insert(thread.tid);
-    return thread.resume_without_timer();
-  }
+  if (!stopping_ && thread.resume_if_starved_by_timer()) return;
   if (thread.pending_signal && host_.reports_deaths)
     last_deliveries_[thread.pending_signal->si_signo] = {thread.tid, read_ticks(), *thread.pending_signal};
   if (thread.pending_signal && thread.pending_signal->si_signo > 0 && installation_) {
@@ -229,6 +228,7 @@ void Target::resume(Thread& thread) {
         installation_->show_program_address(thread, space_.memory, is_caught);
     }
   }
+  look_for_signal_burst(thread, threads_);
   thread.resume();
 }
 

@@ -8,13 +8,15 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "process/call_deadlines.h"
 #include "process/longest_pause.h"
-#include "process/queued_signals.h"
+#include "process/signal_bursts.h"
 
 namespace weft::process {
 namespace {
 
 constexpr uint32_t kMostTimerSignalsInPlace = 8;
+constexpr uint64_t kWithoutTimerNs = 300'000;
 
 bool is_from_timer(const siginfo_t& info) {
   constexpr uint64_t kIntervalTimers = signal_bit(SIGALRM) | signal_bit(SIGVTALRM) | signal_bit(SIGPROF);
@@ -52,7 +54,7 @@ void Thread::note_stop(const Event& event) {
   registers_.reset();
   if (const uint64_t since = std::max(event.since_ns, ran_at_ns_); !paused_since_ns_ && since != 0)
     paused_since_ns_ = since;
-  if (std::exchange(without_timer_since_ns, std::nullopt)) set_signal_mask(own_signal_mask_);
+  if (own_signal_mask_) set_signal_mask(*std::exchange(own_signal_mask_, std::nullopt));
   can_listen_ = event.kind == Event::Kind::interrupted;
   if (can_listen_) in_job_control_stop_ = event.signal != SIGTRAP;
   if (!std::exchange(is_borrowed_, false)) follow_call(event);
@@ -109,6 +111,17 @@ bool Thread::has_unreported_trap(bool or_for_a_step) const {
   return false;
 }
 
+uint64_t Thread::queued_signals(uint32_t queue) const {
+  std::array<siginfo_t, 16> queued;
+  __ptrace_peeksiginfo_args window{.off = 0, .flags = queue, .nr = queued.size()};
+  const long count = ptrace(PTRACE_PEEKSIGINFO, tid, &window, queued.data());
+  if (count <= 0) return 0;
+  uint64_t signals = 0;
+  for (const siginfo_t& info : std::span(queued).first(static_cast<size_t>(count)))
+    signals |= signal_bit(info.si_signo);
+  return signals & ~signal_mask();
+}
+
 bool Thread::is_real_time() const {
   const int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
   return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
@@ -117,7 +130,7 @@ bool Thread::is_real_time() const {
 void Thread::send_signal(int signal) const { tgkill(pid, tid, signal); }
 
 void Thread::interrupt() {
-  if (state == State::running && !stops_at_calls_ && !is_borrowed_ && !is_interrupted_) look_before_waking();
+  if (runs_unwatched() && !is_borrowed_) look_before_waking();
   if (!std::exchange(is_interrupted_, true)) ran_at_ns_ = monotonic_ns();
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
 }
@@ -160,32 +173,30 @@ void Thread::resume(bool is_watched) {
   if (in_job_control_stop_ && can_listen_) return let_run(PTRACE_LISTEN, 0);
   // The keeper ran it while its process was stopped. The next stop tells whether that still holds.
   if (in_job_control_stop_) interrupt();
-  if (!watches_every_call)
-    look_for_signal_burst(pid, tid, call_ && call_stop_.op == PTRACE_SYSCALL_INFO_EXIT);
   send_back_into_call();
   if (steps && !has_remainder()) return let_run(PTRACE_SINGLESTEP, arm_pending_signal());
   is_watched = is_watched || call_ || is_in_signal_burst(pid);
   let_run(is_watched ? PTRACE_SYSCALL : PTRACE_CONT, arm_pending_signal());
 }
 
-bool Thread::note_timer_signal_and_check_starved() {
-  if (!pending_signal || !is_from_timer(*pending_signal) || in_job_control_stop_) return false;
+bool Thread::resume_if_starved_by_timer() {
+  if (!pending_signal || !is_from_timer(*pending_signal) || in_job_control_stop_ || steps) return false;
   const Registers& now = registers();
   const bool has_run = is_in_system_call(now) || std::memcmp(&now, &registers_at_timer_, sizeof now) != 0;
   registers_at_timer_ = now;
   timer_signals_in_place_ = has_run ? 0 : timer_signals_in_place_ + 1;
-  return timer_signals_in_place_ >= kMostTimerSignalsInPlace;
-}
+  if (timer_signals_in_place_ < kMostTimerSignalsInPlace) return false;
 
-// The kernel queues a signal again if it is blocked when the tracer passes it on. The program cannot see the
-// changed mask, since it stops at the entry of any system call.
-void Thread::resume_without_timer() {
+  // The kernel queues a signal again if it is blocked when the tracer passes it on. The program cannot see
+  // the changed mask, since it stops at the entry of any system call.
   const int signal = arm_pending_signal();
   timer_signals_in_place_ = 0;
   own_signal_mask_ = signal_mask();
-  set_signal_mask(own_signal_mask_ | signal_bit(signal));
-  without_timer_since_ns = monotonic_ns();
+  set_signal_mask(*own_signal_mask_ | signal_bit(signal));
+  armed_deadline_ns_ = monotonic_ns() + kWithoutTimerNs;
+  add_call_deadline(tid, *armed_deadline_ns_);
   let_run(PTRACE_SYSCALL, signal);
+  return true;
 }
 
 void Thread::detach() { let_run(PTRACE_DETACH, arm_pending_signal()); }

@@ -81,10 +81,18 @@ class Thread {
   [[nodiscard]] siginfo_t signal_info() const;
   // The kernel has raised SIGTRAP for an int3, and has not reported it yet.
   [[nodiscard]] bool has_unreported_trap(bool or_for_a_step = false) const;
+  // Those that it would take if it went on. `queue` is 0 for its own, or PTRACE_PEEKSIGINFO_SHARED.
+  [[nodiscard]] uint64_t queued_signals(uint32_t queue) const;
   [[nodiscard]] bool is_real_time() const;
   void send_signal(int signal) const;
   void interrupt();
+  // Notes what a wake-up would destroy of the call that it sleeps in. interrupt() does so too.
+  void look_before_waking();
   [[nodiscard]] bool is_interrupted() const { return is_interrupted_; }
+  // It could leave a system call without a stop.
+  [[nodiscard]] bool runs_unwatched() const {
+    return state == State::running && !stops_at_calls_ && !is_interrupted_;
+  }
   // Its pause began that long before its stop.
   void add_to_pause(uint64_t nanoseconds);
   // Says whether the kernel let it.
@@ -128,11 +136,10 @@ class Thread {
   // For one that has just been seized.
   void take_over(const HandedCall& handed);
 
-  // Says whether timers' signals, the pending one included, have long followed each other with nothing run
-  // in between. A timer does that when its period is shorter than a signal's way through the keeper.
-  bool note_timer_signal_and_check_starved();
-  // Lets it run with the pending signal blocked, until its next stop or system call.
-  void resume_without_timer();
+  // A timer whose period is shorter than a signal's way through the tracer leaves its thread no time. After
+  // several of its signals with nothing run in between, this resumes the thread with the pending one blocked
+  // for a moment, and returns true.
+  bool resume_if_starved_by_timer();
 
   pid_t tid;
   pid_t pid;
@@ -149,7 +156,6 @@ class Thread {
   std::optional<siginfo_t> pending_signal;
   std::vector<Diversion> diversions;
   uint32_t system_calls_watched = 0;
-  std::optional<uint64_t> without_timer_since_ns;
 
  private:
   struct Entry {
@@ -158,7 +164,6 @@ class Thread {
   };
 
   [[nodiscard]] bool is_being_woken() const;
-  void look_before_waking();
   void follow_call(const Event& event);
   void follow_exit(bool was_interrupted);
   void follow_stop_at_rest(const Event& event);
@@ -176,7 +181,7 @@ class Thread {
   Registers registers_as_read_{};
   Registers registers_at_timer_{};
   uint32_t timer_signals_in_place_ = 0;
-  uint64_t own_signal_mask_ = 0;  // while it runs without its timer
+  std::optional<uint64_t> own_signal_mask_;  // while it runs without its timer
   long options_ = kTraceOptions;
   std::optional<WokenCall> call_;
   std::optional<WokenCall> call_under_debuggers_;  // while a function runs that a debugger has called

@@ -58,11 +58,15 @@ void Thread::follow_call(const Event& event) {
 void Thread::follow_exit(bool was_interrupted) {
   const std::optional<Entry> entry = std::exchange(entry_, std::nullopt);
   call_result_ = call_stop_.exit.rval;
+  const bool may_have_been_woken = entry && WokenCall::may_have_been_woken(entry->number, call_result_);
+  const bool saw_cause =
+      was_interrupted ||
+      (may_have_been_woken && (queued_signals(0) != 0 || queued_signals(PTRACE_PEEKSIGINFO_SHARED) != 0));
   if (call_) {
-    if (call_->note_exit(registers(), was_interrupted)) return;
+    if (call_->note_exit(registers(), saw_cause)) return;
     call_.reset();
-  } else if (entry && WokenCall::may_have_been_woken(entry->number, call_result_)) {
-    call_ = WokenCall::find(pid, tid, registers(), entry->time_ns, was_interrupted, control_room_);
+  } else if (may_have_been_woken) {
+    call_ = WokenCall::find(pid, tid, registers(), entry->time_ns, saw_cause, control_room_);
   } else {
     return;
   }

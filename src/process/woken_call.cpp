@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "process/queued_signals.h"
 
 namespace weft::process {
 namespace {
@@ -46,7 +45,7 @@ bool WokenCall::may_have_been_woken(uint64_t number, int64_t result) {
 }
 
 std::optional<WokenCall> WokenCall::find(pid_t pid, pid_t tid, Registers& registers,
-                                         std::optional<uint64_t> entered_ns, bool was_interrupted,
+                                         std::optional<uint64_t> entered_ns, bool saw_cause,
                                          ControlRoom room) {
   room = StepList::take_back(pid, tid, registers).value_or(room);
   const int64_t result = result_in(registers);
@@ -63,7 +62,7 @@ std::optional<WokenCall> WokenCall::find(pid_t pid, pid_t tid, Registers& regist
   woken.room_ = room;
   woken.entered_ns_ = entered_ns;
   woken.started_ns_ = entered_ns.value_or(woken.started_ns_);
-  if (!woken.note_exit(registers, was_interrupted || !entered_ns)) return std::nullopt;
+  if (!woken.note_exit(registers, saw_cause)) return std::nullopt;
   return woken;
 }
 
@@ -171,12 +170,10 @@ bool WokenCall::note_entry(const Registers& registers) {
   return registers.rip == return_address_ && registers.rsp == call_.stack_pointer;
 }
 
-bool WokenCall::note_exit(Registers& registers, bool was_interrupted) {
+bool WokenCall::note_exit(Registers& registers, bool saw_cause) {
   const int64_t outcome = result_in(registers);
   leave_step(registers);
-  const bool is_unfinished = take_result(
-      outcome,
-      was_interrupted || (may_have_been_woken(registers.orig_rax, outcome) && has_queued_signal(call_.tid)));
+  const bool is_unfinished = take_result(outcome, saw_cause);
   show(registers);
   if (is_unfinished) return true;
   registers.rax = static_cast<uint64_t>(result());

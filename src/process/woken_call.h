@@ -20,9 +20,10 @@ class WokenCall {
   };
 
   // `registers` are those of a thread on its way out of the kernel. `entered_ns` is known only at a stop at
-  // the call's exit. Returns none if the call is over, and its result is then final.
+  // the call's exit. `saw_cause` is as for a Remainder. Returns none if the call is over, and its result is
+  // then final.
   static std::optional<WokenCall> find(pid_t pid, pid_t tid, Registers& registers,
-                                       std::optional<uint64_t> entered_ns, bool was_interrupted,
+                                       std::optional<uint64_t> entered_ns, bool saw_cause,
                                        ControlRoom room = {});
   // A quick look, which needs no registers.
   static bool may_have_been_woken(uint64_t number, int64_t result);
@@ -60,7 +61,7 @@ class WokenCall {
 
   // Each of these returns whether the call is still unfinished.
   bool note_entry(const Registers& registers);
-  bool note_exit(Registers& registers, bool was_interrupted);
+  bool note_exit(Registers& registers, bool saw_cause);
   // For a stop that comes before the entry.
   bool note_other_stop(Registers& registers, bool is_for_signal);
 

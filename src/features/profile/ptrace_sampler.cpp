@@ -14,8 +14,12 @@
 
 #include "base/timespec.h"
 #include "features/profile/family_time.h"
-#include "features/profile/thread_holds.h"
 #include "process/call_deadlines.h"
+#include "process/interruptible_calls.h"
+#include "process/lingering.h"
+#include "process/partial_tracer.h"
+#include "process/proc_files.h"
+#include "process/signal_bursts.h"
 #include "process/tracer_process.h"
 
 namespace weft::profiling {
@@ -45,7 +49,7 @@ class PtraceSampler {
 
   void run() {
     for (uint64_t next_tick_ns = 0; take_requests() && !processes_.empty();) {
-      holds_.answer_stops([this](pid_t tid, const user_regs_struct& registers) { on_stop(tid, registers); });
+      tracer_.answer_stops([this](process::Thread& stopped) { on_stop(stopped.tid, stopped.registers()); });
       if (const uint64_t now = monotonic_ns(); now >= next_tick_ns) {
         if (now - searched_ns_ >= kSearchIntervalNs) search();
         for (auto& [tid, thread] : threads_) consider(tid, thread);
@@ -66,20 +70,23 @@ class PtraceSampler {
     queue({.kind = SamplerMessage::Kind::end});
     for (send_pending(); !pending_.empty(); send_pending()) {
       sleep_until(monotonic_ns() + kSearchIntervalNs, POLLOUT);
-      holds_.answer_stops([](pid_t, const user_regs_struct&) {});
+      tracer_.answer_stops();
     }
     close(socket_);
-    holds_.leave();
+    tracer_.forget_lost();
+    process::linger(std::move(tracer_.threads()), waiter_);
   }
 
  private:
   struct WatchedThread {
     pid_t pid = 0;
     Descriptor times;
-    uint64_t sampled_ns = 0;  // how much of its CPU time is accounted for
-    uint64_t lead_ns = 0;     // its next sample is owed this much before a whole period has passed
-    bool is_due = false;      // it is in `due_`
-    bool is_wanted = false;   // it has been interrupted for a sample
+    uint64_t cpu_ns = 0;
+    std::optional<uint64_t> cpu_ns_at_look;  // when its system call was last looked at
+    uint64_t sampled_ns = 0;                 // how much of its CPU time is accounted for
+    uint64_t lead_ns = 0;    // its next sample is owed this much before a whole period has passed
+    bool is_due = false;     // it is in `due_`
+    bool is_wanted = false;  // it has been interrupted for a sample
     std::string name;
     std::string layout;  // changes before it runs new code, whose pages must fault in
     std::string sent_layout;
@@ -123,7 +130,7 @@ class PtraceSampler {
     live.reserve(processes_.size());
     for (const auto& [pid, process] : processes_) live.push_back(pid);
     family_time_.update(live, is_paused_);
-    holds_.forget_lost();
+    tracer_.forget_lost();
     searched_ns_ = monotonic_ns();
     queue({.kind = SamplerMessage::Kind::progress});
   }
@@ -152,7 +159,8 @@ class PtraceSampler {
   // A thread is owed a sample for each period of CPU time that it has used, and gets it while it runs. That
   // time moves at the kernel's ticks, with which the thread may keep step, so the sample waits a while.
   void consider(pid_t tid, WatchedThread& thread) {
-    const uint64_t used_ns = cpu_time_of(thread) + thread.lead_ns;
+    thread.cpu_ns = cpu_time_of(thread);
+    const uint64_t used_ns = thread.cpu_ns + thread.lead_ns;
     // A thread's id passes to the one that executes a program.
     if (is_paused_ || used_ns + options_.period_ns < thread.sampled_ns) thread.sampled_ns = used_ns;
     const uint64_t owed = (used_ns - std::min(used_ns, thread.sampled_ns)) / options_.period_ns;
@@ -163,13 +171,26 @@ class PtraceSampler {
       due_.emplace(monotonic_ns() + std::min(random_part_of_period(), kLongestDebtNs), tid);
   }
 
+  // An ignored signal that comes during the sample would wake one of these, and change its call.
+  void add_bystanders(pid_t sampled, pid_t pid) {
+    if (threads_.size() == 1 || !process::draws_signals(pid, sampled)) return;
+    for (auto& [tid, thread] : threads_) {
+      if (thread.pid != pid || tid == sampled || tracer_.is_bystander(tid) ||
+          std::exchange(thread.cpu_ns_at_look, thread.cpu_ns) == thread.cpu_ns)
+        continue;
+      const auto slept_in = process::SystemCall::slept_in(pid, tid);
+      if (slept_in && !process::goes_on_unchanged(slept_in->first)) tracer_.add_bystander(tid, pid, false);
+    }
+  }
+
   void interrupt_due_threads() {
     for (const uint64_t now = monotonic_ns(); !due_.empty() && due_.begin()->first <= now;) {
       const pid_t tid = due_.extract(due_.begin()).mapped();
       const auto found = threads_.find(tid);
       if (found == threads_.end() || !std::exchange(found->second.is_due, false)) continue;
-      if (is_paused_ || holds_.holds(tid) || pending_.size() > kMostPendingBytes) continue;
-      if (read_state(tid, found->second)) found->second.is_wanted = holds_.interrupt(tid, found->second.pid);
+      if (is_paused_ || pending_.size() > kMostPendingBytes || !read_state(tid, found->second)) continue;
+      add_bystanders(tid, found->second.pid);
+      found->second.is_wanted |= tracer_.interrupt(tid, found->second.pid);
     }
   }
 
@@ -258,7 +279,8 @@ class PtraceSampler {
   SamplerOptions options_;
   int socket_;
   Descriptor stops_ = process::open_stop_signals();
-  ThreadHolds holds_;
+  process::Waiter waiter_;
+  process::PartialTracer tracer_{waiter_};
   ChildWatch children_{options_.pid};
   std::map<pid_t, WatchedProcess> processes_;
   std::map<pid_t, WatchedThread> threads_;

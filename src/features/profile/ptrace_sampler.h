@@ -1,5 +1,5 @@
-// Samples threads with ptrace, holding each only for the moment of its sample. It is a process of its own, so
-// the target is let go however weft ends.
+// Samples threads with ptrace, stopping each only for the moment of its sample. It is a process of its own,
+// so the target is let go however weft ends.
 #pragma once
 
 #include "features/profile/capture.h"
