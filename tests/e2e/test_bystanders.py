@@ -5,6 +5,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 from harness import Process, attach, program, start_target, wait_until
 
 BYSTANDERS = program("woken/bystanders.c")
@@ -52,9 +53,13 @@ def failures(target: Process) -> str:
 
 
 def hold_main_in_a_sample(target: Process) -> int:
-    wait_until(lambda: target.tracer() != 0 or any(tracer_of(task) for task in others(target)), "a sample is taken")
-    sampler = max(map(tracer_of, others(target)))
-    assert sampler != 0
+    def has_seen_it() -> bool:
+        nonlocal sampler
+        sampler = max(target.tracer() for _ in range(100))
+        return sampler != 0
+
+    sampler = 0
+    wait_until(has_seen_it, "a sample is taken")
 
     def has_caught_it() -> bool:
         for _ in range(50):
@@ -108,16 +113,28 @@ def test_while_a_helper_lingers_on_the_main_thread() -> None:
     assert failures(target) == "0 calls failed"
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can raise a thread from SCHED_IDLE")
 def test_a_burst_among_thousands_of_threads() -> None:
     """Those that start after the attach have not been woken yet, so they do not stop when their call ends."""
-    target = with_waiters(1)
+    target = with_waiters(0)
     recording = attach(NEVER, target)
     target.ask("more 1500")
-    for _ in range(300):
-        target.signal(signal.SIGWINCH)
+    # A woken thread waits for the CPU, so the main one gets to the signal first.
+    cpu = {min(os.sched_getaffinity(0))}
+    for task in others(settled(target)):
+        os.sched_setaffinity(int(task.name), cpu)
+        os.sched_setscheduler(int(task.name), os.SCHED_IDLE, os.sched_param(0))
+    spinner = start_target([BYSTANDERS])
+    os.sched_setaffinity(spinner.pid, cpu)
+    spinner.ask("spin")
+    for _ in range(5):
+        keeper = hold_main_at_a_signal(target)
         target.signal(signal.SIGURG)
-        time.sleep(0.002)
-    assert failures(settled(target)) == "0 calls failed"
+        os.kill(keeper, signal.SIGCONT)
+    assert failures(spinner) == "0 calls failed"
+    for task in others(target):
+        os.sched_setscheduler(int(task.name), os.SCHED_OTHER, os.sched_param(0))
+    assert failures(target) == "0 calls failed"
     assert recording.finish().status == 0
 
 
