@@ -179,7 +179,7 @@ Label ProgramEmitter::target(ir::Label label) {
   return labels_[label];
 }
 
-Place ProgramEmitter::place(ir::Operand operand) const {
+ValueOperand ProgramEmitter::place(ir::Operand operand) const {
   if (operand.kind == ir::Operand::Kind::reg)
     return saved_.program_register(static_cast<Register>(operand.value));
   if (operand.kind != ir::Operand::Kind::temp) return {Imm(operand.value)};
@@ -189,14 +189,14 @@ Place ProgramEmitter::place(ir::Operand operand) const {
 }
 
 Gp ProgramEmitter::in_register(ir::Operand operand, const Gp& spare) {
-  const Place from = place(operand);
+  const ValueOperand from = place(operand);
   if (from.operand.isReg()) return from.operand.as<Gp>();
   load_place(code_, spare, from);
   return spare;
 }
 
 asmjit::Operand ProgramEmitter::in_register_or_memory(ir::Operand operand, const Gp& spare) {
-  const Place from = place(operand);
+  const ValueOperand from = place(operand);
   if (from.operand.isMem() && !from.is_address) return from.operand;
   return in_register(operand, spare);
 }

@@ -41,7 +41,7 @@ class ProgramEmitter {
   void emit_label(ir::Label label);
   [[nodiscard]] bool falls_to(size_t index, ir::Label label) const;
   Label target(ir::Label label);
-  [[nodiscard]] Place place(ir::Operand operand) const;
+  [[nodiscard]] ValueOperand place(ir::Operand operand) const;
   void load(const Gp& to, ir::Operand from) { load_place(code_, to, place(from)); }
   // Each uses `spare` if the operand is not already what it gives.
   Gp in_register(ir::Operand operand, const Gp& spare);

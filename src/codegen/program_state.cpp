@@ -80,7 +80,7 @@ std::optional<Mem> ProgramEmitter::checked_address(const Instruction& instructio
     code_.move_constant(result, address.value);
     return x86::ptr(result);
   }
-  const Place from = place(instruction.a);
+  const ValueOperand from = place(instruction.a);
   if (from.is_address) {
     const uint64_t displacement = static_cast<uint64_t>(from.operand.as<Mem>().offset()) + offset;
     if (fits_int32(displacement)) return x86::ptr(rsp, static_cast<int32_t>(displacement));

@@ -84,7 +84,7 @@ Mem SavedState::pushed_place(size_t number) const {
   return x86::qword_ptr(rsp, static_cast<int32_t>(pushed_later) * kWord);
 }
 
-Place SavedState::program_register(Register name) const {
+ValueOperand SavedState::program_register(Register name) const {
   const auto number = static_cast<uint32_t>(name);
   if (is_handler_ && name == Register::rsp) return {WEFT_SLOT(scratch.call.key)};
   if (is_handler_ && kScratchRegisters[number]) return {handed_over(number)};
@@ -107,7 +107,7 @@ void restore_flags_from_ax(Emitter& code) {
   code.sahf(ah);
 }
 
-void load_place(Emitter& code, const Gp& to, const Place& from) {
+void load_place(Emitter& code, const Gp& to, const ValueOperand& from) {
   if (from.is_address) {
     code.lea(to, from.operand.as<Mem>());
   } else if (from.operand.isImm()) {

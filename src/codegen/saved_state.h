@@ -7,7 +7,7 @@
 namespace weft::codegen {
 
 // Where a value is: a register, memory or a constant; or the address of `operand`.
-struct Place {
+struct ValueOperand {
   asmjit::Operand operand;
   bool is_address = false;
 };
@@ -39,7 +39,7 @@ class SavedState {
   // Fills HandlerCall, except for its key, and puts the other registers back.
   void emit_handler_call_setup(Emitter& code) const;
 
-  [[nodiscard]] Place program_register(Register name) const;
+  [[nodiscard]] ValueOperand program_register(Register name) const;
   // 16 bits: what lahf gives, above the overflow flag.
   [[nodiscard]] asmjit::Operand program_flags() const;
   // For use within one instruction of the IR. It may be rax, but is never rcx or rdx.
@@ -68,6 +68,6 @@ class SavedState {
 
 // Sets the flags from what program_flags() put in ax.
 void restore_flags_from_ax(Emitter& code);
-void load_place(Emitter& code, const Gp& to, const Place& from);
+void load_place(Emitter& code, const Gp& to, const ValueOperand& from);
 
 }  // namespace weft::codegen

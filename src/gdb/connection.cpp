@@ -35,36 +35,36 @@ std::optional<Connection::Message> Connection::take_message() {
 
 void Connection::take_in(char letter) {
   if (letter == '$') {
-    place_ = Place::text;
+    place_ = PacketPart::text;
     partial_ = {};
     sum_ = 0;
     checksum_.clear();
-  } else if (place_ == Place::between) {
+  } else if (place_ == PacketPart::between) {
     if (letter == kInterruptByte) complete_ = Message{Message::Kind::interrupt};
     if (letter == '-' && acknowledges_) write(last_sent_);
-  } else if (place_ == Place::excess) {
-    if (letter == '#') place_ = Place::between;
-  } else if (place_ == Place::checksum) {
+  } else if (place_ == PacketPart::excess) {
+    if (letter == '#') place_ = PacketPart::between;
+  } else if (place_ == PacketPart::checksum) {
     checksum_ += letter;
     if (checksum_.size() == 2) finish_packet();
   } else if (letter == '#') {
-    place_ = Place::checksum;
+    place_ = PacketPart::checksum;
   } else {
     sum_ = static_cast<uint8_t>(sum_ + letter);
-    const bool is_escaped = place_ == Place::escape;
+    const bool is_escaped = place_ == PacketPart::escape;
     // Only a write of memory holds binary data. In text, GDB sends the escape byte as itself.
-    place_ =
-        letter == kEscapeByte && !is_escaped && partial_.text.starts_with('X') ? Place::escape : Place::text;
+    place_ = letter == kEscapeByte && !is_escaped && partial_.text.starts_with('X') ? PacketPart::escape
+                                                                                    : PacketPart::text;
     if (partial_.text.size() == kMaxPacketSize) {
       refuse_packet();
-    } else if (place_ == Place::text) {
+    } else if (place_ == PacketPart::text) {
       partial_.text += is_escaped ? static_cast<char>(letter ^ kEscapeBit) : letter;
     }
   }
 }
 
 void Connection::finish_packet() {
-  place_ = Place::between;
+  place_ = PacketPart::between;
   const bool is_intact = from_hex(checksum_) == Bytes{sum_};
   if (acknowledges_) write(is_intact ? "+" : "-");
   if (!is_intact && acknowledges_) return;
@@ -74,7 +74,7 @@ void Connection::finish_packet() {
 
 // At once, since its end may never come.
 void Connection::refuse_packet() {
-  place_ = Place::excess;
+  place_ = PacketPart::excess;
   if (acknowledges_) write("+");
   complete_ = Message{Message::Kind::too_long};
 }

@@ -28,7 +28,7 @@ class Connection {
   [[nodiscard]] bool is_closed() const { return is_closed_; }
 
  private:
-  enum class Place : uint8_t { between, text, escape, checksum, excess };
+  enum class PacketPart : uint8_t { between, text, escape, checksum, excess };
 
   void take_in(char letter);
   void finish_packet();
@@ -38,7 +38,7 @@ class Connection {
   Listener::Streams streams_;
   std::string unread_;
   size_t next_ = 0;
-  Place place_ = Place::between;
+  PacketPart place_ = PacketPart::between;
   Message partial_;
   uint8_t sum_ = 0;
   std::string checksum_;

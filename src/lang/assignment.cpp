@@ -53,35 +53,35 @@ class VariableUse {
   std::set<NodeRef> dependents_;
 };
 
-void emit_exchanges(Emitter& emitter, uint32_t variable, const NodeRef& value, const VariableUse& use,
+void emit_exchanges(IrBuilder& builder, uint32_t variable, const NodeRef& value, const VariableUse& use,
                     ir::Label if_failed) {
-  const ir::Label done = emitter.new_label();
-  ir::Operand old = emitter.emit_with_result({.op = Op::get_variable, .index = variable});
+  const ir::Label done = builder.new_label();
+  ir::Operand old = builder.emit_with_result({.op = Op::get_variable, .index = variable});
   for (size_t left = std::clamp<size_t>(kMaxOperations / value->cost, 1, kMostExchangeAttempts); left > 0;
        left--) {
-    for (const NodeRef& read : use.reads()) emitter.pin(read, old);
-    const ir::Operand wanted = emitter.evaluate(value, if_failed);
-    emitter.emit({.op = Op::branch, .a = wanted, .b = old, .label = done});
+    for (const NodeRef& read : use.reads()) builder.pin(read, old);
+    const ir::Operand wanted = builder.evaluate(value, if_failed);
+    builder.emit({.op = Op::branch, .a = wanted, .b = old, .label = done});
     const ir::Operand found =
-        emitter.emit_with_result({.op = Op::exchange_variable, .a = old, .b = wanted, .index = variable});
-    emitter.emit({.op = Op::branch, .a = found, .b = old, .label = done});
+        builder.emit_with_result({.op = Op::exchange_variable, .a = old, .b = wanted, .index = variable});
+    builder.emit({.op = Op::branch, .a = found, .b = old, .label = done});
     old = found;
   }
-  emitter.jump(if_failed);
-  emitter.define(done);
+  builder.jump(if_failed);
+  builder.define(done);
 }
 
 }  // namespace
 
-void emit_assignment(Emitter& emitter, uint32_t variable, const NodeRef& value, ir::Label if_failed) {
+void emit_assignment(IrBuilder& builder, uint32_t variable, const NodeRef& value, ir::Label if_failed) {
   const VariableUse use(variable, value);
   if (use.reads().empty()) {
-    emitter.emit({.op = Op::set_variable, .a = emitter.evaluate(value, if_failed), .index = variable});
+    builder.emit({.op = Op::set_variable, .a = builder.evaluate(value, if_failed), .index = variable});
   } else if (const NodeRef increment = use.increment_in(value)) {
-    emitter.emit_with_result(
-        {.op = Op::add_to_variable, .a = emitter.evaluate(increment, if_failed), .index = variable});
+    builder.emit_with_result(
+        {.op = Op::add_to_variable, .a = builder.evaluate(increment, if_failed), .index = variable});
   } else {
-    emit_exchanges(emitter, variable, value, use, if_failed);
+    emit_exchanges(builder, variable, value, use, if_failed);
   }
 }
 

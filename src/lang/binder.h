@@ -12,7 +12,7 @@ namespace weft::lang {
 class Binder {
  public:
   Binder(const Source& source, const SiteNames& names, const VariableNumbers& variables,
-         Availability& availability, FunctionCode& function_code)
+         Availability& availability, CodeByFunction& function_code)
       : source_(source),
         names_(&names),
         variables_(variables),
@@ -54,7 +54,7 @@ class Binder {
   const SiteNames* names_;
   const VariableNumbers& variables_;
   Availability& availability_;
-  FunctionCode& function_code_;
+  CodeByFunction& function_code_;
   std::vector<NodeRef> variable_reads_;
   bool is_evaluated_ = true;  // false inside sizeof
 };

@@ -10,7 +10,7 @@
 namespace weft::lang {
 
 // Scope::code_of() for the sites of one process, by name.
-using FunctionCode = std::map<std::string, std::optional<std::vector<RuntimeRange>>>;
+using CodeByFunction = std::map<std::string, std::optional<std::vector<RuntimeRange>>>;
 
 bool is_caller(const Expression& expression);
 // The NAME or "NAME" of `$caller == NAME`, of `!=`, and of their mirror images. Else null.

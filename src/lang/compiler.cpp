@@ -39,7 +39,7 @@ struct ProbeState {
   std::map<std::set<std::string>, ProbeBody> readings;
   Availability availability;
 
-  Result<const ProbeBody*> body_at(const Place& place) {
+  Result<const ProbeBody*> body_at(const SiteContext& place) {
     std::set<std::string> types;
     for (const std::string& name : body->ambiguous_names)
       if (SiteNames(place, body->at_return, false).is_type(name)) types.insert(name);
@@ -60,18 +60,19 @@ struct Compiler::State {
   uint32_t variable_count = 0;
   SchemaTable schemas;
 
-  Result<CompiledSite> compile_place(uint32_t probe_id, const Place& place, FunctionCode& function_code) {
+  Result<CompiledSite> compile_place(uint32_t probe_id, const SiteContext& place,
+                                     CodeByFunction& function_code) {
     ProbeState& probe = probes.at(probe_id - 1);
     const ProbeBody* body = WEFT_TRY(probe.body_at(place));
     return compile_site(*body, place, {probe_id, variables, schemas, probe.availability, function_code});
   }
 
-  Result<CompiledProbe> compile_places(uint32_t probe_id, std::span<const Place> places) {
+  Result<CompiledProbe> compile_places(uint32_t probe_id, std::span<const SiteContext> places) {
     Availability& availability = probes.at(probe_id - 1).availability;
-    FunctionCode function_code;
+    CodeByFunction function_code;
     CompiledProbe compiled;
     compiled.sites.reserve(places.size());
-    for (const Place& place : places) {
+    for (const SiteContext& place : places) {
       availability.move_to_place(compiled.sites.size());
       compiled.sites.push_back(WEFT_TRY(compile_place(probe_id, place, function_code)));
     }
@@ -103,7 +104,7 @@ Result<Compiler> Compiler::create(std::vector<Probe> probes, uint32_t first_vari
 
 uint32_t Compiler::reserve_schema() { return state_->schemas.reserve(); }
 
-Result<CompiledProbe> Compiler::compile(uint32_t probe_id, std::span<const Place> places) {
+Result<CompiledProbe> Compiler::compile(uint32_t probe_id, std::span<const SiteContext> places) {
   Result<CompiledProbe> compiled = state_->compile_places(probe_id, places);
   if (compiled) {
     state_->schemas.commit(*compiled);

@@ -12,7 +12,7 @@
 
 namespace weft::lang {
 
-struct Place {
+struct SiteContext {
   const symbols::Scope* scope = nullptr;
   const symbols::CodeSite* site = nullptr;  // for a return probe, the function's entry
   RuntimeAddress address;                   // of `site`
@@ -50,7 +50,7 @@ class Compiler {
 
   // A name that is unknown or optimised out at every place is an error. If that is so at only some, the
   // value is missing there. May be called again for a probe, with the places in a library loaded later.
-  Result<CompiledProbe> compile(uint32_t probe_id, std::span<const Place> places);
+  Result<CompiledProbe> compile(uint32_t probe_id, std::span<const SiteContext> places);
   // An id for a schema that is made elsewhere.
   uint32_t reserve_schema();
 

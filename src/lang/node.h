@@ -1,4 +1,4 @@
-// Untyped 64-bit computations: what the type checker builds and the emitter turns into IR. The functions
+// Untyped 64-bit computations: what the type checker builds and the builder turns into IR. The functions
 // that make them fold constants and leave out what the known range of a value makes needless.
 #pragma once
 

@@ -29,7 +29,7 @@ bool is_local(const symbols::Scope& scope, std::string_view name) {
 }
 
 // Not so where an inlined copy begins or ends at the site, or the variable moves there.
-bool debugger_finds_variable(const Place& place, std::string_view name) {
+bool debugger_finds_variable(const SiteContext& place, std::string_view name) {
   const std::optional<symbols::Variable> own = place.scope->find_variable(name);
   const std::optional<symbols::Variable> seen = place.address_scope->find_variable(name);
   if (!own || !seen || is_local(*place.scope, name) != is_local(*place.address_scope, name)) return false;
@@ -40,7 +40,7 @@ bool debugger_finds_variable(const Place& place, std::string_view name) {
 }
 
 // The variables of a path are at its start and in its brackets.
-bool debugger_finds_path(const Place& place, std::string_view path) {
+bool debugger_finds_path(const SiteContext& place, std::string_view path) {
   if (!place.scope->has_debug_information() || !is_variable_path(std::string(path))) return false;
   for (size_t start = 0; start <= path.size(); start = std::min(path.find('[', start), path.size()) + 1) {
     const std::string_view name = path.substr(start, path.find_first_of(".-[]", start) - start);
@@ -207,7 +207,8 @@ class ScenePlanner {
 
 }  // namespace
 
-void add_scene(RecordPlan& plan, std::span<const RecordItem> items, const Place& place, bool at_return) {
+void add_scene(RecordPlan& plan, std::span<const RecordItem> items, const SiteContext& place,
+               bool at_return) {
   plan.scene = *place.scene;
   ScenePlanner planner(plan, at_return);
   for (const Capture& capture : plan.captures) {

@@ -8,6 +8,6 @@ namespace weft::lang {
 
 // Gives the plan a copy of the place's scene, with origins. The registers and pointers that lead to a value
 // are added to the record, as far as it has room. The plan's fields stay as they are.
-void add_scene(RecordPlan& plan, std::span<const RecordItem> items, const Place& place, bool at_return);
+void add_scene(RecordPlan& plan, std::span<const RecordItem> items, const SiteContext& place, bool at_return);
 
 }  // namespace weft::lang

@@ -6,7 +6,7 @@
 
 #include "lang/assignment.h"
 #include "lang/binder.h"
-#include "lang/emitter.h"
+#include "lang/ir_builder.h"
 #include "lang/scene_plan.h"
 #include "symbols/tracepoint.h"
 
@@ -18,7 +18,7 @@ using ir::Op;
 using trace::AggregateKind;
 using trace::NumberKind;
 using trace::ValueStatus;
-using TracepointKind = symbols::Tracepoint::Kind;
+using TracepointKind = symbols::StaticTracepoint::Kind;
 
 // `$args@entry` is `$args` wherever it is allowed.
 std::optional<BuiltinName::Kind> builtin_in(const Expression& expression, bool at_return) {
@@ -47,29 +47,29 @@ Scalar for_histogram(const Scalar& number) {
 
 class SiteCompiler {
  public:
-  SiteCompiler(const ProbeBody& body, const Place& place, const ProbeContext& context)
+  SiteCompiler(const ProbeBody& body, const SiteContext& place, const ProbeContext& context)
       : body_(body),
         place_(place),
         context_(context),
         names_(place, body.at_return, context.availability.is_explaining()),
         binder_(body.source, names_, context.variables, context.availability, context.function_code),
-        emitter_(context.probe) {}
+        builder_(context.probe) {}
 
   Result<CompiledSite> compile() {
-    const Label done = emitter_.new_label();
+    const Label done = builder_.new_label();
     // The end of a span only completes the event of its begin.
     const bool ends_span = is_tracepoint(TracepointKind::span_end);
     const bool records = body_.actions.empty() || has_action(Action::Kind::collect);
     if (body_.condition && (records || !ends_span))
-      emitter_.branch_unless(truth_of(number_of(*body_.condition, true).scalar), done, fault_at_end_);
+      builder_.branch_unless(truth_of(number_of(*body_.condition, true).scalar), done, fault_at_end_);
     if (!ends_span) WEFT_TRY(actions());
     if (ends_span && records) WEFT_TRY(event({0, body_.start}));
-    emitter_.jump(done);
-    emitter_.define(fault_at_end_);
-    emitter_.emit({.op = Op::count_fault});
-    emitter_.define(done);
-    std::optional<ir::Program> on_entry = emitter_.entry_program();
-    return CompiledSite{emitter_.finish(), std::move(on_entry)};
+    builder_.jump(done);
+    builder_.define(fault_at_end_);
+    builder_.emit({.op = Op::count_fault});
+    builder_.define(done);
+    std::optional<ir::Program> on_entry = builder_.entry_program();
+    return CompiledSite{builder_.finish(), std::move(on_entry)};
   }
 
  private:
@@ -150,7 +150,7 @@ class SiteCompiler {
   [[nodiscard]] trace::Schema usdt_label() const {
     if (!place_.site->tracepoint)
       return {.probe = context_.probe, .function = place_.site->function, .name = place_.site->usdt_name};
-    const symbols::Tracepoint& tracepoint = *place_.site->tracepoint;
+    const symbols::StaticTracepoint& tracepoint = *place_.site->tracepoint;
     trace::Schema label{.probe = context_.probe,
                         .function = place_.site->function,
                         .name = tracepoint.name,
@@ -178,11 +178,11 @@ class SiteCompiler {
         place_.site->kind == symbols::CodeSite::Kind::usdt
             ? context_.schemas.labelled_schema(usdt_label(), record)
             : context_.schemas.event_schema(context_.probe, place_.site->function, record);
-    const Label after = emitter_.new_label();
-    emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
-    emitter_.fill(record, schema);
-    emitter_.emit({.op = Op::end_event});
-    emitter_.define(after);
+    const Label after = builder_.new_label();
+    builder_.emit({.op = Op::begin_event, .label = after, .index = schema});
+    builder_.fill(record, schema);
+    builder_.emit({.op = Op::end_event});
+    builder_.define(after);
     return {};
   }
 
@@ -202,7 +202,7 @@ class SiteCompiler {
     const auto later = std::span(body_.actions).subspan(index + 1);
     if (std::ranges::find(later, Action::Kind::collect, &Action::kind) == later.end())
       return event(action.span);
-    for (const NodeRef& read : binder_.take_variable_reads()) emitter_.pin(read);
+    for (const NodeRef& read : binder_.take_variable_reads()) builder_.pin(read);
     return {};
   }
 
@@ -215,13 +215,13 @@ class SiteCompiler {
     keys.reserve(action.list.size());
     for (const Expression& key : action.list) keys.push_back(item_of(key, as_key));
     const RecordPlan record = WEFT_TRY(plan(keys, action.span));
-    const ir::Operand operand = amount ? emitter_.evaluate(amount, if_failed) : ir::Operand{};
+    const ir::Operand operand = amount ? builder_.evaluate(amount, if_failed) : ir::Operand{};
     if (amount && amount->is_missing()) return {};
     aggregation = context_.schemas.aggregation(std::move(aggregation), record);
-    emitter_.declare(aggregation);
-    if (!keys.empty()) emitter_.emit({.op = Op::begin_key, .index = aggregation.schema});
-    emitter_.fill(record, aggregation.schema);
-    emitter_.emit({.op = Op::aggregate, .a = operand, .index = aggregation.schema});
+    builder_.declare(aggregation);
+    if (!keys.empty()) builder_.emit({.op = Op::begin_key, .index = aggregation.schema});
+    builder_.fill(record, aggregation.schema);
+    builder_.emit({.op = Op::aggregate, .a = operand, .index = aggregation.schema});
     return {};
   }
 
@@ -243,7 +243,7 @@ class SiteCompiler {
 
   void set_action(const Action& action, Label if_failed) {
     const NodeRef value = convert(number_of(*action.value).scalar, long_type()).node;
-    emit_assignment(emitter_, context_.variables.at(action.variable), value, if_failed);
+    emit_assignment(builder_, context_.variables.at(action.variable), value, if_failed);
   }
 
   [[nodiscard]] bool has_action(Action::Kind kind) const {
@@ -259,13 +259,13 @@ class SiteCompiler {
                              .kind = trace::SchemaKind::mark,
                              .name = "trigger",
                              .follows_event = record.follows_event};
-    const Label after = emitter_.new_label();
+    const Label after = builder_.new_label();
     const uint32_t schema = context_.schemas.labelled_schema(mark, record);
-    emitter_.emit({.op = Op::begin_event, .label = after, .index = schema});
-    emitter_.fill(record, schema);
-    emitter_.emit({.op = Op::end_event});
-    emitter_.define(after);
-    emitter_.emit({.op = Op::snapshot});
+    builder_.emit({.op = Op::begin_event, .label = after, .index = schema});
+    builder_.fill(record, schema);
+    builder_.emit({.op = Op::end_event});
+    builder_.define(after);
+    builder_.emit({.op = Op::snapshot});
     return {};
   }
 
@@ -278,7 +278,7 @@ class SiteCompiler {
   Result<void> action(size_t index) {
     const Action& action = body_.actions[index];
     const bool is_last = index + 1 == body_.actions.size();
-    const Label if_failed = is_last ? fault_at_end_ : emitter_.new_label();
+    const Label if_failed = is_last ? fault_at_end_ : builder_.new_label();
     switch (action.kind) {
       case Action::Kind::collect:
         WEFT_TRY(collect_action(index));
@@ -290,33 +290,34 @@ class SiteCompiler {
         set_action(action, if_failed);
         break;
       case Action::Kind::stop:
-        emitter_.emit({.op = Op::stop});
+        builder_.emit({.op = Op::stop});
         break;
       case Action::Kind::snapshot:
         break;
     }
     if (is_last) return {};
-    const Label next = emitter_.new_label();
-    emitter_.jump(next);
-    emitter_.define(if_failed);
-    emitter_.emit({.op = Op::count_fault});
-    emitter_.define(next);
+    const Label next = builder_.new_label();
+    builder_.jump(next);
+    builder_.define(if_failed);
+    builder_.emit({.op = Op::count_fault});
+    builder_.define(next);
     return {};
   }
 
   const ProbeBody& body_;
-  const Place& place_;
+  const SiteContext& place_;
   const ProbeContext& context_;
   SiteNames names_;
   Binder binder_;
-  Emitter emitter_;
-  Label fault_at_end_ = emitter_.new_label();
+  IrBuilder builder_;
+  Label fault_at_end_ = builder_.new_label();
   std::vector<RecordItem> collected_;
 };
 
 }  // namespace
 
-Result<CompiledSite> compile_site(const ProbeBody& body, const Place& place, const ProbeContext& context) {
+Result<CompiledSite> compile_site(const ProbeBody& body, const SiteContext& place,
+                                  const ProbeContext& context) {
   return SiteCompiler(body, place, context).compile();
 }
 

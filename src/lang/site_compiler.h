@@ -14,10 +14,11 @@ struct ProbeContext {
   const VariableNumbers& variables;
   SchemaTable& schemas;
   Availability& availability;
-  FunctionCode& function_code;
+  CodeByFunction& function_code;
 };
 
 // An expression that has no value here is noted in `context.availability`, and is missing on every hit.
-Result<CompiledSite> compile_site(const ProbeBody& body, const Place& place, const ProbeContext& context);
+Result<CompiledSite> compile_site(const ProbeBody& body, const SiteContext& place,
+                                  const ProbeContext& context);
 
 }  // namespace weft::lang

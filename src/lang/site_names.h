@@ -24,7 +24,7 @@ struct NamedValue {
 class SiteNames {
  public:
   // Errors hold suggestions only if `suggests`.
-  SiteNames(const Place& place, bool at_return, bool suggests)
+  SiteNames(const SiteContext& place, bool at_return, bool suggests)
       : place_(place), at_return_(at_return), suggests_(suggests) {}
 
   [[nodiscard]] Result<Value> variable(const std::string& name) const;
@@ -62,7 +62,7 @@ class SiteNames {
   [[nodiscard]] Value register_value(BuiltinName name) const;
   [[nodiscard]] std::vector<NamedValue> registers() const;
 
-  Place place_;
+  SiteContext place_;
   bool at_return_;
   bool suggests_;
   bool is_known_entry_ = false;

@@ -92,7 +92,7 @@ Effect effect_of(const Operands& operands) {
 }
 
 struct Analysis {
-  const Stretch& stretch;
+  const CodeStretch& stretch;
   FileAddress site;
   const std::function<bool(FileAddress)>& is_site;
   FileAddress last_seen = site;
@@ -126,7 +126,7 @@ struct Analysis {
 
 }  // namespace
 
-DeadStateFinding find_dead_state(const Stretch& stretch, FileAddress site,
+DeadStateFinding find_dead_state(const CodeStretch& stretch, FileAddress site,
                                  const std::function<bool(FileAddress)>& is_site) {
   Analysis analysis{stretch, site, is_site};
   const Bits dead = analysis.dead_at(site);

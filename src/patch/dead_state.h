@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "codegen/body.h"
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 
 namespace weft::patch {
 
@@ -17,7 +17,7 @@ struct DeadStateFinding {
 };
 
 // Stops at every other address for which `is_site` holds, since probes there can read anything.
-DeadStateFinding find_dead_state(const Stretch& stretch, FileAddress site,
+DeadStateFinding find_dead_state(const CodeStretch& stretch, FileAddress site,
                                  const std::function<bool(FileAddress)>& is_site);
 
 }  // namespace weft::patch

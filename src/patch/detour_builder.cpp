@@ -46,7 +46,7 @@ class DetourBuilder {
   }
 
   std::span<const Instruction> instructions_of(const Piece& piece) {
-    const Stretch& stretch = *map_.analysed_at(piece.range.begin);
+    const CodeStretch& stretch = *map_.analysed_at(piece.range.begin);
     const size_t first = stretch.index_of(piece.range.begin);
     return std::span(stretch.instructions).subspan(first, stretch.index_of(piece.range.end - 1) + 1 - first);
   }
@@ -75,7 +75,7 @@ class DetourBuilder {
   }
 
   Result<void> write_window(const Piece& piece) {
-    const Stretch& stretch = *map_.analysed_at(piece.range.begin);
+    const CodeStretch& stretch = *map_.analysed_at(piece.range.begin);
     runs_on_ = false;
     for (const Instruction& instruction : instructions_of(piece)) {
       if (instruction.kind == Instruction::Kind::padding) continue;
@@ -87,7 +87,7 @@ class DetourBuilder {
     return {};
   }
 
-  Result<void> write_bodies(const Stretch& stretch, FileAddress address) {
+  Result<void> write_bodies(const CodeStretch& stretch, FileAddress address) {
     Copy& copy = copies_[address];
     copy = {writer_.here(), writer_.here()};
     const Site* found = context_.placement.sites.find(address);
@@ -126,7 +126,7 @@ class DetourBuilder {
     return entry;
   }
 
-  Result<void> write_copy(const Piece& piece, const Stretch& stretch, const Instruction& instruction) {
+  Result<void> write_copy(const Piece& piece, const CodeStretch& stretch, const Instruction& instruction) {
     const RuntimeAddress address = runtime(instruction.address);
     const Copy& copy = copies_[instruction.address];
     layout::Resumption resumption{address, copy.before_probes, writer_.here(),
@@ -152,7 +152,7 @@ class DetourBuilder {
   }
 
   bool follows_system_call(FileAddress address) {
-    const Stretch* stretch = map_.decoded_at(address - 1);
+    const CodeStretch* stretch = map_.decoded_at(address - 1);
     return stretch != nullptr && stretch->holding(address - 1).is_immovable();
   }
 
@@ -230,7 +230,7 @@ class DetourBuilder {
   }
 
   const DetourContext& context_;
-  CodeMap& map_;
+  InstructionMap& map_;
   std::span<const Piece> pieces_;
   layout::Detour detour_;
   CodeWriter writer_;

@@ -67,7 +67,7 @@ FlowGraph::FlowGraph(ModuleCode& code, std::span<const FileRange> ranges)
   FileAddress next;
   for (const FileRange range : sorted) {
     for (next = std::max(next, range.begin); next < range.end; next = nodes_.back().instruction.end()) {
-      const Stretch* stretch = map_.analysed_at(next);
+      const CodeStretch* stretch = map_.analysed_at(next);
       if (stretch == nullptr) break;
       nodes_.push_back({stretch->holding(next)});
     }

@@ -10,7 +10,7 @@
 
 namespace weft::patch {
 
-class CodeMap;
+class InstructionMap;
 
 // What ties an instruction to its place, or tells of a transformation.
 enum class Trait : uint8_t {
@@ -60,7 +60,7 @@ class FlowGraph {
   [[nodiscard]] bool returns(const Instruction& call) const;
 
   ModuleCode& code_;
-  CodeMap& map_;
+  InstructionMap& map_;
   std::vector<Node> nodes_;
   std::optional<Index> entry_;
 };

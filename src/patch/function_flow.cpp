@@ -24,7 +24,7 @@ bool is_cold_name(std::string_view name) { return symbols::role_of(name) == symb
 
 class Follower {
  public:
-  Follower(CodeMap& code, FileAddress entry)
+  Follower(InstructionMap& code, FileAddress entry)
       : code_(code), module_(code.module()), entry_(entry), home_(*code.analysed_at(entry)) {}
 
   FunctionFlow run() {
@@ -34,7 +34,7 @@ class Follower {
     }
     join(home_).is_own = true;
     for (const FileRange range : module_.function_ranges(entry_)) {
-      if (const Stretch* stretch = code_.analysed_at(range.begin)) join(*stretch).is_own = true;
+      if (const CodeStretch* stretch = code_.analysed_at(range.begin)) join(*stretch).is_own = true;
     }
     pending_.push_back({entry_, StackDepth::at_entry()});
     // Tables come last, when it is known which parts are the function's.
@@ -65,7 +65,7 @@ class Follower {
     bool relative_tables_stay = true;
   };
 
-  [[nodiscard]] bool is_shared(const Stretch& stretch, const Part& part) const {
+  [[nodiscard]] bool is_shared(const CodeStretch& stretch, const Part& part) const {
     return !part.is_own || std::ranges::any_of(stretch.arrivals, [&](const Branch& branch) {
       const auto holds_source = [&](FileRange range) { return range.contains(branch.source); };
       return branch.target < stretch.unit_end && std::ranges::none_of(flow_.code, holds_source);
@@ -81,7 +81,7 @@ class Follower {
     return unit != nullptr ? unit->name : "";
   }
 
-  Part& join(const Stretch& stretch) {
+  Part& join(const CodeStretch& stretch) {
     const auto [found, is_new] = parts_.try_emplace(&stretch);
     if (!is_new) return found->second;
     found->second.visited.resize(stretch.instructions.size());
@@ -99,7 +99,7 @@ class Follower {
   }
 
   // The kernel goes on behind a restartable sequence's signature, here or in a stub that jumps back here.
-  void add_abort_handlers(const Stretch& stretch) {
+  void add_abort_handlers(const CodeStretch& stretch) {
     const auto follows_signature = [&](FileAddress address) {
       return (code_.marks(address - 1) & kRseq) != 0 && (code_.marks(address) & kRseq) == 0;
     };
@@ -113,7 +113,7 @@ class Follower {
   }
 
   void follow(Path path) {
-    const Stretch* stretch = code_.analysed_at(path.address);
+    const CodeStretch* stretch = code_.analysed_at(path.address);
     if (stretch == nullptr) return;
     Part& part = join(*stretch);
     size_t index = stretch->index_of(path.address);
@@ -137,7 +137,7 @@ class Follower {
   }
 
   // Says whether the path goes on to the next instruction.
-  bool step(const Stretch& stretch, const Instruction& instruction, Path& path) {
+  bool step(const CodeStretch& stretch, const Instruction& instruction, Path& path) {
     const Hex address{instruction.address.value};
     if (instruction.kind == Kind::data) {
       fail(error("site.undecodable", {{"address", address}}));
@@ -170,13 +170,13 @@ class Follower {
     return instruction.kind == Kind::system_call && (code_.marks(instruction.range()) & kSignalReturn) == 0;
   }
 
-  [[nodiscard]] bool is_retpoline(const Stretch& stretch, const Instruction& call) const {
+  [[nodiscard]] bool is_retpoline(const CodeStretch& stretch, const Instruction& call) const {
     if (call.kind != Kind::call || !stretch.unit().contains(call.target)) return false;
     if (call.target == stretch.range.begin || call.target == call.end()) return false;
     return replaces_return_address(stretch.bytes_of(stretch.holding(call.target)));
   }
 
-  void follow_jump(const Stretch& stretch, const Instruction& jump, StackDepth depth) {
+  void follow_jump(const CodeStretch& stretch, const Instruction& jump, StackDepth depth) {
     if (jump.target == entry_ && parts_[&stretch].is_own) {
       flow_.loops.push_back(jump.address);
     } else if (jump.target != entry_ && belongs(stretch, jump.target)) {
@@ -189,10 +189,10 @@ class Follower {
   }
 
   // Whether a jump to `target` stays in this call's code, rather than starting another function.
-  bool belongs(const Stretch& from, FileAddress target) {
+  bool belongs(const CodeStretch& from, FileAddress target) {
     if (from.unit().contains(target) && target != from.range.begin) return true;
     if (!code_.is_code(target) || is_in_plt(target)) return false;
-    const Stretch& stretch = *code_.decoded_at(target);
+    const CodeStretch& stretch = *code_.decoded_at(target);
     if (parts_.contains(&stretch)) return true;
     if (is_cold_part(stretch)) {
       join(*code_.analysed_at(target)).is_own = true;
@@ -207,7 +207,7 @@ class Follower {
     });
   }
 
-  [[nodiscard]] bool is_cold_part(const Stretch& stretch) const {
+  [[nodiscard]] bool is_cold_part(const CodeStretch& stretch) const {
     const std::string_view name = name_at(stretch.range.begin);
     if (is_cold_name(name) || !may_be_entry(module_.unwind_row_at(stretch.range.begin))) return true;
     // Only an unnamed one: hand-written functions jump into each other.
@@ -218,7 +218,7 @@ class Follower {
   }
 
   void follow_indirect_jump(const Path& path) {
-    const Stretch& stretch = *code_.analysed_at(path.address);
+    const CodeStretch& stretch = *code_.analysed_at(path.address);
     const size_t index = stretch.index_of(path.address);
     const symbols::UnwindRow row = module_.unwind_row_at(path.address);
     const bool may_leave = path.depth.is_at_entry() || is_fresh(row) || row.base == Base::plt ||
@@ -238,7 +238,7 @@ class Follower {
   }
 
   // Any indirect jump of a stretch is taken to lead to all its labels, and through all its tables.
-  void follow_labels(const Stretch& stretch, Part& part) {
+  void follow_labels(const CodeStretch& stretch, Part& part) {
     for (const FileAddress base : addresses_taken(code_, stretch)) {
       const std::vector<FileAddress> targets = relative_table(code_, base);
       if (!targets.empty()) part.relative_tables_stay &= follow_table(targets, true);
@@ -263,7 +263,7 @@ class Follower {
       const auto target = code_.pointer_at(base + targets.size() * sizeof(uint64_t));
       if (!target || !code_.is_code(*target)) break;
       targets.push_back(*target);
-      const Stretch& stretch = *code_.decoded_at(*target);
+      const CodeStretch& stretch = *code_.decoded_at(*target);
       if (!parts_.contains(&stretch) && !is_cold_part(stretch)) break;
     }
     return targets;
@@ -276,7 +276,7 @@ class Follower {
     for (const FileAddress target : targets) {
       const Instruction* instruction = code_.decoded_instruction(target);
       if (instruction == nullptr) continue;
-      const Stretch& stretch = *code_.decoded_at(target);
+      const CodeStretch& stretch = *code_.decoded_at(target);
       if (target >= stretch.unit_end && instruction->is_filler()) continue;
       if (target == entry_) {
         entry_in_table_ = true;
@@ -291,13 +291,13 @@ class Follower {
     return stays && own > 0;
   }
 
-  CodeMap& code_;
+  InstructionMap& code_;
   const symbols::Module& module_;
   FileAddress entry_;
-  const Stretch& home_;
+  const CodeStretch& home_;
   bool has_unwind_rows_ = false;
   bool entry_in_table_ = false;
-  std::map<const Stretch*, Part> parts_;
+  std::map<const CodeStretch*, Part> parts_;
   std::vector<Path> pending_;
   std::vector<Path> indirect_jumps_;
   FunctionFlow flow_;
@@ -305,6 +305,6 @@ class Follower {
 
 }  // namespace
 
-FunctionFlow follow_function(CodeMap& code, FileAddress entry) { return Follower(code, entry).run(); }
+FunctionFlow follow_function(InstructionMap& code, FileAddress entry) { return Follower(code, entry).run(); }
 
 }  // namespace weft::patch

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 
 namespace weft::patch {
 
@@ -19,6 +19,6 @@ struct FunctionFlow {
 };
 
 // An instruction starts at `entry`.
-FunctionFlow follow_function(CodeMap& code, FileAddress entry);
+FunctionFlow follow_function(InstructionMap& code, FileAddress entry);
 
 }  // namespace weft::patch

@@ -77,7 +77,7 @@ class Grouper {
 
 std::vector<FileAddress> branches_into(ModuleCode::State& code, const Placement& placement,
                                        const Piece& window) {
-  const Stretch& stretch = *code.map().analysed_at(window.range.begin);
+  const CodeStretch& stretch = *code.map().analysed_at(window.range.begin);
   const FileAddress first = window.range.begin + (window.kind == Piece::Kind::abandoned ? 0 : 1);
   std::vector<FileAddress> sources;
   for (auto branch = std::ranges::lower_bound(stretch.arrivals, first, {}, &Branch::target);

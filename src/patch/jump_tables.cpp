@@ -15,7 +15,7 @@ constexpr size_t kLookAhead = 4;
 constexpr size_t kMostLabelTables = 1 << 16;
 
 // The last instruction before `index`, in a straight line, that writes the register.
-std::optional<size_t> definition_of(const Stretch& stretch, size_t index, std::optional<Register> reg) {
+std::optional<size_t> definition_of(const CodeStretch& stretch, size_t index, std::optional<Register> reg) {
   for (size_t step = 1; reg && step <= std::min(index, kLookBack); step++) {
     const Instruction& instruction = stretch.instructions[index - step];
     if (!instruction.falls_through() || instruction.kind == Instruction::Kind::data) break;
@@ -29,7 +29,7 @@ std::optional<size_t> definition_of(const Stretch& stretch, size_t index, std::o
   return std::nullopt;
 }
 
-bool holds_table_entry(const Stretch& stretch, size_t index, std::optional<Register> reg) {
+bool holds_table_entry(const CodeStretch& stretch, size_t index, std::optional<Register> reg) {
   const auto definition = definition_of(stretch, index, reg);
   if (!definition) return false;
   const Operands operands(stretch.bytes_of(stretch.instructions[*definition]));
@@ -47,18 +47,18 @@ JumpForm form_of_load(const Instruction& load) {
   return {JumpForm::Kind::absolute_table, load.target};
 }
 
-bool takes_address(const CodeMap& code, const Instruction& instruction) {
+bool takes_address(const InstructionMap& code, const Instruction& instruction) {
   return instruction.reference == Reference::address ||
          (instruction.reference == Reference::absolute && !code.module().is_position_independent());
 }
 
-bool is_inner_label(const Stretch& stretch, FileAddress address) {
+bool is_inner_label(const CodeStretch& stretch, FileAddress address) {
   return address != stretch.range.begin && stretch.unit().contains(address) &&
          stretch.holding(address).address == address &&
          stretch.holding(address).kind != Instruction::Kind::data;
 }
 
-bool stores_result(const Stretch& stretch, size_t index) {
+bool stores_result(const CodeStretch& stretch, size_t index) {
   const Operands taken(stretch.bytes_of(stretch.instructions[index]));
   if (taken.is_memory(0)) return true;
   const auto reg = taken.register_at(0);
@@ -74,7 +74,7 @@ bool stores_result(const Stretch& stretch, size_t index) {
 
 }  // namespace
 
-JumpForm form_of_jump(const Stretch& stretch, size_t index) {
+JumpForm form_of_jump(const CodeStretch& stretch, size_t index) {
   const Operands jump(stretch.bytes_of(stretch.instructions[index]));
   if (jump.is_memory(0)) return form_of_load(stretch.instructions[index]);
   const auto definition = definition_of(stretch, index, jump.register_at(0));
@@ -107,7 +107,7 @@ std::optional<FileAddress> relative_entry(ByteView table, size_t index, FileAddr
   return entry ? std::optional(origin + static_cast<uint64_t>(int64_t{*entry})) : std::nullopt;
 }
 
-std::vector<FileAddress> relative_table(const CodeMap& code, FileAddress base) {
+std::vector<FileAddress> relative_table(const InstructionMap& code, FileAddress base) {
   const ByteView entries = code.module().bytes_at(base);
   const size_t most = std::min(kLongestTable, (code.next_taken_address(base) - base) / sizeof(int32_t));
   std::vector<FileAddress> targets;
@@ -122,7 +122,7 @@ std::vector<FileAddress> relative_table(const CodeMap& code, FileAddress base) {
   return targets;
 }
 
-std::vector<FileAddress> addresses_taken(const CodeMap& code, const Stretch& stretch) {
+std::vector<FileAddress> addresses_taken(const InstructionMap& code, const CodeStretch& stretch) {
   std::vector<FileAddress> addresses;
   for (const Instruction& instruction : stretch.instructions) {
     if (takes_address(code, instruction)) addresses.push_back(instruction.target);
@@ -132,7 +132,7 @@ std::vector<FileAddress> addresses_taken(const CodeMap& code, const Stretch& str
   return addresses;
 }
 
-std::vector<FileAddress> label_table_targets(CodeMap& code, const Stretch& stretch) {
+std::vector<FileAddress> label_table_targets(InstructionMap& code, const CodeStretch& stretch) {
   const std::vector<FileAddress> addresses = addresses_taken(code, stretch);
   std::vector<FileAddress> targets;
   size_t pairs = 0;
@@ -152,7 +152,7 @@ std::vector<FileAddress> label_table_targets(CodeMap& code, const Stretch& stret
   return targets;
 }
 
-std::vector<FileAddress> stored_labels(const CodeMap& code, const Stretch& stretch) {
+std::vector<FileAddress> stored_labels(const InstructionMap& code, const CodeStretch& stretch) {
   std::vector<FileAddress> labels;
   for (size_t index = 0; index < stretch.instructions.size(); index++) {
     const Instruction& instruction = stretch.instructions[index];
@@ -164,7 +164,7 @@ std::vector<FileAddress> stored_labels(const CodeMap& code, const Stretch& stret
   return labels;
 }
 
-bool has_computed_jump(CodeMap& code, const Stretch& stretch) {
+bool has_computed_jump(InstructionMap& code, const CodeStretch& stretch) {
   bool needs_table = false;
   for (size_t index = 0; index < stretch.instructions.size(); index++) {
     if (stretch.instructions[index].kind != Instruction::Kind::indirect_jump) continue;

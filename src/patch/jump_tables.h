@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 
 namespace weft::patch {
 
@@ -23,19 +23,19 @@ struct JumpForm {
   FileAddress table;
 };
 
-JumpForm form_of_jump(const Stretch& stretch, size_t index);
+JumpForm form_of_jump(const CodeStretch& stretch, size_t index);
 
 // `origin` plus the table's signed 32-bit entry.
 std::optional<FileAddress> relative_entry(ByteView table, size_t index, FileAddress origin);
 // The code that entries relative to `base` lead to, up to the next thing whose address is taken.
-std::vector<FileAddress> relative_table(const CodeMap& code, FileAddress base);
+std::vector<FileAddress> relative_table(const InstructionMap& code, FileAddress base);
 // The addresses that the stretch's instructions put in registers or index from. Sorted.
-std::vector<FileAddress> addresses_taken(const CodeMap& code, const Stretch& stretch);
+std::vector<FileAddress> addresses_taken(const InstructionMap& code, const CodeStretch& stretch);
 // What the stretch's tables of `&&label - &&base` lead to.
-std::vector<FileAddress> label_table_targets(CodeMap& code, const Stretch& stretch);
+std::vector<FileAddress> label_table_targets(InstructionMap& code, const CodeStretch& stretch);
 // Its own addresses that it stores for a later jump, as __builtin_setjmp does.
-std::vector<FileAddress> stored_labels(const CodeMap& code, const Stretch& stretch);
+std::vector<FileAddress> stored_labels(const InstructionMap& code, const CodeStretch& stretch);
 // Whether it has a jump whose targets no table and no pointer gives away.
-bool has_computed_jump(CodeMap& code, const Stretch& stretch);
+bool has_computed_jump(InstructionMap& code, const CodeStretch& stretch);
 
 }  // namespace weft::patch

@@ -54,7 +54,7 @@ Result<codegen::Exit> describe_exit(const Instruction& instruction, ByteView byt
 }
 
 // Whether some path to the instruction at `index` leaves `number` in rax.
-bool is_given_number(const Stretch& stretch, size_t index, uint32_t number) {
+bool is_given_number(const CodeStretch& stretch, size_t index, uint32_t number) {
   // Each is a register whose value before an instruction is wanted.
   std::vector<std::pair<size_t, Register>> pending = {{index, Register::rax}};
   std::set<std::pair<size_t, Register>> seen;
@@ -93,7 +93,7 @@ bool has_number_nearby(ByteView code, size_t offset, uint32_t number) {
 
 }  // namespace
 
-CodeMap& ModuleCode::State::map() {
+InstructionMap& ModuleCode::State::map() {
   if (!map_) map_.emplace(*module);
   return *map_;
 }
@@ -105,7 +105,7 @@ const FunctionFlow& ModuleCode::State::flow_of(FileAddress entry) {
 }
 
 std::span<const Instruction> ModuleCode::State::instructions_from(FileAddress address) {
-  const Stretch* stretch = map().decoded_at(address);
+  const CodeStretch* stretch = map().decoded_at(address);
   if (stretch == nullptr) return {};
   const size_t first = stretch->index_of(address);
   const FileAddress end = address < stretch->unit_end ? stretch->unit_end : stretch->range.end;
@@ -126,7 +126,7 @@ ModuleCode::ModuleCode(std::shared_ptr<symbols::Module> module)
 ModuleCode::~ModuleCode() = default;
 
 Result<void> ModuleCode::check_instruction_start(FileAddress address) {
-  const Stretch* stretch = state_->map().decoded_at(address);
+  const CodeStretch* stretch = state_->map().decoded_at(address);
   if (stretch == nullptr) return error("site.not_code", {{"address", Hex{address.value}}});
   const Instruction& instruction = stretch->holding(address);
   if (instruction.kind == Kind::data) return error("site.undecodable", {{"address", Hex{address.value}}});
@@ -194,7 +194,7 @@ std::optional<FileAddress> ModuleCode::first_loop_of(FileAddress entry) {
 }
 
 std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
-  const Stretch* stretch = state_->map().decoded_at(return_address - 1);
+  const CodeStretch* stretch = state_->map().decoded_at(return_address - 1);
   if (stretch == nullptr) return std::nullopt;
   const Instruction& instruction = stretch->holding(return_address - 1);
   const bool is_call =
@@ -214,7 +214,7 @@ std::vector<FileAddress> ModuleCode::after_system_calls(uint32_t number) {
       const FileAddress address = segment.range.begin + at;
       const Instruction* instruction = state_->map().decoded_instruction(address);
       if (instruction == nullptr || instruction->kind != Kind::system_call) continue;
-      const Stretch& stretch = *state_->map().analysed_at(address);
+      const CodeStretch& stretch = *state_->map().analysed_at(address);
       if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back(instruction->end());
     }
   }
@@ -223,10 +223,10 @@ std::vector<FileAddress> ModuleCode::after_system_calls(uint32_t number) {
 
 std::vector<FileAddress> ModuleCode::ifunc_candidates(FileAddress entry) {
   if (!check_instruction_start(entry)) return {};
-  CodeMap& code = state_->map();
+  InstructionMap& code = state_->map();
   std::set<FileAddress> taken;
   for (const FileRange range : state_->flow_of(entry).code) {
-    const Stretch& stretch = *code.decoded_at(range.begin);
+    const CodeStretch& stretch = *code.decoded_at(range.begin);
     for (const FileAddress address : addresses_taken(code, stretch)) taken.insert(address);
     for (const Instruction& instruction : stretch.instructions) {
       if (instruction.reference != Instruction::Reference::memory || instruction.kind != Kind::plain)

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "patch/code_map.h"
 #include "patch/function_flow.h"
+#include "patch/instruction_map.h"
 #include "patch/module_code.h"
 #include "patch/patcher.h"
 
@@ -15,7 +15,7 @@ namespace weft::patch {
 struct ModuleCode::State {
   explicit State(std::shared_ptr<symbols::Module> opened) : module(std::move(opened)) {}
 
-  CodeMap& map();
+  InstructionMap& map();
   // An instruction starts at `entry`.
   const FunctionFlow& flow_of(FileAddress entry);
   // To the end of its code unit, or of the gap that it is in.
@@ -26,7 +26,7 @@ struct ModuleCode::State {
   std::shared_ptr<symbols::Module> module;
 
  private:
-  std::optional<CodeMap> map_;
+  std::optional<InstructionMap> map_;
   std::map<FileAddress, FunctionFlow> flows_;
 };
 

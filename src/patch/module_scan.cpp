@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 #include "patch/jump_tables.h"
 
 namespace weft::patch {
@@ -68,7 +68,7 @@ std::optional<FileAddress> target_of(const symbols::Module& module, const symbol
 
 }  // namespace
 
-std::optional<FileAddress> CodeMap::pointer_at(FileAddress address) const {
+std::optional<FileAddress> InstructionMap::pointer_at(FileAddress address) const {
   const auto relocations = module_.relocations();
   const auto found = std::ranges::lower_bound(relocations, address, {}, &symbols::Relocation::address);
   if (found != relocations.end() && found->address == address) return target_of(module_, *found);
@@ -77,7 +77,7 @@ std::optional<FileAddress> CodeMap::pointer_at(FileAddress address) const {
   return value ? std::optional(FileAddress(*value)) : std::nullopt;
 }
 
-void CodeMap::scan() {
+void InstructionMap::scan() {
   if (areas_.empty()) return;
   note_way_in(module_.entry_point());
   for (const FileAddress pad : module_.landing_pads()) note_way_in(pad);
@@ -93,7 +93,7 @@ void CodeMap::scan() {
   scan_relative_tables();
 }
 
-void CodeMap::scan_distances(const Area& area) {
+void InstructionMap::scan_distances(const Area& area) {
   const uint8_t* bytes = area.bytes.data();
   const auto leads_to_distance = [bytes](size_t at) {
     const Lead lead = kLeads[bytes[at]];
@@ -114,7 +114,7 @@ void CodeMap::scan_distances(const Area& area) {
   });
 }
 
-void CodeMap::add_suspect(FileAddress source, FileAddress target, Suspect::Kind kind) {
+void InstructionMap::add_suspect(FileAddress source, FileAddress target, Suspect::Kind kind) {
   const auto offset = offset_of(target);
   if (!offset || (marks_[*offset] & kEntered) != 0) return;
   uint32_t& bucket = buckets_[*offset / kBucketSize];
@@ -123,7 +123,7 @@ void CodeMap::add_suspect(FileAddress source, FileAddress target, Suspect::Kind 
 }
 
 // Those to the starts of functions are not among the suspects.
-void CodeMap::scan_long_branches() {
+void InstructionMap::scan_long_branches() {
   for (const Area& area : areas_) {
     const uint8_t* bytes = area.bytes.data();
     for (size_t at = 0; at + 5 <= area.bytes.size(); at++) {
@@ -139,7 +139,7 @@ void CodeMap::scan_long_branches() {
 }
 
 // mov $15,%rax or %eax; syscall
-void CodeMap::scan_signal_returns(const Area& area) {
+void InstructionMap::scan_signal_returns(const Area& area) {
   constexpr std::string_view kTail("\x0f\0\0\0\x0f\x05", 6);
   const std::string_view text = as_text(area.bytes);
   for (size_t from = 0;;) {
@@ -155,7 +155,7 @@ void CodeMap::scan_signal_returns(const Area& area) {
 }
 
 // Other modules can enter at any exported label, whatever its type.
-void CodeMap::scan_exported_symbols() {
+void InstructionMap::scan_exported_symbols() {
   const symbols::Section* table = module_.find_section(".dynsym");
   if (table == nullptr) return;
   for (size_t at = 0; const auto symbol = read_at<Elf64_Sym>(table->bytes, at); at += sizeof(Elf64_Sym)) {
@@ -165,14 +165,14 @@ void CodeMap::scan_exported_symbols() {
   }
 }
 
-void CodeMap::scan_relocations() {
+void InstructionMap::scan_relocations() {
   for (const symbols::Relocation& relocation : module_.relocations()) {
     if (is_code(relocation.address)) mark({relocation.address, relocation.address + 8}, kRelocated);
     if (const auto target = target_of(module_, relocation)) note_code_pointer(relocation.address, *target);
   }
 }
 
-void CodeMap::scan_absolute_addresses() {
+void InstructionMap::scan_absolute_addresses() {
   const uint64_t low = areas_.front().range.begin.value;
   const uint64_t span = areas_.back().range.end.value - low;
   for (const symbols::Segment& segment : module_.segments()) {
@@ -198,12 +198,12 @@ void CodeMap::scan_absolute_addresses() {
   }
 }
 
-void CodeMap::note_way_in(FileAddress target) {
+void InstructionMap::note_way_in(FileAddress target) {
   mark(target, kEntered);
   ways_in_.push_back(target);
 }
 
-void CodeMap::note_code_pointer(FileAddress place, FileAddress target) {
+void InstructionMap::note_code_pointer(FileAddress place, FileAddress target) {
   if (!is_code(target)) return;
   note_way_in(target);
   if (place.value % sizeof(RseqDescriptor) == offsetof(RseqDescriptor, start)) {
@@ -211,7 +211,7 @@ void CodeMap::note_code_pointer(FileAddress place, FileAddress target) {
   }
 }
 
-void CodeMap::note_rseq_descriptor(FileAddress descriptor) {
+void InstructionMap::note_rseq_descriptor(FileAddress descriptor) {
   const auto fields = read_at<RseqDescriptor>(module_.bytes_at(descriptor), 0);
   if (!fields || fields->version != 0 || fields->flags > kRseqFlags) return;
   if (fields->length == 0 || fields->length > kLongestRseqSection) return;
@@ -221,7 +221,7 @@ void CodeMap::note_rseq_descriptor(FileAddress descriptor) {
 
   const symbols::Section* section = module_.find_section("__rseq_cs");
   const auto starts_unit = [&](FileAddress address) {
-    const Stretch* stretch = stretch_at(address);
+    const CodeStretch* stretch = stretch_at(address);
     return stretch != nullptr && stretch->range.begin == address;
   };
   const bool certain = (section != nullptr && section->range.contains(descriptor)) ||
@@ -233,7 +233,7 @@ void CodeMap::note_rseq_descriptor(FileAddress descriptor) {
   mark({*abort - 4, *abort}, kRseq);
 }
 
-void CodeMap::scan_relative_tables() {
+void InstructionMap::scan_relative_tables() {
   std::vector<std::pair<FileAddress, size_t>> tables;
   for (const FileAddress base : taken_addresses_) {
     const std::vector<FileAddress> targets = relative_table(*this, base);

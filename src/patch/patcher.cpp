@@ -118,7 +118,7 @@ class Planning {
 
   Result<void> check(SiteKey key) {
     const Hex address{key.address.value};
-    const Stretch* stretch = map_.analysed_at(key.address);
+    const CodeStretch* stretch = map_.analysed_at(key.address);
     if (stretch != nullptr) WEFT_TRY(check_touchable(stretch->holding(key.address), address));
     WEFT_TRY(module_code_.check_instruction_start(key.address));
     const Instruction& instruction = stretch->holding(key.address);
@@ -289,7 +289,7 @@ class Planning {
 
   ModuleCode& module_code_;
   ModuleCode::State& code_;
-  CodeMap& map_;
+  InstructionMap& map_;
   Placement& placement_;
   LoadBias bias_;
   Patcher::Options options_;

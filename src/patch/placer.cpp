@@ -54,7 +54,7 @@ bool Placer::cover(FileAddress address, const Effort& effort) {
 }
 
 std::vector<Window> Placer::windows_for(FileAddress address, const Effort& effort) {
-  const Stretch& stretch = *code_.analysed_at(address);
+  const CodeStretch& stretch = *code_.analysed_at(address);
   const size_t wanted = stretch.index_of(address);
   std::vector<Window> windows;
   for (size_t first = wanted;; first--) {
@@ -104,7 +104,7 @@ bool Placer::redirect(FileAddress branch, const Effort& effort) {
   if (placement_.piece_at(branch) != nullptr) return true;
   if (!can_redirect(branch)) return false;
   if (entry_ != Entry::trap) {
-    const Stretch& stretch = *code_.analysed_at(branch);
+    const CodeStretch& stretch = *code_.analysed_at(branch);
     const Instruction& instruction = stretch.holding(branch);
     const Piece piece{
         .kind = PieceKind::rewritten_branch, .range = instruction.range(), .patch = instruction.range()};
@@ -128,7 +128,7 @@ bool Placer::put_with_island(Piece piece, FileAddress jump_end, bool makes_room)
 
 // Searches from the top, since a window that ends in a `ret` may want the start of the padding.
 std::optional<FileAddress> Placer::free_place(FileRange space, FileAddress jump_end,
-                                              const Stretch* filler_of) const {
+                                              const CodeStretch* filler_of) const {
   for (FileAddress end = std::min(space.end, jump_end + kShortReach + kJumpSize);
        end >= space.begin + kJumpSize && end + kShortReach >= jump_end; end = end - 1) {
     const FileRange island{end - kJumpSize, end};
@@ -143,7 +143,7 @@ std::optional<FileAddress> Placer::free_place(FileRange space, FileAddress jump_
 
 std::optional<FileAddress> Placer::find_island(FileAddress jump_end) {
   const FileRange reach{jump_end - std::min(jump_end.value, kShortReach), jump_end + kShortReach + kJumpSize};
-  for (const Stretch* stretch : code_.analysed_around(jump_end, kShortReach)) {
+  for (const CodeStretch* stretch : code_.analysed_around(jump_end, kShortReach)) {
     const auto& instructions = stretch->instructions;
     for (size_t index = stretch->index_of(std::max(reach.begin, stretch->range.begin));
          index < instructions.size() && instructions[index].address < reach.end; index++) {
@@ -168,7 +168,7 @@ std::optional<FileAddress> Placer::find_island(FileAddress jump_end) {
 std::optional<FileAddress> Placer::make_room(FileAddress jump_end, FileRange spared) {
   const FileAddress lowest = jump_end - std::min(jump_end.value, kShortReach);
   std::vector<Window> windows;
-  for (const Stretch* stretch : code_.analysed_around(jump_end, kShortReach)) {
+  for (const CodeStretch* stretch : code_.analysed_around(jump_end, kShortReach)) {
     for (size_t first = stretch->index_of(std::max(lowest, stretch->range.begin));
          first < stretch->instructions.size() &&
          stretch->instructions[first].address < jump_end + kShortReach;

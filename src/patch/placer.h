@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "patch/code_map.h"
 #include "patch/entry.h"
+#include "patch/instruction_map.h"
 #include "patch/placement.h"
 #include "patch/window.h"
 
@@ -13,7 +13,7 @@ namespace weft::patch {
 // Each function that fails leaves the placement as it was.
 class Placer {
  public:
-  Placer(CodeMap& code, Placement& placement, Entry entry)
+  Placer(InstructionMap& code, Placement& placement, Entry entry)
       : code_(code), placement_(placement), entry_(entry) {}
 
   // Puts the instruction in a window that needs nothing else changed.
@@ -42,14 +42,14 @@ class Placer {
   std::optional<FileAddress> find_island(FileAddress jump_end);
   std::optional<FileAddress> make_room(FileAddress jump_end, FileRange spared);
   [[nodiscard]] std::optional<FileAddress> free_place(FileRange space, FileAddress jump_end,
-                                                      const Stretch* filler_of) const;
+                                                      const CodeStretch* filler_of) const;
   // placer_one_byte.cpp
   bool cover_by_redirecting_callers(FileAddress address);
   bool cover_by_borrowing(FileAddress address);
   bool borrow_next_byte(Piece piece);
   bool make_room_at(FileAddress island);
 
-  CodeMap& code_;
+  InstructionMap& code_;
   Placement& placement_;
   Entry entry_;
 };

@@ -19,7 +19,7 @@ constexpr uint64_t kLongestHostLead = 32;
 
 // For a function that only direct calls and jumps lead to.
 bool Placer::cover_by_redirecting_callers(FileAddress address) {
-  const Stretch& stretch = *code_.analysed_at(address);
+  const CodeStretch& stretch = *code_.analysed_at(address);
   if (address != stretch.range.begin || !code_.is_only_branched_to(address)) return false;
   std::optional<Window> window = shape_window(code_, placement_, stretch, {Piece::Kind::trap});
   if (!window || window->piece.range.size() != 1) return false;
@@ -34,12 +34,12 @@ bool Placer::cover_by_redirecting_callers(FileAddress address) {
 // The byte becomes the opcode of a short jump, whose distance is the first byte of the window that follows. A
 // prefix without effect on that window's jump gives a choice of distances.
 bool Placer::cover_by_borrowing(FileAddress address) {
-  const Stretch& stretch = *code_.analysed_at(address);
+  const CodeStretch& stretch = *code_.analysed_at(address);
   const size_t index = stretch.index_of(address);
   const std::optional<Window> own =
       shape_window(code_, placement_, stretch, {Piece::Kind::trap, index, index});
   const FileAddress next = address + 1;
-  const Stretch* following = code_.analysed_at(next);
+  const CodeStretch* following = code_.analysed_at(next);
   if (!own || own->piece.range.size() != 1 || following == nullptr || !following->holding(next).reached)
     return false;
 
@@ -77,7 +77,7 @@ bool Placer::borrow_next_byte(Piece piece) {
 
 bool Placer::make_room_at(FileAddress island) {
   const FileRange room{island, island + kJumpSize};
-  const Stretch* stretch = code_.analysed_at(island);
+  const CodeStretch* stretch = code_.analysed_at(island);
   if (stretch == nullptr || room.end > stretch->range.end) return false;
   const size_t holder = stretch->index_of(island);
   const auto held =

@@ -25,7 +25,7 @@ std::optional<int64_t> bytes_pushed(const Operands& operands) {
   return std::nullopt;
 }
 
-bool saves_rsp_in(const Stretch& stretch, Register reg) {
+bool saves_rsp_in(const CodeStretch& stretch, Register reg) {
   return std::ranges::any_of(stretch.instructions, [&](const Instruction& instruction) {
     if (!instruction.may_change_rsp) return false;
     const Operands operands(stretch.bytes_of(instruction));
@@ -52,7 +52,8 @@ void StackDepth::apply(ByteView instruction) {
   bytes_ = is_countable ? std::optional(*bytes_ + *pushed) : std::nullopt;
 }
 
-bool switches_stacks(const symbols::Module& module, const Stretch& stretch, const Instruction& instruction) {
+bool switches_stacks(const symbols::Module& module, const CodeStretch& stretch,
+                     const Instruction& instruction) {
   const Operands operands(stretch.bytes_of(instruction));
   if (operands.mnemonic() == ZYDIS_MNEMONIC_XCHG) return operands.writes(Register::rsp);
   if (operands.mnemonic() != ZYDIS_MNEMONIC_MOV || operands.register_at(0) != Register::rsp) return false;

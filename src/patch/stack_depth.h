@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 
 namespace weft::patch {
 
@@ -22,7 +22,8 @@ class StackDepth {
 };
 
 // Whether it loads rsp with something other than a place in the function's own frame.
-bool switches_stacks(const symbols::Module& module, const Stretch& stretch, const Instruction& instruction);
+bool switches_stacks(const symbols::Module& module, const CodeStretch& stretch,
+                     const Instruction& instruction);
 // Whether it overwrites or drops the top of the stack, as the callee in a retpoline does.
 bool replaces_return_address(ByteView instruction);
 

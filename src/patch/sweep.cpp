@@ -11,7 +11,7 @@ constexpr int kMostPasses = 4;
 
 class Sweep {
  public:
-  Sweep(const Stretch& stretch, std::span<const Marks> marks)
+  Sweep(const CodeStretch& stretch, std::span<const Marks> marks)
       : stretch_(stretch),
         bytes_(stretch.bytes.first(stretch.bytes.size() - stretch.slack)),
         marks_(marks),
@@ -119,7 +119,7 @@ class Sweep {
   [[nodiscard]] bool is_entered(size_t at) const { return targets_[at] != 0 || (marks_[at] & kEntered) != 0; }
   [[nodiscard]] size_t offset(FileAddress address) const { return address - stretch_.range.begin; }
 
-  const Stretch& stretch_;
+  const CodeStretch& stretch_;
   ByteView bytes_;
   std::span<const Marks> marks_;
   size_t unit_size_;
@@ -131,7 +131,7 @@ class Sweep {
 
 }  // namespace
 
-std::vector<Instruction> sweep(const Stretch& stretch, std::span<const Marks> marks) {
+std::vector<Instruction> sweep(const CodeStretch& stretch, std::span<const Marks> marks) {
   return Sweep(stretch, marks).run();
 }
 

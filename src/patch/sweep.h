@@ -4,11 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 
 namespace weft::patch {
 
 // `marks` starts at the stretch's first byte. The result covers every byte.
-std::vector<Instruction> sweep(const Stretch& stretch, std::span<const Marks> marks);
+std::vector<Instruction> sweep(const CodeStretch& stretch, std::span<const Marks> marks);
 
 }  // namespace weft::patch

@@ -23,7 +23,7 @@ uint64_t head_size(Piece::Kind kind, const Instruction& first) {
 
 class Shaper {
  public:
-  Shaper(const CodeMap& code, const Placement& placement, const Stretch& stretch,
+  Shaper(const InstructionMap& code, const Placement& placement, const CodeStretch& stretch,
          const WindowRequest& request)
       : code_(code), placement_(placement), stretch_(stretch), request_(request) {}
 
@@ -133,9 +133,9 @@ class Shaper {
     if (window_.moves_call) cost += kMovedCallCost;
   }
 
-  const CodeMap& code_;
+  const InstructionMap& code_;
   const Placement& placement_;
-  const Stretch& stretch_;
+  const CodeStretch& stretch_;
   const WindowRequest& request_;
   Window window_;
   FileAddress head_end_;
@@ -144,8 +144,8 @@ class Shaper {
 
 }  // namespace
 
-std::optional<Window> shape_window(const CodeMap& code, const Placement& placement, const Stretch& stretch,
-                                   const WindowRequest& request) {
+std::optional<Window> shape_window(const InstructionMap& code, const Placement& placement,
+                                   const CodeStretch& stretch, const WindowRequest& request) {
   return Shaper(code, placement, stretch, request).shape();
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 #include "patch/placement.h"
 
 namespace weft::patch {
@@ -26,7 +26,7 @@ struct Window {
 };
 
 // The shortest such window, grown to take in the pieces that it overlaps, if there is one.
-std::optional<Window> shape_window(const CodeMap& code, const Placement& placement, const Stretch& stretch,
-                                   const WindowRequest& request);
+std::optional<Window> shape_window(const InstructionMap& code, const Placement& placement,
+                                   const CodeStretch& stretch, const WindowRequest& request);
 
 }  // namespace weft::patch

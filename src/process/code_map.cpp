@@ -84,13 +84,13 @@ const EditList& CodeMap::all_edits() const {
   return *(all_edits_ = std::make_shared<const EditList>(std::move(edits)));
 }
 
-std::optional<CodeMap::Place> CodeMap::place_at(RuntimeAddress code) const {
+std::optional<CodeMap::DetourPoint> CodeMap::place_at(RuntimeAddress code) const {
   const layout::Detour* detour = detour_at(code);
   if (detour == nullptr) return look_up(places_in_program_, code);
   // Of several at one address, the last holds.
   const auto last_first = std::views::reverse(detour->positions);
   const auto found = std::ranges::find(last_first, code, &layout::Position::code);
-  return found == last_first.end() ? std::nullopt : std::optional(Place{&*found, detour->id});
+  return found == last_first.end() ? std::nullopt : std::optional(DetourPoint{&*found, detour->id});
 }
 
 const layout::Resumption* CodeMap::resumption_of(RuntimeAddress program_address) const {

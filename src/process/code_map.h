@@ -13,7 +13,7 @@ namespace weft::process {
 
 class CodeMap {
  public:
-  struct Place {
+  struct DetourPoint {
     const layout::Position* position = nullptr;
     layout::DetourId detour = 0;
   };
@@ -30,7 +30,7 @@ class CodeMap {
   [[nodiscard]] std::vector<layout::DetourId> detours_editing(RuntimeRange range) const;
   [[nodiscard]] const EditList& all_edits() const;
 
-  [[nodiscard]] std::optional<Place> place_at(RuntimeAddress code) const;
+  [[nodiscard]] std::optional<DetourPoint> place_at(RuntimeAddress code) const;
   [[nodiscard]] const layout::Resumption* resumption_of(RuntimeAddress program_address) const;
   // Where a thread must be to go on from a point in the program.
   [[nodiscard]] RuntimeAddress resume_address(layout::ProgramPoint point) const;
@@ -49,7 +49,7 @@ class CodeMap {
   std::map<layout::DetourId, std::shared_ptr<const layout::Detour>> detours_;
   // Trees, since a large hash table takes tens of milliseconds to grow, and threads may be waiting.
   std::map<RuntimeAddress, const layout::Detour*> detours_by_end_;
-  std::map<RuntimeAddress, Place> places_in_program_;  // as in the padding that a short jump leads to
+  std::map<RuntimeAddress, DetourPoint> places_in_program_;  // as in the padding that a short jump leads to
   std::map<RuntimeAddress, const layout::Resumption*> resumptions_;
   std::map<RuntimeAddress, RuntimeAddress> traps_;
   std::map<RuntimeAddress, layout::Subroutines> subroutines_by_end_;

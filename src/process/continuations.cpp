@@ -44,7 +44,8 @@ void Continuations::undo_early_entries() {
 
 void Continuations::leave(const CodeMap& code, const std::function<bool(layout::DetourId)>& is_going) {
   for (Continuation& continuation : all_) {
-    const std::optional<CodeMap::Place> place = code.place_at(RuntimeAddress(continuation.registers.rip));
+    const std::optional<CodeMap::DetourPoint> place =
+        code.place_at(RuntimeAddress(continuation.registers.rip));
     continuation.stays = place && !is_going(place->detour);
     if (!place || continuation.stays) continue;
     turn_into_program_registers(continuation.registers, *place->position, memory_);

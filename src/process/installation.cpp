@@ -290,7 +290,7 @@ void Installation::unmap_from(const StoppedProcess& process, bool code_is_unused
 
 void Installation::show_program_address(Thread& thread, const Memory& memory, bool will_return) const {
   const RuntimeAddress pc = thread.pc();
-  const std::optional<CodeMap::Place> place = code_->place_at(pc);
+  const std::optional<CodeMap::DetourPoint> place = code_->place_at(pc);
   if (!place) return;
   const layout::Position& position = *place->position;
   turn_into_program_registers(thread.registers(), position, memory);
@@ -310,7 +310,7 @@ void Installation::show_program_address(Thread& thread, const Memory& memory, bo
 }
 
 Registers Installation::program_registers(Registers registers, const Memory& memory) const {
-  if (const std::optional<CodeMap::Place> place = code_->place_at(RuntimeAddress(registers.rip)))
+  if (const std::optional<CodeMap::DetourPoint> place = code_->place_at(RuntimeAddress(registers.rip)))
     turn_into_program_registers(registers, *place->position, memory);
   return registers;
 }

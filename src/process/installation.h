@@ -16,7 +16,7 @@ namespace weft::process {
 
 // A process in which no thread can run any code, and none is inside a probe body.
 struct StoppedProcess {
-  AddressSpace& space;
+  RemoteSpace& space;
   Waiter& waiter;
   std::vector<Thread*> threads;  // all but sleepers, and those that wait in vfork
 

@@ -30,7 +30,7 @@ bool lost_privileges(pid_t pid) {
 }
 
 Result<void> prepare_to_repeat_exec(Thread& thread) {
-  AddressSpace space{WEFT_TRY(Memory::open(thread.tid)), {}};
+  RemoteSpace space{WEFT_TRY(Memory::open(thread.tid)), {}};
   const RuntimeAddress instruction = WEFT_TRY(space.find_system_call_instruction(thread.tid));
   std::error_code failure;
   const std::string program = proc_path(thread.tid, "exe");

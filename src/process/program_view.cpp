@@ -34,7 +34,7 @@ bool is_at_instruction(const CodeMap& code, RuntimeAddress pc) {
 }
 
 layout::ProgramPoint program_point_at(const CodeMap& code, RuntimeAddress pc) {
-  const std::optional<CodeMap::Place> place = code.place_at(pc);
+  const std::optional<CodeMap::DetourPoint> place = code.place_at(pc);
   return place ? place->position->point : layout::ProgramPoint{pc};
 }
 
@@ -49,7 +49,7 @@ void turn_into_program_registers(Registers& registers, const layout::Position& p
 }
 
 Registers program_registers(const CodeMap& code, Registers registers, const Memory& memory) {
-  if (const std::optional<CodeMap::Place> place = code.place_at(RuntimeAddress(registers.rip)))
+  if (const std::optional<CodeMap::DetourPoint> place = code.place_at(RuntimeAddress(registers.rip)))
     turn_into_program_registers(registers, *place->position, memory);
   return registers;
 }

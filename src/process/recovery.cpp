@@ -87,7 +87,7 @@ Result<bool> restore_code(const Remains& remains, std::span<Thread* const> threa
 
 }  // namespace
 
-Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, AddressSpace& space, Waiter& waiter) {
+Result<void> remove_dead_wefts_work(std::span<Thread* const> threads, RemoteSpace& space, Waiter& waiter) {
   Thread& worker = *threads.front();
   // First, since a program may read its window at any time, and that must not be unmapped.
   if (has_filled_window(worker.tid)) {

@@ -18,7 +18,7 @@ constexpr uint64_t kDirectionFlag = 0x400;
 
 }  // namespace
 
-Result<RuntimeAddress> AddressSpace::find_system_call_instruction(pid_t task) {
+Result<RuntimeAddress> RemoteSpace::find_system_call_instruction(pid_t task) {
   if (memory.read_value<uint16_t>(system_call_instruction) == kSystemCallOpcode)
     return system_call_instruction;
   std::vector<MemoryMap> maps = WEFT_TRY(read_maps(task));
@@ -35,8 +35,7 @@ Result<RuntimeAddress> AddressSpace::find_system_call_instruction(pid_t task) {
   return error("target.ended", {{"pid", task}});
 }
 
-Result<std::unique_ptr<RemoteCalls>> RemoteCalls::borrow(Thread& thread, AddressSpace& space,
-                                                         Waiter& waiter) {
+Result<std::unique_ptr<RemoteCalls>> RemoteCalls::borrow(Thread& thread, RemoteSpace& space, Waiter& waiter) {
   const std::optional<TaskStatus> status = read_status(thread.tid);
   if (!status) return error("target.ended", {{"pid", thread.pid}});
   WEFT_TRY(space.find_system_call_instruction(thread.tid));
@@ -45,7 +44,7 @@ Result<std::unique_ptr<RemoteCalls>> RemoteCalls::borrow(Thread& thread, Address
   return std::unique_ptr<RemoteCalls>(new RemoteCalls(thread, space, waiter, suspend));
 }
 
-RemoteCalls::RemoteCalls(Thread& thread, AddressSpace& space, Waiter& waiter, bool seccomp_suspended)
+RemoteCalls::RemoteCalls(Thread& thread, RemoteSpace& space, Waiter& waiter, bool seccomp_suspended)
     : thread_(thread),
       space_(space),
       waiter_(waiter),

@@ -9,7 +9,7 @@
 namespace weft::process {
 
 // An address space, with a `syscall` instruction of the program's own to borrow.
-struct AddressSpace {
+struct RemoteSpace {
   Memory memory;
   RuntimeAddress system_call_instruction;
 
@@ -20,7 +20,7 @@ struct AddressSpace {
 class RemoteCalls {
  public:
   // Refuses if a seccomp filter might punish the thread for it.
-  static Result<std::unique_ptr<RemoteCalls>> borrow(Thread& thread, AddressSpace& space, Waiter& waiter);
+  static Result<std::unique_ptr<RemoteCalls>> borrow(Thread& thread, RemoteSpace& space, Waiter& waiter);
   RemoteCalls(const RemoteCalls&) = delete;
   RemoteCalls& operator=(const RemoteCalls&) = delete;
   ~RemoteCalls();
@@ -34,14 +34,14 @@ class RemoteCalls {
   Result<RuntimeAddress> lend(ByteView bytes);
 
  private:
-  RemoteCalls(Thread& thread, AddressSpace& space, Waiter& waiter, bool seccomp_suspended);
+  RemoteCalls(Thread& thread, RemoteSpace& space, Waiter& waiter, bool seccomp_suspended);
 
   Result<void> run_until(Event::Kind wanted);
   void abort_restartable_sequence();
   [[nodiscard]] Registers fresh_registers() const;
 
   Thread& thread_;
-  AddressSpace& space_;
+  RemoteSpace& space_;
   Waiter& waiter_;
   Registers saved_registers_;
   uint64_t saved_mask_;

@@ -37,7 +37,7 @@ Result<KernelAction> read_action(RemoteCalls& calls, const Memory& memory, int s
 
 // The kernel clears the handler alone, and leaves the rest of the action. Returns whether it was the
 // probe's signal that cleared it.
-Result<bool> reinstall(Thread& thread, AddressSpace& space, Waiter& waiter, int signal, uint64_t handler,
+Result<bool> reinstall(Thread& thread, RemoteSpace& space, Waiter& waiter, int signal, uint64_t handler,
                        bool was_delivered) {
   const auto calls = WEFT_TRY(RemoteCalls::borrow(thread, space, waiter));
   KernelAction action = WEFT_TRY(read_action(*calls, space.memory, signal));
@@ -79,7 +79,7 @@ bool SignalRepair::has_handler(const SharedMemory& shared, int signal) {
   return (signal_bit(signal) & kProbeSignals) != 0 && recorded_handler(shared, signal) > kIgnored;
 }
 
-uint64_t SignalRepair::repair(Swallowed swallowed, Thread& thread, AddressSpace& space, Waiter& waiter,
+uint64_t SignalRepair::repair(Swallowed swallowed, Thread& thread, RemoteSpace& space, Waiter& waiter,
                               const SharedMemory& shared) const {
   const auto [signal, mask, is_only_thread] = swallowed;
   const uint64_t recorded_mask = thread.slot ? shared.state(*thread.slot).signal_mask : 0;

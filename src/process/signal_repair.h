@@ -25,7 +25,7 @@ class SignalRepair {
   };
 
   // Restores the handler, and returns the mask that the thread had.
-  uint64_t repair(Swallowed swallowed, Thread& thread, AddressSpace& space, Waiter& waiter,
+  uint64_t repair(Swallowed swallowed, Thread& thread, RemoteSpace& space, Waiter& waiter,
                   const SharedMemory& shared) const;
 
  private:

@@ -148,7 +148,7 @@ class Target {
   void on_fork(Thread& parent, const Event& event, Thread child);
   [[nodiscard]] bool can_pass_probes_on() const;
   bool pass_probes_on(Thread& child, std::span<const uint64_t> variables);
-  void inherit(const Target& parent, const Thread& thread, AddressSpace space, Installation installation);
+  void inherit(const Target& parent, const Thread& thread, RemoteSpace space, Installation installation);
   void clean_child(Thread child);
   void on_exec(const Event& event);
   void hand_over(Thread& thread, bool forked);
@@ -165,7 +165,7 @@ class Target {
   TargetId id_;
   pid_t pid_;
   TargetHost& host_;
-  AddressSpace space_;
+  RemoteSpace space_;
   std::map<pid_t, Thread> threads_;
   std::vector<pid_t>
       memory_sharers_;  // processes that had the same memory before the attach, until they are seized

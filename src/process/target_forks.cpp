@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kMostUnansweredHeirs = 32;
 
 // The memory of a process that is not dumpable cannot be opened without root, even by its tracer.
-Result<Memory> open_memory_of(Thread& child, AddressSpace& parents, Waiter& waiter) {
+Result<Memory> open_memory_of(Thread& child, RemoteSpace& parents, Waiter& waiter) {
   Result<Memory> memory = Memory::open(child.tid);
   if (memory) return memory;
   const auto calls = WEFT_TRY(RemoteCalls::borrow(child, parents, waiter));
@@ -60,7 +60,7 @@ bool Target::can_pass_probes_on() const {
 bool Target::pass_probes_on(Thread& child, std::span<const uint64_t> variables) {
   Result<Memory> memory = open_memory_of(child, space_, host_.waiter);
   if (!memory) return false;
-  AddressSpace space{std::move(*memory), space_.system_call_instruction};
+  RemoteSpace space{std::move(*memory), space_.system_call_instruction};
   Result<Installation> passed =
       installation_->pass_on_to({space, host_.waiter, {&child}}, inherited_common_from_);
   if (!passed) return false;
@@ -72,7 +72,7 @@ bool Target::pass_probes_on(Thread& child, std::span<const uint64_t> variables) 
   return true;
 }
 
-void Target::inherit(const Target& parent, const Thread& thread, AddressSpace space,
+void Target::inherit(const Target& parent, const Thread& thread, RemoteSpace space,
                      Installation installation) {
   space_ = std::move(space);
   installation_.emplace(std::move(installation));
@@ -104,8 +104,8 @@ void Target::clean_child(Thread child) {
   if (child.state != Thread::State::stopped) return;
   if (installation_ || debugger_) {
     const auto cleaned = [&]() -> Result<void> {
-      AddressSpace space{WEFT_TRY(open_memory_of(child, space_, host_.waiter)),
-                         space_.system_call_instruction};
+      RemoteSpace space{WEFT_TRY(open_memory_of(child, space_, host_.waiter)),
+                        space_.system_call_instruction};
       if (debugger_) debugger_->breakpoints().remove_from(space.memory);
       return installation_ ? installation_->remove_from_child({space, host_.waiter, {&child}})
                            : Result<void>();

@@ -46,7 +46,7 @@ void Target::attend_to(Thread& thread, const layout::Body& body, bool has_waited
     request.asking_slot = thread.slot;
   }
   if ((attention & layout::kStopWanted) != 0) {
-    const std::optional<CodeMap::Place> place = installation_->code().place_at(body.entry);
+    const std::optional<CodeMap::DetourPoint> place = installation_->code().place_at(body.entry);
     const RuntimeAddress site = place ? place->position->point.address : RuntimeAddress();
     if (!ending_) ending_ = TargetEnded{id_, TargetEnded::Cause::stop_wanted, site};
     hold(thread, Thread::Hold::for_detach);

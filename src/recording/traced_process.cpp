@@ -32,7 +32,7 @@ TracedProcess::TracedProcess(Workshop& workshop, process::TargetId id, int32_t p
       origin_(origin),
       role_(role),
       on_first_plan_(std::move(on_first_plan)),
-      binder_(workshop, id, images_),
+      placer_(workshop, id, images_),
       code_space_(pid, workshop.environment()),
       spaces_(std::make_shared<SpaceLog>(workshop.symbolizer.new_space())) {}
 
@@ -81,7 +81,7 @@ bool TracedProcess::libraries_matter() const {
            probe.location.kind == lang::Location::Kind::function_return;
   };
   // The stack at a death may be in any library.
-  return workshop_.options.flight || !binder_.all_are_in_executable() || binder_.has_frames() ||
+  return workshop_.options.flight || !placer_.all_are_in_executable() || placer_.has_frames() ||
          std::ranges::any_of(workshop_.probes, reaches_libraries);
 }
 
@@ -130,8 +130,8 @@ bool TracedProcess::add_loader_hook() {
 }
 
 // A library that had to be read from memory lacks most names, which may be why a probe does not match.
-Result<void> TracedProcess::bind(std::span<const LoadedImage* const> fresh, Binder::Occasion occasion) {
-  Result<void> bound = binder_.bind(fresh, occasion);
+Result<void> TracedProcess::bind(std::span<const LoadedImage* const> fresh, ProbePlacer::Occasion occasion) {
+  Result<void> bound = placer_.bind(fresh, occasion);
   for (const LoadedImage* image : fresh) {
     if (!image->why_from_memory) continue;
     if (!bound) workshop_.options.notify(*image->why_from_memory);
@@ -231,7 +231,7 @@ bool TracedProcess::needs_pool() const {
     return (it.needs.events || it.needs.keyed_tables) && !it.location.is_in_kernel();
   };
   const auto is_keyed = [](const auto& table) { return table.second.keyed; };
-  return workshop_.options.instrument || binder_.has_frames() || needs_return_sites() ||
+  return workshop_.options.instrument || placer_.has_frames() || needs_return_sites() ||
          workshop_.probes.size() >= layout::kProbesInSlot ||
          workshop_.tables.extent() > workshop_.geometry.totals_in_slot ||
          std::ranges::any_of(workshop_.probes, needs_pages) ||
@@ -327,7 +327,7 @@ std::vector<const LoadedImage*> TracedProcess::loaded_images() const {
 }
 
 std::optional<Error> TracedProcess::explain_unmatched(uint32_t probe) {
-  const Result<void> bound = binder_.bind_added(probe, loaded_images(), {.is_first = true});
+  const Result<void> bound = placer_.bind_added(probe, loaded_images(), {.is_first = true});
   return bound ? std::nullopt : std::optional(bound.error());
 }
 

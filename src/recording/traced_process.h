@@ -4,7 +4,7 @@
 #include <set>
 
 #include "layout/shared_header.h"
-#include "recording/binder.h"
+#include "recording/probe_placer.h"
 #include "recording/unwind_tables.h"
 
 namespace weft::recording {
@@ -67,7 +67,7 @@ class TracedProcess {
   void compile_stale_probes(std::span<const LoadedImage* const> fresh);
 
   bool add_loader_hook();
-  Result<void> bind(std::span<const LoadedImage* const> fresh, Binder::Occasion occasion);
+  Result<void> bind(std::span<const LoadedImage* const> fresh, ProbePlacer::Occasion occasion);
   Result<void> probe_fresh_images(bool relocated);
   Result<void> install(bool holds_first_probes = false, bool takes_tables = false);
   void want_unwind_tables();
@@ -91,7 +91,7 @@ class TracedProcess {
   UnloadedCode unloaded_;
   UnwindTables unwind_tables_;
   std::set<RuntimeAddress> return_sites_;  // that are noted in the header
-  Binder binder_;
+  ProbePlacer placer_;
   CodeSpace code_space_;
   std::shared_ptr<SpaceLog> spaces_;
   std::set<uint32_t> stale_probes_;  // their `$caller == FUNCTION` has the wrong addresses

@@ -15,7 +15,7 @@ Result<void> TracedProcess::catch_up_with_libraries() {
 
 Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
   if (!has_probes_) return {};  // it gets all of them once its libraries are there
-  WEFT_TRY(binder_.bind_added(id, loaded_images(), {must_match, loader_is_done()}));
+  WEFT_TRY(placer_.bind_added(id, loaded_images(), {must_match, loader_is_done()}));
 
   CodeSpace space = code_space_;
   layout::Plan plan;
@@ -42,7 +42,7 @@ bool TracedProcess::needs_return_sites() const {
 
 void TracedProcess::abandon_probe(uint32_t id) {
   for (ProbedImage& image : images_.edit()) image.remove_probe(id);
-  binder_.watch_unwinding_as_needed();
+  placer_.watch_unwinding_as_needed();
 }
 
 Result<void> TracedProcess::remove_probe(uint32_t id) {

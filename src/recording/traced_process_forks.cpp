@@ -16,7 +16,7 @@ TracedProcess::TracedProcess(const TracedProcess& parent, const process::NewTarg
       unloaded_(parent.unloaded_),
       unwind_tables_(parent.unwind_tables_),
       return_sites_(parent.return_sites_),
-      binder_(parent.binder_, child.target, images_),
+      placer_(parent.placer_, child.target, images_),
       code_space_(child.pid, parent.code_space_),
       spaces_(std::make_shared<SpaceLog>(parent.spaces_->latest())),
       stale_probes_(parent.stale_probes_),

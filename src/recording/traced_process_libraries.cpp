@@ -77,7 +77,7 @@ void TracedProcess::compile_stale_probes(std::span<const LoadedImage* const> fre
       if (std::ranges::find(fresh, &image.loaded()) == fresh.end()) bound.push_back(&image.loaded());
     }
     abandon_probe(id);
-    const Result<void> added = binder_.bind_added(id, bound, {false, true});
+    const Result<void> added = placer_.bind_added(id, bound, {false, true});
     if (!added) workshop_.omissions.add_unbound(id, added.error());
   }
 }

@@ -65,7 +65,7 @@ Workshop::Workshop(const Options& chosen, process::KeeperLink& link, lang::Compi
 }
 
 Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
-                                                          std::span<const lang::Place> places) {
+                                                          std::span<const lang::SiteContext> places) {
   lang::CompiledProbe compiled = WEFT_TRY(compiler.compile(probe, places));
   for (trace::Schema& schema : compiled.new_schemas) {
     const bool is_of_keys =

@@ -19,7 +19,7 @@ struct Workshop {
   Workshop(const Options& chosen, process::KeeperLink& link, lang::Compiler probe_compiler);
 
   // Compiles the probe for more sites, and tells the collector what their records hold.
-  Result<std::vector<lang::CompiledSite>> compile(uint32_t probe, std::span<const lang::Place> places);
+  Result<std::vector<lang::CompiledSite>> compile(uint32_t probe, std::span<const lang::SiteContext> places);
   // For records that no compiled probe writes. Returns the id that it gives the schema.
   uint32_t define_schema(trace::Schema schema);
   [[nodiscard]] codegen::Environment environment() const;

@@ -28,7 +28,8 @@ class ShapeEvaluator {
     if (Dwarf_Die holder; dwarf_formref_die(&attribute, &holder) != nullptr) return value_in(Die(holder));
     Dwarf_Block block;
     if (dwarf_formblock(&attribute, &block) != 0) return nullptr;
-    const Expression expression{{block.data, block.length}, &frame_.module().debug()->unit_of(attribute.cu)};
+    const DwarfExpression expression{{block.data, block.length},
+                                     &frame_.module().debug()->unit_of(attribute.cu)};
     const Evaluation result = evaluate(expression, frame_, 64, {.object_address = object_});
     if (result.pieces.size() != 1 || (result.needs_prologue && is_in_prologue_)) return nullptr;
     // A string's length is described by where it is, and everything else by what it is.

@@ -43,7 +43,7 @@ struct CodeUnit {
   std::string_view name;  // as in the symbol table; empty if there is no symbol
 };
 
-struct Tracepoint;
+struct StaticTracepoint;
 
 // A place to probe.
 struct CodeSite {
@@ -72,7 +72,7 @@ struct CodeSite {
   std::optional<uint8_t> condition_code;  // under which the conditional jump there takes the line's way
   bool is_inferred = false;    // the line left no trace on this way, so its variables have no place
   std::optional<Error> doubt;  // why its hits may differ from the source's
-  std::shared_ptr<const Tracepoint> tracepoint;  // of a site of <weft/trace.h>
+  std::shared_ptr<const StaticTracepoint> tracepoint;  // of a site of <weft/trace.h>
 };
 
 struct UsdtProbe {

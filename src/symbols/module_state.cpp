@@ -34,13 +34,13 @@ const std::vector<FileAddress>& Module::State::landing_pads() const {
   return landing_pads_.get([&] { return read_landing_pads(*file_, unwind_entries()); });
 }
 
-std::optional<CallFrame> Module::State::call_frame_at(FileAddress address) const {
+std::optional<FrameRules> Module::State::call_frame_at(FileAddress address) const {
   const FrameInformation& loaded = frame_information_.get(
       [&] { return FrameInformation(dwarf_getcfi_elf(file_->handle()), &dwarf_cfi_end); });
-  if (auto frame = CallFrame::at(loaded.get(), address)) return frame;
+  if (auto frame = FrameRules::at(loaded.get(), address)) return frame;
   const bool has_debug_frame =
       dwarf_file() != nullptr && dwarf_file()->find_section(".debug_frame") != nullptr;
-  return has_debug_frame && debug() != nullptr ? CallFrame::at(debug()->frame_information(), address)
+  return has_debug_frame && debug() != nullptr ? FrameRules::at(debug()->frame_information(), address)
                                                : std::nullopt;
 }
 

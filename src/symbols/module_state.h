@@ -33,7 +33,7 @@ struct Module::State {
   [[nodiscard]] const std::vector<UnwindEntry>& unwind_entries() const;
   [[nodiscard]] const std::vector<CodeUnit>& code_units() const;
   [[nodiscard]] const std::vector<FileAddress>& landing_pads() const;
-  [[nodiscard]] std::optional<CallFrame> call_frame_at(FileAddress address) const;
+  [[nodiscard]] std::optional<FrameRules> call_frame_at(FileAddress address) const;
   [[nodiscard]] const std::vector<Relocation>& thread_local_relocations() const;
   [[nodiscard]] std::optional<FileAddress> got_slot_of(std::string_view symbol) const;
 

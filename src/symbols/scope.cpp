@@ -140,7 +140,7 @@ class SiteScope final : public Scope {
   [[nodiscard]] std::vector<std::string> nearest_variable_names(std::string_view name) const override {
     NearestNames nearest(name);
     if (site_.tracepoint)
-      for (const Tracepoint::Value& value : site_.tracepoint->values) nearest.consider(value.name);
+      for (const StaticTracepoint::Value& value : site_.tracepoint->values) nearest.consider(value.name);
     for (const Variable& variable : locals()) nearest.consider(variable.name);
     for (const Variable& variable : parameters()) {
       nearest.consider(variable.name);

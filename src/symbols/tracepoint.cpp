@@ -53,8 +53,8 @@ std::vector<std::string> split_macro_arguments(std::string_view text) {
 }
 
 // `typed` starts with the tracepoint's name or format. A macro may have stood for several values.
-std::vector<Tracepoint::Value> tracepoint_values(std::string_view typed, uint32_t types) {
-  std::vector<Tracepoint::Value> values;
+std::vector<StaticTracepoint::Value> tracepoint_values(std::string_view typed, uint32_t types) {
+  std::vector<StaticTracepoint::Value> values;
   for (; types != 0 && values.size() < kMostTracepointValues; types >>= 4)
     values.push_back({"$arg" + std::to_string(values.size()), tracepoint_type(types & 15)});
   const std::vector<std::string> names = split_macro_arguments(typed);
@@ -62,13 +62,14 @@ std::vector<Tracepoint::Value> tracepoint_values(std::string_view typed, uint32_
   for (size_t index = 0; index < values.size(); index++) {
     const std::string& name = names[index + 1];
     if (name.empty() || name.starts_with('$')) continue;
-    if (std::ranges::find(values, name, &Tracepoint::Value::name) == values.end()) values[index].name = name;
+    if (std::ranges::find(values, name, &StaticTracepoint::Value::name) == values.end())
+      values[index].name = name;
   }
   return values;
 }
 
 // The format knows better than the compiler which pointers are strings.
-void type_pointers_by_format(Tracepoint& tracepoint) {
+void type_pointers_by_format(StaticTracepoint& tracepoint) {
   for (const trace::FormatPart& part : trace::parse_message_format(*tracepoint.format)) {
     if (!part.conversion || part.conversion->value >= tracepoint.values.size()) continue;
     trace::TypeRef& type = tracepoint.values[part.conversion->value].type;
@@ -80,24 +81,24 @@ void type_pointers_by_format(Tracepoint& tracepoint) {
 
 }  // namespace
 
-std::map<FileAddress, Tracepoint> read_tracepoints(const Module& module) {
-  std::map<FileAddress, Tracepoint> tracepoints;
+std::map<FileAddress, StaticTracepoint> read_tracepoints(const Module& module) {
+  std::map<FileAddress, StaticTracepoint> tracepoints;
   for (const Note& note : module.state().file().notes()) {
     if (note.owner != "weft" || note.type != kTracepointNote) continue;
     ByteReader reader(note.content);
     const FileAddress address(reader.read<uint64_t>());
     const ByteView about = module.bytes_at(FileAddress(reader.read<uint64_t>()));
-    Tracepoint tracepoint{.line = reader.read<uint32_t>()};
+    StaticTracepoint tracepoint{.line = reader.read<uint32_t>()};
     const auto types = reader.read<uint32_t>();
     const auto kind = reader.read<uint32_t>();
     tracepoint.span_operand = reader.c_string();
-    if (reader.failed() || kind > static_cast<uint32_t>(Tracepoint::Kind::span_end)) continue;
-    tracepoint.kind = static_cast<Tracepoint::Kind>(kind);
+    if (reader.failed() || kind > static_cast<uint32_t>(StaticTracepoint::Kind::span_end)) continue;
+    tracepoint.kind = static_cast<StaticTracepoint::Kind>(kind);
 
     ByteReader texts(about.first(std::min(about.size(), kLongestTracepointText)));
     tracepoint.file = texts.c_string();
     tracepoint.values = tracepoint_values(texts.c_string(), types);
-    if (tracepoint.kind == Tracepoint::Kind::message) tracepoint.format = texts.c_string();
+    if (tracepoint.kind == StaticTracepoint::Kind::message) tracepoint.format = texts.c_string();
     if (texts.failed()) tracepoint.format.reset();
     if (tracepoint.format) type_pointers_by_format(tracepoint);
     tracepoints.insert_or_assign(address, std::move(tracepoint));
@@ -105,7 +106,7 @@ std::map<FileAddress, Tracepoint> read_tracepoints(const Module& module) {
   return tracepoints;
 }
 
-void apply_tracepoint_values(const Tracepoint& tracepoint, std::vector<Variable>& operands) {
+void apply_tracepoint_values(const StaticTracepoint& tracepoint, std::vector<Variable>& operands) {
   for (size_t index = 0; index < std::min(operands.size(), tracepoint.values.size()); index++) {
     Variable& operand = operands[index];
     if (operand.type->size != sizeof(uint64_t) || operand.pieces.size() != 1) continue;

@@ -14,7 +14,7 @@ namespace weft::symbols {
 // Added to a span's name, it names the site at its end.
 constexpr std::string_view kSpanEndSuffix = "__end";
 
-struct Tracepoint {
+struct StaticTracepoint {
   // The numbers are the note's.
   enum class Kind : uint8_t { event = 0, message = 1, span_begin = 2, span_end = 3 };
   struct Value {
@@ -32,9 +32,9 @@ struct Tracepoint {
 };
 
 // By the address of the site, and without their names.
-std::map<FileAddress, Tracepoint> read_tracepoints(const Module& module);
+std::map<FileAddress, StaticTracepoint> read_tracepoints(const Module& module);
 // Gives the operands of the stapsdt note, which are all of 64 bits, their names and types.
-void apply_tracepoint_values(const Tracepoint& tracepoint, std::vector<Variable>& operands);
+void apply_tracepoint_values(const StaticTracepoint& tracepoint, std::vector<Variable>& operands);
 // False where a linker has dropped the code, and left the notes pointing at something else.
 bool has_tracepoint_code(const Module& module, FileAddress address);
 

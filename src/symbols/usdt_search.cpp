@@ -14,23 +14,23 @@ std::string_view without_span_end(std::string_view name) {
 }
 
 bool ends_span(const CodeSite& site) {
-  return site.tracepoint && site.tracepoint->kind == Tracepoint::Kind::span_end;
+  return site.tracepoint && site.tracepoint->kind == StaticTracepoint::Kind::span_end;
 }
 
-void describe_tracepoint(UsdtProbe& probe, Tracepoint tracepoint) {
-  const bool is_end = tracepoint.kind == Tracepoint::Kind::span_end;
+void describe_tracepoint(UsdtProbe& probe, StaticTracepoint tracepoint) {
+  const bool is_end = tracepoint.kind == StaticTracepoint::Kind::span_end;
   tracepoint.name = probe.provider + ":" + std::string(is_end ? without_span_end(probe.name) : probe.name);
   probe.site.file = tracepoint.file;
   probe.site.line = tracepoint.line;
   // Its code is in no function.
   if (is_end) probe.site.function.clear();
-  probe.site.tracepoint = std::make_shared<const Tracepoint>(std::move(tracepoint));
+  probe.site.tracepoint = std::make_shared<const StaticTracepoint>(std::move(tracepoint));
 }
 
 // The end of a span whose begin is not asked for is an event like any other.
 void detach_from_span(UsdtProbe& probe) {
-  Tracepoint alone = *probe.site.tracepoint;
-  alone.kind = Tracepoint::Kind::event;
+  StaticTracepoint alone = *probe.site.tracepoint;
+  alone.kind = StaticTracepoint::Kind::event;
   describe_tracepoint(probe, std::move(alone));
 }
 
@@ -39,7 +39,7 @@ void detach_from_span(UsdtProbe& probe) {
 std::vector<UsdtProbe> Module::usdt_probes() const {
   const Section* base = find_section(".stapsdt.base");
   std::vector<UsdtProbe> probes;
-  const std::map<FileAddress, Tracepoint> tracepoints = read_tracepoints(*this);
+  const std::map<FileAddress, StaticTracepoint> tracepoints = read_tracepoints(*this);
   for (const Note& note : state_->file().notes()) {
     if (note.owner != "stapsdt" || note.type != kUsdtNote) continue;
     ByteReader reader(note.content);

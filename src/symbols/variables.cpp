@@ -56,7 +56,7 @@ std::shared_ptr<const Variable> constant_target(const Die& procedure) {
 // the whole function. A register that it has tracked gets a list of ranges if anything later overwrites it: a
 // call, or for a callee-saved one the epilogue. It describes calls only in functions whose variables it
 // tracks.
-bool is_untracked_register(const Frame& frame, const Expression& expression, bool is_callee_saved) {
+bool is_untracked_register(const Frame& frame, const DwarfExpression& expression, bool is_callee_saved) {
   const ByteView bytes = expression.bytes;
   const bool is_register = bytes.size() == 1 ? bytes[0] >= DW_OP_reg0 && bytes[0] <= DW_OP_reg31
                                              : bytes.size() == 2 && bytes[0] == DW_OP_regx;
@@ -98,7 +98,7 @@ DescribedVariable describe_at_depth(const Frame& frame, const Die& die, unsigned
     return std::make_shared<const Variable>(
         describe_at_depth(frame, copy_in_frame(frame, target), depth + 1).variable);
   };
-  const Expression expression = expression_at(debug, die, DW_AT_location, frame.position);
+  const DwarfExpression expression = expression_at(debug, die, DW_AT_location, frame.position);
   Evaluation evaluation =
       evaluate(expression, frame, variable.type->size * 8, {.describe_target = describe_target});
   const bool is_stale =

@@ -7,7 +7,7 @@ int size_code(unsigned width) {
   return width == 1 ? BPF_B : width == 2 ? BPF_H : width == 4 ? BPF_W : BPF_DW;
 }
 
-int source_code(Source source) { return source.is_register ? BPF_X : BPF_K; }
+int source_code(SecondOperand source) { return source.is_register ? BPF_X : BPF_K; }
 
 bool ends_path(const bpf_insn& instruction) {
   return instruction.code == (BPF_JMP | BPF_JA) || instruction.code == (BPF_JMP | BPF_EXIT);
@@ -32,7 +32,7 @@ void Assembler::add_wide(Reg target, uint8_t meaning, uint64_t value) {
   add(0, r0, 0, 0, static_cast<int32_t>(value >> 32));
 }
 
-void Assembler::compute(int operation, Reg target, Source source) {
+void Assembler::compute(int operation, Reg target, SecondOperand source) {
   add(BPF_ALU64 | operation | source_code(source), target, source.reg, 0, source.number);
 }
 
@@ -42,7 +42,7 @@ void Assembler::move_constant(Reg target, uint64_t value) {
   add_wide(target, 0, value);
 }
 
-void Assembler::move_address(Reg target, Memory place) {
+void Assembler::move_address(Reg target, MemoryOperand place) {
   if (target != place.base) move(target, place.base);
   if (place.offset != 0) compute(BPF_ADD, target, place.offset);
 }
@@ -55,22 +55,22 @@ void Assembler::move_map_value(Reg target, int map, size_t offset) {
   add_wide(target, BPF_PSEUDO_MAP_VALUE, offset << 32 | static_cast<uint32_t>(map));
 }
 
-void Assembler::load(Reg target, Memory place, unsigned width) {
+void Assembler::load(Reg target, MemoryOperand place, unsigned width) {
   add(BPF_LDX | BPF_MEM | size_code(width), target, place.base, place.offset, 0);
 }
 
-void Assembler::store(Memory place, Source source, unsigned width) {
+void Assembler::store(MemoryOperand place, SecondOperand source, unsigned width) {
   add((source.is_register ? BPF_STX : BPF_ST) | BPF_MEM | size_code(width), place.base, source.reg,
       place.offset, source.number);
 }
 
-void Assembler::atomic(int operation, Memory place, Reg source) {
+void Assembler::atomic(int operation, MemoryOperand place, Reg source) {
   add(BPF_STX | BPF_ATOMIC | BPF_DW, place.base, source, place.offset, operation);
 }
 
 void Assembler::jump(Label target) { jump_if(r0, BPF_JA, 0, target); }
 
-void Assembler::jump_if(Reg left, int condition, Source right, Label target) {
+void Assembler::jump_if(Reg left, int condition, SecondOperand right, Label target) {
   add(BPF_JMP | condition | source_code(right), left, right.reg, 0, right.number);
   steps_.back().kind = Step::Kind::jump;
   steps_.back().label = target;

@@ -13,20 +13,20 @@ namespace weft::codegen::ebpf {
 enum Reg : uint8_t { r0, r1, r2, r3, r4, r5, r6, r7, r8, r9, r10 };
 
 // An instruction's second operand. A number is sign-extended to 64 bits.
-struct Source {
-  Source(Reg name) : is_register(true), reg(name) {}
-  Source(int32_t value) : number(value) {}
+struct SecondOperand {
+  SecondOperand(Reg name) : is_register(true), reg(name) {}
+  SecondOperand(int32_t value) : number(value) {}
 
   bool is_register = false;
   Reg reg = r0;
   int32_t number = 0;
 };
 
-struct Memory {
+struct MemoryOperand {
   Reg base = r10;
   int32_t offset = 0;
 
-  Memory operator+(size_t bytes) const { return {base, offset + static_cast<int32_t>(bytes)}; }
+  MemoryOperand operator+(size_t bytes) const { return {base, offset + static_cast<int32_t>(bytes)}; }
 };
 
 class Assembler {
@@ -37,22 +37,22 @@ class Assembler {
   void bind(Label label);
 
   // `operation` is BPF_ADD or the like, on 64 bits.
-  void compute(int operation, Reg target, Source source);
-  void move(Reg target, Source source) { compute(BPF_MOV, target, source); }
+  void compute(int operation, Reg target, SecondOperand source);
+  void move(Reg target, SecondOperand source) { compute(BPF_MOV, target, source); }
   void move_constant(Reg target, uint64_t value);
-  void move_address(Reg target, Memory place);
+  void move_address(Reg target, MemoryOperand place);
   void move_map(Reg target, int map);
   // The address of a byte in the only value of an array.
   void move_map_value(Reg target, int map, size_t offset);
 
-  void load(Reg target, Memory place, unsigned width = 8);
-  void store(Memory place, Source source, unsigned width = 8);
+  void load(Reg target, MemoryOperand place, unsigned width = 8);
+  void store(MemoryOperand place, SecondOperand source, unsigned width = 8);
   // `operation` is BPF_ADD, with or without BPF_FETCH, or BPF_CMPXCHG.
-  void atomic(int operation, Memory place, Reg source);
+  void atomic(int operation, MemoryOperand place, Reg source);
 
   void jump(Label target);
   // `condition` is BPF_JEQ or the like.
-  void jump_if(Reg left, int condition, Source right, Label target);
+  void jump_if(Reg left, int condition, SecondOperand right, Label target);
   void call(bpf_func_id helper);
   void exit();
   // Instructions without jumps.

@@ -30,7 +30,7 @@ void Lowering::file_call() {
     point_to_call();
     code_.call(BPF_FUNC_map_lookup_elem);
     code_.jump_if(r0, BPF_JEQ, 0, is_new);
-    count_for_probe(offsetof(ProbeCounters, lost_returns));
+    count_for_probe(offsetof(MapCounters, lost_returns));
     code_.bind(is_new);
   }
   point_to_call();
@@ -41,10 +41,10 @@ void Lowering::file_call() {
 
 // In the frame, the entry's time becomes the duration.
 void Lowering::take_call() {
-  size_t used = offsetof(CallEntry, slots);
+  size_t used = offsetof(SavedCall, slots);
   bool needs_duration = false;
   for (const Instruction& it : program_.instructions) {
-    if (it.op == ir::Op::read_entry) used = std::max(used, offsetof(CallEntry, slots) + 8 * (it.index + 1));
+    if (it.op == ir::Op::read_entry) used = std::max(used, offsetof(SavedCall, slots) + 8 * (it.index + 1));
     needs_duration |= it.op == ir::Op::read_duration;
   }
   const Label done = code_.new_label();
@@ -57,8 +57,8 @@ void Lowering::take_call() {
   code_.call(BPF_FUNC_map_lookup_elem);
   code_.jump_if(r0, BPF_JEQ, 0, done);
   for (size_t offset = 0; offset < used; offset += 8) {
-    code_.load(r1, Memory{r0} + offset);
-    const bool is_time = needs_duration && offset == offsetof(CallEntry, time_ns);
+    code_.load(r1, MemoryOperand{r0} + offset);
+    const bool is_time = needs_duration && offset == offsetof(SavedCall, time_ns);
     if (is_time) code_.compute(BPF_SUB, r8, r1);
     code_.store(in_frame(kCall + offset), is_time ? r8 : r1);
   }
@@ -76,7 +76,7 @@ void Lowering::save(size_t offset, int32_t bit) {
 }
 
 void Lowering::recall(const Instruction& it, size_t offset, int32_t bit) {
-  if (environment_.role != Environment::Role::exit) return code_.jump(target_of(it));
+  if (environment_.role != ProgramSetup::Role::exit) return code_.jump(target_of(it));
   code_.load(r1, in_frame(kSaved));
   code_.compute(BPF_AND, r1, bit);
   code_.jump_if(r1, BPF_JEQ, 0, target_of(it));

@@ -43,7 +43,7 @@ size_t place_temps(const ir::Program& program, std::vector<size_t>& places) {
 
 }  // namespace
 
-Frame Frame::plan(const ir::Program& program) {
+ScratchLayout ScratchLayout::plan(const ir::Program& program) {
   size_t longest_text = 0;
   for (const std::string& text : program.strings) longest_text = std::max(longest_text, text.size() + 1);
   size_t largest_record = 0;
@@ -55,7 +55,7 @@ Frame Frame::plan(const ir::Program& program) {
       longest_tail = std::max(longest_tail, instruction.size + kTailSlack);
   }
 
-  Frame frame;
+  ScratchLayout frame;
   frame.text = place_temps(program, frame.temps);
   frame.record = round_up(frame.text + longest_text, 8);
   // The verifier only knows that a tail starts somewhere in the record.

@@ -11,7 +11,7 @@ namespace weft::codegen::ebpf {
 struct FrameStart {
   uint64_t words[12];
   CallKey call_key;
-  CallEntry call;
+  SavedCall call;
   uint64_t record_size;
   uint64_t bound;  // of the string being read
   uint64_t spare;
@@ -19,8 +19,8 @@ struct FrameStart {
 
 constexpr size_t kSpare = offsetof(FrameStart, spare);
 
-struct Frame {
-  static Frame plan(const ir::Program& program);
+struct ScratchLayout {
+  static ScratchLayout plan(const ir::Program& program);
 
   std::vector<size_t> temps;  // offsets, like the next two
   size_t text = 0;            // for a string that is compared

@@ -11,16 +11,16 @@ constexpr Reg kFrame = r7;
 
 class Lowering {
  public:
-  Lowering(const ir::Program& program, const Environment& environment);
+  Lowering(const ir::Program& program, const ProgramSetup& environment);
   Result<std::vector<bpf_insn>> run();
 
  private:
   using Label = Assembler::Label;
   using Instruction = ir::Instruction;
 
-  static Memory in_frame(size_t offset) { return Memory{kFrame} + offset; }
-  [[nodiscard]] Memory in_record(size_t offset) const { return in_frame(frame_.record + offset); }
-  [[nodiscard]] Memory field_of(const Instruction& it) const {
+  static MemoryOperand in_frame(size_t offset) { return MemoryOperand{kFrame} + offset; }
+  [[nodiscard]] MemoryOperand in_record(size_t offset) const { return in_frame(frame_.record + offset); }
+  [[nodiscard]] MemoryOperand field_of(const Instruction& it) const {
     return in_record(static_cast<size_t>(it.offset));
   }
   [[nodiscard]] Label target_of(const Instruction& it) const { return labels_.at(it.label); }
@@ -37,9 +37,9 @@ class Lowering {
   // values.cpp
   void fetch(Reg target, ir::Operand operand);
   void fetch_register(Reg target, Register name);
-  Source fetch_second(Reg spare, ir::Operand operand);
-  void keep(const Instruction& it, Source result);
-  void limit(Reg value, Source most);
+  SecondOperand fetch_second(Reg spare, ir::Operand operand);
+  void keep(const Instruction& it, SecondOperand result);
+  void limit(Reg value, SecondOperand most);
   void extend(Reg value, unsigned width, bool is_signed);
   void arithmetic(const Instruction& it, int operation);
   void shift(const Instruction& it, int operation);
@@ -75,13 +75,13 @@ class Lowering {
 
   // tables.cpp
   void aggregate(const Instruction& it);
-  void find_row(const Table& table, bool keyed, Label no_room);
+  void find_row(const TableMap& table, bool keyed, Label no_room);
   void raise_value(uint64_t mask, Label contended);
   void count_in_bucket(bool is_signed);
 
   const ir::Program& program_;
-  const Environment& environment_;
-  Frame frame_;
+  const ProgramSetup& environment_;
+  ScratchLayout frame_;
   Assembler code_;
   std::vector<Label> labels_;
   ir::RecordShape record_;  // that is being filled

@@ -11,14 +11,14 @@
 namespace weft::codegen::ebpf {
 
 // A row of an aggregation. Only a histogram's has the buckets.
-struct Row {
+struct MapRow {
   uint64_t count;
   uint64_t value;  // exclusive-or value_mask()
   uint64_t buckets[kHistogramBuckets];
 };
 
 constexpr uint32_t row_size(trace::AggregateKind kind) {
-  return kind == trace::AggregateKind::hist ? sizeof(Row) : offsetof(Row, buckets);
+  return kind == trace::AggregateKind::hist ? sizeof(MapRow) : offsetof(MapRow, buckets);
 }
 
 // With it, every minimum and maximum is an unsigned maximum, which can start from a zeroed row.
@@ -30,7 +30,7 @@ constexpr uint64_t value_mask(const trace::Aggregation& aggregation) {
 
 constexpr uint32_t kMaxTables = 1024;
 
-struct ProbeCounters {
+struct MapCounters {
   uint64_t lost_ring_full;
   uint64_t lost_returns;
   uint64_t faults;
@@ -40,10 +40,10 @@ struct ProbeCounters {
 struct Control {
   uint64_t is_active;
   uint64_t stop_wanted;
-  Row empty_row;
+  MapRow empty_row;
   uint64_t variables[layout::kVariableCount];
   uint64_t dropped[kMaxTables];
-  ProbeCounters probes[lang::kMaxProbes + 1];
+  MapCounters probes[lang::kMaxProbes + 1];
 };
 
 // In the ring buffer, a record follows this. Its ticks are CLOCK_MONOTONIC, read after its room was
@@ -59,7 +59,7 @@ struct CallKey {
   uint64_t site;
 };
 
-struct CallEntry {
+struct SavedCall {
   uint64_t saved;  // a bit for each slot, and kTimeSaved
   uint64_t time_ns;
   uint64_t slots[ir::kMaxEntrySlots];

@@ -54,7 +54,8 @@ void Lowering::put_memory(const Instruction& it) {
 }
 
 void Lowering::fetch_bound(const Instruction& it) {
-  code_.store(in_frame(kBound), it.b.kind == ir::Operand::Kind::none ? Source(-1) : fetch_second(r1, it.b));
+  code_.store(in_frame(kBound),
+              it.b.kind == ir::Operand::Kind::none ? SecondOperand(-1) : fetch_second(r1, it.b));
 }
 
 // How many bytes of the string to read.

@@ -6,18 +6,18 @@ namespace weft::codegen::ebpf {
 namespace {
 
 using ir::Op;
-using Role = Environment::Role;
+using Role = ProgramSetup::Role;
 
 // Per-CPU values and the offsets in instructions both end at 32 KiB.
 constexpr size_t kMaxFrameSize = 32000;
 
-size_t slot_offset(uint32_t index) { return offsetof(CallEntry, slots) + size_t{8} * index; }
+size_t slot_offset(uint32_t index) { return offsetof(SavedCall, slots) + size_t{8} * index; }
 size_t variable_offset(uint32_t index) { return offsetof(Control, variables) + size_t{8} * index; }
 
 }  // namespace
 
-Lowering::Lowering(const ir::Program& program, const Environment& environment)
-    : program_(program), environment_(environment), frame_(Frame::plan(program)) {
+Lowering::Lowering(const ir::Program& program, const ProgramSetup& environment)
+    : program_(program), environment_(environment), frame_(ScratchLayout::plan(program)) {
   for (uint32_t label = 0; label < program.label_count; label++) labels_.push_back(code_.new_label());
 }
 
@@ -77,7 +77,7 @@ void Lowering::count(size_t control_offset) {
 }
 
 void Lowering::count_for_probe(size_t counter_offset) {
-  count(offsetof(Control, probes) + program_.probe * sizeof(ProbeCounters) + counter_offset);
+  count(offsetof(Control, probes) + program_.probe * sizeof(MapCounters) + counter_offset);
 }
 
 void Lowering::lower(const Instruction& it) {
@@ -154,11 +154,11 @@ void Lowering::lower(const Instruction& it) {
       return save(slot_offset(it.index), 1 << it.index);
     case Op::save_entry_time:
       code_.call(BPF_FUNC_ktime_get_ns);
-      return save(offsetof(CallEntry, time_ns), kTimeSaved);
+      return save(offsetof(SavedCall, time_ns), kTimeSaved);
     case Op::read_entry:
       return recall(it, slot_offset(it.index), 1 << it.index);
     case Op::read_duration:
-      return recall(it, offsetof(CallEntry, time_ns), kTimeSaved);
+      return recall(it, offsetof(SavedCall, time_ns), kTimeSaved);
     case Op::label:
       return code_.bind(target_of(it));
     case Op::jump:
@@ -181,7 +181,7 @@ void Lowering::lower(const Instruction& it) {
     case Op::aggregate:
       return aggregate(it);
     case Op::count_fault:
-      return count_for_probe(offsetof(ProbeCounters, faults));
+      return count_for_probe(offsetof(MapCounters, faults));
     case Op::snapshot:  // the recorder acts on the mark that comes before
       return;
     case Op::stop:
@@ -194,12 +194,12 @@ void Lowering::lower(const Instruction& it) {
 }
 
 Result<uint32_t> frame_size(const ir::Program& program) {
-  const size_t size = Frame::plan(program).size;
+  const size_t size = ScratchLayout::plan(program).size;
   if (size > kMaxFrameSize) return error("ebpf.too_large", {{"limit", kMaxInstructions}});
   return static_cast<uint32_t>(size);
 }
 
-Result<std::vector<bpf_insn>> compile(const ir::Program& program, const Environment& environment) {
+Result<std::vector<bpf_insn>> compile(const ir::Program& program, const ProgramSetup& environment) {
   WEFT_TRY(frame_size(program));
   return Lowering(program, environment).run();
 }

@@ -21,36 +21,36 @@ enum class Context : uint8_t {
   words,                   // the arguments of a raw tracepoint
 };
 
-struct Table {
+struct TableMap {
   // With `by`, a hash whose keys are records, padded with zeros to their greatest size. Without, an array
   // of one Row for each CPU.
   int map = -1;
   uint32_t number = 0;  // in Control::dropped
 };
 
-struct Environment {
+struct ProgramSetup {
   Context context = Context::words;
   // The register that each word of the context stands for.
   std::vector<std::optional<Register>> words;
 
-  // An entry program files a CallEntry under `site`, and the return program takes it out.
+  // An entry program files a SavedCall under `site`, and the return program takes it out.
   enum class Role : uint8_t { alone, entry, exit } role = Role::alone;
   uint32_t site = 0;
 
   int control = -1;  // one Control
   int ring = -1;
-  int calls = -1;  // CallKey to CallEntry
+  int calls = -1;  // CallKey to SavedCall
   // A per-CPU array with values of frame_size() or more. A frame belongs to one program, which the kernel
   // never runs twice at once on a CPU.
   int frames = -1;
   uint32_t frame = 0;
-  const std::map<uint32_t, Table>* tables = nullptr;  // by schema
+  const std::map<uint32_t, TableMap>* tables = nullptr;  // by schema
 
   // Leaves 1 in r0 if the current task is watched. Without it, all are.
   std::vector<bpf_insn> task_test;
 };
 
 Result<uint32_t> frame_size(const ir::Program& program);
-Result<std::vector<bpf_insn>> compile(const ir::Program& program, const Environment& environment);
+Result<std::vector<bpf_insn>> compile(const ir::Program& program, const ProgramSetup& environment);
 
 }  // namespace weft::codegen::ebpf

@@ -74,7 +74,7 @@ void Lowering::end_record() {
 void Lowering::end_event() {
   const Label full = code_.new_label();
   const Label done = code_.new_label();
-  const Memory record = Memory{r8} + sizeof(EventPrefix);
+  const MemoryOperand record = MemoryOperand{r8} + sizeof(EventPrefix);
   code_.move_map(r1, environment_.ring);
   code_.move(r2, static_cast<int32_t>(sizeof(EventPrefix) + record_.max_size));
   code_.move(r3, 0);
@@ -97,7 +97,7 @@ void Lowering::end_event() {
   code_.call(BPF_FUNC_ringbuf_submit);
   code_.jump(done);
   code_.bind(full);
-  count_for_probe(offsetof(ProbeCounters, lost_ring_full));
+  count_for_probe(offsetof(MapCounters, lost_ring_full));
   code_.bind(done);
 }
 

@@ -19,17 +19,17 @@ void Lowering::aggregate(const Instruction& it) {
   const trace::Aggregation& aggregation =
       *std::ranges::find(program_.aggregations, it.index, &trace::Aggregation::schema);
   if (aggregation.number == trace::NumberKind::floating) return refuse(error("ebpf.floating_point"));
-  const Table& table = environment_.tables->at(it.index);
+  const TableMap& table = environment_.tables->at(it.index);
   const Label dropped = code_.new_label();
   const Label done = code_.new_label();
   find_row(table, std::ranges::find(program_.records, it.index, &ir::RecordShape::schema)->has_fields,
            dropped);
   if (aggregation.kind != AggregateKind::count) fetch(kAmount, it.a);
-  if (aggregation.kind == AggregateKind::sum) code_.atomic(BPF_ADD, {kRow, offsetof(Row, value)}, kAmount);
+  if (aggregation.kind == AggregateKind::sum) code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, value)}, kAmount);
   if (aggregation.kind == AggregateKind::min || aggregation.kind == AggregateKind::max)
     raise_value(value_mask(aggregation), dropped);
   code_.move(r1, 1);
-  code_.atomic(BPF_ADD, {kRow, offsetof(Row, count)}, r1);
+  code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, count)}, r1);
   if (aggregation.kind == AggregateKind::hist)
     count_in_bucket(aggregation.number == trace::NumberKind::signed_integer);
   code_.jump(done);
@@ -38,10 +38,10 @@ void Lowering::aggregate(const Instruction& it) {
   code_.bind(done);
 }
 
-void Lowering::find_row(const Table& table, bool keyed, Label no_room) {
+void Lowering::find_row(const TableMap& table, bool keyed, Label no_room) {
   const auto point_to_key = [&] {
     code_.move_map(r1, table.map);
-    code_.move_address(r2, keyed ? in_record(0) : Memory{r10, -8});
+    code_.move_address(r2, keyed ? in_record(0) : MemoryOperand{r10, -8});
   };
   const Label found = code_.new_label();
   if (keyed) {
@@ -64,7 +64,7 @@ void Lowering::find_row(const Table& table, bool keyed, Label no_room) {
 }
 
 void Lowering::raise_value(uint64_t mask, Label contended) {
-  const Memory value{kRow, offsetof(Row, value)};
+  const MemoryOperand value{kRow, offsetof(MapRow, value)};
   const Label done = code_.new_label();
   code_.move_constant(r1, mask);
   code_.compute(BPF_XOR, kAmount, r1);
@@ -103,7 +103,7 @@ void Lowering::count_in_bucket(bool is_signed) {
   code_.compute(BPF_LSH, r1, 3);
   code_.compute(BPF_ADD, kRow, r1);
   code_.move(r1, 1);
-  code_.atomic(BPF_ADD, {kRow, offsetof(Row, buckets)}, r1);
+  code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, buckets)}, r1);
 }
 
 }  // namespace weft::codegen::ebpf

@@ -66,23 +66,23 @@ void Lowering::fetch_register(Reg target, Register name) {
   }
   const auto word = std::ranges::find(environment_.words, name);
   if (word == environment_.words.end()) return refuse(error("ebpf.no_registers"));
-  const Memory words =
-      environment_.context == Context::words ? Memory{kContext} : in_frame(offsetof(FrameStart, words));
+  const MemoryOperand words = environment_.context == Context::words ? MemoryOperand{kContext}
+                                                                     : in_frame(offsetof(FrameStart, words));
   code_.load(target, words + 8 * static_cast<size_t>(word - environment_.words.begin()));
 }
 
-Source Lowering::fetch_second(Reg spare, ir::Operand operand) {
+SecondOperand Lowering::fetch_second(Reg spare, ir::Operand operand) {
   const auto narrow = static_cast<int32_t>(operand.value);
   if (operand.kind == Kind::constant && narrow == static_cast<int64_t>(operand.value)) return narrow;
   fetch(spare, operand);
   return spare;
 }
 
-void Lowering::keep(const Instruction& it, Source result) {
+void Lowering::keep(const Instruction& it, SecondOperand result) {
   code_.store(in_frame(frame_.temps.at(it.result)), result);
 }
 
-void Lowering::limit(Reg value, Source most) {
+void Lowering::limit(Reg value, SecondOperand most) {
   const Label within = code_.new_label();
   code_.jump_if(value, BPF_JLE, most, within);
   code_.move(value, most);

@@ -35,7 +35,7 @@ Result<kernel::Attachment> KernelEngine::attach(const TraceSite& site) {
   WEFT_TRY(maps_.provide_for(compiled.program, kKernelRingSize));
   const uint32_t frame_size = WEFT_TRY(codegen::ebpf::frame_size(compiled.program));
   const Descriptor frames = WEFT_TRY(kernel::ProbeMaps::create_frames(frame_size, 1));
-  codegen::ebpf::Environment environment = maps_.environment();
+  codegen::ebpf::ProgramSetup environment = maps_.environment();
   environment.frames = frames.get();
   Result<kernel::Attachment> attached = kernel::attach(
       *kernel_, {.site = place, .compiled = compiled, .needs_kprobe = true, .environment = environment});
@@ -86,7 +86,7 @@ uint64_t KernelEngine::skipped_hits() const {
 
 TraceLosses KernelEngine::losses() {
   TraceLosses losses{.frames = skipped_hits()};
-  for (const codegen::ebpf::ProbeCounters& counters : maps_.control().probes) {
+  for (const codegen::ebpf::MapCounters& counters : maps_.control().probes) {
     losses.frames += counters.lost_ring_full;
     losses.faults += counters.faults;
   }

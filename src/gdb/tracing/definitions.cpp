@@ -46,7 +46,7 @@ Result<agent::CollectMemory> read_memory_range(PacketReader& packet) {
   return action;
 }
 
-Result<agent::Action> read_action(PacketReader& packet) {
+Result<agent::TracepointAction> read_action(PacketReader& packet) {
   if (packet.skip("R")) return read_register_mask(packet);
   if (packet.skip("M")) return WEFT_TRY(read_memory_range(packet));
   if (packet.skip("X")) return WEFT_TRY(read_bytecode(packet, agent::Purpose::action));
@@ -65,7 +65,7 @@ Result<void> count_text(TracepointDefinition& definition, std::string_view text)
 Result<void> add_actions(TracepointDefinition& definition, PacketReader& packet) {
   packet.expect(":");
   const std::string_view text = packet.rest();
-  std::vector<agent::Action> actions;
+  std::vector<agent::TracepointAction> actions;
   while (!packet.at_end() && !packet.failed()) actions.push_back(WEFT_TRY(read_action(packet)));
   WEFT_TRY(packet.finish());
   WEFT_TRY(count_text(definition, text));

@@ -24,7 +24,7 @@ uint64_t microseconds_since_1970() {
 }
 
 Result<void> InstalledTracepoints::install_new() {
-  agent::Settings settings = settings_;
+  agent::TracepointSettings settings = settings_;
   settings.in_kernel = engine_.is_kernel();
   settings.first_switch = kFirstSwitch;
   settings.switch_count = kSwitchCount;
@@ -51,11 +51,11 @@ Result<void> InstalledTracepoints::install_new() {
   return {};
 }
 
-Result<TraceSite> InstalledTracepoints::compile(Location& location, agent::Settings& settings) {
+Result<TraceSite> InstalledTracepoints::compile(Location& location, agent::TracepointSettings& settings) {
   const agent::Tracepoint& tracepoint = location.definition->tracepoint;
   if (tracepoint.pass_count != 0) settings.pass_counter = location.pass_counter = WEFT_TRY(take_variable(0));
   if (tracepoint.condition) WEFT_TRY(provide_variables(*tracepoint.condition, settings));
-  for (const agent::Action& action : tracepoint.actions)
+  for (const agent::TracepointAction& action : tracepoint.actions)
     if (const auto* code = std::get_if<agent::Bytecode>(&action))
       WEFT_TRY(provide_variables(*code, settings));
   agent::CompiledTracepoint compiled = WEFT_TRY(agent::compile(tracepoint, settings));
@@ -64,7 +64,8 @@ Result<TraceSite> InstalledTracepoints::compile(Location& location, agent::Setti
 }
 
 // GDB does not send the variables that were made after the run began. They start from 0.
-Result<void> InstalledTracepoints::provide_variables(const agent::Bytecode& code, agent::Settings& settings) {
+Result<void> InstalledTracepoints::provide_variables(const agent::Bytecode& code,
+                                                     agent::TracepointSettings& settings) {
   for (const agent::Step& step : code) {
     const auto number = static_cast<uint16_t>(step.operand);
     if (!step.names_variable() || settings.variables.contains(number)) continue;

@@ -39,8 +39,8 @@ class InstalledTracepoints {
   [[nodiscard]] std::optional<uint64_t> variable(uint16_t number) const;
 
  private:
-  Result<TraceSite> compile(Location& location, agent::Settings& settings);
-  Result<void> provide_variables(const agent::Bytecode& code, agent::Settings& settings);
+  Result<TraceSite> compile(Location& location, agent::TracepointSettings& settings);
+  Result<void> provide_variables(const agent::Bytecode& code, agent::TracepointSettings& settings);
   Result<uint32_t> take_variable(uint64_t initial);
   [[nodiscard]] agent::Timestamp calibrate(uint16_t number) const;
 
@@ -49,7 +49,7 @@ class InstalledTracepoints {
   ClockSample earlier_;
   std::deque<Location> locations_;
   std::vector<const Location*> owners_{nullptr};
-  agent::Settings settings_;
+  agent::TracepointSettings settings_;
   std::vector<uint64_t> initial_values_;  // of the IR variables that follow the switches
   size_t variables_set_ = 0;
 };

@@ -16,7 +16,7 @@ namespace ebpf = codegen::ebpf;
 using ebpf::Context;
 using symbols::KernelSite;
 using Code = std::vector<bpf_insn>;
-using Role = ebpf::Environment::Role;
+using Role = ebpf::ProgramSetup::Role;
 using Words = std::vector<std::optional<Register>>;
 
 constexpr const char* kProgramName = "weft_probe";
@@ -28,16 +28,16 @@ Error refusal(const KernelSite& site, int number) {
   return error("site.kernel_refused", {{"function", site.code.function}, {"errno", Errno{number}}});
 }
 
-Result<Code> compile_main(const SiteWork& work, Context context, Words words, bool has_entry) {
-  ebpf::Environment environment = work.environment;
+Result<Code> compile_main(const SitePrograms& work, Context context, Words words, bool has_entry) {
+  ebpf::ProgramSetup environment = work.environment;
   environment.context = context;
   environment.words = std::move(words);
   environment.role = has_entry ? Role::exit : Role::alone;
   return ebpf::compile(work.compiled.program, environment);
 }
 
-Result<Code> compile_entry(const SiteWork& work, Context context, Words words) {
-  ebpf::Environment environment = work.environment;
+Result<Code> compile_entry(const SitePrograms& work, Context context, Words words) {
+  ebpf::ProgramSetup environment = work.environment;
   environment.context = context;
   environment.words = std::move(words);
   environment.role = Role::entry;
@@ -46,7 +46,7 @@ Result<Code> compile_entry(const SiteWork& work, Context context, Words words) {
                        environment);
 }
 
-Result<Attachment> attach_tracepoint(const SiteWork& work) {
+Result<Attachment> attach_tracepoint(const SitePrograms& work) {
   const Words words(symbols::kTracepointRegisters.begin(), symbols::kTracepointRegisters.end());
   const Code code = WEFT_TRY(compile_main(work, Context::words, words, false));
   Attachment attachment{trace::Method::tracepoint};
@@ -91,7 +91,7 @@ Result<void> add_trampoline(Attachment& attachment, const KernelSite& site, uint
   return {};
 }
 
-Result<Attachment> attach_fentry(const SiteWork& work, const symbols::Prototype& prototype,
+Result<Attachment> attach_fentry(const SitePrograms& work, const symbols::Prototype& prototype,
                                  size_t register_count) {
   Words arguments(kArgumentRegisters.begin(), kArgumentRegisters.begin() + register_count);
   Attachment attachment{trace::Method::fentry};
@@ -133,7 +133,7 @@ Result<void> add_kprobe(Attachment& attachment, const KernelSite& site, uint32_t
   return {};
 }
 
-Result<Attachment> attach_kprobe(const SiteWork& work, uint32_t type) {
+Result<Attachment> attach_kprobe(const SitePrograms& work, uint32_t type) {
   const Context context = work.at_return ? Context::registers_after_return : Context::registers;
   Attachment attachment{trace::Method::kprobe};
   const Code code = WEFT_TRY(compile_main(work, context, {}, work.at_return));
@@ -181,7 +181,7 @@ Result<Descriptor> load_program(bpf_prog_type type, const Code& code) {
   return explain_bpf_failure("a probe's program", -program, log.c_str());
 }
 
-Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work) {
+Result<Attachment> attach(symbols::Kernel& kernel, const SitePrograms& work) {
   if (work.site.is_tracepoint) return attach_tracepoint(work);
   return attach_by_best_method(
       kernel, work.site, work.needs_kprobe,

@@ -15,19 +15,19 @@ struct Attachment {
   std::vector<Descriptor> links;
 };
 
-struct SiteWork {
+struct SitePrograms {
   const symbols::KernelSite& site;
   const lang::CompiledSite& compiled;
   bool at_return = false;
   bool needs_kprobe = false;
   // With the maps, the test of the task, the site's number and its first frame. It has kFramesPerSite.
-  codegen::ebpf::Environment environment;
+  codegen::ebpf::ProgramSetup environment;
 };
 
 constexpr uint32_t kFramesPerSite = 2;
 
 // An error whose name starts with `site.` concerns this site only.
-Result<Attachment> attach(symbols::Kernel& kernel, const SiteWork& work);
+Result<Attachment> attach(symbols::Kernel& kernel, const SitePrograms& work);
 
 // Of perf events; empty in a kernel without kprobes.
 std::optional<uint32_t> kprobe_event_type();

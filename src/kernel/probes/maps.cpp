@@ -33,7 +33,7 @@ trace::AggregateRow merged_row(const trace::Aggregation& aggregation, ByteView p
   trace::AggregateRow merged;
   if (aggregation.kind == AggregateKind::hist) merged.buckets.resize(kHistogramBuckets);
   for (size_t offset = 0; offset < parts.size(); offset += size) {
-    ebpf::Row part{};
+    ebpf::MapRow part{};
     std::memcpy(&part, &parts[offset], size);
     merged.count += part.count;
     merged.value = aggregation.kind == AggregateKind::sum ? merged.value + part.value
@@ -115,7 +115,7 @@ Result<void> ProbeMaps::add_table(const trace::Aggregation& aggregation, const i
 Result<void> ProbeMaps::provide_for_calls() {
   if (calls_) return {};
   calls_ = WEFT_TRY(create_map(BPF_MAP_TYPE_LRU_HASH, "weft_calls", sizeof(ebpf::CallKey),
-                               sizeof(ebpf::CallEntry), kMostCallsInProgress));
+                               sizeof(ebpf::SavedCall), kMostCallsInProgress));
   return {};
 }
 
@@ -123,7 +123,7 @@ Result<Descriptor> ProbeMaps::create_frames(uint32_t frame_size, size_t count) {
   return create_map(BPF_MAP_TYPE_PERCPU_ARRAY, "weft_frames", sizeof(uint32_t), frame_size, count);
 }
 
-ebpf::Environment ProbeMaps::environment() const {
+ebpf::ProgramSetup ProbeMaps::environment() const {
   return {.control = control_.get(), .ring = ring_.get(), .calls = calls_.get(), .tables = &tables_};
 }
 
@@ -163,7 +163,7 @@ std::vector<trace::Aggregate> ProbeMaps::take_tables(const std::function<bool(ui
 }
 
 void ProbeMaps::empty_tables() {
-  const Bytes zeros(static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1)) * sizeof(ebpf::Row));
+  const Bytes zeros(static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1)) * sizeof(ebpf::MapRow));
   constexpr uint32_t kOnlyKey = 0;
   for (const auto& [number, table] : owned_tables_) {
     if (table.key_size != 0) {

@@ -17,7 +17,7 @@ class ProbeMaps {
   Result<void> provide_for_calls();
   // The caller keeps it for as long as its programs are being loaded.
   static Result<Descriptor> create_frames(uint32_t frame_size, size_t count);
-  [[nodiscard]] codegen::ebpf::Environment environment() const;
+  [[nodiscard]] codegen::ebpf::ProgramSetup environment() const;
 
   [[nodiscard]] codegen::ebpf::Control& control() const {
     return control_memory_.as<codegen::ebpf::Control>();
@@ -45,7 +45,7 @@ class ProbeMaps {
   std::optional<BpfRing> ring_reader_;
   Descriptor calls_;
   std::map<uint32_t, OwnedTable> owned_tables_;  // by their numbers
-  std::map<uint32_t, codegen::ebpf::Table> tables_;
+  std::map<uint32_t, codegen::ebpf::TableMap> tables_;
   Bytes record_;
 };
 

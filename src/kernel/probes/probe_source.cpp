@@ -83,7 +83,7 @@ class ProbeSource : public ProbeHost {
     return std::ranges::count(probes_, id, &KernelProbe::id) != 0;
   }
   Result<void> attach_probe(KernelProbe& probe);
-  Result<Attachment> attach_site(const KernelProbe& probe, const SiteWork& work);
+  Result<Attachment> attach_site(const KernelProbe& probe, const SitePrograms& work);
   void define_schemas(SourceOutput& output);
 
   std::unique_ptr<symbols::Kernel> kernel_;
@@ -112,7 +112,7 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
                  {{"location", location.text}, {"count", site_count_}, {"limit", kMaxSites}});
 
   std::vector<std::unique_ptr<symbols::Scope>> scopes;
-  std::vector<lang::Place> places;
+  std::vector<lang::SiteContext> places;
   for (const KernelSite& site : sites) {
     scopes.push_back(symbols::scope_at(*kernel_, site));
     places.push_back({scopes.back().get(), &site.code, RuntimeAddress(site.code.address.value)});
@@ -143,7 +143,7 @@ Result<void> ProbeSource::start() {
 }
 
 Result<void> ProbeSource::attach_probe(KernelProbe& probe) {
-  ebpf::Environment environment = maps_.environment();
+  ebpf::ProgramSetup environment = maps_.environment();
   environment.task_test = filter_.test_of_current_task();
   uint32_t frame_size = 0;
   for (const lang::CompiledSite& site : probe.compiled) {
@@ -178,7 +178,7 @@ Result<void> ProbeSource::attach_probe(KernelProbe& probe) {
   return with_field(first.reason, {"nearest", nearest_functions(*kernel_, first.function)});
 }
 
-Result<Attachment> ProbeSource::attach_site(const KernelProbe& probe, const SiteWork& work) {
+Result<Attachment> ProbeSource::attach_site(const KernelProbe& probe, const SitePrograms& work) {
   const bool takes_locks = probe.probe.needs.events || probe.probe.needs.keyed_tables;
   if (is_inside_spin_lock(work.site) && (work.at_return || (takes_locks && site_count_ > 1)))
     return error("site.kernel_lock", {{"function", work.site.code.function}});
@@ -280,7 +280,7 @@ Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals)
     const auto probe = std::ranges::find(probes_, total.probe, &KernelProbe::id);
     const auto removed = removed_.find(total.probe);
     if (probe == probes_.end() && removed == removed_.end()) continue;
-    const ebpf::ProbeCounters& counters = maps_.control().probes[total.probe];
+    const ebpf::MapCounters& counters = maps_.control().probes[total.probe];
     total.lost_ring_full += counters.lost_ring_full;
     total.faults += counters.faults;
     total.lost_in_kernel += counters.lost_returns;

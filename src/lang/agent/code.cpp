@@ -18,7 +18,7 @@ Condition opposite_for_swapped(Condition condition) {
   return ir::opposite_when_swapped(condition).value_or(of_equality);
 }
 
-Value narrowed(Value value, unsigned bits, bool is_signed) {
+PendingValue narrowed(PendingValue value, unsigned bits, bool is_signed) {
   value.unsigned_bits = is_signed ? 64 : bits;
   value.signed_bits = std::min(is_signed ? bits : bits + 1, 64U);
   return value;
@@ -42,29 +42,29 @@ Register general_register(size_t number) {
   return number < kFirstEight.size() ? kFirstEight[number] : static_cast<Register>(number);
 }
 
-Value plus(Value value, uint64_t number) {
-  if (value.is_constant()) return Value::constant(value.base.value + number);
+PendingValue plus(PendingValue value, uint64_t number) {
+  if (value.is_constant()) return PendingValue::constant(value.base.value + number);
   if (number == 0) return value;
   value.offset += number;
   return narrowed(value, 64, false);
 }
 
-Value Code::compute(ir::Instruction instruction) {
+PendingValue Code::compute(ir::Instruction instruction) {
   instruction.result = new_temp();
   emit(instruction);
   return {Operand::temp(instruction.result)};
 }
 
-void Code::assign(ir::Temp temp, const Value& value) {
+void Code::assign(ir::Temp temp, const PendingValue& value) {
   emit({.op = Op::move, .result = temp, .a = operand(value)});
 }
 
-void Code::jump_if(const Value& value, ir::Label label) {
+void Code::jump_if(const PendingValue& value, ir::Label label) {
   if (value.is_constant()) {
     if (value.base.value != 0) jump(label);
     return;
   }
-  const Value test = value.condition && value.offset == 0 ? value : is_zero(is_zero(value));
+  const PendingValue test = value.condition && value.offset == 0 ? value : is_zero(is_zero(value));
   ir::Instruction branch{
       .op = Op::branch, .a = test.base, .b = test.right, .label = label, .condition = *test.condition};
   // The CPU takes a constant only as the second operand.
@@ -76,7 +76,7 @@ void Code::jump_if(const Value& value, ir::Label label) {
   emit(branch);
 }
 
-Operand Code::operand(const Value& value) {
+Operand Code::operand(const PendingValue& value) {
   Operand result = value.base;
   if (value.condition)
     result = compute({.op = Op::compare, .a = result, .b = value.right, .condition = *value.condition}).base;
@@ -84,10 +84,10 @@ Operand Code::operand(const Value& value) {
   return compute({.op = Op::add, .a = result, .b = Operand::constant(value.offset)}).base;
 }
 
-Value Code::binary(Op op, Value a, Value b, ir::Label by_zero) {
+PendingValue Code::binary(Op op, PendingValue a, PendingValue b, ir::Label by_zero) {
   if (a.is_constant() && b.is_constant()) {
     if (const auto folded = ir::calculate({.op = op}, a.base.value, b.base.value))
-      return Value::constant(*folded);
+      return PendingValue::constant(*folded);
   }
   if (commutes(op) && a.is_constant()) std::swap(a, b);
   if (b.is_constant()) {
@@ -95,9 +95,10 @@ Value Code::binary(Op op, Value a, Value b, ir::Label by_zero) {
     if (op == Op::add || op == Op::subtract) return plus(a, op == Op::add ? number : -number);
     if (is_identity(op, number)) return a;
     if (op == Op::multiply && std::has_single_bit(number))
-      return binary(Op::shift_left, a, Value::constant(static_cast<uint64_t>(std::countr_zero(number))));
+      return binary(Op::shift_left, a,
+                    PendingValue::constant(static_cast<uint64_t>(std::countr_zero(number))));
   }
-  Value result = compute({.op = op, .a = operand(a), .b = operand(b), .label = by_zero});
+  PendingValue result = compute({.op = op, .a = operand(a), .b = operand(b), .label = by_zero});
   if (op == Op::add || op == Op::subtract)
     result.reading = op == Op::add && !a.reading ? b.reading : a.reading;
   if (op >= Op::bit_and && op <= Op::bit_xor) result.signed_bits = std::max(a.signed_bits, b.signed_bits);
@@ -105,48 +106,49 @@ Value Code::binary(Op op, Value a, Value b, ir::Label by_zero) {
   return narrowed(result, static_cast<unsigned>(std::bit_width(b.base.value)), false);
 }
 
-Value Code::compare(Condition condition, const Value& a, const Value& b) {
+PendingValue Code::compare(Condition condition, const PendingValue& a, const PendingValue& b) {
   if (a.is_constant() && b.is_constant())
-    return Value::constant(ir::holds(condition, 8, a.base.value, b.base.value) ? 1 : 0);
+    return PendingValue::constant(ir::holds(condition, 8, a.base.value, b.base.value) ? 1 : 0);
   return narrowed({.base = operand(a), .condition = condition, .right = operand(b)}, 1, false);
 }
 
-Value Code::is_zero(const Value& value) {
-  if (!value.condition || value.offset != 0) return compare(Condition::equal, value, Value::constant(0));
+PendingValue Code::is_zero(const PendingValue& value) {
+  if (!value.condition || value.offset != 0)
+    return compare(Condition::equal, value, PendingValue::constant(0));
   return narrowed(
       {.base = value.right, .condition = opposite_for_swapped(*value.condition), .right = value.base}, 1,
       false);
 }
 
-Value Code::extend(const Value& value, uint64_t bits, bool is_signed) {
+PendingValue Code::extend(const PendingValue& value, uint64_t bits, bool is_signed) {
   if ((is_signed ? value.signed_bits : value.unsigned_bits) <= bits) return value;
-  if (bits == 0) return Value::constant(0);
+  if (bits == 0) return PendingValue::constant(0);
   const auto count = static_cast<unsigned>(bits);
-  if (value.is_constant()) return Value::constant(ir::extend_bits(value.base.value, count, is_signed));
+  if (value.is_constant()) return PendingValue::constant(ir::extend_bits(value.base.value, count, is_signed));
   if (bits >= 8 && std::has_single_bit(bits)) {
     const Op op = is_signed ? Op::sign_extend : Op::zero_extend;
     return narrowed(compute({.op = op, .a = operand(value), .width = static_cast<uint8_t>(bits / 8)}), count,
                     is_signed);
   }
-  if (!is_signed) return binary(Op::bit_and, value, Value::constant((uint64_t{1} << bits) - 1));
-  const Value spare = Value::constant(64 - bits);
+  if (!is_signed) return binary(Op::bit_and, value, PendingValue::constant((uint64_t{1} << bits) - 1));
+  const PendingValue spare = PendingValue::constant(64 - bits);
   return narrowed(binary(Op::shift_right_signed, binary(Op::shift_left, value, spare), spare), count, true);
 }
 
-Value Code::load(const Value& address, uint8_t width, bool is_signed, ir::Label unreadable) {
-  Value base = address;
+PendingValue Code::load(const PendingValue& address, uint8_t width, bool is_signed, ir::Label unreadable) {
+  PendingValue base = address;
   const bool folds = ir::extend_bits(address.offset, 31, true) == address.offset;
   if (folds) base.offset = 0;
-  const Value loaded = compute({.op = Op::load,
-                                .a = operand(base),
-                                .label = unreadable,
-                                .width = width,
-                                .is_signed = is_signed && width < 8,
-                                .offset = folds ? static_cast<int32_t>(address.offset) : 0});
+  const PendingValue loaded = compute({.op = Op::load,
+                                       .a = operand(base),
+                                       .label = unreadable,
+                                       .width = width,
+                                       .is_signed = is_signed && width < 8,
+                                       .offset = folds ? static_cast<int32_t>(address.offset) : 0});
   return narrowed(loaded, 8U * width, is_signed);
 }
 
-Value Code::builtin(ir::Builtin which) {
+PendingValue Code::builtin(ir::Builtin which) {
   return compute({.op = Op::read_builtin, .index = static_cast<uint32_t>(which)});
 }
 

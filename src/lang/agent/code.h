@@ -8,7 +8,7 @@
 namespace weft::agent {
 
 // An addition of a constant, and a comparison, wait: a load or a branch may take them for free.
-struct Value {
+struct PendingValue {
   ir::Operand base = ir::Operand::constant(0);
   uint64_t offset = 0;                     // added to a base that is no constant
   std::optional<ir::Condition> condition;  // the value is whether it holds for `base` and `right`
@@ -19,15 +19,15 @@ struct Value {
   // It is this reading of a state variable, with something added or subtracted.
   std::optional<ir::Temp> reading;
 
-  static Value constant(uint64_t number) { return {ir::Operand::constant(number)}; }
+  static PendingValue constant(uint64_t number) { return {ir::Operand::constant(number)}; }
   [[nodiscard]] bool is_constant() const { return base.kind == ir::Operand::Kind::constant && !condition; }
-  friend bool operator==(const Value&, const Value&) = default;
+  friend bool operator==(const PendingValue&, const PendingValue&) = default;
 };
 
 // The register that GDB gives this number, which is below kRipNumber.
 Register general_register(size_t number);
 
-Value plus(Value value, uint64_t number);
+PendingValue plus(PendingValue value, uint64_t number);
 
 // Folds constants, and leaves out what changes nothing.
 class Code {
@@ -38,21 +38,21 @@ class Code {
   ir::Label new_label() { return program_.label_count++; }
   ir::Temp new_temp() { return program_.temp_count++; }
   void emit(const ir::Instruction& instruction) { program_.instructions.push_back(instruction); }
-  Value compute(ir::Instruction instruction);
-  void assign(ir::Temp temp, const Value& value);
+  PendingValue compute(ir::Instruction instruction);
+  void assign(ir::Temp temp, const PendingValue& value);
 
   void define(ir::Label label) { emit({.op = ir::Op::label, .label = label}); }
   void jump(ir::Label label) { emit({.op = ir::Op::jump, .label = label}); }
-  void jump_if(const Value& value, ir::Label label);
+  void jump_if(const PendingValue& value, ir::Label label);
 
-  ir::Operand operand(const Value& value);
+  ir::Operand operand(const PendingValue& value);
   // `by_zero` is where a division goes that fails.
-  Value binary(ir::Op op, Value a, Value b, ir::Label by_zero = 0);
-  Value compare(ir::Condition condition, const Value& a, const Value& b);
-  Value is_zero(const Value& value);
-  Value extend(const Value& value, uint64_t bits, bool is_signed);
-  Value load(const Value& address, uint8_t width, bool is_signed, ir::Label unreadable);
-  Value builtin(ir::Builtin which);
+  PendingValue binary(ir::Op op, PendingValue a, PendingValue b, ir::Label by_zero = 0);
+  PendingValue compare(ir::Condition condition, const PendingValue& a, const PendingValue& b);
+  PendingValue is_zero(const PendingValue& value);
+  PendingValue extend(const PendingValue& value, uint64_t bits, bool is_signed);
+  PendingValue load(const PendingValue& address, uint8_t width, bool is_signed, ir::Label unreadable);
+  PendingValue builtin(ir::Builtin which);
 
  private:
   ir::Program program_;

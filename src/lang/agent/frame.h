@@ -10,7 +10,7 @@
 
 namespace weft::agent {
 
-struct Block {
+struct FrameBlock {
   enum class Kind : uint8_t {
     registers,  // the general ones in GDB's order, then the flags
     vector,     // xmm register `number`
@@ -32,7 +32,7 @@ struct Block {
 
 // A frame that is too large for one record takes several, of consecutive schemas.
 struct FramePart {
-  std::vector<Block> blocks;
+  std::vector<FrameBlock> blocks;
   uint16_t serial = 0;  // the place of 8 bytes that the records of one frame have in common
 };
 

@@ -59,7 +59,7 @@ void FrameWriter::make_room(size_t size) {
   end_record();
   begin_record();
   for (size_t index = 0; index < targets.size(); index++) {
-    code_.jump_if(code_.compare(ir::Condition::equal, {Operand::temp(choice)}, Value::constant(index)),
+    code_.jump_if(code_.compare(ir::Condition::equal, {Operand::temp(choice)}, PendingValue::constant(index)),
                   targets[index]);
   }
 }
@@ -77,11 +77,11 @@ std::vector<ir::Label> FrameWriter::gather_open_jumps(ir::Temp choice) {
   }
   const ir::Label gathered = code_.new_label();
   std::vector<ir::Label> targets;
-  code_.assign(choice, Value::constant(stand_ins.size()));
+  code_.assign(choice, PendingValue::constant(stand_ins.size()));
   for (const auto& [target, stand_in] : stand_ins) {
     code_.jump(gathered);
     code_.define(stand_in);
-    code_.assign(choice, Value::constant(targets.size()));
+    code_.assign(choice, PendingValue::constant(targets.size()));
     targets.push_back(target);
   }
   code_.define(gathered);
@@ -106,12 +106,12 @@ uint16_t FrameWriter::take_status() {
   return static_cast<uint16_t>(next_status_++);
 }
 
-void FrameWriter::put(size_t place, const Value& value, uint8_t width) {
+void FrameWriter::put(size_t place, const PendingValue& value, uint8_t width) {
   code_.emit(
       {.op = Op::put, .a = code_.operand(value), .width = width, .offset = static_cast<int32_t>(place)});
 }
 
-void FrameWriter::complete(Block block, const Value& status) {
+void FrameWriter::complete(FrameBlock block, const PendingValue& status) {
   put(block.status, status, 1);
   parts_.back().blocks.push_back(block);
 }
@@ -124,12 +124,12 @@ void FrameWriter::add_registers() {
     put(registers_ + 8 * number, {Operand::reg(general_register(number))});
   put(registers_ + offsetof(Frame::Registers, flags),
       code_.builtin(in_kernel_ ? ir::Builtin::kernel_flags : ir::Builtin::flags));
-  parts_.back().blocks.push_back({.kind = Block::Kind::registers, .data = registers_});
+  parts_.back().blocks.push_back({.kind = FrameBlock::Kind::registers, .data = registers_});
 }
 
 void FrameWriter::add_vector(uint32_t number) {
   make_room(16);
-  const Block block{.kind = Block::Kind::vector, .data = take(16), .number = number};
+  const FrameBlock block{.kind = FrameBlock::Kind::vector, .data = take(16), .number = number};
   for (const int32_t half : {0, 8}) {
     put(block.data + static_cast<size_t>(half),
         code_.compute({.op = Op::read_vector, .offset = half, .index = number}));
@@ -137,16 +137,16 @@ void FrameWriter::add_vector(uint32_t number) {
   parts_.back().blocks.push_back(block);
 }
 
-void FrameWriter::add_variable(uint16_t number, const Value& value) {
+void FrameWriter::add_variable(uint16_t number, const PendingValue& value) {
   make_room(8);
-  Block block{.kind = Block::Kind::variable, .status = take_status(), .number = number};
+  FrameBlock block{.kind = FrameBlock::Kind::variable, .status = take_status(), .number = number};
   put(block.data = take(8), value);
   complete(block);
 }
 
 // The address is stored only if the frame does not tell it anyway.
-Block FrameWriter::memory_block(Block::Kind kind, const Value& address) {
-  Block block{.kind = kind, .status = take_status(), .number = address.offset};
+FrameBlock FrameWriter::memory_block(FrameBlock::Kind kind, const PendingValue& address) {
+  FrameBlock block{.kind = kind, .status = take_status(), .number = address.offset};
   if (address.is_constant()) {
     block.number = address.base.value;
   } else if (address.base.kind == Operand::Kind::reg && !address.condition && registers_ != 0) {
@@ -158,21 +158,21 @@ Block FrameWriter::memory_block(Block::Kind kind, const Value& address) {
   return block;
 }
 
-void FrameWriter::add_memory(const Value& address, const Value& size) {
-  if (!size.is_constant()) return add_tail(Block::Kind::long_memory, address, size);
+void FrameWriter::add_memory(const PendingValue& address, const PendingValue& size) {
+  if (!size.is_constant()) return add_tail(FrameBlock::Kind::long_memory, address, size);
   const uint64_t total = size.base.value;
   if (total == 0) return;
   if (total <= kMaxShortMemory) return add_short_memory(address, static_cast<uint16_t>(total));
   for (uint64_t done = 0; done < total && parts_.size() <= kMaxFrameParts; done += kMaxTailSize) {
-    add_tail(Block::Kind::long_memory, plus(address, done),
-             Value::constant(std::min<uint64_t>(total - done, kMaxTailSize)));
+    add_tail(FrameBlock::Kind::long_memory, plus(address, done),
+             PendingValue::constant(std::min<uint64_t>(total - done, kMaxTailSize)));
   }
 }
 
 // In the kernel each load is a call, so one copy is better.
-void FrameWriter::add_short_memory(const Value& address, uint16_t size) {
+void FrameWriter::add_short_memory(const PendingValue& address, uint16_t size) {
   make_room(size);
-  Block block = memory_block(Block::Kind::memory, address);
+  FrameBlock block = memory_block(FrameBlock::Kind::memory, address);
   block.data = take(block.size = size);
   const ir::Label unreadable = code_.new_label();
   if (in_kernel_) {
@@ -191,31 +191,31 @@ void FrameWriter::add_short_memory(const Value& address, uint16_t size) {
   code_.define(unreadable);
 }
 
-void FrameWriter::add_loaded(const Value& address, uint8_t size, const Value& loaded) {
+void FrameWriter::add_loaded(const PendingValue& address, uint8_t size, const PendingValue& loaded) {
   make_room(size);
-  Block block = memory_block(Block::Kind::memory, address);
+  FrameBlock block = memory_block(FrameBlock::Kind::memory, address);
   put(block.data = take(block.size = size), loaded, size);
   complete(block);
 }
 
-void FrameWriter::add_string(const Value& address, const Value& bound) {
-  add_tail(Block::Kind::string, address, bound);
+void FrameWriter::add_string(const PendingValue& address, const PendingValue& bound) {
+  add_tail(FrameBlock::Kind::string, address, bound);
 }
 
-void FrameWriter::add_tail(Block::Kind kind, const Value& address, const Value& bound) {
+void FrameWriter::add_tail(FrameBlock::Kind kind, const PendingValue& address, const PendingValue& bound) {
   const bool is_small = bound.is_constant() && bound.base.value <= kMaxTailSize;
   const auto size = is_small ? static_cast<uint16_t>(bound.base.value) : kMaxTailSize;
   if (size == 0) return;
   make_room(size);
-  Block block = memory_block(kind, address);
+  FrameBlock block = memory_block(kind, address);
   block.size = size;
   block.data = take(sizeof(TailSpan));
-  if (kind == Block::Kind::string && !is_small) put(block.bound = take(8), bound);
+  if (kind == FrameBlock::Kind::string && !is_small) put(block.bound = take(8), bound);
   tail_size_ += round_up(size, kRecordAlignment);
   complete(block, code_.compute({.op = Op::put_string,
                                  .a = code_.operand(address),
                                  .b = code_.operand(bound),
-                                 .exact_length = kind != Block::Kind::string,
+                                 .exact_length = kind != FrameBlock::Kind::string,
                                  .offset = block.data,
                                  .size = size}));
 }

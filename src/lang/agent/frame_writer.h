@@ -17,11 +17,11 @@ class FrameWriter {
 
   void add_registers();
   void add_vector(uint32_t number);
-  void add_variable(uint16_t number, const Value& value);
+  void add_variable(uint16_t number, const PendingValue& value);
   // Memory that cannot be read is left out of the frame.
-  void add_memory(const Value& address, const Value& size);
-  void add_loaded(const Value& address, uint8_t size, const Value& loaded);
-  void add_string(const Value& address, const Value& bound);
+  void add_memory(const PendingValue& address, const PendingValue& size);
+  void add_loaded(const PendingValue& address, uint8_t size, const PendingValue& loaded);
+  void add_string(const PendingValue& address, const PendingValue& bound);
 
   // Nothing if the frame would need more than kMaxFrameParts.
   std::optional<std::vector<FramePart>> finish();
@@ -34,18 +34,18 @@ class FrameWriter {
 
   uint16_t take(size_t size);
   uint16_t take_status();
-  void put(size_t place, const Value& value, uint8_t width = 8);
-  Block memory_block(Block::Kind kind, const Value& address);
-  void complete(Block block, const Value& status = Value::constant(0));
-  void add_short_memory(const Value& address, uint16_t size);
-  void add_tail(Block::Kind kind, const Value& address, const Value& bound);
+  void put(size_t place, const PendingValue& value, uint8_t width = 8);
+  FrameBlock memory_block(FrameBlock::Kind kind, const PendingValue& address);
+  void complete(FrameBlock block, const PendingValue& status = PendingValue::constant(0));
+  void add_short_memory(const PendingValue& address, uint16_t size);
+  void add_tail(FrameBlock::Kind kind, const PendingValue& address, const PendingValue& bound);
 
   Code& code_;
   uint32_t first_schema_;
   bool in_kernel_;
   ir::Label lost_;
   std::vector<FramePart> parts_;
-  std::optional<Value> serial_;
+  std::optional<PendingValue> serial_;
 
   // Of the record that is being filled.
   size_t start_ = 0;  // its first instruction after begin_event

@@ -15,7 +15,7 @@ using ir::Op;
 
 class TracepointCompiler {
  public:
-  TracepointCompiler(const Tracepoint& tracepoint, const Settings& settings)
+  TracepointCompiler(const Tracepoint& tracepoint, const TracepointSettings& settings)
       : tracepoint_(tracepoint), settings_(settings), code_(settings.probe) {}
 
   Result<CompiledTracepoint> run() {
@@ -27,7 +27,7 @@ class TracepointCompiler {
     if (tracepoint_.pass_count != 0) count_pass();
 
     FrameWriter frame(code_, settings_.first_schema, settings_.in_kernel, done_);
-    for (const Action& action : tracepoint_.actions)
+    for (const TracepointAction& action : tracepoint_.actions)
       std::visit([&](const auto& chosen) { act(chosen, frame); }, action);
     std::optional<std::vector<FramePart>> parts = frame.finish();
     if (!parts) return error("agent.frame_too_large", {{"limit", kMaxFrameParts * kMaxTailSize}});
@@ -50,9 +50,9 @@ class TracepointCompiler {
   }
 
   void test_switch() {
-    const Value switches =
+    const PendingValue switches =
         code_.compute({.op = Op::get_variable, .index = settings_.first_switch + settings_.own_switch / 64});
-    const Value own = Value::constant(uint64_t{1} << settings_.own_switch % 64);
+    const PendingValue own = PendingValue::constant(uint64_t{1} << settings_.own_switch % 64);
     code_.jump_if(code_.is_zero(code_.binary(Op::bit_and, switches, own)), done_);
   }
 
@@ -77,8 +77,8 @@ class TracepointCompiler {
 
   // Each hit takes a number, so that threads together make no frame too many.
   void count_pass() {
-    const Value last = Value::constant(tracepoint_.pass_count - 1);
-    const Value number = code_.compute(
+    const PendingValue last = PendingValue::constant(tracepoint_.pass_count - 1);
+    const PendingValue number = code_.compute(
         {.op = Op::add_to_variable, .a = ir::Operand::constant(1), .index = settings_.pass_counter});
     const Label collect = code_.new_label();
     code_.jump_if(code_.compare(Condition::less_unsigned, number, last), collect);
@@ -95,8 +95,8 @@ class TracepointCompiler {
 
   void act(const CollectMemory& action, FrameWriter& frame) {
     const Surroundings around{code_, &frame, settings_, tracepoint_.address};
-    const Value base = action.base ? register_value(*action.base, around) : Value::constant(0);
-    frame.add_memory(plus(base, action.offset), Value::constant(action.size));
+    const PendingValue base = action.base ? register_value(*action.base, around) : PendingValue::constant(0);
+    frame.add_memory(plus(base, action.offset), PendingValue::constant(action.size));
   }
 
   void act(const Bytecode& action, FrameWriter& frame) {
@@ -107,7 +107,7 @@ class TracepointCompiler {
   }
 
   const Tracepoint& tracepoint_;
-  const Settings& settings_;
+  const TracepointSettings& settings_;
   Code code_;
   Label done_ = code_.new_label();
   Label condition_failed_ = code_.new_label();
@@ -115,7 +115,7 @@ class TracepointCompiler {
 
 }  // namespace
 
-Result<CompiledTracepoint> compile(const Tracepoint& tracepoint, const Settings& settings) {
+Result<CompiledTracepoint> compile(const Tracepoint& tracepoint, const TracepointSettings& settings) {
   return TracepointCompiler(tracepoint, settings).run();
 }
 

@@ -24,12 +24,12 @@ struct CollectMemory {
   uint64_t size = 0;
 };
 
-using Action = std::variant<CollectRegisters, CollectMemory, Bytecode>;
+using TracepointAction = std::variant<CollectRegisters, CollectMemory, Bytecode>;
 
 struct Tracepoint {
   RuntimeAddress address;
   std::optional<Bytecode> condition;
-  std::vector<Action> actions;
+  std::vector<TracepointAction> actions;
   uint64_t pass_count = 0;
 };
 
@@ -41,7 +41,7 @@ struct Timestamp {
   double ticks_per_microsecond = 1;
 };
 
-struct Settings {
+struct TracepointSettings {
   uint32_t probe = 1;
   uint32_t first_schema = 1;  // each part of the frame takes one
   bool in_kernel = false;
@@ -61,6 +61,6 @@ struct CompiledTracepoint {
 };
 
 // An unreadable value or a division by zero makes the condition false, or ends its action, and is a fault.
-Result<CompiledTracepoint> compile(const Tracepoint& tracepoint, const Settings& settings);
+Result<CompiledTracepoint> compile(const Tracepoint& tracepoint, const TracepointSettings& settings);
 
 }  // namespace weft::agent

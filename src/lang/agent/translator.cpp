@@ -7,7 +7,7 @@ namespace weft::agent {
 namespace {
 
 using ir::Op;
-using Stack = std::vector<Value>;
+using Stack = std::vector<PendingValue>;
 
 // How many steps a jump looks past its target.
 constexpr size_t kLookAhead = 32;
@@ -61,8 +61,8 @@ class Translator {
     Stack stack;  // a value that all paths share, or else the temporary
   };
 
-  Value pop() {
-    const Value top = stack_.back();
+  PendingValue pop() {
+    const PendingValue top = stack_.back();
     stack_.pop_back();
     return top;
   }
@@ -72,7 +72,7 @@ class Translator {
 
   void execute(const Step& step) {
     using enum Opcode;
-    if (step.is_constant()) return stack_.push_back(Value::constant(step.operand));
+    if (step.is_constant()) return stack_.push_back(PendingValue::constant(step.operand));
     if (step.load_width() != 0) return load(step.load_width(), false);
     if (step.names_variable()) return use_variable(step);
     if (step.opcode == reg) return stack_.push_back(register_value(step.operand, around_));
@@ -86,7 +86,7 @@ class Translator {
     if (step.opcode == Opcode::pop) {
       stack_.pop_back();
     } else if (step.opcode == Opcode::dup || step.opcode == Opcode::pick) {
-      stack_.push_back(Value(stack_[stack_.size() - 1 - step.operand]));
+      stack_.push_back(PendingValue(stack_[stack_.size() - 1 - step.operand]));
     } else if (step.opcode == Opcode::swap || step.opcode == Opcode::rot) {
       std::rotate(stack_.end() - (step.opcode == Opcode::swap ? 2 : 3), stack_.end() - 1, stack_.end());
     } else {
@@ -97,8 +97,8 @@ class Translator {
 
   bool collect(const Step& step) {
     if (step.opcode == Opcode::trace || step.opcode == Opcode::tracenz) {
-      const Value size = pop();
-      const Value address = pop();
+      const PendingValue size = pop();
+      const PendingValue address = pop();
       if (step.opcode == Opcode::trace) around_.frame->add_memory(address, size);
       if (step.opcode == Opcode::tracenz) around_.frame->add_string(address, size);
       return true;
@@ -107,19 +107,19 @@ class Translator {
     if (step.operand != 0 && peek().load_width() == step.operand) {
       load(steps_[next_++].load_width(), true);
     } else {
-      around_.frame->add_memory(stack_.back(), Value::constant(step.operand));
+      around_.frame->add_memory(stack_.back(), PendingValue::constant(step.operand));
     }
     return true;
   }
 
   void calculate(const Step& step) {
-    const Value top = pop();
+    const PendingValue top = pop();
     if (const std::optional<Op> op = arithmetic_of(step.opcode)) {
       stack_.push_back(code_.binary(*op, pop(), top, exits_.failed));
     } else if (step.opcode == Opcode::log_not) {
       stack_.push_back(code_.is_zero(top));
     } else if (step.opcode == Opcode::bit_not) {
-      stack_.push_back(code_.binary(Op::bit_xor, top, Value::constant(UINT64_MAX)));
+      stack_.push_back(code_.binary(Op::bit_xor, top, PendingValue::constant(UINT64_MAX)));
     } else if (step.opcode == Opcode::ext || step.opcode == Opcode::zero_ext) {
       stack_.push_back(code_.extend(top, step.operand, step.opcode == Opcode::ext));
     } else {
@@ -130,7 +130,7 @@ class Translator {
   void load(uint8_t width, bool collects) {
     const bool is_signed = peek().opcode == Opcode::ext && peek().operand == uint64_t{8} * width;
     if (is_signed) next_++;
-    const Value address = pop();
+    const PendingValue address = pop();
     stack_.push_back(code_.load(address, width, is_signed, exits_.failed));
     if (collects) around_.frame->add_loaded(address, width, stack_.back());
   }
@@ -143,13 +143,14 @@ class Translator {
       if (!is_clock) set_variable(around_.settings.variables.at(number));
       return;
     }
-    const Value value = is_clock ? microseconds(*clock) : get_variable(around_.settings.variables.at(number));
+    const PendingValue value =
+        is_clock ? microseconds(*clock) : get_variable(around_.settings.variables.at(number));
     if (step.opcode == Opcode::getv) return stack_.push_back(value);
     around_.frame->add_variable(number, value);
   }
 
-  Value get_variable(uint32_t index) {
-    Value value = code_.compute({.op = Op::get_variable, .index = index});
+  PendingValue get_variable(uint32_t index) {
+    PendingValue value = code_.compute({.op = Op::get_variable, .index = index});
     value.reading = static_cast<ir::Temp>(value.base.value);
     readings_[*value.reading] = index;
     return value;
@@ -157,12 +158,12 @@ class Translator {
 
   // `$n = $n + X` becomes one atomic addition, so that counters are exact under threads.
   void set_variable(uint32_t index) {
-    Value& top = stack_.back();
+    PendingValue& top = stack_.back();
     const auto reading = top.reading ? readings_.find(*top.reading) : readings_.end();
     if (reading != readings_.end() && reading->second == index) {
-      const Value old{ir::Operand::temp(reading->first)};
-      const Value added =
-          top.base == old.base ? Value::constant(top.offset) : code_.binary(Op::subtract, top, old);
+      const PendingValue old{ir::Operand::temp(reading->first)};
+      const PendingValue added =
+          top.base == old.base ? PendingValue::constant(top.offset) : code_.binary(Op::subtract, top, old);
       top = code_.binary(
           Op::add, code_.compute({.op = Op::add_to_variable, .a = code_.operand(added), .index = index}),
           added);
@@ -173,19 +174,19 @@ class Translator {
   }
 
   // The product fits for as long as the ticks have 53 bits: weeks.
-  Value microseconds(const Timestamp& clock) {
+  PendingValue microseconds(const Timestamp& clock) {
     constexpr uint64_t kDroppedBits = 8;
     constexpr uint64_t kFractionBits = 32;
     const auto scale = static_cast<uint64_t>(std::ldexp(1, kFractionBits) / clock.ticks_per_microsecond);
-    Value time = plus(code_.builtin(ir::Builtin::ticks), -clock.ticks);
-    time = code_.binary(Op::shift_right_signed, time, Value::constant(kDroppedBits));
-    time = code_.binary(Op::multiply, time, Value::constant(scale));
-    time = code_.binary(Op::shift_right_signed, time, Value::constant(kFractionBits - kDroppedBits));
+    PendingValue time = plus(code_.builtin(ir::Builtin::ticks), -clock.ticks);
+    time = code_.binary(Op::shift_right_signed, time, PendingValue::constant(kDroppedBits));
+    time = code_.binary(Op::multiply, time, PendingValue::constant(scale));
+    time = code_.binary(Op::shift_right_signed, time, PendingValue::constant(kFractionBits - kDroppedBits));
     return plus(time, clock.microseconds);
   }
 
   void branch(size_t target) {
-    const Value condition = pop();
+    const PendingValue condition = pop();
     if (!condition.is_constant()) return code_.jump_if(condition, label_for({target, stack_}));
     if (condition.base.value != 0) leave_for(label_for({target, stack_}));
   }
@@ -206,9 +207,9 @@ class Translator {
     const bool knows_top = !at.stack.empty() && at.stack.back().is_constant();
     const bool is_true = knows_top && at.stack.back().base.value != 0;
     if (step.is_constant()) {
-      at.stack.push_back(Value::constant(step.operand));
+      at.stack.push_back(PendingValue::constant(step.operand));
     } else if (step.opcode == Opcode::log_not && knows_top) {
-      at.stack.back() = Value::constant(is_true ? 0 : 1);
+      at.stack.back() = PendingValue::constant(is_true ? 0 : 1);
     } else if (step.opcode == Opcode::if_goto && knows_top) {
       at.stack.pop_back();
     } else if (step.opcode != Opcode::go_to) {
@@ -226,7 +227,7 @@ class Translator {
       if (ahead.stack.size() <= target.stack.size()) target = ahead;
     if (steps_[ahead.step].opcode == Opcode::end) {
       if (exits_.if_true == exits_.if_false) return exits_.if_true;
-      const Value& result = ahead.stack.back();
+      const PendingValue& result = ahead.stack.back();
       if (result.is_constant()) return result.base.value != 0 ? exits_.if_true : exits_.if_false;
     }
     return arrive(target);
@@ -267,9 +268,9 @@ class Translator {
 
 }  // namespace
 
-Value register_value(uint64_t number, const Surroundings& around) {
+PendingValue register_value(uint64_t number, const Surroundings& around) {
   if (number < kRipNumber) return {ir::Operand::reg(general_register(number))};
-  if (number == kRipNumber) return Value::constant(around.address.value);
+  if (number == kRipNumber) return PendingValue::constant(around.address.value);
   return around.code.builtin(around.settings.in_kernel ? ir::Builtin::kernel_flags : ir::Builtin::flags);
 }
 

@@ -9,7 +9,7 @@ namespace weft::agent {
 struct Surroundings {
   Code& code;
   FrameWriter* frame;  // null for a condition
-  const Settings& settings;
+  const TracepointSettings& settings;
   RuntimeAddress address;
 };
 
@@ -22,6 +22,6 @@ struct Exits {
 // Every path of the code ends in a jump to one of the exits.
 void translate(const Bytecode& steps, const Surroundings& around, const Exits& exits);
 
-Value register_value(uint64_t number, const Surroundings& around);
+PendingValue register_value(uint64_t number, const Surroundings& around);
 
 }  // namespace weft::agent

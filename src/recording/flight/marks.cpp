@@ -38,14 +38,14 @@ trace::TypeRef named_signals() {
 
 }  // namespace
 
-std::string_view name_of(Cause cause) { return kCauseNames.at(static_cast<size_t>(cause)); }
+std::string_view name_of(SnapshotCause cause) { return kCauseNames.at(static_cast<size_t>(cause)); }
 
 bool is_flight_mark(const trace::Schema& schema) {
   return schema.kind == trace::SchemaKind::mark && schema.id >= kFirstFlightSchema;
 }
 
 // Makes a record and its schema together, with a word for each value.
-class Marks::Builder {
+class MarkWriter::Builder {
  public:
   Builder(std::string name, uint64_t ticks)
       : schema{.kind = trace::SchemaKind::mark, .name = std::move(name)}, words{ticks, 0} {}
@@ -84,7 +84,7 @@ class Marks::Builder {
   std::vector<uint64_t> words;
 };
 
-Bytes Marks::finish(Builder& builder, uint32_t form) {
+Bytes MarkWriter::finish(Builder& builder, uint32_t form) {
   const uint32_t id = builder.schema.id = kFirstFlightSchema + form;
   if (schemas_.try_emplace(id, builder.schema).second) define_(builder.schema);
   builder.words[1] = id | uint64_t{builder.size()} << 32;
@@ -93,11 +93,11 @@ Bytes Marks::finish(Builder& builder, uint32_t form) {
   return record;
 }
 
-const trace::Schema& Marks::schema_of(ByteView record) const {
+const trace::Schema& MarkWriter::schema_of(ByteView record) const {
   return schemas_.at(trace::frame_of(record).schema);
 }
 
-Bytes Marks::snapshot(uint64_t ticks, const SnapshotFacts& facts) {
+Bytes MarkWriter::snapshot(uint64_t ticks, const SnapshotFacts& facts) {
   Builder mark("snapshot", ticks);
   mark.add_count("number", facts.number);
   mark.add("cause", named_in_order("cause", kCauseNames), static_cast<uint64_t>(facts.cause));
@@ -106,20 +106,20 @@ Bytes Marks::snapshot(uint64_t ticks, const SnapshotFacts& facts) {
   return finish(mark, kSnapshotForm);
 }
 
-Bytes Marks::overwritten(uint64_t ticks, GapSource source, uint64_t events) {
+Bytes MarkWriter::overwritten(uint64_t ticks, GapSource source, uint64_t events) {
   Builder mark("overwritten", ticks);
   mark.add("source", named_in_order("source", kGapSourceNames), static_cast<uint64_t>(source));
   mark.add_count("events", events);
   return finish(mark, kOverwrittenForm);
 }
 
-Bytes Marks::history_begins(uint64_t ticks, bool after_gap) {
+Bytes MarkWriter::history_begins(uint64_t ticks, bool after_gap) {
   Builder mark("history_begins", ticks);
   mark.add("after_gap", trace::bool_type(), after_gap ? 1 : 0);
   return finish(mark, kHistoryForm);
 }
 
-Bytes Marks::death(const process::Died& death, const CallStack& stack) {
+Bytes MarkWriter::death(const process::Died& death, const CallStack& stack) {
   Builder mark("death", death.ticks);
   mark.add("signal", named_signals(), static_cast<uint64_t>(death.signal));
   if (death.fault_address) mark.add_address("address", death.fault_address->value);

@@ -9,15 +9,15 @@
 
 namespace weft::recording::flight {
 
-enum class Cause : uint8_t { probe, request, death, end };
+enum class SnapshotCause : uint8_t { probe, request, death, end };
 enum class GapSource : uint8_t { probes, kernel, ended_threads };
 
-std::string_view name_of(Cause cause);
+std::string_view name_of(SnapshotCause cause);
 bool is_flight_mark(const trace::Schema& schema);
 
 struct SnapshotFacts {
   uint64_t number = 0;
-  Cause cause = Cause::end;
+  SnapshotCause cause = SnapshotCause::end;
   uint64_t events = 0;
   uint64_t skipped_triggers = 0;  // since the one before
 };
@@ -27,10 +27,10 @@ struct CallStack {
   bool is_whole = false;
 };
 
-class Marks {
+class MarkWriter {
  public:
   // `define` gets each schema before its first record is returned.
-  explicit Marks(std::function<void(const trace::Schema&)> define) : define_(std::move(define)) {}
+  explicit MarkWriter(std::function<void(const trace::Schema&)> define) : define_(std::move(define)) {}
 
   Bytes snapshot(uint64_t ticks, const SnapshotFacts& facts);
   Bytes overwritten(uint64_t ticks, GapSource source, uint64_t events);

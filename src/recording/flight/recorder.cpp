@@ -165,7 +165,7 @@ void Recorder::add_death(const process::Died& death) {
   if (target != targets_.end()) {
     target->second.killed = deaths_.back().thread;
   } else {
-    death_trigger_ = {Cause::death, read_ticks(), deaths_.back().thread};
+    death_trigger_ = {SnapshotCause::death, read_ticks(), deaths_.back().thread};
     death_due_ns_ = monotonic_ns() + kLastDeathDelayNs;
   }
 }
@@ -175,7 +175,7 @@ void Recorder::end_target(process::TargetId id) {
   Target target = std::move(targets_.extract(id).mapped());
   for (auto& [slot, thread] : target.threads) retire(std::move(thread));
   if (!target.killed) return;
-  death_trigger_ = {Cause::death, read_ticks(), *target.killed};
+  death_trigger_ = {SnapshotCause::death, read_ticks(), *target.killed};
   death_due_ns_ = targets_.empty() ? monotonic_ns() + kLastDeathDelayNs : 0;
 }
 

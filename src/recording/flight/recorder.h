@@ -58,7 +58,7 @@ class Recorder {
 
  private:
   struct Trigger {
-    Cause cause = Cause::end;
+    SnapshotCause cause = SnapshotCause::end;
     uint64_t ticks = 0;
     ThreadId thread;
     uint64_t* freeze_word = nullptr;  // that the probe has set
@@ -112,7 +112,7 @@ class Recorder {
   Symbolizer& symbolizer_;
   Host host_;
   std::unique_ptr<trace::Sink> output_;
-  Marks marks_;
+  MarkWriter marks_;
   ClockHistory clocks_;
   RateLimit rate_limit_;
   IsEvent is_event_;

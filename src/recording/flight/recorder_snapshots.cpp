@@ -57,7 +57,7 @@ std::optional<Recorder::Trigger> Recorder::earliest_trigger() {
     if (!earliest || trigger.ticks < earliest->ticks) earliest = trigger;
   };
   for (auto& [id, target] : targets_) {
-    Trigger trigger{Cause::probe, std::atomic_ref(*target.freeze_word), {}, target.freeze_word};
+    Trigger trigger{SnapshotCause::probe, std::atomic_ref(*target.freeze_word), {}, target.freeze_word};
     if (trigger.ticks <= layout::kResting) continue;
     for (const auto& [slot, thread] : target.threads) {
       if (slot_word<uint64_t>(thread.slot, offsetof(layout::SlotHead, flight.triggered_at)) == trigger.ticks)
@@ -67,7 +67,8 @@ std::optional<Recorder::Trigger> Recorder::earliest_trigger() {
   }
   if (!trigger_schemas_.empty() && rate_limit_.allows(monotonic_ns())) {
     kernel_.for_each_waiting([&](const KernelMark& mark, ByteView record) {
-      if (is_trigger(record)) consider({Cause::probe, trace::frame_of(record).ticks, {mark.pid, mark.tid}});
+      if (is_trigger(record))
+        consider({SnapshotCause::probe, trace::frame_of(record).ticks, {mark.pid, mark.tid}});
     });
   }
   if (death_trigger_ && monotonic_ns() >= death_due_ns_) consider(*death_trigger_);
@@ -77,7 +78,7 @@ std::optional<Recorder::Trigger> Recorder::earliest_trigger() {
 bool Recorder::snapshot_if_due() {
   const std::optional<Trigger> trigger = earliest_trigger();
   if (!trigger) return false;
-  if (trigger->cause == Cause::death) death_trigger_.reset();
+  if (trigger->cause == SnapshotCause::death) death_trigger_.reset();
   if (rate_limit_.allows(monotonic_ns())) {
     rate_limit_.take(monotonic_ns());
     std::ignore = take_snapshot(*trigger, nullptr);
@@ -90,7 +91,7 @@ bool Recorder::snapshot_if_due() {
 
 Result<void> Recorder::snapshot_on_request(trace::Sink& whole) {
   snapshot_if_due();
-  return take_snapshot({Cause::request, read_ticks()}, &whole);
+  return take_snapshot({SnapshotCause::request, read_ticks()}, &whole);
 }
 
 void Recorder::finish() {
@@ -98,7 +99,8 @@ void Recorder::finish() {
   const std::optional<Trigger> death = std::exchange(death_trigger_, {});
   for (uint64_t left = RateLimit::kBurst; left > 0 && snapshot_if_due();) left--;
   std::ignore = take_snapshot(
-      {death ? Cause::death : Cause::end, read_ticks(), death.value_or(Trigger()).thread}, nullptr);
+      {death ? SnapshotCause::death : SnapshotCause::end, read_ticks(), death.value_or(Trigger()).thread},
+      nullptr);
 }
 
 void Recorder::freeze(uint64_t cut) {

@@ -36,7 +36,7 @@ class Snapshot {
   };
 
   // It holds nothing later than `cut`.
-  Snapshot(uint64_t cut, Marks& marks, IsEvent is_event)
+  Snapshot(uint64_t cut, MarkWriter& marks, IsEvent is_event)
       : cut_(cut), marks_(marks), is_event_(std::move(is_event)) {}
 
   // Without the thread's first `unwanted` records.
@@ -65,7 +65,7 @@ class Snapshot {
   Result<void> write_until(trace::Sink& sink, uint64_t ticks);
 
   uint64_t cut_;
-  Marks& marks_;
+  MarkWriter& marks_;
   IsEvent is_event_;
   std::optional<ClockSample> reset_;
   ThreadMerger merger_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "symbols/dwarf/place.h"
+#include "symbols/dwarf/piece_location.h"
 #include "symbols/dwarf/stack_values.h"
 #include "symbols/module_state.h"
 #include "symbols/thread_locals.h"
@@ -26,11 +26,11 @@ struct Progress {
 // Evaluates one piece. A branch on a value that only the target knows copies the machine, and both run on.
 class Machine {
  public:
-  Machine(const Expression& expression, const Frame& frame, Progress& progress)
+  Machine(const DwarfExpression& expression, const Frame& frame, Progress& progress)
       : expression_(expression), frame_(frame), progress_(progress), reader_(expression.bytes) {}
 
   // Stops before a DW_OP_piece, or at the end.
-  Place run() {
+  PieceLocation run() {
     if (++progress_.nested_runs > kMostNestedRuns) fail();
     while (reader_.remaining() > 0 && !is_at_piece() && !reader_.failed()) {
       if (++progress_.steps > kStepBudget) fail();
@@ -44,14 +44,14 @@ class Machine {
     if (reader_.failed()) return {Piece::Kind::unsupported};
     if (missing_) return {*missing_};
     if (place_) return *place_;
-    return stack_.empty() ? Place() : Place{Piece::Kind::memory, stack_.back().term};
+    return stack_.empty() ? PieceLocation() : PieceLocation{Piece::Kind::memory, stack_.back().term};
   }
 
   Pieces run_all_pieces(uint64_t bit_size) {
     Pieces pieces;
     uint64_t left = bit_size;
     do {
-      const Place place = run();
+      const PieceLocation place = run();
       if (reader_.remaining() == 0 && pieces.empty()) return pieces_of(place, bit_size, 0);
       if (reader_.remaining() == 0) break;
       const bool in_bits = reader_.read<uint8_t>() == DW_OP_bit_piece;
@@ -142,11 +142,11 @@ class Machine {
            is_register(*frame_address->operands[0], Register::rsp);
   }
 
-  Place implicit_pointer() {
+  PieceLocation implicit_pointer() {
     const Unit& unit = *expression_.unit;
     // In version 2 a reference has the size of an address.
     const uint64_t target = little_endian(reader_.take(unit.version() == 2 ? 8 : unit.offset_size()));
-    Place place{.target_offset = signed_operand()};
+    PieceLocation place{.target_offset = signed_operand()};
     Dwarf_Die die;
     if (progress_.context.describe_target &&
         dwarf_offdie(dwarf_cu_getdwarf(unit.root().unit()), target, &die) != nullptr) {
@@ -159,7 +159,7 @@ class Machine {
     // Above the canonical frame address is the caller's memory. Any other base is a register that counts.
     progress_.needs_prologue |= offset < 0;
     if (frame_.function == nullptr) return missing();
-    const Expression base =
+    const DwarfExpression base =
         expression_at(*frame_.module().debug(), frame_.function->die(), DW_AT_frame_base, frame_.position);
     const TermRef term = Machine(base, frame_, progress_).run().term;
     if (term != nullptr && is_callers_frame_pointer(*term)) return missing(Piece::Kind::optimised_out);
@@ -167,7 +167,7 @@ class Machine {
   }
 
   void push_entry_value() {
-    const Expression inner{reader_.take(reader_.uleb128()), expression_.unit};
+    const DwarfExpression inner{reader_.take(reader_.uleb128()), expression_.unit};
     Machine machine(inner, frame_, progress_);
     const TermRef term = machine.run().term;
     const bool is_now = frame_.position.is_function_entry || term == nullptr;
@@ -186,7 +186,7 @@ class Machine {
     if (const auto known = terms::constant_value(condition)) return jump(*known != 0 ? distance : int16_t{0});
     Machine taken = *this;
     taken.jump(distance);
-    const Place if_true = taken.run();
+    const PieceLocation if_true = taken.run();
     place_ = either(condition, if_true, run());
     if (taken.reader_.offset() != reader_.offset()) fail();
   }
@@ -367,18 +367,18 @@ class Machine {
     }
   }
 
-  const Expression& expression_;
+  const DwarfExpression& expression_;
   const Frame& frame_;
   Progress& progress_;
   ByteReader reader_;
   std::vector<StackValue> stack_;
-  std::optional<Place> place_;
+  std::optional<PieceLocation> place_;
   std::optional<Piece::Kind> missing_;
 };
 
 }  // namespace
 
-Evaluation evaluate(const Expression& expression, const Frame& frame, uint64_t bit_size,
+Evaluation evaluate(const DwarfExpression& expression, const Frame& frame, uint64_t bit_size,
                     const EvaluationContext& context) {
   if (expression.is_malformed) return {unsupported(bit_size)};
   Progress progress{context, bit_size};

@@ -21,7 +21,7 @@ struct EvaluationContext {
 };
 
 // The pieces cover exactly `bit_size` bits.
-Evaluation evaluate(const Expression& expression, const Frame& frame, uint64_t bit_size,
+Evaluation evaluate(const DwarfExpression& expression, const Frame& frame, uint64_t bit_size,
                     const EvaluationContext& context = {});
 
 }  // namespace weft::symbols

@@ -134,8 +134,8 @@ std::vector<uint64_t> views_to_try(const Die& die, CodePosition position) {
   return {entry, kLastView};
 }
 
-Expression choose_from_list(const Unit& unit, const Die& die, const Dwarf_Attribute& attribute,
-                            CodePosition position) {
+DwarfExpression choose_from_list(const Unit& unit, const Die& die, const Dwarf_Attribute& attribute,
+                                 CodePosition position) {
   const ByteView section = unit.version() >= 5 ? unit.sections().location_lists : unit.sections().locations;
   ListReader list(unit, section, list_offset(unit, die, attribute), views_offset(unit, die));
   const uint64_t address = position.address.value;
@@ -156,7 +156,8 @@ Expression choose_from_list(const Unit& unit, const Die& die, const Dwarf_Attrib
 
 }  // namespace
 
-Expression expression_at(DebugInformation& debug, const Die& die, unsigned attribute, CodePosition position) {
+DwarfExpression expression_at(DebugInformation& debug, const Die& die, unsigned attribute,
+                              CodePosition position) {
   auto found = die.attribute(attribute);
   if (!found) return {};
   const Unit& unit = debug.unit_of(found->cu);
@@ -166,7 +167,7 @@ Expression expression_at(DebugInformation& debug, const Die& die, unsigned attri
   if (!die.has_own(attribute)) return {};
   const bool is_list = found->form == DW_FORM_sec_offset || found->form == DW_FORM_loclistx ||
                        (unit.version() < 4 && (found->form == DW_FORM_data4 || found->form == DW_FORM_data8));
-  return is_list ? choose_from_list(unit, die, *found, position) : Expression{.is_malformed = true};
+  return is_list ? choose_from_list(unit, die, *found, position) : DwarfExpression{.is_malformed = true};
 }
 
 }  // namespace weft::symbols

@@ -7,7 +7,7 @@
 
 namespace weft::symbols {
 
-struct Expression {
+struct DwarfExpression {
   ByteView bytes;  // empty where there is no value
   const Unit* unit = nullptr;
   bool is_from_list = false;
@@ -24,6 +24,7 @@ struct CodePosition {
   bool is_inferred = false;        // the statement left no trace here, so no location is known to hold for it
 };
 
-Expression expression_at(DebugInformation& debug, const Die& die, unsigned attribute, CodePosition position);
+DwarfExpression expression_at(DebugInformation& debug, const Die& die, unsigned attribute,
+                              CodePosition position);
 
 }  // namespace weft::symbols

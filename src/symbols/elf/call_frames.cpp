@@ -21,21 +21,21 @@ std::span<const Dwarf_Op> frame_address_operations(Dwarf_Frame* frame) {
 
 }  // namespace
 
-std::optional<CallFrame> CallFrame::at(Dwarf_CFI* information, FileAddress address) {
+std::optional<FrameRules> FrameRules::at(Dwarf_CFI* information, FileAddress address) {
   Dwarf_Frame* frame = nullptr;
   if (information == nullptr || dwarf_cfi_addrframe(information, address.value, &frame) != 0) {
     return std::nullopt;
   }
-  return CallFrame(frame, address);
+  return FrameRules(frame, address);
 }
 
-FileAddress CallFrame::end() const {
+FileAddress FrameRules::end() const {
   Dwarf_Addr end = 0;
   dwarf_frame_info(frame_.get(), nullptr, &end, nullptr);
   return std::max(FileAddress(end), address_ + 1);
 }
 
-std::optional<FrameAddressRule> CallFrame::frame_address() const {
+std::optional<FrameAddressRule> FrameRules::frame_address() const {
   if (is_plt()) return FrameAddressRule{kRsp, address_.value % 16 >= 11 ? 16 : 8};
   std::span<const Dwarf_Op> operations = frame_address_operations(frame_.get());
   if (operations.empty()) return std::nullopt;
@@ -60,13 +60,13 @@ std::optional<FrameAddressRule> CallFrame::frame_address() const {
   return rule;
 }
 
-bool CallFrame::is_plt() const {
+bool FrameRules::is_plt() const {
   const std::span<const Dwarf_Op> operations = frame_address_operations(frame_.get());
   return operations.size() == 9 && operations[0].atom == DW_OP_breg7 && operations[1].atom == DW_OP_breg16 &&
          operations[4].atom == DW_OP_lit11;
 }
 
-bool CallFrame::is_outermost() const {
+bool FrameRules::is_outermost() const {
   Dwarf_Op storage[3];
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
@@ -75,7 +75,7 @@ bool CallFrame::is_outermost() const {
 }
 
 // 0 if the register is unchanged; nothing if it is somewhere that a row cannot name.
-std::optional<int16_t> CallFrame::saved_at(int dwarf_register) const {
+std::optional<int16_t> FrameRules::saved_at(int dwarf_register) const {
   Dwarf_Op storage[3];
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
@@ -91,7 +91,7 @@ std::optional<int16_t> CallFrame::saved_at(int dwarf_register) const {
   return static_cast<int16_t>(offset);
 }
 
-UnwindRow::Base CallFrame::base_of(const FrameAddressRule& rule) const {
+UnwindRow::Base FrameRules::base_of(const FrameAddressRule& rule) const {
   using Base = UnwindRow::Base;
   if (rule.addend != 0 || !std::in_range<int32_t>(rule.offset) || saved_at(kReturnAddress) != -8) {
     return Base::unknown;
@@ -103,7 +103,7 @@ UnwindRow::Base CallFrame::base_of(const FrameAddressRule& rule) const {
   return rule.dwarf_register == kRbx ? Base::rbx : Base::unknown;
 }
 
-UnwindRow CallFrame::row() const {
+UnwindRow FrameRules::row() const {
   bool is_signal_frame = false;
   dwarf_frame_info(frame_.get(), nullptr, nullptr, &is_signal_frame);
   if (is_signal_frame) return {address_, UnwindRow::Base::signal_frame};

@@ -18,10 +18,10 @@ struct FrameAddressRule {
   uint64_t addend = 0;
 };
 
-class CallFrame {
+class FrameRules {
  public:
   // Nothing if `information`, which may be null, does not cover the address.
-  static std::optional<CallFrame> at(Dwarf_CFI* information, FileAddress address);
+  static std::optional<FrameRules> at(Dwarf_CFI* information, FileAddress address);
 
   // Where the next rules take over.
   [[nodiscard]] FileAddress end() const;
@@ -29,7 +29,7 @@ class CallFrame {
   [[nodiscard]] UnwindRow row() const;
 
  private:
-  CallFrame(Dwarf_Frame* frame, FileAddress address) : frame_(frame, &std::free), address_(address) {}
+  FrameRules(Dwarf_Frame* frame, FileAddress address) : frame_(frame, &std::free), address_(address) {}
 
   [[nodiscard]] UnwindRow::Base base_of(const FrameAddressRule& rule) const;
   [[nodiscard]] std::optional<int16_t> saved_at(int dwarf_register) const;

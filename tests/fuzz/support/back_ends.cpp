@@ -98,7 +98,7 @@ void compile_to_x86(const lang::CompiledSite& site, bool is_return) {
 }
 
 void compile_to_ebpf(const ir::Program& program) {
-  std::map<uint32_t, codegen::ebpf::Table> tables;
+  std::map<uint32_t, codegen::ebpf::TableMap> tables;
   for (const trace::Aggregation& aggregation : program.aggregations) tables[aggregation.schema] = {};
   const Result<uint32_t> frame_size = codegen::ebpf::frame_size(program);
   if (!frame_size) return check_error(frame_size.error());

@@ -13,11 +13,12 @@ enum TracepointChoice : uint8_t { kInKernel = 1, kWithPassCount = 2, kWithRegist
 
 constexpr uint32_t kSwitchVariable = 8;
 
-agent::Settings settings_for(const agent::Bytecode& steps, bool in_kernel) {
-  agent::Settings settings{.in_kernel = in_kernel,
-                           .first_switch = kSwitchVariable,
-                           .pass_counter = kSwitchVariable + 1,
-                           .timestamp = agent::Timestamp{.number = 1, .ticks_per_microsecond = 2500}};
+agent::TracepointSettings settings_for(const agent::Bytecode& steps, bool in_kernel) {
+  agent::TracepointSettings settings{
+      .in_kernel = in_kernel,
+      .first_switch = kSwitchVariable,
+      .pass_counter = kSwitchVariable + 1,
+      .timestamp = agent::Timestamp{.number = 1, .ticks_per_microsecond = 2500}};
   for (const agent::Step& step : steps) {
     const auto number = static_cast<uint16_t>(step.operand);
     if (step.names_variable() && number != 1) settings.variables[number] = kSwitchVariable + 2 + number % 64;
@@ -33,7 +34,7 @@ Result<void> run_tracepoint(uint8_t choices, ByteView bytes) {
   if ((choices & kWithRegisters) != 0) tracepoint.actions.emplace_back(agent::CollectRegisters{0b101});
   const agent::Bytecode steps = WEFT_TRY(agent::verify(bytes, agent::Purpose::action));
   tracepoint.actions.emplace_back(steps);
-  const agent::Settings settings = settings_for(steps, (choices & kInKernel) != 0);
+  const agent::TracepointSettings settings = settings_for(steps, (choices & kInKernel) != 0);
   const agent::CompiledTracepoint compiled = WEFT_TRY(agent::compile(tracepoint, settings));
 
   ir::Machine machine = sample_machine();

@@ -34,7 +34,7 @@ void read_variable(const symbols::Variable& variable, const char* text, const sy
   scope.parameter_list = {variable};
   const lang::Probe probe = must(lang::parse_probe(text));
   const trace::Scene scene;
-  const lang::Place place{&scope, &site, RuntimeAddress(site.address.value), nullptr, &scene, &scope};
+  const lang::SiteContext place{&scope, &site, RuntimeAddress(site.address.value), nullptr, &scene, &scope};
   const Result<lang::CompiledProbe> compiled =
       must(lang::Compiler::create({probe}, 8, 1)).compile(1, {&place, 1});
   if (!compiled) return check_error(compiled.error());

@@ -17,19 +17,19 @@ class SubjectPlaces {
     const symbols::CodeSite inlined = module.find_functions("helper").at(0);
     insides_ = {place_at(must(module.site_at(inlined.address))), place_at(inlined)};
     insides_[0].entry_scope = entries_[0].scope;
-    for (lang::Place* place : {entries_.data(), insides_.data()}) {
+    for (lang::SiteContext* place : {entries_.data(), insides_.data()}) {
       place->scene = &scene_;
       place->address_scope = place->scope;
     }
   }
 
-  [[nodiscard]] std::span<const lang::Place> of(const lang::Location& location) const {
+  [[nodiscard]] std::span<const lang::SiteContext> of(const lang::Location& location) const {
     const std::span places = location.kind == lang::Location::Kind::line ? insides_ : entries_;
     return places.first(location.name.find('*') != std::string::npos ? 2 : 1);
   }
 
  private:
-  lang::Place place_at(const symbols::CodeSite& site) {
+  lang::SiteContext place_at(const symbols::CodeSite& site) {
     sites_.push_back(site);
     scopes_.push_back(symbols::scope_at(subject(), sites_.back(), {&subject(), 1}));
     return {scopes_.back().get(), &sites_.back(), RuntimeAddress(site.address.value)};
@@ -37,8 +37,8 @@ class SubjectPlaces {
 
   std::deque<symbols::CodeSite> sites_;
   std::vector<std::unique_ptr<symbols::Scope>> scopes_;
-  std::vector<lang::Place> entries_;
-  std::vector<lang::Place> insides_;
+  std::vector<lang::SiteContext> entries_;
+  std::vector<lang::SiteContext> insides_;
   trace::Scene scene_;
 };
 

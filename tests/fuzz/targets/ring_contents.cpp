@@ -47,7 +47,7 @@ struct ProbedSubject {
   ProbedSubject() {
     const lang::Probe probe = must(lang::parse_probe(kSlotProbe));
     const auto scope = symbols::scope_at(subject(), functions[0], {&subject(), 1});
-    const lang::Place place{scope.get(), functions.data(), RuntimeAddress(functions[0].address.value)};
+    const lang::SiteContext place{scope.get(), functions.data(), RuntimeAddress(functions[0].address.value)};
     compiled = must(must(lang::Compiler::create({probe}, 8, 1)).compile(1, {&place, 1}));
     ir::Machine machine = sample_machine();
     machine.callers = {functions[1].address.value + 1};

@@ -29,8 +29,8 @@ constexpr uint64_t kSiteAddress = 0x401234;
 constexpr uint32_t kSwitch = 8;
 using Variables = std::array<uint64_t, 1 + kTestedVariables>;
 
-Settings settings_for(bool in_kernel) {
-  Settings settings{.in_kernel = in_kernel, .first_switch = kSwitch, .pass_counter = 20};
+TracepointSettings settings_for(bool in_kernel) {
+  TracepointSettings settings{.in_kernel = in_kernel, .first_switch = kSwitch, .pass_counter = 20};
   for (uint16_t number = 0; number < kTestedVariables; number++)
     settings.variables[number] = kSwitch + 1 + number;
   return settings;
@@ -181,7 +181,7 @@ TEST_F(RandomTracepoints, InterpreterAndEbpfAgreeWithAStackMachine) {
   for (int round = 0; round < kTracepoints; round++) {
     const CompiledTracepoint compiled = *compile(make_tracepoint(), settings_for(true));
     ASSERT_TRUE(maps->provide_for(compiled.program, 1 << 20));
-    ebpf::Environment environment = maps->environment();
+    ebpf::ProgramSetup environment = maps->environment();
     environment.frames = scratch->get();
     for (const uint16_t number : kTestedRegisters) environment.words.emplace_back(general_register(number));
     const Result<std::vector<bpf_insn>> code = ebpf::compile(compiled.program, environment);
@@ -211,7 +211,7 @@ TEST_F(RandomTracepoints, InterpreterAndEbpfAgreeWithAStackMachine) {
 }
 
 TEST_F(RandomTracepoints, DamagedBytecodeIsRefusedOrCompiled) {
-  Settings settings = settings_for(false);
+  TracepointSettings settings = settings_for(false);
   int refused = 0;
   for (int round = 0; round < 3000; round++) {
     Bytes bytes = generator.make(Purpose::action, 12);

@@ -173,7 +173,7 @@ TEST_P(RandomProbes, NativeCodeAgreesWithTheInterpreter) {
   }
   Result<lang::Compiler> compiler = lang::Compiler::create(probes, 0, 1);
   const symbols::CodeSite site;
-  const lang::Place place{&scope_, &site};
+  const lang::SiteContext place{&scope_, &site};
   for (uint32_t id = 1; id <= kProbes; id++) {
     SCOPED_TRACE(probes[id - 1].text);
     const Result<lang::CompiledProbe> compiled = compiler->compile(id, {&place, 1});

@@ -86,7 +86,7 @@ class Ebpf : public FakeSite {
     WEFT_TRY(maps.provide_for(program, 4 * kPageSize));
     const uint32_t frame_size = WEFT_TRY(ebpf::frame_size(program));
     const Descriptor frames = WEFT_TRY(kernel::ProbeMaps::create_frames(frame_size, 1));
-    ebpf::Environment environment = maps.environment();
+    ebpf::ProgramSetup environment = maps.environment();
     environment.words.assign(kWords.begin(), kWords.end());
     environment.frames = frames.get();
     maps.control().is_active = 1;

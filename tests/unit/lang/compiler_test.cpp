@@ -256,7 +256,7 @@ TEST_F(Compiling, ANameNeedsToExistAtOneSiteOnly) {
   const FakeScope empty;
   FakeScope without_value;
   without_value.parameter_list = {optimised_out("i", kInt)};
-  const lang::Place places[] = {{&empty, &site}, {&without_value, &site}, {&scope, &site}};
+  const lang::SiteContext places[] = {{&empty, &site}, {&without_value, &site}, {&scope, &site}};
   lang::Compiler compiler = *compiler_for("f { collect i }");
   EXPECT_EQ(compiler.compile(1, std::span(places).first(1)).error().name, "probe.no_such_variable");
   EXPECT_EQ(compiler.compile(1, std::span(places).first(2)).error().name, "probe.optimised_out");
@@ -271,7 +271,7 @@ TEST_F(Compiling, ANameNeedsToExistAtOneSiteOnly) {
 
 TEST_F(Compiling, SitesShareSchemas) {
   const symbols::CodeSite other{.function = "g"};
-  const lang::Place places[] = {{&scope, &site}, {&scope, &other}, {&scope, &site}};
+  const lang::SiteContext places[] = {{&scope, &site}, {&scope, &other}, {&scope, &site}};
   const lang::CompiledProbe compiled = *compiler_for("* { collect *o; count by i }")->compile(1, places);
   Strings functions;
   for (const trace::Schema& schema : compiled.new_schemas) functions.push_back(schema.function);
@@ -280,7 +280,7 @@ TEST_F(Compiling, SitesShareSchemas) {
 }
 
 TEST_F(Compiling, AProbeWithoutNamesNeedsNoScope) {
-  const lang::Place place{nullptr, &site};
+  const lang::SiteContext place{nullptr, &site};
   EXPECT_TRUE(compiler_for("f if (int)$rdi > 1 { count by $tid; collect $rsp }")->compile(1, {&place, 1}));
   EXPECT_TRUE(compiler_for("f:return { hist $duration by $tid }")->compile(1, {&place, 1}));
 }

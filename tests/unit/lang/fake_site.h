@@ -51,7 +51,7 @@ class FakeSite : public ::testing::Test {
 
   Result<lang::CompiledProbe> try_compile(const std::string& text) {
     lang::Compiler compiler = WEFT_TRY(compiler_for(text));
-    const lang::Place place{&scope, &site, RuntimeAddress(kSiteAddress), entry_scope};
+    const lang::SiteContext place{&scope, &site, RuntimeAddress(kSiteAddress), entry_scope};
     return compiler.compile(1, {&place, 1});
   }
 

@@ -1,4 +1,4 @@
-#include "symbols/dwarf/place.h"
+#include "symbols/dwarf/piece_location.h"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ uint64_t little_endian(ByteView bytes) {
   return value;
 }
 
-Pieces pieces_of(const Place& place, uint64_t bit_size, uint64_t bit_offset) {
+Pieces pieces_of(const PieceLocation& place, uint64_t bit_size, uint64_t bit_offset) {
   switch (place.kind) {
     case Piece::Kind::memory:
       if (bit_offset % 8 == 0) return in_memory(terms::plus(place.term, bit_offset / 8), bit_size);
@@ -40,7 +40,7 @@ Pieces pieces_of(const Place& place, uint64_t bit_size, uint64_t bit_offset) {
   }
 }
 
-Place either(const TermRef& condition, const Place& if_true, const Place& if_false) {
+PieceLocation either(const TermRef& condition, const PieceLocation& if_true, const PieceLocation& if_false) {
   if (if_true.kind != if_false.kind || if_true.term == nullptr) return {Piece::Kind::unsupported};
   return {if_true.kind, terms::select(condition, if_true.term, if_false.term)};
 }

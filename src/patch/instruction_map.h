@@ -36,7 +36,7 @@ struct Branch {
 };
 
 // A code unit with the gap after it, or the gap at the start of a section.
-struct Stretch {
+struct CodeStretch {
   FileRange range;
   FileAddress unit_end;  // range.begin if there is no unit
   ByteView bytes;
@@ -59,9 +59,9 @@ struct Stretch {
   [[nodiscard]] std::span<const Branch> branches_to(FileAddress address) const;
 };
 
-class CodeMap {
+class InstructionMap {
  public:
-  explicit CodeMap(const symbols::Module& module);
+  explicit InstructionMap(const symbols::Module& module);
 
   [[nodiscard]] const symbols::Module& module() const { return module_; }
   [[nodiscard]] bool is_code(FileAddress address) const { return offset_of(address).has_value(); }
@@ -72,10 +72,10 @@ class CodeMap {
   [[nodiscard]] FileAddress next_taken_address(FileAddress address) const;
 
   // These give null outside code. An analysed stretch has all its arrivals and marks.
-  const Stretch* decoded_at(FileAddress address);
-  const Stretch* analysed_at(FileAddress address);
+  const CodeStretch* decoded_at(FileAddress address);
+  const CodeStretch* analysed_at(FileAddress address);
   // Those with a byte within `distance` of `address`.
-  std::vector<const Stretch*> analysed_around(FileAddress address, uint64_t distance);
+  std::vector<const CodeStretch*> analysed_around(FileAddress address, uint64_t distance);
   // Null unless an instruction starts here. It has not been analysed.
   const Instruction* decoded_instruction(FileAddress address);
   // The calls and jumps that name this address.
@@ -84,7 +84,7 @@ class CodeMap {
   [[nodiscard]] Marks marks(FileAddress address) const;
   [[nodiscard]] Marks marks(FileRange range) const;
   // Whether control may arrive in a way that cannot be redirected.
-  [[nodiscard]] bool is_pinned(const Stretch& stretch, FileAddress address) const;
+  [[nodiscard]] bool is_pinned(const CodeStretch& stretch, FileAddress address) const;
   // For the start of a stretch: whether nothing but direct calls and jumps is known to lead there.
   bool is_only_branched_to(FileAddress start);
   // Whether a branch leads into the middle of it, as one does to skip a lock prefix.
@@ -111,17 +111,17 @@ class CodeMap {
   void find_areas();
   void cut_stretches(const Area& area);
   [[nodiscard]] std::optional<size_t> offset_of(FileAddress address) const;
-  Stretch* stretch_at(FileAddress address);
-  std::span<Stretch> stretches_around(FileRange range, uint64_t distance);
+  CodeStretch* stretch_at(FileAddress address);
+  std::span<CodeStretch> stretches_around(FileRange range, uint64_t distance);
   void mark(FileAddress address, Marks marks);
   void mark(FileRange range, Marks marks);
 
-  void decode(Stretch& stretch);
-  void note_references(const Stretch& stretch, const Instruction& instruction);
-  void analyse(Stretch& stretch);
-  void check_suspects(const Stretch& stretch);
+  void decode(CodeStretch& stretch);
+  void note_references(const CodeStretch& stretch, const Instruction& instruction);
+  void analyse(CodeStretch& stretch);
+  void check_suspects(const CodeStretch& stretch);
   void check_suspect(const Suspect& suspect);
-  void find_reached(Stretch& stretch);
+  void find_reached(CodeStretch& stretch);
 
   // In module_scan.cpp.
   void scan();
@@ -139,7 +139,7 @@ class CodeMap {
 
   const symbols::Module& module_;
   std::vector<Area> areas_;
-  std::vector<Stretch> stretches_;
+  std::vector<CodeStretch> stretches_;
   std::vector<Marks> marks_;
   std::vector<Suspect> suspects_;
   std::vector<uint32_t> buckets_;      // the last suspect for each kBucketSize bytes of targets

@@ -7,7 +7,7 @@
 namespace weft::symbols {
 
 // What the operations between two DW_OP_piece describe.
-struct Place {
+struct PieceLocation {
   Piece::Kind kind = Piece::Kind::optimised_out;
   TermRef term;
   ByteView bytes;
@@ -19,7 +19,7 @@ struct Place {
 uint64_t little_endian(ByteView bytes);
 
 // The pieces for `bit_size` bits, which start `bit_offset` bits into the place.
-Pieces pieces_of(const Place& place, uint64_t bit_size, uint64_t bit_offset);
-Place either(const TermRef& condition, const Place& if_true, const Place& if_false);
+Pieces pieces_of(const PieceLocation& place, uint64_t bit_size, uint64_t bit_offset);
+PieceLocation either(const TermRef& condition, const PieceLocation& if_true, const PieceLocation& if_false);
 
 }  // namespace weft::symbols

@@ -1,4 +1,4 @@
-#include "recording/binder.h"
+#include "recording/probe_placer.h"
 
 #include <algorithm>
 
@@ -31,7 +31,7 @@ trace::LoadedFile loaded_file(const LoadedImage& image) {
 
 }  // namespace
 
-Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
+Result<void> ProbePlacer::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
   if (Instrument* instrument = workshop_.options.instrument.get()) {
     for (const LoadedImage* image : fresh) {
       for (const SupportWork& support : instrument->support_in(*image)) probed(image).add_support(support);
@@ -46,21 +46,22 @@ Result<void> Binder::bind(std::span<const LoadedImage* const> fresh, Occasion oc
   return {};
 }
 
-bool Binder::has_frames() const { return std::ranges::any_of(*images_, &ProbedImage::has_frames); }
+bool ProbePlacer::has_frames() const { return std::ranges::any_of(*images_, &ProbedImage::has_frames); }
 
-void Binder::watch_unwinding_as_needed() {
+void ProbePlacer::watch_unwinding_as_needed() {
   const bool is_needed = has_frames();
   for (ProbedImage& image : images_.edit()) image.watch_unwinding(is_needed);
 }
 
-Result<void> Binder::bind_added(uint32_t id, std::span<const LoadedImage* const> images, Occasion occasion) {
+Result<void> ProbePlacer::bind_added(uint32_t id, std::span<const LoadedImage* const> images,
+                                     Occasion occasion) {
   in_executable_.erase(id);
   WEFT_TRY(bind_probe(id, images, occasion));
   watch_unwinding_as_needed();
   return {};
 }
 
-bool Binder::all_are_in_executable() const {
+bool ProbePlacer::all_are_in_executable() const {
   for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
     const bool is_in_user_code = workshop_.is_active(id) && !workshop_.probes[id - 1].location.is_in_kernel();
     if (is_in_user_code && !in_executable_.contains(id)) return false;
@@ -68,7 +69,8 @@ bool Binder::all_are_in_executable() const {
   return true;
 }
 
-Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion) {
+Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh,
+                                     Occasion occasion) {
   const Location& location = workshop_.probes[id - 1].location;
   if (!workshop_.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
   Instrument* instrument = workshop_.options.instrument.get();
@@ -101,8 +103,8 @@ Result<void> Binder::bind_probe(uint32_t id, std::span<const LoadedImage* const>
   return matches.empty() ? Result<void>() : add_sites(id, matches);
 }
 
-Result<void> Binder::handle_no_match(const Location& location,
-                                     std::span<const LoadedImage* const> searched) const {
+Result<void> ProbePlacer::handle_no_match(const Location& location,
+                                          std::span<const LoadedImage* const> searched) const {
   if (searched.empty()) {
     workshop_.options.notify(
         error("probe.waiting_for_module", {{"module", location.module}, {"location", location.text}}));
@@ -115,8 +117,8 @@ Result<void> Binder::handle_no_match(const Location& location,
 }
 
 // Several names may lead to one copy, which must still count each call once.
-Result<std::vector<Match>> Binder::choose_ifunc_copies(uint32_t id, std::vector<Match> matches,
-                                                       bool can_call) {
+Result<std::vector<Match>> ProbePlacer::choose_ifunc_copies(uint32_t id, std::vector<Match> matches,
+                                                            bool can_call) {
   const auto plain =
       std::ranges::stable_partition(matches, [](const Match& match) { return match.site.is_ifunc_resolver; });
   const std::span<const Match> resolvers(matches.begin(), plain.begin());
@@ -152,7 +154,7 @@ Result<std::vector<Match>> Binder::choose_ifunc_copies(uint32_t id, std::vector<
 
 // Before its module is relocated a resolver cannot be asked. Then every copy that it could choose is
 // probed, of which only one will run.
-std::vector<Match> Binder::copies_of(const Match& resolver, RuntimeAddress chosen) {
+std::vector<Match> ProbePlacer::copies_of(const Match& resolver, RuntimeAddress chosen) {
   std::vector<Match> copies;
   const auto add = [&](const LoadedImage& image, FileAddress address) {
     Result<CodeSite> site = image.module().site_at(address);
@@ -171,11 +173,11 @@ std::vector<Match> Binder::copies_of(const Match& resolver, RuntimeAddress chose
   return copies;
 }
 
-Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
+Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches) {
   std::vector<symbols::Image> process;
   for (const ProbedImage& image : *images_) process.push_back(image.loaded().image);
   std::vector<std::unique_ptr<symbols::Scope>> scopes;
-  std::vector<lang::Place> places;
+  std::vector<lang::SiteContext> places;
   for (const Match& match : matches) {
     scopes.push_back(symbols::scope_at(match.image->image, match.site, process));
     places.push_back(
@@ -228,7 +230,7 @@ Result<void> Binder::add_sites(uint32_t id, std::span<const Match> matches) {
 }
 
 // An inlined copy has no entry and no exit. It is listed only if the user has named its function.
-void Binder::add_built_in_work(uint32_t id, std::span<const Match> matches) {
+void ProbePlacer::add_built_in_work(uint32_t id, std::span<const Match> matches) {
   const Location& location = workshop_.options.probes[id - 1].location;
   const DefineSchema define = [&](trace::Schema schema) {
     return workshop_.define_schema(std::move(schema));
@@ -247,7 +249,7 @@ void Binder::add_built_in_work(uint32_t id, std::span<const Match> matches) {
   }
 }
 
-ProbedImage& Binder::probed(const LoadedImage* image) {
+ProbedImage& ProbePlacer::probed(const LoadedImage* image) {
   return *std::ranges::find(images_.edit(), image,
                             [](const ProbedImage& candidate) { return &candidate.loaded(); });
 }

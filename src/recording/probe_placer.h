@@ -13,12 +13,12 @@ namespace weft::recording {
 // A forked child shares its parent's until one of them changes.
 using ProbedImages = CopyOnWrite<std::list<ProbedImage>>;
 
-class Binder {
+class ProbePlacer {
  public:
-  Binder(Workshop& workshop, process::TargetId target, ProbedImages& images)
+  ProbePlacer(Workshop& workshop, process::TargetId target, ProbedImages& images)
       : workshop_(workshop), target_(target), images_(images) {}
   // For a forked child.
-  Binder(const Binder& parents, process::TargetId target, ProbedImages& images)
+  ProbePlacer(const ProbePlacer& parents, process::TargetId target, ProbedImages& images)
       : workshop_(parents.workshop_),
         target_(target),
         images_(images),

@@ -10,9 +10,9 @@
 
 namespace weft::lang {
 
-class Emitter {
+class IrBuilder {
  public:
-  explicit Emitter(uint32_t probe) { program_.probe = probe; }
+  explicit IrBuilder(uint32_t probe) { program_.probe = probe; }
 
   ir::Label new_label() { return program_.label_count++; }
   void emit(const ir::Instruction& instruction) { program_.instructions.push_back(instruction); }

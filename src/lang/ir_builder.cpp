@@ -1,4 +1,4 @@
-#include "lang/emitter.h"
+#include "lang/ir_builder.h"
 
 #include <algorithm>
 
@@ -22,33 +22,33 @@ ValueStatus failure_of(Op op) {
 
 }  // namespace
 
-void Emitter::define(Label label) {
+void IrBuilder::define(Label label) {
   emit({.op = Op::label, .label = label});
   status_written_.reset();
 }
 
-Operand Emitter::evaluate(const NodeRef& node, Label if_failed) {
+Operand IrBuilder::evaluate(const NodeRef& node, Label if_failed) {
   start_value(if_failed);
   return value(node);
 }
 
-void Emitter::branch_unless(const NodeRef& condition, Label if_false, Label if_failed) {
+void IrBuilder::branch_unless(const NodeRef& condition, Label if_false, Label if_failed) {
   start_value(if_failed);
   branch(condition, false, if_false);
 }
 
-void Emitter::pin(const NodeRef& node) { known_[node] = operation(*node); }
+void IrBuilder::pin(const NodeRef& node) { known_[node] = operation(*node); }
 
-void Emitter::fill(const RecordPlan& plan, uint32_t schema) {
+void IrBuilder::fill(const RecordPlan& plan, uint32_t schema) {
   program_.records.push_back({schema, static_cast<uint16_t>(plan.fixed_size),
                               static_cast<uint16_t>(plan.max_size), !plan.fields.empty(),
                               plan.follows_event});
   for (const Capture& each : plan.captures) capture(each);
 }
 
-std::optional<ir::Program> Emitter::entry_program() const {
+std::optional<ir::Program> IrBuilder::entry_program() const {
   if (entry_slots_.empty() && !needs_entry_time_) return std::nullopt;
-  Emitter entry(program_.probe);
+  IrBuilder entry(program_.probe);
   for (uint32_t slot = 0; slot < entry_slots_.size(); slot++) {
     const Label next = entry.new_label();
     entry.emit({.op = Op::save_at_entry, .a = entry.evaluate(entry_slots_[slot], next), .index = slot});
@@ -58,12 +58,12 @@ std::optional<ir::Program> Emitter::entry_program() const {
   return entry.finish();
 }
 
-ir::Program Emitter::finish() {
+ir::Program IrBuilder::finish() {
   ir::clean_up(program_);
   return std::move(program_);
 }
 
-void Emitter::start_value(Label if_failed, std::optional<uint16_t> status_offset) {
+void IrBuilder::start_value(Label if_failed, std::optional<uint16_t> status_offset) {
   forget_since(0);
   if_failed_ = if_failed;
   status_offset_ = status_offset;
@@ -72,7 +72,7 @@ void Emitter::start_value(Label if_failed, std::optional<uint16_t> status_offset
 
 // A value's status is written before each step that can fail, and overwritten on success. That is one
 // store on the straight path, where blocks for the failures would cost it a jump over them.
-Label Emitter::failure(ValueStatus status) {
+Label IrBuilder::failure(ValueStatus status) {
   if (status_offset_ && status_written_ != status) {
     put(*status_offset_, 1, Operand::constant(static_cast<uint64_t>(status)));
     status_written_ = status;
@@ -80,20 +80,20 @@ Label Emitter::failure(ValueStatus status) {
   return if_failed_;
 }
 
-Operand Emitter::emit_with_result(ir::Instruction instruction) {
+Operand IrBuilder::emit_with_result(ir::Instruction instruction) {
   instruction.result = program_.temp_count++;
   emit(instruction);
   return Operand::temp(instruction.result);
 }
 
-void Emitter::put(size_t offset, unsigned width, Operand bits) {
+void IrBuilder::put(size_t offset, unsigned width, Operand bits) {
   emit({.op = Op::put,
         .a = bits,
         .width = static_cast<uint8_t>(width),
         .offset = static_cast<int32_t>(offset)});
 }
 
-void Emitter::capture(const Capture& capture) {
+void IrBuilder::capture(const Capture& capture) {
   const trace::Slot& slot = capture.slot;
   const Label next = new_label();
   start_value(next, slot.status_offset);
@@ -118,7 +118,7 @@ void Emitter::capture(const Capture& capture) {
   define(next);
 }
 
-Operand Emitter::value(const NodeRef& node) {
+Operand IrBuilder::value(const NodeRef& node) {
   if (node->is_constant()) return Operand::constant(node->value);
   if (node->kind == Node::Kind::reg) return Operand::reg(static_cast<Register>(node->value));
   if (node->is_missing()) {
@@ -134,7 +134,7 @@ Operand Emitter::value(const NodeRef& node) {
   return result;
 }
 
-Operand Emitter::operation(const Node& node) {
+Operand IrBuilder::operation(const Node& node) {
   ir::Instruction instruction = node.instruction;
   // The larger operand goes first, so that fewer temporaries are live at once.
   const bool right_first = node.a && node.b && node.b->cost > node.a->cost && !node.a->can_fail;
@@ -153,7 +153,7 @@ Operand Emitter::operation(const Node& node) {
   return emit_with_result(instruction);
 }
 
-Operand Emitter::saved(const Node& node) {
+Operand IrBuilder::saved(const Node& node) {
   const auto found =
       std::ranges::find_if(entry_slots_, [&](const NodeRef& slot) { return node::same(slot, node.b); });
   const auto slot = static_cast<uint32_t>(found - entry_slots_.begin());
@@ -164,7 +164,7 @@ Operand Emitter::saved(const Node& node) {
       {.op = Op::read_entry, .a = return_slot, .label = failure(ValueStatus::entry_not_seen), .index = slot});
 }
 
-Operand Emitter::select(const Node& node) {
+Operand IrBuilder::select(const Node& node) {
   if (node.c->is_missing() && !node.a->can_fail) {
     branch(node.a, false, failure(node.c->status));
     return value(node.b);
@@ -181,14 +181,14 @@ Operand Emitter::select(const Node& node) {
   return Operand::temp(result);
 }
 
-void Emitter::move_arm(ir::Temp result, const NodeRef& arm) {
+void IrBuilder::move_arm(ir::Temp result, const NodeRef& arm) {
   const size_t known_before = known_order_.size();
   emit({.op = Op::move, .result = result, .a = value(arm)});
   forget_since(known_before);
 }
 
 // Jumps to `target` if the node's truth is `when`.
-void Emitter::branch(const NodeRef& node, bool when, Label target) {
+void IrBuilder::branch(const NodeRef& node, bool when, Label target) {
   const bool is_known = known_.contains(node);
   if (node->is_constant()) {
     if ((node->value != 0) == when) jump(target);
@@ -206,7 +206,7 @@ void Emitter::branch(const NodeRef& node, bool when, Label target) {
   }
 }
 
-void Emitter::branch_on_comparison(const Node& node, bool when, Label target) {
+void IrBuilder::branch_on_comparison(const Node& node, bool when, Label target) {
   const Condition condition = node.instruction.condition;
   if (node.b->is_constant(0) && (condition == Condition::equal || condition == Condition::not_equal))
     return branch(node.a, when == (condition == Condition::not_equal), target);
@@ -227,7 +227,7 @@ void Emitter::branch_on_comparison(const Node& node, bool when, Label target) {
   emit(jump);
 }
 
-void Emitter::branch_on_select(const Node& node, bool when, Label target) {
+void IrBuilder::branch_on_select(const Node& node, bool when, Label target) {
   const Label end = new_label();
   if (node.b->is_constant() || node.c->is_constant()) {
     const bool true_arm_is_constant = node.b->is_constant();
@@ -245,13 +245,13 @@ void Emitter::branch_on_select(const Node& node, bool when, Label target) {
   define(end);
 }
 
-void Emitter::branch_on_arm(const NodeRef& arm, bool when, Label target) {
+void IrBuilder::branch_on_arm(const NodeRef& arm, bool when, Label target) {
   const size_t known_before = known_order_.size();
   branch(arm, when, target);
   forget_since(known_before);
 }
 
-void Emitter::forget_since(size_t count) {
+void IrBuilder::forget_since(size_t count) {
   for (; known_order_.size() > count; known_order_.pop_back()) known_.erase(known_order_.back());
 }
 

@@ -1,4 +1,4 @@
-#include "patch/code_map.h"
+#include "patch/instruction_map.h"
 
 #include <algorithm>
 
@@ -20,14 +20,14 @@ bool is_short_branch_opcode(uint8_t byte) {
   return byte == 0xeb || (byte >= 0x70 && byte <= 0x7f) || (byte >= 0xe0 && byte <= 0xe3);
 }
 
-bool has_unexplained_code(const CodeMap& code, const Stretch& stretch) {
+bool has_unexplained_code(const InstructionMap& code, const CodeStretch& stretch) {
   return std::ranges::any_of(stretch.instructions, [&](const Instruction& instruction) {
     if (instruction.kind == Kind::data && code.marks(instruction.address) != 0) return false;
     return instruction.address < stretch.unit_end && !instruction.reached && !instruction.is_filler();
   });
 }
 
-bool has_constant_at(const Stretch& stretch, const Instruction& instruction, FileAddress place) {
+bool has_constant_at(const CodeStretch& stretch, const Instruction& instruction, FileAddress place) {
   const Operands operands(stretch.bytes_of(instruction));
   const auto& raw = operands.instruction().raw;
   const uint64_t offset = place - instruction.address;
@@ -46,23 +46,23 @@ uint64_t slack_after(const symbols::Module& module, FileAddress end, std::span<c
 
 }  // namespace
 
-size_t Stretch::index_of(FileAddress address) const {
+size_t CodeStretch::index_of(FileAddress address) const {
   const auto after = std::ranges::upper_bound(instructions, address, {}, &Instruction::address);
   return static_cast<size_t>(after - instructions.begin()) - 1;
 }
 
-std::span<const Branch> Stretch::branches_to(FileAddress address) const {
+std::span<const Branch> CodeStretch::branches_to(FileAddress address) const {
   const auto found = std::ranges::equal_range(arrivals, address, {}, &Branch::target);
   return {found.begin(), found.end()};
 }
 
-CodeMap::CodeMap(const symbols::Module& module) : module_(module) {
+InstructionMap::InstructionMap(const symbols::Module& module) : module_(module) {
   find_areas();
   for (const Area& area : areas_) cut_stretches(area);
   scan();
 }
 
-void CodeMap::find_areas() {
+void InstructionMap::find_areas() {
   std::vector<FileRange> ranges;
   for (const symbols::Section& section : module_.sections()) {
     if (section.executable) ranges.push_back(section.range);
@@ -89,7 +89,7 @@ void CodeMap::find_areas() {
   buckets_.resize(offset / kBucketSize + 1);
 }
 
-void CodeMap::cut_stretches(const Area& area) {
+void InstructionMap::cut_stretches(const Area& area) {
   const auto units = module_.code_units();
   auto unit = std::ranges::lower_bound(units, area.range.begin, {},
                                        [](const symbols::CodeUnit& each) { return each.range.begin; });
@@ -109,7 +109,7 @@ void CodeMap::cut_stretches(const Area& area) {
   }
 }
 
-std::optional<size_t> CodeMap::offset_of(FileAddress address) const {
+std::optional<size_t> InstructionMap::offset_of(FileAddress address) const {
   // Written out, because it runs for every branch of the module.
   const Area* area = areas_.data();
   size_t count = areas_.size();
@@ -123,21 +123,21 @@ std::optional<size_t> CodeMap::offset_of(FileAddress address) const {
   return area->offset + (address.value - area->range.begin.value);
 }
 
-ByteView CodeMap::bytes(FileRange range) const {
+ByteView InstructionMap::bytes(FileRange range) const {
   return slice(module_.bytes_at(range.begin), 0, range.size()).value_or(ByteView{});
 }
 
-FileAddress CodeMap::next_taken_address(FileAddress address) const {
+FileAddress InstructionMap::next_taken_address(FileAddress address) const {
   const auto next = std::ranges::upper_bound(taken_addresses_, address);
   return next == taken_addresses_.end() ? FileAddress(UINT64_MAX) : *next;
 }
 
-Marks CodeMap::marks(FileAddress address) const {
+Marks InstructionMap::marks(FileAddress address) const {
   const auto offset = offset_of(address);
   return offset ? marks_[*offset] : 0;
 }
 
-Marks CodeMap::marks(FileRange range) const {
+Marks InstructionMap::marks(FileRange range) const {
   const auto offset = offset_of(range.begin);
   if (!offset) return 0;
   Marks all = 0;
@@ -146,75 +146,75 @@ Marks CodeMap::marks(FileRange range) const {
   return all;
 }
 
-void CodeMap::mark(FileAddress address, Marks marks) {
+void InstructionMap::mark(FileAddress address, Marks marks) {
   if (const auto offset = offset_of(address)) marks_[*offset] |= marks;
 }
 
-void CodeMap::mark(FileRange range, Marks marks) {
+void InstructionMap::mark(FileRange range, Marks marks) {
   for (FileAddress address = range.begin; address < range.end; address = address + 1) mark(address, marks);
 }
 
-bool CodeMap::is_pinned(const Stretch& stretch, FileAddress address) const {
+bool InstructionMap::is_pinned(const CodeStretch& stretch, FileAddress address) const {
   return (marks(address) & (kEntered | kReferenced)) != 0 || address == stretch.range.begin ||
          (stretch.opaque && address < stretch.unit_end);
 }
 
-bool CodeMap::is_only_branched_to(FileAddress start) {
+bool InstructionMap::is_only_branched_to(FileAddress start) {
   // Without sections, the exported symbols have not been marked.
   if (module_.sections().empty() || (marks(start) & kReferenced) != 0) return false;
-  const Stretch* before = analysed_at(start - 1);
+  const CodeStretch* before = analysed_at(start - 1);
   const bool may_run_in = before == nullptr || before->instructions.back().falls_through();
   return !may_run_in && std::ranges::count(ways_in_, start) == 0;
 }
 
-bool CodeMap::is_split(const Instruction& instruction) const {
+bool InstructionMap::is_split(const Instruction& instruction) const {
   return (marks(FileRange{instruction.address + 1, instruction.end()}) & kBranchTarget) != 0;
 }
 
-Stretch* CodeMap::stretch_at(FileAddress address) {
-  const auto found =
-      std::ranges::upper_bound(stretches_, address, {}, [](const Stretch& each) { return each.range.end; });
+CodeStretch* InstructionMap::stretch_at(FileAddress address) {
+  const auto found = std::ranges::upper_bound(stretches_, address, {},
+                                              [](const CodeStretch& each) { return each.range.end; });
   return found != stretches_.end() && found->range.contains(address) ? &*found : nullptr;
 }
 
-std::span<Stretch> CodeMap::stretches_around(FileRange range, uint64_t distance) {
+std::span<CodeStretch> InstructionMap::stretches_around(FileRange range, uint64_t distance) {
   const FileAddress low = range.begin - std::min(distance, range.begin.value);
   const auto first =
-      std::ranges::upper_bound(stretches_, low, {}, [](const Stretch& each) { return each.range.end; });
+      std::ranges::upper_bound(stretches_, low, {}, [](const CodeStretch& each) { return each.range.end; });
   auto last = first;
   while (last != stretches_.end() && last->range.begin < range.end + distance) ++last;
   return {first, last};
 }
 
-const Stretch* CodeMap::decoded_at(FileAddress address) {
-  Stretch* stretch = stretch_at(address);
+const CodeStretch* InstructionMap::decoded_at(FileAddress address) {
+  CodeStretch* stretch = stretch_at(address);
   if (stretch != nullptr) decode(*stretch);
   return stretch;
 }
 
-const Stretch* CodeMap::analysed_at(FileAddress address) {
-  Stretch* stretch = stretch_at(address);
+const CodeStretch* InstructionMap::analysed_at(FileAddress address) {
+  CodeStretch* stretch = stretch_at(address);
   if (stretch != nullptr) analyse(*stretch);
   return stretch;
 }
 
-std::vector<const Stretch*> CodeMap::analysed_around(FileAddress address, uint64_t distance) {
-  std::vector<const Stretch*> found;
-  for (Stretch& stretch : stretches_around({address, address}, distance)) {
+std::vector<const CodeStretch*> InstructionMap::analysed_around(FileAddress address, uint64_t distance) {
+  std::vector<const CodeStretch*> found;
+  for (CodeStretch& stretch : stretches_around({address, address}, distance)) {
     analyse(stretch);
     found.push_back(&stretch);
   }
   return found;
 }
 
-const Instruction* CodeMap::decoded_instruction(FileAddress address) {
-  const Stretch* stretch = decoded_at(address);
+const Instruction* InstructionMap::decoded_instruction(FileAddress address) {
+  const CodeStretch* stretch = decoded_at(address);
   if (stretch == nullptr) return nullptr;
   const Instruction& instruction = stretch->holding(address);
   return instruction.address == address && instruction.kind != Kind::data ? &instruction : nullptr;
 }
 
-void CodeMap::decode(Stretch& stretch) {
+void InstructionMap::decode(CodeStretch& stretch) {
   if (!stretch.instructions.empty()) return;
   stretch.instructions = sweep(stretch, std::span(marks_).subspan(*offset_of(stretch.range.begin)));
   for (const Instruction& instruction : stretch.instructions) {
@@ -223,7 +223,7 @@ void CodeMap::decode(Stretch& stretch) {
   }
 }
 
-void CodeMap::note_references(const Stretch& stretch, const Instruction& instruction) {
+void InstructionMap::note_references(const CodeStretch& stretch, const Instruction& instruction) {
   if (instruction.kind == Kind::data) {
     // It may be code after all, with short branches in it.
     const ByteView bytes = stretch.bytes_of(instruction);
@@ -234,7 +234,7 @@ void CodeMap::note_references(const Stretch& stretch, const Instruction& instruc
     }
   } else if (instruction.is_direct_jump()) {
     mark(instruction.target, kBranchTarget);
-    Stretch* home = stretch_at(instruction.target);
+    CodeStretch* home = stretch_at(instruction.target);
     if (home != nullptr && home->range.begin != instruction.target && !home->analysed) {
       home->arrivals.push_back({instruction.target, instruction.address});
     }
@@ -245,9 +245,9 @@ void CodeMap::note_references(const Stretch& stretch, const Instruction& instruc
   }
 }
 
-void CodeMap::analyse(Stretch& stretch) {
+void InstructionMap::analyse(CodeStretch& stretch) {
   if (stretch.analysed) return;
-  for (Stretch& neighbour : stretches_around(stretch.range, kShortBranchSpan)) decode(neighbour);
+  for (CodeStretch& neighbour : stretches_around(stretch.range, kShortBranchSpan)) decode(neighbour);
   check_suspects(stretch);
   std::ranges::sort(stretch.arrivals);
   stretch.analysed = true;
@@ -268,7 +268,7 @@ void CodeMap::analyse(Stretch& stretch) {
   }
 }
 
-void CodeMap::check_suspects(const Stretch& stretch) {
+void InstructionMap::check_suspects(const CodeStretch& stretch) {
   // An immediate after the distance moves the real target up.
   const size_t begin = *offset_of(stretch.range.begin);
   const size_t first = (begin - std::min(begin, kLongestImmediate)) / kBucketSize;
@@ -279,8 +279,8 @@ void CodeMap::check_suspects(const Stretch& stretch) {
   }
 }
 
-void CodeMap::check_suspect(const Suspect& suspect) {
-  const Stretch& home = *decoded_at(suspect.source);
+void InstructionMap::check_suspect(const Suspect& suspect) {
+  const CodeStretch& home = *decoded_at(suspect.source);
   const Instruction& holder = home.holding(suspect.source);
   if (holder.kind == Kind::data)
     return mark(suspect.target, suspect.kind == Suspect::Kind::operand ? kRead : kReferenced);
@@ -290,7 +290,7 @@ void CodeMap::check_suspect(const Suspect& suspect) {
   if (may_be_table || has_constant_at(home, holder, suspect.source)) mark(suspect.target, kReferenced);
 }
 
-std::vector<Instruction> CodeMap::direct_branches_to(FileAddress target) {
+std::vector<Instruction> InstructionMap::direct_branches_to(FileAddress target) {
   if (long_branches_.empty()) scan_long_branches();
   std::vector<Instruction> found;
   const auto consider = [&](const Instruction& instruction) {
@@ -299,7 +299,7 @@ std::vector<Instruction> CodeMap::direct_branches_to(FileAddress target) {
   };
   for (const Branch& branch : std::ranges::equal_range(long_branches_, target, {}, &Branch::target))
     consider(decoded_at(branch.source)->holding(branch.source));
-  for (const Stretch* stretch : analysed_around(target, kShortBranchSpan)) {
+  for (const CodeStretch* stretch : analysed_around(target, kShortBranchSpan)) {
     for (const Instruction& instruction : stretch->instructions) {
       if (instruction.is_direct_jump() && !has_long_distance(stretch->bytes_of(instruction)))
         consider(instruction);
@@ -308,7 +308,7 @@ std::vector<Instruction> CodeMap::direct_branches_to(FileAddress target) {
   return found;
 }
 
-void CodeMap::find_reached(Stretch& stretch) {
+void InstructionMap::find_reached(CodeStretch& stretch) {
   bool falls_in = false;
   bool after_terminator = false;
   for (Instruction& instruction : stretch.instructions) {
