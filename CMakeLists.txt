@@ -35,8 +35,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
-foreach(folder error base trace layout symbols lang codegen patch sites process kernel recording syscalls capture
-               analysis outputs commands features gdb cli)
+foreach(folder error base trace layout symbols lang codegen patch sites process stacks kernel recording syscalls
+               capture analysis outputs commands features gdb cli)
   add_subdirectory(src/${folder})
 endforeach()
 

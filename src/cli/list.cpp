@@ -9,8 +9,8 @@
 #include "cli/listing.h"
 #include "lang/probe.h"
 #include "patch/dropped_result.h"
-#include "recording/images.h"
 #include "sites/site_finder.h"
+#include "stacks/images.h"
 
 namespace weft::cli {
 namespace {
@@ -25,7 +25,7 @@ sites::SiteFinder finder_in(const Image& image) {
 }
 
 Result<std::vector<Image>> open_images(const ListOptions& options) {
-  if (options.pid != 0) return recording::images_of_process(options.pid);
+  if (options.pid != 0) return stacks::images_of_process(options.pid);
   const std::shared_ptr<Module> module = WEFT_TRY(Module::open(options.binary));
   const bool is_program = !module->is_position_independent() || module->soname().empty();
   return std::vector<Image>{{.module = module, .is_executable = is_program}};
@@ -99,7 +99,7 @@ class Lister {
 
  private:
   static bool is_candidate(const Image& image, const Location& location) {
-    return location.module.empty() || recording::module_matches(*image.module, location.module);
+    return location.module.empty() || stacks::module_matches(*image.module, location.module);
   }
 
   [[nodiscard]] std::vector<std::string> module_names() const {

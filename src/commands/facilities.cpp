@@ -12,7 +12,7 @@
 #include <array>
 #include <fstream>
 
-#include "kernel/perf_open.h"
+#include "kernel/perf/open.h"
 #include "kernel/probes/attachment.h"
 #include "kernel/process_filter.h"
 #include "process/access.h"

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "kernel/event_writer.h"
-#include "kernel/perf_source.h"
+#include "kernel/perf/perf_source.h"
 #include "layout/slot_layout.h"
 
 WEFT_BPF_OBJECT(events)

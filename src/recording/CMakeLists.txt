@@ -1,1 +1,1 @@
-weft_folder(recording PUBLIC weft_sites weft_process weft_kernel Threads::Threads)
+weft_folder(recording PUBLIC weft_sites weft_stacks weft_kernel Threads::Threads)

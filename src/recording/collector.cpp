@@ -29,7 +29,8 @@ constexpr uint64_t kLongestLagTicks = uint64_t{1} << 34;
 }  // namespace
 
 Collector::Collector(const layout::SlotGeometry& geometry, size_t probe_count,
-                     std::optional<uint64_t> event_limit, Symbolizer& symbolizer, Instrument* instrument)
+                     std::optional<uint64_t> event_limit, stacks::Symbolizer& symbolizer,
+                     Instrument* instrument)
     : geometry_(geometry),
       events_left_(event_limit.value_or(UINT64_MAX)),
       symbolizer_(symbolizer),
@@ -263,7 +264,7 @@ Result<void> Collector::report_instrument(trace::Sink& sink, trace::Summary& sum
   const double ticks_per_ns = static_cast<double>(now.ticks - created_.ticks) /
                               static_cast<double>(now.nanoseconds - created_.nanoseconds);
   const auto image_at = [&](trace::AddressSpaceId space, RuntimeAddress address) {
-    return symbolizer_.image_at(space, address);
+    return symbolizer_.space(space).image_at(address);
   };
   return instrument_->report(
       live_areas(), {sink, ticks_per_ns, [&] { return symbolizer_.lock_modules(); }, image_at, summary});

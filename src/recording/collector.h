@@ -13,8 +13,8 @@
 #include "recording/mailbox.h"
 #include "recording/preamble.h"
 #include "recording/space_log.h"
-#include "recording/symbolizer.h"
 #include "recording/table_totals.h"
+#include "stacks/symbolizer.h"
 
 namespace weft::recording {
 
@@ -30,7 +30,7 @@ class Collector {
  public:
   struct SchemaDefinition {
     trace::Schema schema;
-    std::vector<Symbolizer::AddressField> address_fields;
+    std::vector<trace::AddressField> address_fields;
     bool is_of_keys = false;  // and not of events
   };
   struct TableDefinition {
@@ -64,7 +64,7 @@ class Collector {
   using Done = std::function<void(const Result<void>&)>;
 
   Collector(const layout::SlotGeometry& geometry, size_t probe_count, std::optional<uint64_t> event_limit,
-            Symbolizer& symbolizer, Instrument* instrument);
+            stacks::Symbolizer& symbolizer, Instrument* instrument);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   ~Collector();
@@ -133,7 +133,7 @@ class Collector {
   struct KnownSchema {
     uint32_t probe = 0;
     uint16_t fixed_size = UINT16_MAX;
-    std::vector<Symbolizer::AddressField> address_fields;
+    std::vector<trace::AddressField> address_fields;
     bool follows_event = false;
   };
   // Waits until the events from before it was asked for have been delivered.
@@ -183,7 +183,7 @@ class Collector {
 
   layout::SlotGeometry geometry_;
   uint64_t events_left_;
-  Symbolizer& symbolizer_;
+  stacks::Symbolizer& symbolizer_;
   Instrument* instrument_;
   const ClockSample created_ = sample_clocks();
   std::unique_ptr<Preamble> sink_;

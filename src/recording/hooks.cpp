@@ -218,7 +218,7 @@ std::optional<Error> reason_for_stop(Hook::Kind hook, int32_t pid) {
 
 std::optional<Hook> loader_hook_in(const LoadedImage& image) {
   if (!image.image.is_executable && !image.module().file_name().starts_with("ld") &&
-      !module_matches(image.module(), "libc")) {
+      !stacks::module_matches(image.module(), "libc")) {
     return std::nullopt;
   }
   const std::optional<FileAddress> address = image.module().find_symbol("_dl_debug_state");
@@ -234,7 +234,7 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
     if (address) hooks.push_back({kind, *address, std::move(program)});
   };
 
-  const bool is_c_library = module_matches(module, "libc");
+  const bool is_c_library = stacks::module_matches(module, "libc");
   if (is_c_library || image.image.is_executable) {
     for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigaction)) {
       add(Hook::Kind::signal_state, address, record_handler());

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lang/ir.h"
-#include "recording/images.h"
+#include "stacks/images.h"
 
 namespace weft::recording {
 

@@ -10,6 +10,7 @@
 
 #include "layout/slot_layout.h"
 #include "recording/resolver.h"
+#include "stacks/address_space.h"
 #include "trace/items.h"
 
 namespace weft::recording {
@@ -36,7 +37,7 @@ using DefineSchema = std::function<uint32_t(trace::Schema schema)>;
 struct ProbedProcess {
   int32_t pid = 0;
   uint64_t start_ticks = 0;  // when it got its probes
-  std::vector<const LoadedImage*> images;
+  const stacks::AddressSpace& space;
 };
 
 // The target may write anything to `area`, and does so while it is read unless the thread has ended.

@@ -52,7 +52,7 @@ bool program_reads_kernel_facts(const Options& options) {
     const size_t words = process::is_listed_wrapper(options.command.front()) ? options.command.size() : 1;
     return std::ranges::any_of(std::span(options.command).first(words), command_has_window);
   }
-  const Result<std::vector<symbols::Image>> images = images_of_process(options.pid);
+  const Result<std::vector<symbols::Image>> images = stacks::images_of_process(options.pid);
   return images &&
          std::ranges::any_of(*images, [](const symbols::Image& it) { return window_in(it).has_value(); });
 }

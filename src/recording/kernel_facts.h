@@ -1,8 +1,8 @@
 // Finds out who wants kernel facts: probes that use $offcpu and its like, or a program with <weft/kernel.h>.
 #pragma once
 
-#include "recording/images.h"
 #include "recording/options.h"
+#include "stacks/images.h"
 
 namespace weft::recording {
 

@@ -142,7 +142,7 @@ std::vector<const LoadedImage*> images_for(const Location& location,
                                            std::span<const LoadedImage* const> images) {
   std::vector<const LoadedImage*> chosen;
   std::ranges::copy_if(images, std::back_inserter(chosen), [&](const LoadedImage* image) {
-    if (!location.module.empty()) return module_matches(image->module(), location.module);
+    if (!location.module.empty()) return stacks::module_matches(image->module(), location.module);
     const bool in_executable = location.in_executable || location.kind == Location::Kind::address;
     return in_executable ? image->image.is_executable : !image->is_vdso();
   });

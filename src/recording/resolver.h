@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "lang/probe.h"
-#include "recording/images.h"
 #include "sites/site_finder.h"
+#include "stacks/images.h"
 
 namespace weft::recording {
 

@@ -92,7 +92,7 @@ EntryOfProbe TracedProcess::entries() const {
 Result<void> TracedProcess::rescan() {
   const auto forget = [&](const ProbedImage& old) { forget_image(old); };
   std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
-  if (!has_probes_) WEFT_TRY(refuse_go_program(current.front().module()));
+  if (!has_probes_) WEFT_TRY(stacks::refuse_go_program(current.front().module()));
 
   has_own_list_ = true;
   std::list<ProbedImage>& images = images_.edit();
@@ -318,7 +318,9 @@ Result<void> TracedProcess::on_instrument_asked(uint32_t slot) {
   return {};
 }
 
-ProbedProcess TracedProcess::as_probed_process() const { return {pid_, start_ticks_, loaded_images()}; }
+ProbedProcess TracedProcess::as_probed_process() const {
+  return {pid_, start_ticks_, workshop_.symbolizer.space(spaces_->latest())};
+}
 
 std::vector<const LoadedImage*> TracedProcess::loaded_images() const {
   std::vector<const LoadedImage*> all;

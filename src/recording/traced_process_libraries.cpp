@@ -40,8 +40,8 @@ Result<void> TracedProcess::tell_instrument_of_space(trace::AddressSpaceId space
   if (instrument == nullptr || !instrument->keeps_addresses() || !shared_file_) return {};
   const trace::AddressSpaceId old_space = spaces_->latest();
   const auto is_replaced = [&](RuntimeAddress address) {
-    const LoadedImage* before = workshop_.symbolizer.image_at(old_space, address);
-    const LoadedImage* after = workshop_.symbolizer.image_at(space, address);
+    const LoadedImage* before = workshop_.symbolizer.space(old_space).image_at(address);
+    const LoadedImage* after = workshop_.symbolizer.space(space).image_at(address);
     if (before == nullptr || after == nullptr) return before != after;
     return before->range != after->range || before->code != after->code;
   };

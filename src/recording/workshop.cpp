@@ -70,7 +70,7 @@ Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
   for (trace::Schema& schema : compiled.new_schemas) {
     const bool is_of_keys =
         std::ranges::count(compiled.new_aggregations, schema.id, &trace::Aggregation::schema) != 0;
-    std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
+    std::vector<trace::AddressField> address_fields = trace::address_fields(schema);
     define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields), is_of_keys});
   }
   for (const lang::CompiledSite& site : compiled.sites) WEFT_TRY(reserve_tables(site.program));
@@ -79,7 +79,7 @@ Result<std::vector<lang::CompiledSite>> Workshop::compile(uint32_t probe,
 
 uint32_t Workshop::define_schema(trace::Schema schema) {
   const uint32_t id = schema.id = compiler.reserve_schema();
-  std::vector<Symbolizer::AddressField> address_fields = trace::address_fields(schema);
+  std::vector<trace::AddressField> address_fields = trace::address_fields(schema);
   collector.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
   return id;
 }

@@ -52,7 +52,7 @@ struct Workshop {
   std::vector<lang::Probe> probes;  // by id, with those that were added or removed later
   bool is_paused = false;
   std::atomic<uint64_t> memory_added = 0;  // to any one process
-  ImageFinder finder;
+  stacks::ImageFinder finder;
   EncodedUnwindTables unwind_tables;
   Resolver resolver;
   lang::Compiler compiler;
@@ -60,7 +60,7 @@ struct Workshop {
   layout::TableSpace tables;
   Coverage coverage;
   Omissions omissions;
-  Symbolizer symbolizer;
+  stacks::Symbolizer symbolizer;
   Collector collector;
 
  private:

@@ -1,11 +1,14 @@
 #include "symbols/code_description.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "symbols/callers.h"
 #include "symbols/function_names.h"
 #include "symbols/module_state.h"
 #include "symbols/stack_rules.h"
+#include "trace/code_word.h"
 
 namespace weft::symbols {
 namespace {
@@ -118,6 +121,14 @@ trace::Symbol describe_code(const Module& module, FileAddress address, uint64_t 
     describe_stub(module, *stubs, symbol);
   }
   return symbol;
+}
+
+trace::Symbol describe_unknown_code(uint64_t word) {
+  const uint64_t address = trace::address_in(word);
+  return {.address = RuntimeAddress(word),
+          .functions = {fmt::format("[unknown]+{:#x}", address)},
+          .module = "[unknown]",
+          .file_address = FileAddress(address)};
 }
 
 }  // namespace weft::symbols

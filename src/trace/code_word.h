@@ -27,4 +27,10 @@ constexpr uint64_t address_in(uint64_t word) {
   return is_own_address(word) ? word ^ kOwnAddressMark ^ scope_key_in(word) << kScopeKeyShift : word;
 }
 
+// A byte of the instruction that the word stands for. A return address itself may be on the next line, or in
+// the next function.
+constexpr uint64_t instruction_in(uint64_t word) {
+  return is_own_address(word) ? address_in(word) : word - 1;
+}
+
 }  // namespace weft::trace

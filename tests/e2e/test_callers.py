@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 from harness import Trace, attach, library, program, start_target, trace, trace_unharmed, weft
 
 CALLERS = program("language/callers.c")
+TWO_SITES = program("language/two_sites.c")
 HOST = program("language/plugin_host.c")
 ALPHA = library("language/plugin.c", flags="-DNAME=alpha -DFIRST_VALUE=500", name="liba.so")
 OMEGA = library("language/plugin.c", flags="-DNAME=omega -DFIRST_VALUE=700", name="libo.so")
@@ -132,3 +134,13 @@ def test_a_library_in_anothers_place_in_locks(tmp_path: Path) -> None:
         ("omega_lock", "omega", 7),
         ("omega_lock", "work", 7),
     ]
+
+
+def test_frames_of_a_stripped_program_are_named_by_module_and_offset(tmp_path: Path) -> None:
+    stripped = tmp_path / "bare"
+    subprocess.run(["strip", "-o", stripped, TWO_SITES], check=True)
+    work, main = (f"bare+{TWO_SITES.address(name):#x}" for name in ("work", "main"))
+    result = trace_unharmed("libc!malloc if $arg0 == 1000 { collect $stack, $caller }", [stripped])
+    assert {tuple(stack[1:3]) for stack in result.column("$stack")} == {(work, main)}
+    assert result.column("$caller") == [work] * 100
+    assert not any(frame.startswith("0x") for stack in result.column("$stack") for frame in stack)

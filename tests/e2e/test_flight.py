@@ -205,7 +205,7 @@ def test_options_that_contradict_it_are_refused(options: list[str]) -> None:
         ("segv", "SIGSEGV", ["store", "crash", "main"]),
         ("thread", "SIGSEGV", ["store", "crash", "crash_in_thread"]),
         ("handler", "SIGSEGV", ["store", "crash", "main"]),
-        ("null", "SIGSEGV", ["0x0", "call_null", "main"]),
+        ("null", "SIGSEGV", ["[unknown]+0x0", "call_null", "main"]),
         ("overflow", "SIGSEGV", ["recurse"] * 256),
         ("abort", "SIGABRT", None),
     ],

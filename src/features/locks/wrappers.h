@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "features/locks/lock_area.h"
-#include "recording/images.h"
+#include "stacks/images.h"
 
 namespace weft::locks {
 

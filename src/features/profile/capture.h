@@ -8,24 +8,17 @@
 #include "features/profile/events.h"
 #include "kernel/source.h"
 #include "process/proc_files.h"
+#include "stacks/unwinder.h"
 
 namespace weft::profiling {
 
 // As much as the kernel will copy, beside the longest stack of its own.
 constexpr size_t kStackCopySize = 63 << 10;
 
-// Those that unwinding needs, in the order in which perf events give them.
-struct UserRegisters {
-  uint64_t rbx = 0;
-  uint64_t rbp = 0;
-  uint64_t rsp = 0;
-  uint64_t rip = 0;
-};
-
 struct RawSample {
   uint64_t weight = 0;
   std::vector<uint64_t> kernel_stack;  // the instruction, then return addresses
-  std::optional<UserRegisters> user;
+  std::optional<stacks::Unwinder::Registers> user;
   bool is_32_bit = false;
   Bytes user_stack;  // from rsp up
 };
@@ -47,18 +40,18 @@ struct Forked {
 struct Exited {};
 
 // Observations of any kind were lost.
-struct Gap {};
+struct Lapse {};
 
 struct Observation {
   uint64_t time_ns = 0;
   int32_t pid = 0;
   int32_t tid = 0;
-  std::variant<RawSample, CodeMapped, Renamed, Forked, Exited, Gap> what;
+  std::variant<RawSample, CodeMapped, Renamed, Forked, Exited, Lapse> what;
 };
 
-class Capture {
+class Sampler {
  public:
-  virtual ~Capture() = default;
+  virtual ~Sampler() = default;
 
   // Appends in the order of time. After stop(), it gives all that is left.
   virtual kernel::Source::Progress read(std::vector<Observation>& observations) = 0;
@@ -75,9 +68,9 @@ class Capture {
 enum class Period : uint8_t { exact, varying };
 
 // `attributes` say what to sample, and how often. With a period of 0 it only watches threads come and go.
-Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes, Period period,
+Result<std::unique_ptr<Sampler>> sample_with_perf(perf_event_attr attributes, Period period,
                                                   const kernel::SourceContext& context);
-Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, Period period,
+Result<std::unique_ptr<Sampler>> sample_with_ptrace(uint64_t period_ns, Period period,
                                                     const kernel::SourceContext& context);
 
 }  // namespace weft::profiling

@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "features/profile/capture.h"
-#include "features/profile/event_set.h"
 #include "features/profile/plan.h"
-#include "kernel/perf_open.h"
+#include "kernel/perf/event_set.h"
+#include "kernel/perf/open.h"
 
 namespace weft::profiling {
 namespace {
@@ -72,7 +72,7 @@ class CounterSource final : public kernel::Source {
 
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
     for (const Counted& counted : counted_) {
-      const CounterReading now = read_all(counted);
+      const kernel::CounterReading now = read_all(counted);
       trace::Counter& result = totals.summary.counters.emplace_back(counted.result);
       result.count = now.count - counted.at_reset.count;
       result.enabled_ns = now.enabled_ns - counted.at_reset.enabled_ns;
@@ -92,8 +92,8 @@ class CounterSource final : public kernel::Source {
  private:
   struct Counted {
     trace::Counter result;
-    std::optional<EventSet> events;
-    CounterReading at_reset;
+    std::optional<kernel::EventSet> events;
+    kernel::CounterReading at_reset;
   };
 
   Result<void> add(const Event& wanted, const kernel::SourceContext& context) {
@@ -109,7 +109,8 @@ class CounterSource final : public kernel::Source {
     counted.result.is_user_only = event->attributes.exclude_kernel;
     left_out_kernel_ |= event->attributes.exclude_kernel != wanted.attributes.exclude_kernel;
     event->attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    counted.events = WEFT_TRY(EventSet::open(event->attributes, context, EventSet::Spread::per_thread));
+    counted.events =
+        WEFT_TRY(kernel::EventSet::open(event->attributes, context, kernel::EventSet::Spread::per_thread));
     doubtful_threads_ = std::max(doubtful_threads_, counted.events->doubtful_threads());
     return {};
   }
@@ -120,8 +121,8 @@ class CounterSource final : public kernel::Source {
     }
   }
 
-  static CounterReading read_all(const Counted& counted) {
-    return counted.events ? counted.events->read_count() : CounterReading();
+  static kernel::CounterReading read_all(const Counted& counted) {
+    return counted.events ? counted.events->read_count() : kernel::CounterReading();
   }
 
   [[nodiscard]] uint64_t elapsed_ns() const {
@@ -130,7 +131,7 @@ class CounterSource final : public kernel::Source {
 
   bool follows_;
   std::vector<Counted> counted_;
-  std::unique_ptr<Capture> family_;  // sees children come and go
+  std::unique_ptr<Sampler> family_;  // sees children come and go
   uint64_t elapsed_ns_ = 0;
   std::optional<uint64_t> running_since_ns_;
   bool left_out_kernel_ = false;

@@ -8,7 +8,7 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "base/names.h"
-#include "kernel/perf_open.h"
+#include "kernel/perf/open.h"
 
 namespace weft::profiling {
 namespace {

@@ -8,9 +8,6 @@
 namespace weft::profiling {
 namespace {
 
-// Where the kernel's code is linked. A module's is linked at 0.
-constexpr uint64_t kKernelLinkAddress = 0xffffffff81000000;
-
 std::string names_of_loaded_modules() {
   const Result<std::string> listing = read_file("/proc/modules");
   std::istringstream lines(listing ? *listing : "");
@@ -21,38 +18,23 @@ std::string names_of_loaded_modules() {
 
 }  // namespace
 
-const symbols::KernelSymbol* KernelNames::function_at(uint64_t address) {
-  if (const symbols::KernelSymbol* function = kernel_ ? kernel_->function_at(address) : nullptr)
-    return function;
+std::optional<trace::Symbol> KernelNames::describe(uint64_t address) {
+  if (kernel_ && kernel_->function_at(address) != nullptr) return kernel_->describe(address);
   const std::string modules = names_of_loaded_modules();
-  if (std::exchange(loaded_modules_, modules) == modules) return nullptr;
+  if (std::exchange(loaded_modules_, modules) == modules) return std::nullopt;
   Result<std::unique_ptr<symbols::Kernel>> opened = symbols::Kernel::open_symbols();
-  if (!opened || (*opened)->hides_addresses()) return nullptr;
-  biases_.clear();
+  if (!opened || (*opened)->hides_addresses()) return std::nullopt;
   kernel_ = std::move(*opened);
-  for (std::string_view last; const symbols::KernelSymbol& symbol : kernel_->symbols()) {
-    if (!symbol.is_code || std::exchange(last, symbol.module) == symbol.module) continue;
-    const uint64_t linked_at = symbol.module == symbols::kKernelImage ? kKernelLinkAddress : 0;
-    biases_.try_emplace(symbol.module, LoadBias{symbol.address - linked_at});
-  }
-  return kernel_->function_at(address);
+  return kernel_->describe(address);
 }
 
 bool KernelNames::name(uint64_t address, kernel::SourceOutput& output) {
   const auto [entry, is_new] = named_.try_emplace(address);
   if (!is_new) return entry->second;
-  trace::Symbol symbol{0, RuntimeAddress(address), {"[kernel]"}, "[kernel]"};
-  if (const symbols::KernelSymbol* function = function_at(address)) {
-    const LoadBias bias = biases_.at(function->module);
-    const FileAddress start = bias.to_file(RuntimeAddress(function->address));
-    symbol.functions = {std::string(symbols::without_compiler_suffix(function->name))};
-    symbol.module = function->module;
-    symbol.file_address = bias.to_file(symbol.address);
-    symbol.code = {start, start + kernel_->size_of(*function)};
-    entry->second = true;
-  }
-  output.name(symbol);
-  return entry->second;
+  std::optional<trace::Symbol> symbol = describe(address);
+  if (symbol) symbol->functions = {std::string(symbols::without_compiler_suffix(symbol->functions.front()))};
+  output.name(symbol.value_or(trace::Symbol{0, RuntimeAddress(address), {"[kernel]"}, "[kernel]"}));
+  return entry->second = symbol.has_value();
 }
 
 }  // namespace weft::profiling

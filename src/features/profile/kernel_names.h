@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "kernel/source.h"
@@ -15,11 +14,10 @@ class KernelNames {
   bool name(uint64_t address, kernel::SourceOutput& output);
 
  private:
-  const symbols::KernelSymbol* function_at(uint64_t address);
+  std::optional<trace::Symbol> describe(uint64_t address);
 
   std::unique_ptr<symbols::Kernel> kernel_;
   std::optional<std::string> loaded_modules_;  // when its symbols were read
-  std::map<std::string_view, LoadBias> biases_;
   std::unordered_map<uint64_t, bool> named_;
 };
 

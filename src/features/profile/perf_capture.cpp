@@ -2,23 +2,19 @@
 // empties the rings, and keeps only the part of each copy that the kernel filled.
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <condition_variable>
-#include <map>
 #include <mutex>
 #include <thread>
 
-#include "base/mapping.h"
-#include "features/profile/event_set.h"
 #include "features/profile/own_timers.h"
 #include "features/profile/perf_records.h"
 #include "features/profile/uneven_clock.h"
-#include "kernel/perf_open.h"
+#include "kernel/perf/rings.h"
 
 namespace weft::profiling {
 namespace {
@@ -29,44 +25,34 @@ constexpr size_t kAllRingsSize = 256 << 20;
 constexpr size_t kSmallestRingSize = 256 << 10;
 constexpr size_t kMostWaitingBytes = 256 << 20;
 constexpr int kDrainIntervalMs = 8;
-// A record's time is taken before it is written.
-constexpr uint64_t kWritingMarginNs = 5'000'000;
-// PERF_FORMAT_LOST, which older headers and kernels lack.
-constexpr uint64_t kFormatLost = 1 << 4;
 
 size_t held_bytes_of(const Observation& observation) {
   const auto* sample = std::get_if<RawSample>(&observation.what);
   return sizeof observation + (sample != nullptr ? sample->user_stack.size() : 0);
 }
 
-class PerfCapture final : public Capture {
+class PerfSampler final : public Sampler {
  public:
-  PerfCapture(const perf_event_attr& attributes, EventSet events, const std::optional<UnevenClock>& clock)
-      : attributes_(attributes),
-        events_(std::move(events)),
-        clock_(clock),
-        live_events_(events_.events().size()) {}
-  PerfCapture(const PerfCapture&) = delete;
-  PerfCapture& operator=(const PerfCapture&) = delete;
-  ~PerfCapture() override { stop(); }
+  PerfSampler(const perf_event_attr& attributes, const std::optional<UnevenClock>& clock)
+      : attributes_(attributes), clock_(clock) {}
+  PerfSampler(const PerfSampler&) = delete;
+  PerfSampler& operator=(const PerfSampler&) = delete;
+  ~PerfSampler() override { stop(); }
 
   // How much a user may lock depends on what else they run, so the size is found by trying.
-  Result<void> start(size_t ring_size, bool is_size_fixed, bool is_launched) {
-    for (; !map_rings(ring_size); ring_size /= 2) {
-      if (is_size_fixed || ring_size <= kSmallestRingSize)
-        return error("kernel.perf_memory", {{"size", ring_size}});
+  Result<void> start(const kernel::SourceContext& context, size_t ring_size) {
+    WEFT_TRY(rings_.open(attributes_, context));
+    for (Result<void> mapped; !(mapped = rings_.map(ring_size)); ring_size /= 2) {
+      if (mapped.error().name != "kernel.perf_memory" || context.buffer_size ||
+          ring_size <= kSmallestRingSize)
+        return mapped;
     }
     if (!waiter_ || !wake_) return system_error("epoll_create1");
     WEFT_TRY(watch(wake_.get()));
-    for (const OpenEvent& event : events_.events()) {
-      const int owner = rings_.at(event.cpu).owner;
-      if (owner != event.descriptor.get() &&
-          ioctl(event.descriptor.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
-        return system_error("PERF_EVENT_IOC_SET_OUTPUT");
-      WEFT_TRY(watch(event.descriptor.get()));
-    }
+    for (const kernel::OpenEvent& event : events_.events()) WEFT_TRY(watch(event.descriptor.get()));
+    live_events_ = events_.events().size();
     thread_ = std::thread([this] { run(); });
-    if (!is_launched) events_.set_enabled(true);
+    if (!context.is_launched) events_.set_enabled(true);
     return {};
   }
 
@@ -93,7 +79,7 @@ class PerfCapture final : public Capture {
   [[nodiscard]] bool has_live_thread() const override { return live_events_ != 0; }
 
   [[nodiscard]] uint64_t lost() const override {
-    const uint64_t by_kernel = read_totals().lost;
+    const uint64_t by_kernel = rings_.read_counts().lost;
     return (clock_ ? clock_->kept_of(by_kernel) : by_kernel) + lost_elsewhere_;
   }
 
@@ -102,7 +88,7 @@ class PerfCapture final : public Capture {
     if (!Event{.attributes = attributes_}.is_clock() || attributes_.exclude_kernel ||
         attributes_.exclude_user || !events_.is_inherited())
       return std::nullopt;
-    const Totals totals = read_totals();
+    const kernel::PerfRings::Counts totals = rings_.read_counts();
     return totals.count -
            std::min<uint64_t>(totals.count, (fired_ + totals.lost) * attributes_.sample_period);
   }
@@ -116,38 +102,6 @@ class PerfCapture final : public Capture {
   }
 
  private:
-  struct Ring {
-    int owner = -1;
-    Mapping pages;
-  };
-
-  struct Totals {
-    uint64_t count = 0;
-    uint64_t lost = 0;
-  };
-
-  // A ring tells of a loss only with its next record, which may never come.
-  [[nodiscard]] Totals read_totals() const {
-    Totals sum;
-    for (const OpenEvent& event : events_.events()) {
-      Totals one;
-      if (::read(event.descriptor.get(), &one, sizeof one) > 0)
-        sum = {sum.count + one.count, sum.lost + one.lost};
-    }
-    return {sum.count, std::max<uint64_t>(sum.lost, lost_in_rings_)};
-  }
-
-  bool map_rings(size_t size) {
-    rings_.clear();
-    for (const OpenEvent& event : events_.events()) {
-      if (rings_.contains(event.cpu)) continue;
-      Result<Mapping> pages = Mapping::shared(event.descriptor.get(), 0, kPageSize + size);
-      if (!pages) return false;
-      rings_[event.cpu] = {event.descriptor.get(), std::move(*pages)};
-    }
-    return true;
-  }
-
   Result<void> watch(int descriptor) const {
     epoll_event wanted{EPOLLIN, {.fd = descriptor}};
     if (epoll_ctl(waiter_.get(), EPOLL_CTL_ADD, descriptor, &wanted) != 0) return system_error("epoll_ctl");
@@ -169,34 +123,14 @@ class PerfCapture final : public Capture {
     for (bool is_last_round = false; !is_last_round;) {
       await_records();
       is_last_round = is_stopping_;
-      const uint64_t until_ns = is_last_round ? UINT64_MAX : monotonic_ns() - kWritingMarginNs;
-      for (auto& [cpu, ring] : rings_) drain(ring.pages);
+      const uint64_t until_ns = is_last_round ? UINT64_MAX : monotonic_ns() - kernel::kPerfWritingMarginNs;
+      rings_.drain(std::bind_front(&PerfSampler::take, this));
       hand_over(until_ns);
-    }
-  }
-
-  void drain(const Mapping& pages) {
-    auto& control = pages.as<perf_event_mmap_page>();
-    const ByteView data = pages.bytes().subspan(kPageSize);
-    const uint64_t head = __atomic_load_n(&control.data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t position = control.data_tail; position < head;) {
-      ByteView record = data.subspan(position % data.size());
-      const auto header = *read_at<perf_event_header>(record, 0);
-      const size_t size = std::max<size_t>(header.size, sizeof header);
-      if (size > record.size()) {
-        wrapped_.assign(record.data(), record.data() + record.size());
-        append(wrapped_, data.first(size - record.size()));
-        record = wrapped_;
-      }
-      take(header, record.first(size));
-      __atomic_store_n(&control.data_tail, position += size, __ATOMIC_RELEASE);
     }
   }
 
   void take(const perf_event_header& header, ByteView record) {
     if (header.type == PERF_RECORD_THROTTLE) throttled_++;
-    if (header.type == PERF_RECORD_LOST)
-      lost_in_rings_ += read_at<uint64_t>(record, sizeof header + sizeof(uint64_t)).value_or(0);
     // The processor had these, and could not tell which event they were of.
     if (header.type == PERF_RECORD_LOST_SAMPLES)
       lost_elsewhere_ += read_at<uint64_t>(record, sizeof header).value_or(0);
@@ -227,20 +161,18 @@ class PerfCapture final : public Capture {
   }
 
   perf_event_attr attributes_;
-  EventSet events_;
+  kernel::PerfRings rings_;
+  const kernel::EventSet& events_ = rings_.events();
   std::optional<UnevenClock> clock_;
   OwnTimers own_timers_;
-  std::map<int, Ring> rings_;
   Descriptor waiter_{epoll_create1(EPOLL_CLOEXEC)};
   Descriptor wake_{eventfd(0, EFD_CLOEXEC)};
   std::thread thread_;
   std::vector<Observation> unsorted_;
-  Bytes wrapped_;
 
   std::atomic<bool> is_stopping_ = false;
-  std::atomic<size_t> live_events_;
+  std::atomic<size_t> live_events_ = 0;
   std::atomic<uint64_t> fired_ = 0;
-  std::atomic<uint64_t> lost_in_rings_ = 0;
   std::atomic<uint64_t> lost_elsewhere_ = 0;
   std::atomic<uint64_t> throttled_ = 0;
   std::atomic<size_t> ready_bytes_ = 0;
@@ -260,22 +192,15 @@ size_t ring_size_for(const perf_event_attr& attributes, const kernel::SourceCont
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> sample_with_perf(perf_event_attr attributes, Period period,
+Result<std::unique_ptr<Sampler>> sample_with_perf(perf_event_attr attributes, Period period,
                                                   const kernel::SourceContext& context) {
   std::optional<UnevenClock> clock;
   if (period == Period::varying)
     attributes.sample_period =
         clock.emplace(attributes.sample_period, std::random_device()()).timer_period_ns();
   ask_for_records(attributes);
-  attributes.read_format = kFormatLost;
-  Result<EventSet> events = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
-  if (!events && kernel::errno_of(events.error()) == EINVAL) {
-    attributes.read_format = 0;
-    events = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
-  }
-  auto capture = std::make_unique<PerfCapture>(attributes, WEFT_TRY(std::move(events)), clock);
-  WEFT_TRY(capture->start(ring_size_for(attributes, context), context.buffer_size.has_value(),
-                          context.is_launched));
+  auto capture = std::make_unique<PerfSampler>(attributes, clock);
+  WEFT_TRY(capture->start(context, ring_size_for(attributes, context)));
   return capture;
 }
 

@@ -44,7 +44,7 @@ Observation decode_sample(ByteReader& reader, const perf_event_attr& attributes)
     if (address < PERF_CONTEXT_MAX) sample.kernel_stack.push_back(address);
   }
   if (const auto abi = reader.read<uint64_t>(); abi != PERF_SAMPLE_REGS_ABI_NONE) {
-    sample.user = reader.read<UserRegisters>();
+    sample.user = reader.read<stacks::Unwinder::Registers>();
     sample.is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
   }
   if (const ByteView room = reader.take(reader.read<uint64_t>()); !room.empty()) {
@@ -111,7 +111,7 @@ std::optional<Observation> decode_record(ByteView record, const perf_event_attr&
       return Observation{origin->time_ns, task.pid, task.tid, Exited{}};
     }
     case PERF_RECORD_LOST:
-      return Observation{origin->time_ns, 0, 0, Gap{}};
+      return Observation{origin->time_ns, 0, 0, Lapse{}};
     default:
       return std::nullopt;
   }

@@ -64,7 +64,7 @@ Result<void> choose_rate(const ProfileOptions& options, Sampling& sampling) {
 }
 
 // A clock needs no adjusting to hold its frequency, so its samples weigh the same.
-Result<std::unique_ptr<Capture>> start_capture(const Sampling& sampling,
+Result<std::unique_ptr<Sampler>> start_capture(const Sampling& sampling,
                                                const kernel::SourceContext& context) {
   const trace::SamplingTotals& totals = sampling.settings.totals;
   const bool has_period = totals.frequency == 0 || sampling.settings.is_duration;

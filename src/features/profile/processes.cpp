@@ -5,14 +5,15 @@
 namespace weft::profiling {
 
 void SampledProcesses::add_code(SampledProcess& process, const process::MemoryMap& map) {
-  if (!map.executable || process.space->has(map)) return;
-  if (process.space.use_count() > 1) process.space = std::make_shared<AddressSpace>(process.space->copy());
-  process.space->add(map);
+  if (!map.executable || process.code->space().has(map)) return;
+  if (process.code.use_count() > 1)
+    process.code = std::make_shared<SampledCode>(common_, process.code->space());
+  process.code->add(map);
 }
 
 SampledProcess& SampledProcesses::at(int32_t pid) {
   SampledProcess& process = processes_[pid];
-  if (!process.space) process.space = std::make_shared<AddressSpace>(resources_);
+  if (!process.code) process.code = std::make_shared<SampledCode>(common_);
   if (!std::exchange(process.is_stale, false) || pid <= 0) return process;
   if (const auto maps = process::read_maps(process::live_thread_of(pid))) {
     for (const process::MemoryMap& map : *maps) add_code(process, map);
@@ -34,7 +35,7 @@ const std::string& SampledProcesses::thread_name(int32_t pid, int32_t tid) {
 
 void SampledProcesses::on_fork(int32_t pid, int32_t tid, const Forked& fork) {
   std::string name = thread_name(fork.parent_pid, fork.parent_tid);
-  if (pid != fork.parent_pid) processes_[pid] = {.space = at(fork.parent_pid).space, .is_stale = false};
+  if (pid != fork.parent_pid) processes_[pid] = {.code = at(fork.parent_pid).code, .is_stale = false};
   at(pid).thread_names[tid] = std::move(name);
 }
 
@@ -46,7 +47,7 @@ void SampledProcesses::on_exit(int32_t pid, int32_t tid) {
   if (tid != pid) {
     process.thread_names.erase(tid);
   } else if (process.thread_names.size() <= 1) {
-    process.space.reset();
+    process.code.reset();
     process.is_stale = true;
   }
 }
@@ -56,13 +57,13 @@ void SampledProcesses::apply(const Observation& observation) {
   const auto rename = [&](const Renamed& it) {
     if (it.by_exec)
       processes_[pid] = {
-          .space = std::make_shared<AddressSpace>(resources_), .is_stale = false, .is_in_exec = true};
+          .code = std::make_shared<SampledCode>(common_), .is_stale = false, .is_in_exec = true};
     at(pid).thread_names[observation.tid] = it.name;
   };
   std::visit(Overloaded{[&](const CodeMapped& it) { add_code(at(pid), it.map); }, rename,
                         [&](const Forked& it) { on_fork(pid, observation.tid, it); },
                         [&](const Exited&) { on_exit(pid, observation.tid); },
-                        [&](const Gap&) { mark_all_stale(); }, [](const RawSample&) {}},
+                        [&](const Lapse&) { mark_all_stale(); }, [](const RawSample&) {}},
              observation.what);
 }
 

@@ -15,7 +15,7 @@
 namespace weft::profiling {
 namespace {
 
-class SamplerLink final : public Capture {
+class SamplerLink final : public Sampler {
  public:
   SamplerLink(pid_t sampler, Descriptor socket, uint64_t period_ns, bool follows)
       : sampler_(sampler), socket_(std::move(socket)), period_ns_(period_ns), follows_(follows) {}
@@ -114,7 +114,7 @@ class SamplerLink final : public Capture {
 
 }  // namespace
 
-Result<std::unique_ptr<Capture>> sample_with_ptrace(uint64_t period_ns, Period period,
+Result<std::unique_ptr<Sampler>> sample_with_ptrace(uint64_t period_ns, Period period,
                                                     const kernel::SourceContext& context) {
   WEFT_TRY(process::check_restarts(context.pid));
   std::array<int, 2> ends{};

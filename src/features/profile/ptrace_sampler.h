@@ -26,7 +26,7 @@ struct SamplerMessage {
   uint64_t lost = 0;  // these three are so far
   ChildWatch::Counts children;
   uint64_t unsampled_ns = 0;
-  UserRegisters registers;
+  stacks::Unwinder::Registers registers;
   RuntimeRange range;
   uint64_t offset = 0;
   uint64_t device = 0;

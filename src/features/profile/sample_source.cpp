@@ -4,7 +4,6 @@
 
 #include "features/profile/kernel_names.h"
 #include "features/profile/processes.h"
-#include "features/profile/unwinder.h"
 #include "trace/sample.h"
 
 namespace weft::profiling {
@@ -14,7 +13,7 @@ constexpr uint64_t kLongestPollNs = 20'000'000;
 
 class SampleSource final : public kernel::Source {
  public:
-  SampleSource(std::unique_ptr<Capture> capture, SampleSettings settings,
+  SampleSource(std::unique_ptr<Sampler> capture, SampleSettings settings,
                const kernel::SourceContext& context)
       : capture_(std::move(capture)),
         settings_(std::move(settings)),
@@ -93,22 +92,22 @@ class SampleSource final : public kernel::Source {
     SampledProcess& process = processes_.at(origin.pid);
     frames_.clear();
     bool has_name = add_kernel_frames(sample, output);
-    if (frames_.empty() || (sample.user && process.space->has_code_at(sample.user->rip)))
+    if (frames_.empty() || (sample.user && process.code->contains(sample.user->rip)))
       process.is_in_exec = false;
     StackEnd end = StackEnd::outermost;
     // A process has no stack of its own while it is being made or torn down.
     const bool has_user_stack =
         sample.user && !process.is_in_exec &&
-        (frames_.empty() || !sample.user_stack.empty() || process.space->has_code_at(sample.user->rip));
-    if (has_user_stack) end = unwind(sample, *process.space, origin.pid, output, frames_);
+        (frames_.empty() || !sample.user_stack.empty() || process.code->contains(sample.user->rip));
+    if (has_user_stack) end = process.code->unwind(sample, origin.pid, output, frames_);
     if (has_user_stack && sample.kernel_stack.empty())
-      has_name = process.space->place_at(sample.user->rip, origin.pid, output).has_name;
+      has_name = process.code->look_up(RuntimeAddress(sample.user->rip), origin.pid, output).has_name;
 
     settings_.limit--;
     totals_.unresolved += has_name ? 0 : 1;
     totals_.cut_too_deep += end == StackEnd::too_deep ? 1 : 0;
     totals_.cut_no_rule += end == StackEnd::no_rule ? 1 : 0;
-    output.add_in_space(origin.pid, origin.tid, process.space->id(), record_of(origin, sample, end));
+    output.add_in_space(origin.pid, origin.tid, process.code->id(), record_of(origin, sample, end));
   }
 
   ByteView record_of(const Observation& origin, const RawSample& sample, StackEnd end) {
@@ -126,7 +125,7 @@ class SampleSource final : public kernel::Source {
     return record_;
   }
 
-  std::unique_ptr<Capture> capture_;
+  std::unique_ptr<Sampler> capture_;
   SampleSettings settings_;
   trace::SamplingTotals totals_;
   trace::Schema schema_;
@@ -146,7 +145,7 @@ class SampleSource final : public kernel::Source {
 
 }  // namespace
 
-std::unique_ptr<kernel::Source> make_sample_source(std::unique_ptr<Capture> capture, SampleSettings settings,
+std::unique_ptr<kernel::Source> make_sample_source(std::unique_ptr<Sampler> capture, SampleSettings settings,
                                                    const kernel::SourceContext& context) {
   return std::make_unique<SampleSource>(std::move(capture), std::move(settings), context);
 }

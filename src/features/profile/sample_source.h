@@ -13,7 +13,7 @@ struct SampleSettings {
 };
 
 // Unwinds and names what `capture` sees, and makes a record of each sample.
-std::unique_ptr<kernel::Source> make_sample_source(std::unique_ptr<Capture> capture, SampleSettings settings,
+std::unique_ptr<kernel::Source> make_sample_source(std::unique_ptr<Sampler> capture, SampleSettings settings,
                                                    const kernel::SourceContext& context);
 
 }  // namespace weft::profiling

@@ -39,7 +39,7 @@ class ProcessEngine final : public TraceEngine {
   TracepointMode mode_;
   Notify notify_;
   std::function<void()> take_reports_;
-  recording::ImageFinder finder_;
+  stacks::ImageFinder finder_;
 
   // Of the latest run.
   std::optional<ThreadRings> rings_;

@@ -74,7 +74,7 @@ Result<void> ProcessInferior::start(const Options& options) {
   }
   if (was_launched()) WEFT_TRY(await_exec(options.command.front()));
   // Refuses a program that is not for x86-64.
-  WEFT_TRY(recording::images_of_process(keeper_.pid));
+  WEFT_TRY(stacks::images_of_process(keeper_.pid));
   return {};
 }
 

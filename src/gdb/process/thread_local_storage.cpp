@@ -1,7 +1,7 @@
 #include "gdb/process/thread_local_storage.h"
 
 #include "process/memory.h"
-#include "recording/images.h"
+#include "stacks/images.h"
 
 namespace weft::gdb {
 namespace {
@@ -31,9 +31,9 @@ Result<uint64_t> find_thread_local_block(int32_t pid, RuntimeAddress thread_poin
   constexpr uint64_t kVectorEntrySize = 16;
   constexpr uint64_t kNotYet = ~uint64_t{0};
   const process::Memory memory = WEFT_TRY(process::Memory::open(process::live_thread_of(pid)));
-  std::vector<symbols::Image> images = WEFT_TRY(recording::images_of_process(pid));
+  std::vector<symbols::Image> images = WEFT_TRY(stacks::images_of_process(pid));
   std::erase_if(images, [](const symbols::Image& image) {
-    return !image.is_executable && !recording::module_matches(*image.module, "libc");
+    return !image.is_executable && !stacks::module_matches(*image.module, "libc");
   });
   const auto field = [&](std::string_view name) { return read_glibc_field(memory, images, link_map, name); };
 

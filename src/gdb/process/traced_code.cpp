@@ -10,7 +10,7 @@ namespace weft::gdb {
 using recording::LoadedImage;
 using recording::ProbedImage;
 
-TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, patch::Entry entry,
+TracedCode::TracedCode(const KeeperClient& keeper, stacks::ImageFinder& finder, patch::Entry entry,
                        Notify notify)
     : keeper_(keeper),
       finder_(finder),
@@ -21,7 +21,7 @@ TracedCode::TracedCode(const KeeperClient& keeper, recording::ImageFinder& finde
 
 Result<void> TracedCode::rescan() {
   std::vector<LoadedImage> current = WEFT_TRY(finder_.images_of(keeper_.pid));
-  WEFT_TRY(recording::refuse_go_program(current.front().module()));
+  WEFT_TRY(stacks::refuse_go_program(current.front().module()));
   const auto forget = [&](const ProbedImage& old) {
     unloaded_.add(old);
     for (KnownSite& site : sites_) site.is_unloaded |= site.image == old.loaded().range;

@@ -12,7 +12,7 @@ namespace weft::gdb {
 
 class TracedCode {
  public:
-  TracedCode(const KeeperClient& keeper, recording::ImageFinder& finder, patch::Entry entry, Notify notify);
+  TracedCode(const KeeperClient& keeper, stacks::ImageFinder& finder, patch::Entry entry, Notify notify);
 
   // Catches up with the libraries that have come and gone, and gives the new ones weft's own hooks. One
   // that has come back to the same place gets its tracepoints again.
@@ -35,7 +35,7 @@ class TracedCode {
   Result<void> try_to_install(recording::Coverage& coverage);
 
   const KeeperClient& keeper_;
-  recording::ImageFinder& finder_;
+  stacks::ImageFinder& finder_;
   patch::Entry entry_;
   Notify notify_;
   recording::CodeSpace space_;

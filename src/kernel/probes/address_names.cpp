@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symbols/code_description.h"
 #include "trace/code_word.h"
 #include "trace/records.h"
 
@@ -31,7 +32,7 @@ void AddressNames::prepare(std::span<uint8_t> record, SourceOutput& output) {
       prepare_stack(record, slot.offset, output);
     } else {
       const uint64_t address = read_at<uint64_t>(record, slot.offset).value_or(0);
-      name(is_return_address ? address : trace::own_address_word(address), output);
+      name(is_return_address ? address : trace::own_address_word(address), is_return_address, output);
     }
   }
 }
@@ -74,22 +75,20 @@ void AddressNames::prepare_stack(std::span<uint8_t> record, size_t span_offset, 
   std::vector<uint64_t> frames = without_own_frames(*stack);
   if (site != 0 && !trace::is_own_address(site)) frames.front() = trace::own_address_word(site);
   for (size_t index = 0; index < frames.size(); index++) {
-    name(frames[index], output);
+    name(frames[index], true, output);
     std::ranges::copy(bytes_of(frames[index]), record.subspan(span.offset + 8 * index).begin());
   }
   span.size = static_cast<uint16_t>(8 * frames.size());
   std::ranges::copy(bytes_of(span), record.subspan(span_offset).begin());
 }
 
-void AddressNames::name(uint64_t word, SourceOutput& output) {
-  if (named_.contains(word)) return;
-  const KernelSymbol* function =
-      kernel_.function_at(trace::is_own_address(word) ? trace::address_in(word) : word - 1);
-  if (function == nullptr) return;
+void AddressNames::name(uint64_t word, bool is_frame, SourceOutput& output) {
+  if (word == 0 || named_.contains(word)) return;
+  std::optional<trace::Symbol> symbol = kernel_.describe(trace::instruction_in(word));
+  if (!symbol && !is_frame) return;
+  if (symbol) symbol->address = RuntimeAddress(word);
   named_.insert(word);
-  output.name({.address = RuntimeAddress(word),
-               .functions = {std::string(function->name)},
-               .module = std::string(function->module)});
+  output.name(symbol ? *symbol : symbols::describe_unknown_code(word));
 }
 
 }  // namespace weft::kernel

@@ -21,7 +21,7 @@ class AddressNames {
  private:
   [[nodiscard]] std::vector<uint64_t> without_own_frames(ByteView stack) const;
   void prepare_stack(std::span<uint8_t> record, size_t span_offset, SourceOutput& output);
-  void name(uint64_t word, SourceOutput& output);
+  void name(uint64_t word, bool is_frame, SourceOutput& output);
 
   const symbols::Kernel& kernel_;
   std::unordered_map<uint32_t, std::vector<trace::AddressField>> fields_;

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "kernel/perf_open.h"
+#include "kernel/perf/open.h"
 #include "kernel/probes/sites.h"
 #include "kernel/refusals.h"
 

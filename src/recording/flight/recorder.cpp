@@ -43,8 +43,8 @@ uint64_t triggers_skipped_in(const layout::Slot& slot) {
 
 }  // namespace
 
-Recorder::Recorder(const Options& options, const layout::SlotGeometry& geometry, Symbolizer& symbolizer,
-                   Host host)
+Recorder::Recorder(const Options& options, const layout::SlotGeometry& geometry,
+                   stacks::Symbolizer& symbolizer, Host host)
     : options_(options),
       geometry_(geometry),
       symbolizer_(symbolizer),

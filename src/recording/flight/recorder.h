@@ -10,7 +10,7 @@
 #include "recording/flight/rate_limit.h"
 #include "recording/flight/snapshot.h"
 #include "recording/options.h"
-#include "recording/symbolizer.h"
+#include "stacks/symbolizer.h"
 
 namespace weft::recording::flight {
 
@@ -29,7 +29,8 @@ struct Host {
 // Its methods are in two files: recorder.cpp (what it holds) and recorder_snapshots.cpp.
 class Recorder {
  public:
-  Recorder(const Options& options, const layout::SlotGeometry& geometry, Symbolizer& symbolizer, Host host);
+  Recorder(const Options& options, const layout::SlotGeometry& geometry, stacks::Symbolizer& symbolizer,
+           Host host);
 
   void note_schema(const trace::Schema& schema);
   void add_kernel(const KernelMark& mark, ByteView record, uint64_t ticks) {
@@ -109,7 +110,7 @@ class Recorder {
 
   const Options& options_;
   layout::SlotGeometry geometry_;
-  Symbolizer& symbolizer_;
+  stacks::Symbolizer& symbolizer_;
   Host host_;
   std::unique_ptr<trace::Sink> output_;
   MarkWriter marks_;

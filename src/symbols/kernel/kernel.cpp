@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::string_view kTypesFolder = "/sys/kernel/btf/";
 constexpr size_t kAddressDigits = 16;
+// Where the kernel's code is linked. A module's is linked at 0.
+constexpr uint64_t kKernelLinkAddress = 0xffffffff81000000;
 
 // A line is "ADDRESS KIND NAME", and for a module's symbol also a tab and "[MODULE]".
 std::optional<KernelSymbol> parse_symbol(std::string_view line) {
@@ -54,6 +56,11 @@ Result<std::unique_ptr<Kernel>> Kernel::open_symbols() {
   const auto unsorted = std::is_sorted_until(symbols.begin(), symbols.end(), by_address);
   std::stable_sort(unsorted, symbols.end(), by_address);
   std::inplace_merge(symbols.begin(), unsorted, symbols.end(), by_address);
+  for (std::string_view last; const KernelSymbol& symbol : symbols) {
+    if (!symbol.is_code || std::exchange(last, symbol.module) == symbol.module) continue;
+    const uint64_t linked_at = symbol.module == kKernelImage ? kKernelLinkAddress : 0;
+    kernel->biases_.try_emplace(symbol.module, LoadBias{symbol.address - linked_at});
+  }
   return kernel;
 }
 
@@ -70,6 +77,18 @@ const KernelSymbol* Kernel::function_at(uint64_t address) const {
   if (next == symbols_.begin()) return nullptr;
   const KernelSymbol& symbol = *std::prev(next);
   return symbol.is_code && address - symbol.address < size_of(symbol) ? &symbol : nullptr;
+}
+
+std::optional<trace::Symbol> Kernel::describe(uint64_t address) const {
+  const KernelSymbol* function = function_at(address);
+  if (function == nullptr) return std::nullopt;
+  const LoadBias bias = biases_.at(function->module);
+  const FileAddress start = bias.to_file(RuntimeAddress(function->address));
+  return trace::Symbol{.address = RuntimeAddress(address),
+                       .functions = {std::string(function->name)},
+                       .module = std::string(function->module),
+                       .file_address = bias.to_file(RuntimeAddress(address)),
+                       .code = {start, start + size_of(*function)}};
 }
 
 const KernelSymbol* Kernel::only_symbol(const std::string& name) {

@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "symbols/kernel/btf.h"
+#include "trace/items.h"
 
 namespace weft::symbols {
 
@@ -30,6 +31,8 @@ class Kernel {
   [[nodiscard]] uint64_t size_of(const KernelSymbol& symbol) const;
   // Null if there is none.
   [[nodiscard]] const KernelSymbol* function_at(uint64_t address) const;
+  // With its module, and its offset there. Nothing if the address is in no function.
+  [[nodiscard]] std::optional<trace::Symbol> describe(uint64_t address) const;
   // Null unless exactly one has the name.
   const KernelSymbol* only_symbol(const std::string& name);
 
@@ -40,6 +43,7 @@ class Kernel {
  private:
   std::string listing_;
   std::vector<KernelSymbol> symbols_;
+  std::map<std::string_view, LoadBias> biases_;  // by module
   std::map<std::string, const KernelSymbol*> only_symbols_;
   std::shared_ptr<Btf> types_;
   std::map<std::string, std::shared_ptr<Btf>, std::less<>> module_types_;

@@ -241,7 +241,7 @@ class FakeRecording {
   Mapping memory_ = must(Mapping::shared(file_->get(), 0, geometry_.file_size()));
   std::span<uint8_t> slot_ = memory_.bytes().subspan(geometry_.offset_of_slot(0));
   layout::Slot view_{slot_.first(map_.size), layout::Pool(slot_.subspan(geometry_.slot_room)), geometry_, 0};
-  recording::Symbolizer symbolizer_;
+  stacks::Symbolizer symbolizer_;
   Collector collector_;
 };
 

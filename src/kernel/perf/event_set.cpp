@@ -1,4 +1,4 @@
-#include "features/profile/event_set.h"
+#include "kernel/perf/event_set.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernel/perf_open.h"
+#include "kernel/perf/open.h"
 #include "process/access.h"
 #include "process/proc_files.h"
 
-namespace weft::profiling {
+namespace weft::kernel {
 namespace {
 
 constexpr int kOpeningAttempts = 8;
@@ -22,7 +22,7 @@ void EventSet::choose_units(const perf_event_attr& attributes) {
   if (is_counted_by_cores(attributes, kKinds)) {
     for (const CoreKind& kind : kKinds) {
       std::optional<perf_event_attr> own = event_for(kind, attributes);
-      if (own && kernel::open_perf_event(*own, 0, -1)) {
+      if (own && open_perf_event(*own, 0, -1)) {
         units_.push_back({*own, kind.cpus});
       } else {
         cores_left_out_.push_back(kind.name);
@@ -41,21 +41,19 @@ Result<void> EventSet::add(int32_t tid, bool on_each_cpu) {
     Unit& unit = units_[index];
     for (int cpu = on_each_cpu ? 0 : -1; cpu < cpus; cpu++) {
       if (on_each_cpu && !unit.cpus.empty() && !unit.cpus.contains(cpu)) continue;
-      Result<Descriptor> event = kernel::open_perf_event(unit.attributes, tid, cpu);
+      Result<Descriptor> event = open_perf_event(unit.attributes, tid, cpu);
       if (event) {
         events_.push_back({std::move(*event), cpu, index});
         continue;
       }
       // The thread has ended, or the CPU is off.
-      if (kernel::errno_of(event.error()) != ESRCH && kernel::errno_of(event.error()) != ENODEV)
-        return event.error();
+      if (errno_of(event.error()) != ESRCH && errno_of(event.error()) != ENODEV) return event.error();
     }
   }
   return {};
 }
 
-Result<EventSet> EventSet::open(perf_event_attr attributes, const kernel::SourceContext& context,
-                                Spread spread) {
+Result<EventSet> EventSet::open(perf_event_attr attributes, const SourceContext& context, Spread spread) {
   EventSet set;
   set.is_inherited_ = context.pid != 0;
   attributes.disabled = 1;
@@ -103,4 +101,4 @@ void EventSet::set_enabled(bool enabled) const {
     ioctl(event.descriptor.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-}  // namespace weft::profiling
+}  // namespace weft::kernel

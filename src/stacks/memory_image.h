@@ -7,10 +7,10 @@
 #include "base/descriptor.h"
 #include "process/proc_files.h"
 
-namespace weft::recording {
+namespace weft::stacks {
 
 // `wanted` is one of the module's mappings, and `maps` are all of the process's.
 Result<Descriptor> copy_image_from_memory(pid_t task, const process::MemoryMap& wanted,
                                           std::span<const process::MemoryMap> maps);
 
-}  // namespace weft::recording
+}  // namespace weft::stacks

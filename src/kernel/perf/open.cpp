@@ -1,4 +1,4 @@
-#include "kernel/perf_open.h"
+#include "kernel/perf/open.h"
 
 #include <linux/perf_event.h>
 #include <weft/perf_event.h>

@@ -10,7 +10,7 @@
 #include "process/proc_files.h"
 #include "symbols/module.h"
 
-namespace weft::recording {
+namespace weft::stacks {
 
 struct LoadedImage {
   symbols::Image image;
@@ -56,4 +56,8 @@ Result<void> refuse_go_program(const symbols::Module& executable);
 // `name` is a path, or a file name up to a `.` or a `-`.
 bool module_matches(const symbols::Module& module, std::string_view name);
 
-}  // namespace weft::recording
+}  // namespace weft::stacks
+
+namespace weft::recording {
+using stacks::LoadedImage;
+}

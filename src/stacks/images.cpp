@@ -1,4 +1,4 @@
-#include "recording/images.h"
+#include "stacks/images.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,9 +10,9 @@
 
 #include "base/descriptor_limit.h"
 #include "process/access.h"
-#include "recording/memory_image.h"
+#include "stacks/memory_image.h"
 
-namespace weft::recording {
+namespace weft::stacks {
 namespace {
 
 using process::MemoryMap;
@@ -211,4 +211,4 @@ bool module_matches(const symbols::Module& module, std::string_view name) {
                                                        std::filesystem::absolute(name, failure), failure);
 }
 
-}  // namespace weft::recording
+}  // namespace weft::stacks

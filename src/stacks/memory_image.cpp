@@ -1,4 +1,4 @@
-#include "recording/memory_image.h"
+#include "stacks/memory_image.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 
 #include "process/memory.h"
 
-namespace weft::recording {
+namespace weft::stacks {
 namespace {
 
 using process::MemoryMap;
@@ -94,4 +94,4 @@ Result<Descriptor> copy_image_from_memory(pid_t task, const MemoryMap& wanted,
   return copy;
 }
 
-}  // namespace weft::recording
+}  // namespace weft::stacks

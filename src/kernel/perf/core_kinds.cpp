@@ -1,10 +1,10 @@
-#include "features/profile/core_kinds.h"
+#include "kernel/perf/core_kinds.h"
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 
-namespace weft::profiling {
+namespace weft::kernel {
 namespace {
 
 // Such as "0-15,20".
@@ -62,4 +62,4 @@ CounterReading add_up_kinds(std::span<const CounterReading> by_kind) {
   return sum;
 }
 
-}  // namespace weft::profiling
+}  // namespace weft::kernel

@@ -1,5 +1,5 @@
 // The processor is made up: its description is in a folder like the kernel's.
-#include "features/profile/core_kinds.h"
+#include "kernel/perf/core_kinds.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <fstream>
 #include <tuple>
 
-namespace weft::profiling {
+namespace weft::kernel {
 namespace {
 
 std::vector<CoreKind> kinds_in(std::initializer_list<std::array<const char*, 3>> units) {
@@ -53,4 +53,4 @@ TEST(CoreKinds, TimeOnOneKindIsNoTurnThatTheOtherHasMissed) {
 }
 
 }  // namespace
-}  // namespace weft::profiling
+}  // namespace weft::kernel

@@ -5,11 +5,10 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "features/profile/core_kinds.h"
-#include "features/profile/events.h"
+#include "kernel/perf/core_kinds.h"
 #include "kernel/source.h"
 
-namespace weft::profiling {
+namespace weft::kernel {
 
 struct OpenEvent {
   Descriptor descriptor;
@@ -24,8 +23,7 @@ class EventSet {
 
   // It is off until set_enabled(), or until a launched command's exec. New threads inherit it, and with
   // --follow new processes.
-  static Result<EventSet> open(perf_event_attr attributes, const kernel::SourceContext& context,
-                               Spread spread);
+  static Result<EventSet> open(perf_event_attr attributes, const SourceContext& context, Spread spread);
 
   void set_enabled(bool enabled) const;
   [[nodiscard]] std::span<const OpenEvent> events() const { return events_; }
@@ -53,4 +51,4 @@ class EventSet {
   size_t doubtful_threads_ = 0;
 };
 
-}  // namespace weft::profiling
+}  // namespace weft::kernel

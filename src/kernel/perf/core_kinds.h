@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace weft::profiling {
+namespace weft::kernel {
 
 struct CoreKind {
   std::string name;  // such as cpu_atom
@@ -37,4 +37,4 @@ CounterReading operator+(const CounterReading& left, const CounterReading& right
 // Of the same threads. Each unit's event is enabled all the time, and runs while they are on its cores.
 CounterReading add_up_kinds(std::span<const CounterReading> by_kind);
 
-}  // namespace weft::profiling
+}  // namespace weft::kernel

@@ -1,0 +1,46 @@
+// The rings that an event writes its records to, one for each CPU.
+#pragma once
+
+#include <atomic>
+#include <map>
+
+#include "base/mapping.h"
+#include "kernel/perf/event_set.h"
+
+namespace weft::kernel {
+
+// A record's time is taken before it is written, so one that is this recent may not be in its ring yet.
+constexpr uint64_t kPerfWritingMarginNs = 5'000'000;
+
+class PerfRings {
+ public:
+  struct Counts {
+    uint64_t count = 0;
+    uint64_t lost = 0;  // records
+  };
+  // `record` starts with its header, and lives until it returns.
+  using Take = std::function<void(const perf_event_header& header, ByteView record)>;
+
+  Result<void> open(perf_event_attr attributes, const SourceContext& context);
+  // `size` is a power of two. After the error kernel.perf_memory, a smaller one can be tried.
+  Result<void> map(size_t size);
+  [[nodiscard]] const EventSet& events() const { return events_; }
+
+  // Empties the rings, one after the other.
+  void drain(const Take& take);
+  // It may be called while another thread drains.
+  [[nodiscard]] Counts read_counts() const;
+
+ private:
+  struct Ring {
+    int owner = -1;  // the event that it was mapped from
+    Mapping pages;
+  };
+
+  EventSet events_;
+  std::map<int, Ring> rings_;
+  Bytes wrapped_;
+  std::atomic<uint64_t> reported_lost_ = 0;
+};
+
+}  // namespace weft::kernel

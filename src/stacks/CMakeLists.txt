@@ -1,0 +1,1 @@
+weft_folder(stacks PUBLIC weft_patch weft_process)
