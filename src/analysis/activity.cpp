@@ -41,11 +41,17 @@ bool has_condition(const trace::Probe& probe) {
 
 }  // namespace
 
-uint64_t lost_in_all(const trace::Summary& summary) {
-  uint64_t lost = summary.sampling ? summary.sampling->lost : 0;
-  for (const trace::ProbeTotals& probe : summary.probes) lost += probe.lost();
-  for (const trace::KernelTotals& category : summary.kernel)
-    lost += category.lost_ring_full + category.lost_table_full;
+uint64_t ActivityReader::lost() const {
+  if (!summary_) return 0;
+  uint64_t lost = 0;
+  for (const trace::ProbeTotals& probe : summary_->probes) lost += probe.lost();
+  for (const trace::KernelTotals& category : summary_->kernel) lost += category.lost();
+  for (const auto& table : tables_) {
+    const auto column =
+        std::ranges::find(table->columns, "lost", &trace::Column::name) - table->columns.begin();
+    if (table->is_closing && !table->rows.empty())
+      lost += table->rows.front()[static_cast<size_t>(column)].count();
+  }
   return lost;
 }
 
@@ -63,6 +69,7 @@ Result<void> ActivityReader::accept(const trace::Item& item) {
                         [&](const trace::Events& events) { timeline_.add(events); },
                         [&](const trace::Watermark& watermark) { timeline_.advance(watermark); },
                         [&](const trace::Loss& loss) { mark_loss(loss); },
+                        [&](const trace::Tables& tables) { tables_ = tables.all; },
                         [&](const trace::Summary& summary) { summary_ = summary; }, [](const auto&) {}},
              item);
   return {};
@@ -79,7 +86,9 @@ void ActivityReader::mark_loss(const trace::Loss& loss) {
 }
 
 uint64_t ActivityReader::end_ns() const {
-  return std::max({last_ns_, run_.start.nanoseconds, summary_ ? summary_->end.nanoseconds : 0});
+  const uint64_t start = run_.start.nanoseconds;
+  const uint64_t length = summary_ ? std::max(summary_->end.nanoseconds, start) - start : 0;
+  return std::max(last_ns_, start + std::min(length, run_.to_ns));
 }
 
 Result<void> ActivityReader::finish() {
@@ -125,7 +134,7 @@ void ActivityReader::define(const trace::Schema& schema) {
   }
   if (schema.kind == trace::SchemaKind::kernel_event && kKernelRoles.contains(schema.name)) {
     known.role = kKernelRoles.at(schema.name);
-    knows_scheduling_ |= known.role == Role::switch_out;
+    kernel_roles_ |= 1U << static_cast<unsigned>(known.role);
   }
 }
 
@@ -210,11 +219,11 @@ void ActivityReader::follow_calls(KnownSchema& known, ThreadActivity& thread, co
     if (known.schema.kind == trace::SchemaKind::span_begin && known.schema.fields.size() <= 1) return;
   } else if (known.role == Role::whole_system_call) {
     const std::optional<syscalls::Call> call = syscalls::read_record(event.record);
-    if (!call || call->progress == syscalls::Progress::waiting) return;
+    if (!call) return;
     NameId& cached = known.names_by_number[call->number | uint64_t{call->is_32_bit} << 32];
     name = cached = cached != 0 ? cached : intern(call->name());
     kind = SpanKind::system_call;
-    duration = call->duration_ns;
+    if (call->progress != syscalls::Progress::waiting) duration = call->duration_ns;
   }
   if (!duration) return add_instant(thread, name, occurrence);
   end_span(thread, kind,
@@ -245,10 +254,17 @@ Waker ActivityReader::waker_of(const ThreadActivity& thread, const Occurrence& w
   return {intern(name.empty() ? "thread" : name), by};
 }
 
+// A filter can leave the one event of a pair without the other.
+bool ActivityReader::has_its_end(Role role) const {
+  if (role == Role::system_call_entry) return has(Role::system_call_exit);
+  if (role == Role::interrupt_entry) return has(Role::interrupt_exit);
+  return (role != Role::switch_out && role != Role::switch_in && role != Role::wakeup) || knows_scheduling();
+}
+
 void ActivityReader::follow_kernel(KnownSchema& known, ThreadActivity& thread, const Occurrence& occurrence) {
   const uint64_t now = occurrence.event.time_ns;
   Stretch& stretch = thread.stretch;
-  switch (known.role) {
+  switch (has_its_end(known.role) ? known.role : Role::instant) {
     case Role::system_call_entry:
       change_state(thread, now, RunState::running);
       stretch.system_call = name_in_first_field(known, occurrence.event.record);

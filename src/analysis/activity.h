@@ -72,8 +72,6 @@ class ActivityObserver {
   virtual void on_instant(NameId name, const Occurrence& occurrence) = 0;
 };
 
-uint64_t lost_in_all(const trace::Summary& summary);
-
 class ActivityReader final : public trace::Sink {
  public:
   explicit ActivityReader(ActivityObserver& observer);
@@ -85,8 +83,11 @@ class ActivityReader final : public trace::Sink {
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] const trace::Run& run() const { return run_; }
   [[nodiscard]] const std::optional<trace::Summary>& summary() const { return summary_; }
+  [[nodiscard]] const trace::TableList& tables() const { return tables_; }
+  // Events, hits and samples of all kinds.
+  [[nodiscard]] uint64_t lost() const;
   // Without it, every thread seems to run all the time.
-  [[nodiscard]] bool knows_scheduling() const { return knows_scheduling_; }
+  [[nodiscard]] bool knows_scheduling() const { return has(Role::switch_out) && has(Role::switch_in); }
   [[nodiscard]] uint64_t event_count() const { return event_count_; }
   [[nodiscard]] uint64_t end_ns() const;
 
@@ -132,6 +133,8 @@ class ActivityReader final : public trace::Sink {
     SpanNesting nesting;
   };
 
+  [[nodiscard]] bool has(Role role) const { return (kernel_roles_ >> static_cast<unsigned>(role) & 1) != 0; }
+  [[nodiscard]] bool has_its_end(Role role) const;
   void define(const trace::Schema& schema);
   void cast_probe(KnownSchema& known);
   void mark_loss(const trace::Loss& loss);
@@ -153,6 +156,7 @@ class ActivityReader final : public trace::Sink {
   SpanTracker static_spans_;
   trace::Run run_;
   std::optional<trace::Summary> summary_;
+  trace::TableList tables_;
   std::map<uint32_t, trace::Probe> probes_;
   std::unordered_map<std::string, uint32_t> plain_probes_;  // those without a condition, by location
   std::unordered_map<uint32_t, KnownSchema> schemas_;
@@ -161,7 +165,7 @@ class ActivityReader final : public trace::Sink {
   ThreadActivity* last_thread_ = nullptr;
   std::vector<std::string> names_{""};
   std::unordered_map<std::string, NameId> name_ids_{{"", 0}};
-  bool knows_scheduling_ = false;
+  uint32_t kernel_roles_ = 0;  // a bit for each that the trace has
   uint64_t event_count_ = 0;
   uint64_t last_ns_ = 0;
 };

@@ -1,4 +1,4 @@
-// Chooses events by time, thread and probe.
+// Chooses events and rows by time, thread and probe, once for all outputs.
 #pragma once
 
 #include <functional>
@@ -16,6 +16,7 @@ struct EventFilter {
   std::set<int32_t> threads;
   // A probe's id or location, or the name of a function or a kernel event. Wildcards count.
   std::vector<std::string> probes;
+  std::string options;  // as they were given
 
   [[nodiscard]] bool limits_events() const { return from_ns != 0 || to_ns != UINT64_MAX || !threads.empty(); }
   [[nodiscard]] bool is_empty() const { return !limits_events() && probes.empty(); }

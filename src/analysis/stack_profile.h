@@ -1,4 +1,4 @@
-// Weighted stacks and counted calls, whichever command recorded them: what pprof, folded and gmon export.
+// The stacks and calls of all tables together: what pprof, folded, gmon and the flame graph show.
 #pragma once
 
 #include <map>
@@ -48,8 +48,8 @@ struct StackProfile {
   };
 
   struct Stack {
-    std::vector<uint32_t> locations;  // innermost first, and at least one
-    std::string thread;               // its name, if known
+    std::vector<uint32_t> locations;                          // innermost first, and at least one
+    std::vector<std::pair<std::string, std::string>> labels;  // names and values
     bool is_cut = false;
     std::vector<int64_t> values;  // for each measure, of the innermost location alone
   };
@@ -64,9 +64,9 @@ struct StackProfile {
   std::vector<Measure> measures;
   size_t main_measure = 0;  // for formats that have room for one
   uint64_t period_ns = 0;   // if the main measure counts samples that each stand for this much time
-  uint64_t start_unix_ns = 0;
-  uint64_t duration_ns = 0;
-  std::vector<std::string> command;
+  std::optional<size_t> sampled_measure;  // what samples stand for
+  uint64_t mean_period = 0;               // in its unit
+  bool has_estimated_callers = false;
 
   std::vector<Module> modules;
   std::vector<Function> functions;
@@ -76,42 +76,14 @@ struct StackProfile {
   std::vector<Arc> arcs;
 };
 
-// Merges what is equal, so that a profile grows with the distinct stacks and not with time.
-class StackProfileBuilder {
- public:
-  // These give the index of the one that has been added before, if there is one.
-  size_t measure(std::string_view name, StackProfile::Unit unit);
-  // Only `functions` and `module` are needed; gmon also needs `file_address` and `code`.
-  uint32_t location(const trace::Symbol& symbol);
-
-  // From now on location_at() knows the symbol's address.
-  void name(const trace::Symbol& symbol);
-  uint32_t location_at(trace::AddressSpaceId space, uint64_t address);
-  // Of a value that has Encoding::stack.
-  std::vector<uint32_t> locations_of(trace::AddressSpaceId space, ByteView addresses);
-
-  size_t stack(std::vector<uint32_t> locations, bool is_cut = false, std::string_view thread = {});
-  void add(size_t stack, size_t measure, int64_t value);
-  void add_arc(uint32_t caller, uint32_t callee, uint64_t count);
-  // Keeps the names.
-  void forget_stacks();
-
-  StackProfile& profile() { return profile_; }
-
- private:
-  uint32_t module_of(const trace::Symbol& symbol);
-  uint32_t function_of(uint32_t module, const std::string& name, bool is_inlined);
-  uint32_t file_of(const std::string& path);
-
-  StackProfile profile_;
-  std::map<std::tuple<std::string, std::string, std::string>, uint32_t> modules_;
-  std::map<std::tuple<uint32_t, bool, std::string>, uint32_t> functions_;
-  std::unordered_map<std::string, uint32_t> files_{{"", 0}};
-  std::map<std::tuple<uint32_t, uint64_t, uint32_t>, uint32_t> locations_;
-  std::unordered_map<trace::AddressSpaceId, std::unordered_map<uint64_t, uint32_t>> named_;
-  std::unordered_map<std::string, size_t> stacks_;
-  std::map<std::pair<uint32_t, uint32_t>, size_t> arcs_;
+// A table of calls knows callers, not stacks.
+enum class Callers : uint8_t {
+  certain,    // a stack is cut at the first function that has several
+  estimated,  // its main measure is split among those, by the table's `total_ns`
 };
+
+// Of the tables that have measures and a stack, or a caller.
+StackProfile profile_of(const trace::TableList& tables, Callers callers = Callers::certain);
 
 // Values come from files, so a sum must not be undefined.
 inline void add_wrapping(int64_t& sum, int64_t value) {

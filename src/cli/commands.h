@@ -6,7 +6,6 @@
 namespace weft::cli {
 
 std::string_view version();
-std::vector<Feature> all_features();
 std::vector<Command> all_commands();
 
 // Those of no feature. Each is in the file of its name.

@@ -7,6 +7,7 @@
 #include "commands/messages.h"
 #include "error/catalogue.h"
 #include "outputs/escape.h"
+#include "outputs/json_writer.h"
 #include "outputs/line_output.h"
 
 namespace weft::cli {
@@ -31,16 +32,17 @@ std::vector<Verdict> verdicts_from(const Facilities& can) {
 }
 
 std::string verdict_as_json(const Verdict& verdict) {
-  std::vector<std::string> reasons;
-  for (const Obstacle& obstacle : verdict.obstacles) {
-    std::string line = outputs::format_error(obstacle.reason, outputs::Format::json);
-    line.resize(line.rfind('}'));
-    reasons.push_back(
-        line + ",\"fix\":" + (obstacle.fix.empty() ? "null" : outputs::json_string(obstacle.fix)) + "}");
-  }
-  return fmt::format(
-      "{{\"type\":\"check\",\"command\":\"{}\",\"works\":\"{}\",\"limits\":\"{}\",\"reasons\":[{}]}}\n",
-      verdict.command, verdict.status, fmt::join(verdict.limits, "; "), fmt::join(reasons, ","));
+  outputs::JsonWriter json;
+  json.open_line("check").member("command", verdict.command).member("works", verdict.status);
+  json.member("limits", fmt::to_string(fmt::join(verdict.limits, "; ")));
+  json.key("reasons").list(verdict.obstacles, [&](const Obstacle& obstacle) {
+    open_error_line(json, obstacle.reason);
+    json.key("fix").text_or_null(obstacle.fix);
+    json.close_object();
+  });
+  std::string line;
+  json.close_line(line);
+  return line;
 }
 
 // Each reason is given once, under a number.

@@ -6,13 +6,12 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "analysis/profile_feeders.h"
 #include "base/descriptor.h"
 #include "base/private_file.h"
 #include "cli/commands.h"
 #include "cli/reading_flags.h"
 #include "commands/messages.h"
-#include "outputs/page.h"
+#include "outputs/page/page.h"
 #include "outputs/perfetto.h"
 #include "outputs/profile_formats.h"
 #include "trace/file.h"
@@ -43,7 +42,8 @@ Result<trace::Replay> export_perfetto(const ExportOptions& options) {
 }
 
 Result<trace::Replay> export_page(const ExportOptions& options) {
-  const outputs::Page page = WEFT_TRY(outputs::make_page(WEFT_TRY(replayer_for(options.reading))));
+  const outputs::Page page = WEFT_TRY(outputs::make_page(
+      WEFT_TRY(replayer_for(options.reading)), WEFT_TRY(replayer_for({options.reading.path})), view_for));
   WEFT_TRY(write_exported(options.output, page.html));
   return page.replay;
 }
@@ -60,30 +60,30 @@ Result<void> choose_measure(analysis::StackProfile& profile, const std::string& 
   return error("export.no_such_measure", {{"measure", wanted}, {"measures", names}});
 }
 
-template <Result<void> (*Write)(const analysis::StackProfile&, const std::string& output)>
+template <Result<void> (*Write)(const outputs::RecordedStacks&, const std::string& output)>
 Result<trace::Replay> export_profile(const ExportOptions& options) {
-  analysis::ProfileReader reader;
+  outputs::RecordedStacks reader(view_for);
   const trace::Replay replay = WEFT_TRY(WEFT_TRY(replayer_for(options.reading))(reader));
-  analysis::StackProfile& profile = reader.profile();
+  analysis::StackProfile& profile = reader.profile;
   if (profile.measures.empty())
     return replay.damage.value_or(error("export.no_stacks", {{"path", options.reading.path}}));
   if (options.measure) WEFT_TRY(choose_measure(profile, *options.measure));
-  WEFT_TRY(Write(profile, options.output));
+  WEFT_TRY(Write(reader, options.output));
   return replay;
 }
 
-Result<void> write_folded(const analysis::StackProfile& profile, const std::string& output) {
-  return write_exported(output, outputs::folded_stacks(profile));
+Result<void> write_folded(const outputs::RecordedStacks& recorded, const std::string& output) {
+  return write_exported(output, outputs::folded_stacks(recorded.profile));
 }
 
-Result<void> write_pprof(const analysis::StackProfile& profile, const std::string& output) {
-  const std::optional<std::string> content = outputs::pprof_profile(profile);
+Result<void> write_pprof(const outputs::RecordedStacks& recorded, const std::string& output) {
+  const std::optional<std::string> content = outputs::pprof_profile(recorded);
   if (!content) return error("export.cannot_compress", {{"path", output}});
   return write_exported(output, *content);
 }
 
-Result<void> write_gmon(const analysis::StackProfile& profile, const std::string& folder) {
-  const std::vector<outputs::GmonFile> files = outputs::gmon_files(profile);
+Result<void> write_gmon(const outputs::RecordedStacks& recorded, const std::string& folder) {
+  const std::vector<outputs::GmonFile> files = outputs::gmon_files(recorded.profile);
   if (files.empty()) return error("export.no_addresses");
   if (folder == "-" || folder.empty())
     return error("export.cannot_make_folder", {{"path", folder}, {"errno", Errno{ENOTDIR}}});

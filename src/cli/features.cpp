@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "commands/feature.h"
 
 namespace weft {
 

@@ -5,14 +5,12 @@
 
 #include <algorithm>
 
-#include "outputs/doubts.h"
 #include "outputs/escape.h"
 #include "outputs/spelling.h"
 
 namespace weft::cli {
 namespace {
 
-using outputs::json_string;
 using symbols::Availability;
 using symbols::CodeSite;
 using symbols::Variable;
@@ -26,13 +24,9 @@ std::string position_text(const CodeSite& site) {
   return site.file.empty() ? "" : fmt::format("{}:{}", site.file, site.line);
 }
 
-std::string position_json(const CodeSite& site) {
-  if (site.file.empty()) return R"("file":null,"line":null)";
-  return fmt::format(R"("file":{},"line":{})", json_string(site.file), site.line);
-}
-
-std::string exactness_json(const CodeSite& site) {
-  return outputs::exactness_keys(outputs::none_or_one(site.doubt));
+void write_position(outputs::JsonWriter& json, const CodeSite& site) {
+  json.key("file").text_or_null(site.file);
+  json.member("line", site.file.empty() ? std::nullopt : std::optional(site.line));
 }
 
 std::string exactness_text(const CodeSite& site) {
@@ -84,34 +78,19 @@ std::vector<std::pair<std::string_view, Variable>> variables_of(const CodeSite& 
 
 }  // namespace
 
-Listing::Listing(bool json) : json_(json), output_(STDOUT_FILENO) {}
+Listing::Listing(bool json) : is_json_(json), output_(STDOUT_FILENO) {}
 
-void Listing::print_json(const std::string& line) {
-  output_.buffer().append("{").append(line).append("}\n");
+void Listing::end_json_line() {
+  json_.close_line(output_.buffer());
   output_.flush_if_full();
 }
 
 void Listing::print_section(const std::string& title, Table table) {
-  std::vector<size_t> widths;
-  for (auto& row : table) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t column = 0; column < row.size(); column++) {
-      row[column] = outputs::escape_for_terminal(row[column]);
-      widths[column] = std::max(widths[column], std::min(outputs::display_width(row[column]), kWidestColumn));
-    }
-  }
+  for (auto& row : table) std::ranges::transform(row, row.begin(), outputs::escape_for_terminal);
   std::string& out = output_.buffer();
   out.append(std::exchange(is_empty_, false) ? "" : "\n").append(outputs::escape_for_terminal(title)) += '\n';
-  for (const auto& row : table) {
-    size_t padding = 0;
-    for (size_t column = 0; column < row.size(); column++) {
-      padding += 2;
-      if (!row[column].empty()) out.append(std::exchange(padding, 0), ' ') += row[column];
-      padding += widths[column] - std::min(widths[column], outputs::display_width(row[column]));
-    }
-    out += '\n';
-    output_.flush_if_full();
-  }
+  outputs::append_columns(out, table, 0, kWidestColumn);
+  output_.flush_if_full();
 }
 
 void Listing::add_functions(const symbols::Module& module, const std::vector<ListedFunction>& functions) {
@@ -119,19 +98,19 @@ void Listing::add_functions(const symbols::Module& module, const std::vector<Lis
   Table table = {{"ADDRESS", "SIZE", "INLINED", "FUNCTION", "SOURCE"}};
   for (const auto& [site, size, inlined_copies] : functions) {
     const bool is_real = site.kind != CodeSite::Kind::inlined_entry;
-    if (json_) {
-      print_json(
-          fmt::format(R"("type":"function","name":{},"module":{},"address":{},"size":{},{},"inlined":{},{})",
-                      json_string(site.function), json_string(module.file_name()),
-                      is_real ? json_string(hex(site.address)) : "null", size, position_json(site),
-                      inlined_copies, exactness_json(site)));
+    if (is_json_) {
+      json_.open_line("function").member("name", site.function).member("module", module.file_name());
+      json_.member("address", is_real ? std::optional(hex(site.address)) : std::nullopt).member("size", size);
+      write_position(json_, site);
+      write_exactness(json_.member("inlined", inlined_copies), outputs::none_or_one(site.doubt));
+      end_json_line();
     } else {
       table.push_back({is_real ? hex(site.address) : "-", is_real ? std::to_string(size) : "-",
                        inlined_copies != 0 ? std::to_string(inlined_copies) : "-", site.function,
                        site.is_ifunc_resolver ? "(IFUNC)" : position_text(site), exactness_text(site)});
     }
   }
-  if (!json_)
+  if (!is_json_)
     print_section(module.path() + ": " + outputs::counted(functions.size(), "function"), std::move(table));
 }
 
@@ -139,17 +118,22 @@ void Listing::add_usdt_probes(const symbols::Module& module, const std::vector<s
   if (probes.empty()) return;
   Table table = {{"ADDRESS", "PROBE", "FUNCTION", "ARGUMENTS"}};
   for (const auto& [provider, name, site] : probes) {
-    if (json_) {
-      print_json(fmt::format(
-          R"("type":"usdt","provider":{},"name":{},"module":{},"address":"{}","function":{},"arguments":{},"semaphore":{})",
-          json_string(provider), json_string(name), json_string(module.file_name()), hex(site.address),
-          json_string(site.function), json_string(site.usdt_arguments), site.usdt_semaphore.has_value()));
+    if (is_json_) {
+      json_.open_line("usdt")
+          .member("provider", provider)
+          .member("name", name)
+          .member("module", module.file_name());
+      json_.member("address", hex(site.address))
+          .member("function", site.function)
+          .member("arguments", site.usdt_arguments);
+      json_.member("semaphore", site.usdt_semaphore.has_value());
+      end_json_line();
     } else {
       table.push_back(
           {hex(site.address), fmt::format("usdt:{}:{}", provider, name), site.function, site.usdt_arguments});
     }
   }
-  if (!json_)
+  if (!is_json_)
     print_section(module.path() + ": " + outputs::counted(probes.size(), "USDT site"), std::move(table));
 }
 
@@ -162,11 +146,13 @@ void Listing::add_lines(const symbols::Module& module, const std::vector<CodeSit
     const auto doubted =
         std::find_if(first, last, [](const CodeSite& site) { return site.doubt.has_value(); });
     const CodeSite& least_sure = doubted != last ? *doubted : *first;
-    if (json_) {
-      print_json(fmt::format(R"("type":"line",{},"module":{},"function":{},"address":"{}","sites":{},{})",
-                             position_json(*first), json_string(module.file_name()),
-                             json_string(first->function), hex(first->address), last - first,
-                             exactness_json(least_sure)));
+    if (is_json_) {
+      write_position(json_.open_line("line"), *first);
+      json_.member("module", module.file_name())
+          .member("function", first->function)
+          .member("address", hex(first->address));
+      write_exactness(json_.member("sites", last - first), outputs::none_or_one(least_sure.doubt));
+      end_json_line();
     } else {
       if (table.empty()) table.push_back({"LINE", "SITES", "ADDRESS", "FUNCTION"});
       table.push_back({std::to_string(first->line), std::to_string(last - first), hex(first->address),
@@ -185,50 +171,55 @@ void Listing::add_kernel_functions(const std::vector<symbols::KernelSite>& sites
   if (sites.empty()) return;
   Table table = {{"MODULE", "PROBE"}};
   for (const symbols::KernelSite& site : sites) {
-    if (json_) {
-      print_json(fmt::format(R"("type":"function","name":{},"module":{},"address":"{}","size":{})",
-                             json_string(site.code.function), json_string(site.module),
-                             hex(site.code.address), site.size));
+    if (is_json_) {
+      json_.open_line("function").member("name", site.code.function).member("module", site.module);
+      json_.member("address", hex(site.code.address)).member("size", site.size);
+      end_json_line();
     } else {
       table.push_back({site.module, "kernel:" + site.code.function});
     }
   }
-  if (!json_) print_section("kernel: " + outputs::counted(sites.size(), "function"), std::move(table));
+  if (!is_json_) print_section("kernel: " + outputs::counted(sites.size(), "function"), std::move(table));
 }
 
 void Listing::add_tracepoints(const std::vector<symbols::KernelSite>& sites) {
   if (sites.empty()) return;
   Table table = {{"MODULE", "PROBE"}};
   for (const symbols::KernelSite& site : sites) {
-    if (json_) {
-      print_json(fmt::format(R"("type":"tracepoint","group":{},"name":{},"module":{})",
-                             site.group.empty() ? "null" : json_string(site.group),
-                             json_string(site.code.function), json_string(site.module)));
+    if (is_json_) {
+      json_.open_line("tracepoint").key("group").text_or_null(site.group);
+      json_.member("name", site.code.function).member("module", site.module);
+      end_json_line();
     } else {
       table.push_back({site.module, fmt::format("tracepoint:{}:{}", site.group.empty() ? "*" : site.group,
                                                 site.code.function)});
     }
   }
-  if (!json_) print_section("kernel: " + outputs::counted(sites.size(), "tracepoint"), std::move(table));
+  if (!is_json_) print_section("kernel: " + outputs::counted(sites.size(), "tracepoint"), std::move(table));
 }
 
 void Listing::add_site(std::string_view module, const CodeSite& site, const symbols::Scope& scope,
                        bool is_return) {
   Table table;
-  std::vector<std::string> objects;
-  for (const auto& [role, variable] : variables_of(site, scope, is_return)) {
+  const auto variables = variables_of(site, scope, is_return);
+  for (const auto& [role, variable] : variables) {
     table.push_back(
         {std::string(role), variable.name, variable.type->name, std::string(status_of(variable))});
-    objects.push_back(fmt::format(R"({{"name":{},"role":"{}","type":{},"available":{},"status":"{}"}})",
-                                  json_string(variable.name), role, json_string(variable.type->name),
-                                  symbols::availability_of(variable) != Availability::none,
-                                  status_of(variable)));
   }
-  if (json_) {
-    print_json(fmt::format(
-        R"("type":"site","kind":"{}","function":{},"module":{},"address":"{}",{},{},"variables":[{}])",
-        kind_of(site), json_string(site.function), json_string(module), hex(site.address),
-        position_json(site), exactness_json(site), fmt::join(objects, ",")));
+  if (is_json_) {
+    json_.open_line("site")
+        .member("kind", kind_of(site))
+        .member("function", site.function)
+        .member("module", module);
+    write_position(json_.member("address", hex(site.address)), site);
+    write_exactness(json_, outputs::none_or_one(site.doubt));
+    json_.key("variables").objects(variables, [&](const auto& entry) {
+      const auto& [role, variable] = entry;
+      json_.member("name", variable.name).member("role", role).member("type", variable.type->name);
+      json_.member("available", symbols::availability_of(variable) != Availability::none)
+          .member("status", status_of(variable));
+    });
+    end_json_line();
     return;
   }
   // A tracepoint has no address, and the kernel may hide a function's.

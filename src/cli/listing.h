@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "outputs/line_output.h"
+#include "outputs/table_text.h"
 #include "symbols/kernel/kernel_scope.h"
 #include "symbols/scope.h"
 
@@ -31,12 +32,13 @@ class Listing {
   Result<void> finish();
 
  private:
-  using Table = std::vector<std::vector<std::string>>;
+  using Table = outputs::TextRows;
 
-  void print_json(const std::string& line);
+  void end_json_line();
   void print_section(const std::string& title, Table table);
 
-  bool json_;
+  bool is_json_;
+  outputs::JsonWriter json_;
   bool is_empty_ = true;
   outputs::LineOutput output_;
 };

@@ -54,6 +54,12 @@ Result<analysis::EventFilter> filter_of(const ReadingFlags& flags) {
     for (int32_t tid = 0; numbers >> tid;) filter.threads.insert(tid);
     if (!numbers.eof() || filter.threads.empty()) return error("usage.bad_thread", {{"value", list}});
   }
+  std::vector<std::string> options;
+  if (flags.from) options.push_back("--from " + *flags.from);
+  if (flags.to) options.push_back("--to " + *flags.to);
+  for (const std::string& list : flags.threads) options.push_back("--tid " + list);
+  for (const std::string& probe : flags.probes) options.push_back("--probe " + probe);
+  filter.options = fmt::to_string(fmt::join(options, " "));
   return filter;
 }
 
@@ -85,7 +91,7 @@ Result<trace::Replayer> replayer_for(const ReadingFlags& flags, Printing printin
     const uint64_t size = std::filesystem::file_size(path, has_no_size);
     ProgressLine progress(shows_progress && !has_no_size ? size : 0);
     const std::unique_ptr<trace::Sink> filtered = analysis::make_event_filter(filter, sink, notify);
-    return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered,
+    return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered, upgrade_totals,
                                     [&](uint64_t offset) { progress.update(offset); });
   });
 }

@@ -3,6 +3,7 @@
 #include "commands/messages.h"
 #include "outputs/line_output.h"
 #include "outputs/occurrences.h"
+#include "outputs/printer.h"
 #include "outputs/slow_call_lines.h"
 
 namespace weft::cli {
@@ -53,15 +54,16 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
     output.buffer() += outputs::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
   output.flush();
   WEFT_TRY(output.status());
-  if (const uint64_t lost = search.reader.summary() ? analysis::lost_in_all(*search.reader.summary()) : 0)
+  if (const uint64_t lost = search.reader.lost())
     show(error("report.slowest_after_loss", {{"count", lost}}), options.reading.json,
          outputs::Severity::notice);
   return replay;
 }
 
 Result<trace::Replay> report_everything(const ReportOptions& options) {
-  const auto printer = outputs::make_printer(
-      {.format = format_for(options.reading.json), .print_events = !options.totals_only});
+  const auto printer = outputs::make_printer({.format = format_for(options.reading.json),
+                                              .print_events = !options.totals_only,
+                                              .make_view = view_for});
   return WEFT_TRY(replayer_for(options.reading, options.totals_only ? Printing::totals : Printing::events))(
       *printer);
 }

@@ -7,19 +7,16 @@
 #include "commands/messages.h"
 #include "outputs/escape.h"
 #include "outputs/spelling.h"
-#include "outputs/style.h"
+#include "outputs/table_json.h"
 
 namespace weft::cli {
 namespace {
 
 using outputs::counted;
 using outputs::escape_for_terminal;
-using outputs::json_string;
 using recording::Answer;
 using recording::ProbeStatus;
 using recording::Verb;
-
-uint64_t lost_of(const trace::KernelTotals& totals) { return totals.lost_ring_full + totals.lost_table_full; }
 
 std::string mask_as_text(const Answer& answer) {
   const auto list = [](const std::vector<std::string>& names) {
@@ -47,7 +44,7 @@ std::string status_as_text(const Answer& answer) {
   constexpr std::string_view kKernelRow = "{:21}  {:>12}  {:>8}\n";
   if (!answer.kernel.empty()) text += '\n' + fmt::format(kKernelRow, "KERNEL", "EVENTS", "LOST");
   for (const trace::KernelTotals& totals : answer.kernel)
-    text += fmt::format(kKernelRow, escape_for_terminal(totals.category), totals.events, lost_of(totals));
+    text += fmt::format(kKernelRow, escape_for_terminal(totals.category), totals.events, totals.lost());
   return text;
 }
 
@@ -85,58 +82,37 @@ std::string answer_as_text(const Answer& answer) {
   return "";
 }
 
-std::string mask_as_json(const Answer& answer) {
-  const auto list = [](std::vector<std::string> names) {
-    for (std::string& name : names) name = json_string(name);
-    return fmt::format("[{}]", fmt::join(names, ","));
-  };
-  return fmt::format(R"("kernel":{},"static":{})", list(answer.kernel_categories),
-                     list(answer.static_categories));
-}
-
-// The line that ends a recording, with more members.
-std::string probes_as_json(const Answer& answer) {
-  const std::unique_ptr<outputs::Style> style = outputs::make_json_style();
-  std::string lines;
-  for (const auto& [probe, totals, is_removed, hits] : answer.probes) {
-    style->append_outcome(lines, {.location = probe.location, .totals = totals});
-    lines.insert(lines.rfind('}'), fmt::format(R"(,"text":{},"removed":{},"aggregated":{})",
-                                               json_string(probe.text), is_removed, hits.value_or(0)));
-  }
-  for (const trace::KernelTotals& totals : answer.kernel) style->append_kernel_outcome(lines, totals);
-  return lines;
-}
-
 std::string answer_as_json(const Answer& answer) {
-  const auto line = [](std::string_view type, const std::string& members = "") {
-    return fmt::format("{{\"type\":\"{}\"{}{}}}\n", type, members.empty() ? "" : ",", members);
-  };
-  switch (answer.verb) {
-    case Verb::status:
-      return line("status",
-                  fmt::format(R"("command":{},"pid":{},"weft_pid":{},"elapsed_ns":{},"paused":{},{})",
-                              json_string(answer.subcommand), answer.pid, answer.weft_pid, answer.elapsed_ns,
-                              answer.is_paused, mask_as_json(answer))) +
-             probes_as_json(answer);
-    case Verb::add:
-      return probes_as_json(answer);
-    case Verb::remove:
-      return line("removed", fmt::format(R"("id":{},"probe":{})", answer.probes.front().probe.id,
-                                         json_string(answer.probes.front().probe.location)));
-    case Verb::mask:
-      return line("mask", mask_as_json(answer));
-    case Verb::pause:
-      return line("paused");
-    case Verb::resume:
-      return line("resumed");
-    case Verb::reset:
-      return line("reset");
-    case Verb::clear:
-      return line("cleared");
-    case Verb::snapshot:
-      return line("snapshot", R"("path":)" + json_string(answer.path));
+  constexpr std::array kTypes = {"status",  "",      "removed",  "mask",   "paused",
+                                 "resumed", "reset", "snapshot", "cleared"};
+  const Verb verb = answer.verb;
+  outputs::JsonWriter json;
+  std::string lines;
+  if (verb != Verb::add) json.open_line(kTypes.at(static_cast<size_t>(verb)));
+  if (verb == Verb::status) {
+    json.member("command", answer.subcommand).member("pid", answer.pid).member("weft_pid", answer.weft_pid);
+    json.member("elapsed_ns", answer.elapsed_ns).member("paused", answer.is_paused);
   }
-  return "";
+  if (verb == Verb::status || verb == Verb::mask)
+    json.member("kernel", answer.kernel_categories).member("static", answer.static_categories);
+  if (verb == Verb::remove)
+    json.member("id", answer.probes.front().probe.id).member("probe", answer.probes.front().probe.location);
+  if (verb == Verb::snapshot) json.member("path", answer.path);
+  if (verb != Verb::add) json.close_line(lines);
+  if (verb != Verb::status && verb != Verb::add) return lines;
+  // The lines that end a recording, with more members.
+  for (const auto& [probe, totals, is_removed, hits] : answer.probes) {
+    open_probe_line(json, {.location = probe.location, .totals = totals});
+    json.member("text", probe.text)
+        .member("removed", is_removed)
+        .member("aggregated", hits.value_or(0))
+        .close_line(lines);
+  }
+  for (const trace::KernelTotals& totals : answer.kernel) {
+    open_category_line(json, totals);
+    json.close_line(lines);
+  }
+  return lines;
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "base/descriptor.h"
-#include "outputs/printers.h"
+#include "outputs/errors.h"
 
 namespace weft::cli {
 

@@ -6,11 +6,13 @@
 #include "base/private_file.h"
 #include "commands/ctl_answers.h"
 #include "commands/entry_flag.h"
+#include "commands/feature.h"
 #include "commands/messages.h"
 #include "commands/quantities.h"
 #include "commands/recording_file.h"
 #include "layout/thread_slot.h"
 #include "outputs/metrics.h"
+#include "outputs/printer.h"
 #include "trace/file.h"
 
 namespace weft::cli {
@@ -24,13 +26,14 @@ class Outputs final : public trace::Sink {
  public:
   static Result<std::unique_ptr<trace::Sink>> open(const RecordingFlags& options, RecordingFile& file) {
     auto outputs = std::make_unique<Outputs>();
-    outputs::PrintOptions printing{.format = format_for(options.json), .print_results = !options.output};
+    outputs::PrintOptions printing{
+        .format = format_for(options.json), .print_results = !options.output, .make_view = view_for};
     printing.print_results |= options.print_to || options.interval;
     printing.print_events = !options.output || options.print_to;
     outputs->shows_interims_ = options.interval.has_value();
     if (options.metrics) {
       const auto notify = [&options](const Error& it) { show(it, options.json, outputs::Severity::notice); };
-      outputs->metrics_ = WEFT_TRY(outputs::keep_metrics_in(*options.metrics, notify));
+      outputs->metrics_ = WEFT_TRY(outputs::keep_metrics_in(*options.metrics, view_for, notify));
     }
     if (options.print_to) {
       outputs->printed_ = WEFT_TRY(open_private_file(*options.print_to));
@@ -46,7 +49,10 @@ class Outputs final : public trace::Sink {
 
   Result<void> accept(const trace::Item& item) override {
     if (metrics_) WEFT_TRY(metrics_->accept(item));
-    if (!shows_interims_ && std::holds_alternative<trace::Interim>(item)) return {};
+    const auto* tables = std::get_if<trace::Tables>(&item);
+    const bool is_interim =
+        tables != nullptr ? tables->is_interim : std::holds_alternative<trace::Interim>(item);
+    if (is_interim && !shows_interims_) return {};
     for (const std::unique_ptr<trace::Sink>& sink : sinks_) WEFT_TRY(sink->accept(item));
     return {};
   }

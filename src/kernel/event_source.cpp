@@ -157,6 +157,7 @@ class EventSource final : public CategorySource {
     for (size_t category = 0; category < recorded.size(); category++) {
       trace::KernelTotals counted = writer_.totals_of(category, totals);
       add_losses(category, counted);
+      if (category == WEFT_SCHED) counted.lost_not_shown = not_shown.switches + not_shown.wakeups;
       const uint64_t missed =
           counted.lost_table_full + counted.lost_nested + (category == WEFT_SCHED ? not_shown.switches : 0);
       if (missed != 0 && settings_.serves_facts != 0 && kCategoriesOfFacts[category])

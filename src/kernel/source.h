@@ -30,8 +30,6 @@ class SourceOutput {
   virtual void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId /*space*/, ByteView record) {
     add(pid, tid, record, {});
   }
-  // For totals that are an item of their own.
-  virtual void report(const trace::Item& /*totals*/) {}
   void add(int32_t pid, int32_t tid, ByteView record) { add(pid, tid, record, {}); }
 };
 
@@ -40,6 +38,7 @@ struct SourceTotals {
   // It has an entry for each probe, whose `events` are counted already.
   trace::Summary& summary;
   std::vector<trace::Aggregate>& aggregates;
+  trace::TableList& tables;
   // How many records of the schema are in the trace: with an event limit, not all that were added.
   std::function<uint64_t(uint32_t schema)> events_of;
 };

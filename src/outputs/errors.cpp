@@ -1,3 +1,5 @@
+#include "outputs/errors.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,7 +7,7 @@
 
 #include "error/catalogue.h"
 #include "outputs/escape.h"
-#include "outputs/explanations.h"
+#include "outputs/json_writer.h"
 
 namespace weft::outputs {
 namespace {
@@ -14,30 +16,22 @@ namespace {
 constexpr size_t kContextSize = 60;
 
 struct JsonField {
-  std::string operator()(int64_t number) const { return std::to_string(number); }
-  std::string operator()(const std::string& text) const { return json_string(text); }
-  std::string operator()(const std::vector<std::string>& list) const {
-    std::string elements;
-    for (const std::string& text : list) elements += (elements.empty() ? "" : ",") + json_string(text);
-    return "[" + elements + "]";
-  }
-  std::string operator()(Errno cause) const {
+  JsonWriter& json;
+
+  void operator()(const auto& plain) const { json.value(plain); }
+  void operator()(Hex number) const { json.hex(number.value); }
+
+  void operator()(Errno cause) const {
     const char* name = strerrorname_np(cause.number);
-    return json_string(name != nullptr ? name : std::to_string(cause.number));
+    json.value(name != nullptr ? name : std::to_string(cause.number));
   }
-  std::string operator()(Hex number) const { return fmt::format("\"{:#x}\"", number.value); }
-  std::string operator()(const Excerpt& excerpt) const {
-    return fmt::format(R"({{"text":{},"offset":{},"length":{}}})", json_string(excerpt.text), excerpt.offset,
-                       excerpt.length);
+
+  void operator()(const Excerpt& excerpt) const {
+    json.open_object();
+    json.member("text", excerpt.text).member("offset", excerpt.offset).member("length", excerpt.length);
+    json.close_object();
   }
 };
-
-std::string json_line(const Error& failure, Severity severity) {
-  const std::optional<std::string> id = id_of(failure);
-  return fmt::format("{{\"type\":\"{}\",\"id\":{},\"name\":{},\"message\":{},\"fields\":{}}}\n",
-                     severity == Severity::error ? "error" : "notice", id ? json_string(*id) : "null",
-                     json_string(failure.name), json_string(message_of(failure)), json_fields(failure));
-}
 
 // Moves `offset` back to the start of its UTF-8 character.
 size_t character_start(std::string_view text, size_t offset) {
@@ -76,17 +70,35 @@ std::string caret_lines(const Excerpt& excerpt) {
 
 }  // namespace
 
-std::string json_fields(const Error& failure) {
-  std::string fields;
-  for (const ErrorField& field : failure.fields) {
-    fields +=
-        (fields.empty() ? "" : ",") + json_string(field.name) + ":" + std::visit(JsonField{}, field.value);
-  }
-  return "{" + fields + "}";
+void write_error_fields(JsonWriter& json, const Error& failure) {
+  json.key("fields").open_object();
+  for (const ErrorField& field : failure.fields) std::visit(JsonField{json.key(field.name)}, field.value);
+  json.close_object();
 }
 
+void open_error_line(JsonWriter& json, const Error& failure, Severity severity) {
+  json.open_line(severity == Severity::error ? "error" : "notice").member("id", id_of(failure));
+  json.member("name", failure.name).member("message", message_of(failure));
+  write_error_fields(json, failure);
+}
+
+void write_exactness(JsonWriter& json, std::span<const Error> doubts) {
+  json.member("exact", doubts.empty());
+  if (doubts.empty()) return;
+  json.key("doubts").objects(
+      doubts, [&](const Error& it) { json.member("reason", it.name).member("message", message_of(it)); });
+}
+
+std::string doubt_text(const Error& doubt) { return "not exact: " + message_of(doubt); }
+
 std::string format_error(const Error& failure, Format format, Severity severity) {
-  if (format == Format::json) return json_line(failure, severity);
+  if (format == Format::json) {
+    JsonWriter json;
+    std::string line;
+    open_error_line(json, failure, severity);
+    json.close_line(line);
+    return line;
+  }
   std::string lines = "weft: " + escape_for_terminal(message_of(failure)) + '\n';
   for (const ErrorField& field : failure.fields) {
     if (const auto* excerpt = std::get_if<Excerpt>(&field.value)) lines += caret_lines(*excerpt);

@@ -98,12 +98,6 @@ void append_quoted(std::string& out, std::string_view text, char quote) {
   out += quote;
 }
 
-std::string json_string(std::string_view text) {
-  std::string quoted;
-  append_json_string(quoted, text);
-  return quoted;
-}
-
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   append_escaped(out, text, '"', [&](Character character, std::string_view) {

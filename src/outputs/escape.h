@@ -12,7 +12,6 @@ std::string escape_for_terminal(std::string_view text);
 void append_quoted(std::string& out, std::string_view text, char quote = '"');
 
 // With its quotes. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
 void append_json_string(std::string& out, std::string_view text);
 
 // How many columns of a terminal escaped text takes.

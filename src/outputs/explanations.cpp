@@ -4,19 +4,21 @@
 #include <fmt/format.h>
 
 #include "outputs/escape.h"
+#include "outputs/json_writer.h"
 
 namespace weft::outputs {
 namespace {
 
 std::string explanation_as_json(const Explanation& it) {
-  const std::string message = it.meaning + (it.remedy.empty() ? "" : " " + it.remedy);
-  const std::string logged =
-      it.failure ? fmt::format(R"(,"failure":{},"unix_seconds":{})", *it.failure, it.unix_seconds) : "";
-  return fmt::format(
-      R"({{"type":"error","id":{},"name":{},"message":{},"fields":{},"source":{},"meaning":{},"remedy":{}{}}})"
-      "\n",
-      json_string(it.id), json_string(it.error.name), json_string(message), json_fields(it.error),
-      json_string(it.source), json_string(it.meaning), json_string(it.remedy), logged);
+  JsonWriter json;
+  json.open_line("error").member("id", it.id).member("name", it.error.name);
+  json.member("message", it.meaning + (it.remedy.empty() ? "" : " " + it.remedy));
+  write_error_fields(json, it.error);
+  json.member("source", it.source).member("meaning", it.meaning).member("remedy", it.remedy);
+  if (it.failure) json.member("failure", *it.failure).member("unix_seconds", it.unix_seconds);
+  std::string line;
+  json.close_line(line);
+  return line;
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "outputs/printers.h"
+#include "outputs/errors.h"
 
 namespace weft::outputs {
 
@@ -17,9 +17,6 @@ struct Explanation {
   std::optional<uint64_t> failure;
   uint64_t unix_seconds = 0;
 };
-
-// As one JSON object.
-std::string json_fields(const Error& failure);
 
 // Whole lines. As a row of a list, text has only the name and the meaning.
 std::string format_explanation(const Explanation& explanation, Format format, bool as_row = false);

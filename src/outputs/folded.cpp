@@ -22,12 +22,13 @@ std::string folded_stacks(const analysis::StackProfile& profile) {
   std::vector<std::string> names;
   names.reserve(profile.functions.size());
   for (const auto& function : profile.functions) names.push_back(folded_frame(function.name));
-  const bool tells_threads_apart =
-      std::ranges::adjacent_find(profile.stacks, std::not_equal_to(), &Stack::thread) != profile.stacks.end();
+  const bool tells_labels_apart =
+      std::ranges::adjacent_find(profile.stacks, std::not_equal_to(), &Stack::labels) != profile.stacks.end();
 
   std::map<std::string, int64_t> lines;
   for (const Stack& stack : profile.stacks) {
-    std::string line = tells_threads_apart && !stack.thread.empty() ? folded_frame(stack.thread) : "";
+    std::string line;
+    for (const auto& [name, value] : stack.labels) line += tells_labels_apart ? folded_frame(value) : "";
     if (stack.is_cut) line += folded_frame(kCutFrame);
     for (size_t depth = stack.locations.size(); depth-- > 0;) {
       const auto& frames = profile.locations[stack.locations[depth]].frames;

@@ -51,12 +51,20 @@ MetricLabels MetricLabels::with_bound(std::string_view bound) const {
   return more;
 }
 
-void MetricPage::add(const MetricFamily& family, const MetricLabels& labels, std::string_view value,
-                     std::string_view suffix) {
-  std::string& lines = families_[family.name];
-  if (lines.empty())
-    lines = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", family.name, family.help, family.type);
-  fmt::format_to(std::back_inserter(lines), "{}{}{{{}}} {}\n", family.name, suffix, labels.text(), value);
+void MetricPage::add(const std::string& name, std::string_view help, const MetricLabels& labels,
+                     std::string_view value) {
+  const bool is_bucket = name.ends_with("_bucket");
+  const bool is_part = is_bucket || name.ends_with("_sum") || name.ends_with("_count");
+  const std::string family = is_part ? name.substr(0, name.rfind('_')) : name;
+  std::string& lines = families_[family];
+  if (lines.empty()) {
+    const char* type = is_bucket                  ? "histogram"
+                       : is_part                  ? "summary"
+                       : name.ends_with("_total") ? "counter"
+                                                  : "gauge";
+    lines = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", family, help, type);
+  }
+  fmt::format_to(std::back_inserter(lines), "{}{{{}}} {}\n", name, labels.text(), value);
 }
 
 std::string MetricPage::text() const {

@@ -20,21 +20,16 @@ class MetricLabels {
   std::string text_;
 };
 
-struct MetricFamily {
-  std::string_view name;
-  std::string_view type;
-  std::string_view help;
-};
-
 // Keeps the samples of each family together, as the format demands.
 class MetricPage {
  public:
-  void add(const MetricFamily& family, const MetricLabels& labels, std::string_view value,
-           std::string_view suffix = "");
+  // The end of the name says the family's type. A histogram's buckets come before its _sum and its _count.
+  void add(const std::string& name, std::string_view help, const MetricLabels& labels,
+           std::string_view value);
   [[nodiscard]] std::string text() const;
 
  private:
-  std::map<std::string_view, std::string> families_;
+  std::map<std::string, std::string> families_;
 };
 
 }  // namespace weft::outputs

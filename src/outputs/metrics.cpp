@@ -2,212 +2,181 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <unordered_map>
 
-#include "analysis/call_table.h"
-#include "analysis/counter_ratios.h"
 #include "analysis/exactness.h"
-#include "analysis/syscall_totals.h"
-#include "analysis/tables.h"
-#include "base/overloaded.h"
 #include "base/replacement_file.h"
-#include "outputs/doubts.h"
-#include "outputs/lock_metrics.h"
 #include "outputs/metric_page.h"
-#include "outputs/values.h"
-#include "trace/records.h"
+#include "outputs/table_text.h"
 
 namespace weft::outputs {
 namespace {
 
-// Each row is at least one series, and Prometheus pays for every series that it has ever seen.
-constexpr size_t kMostRowsAsMetrics = 10'000;
+using trace::ColumnType;
+using trace::Role;
 
-namespace family {
+// Prometheus pays for every series that it has ever seen.
+constexpr size_t kMostSeriesOfATable = 10'000;
 
-constexpr MetricFamily kRunning{"weft_running", "gauge",
-                                "1 while the recording goes on, 0 once it has ended."};
-constexpr MetricFamily kHits{"weft_hits_total", "counter", "Hits of a count action."};
-constexpr MetricFamily kValue{"weft_value", "summary", "Values of a sum action."};
-constexpr MetricFamily kDuration{"weft_duration_seconds", "summary", "Durations of a sum action."};
-constexpr MetricFamily kMinimum{"weft_minimum", "gauge", "The least value of a min action."};
-constexpr MetricFamily kShortest{"weft_minimum_seconds", "gauge", "The least duration of a min action."};
-constexpr MetricFamily kMaximum{"weft_maximum", "gauge", "The greatest value of a max action."};
-constexpr MetricFamily kLongest{"weft_maximum_seconds", "gauge", "The greatest duration of a max action."};
-constexpr MetricFamily kValues{"weft_distribution", "histogram", "Values of a hist action."};
-constexpr MetricFamily kDurations{"weft_distribution_seconds", "histogram", "Durations of a hist action."};
-constexpr MetricFamily kRowsLeftOut{"weft_rows_left_out", "gauge", "Rows of a table that this file lacks."};
-constexpr MetricFamily kEvents{"weft_events_total", "counter", "Events that a probe has recorded."};
-constexpr MetricFamily kLost{"weft_lost_total", "counter", "Events and hits that a probe has lost."};
-constexpr MetricFamily kFaults{"weft_faults_total", "counter",
-                               "Hits at which a probe could not read a value."};
-constexpr MetricFamily kUnwound{"weft_unwound_total", "counter", "Calls that left without returning."};
-constexpr MetricFamily kExact{"weft_exact", "gauge",
-                              "1 if a probe's hits are the source's; else 0, for each reason."};
-constexpr MetricFamily kFunctionExact{"weft_function_exact", "gauge",
-                                      "1 if a function's calls are the source's; else 0, with the reason."};
-constexpr MetricFamily kKernelEvents{"weft_kernel_events_total", "counter",
-                                     "Kernel events that were recorded."};
-constexpr MetricFamily kKernelLost{"weft_kernel_lost_total", "counter", "Kernel events that were lost."};
-constexpr MetricFamily kCalls{"weft_syscalls_total", "counter", "System calls."};
-constexpr MetricFamily kCallErrors{"weft_syscall_errors_total", "counter", "System calls that failed."};
-constexpr MetricFamily kCallTime{"weft_syscall_seconds_total", "counter", "Time spent in system calls."};
-constexpr MetricFamily kSamples{"weft_samples_total", "counter", "Samples that were taken."};
-constexpr MetricFamily kSamplesLost{"weft_samples_lost_total", "counter", "Samples that were lost."};
-constexpr MetricFamily kUnsampled{"weft_unsampled_seconds_total", "counter",
-                                  "CPU time that is in no sample."};
-constexpr MetricFamily kPerfEvents{"weft_perf_events_total", "counter", "Occurrences of a perf event."};
-constexpr MetricFamily kPerfTime{"weft_perf_seconds_total", "counter", "The time on a perf event's clock."};
-constexpr MetricFamily kFunctionCalls{"weft_function_calls_total", "counter", "Calls of a function."};
-constexpr MetricFamily kSelfTime{"weft_function_self_seconds_total", "counter", "Time in a function itself."};
-constexpr MetricFamily kTotalTime{"weft_function_seconds_total", "counter",
-                                  "Time in a function and its callees."};
-
-}  // namespace family
-
-std::string metric_number(const analysis::Number& number, bool is_duration = false) {
-  const auto* integer = std::get_if<analysis::Int128>(&number);
-  if (integer != nullptr && !is_duration) return fmt::format("{}", *integer);
-  const double plain = integer != nullptr ? static_cast<double>(*integer) : std::get<double>(number);
+std::string metric_number(const trace::Cell& cell, bool is_duration) {
+  if (cell.get<trace::Integer>() != nullptr && !is_duration) return fmt::to_string(cell.integer());
+  const auto plain = static_cast<double>(cell.number());
   if (std::isnan(plain)) return "NaN";
   if (std::isinf(plain)) return plain > 0 ? "+Inf" : "-Inf";
   return fmt::format("{}", is_duration ? plain / 1e9 : plain);
 }
 
-// As in a table, but a string has no quotes, and a stack is one line.
-std::string label_value_of(const analysis::FieldValue& value, CodeNames names) {
-  std::string text;
-  if (takes_lines(value)) {
-    append_json_value(text, value, names);
-  } else {
-    append_text_value(text, value, names);
+// As in a table, but a string has no quotes, a frame is its name, and a stack is one line.
+std::string label_value_of(const trace::Table& table, size_t column, const trace::Cell& cell) {
+  if (const auto* stack = cell.get<trace::StackId>();
+      stack != nullptr && table.columns[column].type == ColumnType::stack) {
+    JsonWriter json;
+    Frames(*table.stacks, *stack).write_names(json);
+    return json.take();
   }
+  if (const trace::Symbol* symbol = table.symbol_in(cell)) return symbol->functions.front();
+  const std::string text = cell_text(table, column, cell);
   return text.size() >= 2 && text.front() == '"' && text.back() == '"' ? text.substr(1, text.size() - 2)
                                                                        : text;
 }
 
-// All rows have the same buckets, so that they can be added up.
-std::pair<size_t, size_t> buckets_in_use(const analysis::Table& table) {
-  size_t first = kHistogramBuckets;
+// The rows of a table that have the same labels.
+struct Series {
+  MetricLabels labels;
+  trace::Row sum;
+};
+
+// All series have the same buckets, so that they can be added up.
+void add_histograms(MetricPage& page, const trace::Column& column, size_t index,
+                    const std::map<std::string, Series>& all) {
+  size_t first = SIZE_MAX;
   size_t end = 0;
-  for (const analysis::Row& row : table.rows) {
-    for (size_t bucket = 0; bucket < row.totals.buckets.size(); bucket++) {
-      if (row.totals.buckets[bucket] == 0) continue;
+  for (const auto& [text, series] : all) {
+    const auto* histogram = series.sum[index].get<trace::Histogram>();
+    for (size_t bucket = 0; histogram != nullptr && bucket < histogram->buckets.size(); bucket++) {
+      if (histogram->buckets[bucket] == 0) continue;
       first = std::min(first, bucket);
       end = std::max(end, bucket + 1);
     }
   }
-  return {first, end};
-}
-
-void add_distribution(MetricPage& page, const MetricLabels& labels, const analysis::Totals& totals,
-                      std::pair<size_t, size_t> buckets, bool is_duration) {
-  const MetricFamily& chosen = is_duration ? family::kDurations : family::kValues;
-  uint64_t count = 0;
-  for (size_t bucket = buckets.first; bucket < buckets.second; bucket++) {
-    count += totals.buckets[bucket];
-    page.add(chosen, labels.with_bound(metric_number(analysis::bucket_bounds(bucket).high, is_duration)),
-             std::to_string(count), "_bucket");
+  for (const auto& [text, series] : all) {
+    const auto* histogram = series.sum[index].get<trace::Histogram>();
+    if (histogram == nullptr) continue;
+    uint64_t count = 0;
+    for (size_t bucket = first; bucket < end; bucket++) {
+      count += bucket < histogram->buckets.size() ? histogram->buckets[bucket] : 0;
+      const analysis::Int128 high = bucket_bounds(bucket).high;
+      const trace::Cell bound = histogram->is_of_floats
+                                    ? trace::Cell(std::nextafter(static_cast<double>(high + 1), -HUGE_VAL))
+                                    : high;
+      page.add(column.metric + "_bucket", column.help,
+               series.labels.with_bound(metric_number(bound, column.type == ColumnType::duration)),
+               std::to_string(count));
+    }
+    page.add(column.metric + "_bucket", column.help, series.labels.with_bound("+Inf"), std::to_string(count));
   }
-  page.add(chosen, labels.with_bound("+Inf"), std::to_string(count), "_bucket");
-  page.add(chosen, labels, std::to_string(count), "_count");
 }
 
-void add_table_metrics(MetricPage& page, const MetricLabels& of_probe, const analysis::Table& table) {
-  using Kind = trace::AggregateKind;
-  const trace::Aggregation& aggregation = table.aggregation;
-  const bool is_time = aggregation.is_duration && aggregation.kind != Kind::count;
-  MetricLabels of_table = of_probe.with("action", std::to_string(aggregation.action + 1));
-  if (!aggregation.expression.empty()) of_table = of_table.with("expression", aggregation.expression);
-  const std::pair<size_t, size_t> buckets = buckets_in_use(table);
-  const size_t shown = std::min(table.rows.size(), kMostRowsAsMetrics);
-  if (shown < table.rows.size())
-    page.add(family::kRowsLeftOut, of_table, std::to_string(table.rows.size() - shown));
+void add_measure(MetricPage& page, const trace::Column& column, const trace::Cell& cell,
+                 const MetricLabels& labels) {
+  if (const auto* doubts = cell.get<trace::Doubts>()) {
+    if (doubts->reasons.empty()) page.add(column.metric, column.help, labels, "1");
+    for (const Error& doubt : doubts->reasons)
+      page.add(column.metric, column.help, labels.with("reason", doubt.name), "0");
+  } else if (cell.get<trace::Integer>() != nullptr || cell.get<double>() != nullptr) {
+    page.add(column.metric, column.help, labels, metric_number(cell, column.type == ColumnType::duration));
+  }
+}
 
-  for (const analysis::Row& row : std::span(table.rows).first(shown)) {
-    if (!row.totals.value) continue;
+// Returns how many rows it has left out.
+size_t add_table_metrics(MetricPage& page, const MetricLabels& of_table, const trace::Table& table) {
+  std::vector<size_t> keys;
+  std::vector<size_t> measures;
+  for (size_t column = 0; column < table.columns.size(); column++) {
+    if (!table.columns[column].metric.empty())
+      (table.columns[column].role == Role::key ? keys : measures).push_back(column);
+  }
+  if (measures.empty()) return 0;
+  std::map<std::string, Series> all;
+  size_t left_out = 0;
+  for (const trace::Row& row : table.rows) {
     MetricLabels labels = of_table;
-    for (size_t index = 0; index < std::min(row.key.size(), table.key_names.size()); index++)
-      labels = labels.with(table.key_names[index], row.key[index]);
-    const std::string value = metric_number(*row.totals.value, is_time);
-    if (aggregation.kind == Kind::count) page.add(family::kHits, labels, value);
-    if (aggregation.kind == Kind::min)
-      page.add(is_time ? family::kShortest : family::kMinimum, labels, value);
-    if (aggregation.kind == Kind::max) page.add(is_time ? family::kLongest : family::kMaximum, labels, value);
-    if (aggregation.kind == Kind::hist) add_distribution(page, labels, row.totals, buckets, is_time);
-    if (aggregation.kind != Kind::sum) continue;
-    page.add(is_time ? family::kDuration : family::kValue, labels, value, "_sum");
-    page.add(is_time ? family::kDuration : family::kValue, labels, std::to_string(row.totals.count),
-             "_count");
-  }
-}
-
-void add_perf_metrics(MetricPage& page, const MetricLabels& labels, const trace::Summary& summary) {
-  if (const std::optional<trace::SamplingTotals>& samples = summary.sampling) {
-    page.add(family::kSamples, labels.with("event", samples->event), std::to_string(samples->taken));
-    page.add(family::kSamplesLost, labels.with("event", samples->event), std::to_string(samples->lost));
-    if (samples->unsampled_ns)
-      page.add(family::kUnsampled, labels.with("event", samples->event),
-               metric_number(analysis::Int128{*samples->unsampled_ns}, true));
-  }
-  for (const trace::Counter& counter : summary.counters) {
-    if (const std::optional<uint64_t> count = analysis::estimated_count(counter)) {
-      page.add(counter.is_duration ? family::kPerfTime : family::kPerfEvents,
-               labels.with("event", counter.event),
-               metric_number(analysis::Int128{*count}, counter.is_duration));
+    for (const size_t key : keys)
+      labels = labels.with(table.columns[key].metric, label_value_of(table, key, row[key]));
+    if (const auto known = all.find(labels.text()); known != all.end()) {
+      table.merge(known->second.sum, row);
+    } else if (all.size() < kMostSeriesOfATable) {
+      all.try_emplace(labels.text(), Series{labels, row});
+    } else {
+      left_out++;
     }
   }
-}
-
-void add_exactness(MetricPage& page, const MetricFamily& family, const MetricLabels& labels,
-                   std::span<const Error> doubts) {
-  if (doubts.empty()) page.add(family, labels, "1");
-  for (const Error& doubt : doubts) page.add(family, labels.with("reason", doubt.name), "0");
-}
-
-// The address keeps namesakes apart. The kernel's are a secret, but for their place in a page.
-void add_function_metrics(MetricPage& page, const MetricLabels& of_recording, const trace::CallGraph& graph) {
-  const std::vector<analysis::CallRow> rows = analysis::call_rows(graph);
-  const size_t shown = std::min(rows.size(), kMostRowsAsMetrics);
-  if (shown < rows.size()) page.add(family::kRowsLeftOut, of_recording, std::to_string(rows.size() - shown));
-  for (const auto& [function, tally, callers, callees] : std::span(rows).first(shown)) {
-    const uint64_t address =
-        graph.is_in_kernel ? function->address.value % kPageSize : function->address.value;
-    const MetricLabels labels = of_recording.with("function", function->name)
-                                    .with("module", std::string(analysis::module_name_of(*function)))
-                                    .with("address", fmt::format("{:#x}", address));
-    page.add(family::kFunctionCalls, labels, std::to_string(tally.calls));
-    add_exactness(page, family::kFunctionExact, labels, none_or_one(function->doubt));
-    page.add(family::kSelfTime, labels, metric_number(analysis::Int128{tally.self_ns}, true));
-    page.add(family::kTotalTime, labels, metric_number(analysis::Int128{tally.total_ns}, true));
+  for (const size_t measure : measures) add_histograms(page, table.columns[measure], measure, all);
+  for (const auto& [text, series] : all) {
+    for (const size_t measure : measures)
+      add_measure(page, table.columns[measure], series.sum[measure], series.labels);
   }
+  return left_out;
+}
+
+// All tables, and the counts of the closing summary as further ones.
+trace::TableList with_counts(const Results& results) {
+  const auto counter = [](const char* metric, const char* help) {
+    return trace::Column{"", ColumnType::count, Role::sum, "", metric, help};
+  };
+  const auto label = [](const char* name) {
+    return trace::Column{"", ColumnType::plain, Role::key, "", name};
+  };
+  trace::Table probes{
+      .columns = {label("probe"), label("probe_id"),
+                  counter("weft_events_total", "Events that a probe has recorded."),
+                  counter("weft_faults_total", "Hits at which a probe could not read a value."),
+                  counter("weft_unwound_total", "Calls that left without returning."),
+                  counter("weft_exact", "1 if a probe's hits are the source's; else 0, for each reason.")}};
+  trace::Table lost{.columns = {label("probe"), label("probe_id"), label("cause"),
+                                counter("weft_lost_total", "Events and hits that a probe has lost.")}};
+  for (const ProbeOutcome& outcome : results.probes) {
+    const trace::ProbeTotals& it = outcome.totals;
+    probes.rows.push_back({{outcome.location, it.probe, it.events, it.faults, it.unwound,
+                            trace::Doubts{analysis::doubts_about(it)}}});
+    lost.rows.push_back({{outcome.location, it.probe, "ring_full", it.lost_ring_full}});
+    lost.rows.push_back({{outcome.location, it.probe, "table_full", it.lost_table_full}});
+    lost.rows.push_back({{outcome.location, it.probe, "in_kernel", it.lost_in_kernel}});
+    if (it.lost_no_slot != 0) lost.rows.push_back({{outcome.location, it.probe, "no_slot", it.lost_no_slot}});
+  }
+  trace::Table kernel{.columns = {label("category"),
+                                  counter("weft_kernel_events_total", "Kernel events that were recorded.")}};
+  trace::Table kernel_lost{.columns = {label("category"), label("cause"),
+                                       counter("weft_kernel_lost_total", "Kernel events that were lost.")}};
+  for (const trace::KernelTotals& it : results.summary->kernel) {
+    kernel.rows.push_back({{it.category, it.events}});
+    kernel_lost.rows.push_back({{it.category, "ring_full", it.lost_ring_full}});
+    kernel_lost.rows.push_back({{it.category, "table_full", it.lost_table_full}});
+    kernel_lost.rows.push_back({{it.category, "nested", it.lost_nested}});
+    if (it.lost_not_shown != 0) kernel_lost.rows.push_back({{it.category, "not_shown", it.lost_not_shown}});
+  }
+  trace::TableList tables = results.all_tables();
+  for (trace::Table* table : {&probes, &lost, &kernel, &kernel_lost}) add_table(tables, std::move(*table));
+  return tables;
 }
 
 class MetricsFile final : public trace::Sink {
  public:
   // The node exporter joins all files of a folder, and the file's name keeps their series apart.
-  MetricsFile(std::string path, std::function<void(const Error&)> notify)
+  MetricsFile(std::string path, ViewMaker make_view, std::function<void(const Error&)> notify)
       : path_(std::move(path)),
         notify_(std::move(notify)),
-        labels_(MetricLabels().with("recording", std::filesystem::path(path_).stem().string())) {}
+        labels_(MetricLabels().with("recording", std::filesystem::path(path_).stem().string())),
+        totals_(make_view, {}, Format::text) {}
 
   Result<void> accept(const trace::Item& item) override {
-    std::visit(
-        Overloaded{[&](const trace::Probe& it) { locations_[it.id] = it.location; },
-                   [&](const trace::Schema& it) { define(it); },
-                   [&](const trace::Symbol& it) { symbols_.add(it); },
-                   [&](const trace::Events& it) { add_calls(it.records); },
-                   [&](const trace::Aggregate& it) { add(it); }, [&](const trace::Reset&) { calls_ = {}; },
-                   [&](const trace::CallGraph& it) { call_graphs_.take(it); },
-                   [&](const trace::Interim& it) {
-                     for (const trace::Aggregate& aggregate : it.aggregates) add(aggregate);
-                     if (it.summary) update(*it.summary, true);
-                   },
-                   [&](const trace::Summary& it) { update(it, false); }, [](const auto&) {}},
-        item);
+    totals_.take(item);
+    if (const auto* interim = std::get_if<trace::Interim>(&item)) {
+      for (const trace::Aggregate& aggregate : interim->aggregates) totals_.take(aggregate);
+      if (interim->summary) update(*interim->summary, true);
+    }
+    if (const auto* summary = std::get_if<trace::Summary>(&item)) update(*summary, false);
     return {};
   }
 
@@ -215,18 +184,14 @@ class MetricsFile final : public trace::Sink {
 
   Result<void> write(const trace::Summary& summary, bool is_running) {
     MetricPage page;
-    page.add(family::kRunning, labels_, is_running ? "1" : "0");
-    for (const analysis::Table& table : tables_.take())
-      add_table_metrics(page, labels_of(table.aggregation.probe), table);
-    add_counts(page, summary);
-    add_perf_metrics(page, labels_, summary);
-    for (const trace::CallGraph& graph : call_graphs_.all()) add_function_metrics(page, labels_, graph);
-    if (summary.locks) add_lock_metrics(page, labels_, *summary.locks);
-    for (const analysis::CallTotals& call : calls_.by_call()) {
-      const MetricLabels labels = labels_.with("syscall", call.name);
-      page.add(family::kCalls, labels, std::to_string(call.calls));
-      page.add(family::kCallErrors, labels, std::to_string(call.errors));
-      page.add(family::kCallTime, labels, metric_number(analysis::Int128{call.total_ns}, true));
+    page.add("weft_running", "1 while the recording goes on, 0 once it has ended.", labels_,
+             is_running ? "1" : "0");
+    for (const auto& table : with_counts(totals_.results(&summary))) {
+      MetricLabels labels = labels_;
+      for (const auto& [name, value] : table->labels) labels = labels.with(name, value);
+      if (const size_t left_out = add_table_metrics(page, labels, *table))
+        page.add(table->left_out_metric, "Rows of a table that this file lacks.", labels,
+                 std::to_string(left_out));
     }
     ReplacementFile file = WEFT_TRY(ReplacementFile::create(path_, ReplacementFile::Readers::as_before));
     WEFT_TRY(file.write(as_bytes(page.text())));
@@ -234,65 +199,6 @@ class MetricsFile final : public trace::Sink {
   }
 
  private:
-  void define(const trace::Schema& schema) {
-    schemas_[schema.id] = schema;
-    if (schema.kind == trace::SchemaKind::system_call) call_schemas_.push_back(schema.id);
-  }
-
-  void add_calls(ByteView records) {
-    if (call_schemas_.empty()) return;
-    while (const std::optional<trace::RecordFrame> frame = trace::first_record(records)) {
-      const bool is_call = std::ranges::count(call_schemas_, frame->schema) != 0;
-      if (const auto call = is_call ? syscalls::read_record(records.first(frame->size)) : std::nullopt)
-        calls_.add(*call);
-      records = records.subspan(frame->size);
-    }
-  }
-
-  void add(const trace::Aggregate& aggregate) {
-    const trace::Schema& keys = schemas_[aggregate.aggregation.schema];
-    tables_.add(aggregate, keys, [&](const trace::AggregateRow& row) {
-      analysis::Key key;
-      for (const trace::Field& field : keys.fields)
-        key.push_back(label_value_of({field, row.key}, {symbols_, row.space}));
-      return key;
-    });
-  }
-
-  MetricLabels labels_of(uint32_t probe) {
-    return labels_.with("probe", locations_[probe]).with("probe_id", std::to_string(probe));
-  }
-
-  void add_counts(MetricPage& page, const trace::Summary& summary) {
-    for (const trace::ProbeTotals& totals : summary.probes) {
-      const MetricLabels labels = labels_of(totals.probe);
-      page.add(family::kEvents, labels, std::to_string(totals.events));
-      page.add(family::kFaults, labels, std::to_string(totals.faults));
-      page.add(family::kUnwound, labels, std::to_string(totals.unwound));
-      add_exactness(page, family::kExact, labels, analysis::doubts_about(totals));
-      page.add(family::kLost, labels.with("cause", "ring_full"), std::to_string(totals.lost_ring_full));
-      page.add(family::kLost, labels.with("cause", "table_full"), std::to_string(totals.lost_table_full));
-      page.add(family::kLost, labels.with("cause", "in_kernel"), std::to_string(totals.lost_in_kernel));
-      if (totals.lost_no_slot != 0)
-        page.add(family::kLost, labels.with("cause", "no_slot"), std::to_string(totals.lost_no_slot));
-    }
-    // Two sources can have a category of the same name.
-    std::map<std::string, std::array<uint64_t, 4>> categories;
-    for (const trace::KernelTotals& totals : summary.kernel) {
-      std::array<uint64_t, 4>& sums = categories[totals.category];
-      sums = {sums[0] + totals.events, sums[1] + totals.lost_ring_full, sums[2] + totals.lost_table_full,
-              sums[3] + totals.lost_nested};
-    }
-    for (const auto& [category, sums] : categories) {
-      const auto [events, ring_full, table_full, nested] = sums;
-      const MetricLabels labels = labels_.with("category", category);
-      page.add(family::kKernelEvents, labels, std::to_string(events));
-      page.add(family::kKernelLost, labels.with("cause", "ring_full"), std::to_string(ring_full));
-      page.add(family::kKernelLost, labels.with("cause", "table_full"), std::to_string(table_full));
-      page.add(family::kKernelLost, labels.with("cause", "nested"), std::to_string(nested));
-    }
-  }
-
   // The recording goes on, and a run of failures is reported once.
   void update(const trace::Summary& summary, bool is_running) {
     const Result<void> written = write(summary, is_running);
@@ -303,21 +209,15 @@ class MetricsFile final : public trace::Sink {
   std::string path_;
   std::function<void(const Error&)> notify_;
   MetricLabels labels_;
-  std::map<uint32_t, std::string> locations_;
-  std::unordered_map<uint32_t, trace::Schema> schemas_;
-  std::vector<uint32_t> call_schemas_;
-  analysis::SymbolNames symbols_;
-  analysis::TableBuilder tables_;
-  analysis::SyscallTotals calls_;
-  analysis::CallGraphs call_graphs_;
+  Totals totals_;
   bool is_failing_ = false;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<trace::Sink>> keep_metrics_in(const std::string& path,
+Result<std::unique_ptr<trace::Sink>> keep_metrics_in(const std::string& path, ViewMaker make_view,
                                                      std::function<void(const Error&)> notify) {
-  auto file = std::make_unique<MetricsFile>(path, std::move(notify));
+  auto file = std::make_unique<MetricsFile>(path, make_view, std::move(notify));
   WEFT_TRY(file->write({}, true));
   return file;
 }

@@ -11,10 +11,8 @@ namespace weft::outputs {
 namespace {
 
 void visit_system_call(const syscalls::Call& call, const ValueVisitor& visitor) {
-  std::string arguments = call.name();
-  ValueWriter writer(arguments, Format::text);
-  write_arguments(writer, call);
-  visitor.text("call", arguments);
+  visitor.text("call",
+               call_text(call) + (call.progress == syscalls::Progress::waiting ? " ... waiting" : ""));
   if (call.progress != syscalls::Progress::returned) return;
   visitor.text("result", call.error_number() != 0 ? syscalls::errno_name(call.error_number())
                                                   : std::to_string(call.result));
@@ -45,25 +43,28 @@ void visit_values(const analysis::Occurrence& occurrence, const ValueVisitor& vi
 }
 
 std::string values_of(const analysis::Occurrence& occurrence, Format format) {
-  const bool is_json = format == Format::json;
   const CodeNames names{occurrence.symbols, occurrence.event.space};
+  if (format == Format::json) {
+    JsonWriter json;
+    json.open_object();
+    visit_values(
+        occurrence,
+        {[&](const analysis::FieldValue& it) { write_json_value(json.key(it.field().name), it, names); },
+         [&](std::string_view name, std::string_view text) { json.member(name, text); }});
+    json.close_object();
+    return json.take();
+  }
   std::string out;
-  const auto begin_value = [&](std::string_view name) {
-    if (!out.empty()) out += is_json ? "," : ", ";
-    out += is_json ? json_string(name) + ":" : escape_for_terminal(name) + " = ";
+  const auto add_text = [&](std::string_view name, std::string_view text) {
+    out.append(out.empty() ? "" : ", ").append(escape_for_terminal(name)).append(" = ").append(text);
   };
   const auto add_field = [&](const analysis::FieldValue& value) {
-    if (!is_json && value.field().name == "$duration") return;
-    begin_value(value.field().name);
-    if (is_json) append_json_value(out, value, names);
-    if (!is_json) append_text_value(out, value, names);
-  };
-  const auto add_text = [&](std::string_view name, std::string_view text) {
-    begin_value(name);
-    out += is_json ? json_string(text) : std::string(text);
+    if (value.field().name == "$duration") return;
+    add_text(value.field().name, "");
+    append_text_value(out, value, names);
   };
   visit_values(occurrence, {add_field, add_text});
-  return is_json ? "{" + out + "}" : out;
+  return out;
 }
 
 }  // namespace weft::outputs

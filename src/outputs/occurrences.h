@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "analysis/activity.h"
-#include "outputs/printers.h"
+#include "outputs/errors.h"
 #include "outputs/values.h"
 
 namespace weft::outputs {

@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "analysis/counter_ratios.h"
 #include "outputs/escape.h"
 #include "outputs/occurrences.h"
 #include "outputs/perfetto_packets.h"
@@ -24,7 +23,7 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
   Result<void> finish() override {
     WEFT_TRY(reader_.finish());
     for (auto& [id, thread] : threads_) write_state(thread);
-    if (reader_.summary()) write_totals(*reader_.summary());
+    write_totals();
     packets_.flush();
     return packets_.status();
   }
@@ -204,19 +203,24 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     tracks.state = stretch;
   }
 
-  void write_totals(const trace::Summary& summary) {
-    if (const uint64_t lost = analysis::lost_in_all(summary)) {
+  void write_totals() {
+    if (const uint64_t lost = reader_.lost()) {
       packets_.add_event(tracks_of({}).own, Type::instant, reader_.end_ns(), [&](Message& event) {
         PerfettoPackets::set_name(event, "lost in all", "mark");
         PerfettoPackets::annotate(event, "events", lost, false);
       });
     }
-    for (const trace::Counter& counter : summary.counters) {
-      const std::optional<uint64_t> count = analysis::estimated_count(counter);
-      if (!count) continue;
-      packets_.add_event(
-          packets_.add_track(0, counter.event, true), Type::counter, reader_.end_ns(),
-          [&](Message& event) { PerfettoPackets::set_counter(event, static_cast<double>(*count)); });
+    for (const auto& table : reader_.tables()) {
+      const auto measure =
+          std::ranges::find_if(table->columns, [](const trace::Column& it) { return !it.measure.empty(); });
+      if (measure == table->columns.end() || !table->stacks->stacks.empty()) continue;
+      for (const trace::Row& row : table->rows) {
+        const trace::Cell& cell = row[static_cast<size_t>(measure - table->columns.begin())];
+        if (cell.is_empty()) continue;
+        packets_.add_event(
+            packets_.add_track(0, row[0].text(), true), Type::counter, reader_.end_ns(),
+            [&](Message& event) { PerfettoPackets::set_counter(event, static_cast<double>(cell.number())); });
+      }
     }
   }
 

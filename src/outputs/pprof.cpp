@@ -13,10 +13,16 @@ namespace {
 // The field numbers are those of profile.proto. Its ids count from 1.
 class PprofEncoder {
  public:
-  explicit PprofEncoder(const analysis::StackProfile& profile) : profile_(profile) { text(""); }
+  explicit PprofEncoder(const RecordedStacks& recorded) : recorded_(recorded), profile_(recorded.profile) {
+    text("");
+  }
 
   std::string encode() {
-    for (const Profile::Measure& measure : profile_.measures) add_measure(measure);
+    for (const Profile::Measure& measure : profile_.measures) add_measure(kSampleType, measure);
+    if (profile_.sampled_measure) {
+      add_measure(kPeriodType, profile_.measures[*profile_.sampled_measure]);
+      writer_.add_uint64(kPeriod, profile_.mean_period);
+    }
     for (const Profile::Stack& stack : profile_.stacks) add_sample(stack);
     add_mappings();
     for (size_t index = 0; index < profile_.locations.size(); index++) add_location(index);
@@ -24,9 +30,9 @@ class PprofEncoder {
     for (const auto& [key, id] : function_ids_)
       add_function(id, profile_.functions[key.first].name, profile_.files[key.second]);
     add_function(function_ids_.size() + 1, kCutFrame, "");
-    writer_.add_uint64(kTime, profile_.start_unix_ns);
-    writer_.add_uint64(kDuration, profile_.duration_ns);
-    writer_.add_uint64(kComment, text(fmt::format("{}", fmt::join(profile_.command, " "))));
+    writer_.add_uint64(kTime, recorded_.run().start_unix_ns + recorded_.run().from_ns);
+    writer_.add_uint64(kDuration, recorded_.duration_ns());
+    writer_.add_uint64(kComment, text(fmt::format("{}", fmt::join(recorded_.run().command, " "))));
     writer_.add_uint64(kDefaultSampleType, text(profile_.measures[default_measure()].name));
     for (const std::string& entry : texts_) writer_.add_string(kStringTable, entry);
     return std::move(message_);
@@ -45,6 +51,8 @@ class PprofEncoder {
     kStringTable = 6,
     kTime = 9,
     kDuration = 10,
+    kPeriodType = 11,
+    kPeriod = 12,
     kComment = 13,
     kDefaultSampleType = 14,
   };
@@ -62,8 +70,8 @@ class PprofEncoder {
 
   [[nodiscard]] uint64_t cut_location_id() const { return profile_.locations.size() + 1; }
 
-  void add_measure(const Profile::Measure& measure) {
-    Message type(writer_, kSampleType);
+  void add_measure(Field field, const Profile::Measure& measure) {
+    Message type(writer_, field);
     type.add_uint64(1, text(measure.name));
     type.add_uint64(2, text(measure.unit == Profile::Unit::nanoseconds ? "nanoseconds" : "count"));
   }
@@ -75,19 +83,25 @@ class PprofEncoder {
     Message sample(writer_, kSample);
     sample.add_packed_uint64(1, ids.begin(), ids.end());
     sample.add_packed_int64(2, stack.values.begin(), stack.values.end());
-    if (stack.thread.empty()) return;
-    Message label(sample, 3);
-    label.add_uint64(1, text("thread"));
-    label.add_uint64(2, text(stack.thread));
+    for (const auto& [name, value] : stack.labels) {
+      Message label(sample, 3);
+      label.add_uint64(1, text(name));
+      label.add_uint64(2, text(value));
+    }
   }
 
-  // pprof takes the first for the program, whose entry is at the root of most stacks.
+  // pprof takes the first for the program. That is the busiest file that is no library.
   void add_mappings() {
-    std::vector<size_t> roots(profile_.modules.size());
-    for (const Profile::Stack& stack : profile_.stacks)
-      roots[profile_.locations[stack.locations.back()].module]++;
-    const auto program = static_cast<size_t>(std::ranges::max_element(roots) - roots.begin());
-    for (size_t step = 0; step < roots.size(); step++) add_mapping((program + step) % roots.size());
+    std::vector<std::pair<bool, size_t>> ranks;
+    for (const Profile::Module& it : profile_.modules)
+      ranks.emplace_back(
+          it.path.starts_with('/') && !it.name.ends_with(".so") && it.name.find(".so.") == std::string::npos,
+          0);
+    for (const Profile::Stack& stack : profile_.stacks) {
+      for (const uint32_t location : stack.locations) ranks[profile_.locations[location].module].second++;
+    }
+    const auto program = static_cast<size_t>(std::ranges::max_element(ranks) - ranks.begin());
+    for (size_t step = 0; step < ranks.size(); step++) add_mapping((program + step) % ranks.size());
   }
 
   // A mapping of all memory tells pprof that the addresses are the file's own.
@@ -129,6 +143,7 @@ class PprofEncoder {
     function.add_uint64(4, text(file));
   }
 
+  const RecordedStacks& recorded_;
   const Profile& profile_;
   std::string message_;
   Message writer_{message_};
@@ -160,8 +175,8 @@ std::optional<std::string> gzipped(std::string content) {
 
 }  // namespace
 
-std::optional<std::string> pprof_profile(const analysis::StackProfile& profile) {
-  return gzipped(PprofEncoder(profile).encode());
+std::optional<std::string> pprof_profile(const RecordedStacks& recorded) {
+  return gzipped(PprofEncoder(recorded).encode());
 }
 
 }  // namespace weft::outputs

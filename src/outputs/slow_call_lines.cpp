@@ -5,6 +5,7 @@
 #include <array>
 
 #include "outputs/escape.h"
+#include "outputs/json_writer.h"
 #include "outputs/spelling.h"
 
 namespace weft::outputs {
@@ -43,12 +44,6 @@ std::string words_for(const TimePart& part) {
       return part.where.empty() ? "on or off the CPU: recording with -k sched,syscalls tells which"
                                 : "not known: " + part.where;
   }
-}
-
-std::string duration_text(uint64_t duration_ns) {
-  std::string text;
-  append_duration(text, duration_ns);
-  return text;
 }
 
 struct SplitRow {
@@ -93,39 +88,37 @@ std::string slow_call_as_text(const SlowCall& call, size_t rank, uint64_t start_
                     : "");
 }
 
-std::string part_as_json(const TimePart& part) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? "null" : json_string(text); };
-  const std::string thread = part.waking_thread.tid != 0 ? std::to_string(part.waking_thread.tid) : "null";
-  return fmt::format(
-      R"({{"kind":"{}","ns":{},"times":{},"in":{},"woken_by":{},"woken_by_tid":{},"text":{}}})",
-      name_of_use(part.use), part.duration_ns, part.times, or_null(part.where), or_null(part.waker), thread,
-      json_string(words_for(part)));
-}
-
 std::string slow_call_as_json(const SlowCall& call, size_t rank) {
-  std::vector<std::string> parts;
-  std::vector<std::string> callees;
-  std::map<TimeUse, uint64_t> totals{{TimeUse::unknown, 0}};
-  for (const TimePart& part : call.parts) {
-    parts.push_back(part_as_json(part));
-    totals[part.use] += part.duration_ns;
-  }
-  callees.reserve(call.callees.size());
-  for (const analysis::CalleeTime& callee : call.callees)
-    callees.push_back(fmt::format(R"({{"name":{},"calls":{},"ns":{}}})", json_string(callee.name),
-                                  callee.calls, callee.duration_ns));
-  const TimeUse cause =
-      std::ranges::max_element(totals, {}, [](const auto& total) { return total.second; })->first;
-  return fmt::format(
-      R"({{"type":"slow_call","rank":{},"name":{},"time_ns":{},"pid":{},"tid":{},"duration_ns":{},"values":{},)"
-      R"("cause":"{}","parts":[{}],"callees":[{}],"self_ns":{},"callees_exact":{}}})"
-      "\n",
-      rank, json_string(call.name), call.begin_ns(), call.thread.pid, call.thread.tid, call.duration_ns,
-      call.values, name_of_use(cause), fmt::join(parts, ","), fmt::join(callees, ","), call.self_ns,
-      !call.callees_are_approximate);
+  JsonWriter json;
+  std::string line;
+  json.open_line("slow_call").member("rank", rank);
+  write_slow_call(json, call);
+  json.close_line(line);
+  return line;
 }
 
 }  // namespace
+
+void write_slow_call(JsonWriter& json, const SlowCall& call) {
+  std::map<TimeUse, uint64_t> totals{{TimeUse::unknown, 0}};
+  for (const TimePart& part : call.parts) totals[part.use] += part.duration_ns;
+  const TimeUse cause =
+      std::ranges::max_element(totals, {}, [](const auto& total) { return total.second; })->first;
+  json.member("name", call.name).member("time_ns", call.begin_ns()).member("pid", call.thread.pid);
+  json.member("tid", call.thread.tid).member("duration_ns", call.duration_ns).key("values").raw(call.values);
+  json.member("cause", name_of_use(cause)).key("parts").objects(call.parts, [&](const TimePart& part) {
+    const int32_t waker = part.waking_thread.tid;
+    json.member("kind", name_of_use(part.use)).member("ns", part.duration_ns).member("times", part.times);
+    json.key("in").text_or_null(part.where);
+    json.key("woken_by").text_or_null(part.waker);
+    json.member("woken_by_tid", waker != 0 ? std::optional(waker) : std::nullopt)
+        .member("text", words_for(part));
+  });
+  json.key("callees").objects(call.callees, [&](const analysis::CalleeTime& it) {
+    json.member("name", it.name).member("calls", it.calls).member("ns", it.duration_ns);
+  });
+  json.member("self_ns", call.self_ns).member("callees_exact", !call.callees_are_approximate);
+}
 
 std::string format_slow_call(const SlowCall& call, size_t rank, uint64_t start_ns, Format format) {
   return format == Format::json ? slow_call_as_json(call, rank) : slow_call_as_text(call, rank, start_ns);

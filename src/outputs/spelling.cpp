@@ -75,6 +75,12 @@ void append_duration(std::string& out, Int128 nanoseconds) {
   out += unit;
 }
 
+std::string duration_text(Int128 nanoseconds) {
+  std::string text;
+  append_duration(text, nanoseconds);
+  return text;
+}
+
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

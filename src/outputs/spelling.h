@@ -20,6 +20,7 @@ void append_floating(std::string& out, const analysis::Floating& value);
 // To four digits, with a unit: "850ns", "1.234ms".
 void append_duration(std::string& out, analysis::Int128 nanoseconds);
 
+std::string duration_text(analysis::Int128 nanoseconds);
 // "1 site", "2 sites".
 std::string counted(uint64_t count, std::string_view noun);
 

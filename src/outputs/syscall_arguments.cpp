@@ -16,6 +16,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "syscalls/socket_address.h"
 
@@ -43,7 +44,9 @@ struct CloneArguments {
 };
 
 void write_constants(ValueWriter& writer, const syscalls::Constants& set, uint64_t value) {
-  writer.word_from([&](std::string& out) { set.append(out, value); });
+  std::string names;
+  set.append(names, value);
+  writer.word(names);
 }
 
 void write_constants(ValueWriter& writer, std::string_view set, std::integral auto value) {
@@ -270,7 +273,7 @@ void write_argument(ValueWriter& writer, const Call& call, const Parameter& para
     default:
       if (content.is_present() && write_content(writer, parameter.form, content)) return;
       if (parameter.form == Form::fcntl_argument) return write_fcntl_number(writer, call);
-      writer.is_json() ? void(writer.out() += "null") : writer.pointer(value);
+      writer.unread_pointer(value);
   }
 }
 
@@ -302,7 +305,7 @@ std::span<const Parameter> parameters_of(const Call& call) {
 }
 
 void write_arguments(ValueWriter& writer, const Call& call) {
-  writer.open(writer.is_json() ? '{' : '(');
+  writer.open('(');
   const std::span<const Parameter> parameters = parameters_of(call);
   for (size_t index = 0; index < parameters.size(); index++) {
     const Parameter& parameter = parameters[index];
@@ -310,16 +313,25 @@ void write_arguments(ValueWriter& writer, const Call& call) {
     write_argument(writer.is_json() ? writer.member(parameter.name) : writer.element(), call, parameter,
                    index);
   }
-  writer.close(writer.is_json() ? '}' : ')');
+  writer.close(')');
 }
 
 void write_descriptor(ValueWriter& writer, int64_t number, const Content& file) {
   writer.number(number);
   if (writer.is_json() || !file.is_present()) return;
-  writer.out() += '<';
-  writer.out() += escape_for_terminal(file.bytes);
-  writer.mark_cut(file.is_truncated());
-  writer.out() += '>';
+  writer.word("<" + escape_for_terminal(file.bytes) + (file.is_truncated() ? "...>" : ">"));
+}
+
+std::string call_text(const Call& call) {
+  std::string text = call.name();
+  ValueWriter writer(text);
+  write_arguments(writer, call);
+  return text;
+}
+
+std::string failure_text(int number) {
+  const char* words = syscalls::is_restart_code(number) ? "Interrupted by a signal" : strerrordesc_np(number);
+  return syscalls::errno_name(number) + (words != nullptr ? fmt::format(" ({})", words) : "");
 }
 
 void write_mode(ValueWriter& writer, uint64_t mode) {

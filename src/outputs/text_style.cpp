@@ -7,7 +7,6 @@
 #include "outputs/message.h"
 #include "outputs/spelling.h"
 #include "outputs/style.h"
-#include "outputs/text_sections.h"
 
 namespace weft::outputs {
 namespace {
@@ -22,15 +21,6 @@ constexpr size_t kMostIndentedSpans = 32;
 // The column has room for this many, if there are spans.
 constexpr size_t kUsualSpanDepth = 3;
 constexpr size_t kRegistersPerLine = 4;
-
-struct Palette {
-  std::string_view faint;
-  std::string_view strong;
-  std::string_view name;
-  std::string_view reset;
-};
-
-constexpr Palette kColours{"\033[2m", "\033[1m", "\033[36m", "\033[0m"};
 
 void append_right_aligned(std::string& out, auto number, size_t width, char fill) {
   const fmt::format_int digits(number);
@@ -64,17 +54,17 @@ bool is_register_of_mark(const trace::Schema& schema, size_t field) {
 
 class TextStyle final : public Style {
  public:
-  explicit TextStyle(bool colour) : palette_(colour ? kColours : Palette{}) {}
-
-  void start(const trace::Run& run) override { start_ns_ = run.start.nanoseconds; }
+  explicit TextStyle(const Palette& palette) : palette_(palette) {}
 
   EventLayout lay_out(const trace::Schema& schema, std::string_view location) override {
     const std::string label = escape_for_terminal(label_of(schema, location));
-    EventLayout layout{.schema = schema,
-                       .heading = fmt::format("{}  {}", palette_.reset, painted(palette_.strong, label)),
-                       .heading_width = display_width(label)};
+    EventLayout layout{
+        .schema = schema,
+        .heading = fmt::format("{}  {}", palette_.reset, palette_.painted(palette_.strong, label)),
+        .heading_width = display_width(label)};
     for (const trace::Field& field : shown_fields(schema)) {
-      layout.field_prefixes.push_back(painted(palette_.name, escape_for_terminal(field.name)) + " = ");
+      layout.field_prefixes.push_back(palette_.painted(palette_.name, escape_for_terminal(field.name)) +
+                                      " = ");
     }
     if (schema.format) layout.format = trace::parse_message_format(*schema.format);
     const size_t room = analysis::is_of_span(schema.kind) ? kUsualSpanDepth * kSpanIndent : 0;
@@ -82,10 +72,11 @@ class TextStyle final : public Style {
     return layout;
   }
 
-  void append_event(std::string& out, const EventLayout& layout, const analysis::Event& event,
+  void append_event(const EventOutput& output, const EventLayout& layout, const analysis::Event& event,
                     CodeNames names) override {
+    std::string& out = output.out;
     if (!std::exchange(has_printed_, true)) append_column_titles(out);
-    const uint64_t elapsed = event.time_ns - std::min(event.time_ns, start_ns_);
+    const uint64_t elapsed = event.time_ns - std::min(event.time_ns, output.start_ns);
     out += palette_.faint;
     append_right_aligned(out, elapsed / kNsPerSecond, kSecondsWidth, ' ');
     out += '.';
@@ -110,36 +101,12 @@ class TextStyle final : public Style {
     out += '\n';
   }
 
-  [[nodiscard]] std::string key_cell(const analysis::FieldValue& value, CodeNames names) const override {
-    std::string cell;
-    append_text_value(cell, value, names);
-    return cell;
-  }
-
-  void append_table(std::string& out, const analysis::Table& table, std::string_view location) override {
-    if (std::exchange(has_printed_, true)) out += '\n';
-    out += painted(palette_.strong, table_title(table, location)) + '\n';
-    append_table_rows(out, table);
-  }
-
-  void append_outcome(std::string& out, const ProbeOutcome& outcome) const override {
-    append_closing_summary(out, outcome);
-  }
-
-  void append_kernel_outcome(std::string& out, const trace::KernelTotals& totals) const override {
-    append_closing_summary(out, totals);
-  }
-
  private:
-  [[nodiscard]] std::string painted(std::string_view colour, std::string_view text) const {
-    return fmt::format("{}{}{}", colour, text, palette_.reset);
-  }
-
   void append_column_titles(std::string& out) const {
     const std::string titles =
         fmt::format("{:>{}}  {:>{}}  {:{}}  VALUES", "SECONDS", kSecondsWidth + 1 + kFractionWidth, "TID",
                     kTidWidth, "PROBE", probe_width_);
-    out += painted(palette_.faint, titles) + '\n';
+    out += palette_.painted(palette_.faint, titles) + '\n';
   }
 
   static void append_span_duration(std::string& out, std::optional<uint64_t> nanoseconds) {
@@ -154,8 +121,8 @@ class TextStyle final : public Style {
   }
 
   void append_source_line(std::string& out, const trace::Schema& schema) const {
-    const std::string_view file = std::string_view(schema.file).substr(schema.file.rfind('/') + 1);
-    out += painted(palette_.faint, fmt::format("({}:{})", escape_for_terminal(file), schema.line));
+    const std::string_view file = file_name(schema.file);
+    out += palette_.painted(palette_.faint, fmt::format("({}:{})", escape_for_terminal(file), schema.line));
   }
 
   // Stacks go to stacks_.
@@ -183,7 +150,6 @@ class TextStyle final : public Style {
 
   Palette palette_;
   analysis::SpanTracker spans_;
-  uint64_t start_ns_ = 0;
   size_t probe_width_ = std::string_view("PROBE").size();
   bool has_printed_ = false;
   std::string stacks_;  // of the event at hand, to follow its line
@@ -191,6 +157,8 @@ class TextStyle final : public Style {
 
 }  // namespace
 
-std::unique_ptr<Style> make_text_style(bool colour) { return std::make_unique<TextStyle>(colour); }
+std::unique_ptr<Style> make_text_style(const Palette& palette) {
+  return std::make_unique<TextStyle>(palette);
+}
 
 }  // namespace weft::outputs

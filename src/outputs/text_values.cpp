@@ -26,7 +26,7 @@ bool is_set_of_flags(const trace::Type& type) {
 class TextValue : public ValueWalk<TextValue> {
  public:
   TextValue(std::string& out, const analysis::FieldValue& value, CodeNames names)
-      : ValueWalk(out, value, names) {}
+      : ValueWalk(value, names), out_(out) {}
 
  private:
   friend ValueWalk;
@@ -43,29 +43,7 @@ class TextValue : public ValueWalk<TextValue> {
     if (text.is_truncated()) out_ += "...";
   }
 
-  void write_stack(const SlotValue& stack) {
-    unsigned frame = 0;
-    const auto start_frame = [&] {
-      out_ += "\n    #";
-      append_integer(out_, frame);
-      out_ += frame++ < 10 ? "  " : " ";
-    };
-    for (ByteReader addresses(stack.bytes); addresses.remaining() >= sizeof(uint64_t);) {
-      const auto address = addresses.read<uint64_t>();
-      const trace::Symbol* symbol = names_.find(address);
-      if (symbol == nullptr) {
-        start_frame();
-        append_hex(out_, trace::address_in(address));
-        continue;
-      }
-      for (const std::string& function : symbol->functions) {
-        start_frame();
-        out_ += escape_for_terminal(function);
-        if (&function != &symbol->functions.back()) out_ += " (inlined)";
-      }
-    }
-    if (stack.is_truncated() || frame == 0) out_ += "\n    ...";
-  }
+  void write_stack(const SlotValue& stack) { Frames(names_.symbols, names_.space, stack).append_text(out_); }
 
   void write(Part part, unsigned depth) {
     if (!budget_.enter(depth)) return write_note("truncated");
@@ -217,6 +195,8 @@ class TextValue : public ValueWalk<TextValue> {
     }
     out_ += " = ";
   }
+
+  std::string& out_;
 };
 
 }  // namespace

@@ -22,8 +22,7 @@ class ValueWalk {
  private:
   friend Spelling;
 
-  ValueWalk(std::string& out, const analysis::FieldValue& value, CodeNames names)
-      : out_(out), value_(value), names_(names) {}
+  ValueWalk(const analysis::FieldValue& value, CodeNames names) : value_(value), names_(names) {}
 
   Spelling& spelling() { return static_cast<Spelling&>(*this); }
 
@@ -73,7 +72,6 @@ class ValueWalk {
     return !type.members.empty() && type.members[0].name == "__0";
   }
 
-  std::string& out_;
   const analysis::FieldValue& value_;
   CodeNames names_;
   analysis::WalkBudget budget_;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "analysis/field_value.h"
-#include "analysis/symbol_names.h"
+#include "outputs/frames.h"
 #include "trace/code_word.h"
 
 namespace weft::outputs {
@@ -30,8 +30,6 @@ bool takes_lines(const analysis::FieldValue& value);
 void append_text_value(std::string& out, const analysis::FieldValue& value, CodeNames names);
 
 // Returns whether some of the value was cut off.
-bool append_json_value(std::string& out, const analysis::FieldValue& value, CodeNames names);
-// NaN and the infinities are strings.
-void append_json_floating(std::string& out, const analysis::Floating& value);
+bool write_json_value(JsonWriter& json, const analysis::FieldValue& value, CodeNames names);
 
 }  // namespace weft::outputs

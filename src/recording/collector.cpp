@@ -258,16 +258,16 @@ std::vector<ThreadArea> Collector::live_areas() const {
   return areas;
 }
 
-Result<void> Collector::report_instrument(trace::Sink& sink, trace::Summary& summary) {
-  if (instrument_ == nullptr) return {};
+void Collector::report_instrument(Totals& totals) {
+  if (instrument_ == nullptr) return;
   const ClockSample now = sample_clocks();
   const double ticks_per_ns = static_cast<double>(now.ticks - created_.ticks) /
                               static_cast<double>(now.nanoseconds - created_.nanoseconds);
   const auto image_at = [&](trace::AddressSpaceId space, RuntimeAddress address) {
     return symbolizer_.space(space).image_at(address);
   };
-  return instrument_->report(
-      live_areas(), {sink, ticks_per_ns, [&] { return symbolizer_.lock_modules(); }, image_at, summary});
+  instrument_->report(live_areas(), {totals.tables, ticks_per_ns, [&] { return symbolizer_.lock_modules(); },
+                                     image_at, totals.summary});
 }
 
 size_t Collector::read_round(uint64_t now) {

@@ -58,7 +58,7 @@ class Collector {
   struct Totals {
     std::vector<trace::Aggregate> aggregates;
     trace::Summary summary;
-    std::vector<trace::Item> others;  // totals that are items of their own
+    trace::TableList tables;
   };
   // Called by run_completions().
   using Done = std::function<void(const Result<void>&)>;
@@ -154,7 +154,7 @@ class Collector {
   void close_thread(TargetReader& target, ThreadReader& thread, uint64_t ticks);
   [[nodiscard]] ThreadArea area_of(const TargetReader& target, const ThreadReader& thread) const;
   [[nodiscard]] std::vector<ThreadArea> live_areas() const;
-  Result<void> report_instrument(trace::Sink& sink, trace::Summary& summary);
+  void report_instrument(Totals& totals);
   size_t read_round(uint64_t now);
   layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);

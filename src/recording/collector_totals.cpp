@@ -100,7 +100,7 @@ void Collector::run_due_tasks() {
     const auto send_interim = [this, due = std::exchange(next_interim_ns_, UINT64_MAX)]() -> Result<void> {
       Result<Totals> totals = totals_so_far();
       if (totals) {
-        for (const trace::Item& item : totals->others) deliver(item);
+        if (!totals->tables.empty()) deliver(trace::Tables{totals->tables, true});
         deliver(
             trace::Interim{delivered_watermark(), std::move(totals->aggregates), std::move(totals->summary)});
       } else {
@@ -189,11 +189,9 @@ Result<Collector::Totals> Collector::totals_with(TableTotals tables) {
   const auto probe_of = [&](uint32_t schema) {
     return schema < schemas_.size() ? schemas_[schema].probe : 0;
   };
-  sink_->start_holding();
-  if (status_) check(report_instrument(*sink_, totals.summary));
+  if (status_) report_instrument(totals);
   Result<std::vector<trace::Aggregate>> of_sources =
-      feed_ ? feed_->add_totals(totals.summary, probe_of) : std::vector<trace::Aggregate>();
-  totals.others = sink_->stop_holding();
+      feed_ ? feed_->add_totals(totals.summary, totals.tables, probe_of) : std::vector<trace::Aggregate>();
   if (!of_sources) return of_sources.error();
   std::ranges::move(*of_sources, std::back_inserter(totals.aggregates));
   if (flight_) flight_->complete(totals.summary);
@@ -208,7 +206,7 @@ Result<void> Collector::write_snapshot(trace::Sink& sink) {
     Totals totals = WEFT_TRY(totals_so_far());
     WEFT_TRY(sink.accept(trace::Watermark{totals.summary.end.ticks, totals.summary.end}));
     for (trace::Aggregate& aggregate : totals.aggregates) WEFT_TRY(sink.accept(std::move(aggregate)));
-    for (const trace::Item& item : totals.others) WEFT_TRY(sink.accept(item));
+    if (!totals.tables.empty()) WEFT_TRY(sink.accept(trace::Tables{totals.tables}));
     std::ranges::move(notices, std::back_inserter(totals.summary.notices));
     return sink.accept(std::move(totals.summary));
   };
@@ -235,7 +233,7 @@ Result<trace::Summary> Collector::finish() {
   deliver(trace::Watermark{end.ticks, end});
   Totals totals = WEFT_TRY(totals_with(std::move(tables_)));
   for (trace::Aggregate& aggregate : totals.aggregates) deliver(std::move(aggregate));
-  for (const trace::Item& item : totals.others) deliver(item);
+  if (!totals.tables.empty()) deliver(trace::Tables{totals.tables});
   WEFT_TRY(status_);
   totals.summary.end = end;
   return std::move(totals.summary);

@@ -59,7 +59,7 @@ struct ThreadArea {
 };
 
 struct InstrumentOutput {
-  trace::Sink& sink;
+  trace::TableList& tables;
   double ticks_per_ns = 1;
   // For as long as the lock is held, modules can be read.
   std::function<std::unique_lock<std::mutex>()> lock_modules;
@@ -117,7 +117,7 @@ class Instrument {
   // For work that must go on while probes are paused.
   virtual void set_paused(bool /*paused*/, std::span<const ThreadArea> /*live*/) {}
   // Gives the totals so far. It can be called again and again, and last of all with no live thread.
-  virtual Result<void> report(std::span<const ThreadArea> live, const InstrumentOutput& output) = 0;
+  virtual void report(std::span<const ThreadArea> live, const InstrumentOutput& output) = 0;
 };
 
 }  // namespace weft::recording

@@ -42,7 +42,7 @@ class KernelFeed final : kernel::SourceOutput {
   // Stops the sources, and delivers all that is left.
   Result<void> drain();
   // `probe_of` knows the schemas of user probes. Returns the sources' aggregates.
-  Result<std::vector<trace::Aggregate>> add_totals(trace::Summary& summary,
+  Result<std::vector<trace::Aggregate>> add_totals(trace::Summary& summary, trace::TableList& tables,
                                                    const std::function<uint32_t(uint32_t schema)>& probe_of);
 
   void add_source(kernel::Source* source);
@@ -51,7 +51,6 @@ class KernelFeed final : kernel::SourceOutput {
 
  private:
   void define(const trace::Schema& schema) override;
-  void report(const trace::Item& totals) override { deliver_(totals); }
   void name(const trace::Symbol& symbol) override { deliver_(symbol); }
   void add(int32_t pid, int32_t tid, ByteView record, const layout::RingStamp& stamp) override;
   void add_in_space(int32_t pid, int32_t tid, trace::AddressSpaceId space, ByteView record) override;

@@ -13,9 +13,6 @@ Result<void> Preamble::accept(const trace::Item& item) {
              std::holds_alternative<trace::Schema>(item)) {
     definitions_.push_back(item);
     copy(item);
-  } else if (held_) {
-    held_->push_back(item);
-    return {};
   }
   return next_.accept(item);
 }

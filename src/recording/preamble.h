@@ -22,10 +22,6 @@ class Preamble final : public trace::Sink {
   // Returns its first failure, which is none of the recording's.
   Result<void> stop_copying();
 
-  // Until stop_holding(), the items that are no definitions are held back, and it returns them.
-  void start_holding() { held_.emplace(); }
-  std::vector<trace::Item> stop_holding() { return *std::exchange(held_, std::nullopt); }
-
  private:
   void copy(const trace::Item& item);
 
@@ -35,7 +31,6 @@ class Preamble final : public trace::Sink {
   SampleTally samples_;
   trace::Sink* copy_ = nullptr;
   Result<void> copied_;
-  std::optional<std::vector<trace::Item>> held_;
 };
 
 }  // namespace weft::recording

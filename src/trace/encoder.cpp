@@ -50,7 +50,9 @@ class ItemEncoder::Fields {
       writer_.add_uint64(number, static_cast<uint64_t>(value));
     } else if constexpr (kIsAddress<T>) {
       writer_.add_uint64(number, value.value);
-    } else {
+    } else if constexpr (Shared<T>) {
+      put(number, *value);
+    } else if constexpr (!std::is_same_v<T, OldTotals>) {
       std::string message;
       Fields fields(encoder_, chunk_, message);
       describe(fields, value);

@@ -13,6 +13,9 @@ template <typename T, typename Described>
 concept Is = std::same_as<std::remove_const_t<T>, Described>;
 
 template <typename T>
+concept Shared = std::same_as<T, std::shared_ptr<typename T::element_type>>;
+
+template <typename T>
 constexpr bool kIsAddress = std::is_same_v<T, FileAddress> || std::is_same_v<T, RuntimeAddress>;
 
 // Beside the items of a chunk: defines the next type. Types are numbered from 0 and refer to earlier ones.
@@ -29,10 +32,11 @@ void describe(auto& field, Is<Item> auto& item) {
   field.template one_of<Watermark>(7, item);
   field.template one_of<Aggregate>(8, item);
   field.template one_of<Summary>(9, item);
-  field.template one_of<CallGraph>(15, item);
+  field.template one_of<OldTotals>(15, item);
   field.template one_of<Interim>(24, item);
   field.template one_of<Reset>(25, item);
   field.template one_of<Loss>(26, item);
+  field.template one_of<Tables>(27, item);
 }
 
 void describe(auto& field, Is<ClockSample> auto& sample) {
@@ -284,104 +288,72 @@ void describe(auto& field, Is<KernelTotals> auto& totals) {
   field(4, totals.lost_table_full);
   field(5, totals.lost_nested);
   field(6, totals.is_ordered_by_time);
+  field(7, totals.lost_not_shown);
 }
 
-void describe(auto& field, Is<SamplingTotals> auto& totals) {
-  field(1, totals.event);
-  field(2, totals.frequency);
-  field(3, totals.period);
-  field(4, totals.by_ptrace);
-  field(5, totals.has_kernel);
-  field(6, totals.taken);
-  field(7, totals.lost);
-  field(8, totals.unresolved);
-  field(9, totals.cut_too_deep);
-  field(10, totals.cut_no_rule);
-  field(11, totals.unsampled_ns);
-  field(12, totals.threads_ended);
+void describe(auto& field, Is<Stacks::Stack> auto& stack) {
+  field(1, stack.symbols);
+  field(2, stack.is_cut);
 }
 
-void describe(auto& field, Is<Counter> auto& counter) {
-  field(1, counter.event);
-  field(2, counter.generic_name);
-  field(3, counter.is_duration);
-  field(4, counter.is_user_only);
-  field(5, counter.missing);
-  field(6, counter.count);
-  field(7, counter.enabled_ns);
-  field(8, counter.running_ns);
-  field(9, counter.elapsed_ns);
-  field(10, counter.cores_left_out);
+void describe(auto& field, Is<Stacks> auto& all) {
+  field(1, all.symbols);
+  field(2, all.stacks);
 }
 
-void describe(auto& field, Is<CalledFunction> auto& function) {
-  field(1, function.name);
-  field(2, function.module);
-  field(3, function.address);
-  field(4, function.size);
-  field(5, function.file);
-  field(6, function.line);
-  field(7, function.build_id);
-  field(8, function.doubt);
+void describe(auto& field, Is<Integer> auto& number) {
+  field(1, number.low);
+  field(2, number.high);
 }
 
-void describe(auto& field, Is<CallArc> auto& arc) {
-  field(1, arc.caller);
-  field(2, arc.callee);
-  field(3, arc.calls);
-  field(4, arc.self_ns);
-  field(5, arc.total_ns);
+void describe(auto& field, Is<Histogram> auto& histogram) {
+  field(1, histogram.buckets);
+  field(2, histogram.is_of_floats);
 }
 
-void describe(auto& field, Is<CallDoubts> auto& doubts) {
-  field(1, doubts.unwound);
-  field(2, doubts.entry_not_seen);
-  field(3, doubts.cut_at_tail_call);
-  field(4, doubts.too_deep);
-  field(5, doubts.caller_not_kept);
+void describe(auto& field, Is<Doubts> auto& doubts) { field(1, doubts.reasons); }
+
+void describe(auto& field, Is<Cell> auto& cell) {
+  field.template one_of<bool>(1, cell.value);
+  field.template one_of<Integer>(2, cell.value);
+  field.template one_of<double>(3, cell.value);
+  field.template one_of<std::string>(4, cell.value);
+  field.template one_of<StackId>(5, cell.value);
+  field.template one_of<Histogram>(6, cell.value);
+  field.template one_of<Doubts>(7, cell.value);
+  field.template one_of<Names>(8, cell.value);
 }
 
-void describe(auto& field, Is<CallGraph> auto& graph) {
-  field(1, graph.is_in_kernel);
-  field(2, graph.functions);
-  field(3, graph.arcs);
-  field(4, graph.doubts);
-  field(5, graph.overhead_ns);
+void describe(auto& field, Is<Row> auto& row) { field(1, row.cells); }
+
+void describe(auto& field, Is<Column> auto& column) {
+  field(1, column.name);
+  field(2, column.type);
+  field(3, column.role);
+  field(4, column.title);
+  field(5, column.metric);
+  field(6, column.help);
+  field(7, column.measure);
+  field(8, column.in_json);
 }
 
-void describe(auto& field, Is<LockTotals> auto& row) {
-  field(1, row.pid);
-  field(2, row.address);
-  field(3, row.name);
-  field(4, row.kind);
-  field(5, row.site);
-  field(6, row.has_holds);
-  field(7, row.count);
-  field(8, row.holds);
-  field(9, row.hold_total_ns);
-  field(10, row.hold_max_ns);
-  field(11, row.contended);
-  field(12, row.wait_total_ns);
-  field(13, row.wait_max_ns);
-  field(14, row.blocked_others);
-  field(15, row.blocked_others_ns);
-  field(16, row.failed_tries);
-  field(17, row.timeouts);
+void describe(auto& field, Is<Table> auto& table) {
+  field(1, table.name);
+  field(2, table.title);
+  field(3, table.columns);
+  field(4, table.rows);
+  field(5, table.stacks);
+  field(6, table.warning);
+  field(7, table.is_closing);
+  field(8, table.tolerates_filters);
+  field(9, table.is_sampled);
+  field(10, table.main_measure);
+  field(11, table.left_out_metric);
 }
 
-void describe(auto& field, Is<OpenLock> auto& open) {
-  field(1, open.row);
-  field(2, open.tid);
-  field(3, open.is_waiting);
-  field(4, open.duration_ns);
-}
-
-void describe(auto& field, Is<LockTable> auto& table) {
-  field(1, table.is_in_kernel);
-  field(2, table.sites);
-  field(3, table.rows);
-  field(4, table.open);
-  field(5, table.lost);
+void describe(auto& field, Is<Tables> auto& tables) {
+  field(1, tables.all);
+  field(2, tables.is_interim);
 }
 
 void describe(auto& field, Is<Summary> auto& summary) {
@@ -389,9 +361,7 @@ void describe(auto& field, Is<Summary> auto& summary) {
   field(2, summary.probes);
   field(3, summary.notices);
   field(4, summary.kernel);
-  field(10, summary.sampling);
-  field(11, summary.counters);
-  field(19, summary.locks);
+  for (const uint32_t number : {10U, 11U, 19U}) field(number, summary.old_totals);
   field(24, summary.memory_added);
   field(25, summary.longest_pause_ns);
 }

@@ -20,9 +20,12 @@ struct Replay {
   std::optional<Error> damage;  // the file is cut short or corrupt; all before that was replayed
 };
 
+// Makes a command's tables of its messages in format 1. Empty if one is malformed.
+using Upgrade = std::optional<TableList> (*)(std::string_view subcommand, std::span<const OldTotals> old);
+
 // Gives each item to `sink`, in bounded memory, and then finishes it. `on_progress` hears, before the items
-// of each chunk, where in the file that ends.
-Result<Replay> replay_trace_file(const std::string& path, Sink& sink,
+// of each chunk, where in the file that ends. Without `upgrade`, a file of format 1 gives no Tables.
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink, Upgrade upgrade = nullptr,
                                  const std::function<void(uint64_t offset)>& on_progress = {});
 
 // Does that for one file, each time that it is called.

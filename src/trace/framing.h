@@ -13,7 +13,7 @@ namespace weft::trace {
 // The first byte and the line ends show a file that was copied as text.
 constexpr std::array<uint8_t, 8> kMagic = {0x89, 'W', 'E', 'F', 'T', '\r', '\n', 0x1a};
 // Raised only for a change that an older reader would misread. New fields and items need none.
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
 
 struct FileHeader {
   std::array<uint8_t, 8> magic = kMagic;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "error/result.h"
 #include "trace/schema.h"
+#include "trace/table.h"
 
 namespace weft::trace {
 
@@ -23,6 +24,11 @@ struct Run {
   uint64_t start_unix_ns = 0;
   double ticks_per_ns = 1;  // a first estimate, for times that no two clock samples enclose
   std::string machine;      // its name, kernel and processors
+
+  // A filter sets these, and no file holds them.
+  std::string filter;    // its options
+  uint64_t from_ns = 0;  // since the start
+  uint64_t to_ns = UINT64_MAX;
 };
 
 // Comes before the schemas of its probe.
@@ -30,30 +36,6 @@ struct Probe {
   uint32_t id = 0;       // from 1
   std::string location;  // as typed
   std::string text;      // the whole probe
-};
-
-// Names the code addresses of one process for as long as no library is unloaded from it.
-using AddressSpaceId = uint32_t;
-
-struct SourceLine {
-  std::string file;  // empty if unknown
-  uint32_t line = 0;
-};
-
-// Comes before the first record that holds the address: in a stack, as a code address, or as a pointer to
-// a function. An address that has no name gets no item.
-struct Symbol {
-  AddressSpaceId space = 0;
-  RuntimeAddress address;
-  std::vector<std::string> functions;  // innermost first: several where functions were inlined
-  std::string module;
-
-  // For profiles and their exports. Each is empty or zero where it is not known.
-  std::vector<SourceLine> lines;  // where in each of `functions`
-  FileAddress file_address;       // of a byte of the instruction; for a return address, of the call
-  FileRange code;                 // the piece of the outermost function that holds it
-  std::string path;               // of the module
-  std::string build_id;           // in hexadecimal
 };
 
 // Whole records of one thread, in the order of their ticks. The bytes live until `accept` returns.
@@ -146,115 +128,20 @@ struct KernelTotals {
   // The kernel skipped a program that would have run inside itself. The event may have been any process's.
   uint64_t lost_nested = 0;
   bool is_ordered_by_time = false;  // and not exactly, among the thread's user events
+  uint64_t lost_not_shown = 0;      // switches and wake-ups that the kernel kept from its tracepoints
+
+  [[nodiscard]] uint64_t lost() const { return lost_ring_full + lost_table_full + lost_not_shown; }
 };
 
-// How `weft profile` did.
-struct SamplingTotals {
-  std::string event;
-  uint64_t frequency = 0;  // one of these two
-  uint64_t period = 0;
-  bool by_ptrace = false;
-  bool has_kernel = false;
-  uint64_t taken = 0;
-  uint64_t lost = 0;
-  uint64_t unresolved = 0;  // samples in code that has no name
-  // Samples whose stacks end before the outermost frame.
-  uint64_t cut_too_deep = 0;
-  uint64_t cut_no_rule = 0;
-  // What a thread does after its last sample is in none.
-  std::optional<uint64_t> unsampled_ns;
-  uint64_t threads_ended = 0;
+// The totals that a feature keeps. They come before the Interim or the Summary, and replace those before.
+struct Tables {
+  TableList all;
+  bool is_interim = false;
 };
 
-// One event of `weft stat`. The two times differ when events took turns on too few counters.
-struct Counter {
-  std::string event;
-  std::string generic_name;  // the kernel's, whichever alias was typed; empty for other events
-  bool is_duration = false;
-  bool is_user_only = false;
-  std::string missing;  // why it was not counted: "unsupported" or "forbidden"
-  uint64_t count = 0;
-  uint64_t enabled_ns = 0;
-  uint64_t running_ns = 0;
-  uint64_t elapsed_ns = 0;                  // on the wall clock, without pauses
-  std::vector<std::string> cores_left_out;  // the kinds of a hybrid processor's cores that lack the event
-};
-
-struct CalledFunction {
-  std::string name;
-  std::string module;  // its path
-  FileAddress address;
-  uint64_t size = 0;
-  std::string file;  // empty if unknown
-  uint32_t line = 0;
-  std::string build_id;        // the module's
-  std::optional<Error> doubt;  // why its calls may differ from the source's
-};
-
-// All calls of one function from another. Functions are places in CallGraph::functions.
-struct CallArc {
-  std::optional<uint32_t> caller;  // the nearest of the functions on the stack, if there is one
-  uint32_t callee = 0;
-  uint64_t calls = 0;  // not those that were open when the recording began
-  uint64_t self_ns = 0;
-  uint64_t total_ns = 0;  // of the calls that were not inside another call of the callee
-};
-
-// Numbers of calls that are counted, and of which something else is not exact.
-struct CallDoubts {
-  uint64_t unwound = 0;         // left by an exception or a longjmp
-  uint64_t entry_not_seen = 0;  // returns, whose calls are not counted
-  uint64_t cut_at_tail_call = 0;
-  uint64_t too_deep = 0;
-  uint64_t caller_not_kept = 0;
-};
-
-// The totals so far of `weft calls`. A later one of the same side takes its place.
-struct CallGraph {
-  bool is_in_kernel = false;
-  std::vector<CalledFunction> functions;
-  std::vector<CallArc> arcs;
-  CallDoubts doubts;
-  std::optional<uint64_t> overhead_ns;  // an estimate of what weft added to the times
-};
-
-// One lock as one site has taken it.
-struct LockTotals {
-  int32_t pid = 0;  // 0 for the kernel's
-  RuntimeAddress address;
-  std::string name;       // empty if it has none
-  std::string kind;       // "mutex", "read", "write", "spin", or one of the kernel's
-  uint32_t site = 0;      // a place in LockTable::sites
-  bool has_holds = true;  // or else only its waits are known
-
-  uint64_t count = 0;
-  uint64_t holds = 0;  // those that have ended, without the inner ones of a recursion
-  uint64_t hold_total_ns = 0;
-  uint64_t hold_max_ns = 0;
-  uint64_t contended = 0;
-  uint64_t wait_total_ns = 0;
-  uint64_t wait_max_ns = 0;
-  uint64_t blocked_others = 0;
-  uint64_t blocked_others_ns = 0;
-  uint64_t failed_tries = 0;
-  uint64_t timeouts = 0;
-};
-
-// A hold or a wait that has not ended.
-struct OpenLock {
-  uint32_t row = 0;  // a place in LockTable::rows
-  int32_t tid = 0;
-  bool is_waiting = false;
-  uint64_t duration_ns = 0;
-};
-
-// The totals of `weft locks`.
-struct LockTable {
-  bool is_in_kernel = false;
-  std::vector<Symbol> sites;  // one without functions stands for a site that was not seen
-  std::vector<LockTotals> rows;
-  std::vector<OpenLock> open;
-  uint64_t lost = 0;  // acquisitions and waits that are in no row
+// Format 1 has a message of each feature's own in the place of Tables. Only the reader of files sees it.
+struct OldTotals {
+  std::string message;
 };
 
 // Comes last. A stream without it was cut short.
@@ -263,11 +150,9 @@ struct Summary {
   std::vector<ProbeTotals> probes;
   std::vector<Error> notices;  // whatever else makes the recording less than complete
   std::vector<KernelTotals> kernel;
-  std::optional<SamplingTotals> sampling;
-  std::vector<Counter> counters;
-  std::optional<LockTable> locks;
   uint64_t memory_added = 0;                 // the most address space that weft had in one process, in bytes
   std::optional<uint64_t> longest_pause_ns;  // for which it held a thread; release 0.1.0 did not say
+  std::vector<OldTotals> old_totals;
 };
 
 // The totals so far, while the recording goes on. Each replaces the one before, and the Aggregate items and
@@ -292,8 +177,8 @@ struct Loss {
   uint64_t seen_ns = 0;
 };
 
-using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, CallGraph,
-                          Interim, Reset, Loss>;
+using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, Tables,
+                          OldTotals, Interim, Reset, Loss>;
 
 class Sink {
  public:

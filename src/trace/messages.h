@@ -32,6 +32,10 @@ class ItemEncoder {
 class ItemDecoder {
  public:
   enum class Outcome : uint8_t { item, end, malformed };
+  struct DefinedType {
+    TypeRef type;
+    uint32_t depth = 0;
+  };
 
   // Takes the next item from the front of `chunk`, passing over those that later versions have added.
   Outcome decode(ByteView& chunk, Item& item);
@@ -39,12 +43,6 @@ class ItemDecoder {
   [[nodiscard]] const std::optional<ErrorField>& exceeded_limit() const { return exceeded_limit_; }
 
  private:
-  class Fields;
-  struct DefinedType {
-    TypeRef type;
-    uint32_t depth = 0;
-  };
-
   std::vector<DefinedType> types_;
   size_t type_memory_ = 0;
   std::optional<ErrorField> exceeded_limit_;

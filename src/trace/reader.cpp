@@ -14,10 +14,19 @@
 namespace weft::trace {
 namespace {
 
+// Format 1 has them only in a notice.
+void count_switches_not_shown(Summary& summary) {
+  const auto notice = std::ranges::find(summary.notices, "kernel.switches_not_shown", &Error::name);
+  const auto sched = std::ranges::find(summary.kernel, "sched", &KernelTotals::category);
+  if (notice == summary.notices.end() || sched == summary.kernel.end()) return;
+  if (const auto* count = std::get_if<int64_t>(notice->find("count")))
+    sched->lost_not_shown = static_cast<uint64_t>(*count);
+}
+
 class Reader {
  public:
-  Reader(std::string path, Descriptor file, Sink& sink)
-      : path_(std::move(path)), file_(std::move(file)), sink_(sink) {}
+  Reader(std::string path, Descriptor file, Sink& sink, Upgrade upgrade)
+      : path_(std::move(path)), file_(std::move(file)), sink_(sink), upgrade_(upgrade) {}
 
   Result<Replay> replay(std::function<void(uint64_t)> on_progress) {
     on_progress_ = std::move(on_progress);
@@ -106,8 +115,29 @@ class Reader {
       const ItemDecoder::Outcome outcome = decoder_.decode(chunk, item);
       if (outcome == ItemDecoder::Outcome::end) return State::sound;
       if (outcome == ItemDecoder::Outcome::malformed || !prepare(item)) return State::corrupt;
-      WEFT_TRY(sink_.accept(item));
+      if (const std::vector<OldTotals> old = take_old_totals(item); !old.empty() && upgrade_ != nullptr) {
+        std::optional<TableList> tables = upgrade_(subcommand_, old);
+        if (!tables) return State::corrupt;
+        WEFT_TRY(sink_.accept(Tables{std::move(*tables)}));
+      }
+      if (!std::holds_alternative<OldTotals>(item)) WEFT_TRY(sink_.accept(item));
     }
+  }
+
+  std::vector<OldTotals> take_old_totals(Item& item) {
+    if (const auto* run = std::get_if<Run>(&item)) subcommand_ = run->subcommand;
+    // As items, they come in turn for user code and for the kernel.
+    if (auto* old = std::get_if<OldTotals>(&item)) {
+      if (old_items_.size() == 2) old_items_.erase(old_items_.begin());
+      old_items_.push_back(std::move(*old));
+      return old_items_;
+    }
+    auto* interim = std::get_if<Interim>(&item);
+    Summary* summary =
+        interim != nullptr && interim->summary ? &*interim->summary : std::get_if<Summary>(&item);
+    if (summary == nullptr) return {};
+    count_switches_not_shown(*summary);
+    return std::exchange(summary->old_totals, {});
   }
 
   // Makes the item what a recording would have given the sink, if it can be.
@@ -139,6 +169,9 @@ class Reader {
   std::string path_;
   Descriptor file_;
   Sink& sink_;
+  Upgrade upgrade_;
+  std::string subcommand_;
+  std::vector<OldTotals> old_items_;
   std::function<void(uint64_t)> on_progress_;
   uint64_t offset_ = 0;  // all before it is sound
   bool has_summary_ = false;
@@ -154,10 +187,10 @@ class Reader {
 
 }  // namespace
 
-Result<Replay> replay_trace_file(const std::string& path, Sink& sink,
+Result<Replay> replay_trace_file(const std::string& path, Sink& sink, Upgrade upgrade,
                                  const std::function<void(uint64_t)>& on_progress) {
   Descriptor file = WEFT_TRY(Descriptor::open(path, O_RDONLY));
-  return Reader(path, std::move(file), sink).replay(on_progress);
+  return Reader(path, std::move(file), sink, upgrade).replay(on_progress);
 }
 
 }  // namespace weft::trace

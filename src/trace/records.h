@@ -32,4 +32,11 @@ inline std::optional<RecordFrame> first_record(ByteView records) {
   return frame;
 }
 
+void for_each_record(ByteView records, auto visit) {
+  while (const std::optional<RecordFrame> frame = first_record(records)) {
+    visit(*frame, records.first(frame->size));
+    records = records.subspan(frame->size);
+  }
+}
+
 }  // namespace weft::trace

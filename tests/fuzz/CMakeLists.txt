@@ -17,7 +17,7 @@ target_link_libraries(weft_fuzz PUBLIC weft_codegen weft_outputs PkgConfig::FUZZ
 if(NOT WEFT_FUZZ)
   find_package(GTest REQUIRED)
   target_compile_options(weft_fuzz PRIVATE -O0)
-  weft_unit_tests(fuzz weft_gdb weft_features)
+  weft_unit_tests(fuzz weft_gdb weft_feature_list)
   target_sources(fuzz_tests PRIVATE ${targets})
   target_compile_definitions(fuzz_tests PRIVATE WEFT_FUZZ_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/inputs")
   # Only so that ./dev lint knows how these are compiled.
@@ -34,9 +34,9 @@ foreach(source ${targets})
   target_link_libraries(fuzz_${name} PRIVATE weft_fuzz -fsanitize=fuzzer)
 endforeach()
 target_sources(fuzz_trace_file PRIVATE libfuzzer/protobuf_mutator.cpp)
-target_link_libraries(fuzz_trace_file PRIVATE weft_gdb)
+target_link_libraries(fuzz_trace_file PRIVATE weft_gdb weft_feature_list)
 target_link_libraries(fuzz_gdb_packets PRIVATE weft_gdb)
-target_link_libraries(fuzz_ring_contents PRIVATE weft_features)
+target_link_libraries(fuzz_ring_contents PRIVATE weft_feature_list)
 
 # The linker needs these, but no input goes into them.
 foreach(folder patch process kernel)

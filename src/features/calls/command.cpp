@@ -1,6 +1,7 @@
 #include "commands/feature.h"
 #include "commands/kernel_events.h"
 #include "commands/recording_flags.h"
+#include "features/calls/call_graph.h"
 #include "features/calls/call_profiler.h"
 #include "outputs/spelling.h"
 #include "recording/recording.h"
@@ -50,6 +51,6 @@ std::vector<Verdict> verdicts(const Facilities& can) {
 
 namespace weft::features {
 
-cli::Feature calls() { return {{cli::calls_command()}, cli::verdicts}; }
+cli::Feature calls() { return {{cli::calls_command()}, calls::make_view, calls::upgrade, cli::verdicts}; }
 
 }  // namespace weft::features

@@ -97,7 +97,7 @@ class KernelCalls final : public kernel::Source {
 
  private:
   struct Function {
-    trace::CalledFunction description;
+    CalledFunction description;
     uint32_t probe = 0;
     uint32_t schema = 0;
     kernel::Attachment attachment;
@@ -193,12 +193,12 @@ Tally KernelCalls::so_far() const {
   return tally;
 }
 
-Result<void> KernelCalls::add_totals(kernel::SourceOutput& output, kernel::SourceTotals& totals) {
+Result<void> KernelCalls::add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) {
   const auto of_probe = [&](uint32_t probe) -> trace::ProbeTotals& {
     return totals.summary.probes.at(probe - 1);
   };
   for (const Function& function : functions_) {
-    const trace::CalledFunction& it = function.description;
+    const CalledFunction& it = function.description;
     of_probe(function.probe).sites.push_back({it.name, it.module, it.address, function.attachment.method});
     for (const Descriptor& program : function.attachment.programs)
       of_probe(function.probe).lost_in_kernel += kernel::recursion_misses(program.get());
@@ -209,9 +209,9 @@ Result<void> KernelCalls::add_totals(kernel::SourceOutput& output, kernel::Sourc
   const auto function_of = [&](uint32_t id) {
     return id - 1 < functions_.size() ? &functions_[id - 1].description : nullptr;
   };
-  trace::CallGraph graph = graph_of(periods_.counted(so_far()), function_of, 1);
+  CallGraph graph = graph_of(periods_.counted(so_far()), function_of, 1);
   graph.is_in_kernel = true;
-  output.report(std::move(graph));
+  add_tables(totals.tables, graph);
   return {};
 }
 

@@ -9,8 +9,6 @@
 namespace weft::calls {
 namespace {
 
-using trace::CallDoubts;
-
 constexpr std::array kDoubtCounters = {&CallDoubts::unwound, &CallDoubts::entry_not_seen,
                                        &CallDoubts::cut_at_tail_call, &CallDoubts::too_deep,
                                        &CallDoubts::caller_not_kept};
@@ -64,11 +62,11 @@ Tally CountedPeriods::counted(Tally so_far) const {
   return so_far;
 }
 
-trace::CallGraph graph_of(const Tally& tally, const FunctionOfId& function_of, double units_per_ns) {
-  trace::CallGraph graph{.doubts = tally.doubts};
+CallGraph graph_of(const Tally& tally, const FunctionOfId& function_of, double units_per_ns) {
+  CallGraph graph{.doubts = tally.doubts};
   std::unordered_map<uint32_t, uint32_t> places;
   const auto place_of = [&](uint32_t id) -> std::optional<uint32_t> {
-    const trace::CalledFunction* function = function_of(id);
+    const CalledFunction* function = function_of(id);
     if (function == nullptr) return std::nullopt;
     const auto [place, is_new] = places.try_emplace(id, graph.functions.size());
     if (is_new) graph.functions.push_back(*function);

@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-#include "trace/items.h"
+#include "features/calls/call_graph.h"
 
 namespace weft::calls {
 
@@ -22,7 +22,7 @@ struct Tally {
 
   // By the ids of caller and callee. The caller may be layout::kNoCaller or layout::kCallerNotKept.
   std::map<std::pair<uint32_t, uint32_t>, ArcTally> arcs;
-  trace::CallDoubts doubts;
+  CallDoubts doubts;
   uint64_t lost = 0;  // calls that are in no arc
 
   void add(uint32_t caller, uint32_t callee, ArcTally arc);
@@ -44,8 +44,8 @@ class CountedPeriods {
 };
 
 // Gives null for an id that no function has.
-using FunctionOfId = std::function<const trace::CalledFunction*(uint32_t id)>;
+using FunctionOfId = std::function<const CalledFunction*(uint32_t id)>;
 
-trace::CallGraph graph_of(const Tally& tally, const FunctionOfId& function_of, double units_per_ns);
+CallGraph graph_of(const Tally& tally, const FunctionOfId& function_of, double units_per_ns);
 
 }  // namespace weft::calls

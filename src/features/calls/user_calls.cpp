@@ -78,7 +78,7 @@ class UserCalls final : public recording::Instrument {
   void set_paused(bool paused, std::span<const ThreadArea> live) override {
     totals_.set_paused(paused, live);
   }
-  Result<void> report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) override;
+  void report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) override;
 
  private:
   struct ModuleFunctions {
@@ -97,7 +97,7 @@ class UserCalls final : public recording::Instrument {
   std::vector<std::pair<std::string, symbols::NamePattern>> skipped_;  // with their modules
   std::map<const symbols::Module*, ModuleFunctions> modules_;
   // The collector reads it only while it holds the lock on modules, which the main thread has when it binds.
-  std::unordered_map<uint32_t, trace::CalledFunction> functions_;
+  std::unordered_map<uint32_t, CalledFunction> functions_;
   ThreadTotals totals_;
 };
 
@@ -179,25 +179,25 @@ void UserCalls::answer(const recording::ProbedProcess& process, const ThreadArea
   area.state.seeding.count = static_cast<uint32_t>(calls.size());
 }
 
-Result<void> UserCalls::report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) {
+void UserCalls::report(std::span<const ThreadArea> live, const recording::InstrumentOutput& output) {
   const Tally tally = totals_.counted(live);
   const auto function_of = [&](uint32_t id) {
     const auto found = functions_.find(id);
     return found != functions_.end() ? &found->second : nullptr;
   };
   std::unique_lock lock = output.lock_modules();
-  trace::CallGraph graph = graph_of(tally, function_of, output.ticks_per_ns);
+  CallGraph graph = graph_of(tally, function_of, output.ticks_per_ns);
   lock.unlock();
   if (tally.lost != 0) {
     output.summary.probes.front().lost_table_full += tally.lost;
     output.summary.notices.push_back(error("calls.no_memory", {{"count", tally.lost}}));
   }
   double calls = 0;
-  for (const trace::CallArc& arc : graph.arcs) calls += static_cast<double>(arc.calls);
+  for (const CallArc& arc : graph.arcs) calls += static_cast<double>(arc.calls);
   const double clock_reads = kClockReadsPerCall + (settings_.timeline_probe != 0 ? 1 : 0);
   graph.overhead_ns = static_cast<uint64_t>(
       std::min(calls * clock_reads * ticks_per_clock_read() / output.ticks_per_ns, 0x1p63));
-  return output.sink.accept(std::move(graph));
+  add_tables(output.tables, graph);
 }
 
 }  // namespace

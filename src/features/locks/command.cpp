@@ -1,5 +1,6 @@
 #include "commands/feature.h"
 #include "commands/recording_flags.h"
+#include "features/locks/lock_report.h"
 #include "features/locks/locks.h"
 #include "recording/recording.h"
 
@@ -46,6 +47,6 @@ std::vector<Verdict> verdicts(const Facilities& can) {
 
 namespace weft::features {
 
-cli::Feature locks() { return {{cli::locks_command()}, cli::verdicts}; }
+cli::Feature locks() { return {{cli::locks_command()}, locks::make_view, locks::upgrade, cli::verdicts}; }
 
 }  // namespace weft::features

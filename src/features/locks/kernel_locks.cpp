@@ -7,6 +7,7 @@
 #include <atomic>
 #include <map>
 
+#include "features/locks/lock_report.h"
 #include "features/locks/locks.h"
 #include "kernel/event_writer.h"
 #include "symbols/kernel/kernel.h"
@@ -61,8 +62,7 @@ class KernelLockSource final : public kernel::Source {
   }
 
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
-    trace::LockTable& table = totals.summary.locks.emplace();
-    table.is_in_kernel = true;
+    LockReport table{.is_in_kernel = true};
     std::map<uint64_t, uint32_t> sites;
     for (const weft_lock_key& key : keys()) {
       weft_lock_counts counts{};
@@ -72,6 +72,7 @@ class KernelLockSource final : public kernel::Source {
       table.rows.push_back(describe_row(key, site->second, counts));
     }
     table.lost = std::atomic_ref(state().lost).load();
+    add_tables(totals.tables, table);
     std::vector<Error>& notices = totals.summary.notices;
     if (table.lost != 0) notices.push_back(error("locks.kernel_table_full", {{"count", table.lost}}));
     uint64_t skipped = 0;
@@ -119,8 +120,8 @@ class KernelLockSource final : public kernel::Source {
     return is_inside ? fmt::format("{}+{:#x}", variable.name, offset) : "";
   }
 
-  [[nodiscard]] trace::LockTotals describe_row(const weft_lock_key& key, uint32_t site,
-                                               const weft_lock_counts& counts) const {
+  [[nodiscard]] LockTotals describe_row(const weft_lock_key& key, uint32_t site,
+                                        const weft_lock_counts& counts) const {
     const auto kind = std::ranges::find(kinds_->enumerators, key.kind, &trace::Enumerator::value);
     return {.address = RuntimeAddress(key.lock),
             .name = name_of_lock(key),

@@ -34,7 +34,7 @@ class LockNamer {
  public:
   explicit LockNamer(const recording::InstrumentOutput& output) : output_(output) {}
 
-  trace::LockTable name(const LockSums& sums) {
+  LockReport name(const LockSums& sums) {
     table_.lost = sums.lost;
     for (const auto& [key, row] : sums.rows) {
       const layout::LockCounts& it = row.counts;
@@ -54,7 +54,7 @@ class LockNamer {
     return static_cast<uint64_t>(std::min(static_cast<double>(ticks) / output_.ticks_per_ns, 0x1p63));
   }
 
-  void fill(trace::LockTotals& row, const layout::LockCounts& counts) const {
+  void fill(LockTotals& row, const layout::LockCounts& counts) const {
     row.count = counts.count;
     row.holds = counts.holds;
     row.hold_total_ns = nanoseconds(counts.hold_total);
@@ -120,7 +120,7 @@ class LockNamer {
   }
 
   const recording::InstrumentOutput& output_;
-  trace::LockTable table_;
+  LockReport table_;
   symbols::DataNames data_;
   std::map<uint32_t, layout::LockCounts> counts_;
   std::map<std::pair<trace::AddressSpaceId, RuntimeAddress>, uint32_t> site_at_;
@@ -130,7 +130,7 @@ class LockNamer {
 
 }  // namespace
 
-trace::LockTable name_locks(const LockSums& sums, const recording::InstrumentOutput& output) {
+LockReport name_locks(const LockSums& sums, const recording::InstrumentOutput& output) {
   return LockNamer(output).name(sums);
 }
 

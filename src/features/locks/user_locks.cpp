@@ -129,14 +129,13 @@ class LockInstrument final : public recording::Instrument {
     for (const recording::ThreadArea& thread : live) baselines_[thread.tid] = LockSums::take_baseline(thread);
   }
 
-  Result<void> report(std::span<const recording::ThreadArea> live,
-                      const recording::InstrumentOutput& output) override {
+  void report(std::span<const recording::ThreadArea> live,
+              const recording::InstrumentOutput& output) override {
     const LockSums sums = sums_with(live);
-    output.summary.locks = name_locks(sums, output);
+    add_tables(output.tables, name_locks(sums, output));
     output.summary.probes.front().lost_table_full = sums.lost;
     if (sums.lost != 0) output.summary.notices.push_back(error("locks.table_full", {{"count", sums.lost}}));
     other_waits_.report(live, output.summary);
-    return {};
   }
 
  private:

@@ -15,7 +15,7 @@ struct ProfileFlags {
   profiling::ProfileOptions recipe;
 };
 
-std::string describe_sampling(const trace::SamplingTotals& settings) {
+std::string describe_sampling(const profiling::SamplingTotals& settings) {
   return fmt::format("samples of {} {}{}", outputs::escape_for_terminal(settings.event),
                      settings.frequency != 0 ? fmt::format("at {} Hz", settings.frequency)
                                              : fmt::format("with a period of {}", settings.period),
@@ -76,6 +76,8 @@ namespace weft::features {
 
 cli::Feature profile() {
   return {{cli::profile_command(), cli::stat_command()},
+          profiling::make_view,
+          profiling::upgrade,
           cli::verdicts,
           cli::ListSwitch{"--events", "Show the events that profile and stat take", cli::print_perf_events}};
 }

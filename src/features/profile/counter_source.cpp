@@ -71,15 +71,17 @@ class CounterSource final : public kernel::Source {
   }
 
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
+    std::vector<Counter> counters;
     for (const Counted& counted : counted_) {
       const kernel::CounterReading now = read_all(counted);
-      trace::Counter& result = totals.summary.counters.emplace_back(counted.result);
+      Counter& result = counters.emplace_back(counted.result);
       result.count = now.count - counted.at_reset.count;
       result.enabled_ns = now.enabled_ns - counted.at_reset.enabled_ns;
       result.running_ns = now.running_ns - counted.at_reset.running_ns;
       result.elapsed_ns = elapsed_ns();
       if (counted.events) result.cores_left_out = counted.events->cores_left_out();
     }
+    add_table(totals.tables, counter_table(counters));
     std::vector<Error>& notices = totals.summary.notices;
     if (left_out_kernel_) notices.push_back(error("profile.user_mode_only"));
     if (doubtful_threads_ != 0)
@@ -91,7 +93,7 @@ class CounterSource final : public kernel::Source {
 
  private:
   struct Counted {
-    trace::Counter result;
+    Counter result;
     std::optional<kernel::EventSet> events;
     kernel::CounterReading at_reset;
   };

@@ -4,6 +4,7 @@
 #include "features/profile/commands.h"
 #include "features/profile/events.h"
 #include "outputs/escape.h"
+#include "outputs/json_writer.h"
 #include "outputs/line_output.h"
 
 namespace weft::cli {
@@ -18,12 +19,16 @@ std::string_view kind_of_event(const perf_event_attr& attributes) {
 
 std::string event_as_json(const ListedEvent& listed) {
   const perf_event_attr& attributes = listed.event.attributes;
-  return fmt::format(
-      R"({{"type":"perf_event","name":{},"kind":"{}","available":{},"perf_type":{},"config":"{:#x}",)"
-      R"("config1":"{:#x}","user":{},"kernel":{},"description":{}}})",
-      outputs::json_string(listed.event.name), kind_of_event(attributes), listed.is_available,
-      attributes.type, attributes.config, attributes.config1, !attributes.exclude_user,
-      !attributes.exclude_kernel, outputs::json_string(listed.description));
+  outputs::JsonWriter json;
+  json.open_line("perf_event").member("name", listed.event.name).member("kind", kind_of_event(attributes));
+  json.member("available", listed.is_available)
+      .member("perf_type", attributes.type)
+      .key("config")
+      .hex(attributes.config);
+  json.key("config1").hex(attributes.config1);
+  json.member("user", !attributes.exclude_user).member("kernel", !attributes.exclude_kernel);
+  json.member("description", listed.description).close_object();
+  return json.take();
 }
 
 std::string event_as_text(const ListedEvent& listed) {

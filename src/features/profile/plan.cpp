@@ -47,7 +47,7 @@ Result<Sampling> choose_event(const ProfileOptions& options, bool all_processes)
 
 Result<void> choose_rate(const ProfileOptions& options, Sampling& sampling) {
   const int64_t highest = sampling.event ? kHighestFrequency : kHighestPtraceFrequency;
-  trace::SamplingTotals& totals = sampling.settings.totals;
+  SamplingTotals& totals = sampling.settings.totals;
   if (options.period) {
     const int64_t least = sampling.settings.is_duration ? kSecondNs / highest : 1;
     if (*options.period < least)
@@ -66,7 +66,7 @@ Result<void> choose_rate(const ProfileOptions& options, Sampling& sampling) {
 // A clock needs no adjusting to hold its frequency, so its samples weigh the same.
 Result<std::unique_ptr<Sampler>> start_capture(const Sampling& sampling,
                                                const kernel::SourceContext& context) {
-  const trace::SamplingTotals& totals = sampling.settings.totals;
+  const SamplingTotals& totals = sampling.settings.totals;
   const bool has_period = totals.frequency == 0 || sampling.settings.is_duration;
   const uint64_t period = totals.frequency == 0 ? totals.period : uint64_t{kSecondNs} / totals.frequency;
   const Period kind =

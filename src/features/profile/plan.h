@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "features/profile/totals.h"
 #include "kernel/source.h"
 
 namespace weft::profiling {
@@ -20,7 +21,7 @@ struct ProfileOptions {
 
 // What will be sampled, and how, once the machine has been asked.
 struct ProfilePlan {
-  trace::SamplingTotals settings;
+  SamplingTotals settings;
   kernel::SourceMaker source;
 };
 

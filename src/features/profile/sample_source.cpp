@@ -53,7 +53,7 @@ class SampleSource final : public kernel::Source {
     totals_.taken = totals.events_of(schema_.id);
     totals_.lost = capture_->lost();
     totals_.unsampled_ns = capture_->unsampled_ns();
-    totals.summary.sampling = totals_;
+    add_table(totals.tables, sampling_table(totals_));
     std::vector<Error>& notices = totals.summary.notices;
     notices.insert(notices.end(), settings_.notices.begin(), settings_.notices.end());
     capture_->add_notices(notices);
@@ -127,7 +127,7 @@ class SampleSource final : public kernel::Source {
 
   std::unique_ptr<Sampler> capture_;
   SampleSettings settings_;
-  trace::SamplingTotals totals_;
+  SamplingTotals totals_;
   trace::Schema schema_;
   bool follows_;
   bool has_defined_ = false;

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "features/profile/capture.h"
+#include "features/profile/totals.h"
 
 namespace weft::profiling {
 
 struct SampleSettings {
-  trace::SamplingTotals totals;  // with no samples yet
+  SamplingTotals totals;  // with no samples yet
   bool is_duration = false;
   uint64_t limit = UINT64_MAX;
   std::optional<uint64_t> duration_ns;

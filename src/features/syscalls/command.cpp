@@ -1,6 +1,7 @@
 #include "commands/feature.h"
 #include "commands/recording_flags.h"
 #include "features/syscalls/call_source.h"
+#include "features/syscalls/syscall_totals.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
@@ -55,6 +56,6 @@ std::vector<Verdict> verdicts(const Facilities& can) {
 
 namespace weft::features {
 
-cli::Feature syscalls() { return {{cli::syscalls_command()}, cli::verdicts}; }
+cli::Feature syscalls() { return {{cli::syscalls_command()}, syscalls::make_view, nullptr, cli::verdicts}; }
 
 }  // namespace weft::features

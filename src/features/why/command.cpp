@@ -3,8 +3,9 @@
 #include "commands/feature.h"
 #include "commands/recording_flags.h"
 #include "error/records.h"
+#include "features/why/failure_log.h"
 #include "features/why/failure_source.h"
-#include "outputs/failure_log.h"
+#include "features/why/view.h"
 #include "recording/recording.h"
 
 namespace weft::cli {
@@ -28,7 +29,7 @@ Result<int> run_why(const WhyFlags& flags) {
     recording.open_output = [&, open = recording.open_output]() -> Result<std::unique_ptr<trace::Sink>> {
       // A log that cannot be written is refused before the command runs.
       WEFT_TRY(append_to_log(*flags.log, {}));
-      return outputs::make_failure_log(*flags.log, WEFT_TRY(open()));
+      return why::make_failure_log(*flags.log, WEFT_TRY(open()));
     };
   }
   recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
@@ -65,6 +66,6 @@ std::vector<Verdict> verdicts(const Facilities& can) {
 
 namespace weft::features {
 
-cli::Feature why() { return {{cli::why_command()}, cli::verdicts}; }
+cli::Feature why() { return {{cli::why_command()}, why::make_view, nullptr, cli::verdicts}; }
 
 }  // namespace weft::features

@@ -1,14 +1,13 @@
-#include "outputs/page.h"
+#include "outputs/page/page.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
-#include "analysis/profile_feeders.h"
 #include "error/catalogue.h"
-#include "outputs/escape.h"
 #include "outputs/page/flame_tree.h"
+#include "outputs/page/page_tables.h"
 #include "outputs/page/timeline_summary.h"
 #include "outputs/slow_call_lines.h"
+#include "outputs/table_text.h"
 
 extern "C" const char weft_embedded_page_begin[], weft_embedded_page_end[];
 
@@ -16,57 +15,75 @@ namespace weft::outputs {
 namespace {
 
 constexpr std::string_view kDataPlace = "WEFT_DATA";
-constexpr size_t kMostLinesOfAType = 20'000;
+constexpr size_t kLongestReport = 512 << 10;
 
-// The tables are what `weft report --json` prints at the end, so the page knows every command's.
 class PageSources final : public trace::Sink {
  public:
-  explicit PageSources(int lines)
-      : totals_(make_printer(
-            {.format = Format::json, .results = lines, .notices = lines, .print_events = false})) {}
+  explicit PageSources(ViewMaker make_view) : totals(make_view, {true, true, true}, Format::text) {}
 
   Result<void> accept(const trace::Item& item) override {
-    if (std::holds_alternative<trace::Interim>(item)) return {};
-    for (trace::Sink* sink : sinks()) WEFT_TRY(sink->accept(item));
-    return {};
+    totals.take(item);
+    return timeline.reader().accept(item);
   }
+  Result<void> finish() override { return timeline.reader().finish(); }
 
-  Result<void> finish() override {
-    for (trace::Sink* sink : sinks()) WEFT_TRY(sink->finish());
-    return {};
-  }
-
-  TimelineSummary timeline;
-  analysis::ProfileReader stacks;
+  Totals totals;
+  std::vector<std::string> deaths;
+  TimelineSummary timeline{
+      [this](const analysis::Occurrence& it, uint64_t elapsed_ns) { note(it, elapsed_ns); }};
 
  private:
-  std::array<trace::Sink*, 3> sinks() { return {&timeline.reader(), &stacks, totals_.get()}; }
-
-  std::unique_ptr<trace::Sink> totals_;
-};
-
-// Each kind of line comes with the largest first.
-std::string lines_as_list(std::string_view lines, uint64_t& left_out) {
-  std::map<std::string_view, size_t> counts;
-  std::vector<std::string_view> kept;
-  for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1)) {
-    const std::string_view type = lines.substr(0, lines.find(','));
-    if (type.ends_with(R"("stack")")) continue;  // the flame graph has them
-    if (++counts[type] <= kMostLinesOfAType) {
-      kept.push_back(lines.substr(0, end));
-    } else {
-      left_out++;
+  void note(const analysis::Occurrence& it, uint64_t elapsed_ns) {
+    constexpr size_t kMostDeaths = 20;
+    totals.view().note(it, elapsed_ns);
+    if (it.schema.kind != trace::SchemaKind::mark || it.schema.name != "death" ||
+        deaths.size() == kMostDeaths)
+      return;
+    std::string& text =
+        deaths.emplace_back(fmt::format("Process {} died after {:.6f} s, in thread {}", it.event.pid,
+                                        static_cast<double>(elapsed_ns) / 1e9, it.event.tid));
+    for (const trace::Field& field : it.schema.fields) {
+      const analysis::FieldValue value(field, it.event.record);
+      if (field.name.starts_with('$') && !takes_lines(value)) continue;  // a register
+      if (!takes_lines(value)) text += ", " + field.name + " = ";
+      append_text_value(text, value, {it.symbols, it.event.space});
     }
   }
-  return fmt::format("[{}]", fmt::join(kept, ",\n"));
+};
+
+std::string shortened(const std::string& lines) {
+  if (lines.size() <= kLongestReport) return lines;
+  return lines.substr(0, lines.rfind('\n', kLongestReport) + 1) + "... weft report shows the rest\n";
 }
 
-std::string run_as_json(const trace::Run& run, const trace::Replay& replay) {
-  return fmt::format(
-      R"({{"subcommand":{},"command":{},"pid":{},"machine":{},"start_ns":{},"start_unix_ms":{},"damage":{}}})",
-      json_string(run.subcommand), json_string(fmt::format("{}", fmt::join(run.command, " "))), run.pid,
-      json_string(run.machine), run.start.nanoseconds, run.start_unix_ns / 1'000'000,
-      json_string(replay.damage ? message_of(*replay.damage) : ""));
+void write_summary(JsonWriter& json, PageSources& sources, const Results& results,
+                   const trace::Replay& replay) {
+  const analysis::ActivityReader& reader = sources.timeline.reader();
+  const trace::Run& run = reader.run();
+  size_t sites = 0;
+  size_t skipped = 0;
+  for (const ProbeOutcome& probe : results.probes) {
+    sites += probe.totals.sites.size();
+    skipped += probe.totals.skipped.size();
+  }
+  std::vector<std::string> warnings = std::move(sources.deaths);
+  if (replay.damage) warnings.push_back(message_of(*replay.damage));
+  for (const auto& table : results.tables) {
+    if (!table->warning.empty()) warnings.push_back(table->warning);
+  }
+  json.open_object();
+  json.member("subcommand", run.subcommand).member("command", fmt::to_string(fmt::join(run.command, " ")));
+  json.member("pid", run.pid)
+      .member("machine", run.machine)
+      .member("start_unix_ms", run.start_unix_ns / 1'000'000);
+  json.member("filter", run.filter).member("sites", sites).member("skipped", skipped);
+  json.member("lost", results.summary != nullptr ? std::optional(reader.lost()) : std::nullopt)
+      .member("warnings", warnings);
+  json.key("notices").list(results.summary != nullptr ? results.summary->notices : std::vector<Error>(),
+                           [&](const Error& notice) { json.value(message_of(notice)); });
+  json.member("closing", shortened(closing_text(results)))
+      .member("report", shortened(results_text(results, {})));
+  json.close_object();
 }
 
 // In JSON, a `<` can only be inside a string. Without any, nothing ends the script that holds the data.
@@ -80,25 +97,26 @@ std::string fill_page(std::string_view data) {
 
 }  // namespace
 
-Result<Page> make_page(const trace::Replayer& replay) {
-  const Descriptor lines(memfd_create("weft-totals", MFD_CLOEXEC));
-  if (!lines) return system_error("memfd_create");
-  PageSources sources(lines.get());
-  const trace::Replay replayed = WEFT_TRY(replay(sources));
-
+Result<Page> make_page(const trace::Replayer& filtered, const trace::Replayer& whole, ViewMaker make_view) {
+  PageSources sources(make_view);
+  const trace::Replay replay = WEFT_TRY(filtered(sources));
+  const analysis::ActivityReader& reader = sources.timeline.reader();
   std::vector<analysis::SlowCall> slow_calls = sources.timeline.slow_calls().take();
-  WEFT_TRY(analysis::split_slow_calls(slow_calls, replay));
-  std::string totals = WEFT_TRY(read_file(fmt::format("/proc/self/fd/{}", lines.get())));
-  for (size_t rank = 1; const analysis::SlowCall& call : slow_calls)
-    totals += format_slow_call(call, rank++, 0, Format::json);
+  WEFT_TRY(analysis::split_slow_calls(slow_calls, whole));
+  const Results results = sources.totals.results(reader.summary() ? &*reader.summary() : nullptr);
 
-  uint64_t left_out = 0;
-  const std::string list = lines_as_list(totals, left_out);
-  return Page{
-      fill_page(fmt::format(R"({{"run":{},"lines":{},"lines_left_out":{},"timeline":{},"flame":{}}})",
-                            run_as_json(sources.timeline.reader().run(), replayed), list, left_out,
-                            sources.timeline.take_json(), flame_tree_as_json(sources.stacks.profile()))),
-      replayed};
+  JsonWriter json;
+  json.open_object();
+  write_summary(json.key("summary"), sources, results, replay);
+  write_page_tables(json, results);
+  json.key("slow_calls").objects(slow_calls, [&](const analysis::SlowCall& call) {
+    write_slow_call(json.member("end", call.end_ns - reader.run().start.nanoseconds), call);
+  });
+  sources.timeline.write(json.key("timeline"));
+  write_flame_tree(json.key("flame"),
+                   analysis::profile_of(results.all_tables(), analysis::Callers::estimated));
+  json.close_object();
+  return Page{fill_page(json.take()), replay};
 }
 
 }  // namespace weft::outputs

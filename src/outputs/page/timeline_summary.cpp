@@ -1,10 +1,7 @@
 #include "outputs/page/timeline_summary.h"
 
-#include <fmt/format.h>
-
 #include <bit>
 
-#include "outputs/escape.h"
 #include "outputs/occurrences.h"
 
 namespace weft::outputs {
@@ -12,7 +9,7 @@ namespace {
 
 constexpr size_t kMostLanes = 128;
 constexpr size_t kMostDrawnSpans = 30'000;
-constexpr size_t kMostDrawnWaits = 15'000;
+constexpr size_t kMostDrawnStates = 30'000;
 constexpr size_t kMostDrawnInstants = 20'000;
 constexpr size_t kMostDrawnMarks = 5'000;
 constexpr size_t kLongestDrawnText = 400;
@@ -20,51 +17,59 @@ constexpr size_t kSlowCallsOnPage = 50;
 
 std::string drawn_values(const analysis::Occurrence* occurrence) {
   const std::string text = occurrence != nullptr ? values_of(*occurrence, Format::text) : "";
-  return json_string(text.size() > kLongestDrawnText ? text.substr(0, kLongestDrawnText) + "..." : text);
+  const bool is_whole =
+      text.size() <= kLongestDrawnText || occurrence->schema.kind == trace::SchemaKind::mark;
+  return is_whole ? text : text.substr(0, kLongestDrawnText) + "...";
 }
 
-template <typename Things, typename Text>
-std::string json_list(const Things& things, Text text) {
-  std::string list;
-  for (const auto& thing : things) list.append(list.empty() ? "" : ",").append(std::invoke(text, thing));
-  return "[" + list + "]";
+// The page shows them as they are.
+std::string values_as_json_text(const analysis::Occurrence& it) {
+  JsonWriter json;
+  json.value(values_of(it, Format::text));
+  return json.take();
 }
 
 }  // namespace
 
-TimelineSummary::TimelineSummary()
-    : slow_calls_(kSlowCallsOnPage,
-                  [](const analysis::Occurrence& it) { return values_of(it, Format::json); }),
+TimelineSummary::TimelineSummary(OnInstant on_instant)
+    : on_instant_(std::move(on_instant)),
+      slow_calls_(kSlowCallsOnPage, values_as_json_text),
       spans_(kMostDrawnSpans),
-      waits_(kMostDrawnWaits) {}
+      states_(kMostDrawnStates) {}
 
 uint64_t TimelineSummary::elapsed(uint64_t time_ns) const {
   return time_ns - std::min(time_ns, reader_.run().start.nanoseconds);
 }
 
-std::optional<size_t> TimelineSummary::lane_of(analysis::ThreadId thread, uint64_t begin_ns,
-                                               uint64_t end_ns) {
+uint64_t TimelineSummary::into_window(uint64_t time_ns) const {
+  return elapsed(time_ns) - std::min(elapsed(time_ns), reader_.run().from_ns);
+}
+
+std::optional<size_t> TimelineSummary::lane_of(analysis::ThreadId thread) {
   if (lanes_.empty() || lanes_[last_lane_].thread != thread) {
     if (lanes_.size() == kMostLanes && !lane_numbers_.contains(thread)) return std::nullopt;
     last_lane_ = lane_numbers_.try_emplace(thread, lanes_.size()).first->second;
     if (last_lane_ == lanes_.size()) lanes_.push_back({thread});
   }
-  Lane& lane = lanes_[last_lane_];
-  lane.first_ns = std::min(lane.first_ns, elapsed(begin_ns));
-  lane.last_ns = std::max(lane.last_ns, elapsed(end_ns));
   return last_lane_;
 }
 
 // The trace's length is not known yet, so the bins widen as it goes on.
-void TimelineSummary::count_event(size_t lane, uint64_t time_ns) {
-  for (; elapsed(time_ns) >> bin_shift_ >= kBins; bin_shift_++) {
-    for (Lane& each : lanes_) {
-      for (size_t bin = 0; bin < kBins; bin++)
-        each.bins[bin] = bin < kBins / 2 ? each.bins[2 * bin] + each.bins[2 * bin + 1] : 0;
+void TimelineSummary::make_room_for(uint64_t offset_ns) {
+  for (; offset_ns >> bin_shift_ >= kBins; bin_shift_++) {
+    for (Lane& lane : lanes_) {
+      for (Bins& bins : lane.bins) {
+        for (size_t bin = 0; bin < kBins; bin++)
+          bins[bin] = bin < kBins / 2 ? bins[2 * bin] + bins[2 * bin + 1] : 0;
+      }
     }
   }
-  lanes_[lane].bins[elapsed(time_ns) >> bin_shift_]++;
-  lanes_[lane].events++;
+}
+
+void TimelineSummary::count_event(size_t lane, uint64_t time_ns) {
+  const uint64_t offset = into_window(time_ns);
+  make_room_for(offset);
+  lanes_[lane].bins[0][offset >> bin_shift_]++;
 }
 
 void TimelineSummary::on_span(const analysis::Span& span, const analysis::Occurrence* closing) {
@@ -78,33 +83,50 @@ void TimelineSummary::on_span(const analysis::Span& span, const analysis::Occurr
     durations.max_ns = std::max(durations.max_ns, span.duration_ns);
     durations.buckets[1 + static_cast<size_t>(std::bit_width(span.duration_ns))]++;
   }
-  const std::optional<size_t> lane = lane_of(span.thread, span.begin_ns, span.end_ns);
+  const std::optional<size_t> lane = lane_of(span.thread);
   if (!lane) return void(events_without_lane_++);
   count_event(*lane, span.end_ns);
   if (!spans_.wants(span.duration_ns)) return;
-  spans_.add(
-      {span.duration_ns, fmt::format("[{},{},{},{},{},{}]", *lane, static_cast<int>(span.kind), span.name,
-                                     elapsed(span.begin_ns), elapsed(span.end_ns), drawn_values(closing))});
+  row_.tuple(*lane, static_cast<int>(span.kind), span.name, elapsed(span.begin_ns), elapsed(span.end_ns),
+             drawn_values(closing));
+  spans_.add({span.duration_ns, row_.take()});
+}
+
+void TimelineSummary::keep(size_t lane, const analysis::Stretch& stretch) {
+  if (!states_.wants(stretch.end_ns - stretch.begin_ns)) return;
+  const bool is_in_call = stretch.state == analysis::RunState::blocked && stretch.system_call != 0;
+  row_.tuple(lane, static_cast<int>(stretch.state), is_in_call ? stretch.system_call : stretch.reason,
+             elapsed(stretch.begin_ns), elapsed(stretch.end_ns), stretch.waker.name,
+             stretch.waker.thread.tid);
+  states_.add({stretch.end_ns - stretch.begin_ns, row_.take()});
 }
 
 void TimelineSummary::on_stretch(const analysis::Stretch& stretch) {
-  const std::optional<size_t> lane = lane_of(stretch.thread, stretch.begin_ns, stretch.end_ns);
-  const uint64_t duration = stretch.end_ns - stretch.begin_ns;
-  if (!lane || stretch.state == analysis::RunState::running || !waits_.wants(duration)) return;
-  const bool is_blocked = stretch.state == analysis::RunState::blocked;
-  waits_.add(
-      {duration, fmt::format("[{},{},{},{},{},{},{}]", *lane, is_blocked ? 1 : 0,
-                             is_blocked && stretch.system_call != 0 ? stretch.system_call : stretch.reason,
-                             elapsed(stretch.begin_ns), elapsed(stretch.end_ns), stretch.waker.name,
-                             stretch.waker.thread.tid)});
+  const std::optional<size_t> lane = reader_.knows_scheduling() ? lane_of(stretch.thread) : std::nullopt;
+  if (!lane) return;
+  const uint64_t end = into_window(stretch.end_ns);
+  make_room_for(end);
+  for (uint64_t from = into_window(stretch.begin_ns); from < end;) {
+    const uint64_t part =
+        std::min(end - from, (uint64_t{1} << bin_shift_) - from % (uint64_t{1} << bin_shift_));
+    lanes_[*lane].bins[1 + static_cast<size_t>(stretch.state)][from >> bin_shift_] += part;
+    from += part;
+  }
+  std::optional<analysis::Stretch>& running = lanes_[*lane].running;
+  const bool runs = stretch.state == analysis::RunState::running;
+  if (runs && running && running->end_ns == stretch.begin_ns) return void(running->end_ns = stretch.end_ns);
+  if (running) keep(*lane, *std::exchange(running, std::nullopt));
+  runs ? void(running = stretch) : keep(*lane, stretch);
 }
 
 void TimelineSummary::on_instant(analysis::NameId name, const analysis::Occurrence& occurrence) {
   const uint64_t time = occurrence.event.time_ns;
-  const std::optional<size_t> lane = lane_of(occurrence.thread(), time, time);
+  on_instant_(occurrence, elapsed(time));
+  const std::optional<size_t> lane = lane_of(occurrence.thread());
   if (!lane) return void(events_without_lane_++);
   const auto json = [&](int kind) {
-    return fmt::format("[{},{},{},{},{}]", *lane, kind, name, elapsed(time), drawn_values(&occurrence));
+    row_.tuple(*lane, kind, name, elapsed(time), drawn_values(&occurrence));
+    return row_.take();
   };
   if (occurrence.schema.kind == trace::SchemaKind::mark && marks_.size() < kMostDrawnMarks)
     return marks_.push_back(json(2));
@@ -118,36 +140,35 @@ void TimelineSummary::on_instant(analysis::NameId name, const analysis::Occurren
   instant_stride_ *= 2;
 }
 
-std::string TimelineSummary::lanes_as_json() const {
-  return json_list(lanes_, [](const Lane& lane) {
-    return fmt::format(R"({{"pid":{},"tid":{},"first":{},"last":{},"events":{},"bins":[{}]}})",
-                       lane.thread.pid, lane.thread.tid, lane.first_ns, lane.last_ns, lane.events,
-                       fmt::join(lane.bins, ","));
-  });
-}
-
-std::string TimelineSummary::durations_as_json() const {
-  return json_list(durations_, [](const auto& entry) {
-    const auto& [key, it] = entry;
-    return fmt::format(
-        R"({{"name":{},"kind":{},"total_ns":{},"max_ns":{},"buckets":[{}]}})", key >> 8, key & 0xff,
-        it.total_ns, it.max_ns,
-        fmt::join(std::span(it.buckets).subspan(1, 1 + static_cast<size_t>(std::bit_width(it.max_ns))), ","));
-  });
-}
-
-std::string TimelineSummary::take_json() {
-  const std::string spans = json_list(spans_.take(), &Drawn::json);
-  const std::string waits = json_list(waits_.take(), &Drawn::json);
+void TimelineSummary::write(JsonWriter& json) {
+  for (size_t lane = 0; lane < lanes_.size(); lane++) {
+    if (lanes_[lane].running) keep(lane, *lanes_[lane].running);
+  }
   instants_.insert(instants_.end(), marks_.begin(), marks_.end());
-  return fmt::format(
-      R"({{"length":{},"events":{},"has_states":{},"names":{},"lanes":{},"bin_ns":{},"spans":{},"waits":{},)"
-      R"("instants":{},"durations":{},"shortest_span":{},"shortest_wait":{},"instant_stride":{},"events_without_lane":{}}})",
-      elapsed(reader_.end_ns()), reader_.event_count(), reader_.knows_scheduling(),
-      json_list(reader_.names(), json_string), lanes_as_json(), uint64_t{1} << bin_shift_, spans, waits,
-      json_list(instants_, std::identity()), durations_as_json(),
-      spans_.is_cut() ? spans_.shortest_ns() + 1 : 0, waits_.is_cut() ? waits_.shortest_ns() + 1 : 0,
-      instant_stride_, events_without_lane_);
+  const uint64_t end = elapsed(reader_.end_ns());
+  json.open_object();
+  json.member("begin", std::min(reader_.run().from_ns, end))
+      .member("end", end)
+      .member("events", reader_.event_count());
+  json.member("has_states", reader_.knows_scheduling()).member("names", reader_.names());
+  json.member("bin_ns", uint64_t{1} << bin_shift_).key("lanes").objects(lanes_, [&](const Lane& lane) {
+    json.member("pid", lane.thread.pid).member("tid", lane.thread.tid).member("bins", lane.bins);
+  });
+  json.key("spans").list(spans_.take(), [&](const Drawn& it) { json.raw(it.json); });
+  json.key("states").list(states_.take(), [&](const Drawn& it) { json.raw(it.json); });
+  json.key("instants").list(instants_, [&](const std::string& it) { json.raw(it); });
+  json.key("durations").objects(durations_, [&](const auto& entry) {
+    const auto& [key, it] = entry;
+    json.member("name", key >> 8)
+        .member("kind", key & 0xff)
+        .member("total_ns", it.total_ns)
+        .member("max_ns", it.max_ns);
+    json.member("buckets", std::vector(it.buckets.begin(), it.buckets.end()));
+  });
+  json.member("shortest_span", spans_.is_cut() ? spans_.shortest_ns() + 1 : 0);
+  json.member("shortest_state", states_.is_cut() ? states_.shortest_ns() + 1 : 0);
+  json.member("instant_stride", instant_stride_).member("events_without_lane", events_without_lane_);
+  json.close_object();
 }
 
 }  // namespace weft::outputs

@@ -2,17 +2,20 @@
 #pragma once
 
 #include "analysis/slow_calls.h"
+#include "outputs/json_writer.h"
 
 namespace weft::outputs {
 
 class TimelineSummary final : public analysis::ActivityObserver {
  public:
-  TimelineSummary();
+  using OnInstant = std::function<void(const analysis::Occurrence& occurrence, uint64_t elapsed_ns)>;
+
+  explicit TimelineSummary(OnInstant on_instant);
 
   analysis::ActivityReader& reader() { return reader_; }
   analysis::SlowCallFinder& slow_calls() { return slow_calls_; }
   // The Timeline of types.js.
-  std::string take_json();
+  void write(JsonWriter& json);
 
   void on_span(const analysis::Span& span, const analysis::Occurrence* closing) override;
   void on_stretch(const analysis::Stretch& stretch) override;
@@ -21,13 +24,15 @@ class TimelineSummary final : public analysis::ActivityObserver {
  private:
   static constexpr size_t kBins = 1024;
 
+  using Bins = std::vector<uint64_t>;
+
   struct Lane {
     analysis::ThreadId thread;
-    uint64_t first_ns = UINT64_MAX;
-    uint64_t last_ns = 0;
-    uint64_t events = 0;
-    std::vector<uint64_t> bins = std::vector<uint64_t>(kBins);
+    // Its events, and then its time in each analysis::RunState.
+    std::vector<Bins> bins = std::vector<Bins>(4, Bins(kBins));
+    std::optional<analysis::Stretch> running;  // it may still grow
   };
+
   struct Drawn {
     uint64_t duration_ns = 0;
     std::string json;
@@ -39,11 +44,15 @@ class TimelineSummary final : public analysis::ActivityObserver {
   };
 
   [[nodiscard]] uint64_t elapsed(uint64_t time_ns) const;
-  std::optional<size_t> lane_of(analysis::ThreadId thread, uint64_t begin_ns, uint64_t end_ns);
+  // Since the start of what the filter lets through.
+  [[nodiscard]] uint64_t into_window(uint64_t time_ns) const;
+  std::optional<size_t> lane_of(analysis::ThreadId thread);
+  void make_room_for(uint64_t offset_ns);
   void count_event(size_t lane, uint64_t time_ns);
-  [[nodiscard]] std::string lanes_as_json() const;
-  [[nodiscard]] std::string durations_as_json() const;
+  void keep(size_t lane, const analysis::Stretch& stretch);
 
+  OnInstant on_instant_;
+  JsonWriter row_;
   analysis::ActivityReader reader_{*this};
   analysis::SlowCallFinder slow_calls_;
   std::vector<Lane> lanes_;
@@ -52,7 +61,7 @@ class TimelineSummary final : public analysis::ActivityObserver {
   unsigned bin_shift_ = 4;
   uint64_t events_without_lane_ = 0;
   analysis::Longest<Drawn> spans_;
-  analysis::Longest<Drawn> waits_;
+  analysis::Longest<Drawn> states_;
   std::vector<std::string> instants_;
   std::vector<std::string> marks_;
   uint64_t instant_count_ = 0;

@@ -1,29 +1,59 @@
 // What the page is given. Times are nanoseconds since the recording's start; names are places in `names`.
 
-/** @typedef {{subcommand: string, command: string, pid: number, machine: string, start_ns: number,
- *   start_unix_ms: number, damage: string}} Run */
+/**
+ * `closing` and `report` are as `weft report --totals` prints them. `lost` is null where it is not known.
+ * @typedef {{subcommand: string, command: string, pid: number, machine: string, start_unix_ms: number,
+ * filter: string, sites: number, skipped: number, lost: number | null, warnings: string[], notices: string[],
+ * closing: string, report: string}} Summary
+ */
 
-/** @typedef {[lane: number, kind: number, name: number, begin: number, end: number, values: string]} SpanRow */
-/** @typedef {[lane: number, isBlocked: number, where: number, begin: number, end: number, waker: number,
- *   wakerTid: number]} WaitRow */
+/**
+ * @typedef {[lane: number, kind: number, name: number, begin: number, end: number, values: string]} SpanRow
+ */
+/**
+ * @typedef {[lane: number, state: number, where: number, begin: number, end: number, waker: number,
+ *   wakerTid: number]} StateRow
+ */
 /** @typedef {[lane: number, kind: number, name: number, time: number, values: string]} InstantRow */
-/** @typedef {{pid: number, tid: number, first: number, last: number, events: number, bins: number[]}} Lane */
-/** Bucket 0 counts zeros, and bucket 1 + k the durations from 2^k.
- * @typedef {{name: number, kind: number, total_ns: number, max_ns: number, buckets: number[]}} Durations */
-/** @typedef {{length: number, events: number, has_states: boolean, names: string[], lanes: Lane[], bin_ns: number,
- *   spans: SpanRow[], waits: WaitRow[], instants: InstantRow[], durations: Durations[], shortest_span: number,
- *   shortest_wait: number, instant_stride: number, events_without_lane: number}} Timeline */
+/**
+ * Its bins start at the timeline's `begin`: first its events, and then its time in each state.
+ * @typedef {{pid: number, tid: number, bins: number[][]}} Lane
+ */
+/** @typedef {{name: number, kind: number, total_ns: number, max_ns: number, buckets: number[]}} Durations */
+/**
+ * @typedef {{begin: number, end: number, events: number, has_states: boolean, names: string[], lanes:
+ * Lane[], bin_ns: number, spans: SpanRow[], states: StateRow[], instants: InstantRow[], durations:
+ * Durations[], shortest_span: number, shortest_state: number, instant_stride: number, events_without_lane:
+ * number}} Timeline
+ */
 
-/** Each frame comes before its children.
- * @typedef {{measure: string, is_time: boolean, frames: [depth: number, name: string, value: number][]}} Flame */
+/**
+ * Each frame comes before its children, and has its function's place in `functions`.
+ * @typedef {[name: string, module: string, isInlined: boolean, total: number]} FlameFunction
+ */
+/**
+ * @typedef {{measure: string, is_time: boolean, is_estimated: boolean, functions: FlameFunction[],
+ *   frames: [depth: number, of: number, value: number][]}} Flame
+ */
 
-/** A line of `weft report --json`, or a row of a table.
- * @typedef {Record<string, unknown>} Line */
-/** @typedef {{low: number, high: number, count: number}} Bucket */
-/** @typedef {{probe: string, action: string, expression?: string,
- *   rows: {key: unknown[], value: number | Bucket[]}[]}} Aggregate */
-/** @typedef {{rank: number, name: string, time_ns: number, tid: number, duration_ns: number, values: Line,
+/**
+ * Numbers are their digits. `unit` is "count", "duration" or empty.
+ * @typedef {{name: string, unit: string, cells: string[]}} Column
+ */
+/**
+ * @typedef {{id: string, title: string, warning?: string, left_out?: number, columns: Column[]}} TableData
+ */
+/**
+ * Bucket 0 counts the negative numbers, bucket 1 zeros, and bucket 2 + k those from 2^k.
+ * @typedef {{title: string, unit: string, buckets: number[]}} Histogram
+ */
+/**
+ * @typedef {{name: string, end: number, tid: number, duration_ns: number, values: string,
  *   parts: {kind: string, ns: number, times: number, text: string}[],
- *   callees: {name: string, calls: number, ns: number}[], self_ns: number}} SlowCall */
+ *   callees: {name: string, calls: number, ns: number}[], self_ns: number}} SlowCall
+ */
 
-/** @typedef {{run: Run, lines: Line[], lines_left_out: number, timeline: Timeline, flame: Flame | null}} Recording */
+/**
+ * @typedef {{summary: Summary, tables: TableData[], histograms: Histogram[], slow_calls: SlowCall[],
+ *   timeline: Timeline, flame: Flame | null}} Recording
+ */

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "error/result.h"
-#include "outputs/printers.h"
+#include "outputs/errors.h"
 
 namespace weft::fuzz {
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <future>
 
+#include "commands/feature.h"
 #include "features/calls/call_area.h"
 #include "features/calls/call_profiler.h"
 #include "features/locks/lock_area.h"
@@ -13,6 +14,7 @@
 #include "layout/dropped_frames.h"
 #include "layout/shared_header.h"
 #include "layout/slot_layout.h"
+#include "outputs/printer.h"
 #include "recording/collector.h"
 #include "support/back_ends.h"
 #include "support/memory_file.h"
@@ -252,7 +254,8 @@ void ring_contents(ByteView input) {
   const auto choices = reader.read<uint8_t>();
   const outputs::Format format = (choices & kAsJson) != 0 ? outputs::Format::json : outputs::Format::text;
   const MemoryFile output;
-  const auto printer = outputs::make_printer({format, output.descriptor(), output.descriptor()});
+  const auto printer =
+      outputs::make_printer({format, output.descriptor(), output.descriptor(), true, true, cli::view_for});
   if ((choices & kThroughFile) != 0) {
     const MemoryFile file;
     FakeRecording(choices).run(reader, *must(trace::create_trace_file(file.path())));

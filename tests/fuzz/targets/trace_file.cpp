@@ -4,12 +4,13 @@
 #include <zstd.h>
 
 #include "analysis/event_filter.h"
-#include "analysis/profile_feeders.h"
 #include "analysis/slow_calls.h"
+#include "commands/feature.h"
 #include "gdb/tfile/export.h"
 #include "outputs/occurrences.h"
-#include "outputs/page.h"
+#include "outputs/page/page.h"
 #include "outputs/perfetto.h"
+#include "outputs/printer.h"
 #include "outputs/profile_formats.h"
 #include "outputs/slow_call_lines.h"
 #include "support/memory_file.h"
@@ -35,7 +36,8 @@ Bytes file_with_chunk(ByteView content) {
 
 void print_trace(const trace::Replayer& replay, Format format, const analysis::EventFilter& filter) {
   const MemoryFile output;
-  const auto printer = outputs::make_printer({format, output.descriptor(), output.descriptor()});
+  const auto printer =
+      outputs::make_printer({format, output.descriptor(), output.descriptor(), true, true, cli::view_for});
   const auto filtered = analysis::make_event_filter(filter, *printer, [](const Error&) {});
   const Result<trace::Replay> replayed = replay(filter.is_empty() ? *printer : *filtered);
   if (!replayed) return check_error(replayed.error());
@@ -68,11 +70,11 @@ class SlowestCalls final : public analysis::ActivityObserver {
 };
 
 void export_profiles(const trace::Replayer& replay) {
-  analysis::ProfileReader reader;
-  if (!replay(reader) || reader.profile().measures.empty()) return;
-  check_output(outputs::folded_stacks(reader.profile()), Format::text);
-  require(outputs::pprof_profile(reader.profile()).has_value(), "a profile can be compressed");
-  for (const outputs::GmonFile& file : outputs::gmon_files(reader.profile()))
+  outputs::RecordedStacks reader(cli::view_for);
+  if (!replay(reader) || reader.profile.measures.empty()) return;
+  check_output(outputs::folded_stacks(reader.profile), Format::text);
+  require(outputs::pprof_profile(reader).has_value(), "a profile can be compressed");
+  for (const outputs::GmonFile& file : outputs::gmon_files(reader.profile))
     require(file.name.find('/') == std::string::npos, "a gmon file stays in its folder");
 }
 
@@ -82,7 +84,7 @@ void trace_file(ByteView input) {
   const bool is_file = !input.empty() && input[0] == trace::kMagic[0];
   const MemoryFile file(is_file ? input : ByteView(file_with_chunk(input)));
   const trace::Replayer replay = [&](trace::Sink& sink) {
-    return trace::replay_trace_file(file.path(), sink);
+    return trace::replay_trace_file(file.path(), sink, cli::upgrade_totals);
   };
 
   print_trace(replay, Format::text, {});
@@ -90,7 +92,7 @@ void trace_file(ByteView input) {
   print_trace(replay, Format::text, {.from_ns = 1000, .probes = {"1", "s*"}});
   SlowestCalls().report(replay);
   export_profiles(replay);
-  std::ignore = outputs::make_page(replay);
+  std::ignore = outputs::make_page(replay, replay, cli::view_for);
   std::ignore =
       replay(*outputs::make_perfetto_writer([] { return Descriptor::open("/dev/null", O_WRONLY); }));
   if (const auto exported = gdb::export_trace_file(file.path(), "/dev/null"))

@@ -1,1 +1,1 @@
-weft_unit_tests(features)
+weft_unit_tests(features weft_feature_list)

@@ -1,3 +1,5 @@
+#include "outputs/printer.h"
+
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -8,7 +10,6 @@
 #include <random>
 
 #include "analysis/timeline.h"
-#include "outputs/printers.h"
 #include "trace/file.h"
 #include "trace/test_items.h"
 

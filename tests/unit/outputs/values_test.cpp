@@ -22,8 +22,15 @@ std::string both(const Field& field, ByteView values, ValueStatus status = {}) {
   const Bytes bytes = record(0, 1, values, status);
   std::string out;
   append_text_value(out, {field, bytes}, {symbols});
-  out += " | ";
-  return append_json_value(out, {field, bytes}, {symbols}) ? out + " | cut" : out;
+  JsonWriter json;
+  const bool is_cut = write_json_value(json, {field, bytes}, {symbols});
+  return out + " | " + json.take() + (is_cut ? " | cut" : "");
+}
+
+std::string json_string(std::string_view text) {
+  JsonWriter json;
+  json.value(text);
+  return json.take();
 }
 
 std::string both(const TypeRef& type, const auto& value) {

@@ -1,1 +1,1 @@
-weft_unit_tests(syscalls weft_outputs)
+weft_unit_tests(syscalls weft_syscalls)

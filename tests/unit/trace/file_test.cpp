@@ -294,7 +294,7 @@ TEST(TraceFile, RefusesTypesNestedWithoutEnd) {
 
 TEST(TraceFile, NamesWhatItCannotOpen) {
   EXPECT_EQ(replay("#!/bin/sh\n").outcome, "trace.not_a_trace");
-  EXPECT_EQ(replay(std::string("\x89WEFT\r\n\x1a\2\0\0\0", 12)).outcome, "trace.newer_version");
+  EXPECT_EQ(replay(std::string("\x89WEFT\r\n\x1a\3\0\0\0", 12)).outcome, "trace.newer_version");
   EXPECT_EQ(replay_path("/").outcome, "trace.cannot_read");
   EXPECT_EQ(replay_path("/no/such/file").outcome, "file.cannot_open");
 }
