@@ -1,4 +1,4 @@
-// How a recipe has work of its own run at functions' entries and exits, and reads the totals that this keeps
+// How a feature has work of its own run at functions' entries and exits, and reads the totals that this keeps
 // in an area of each thread's slot.
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "recording/tick_rate.h"
 #include "trace/records.h"
 
 namespace weft::recording {
@@ -20,11 +21,6 @@ void for_each_frame(ByteView records, Visit visit) {
     visit(*frame);
     records = records.subspan(frame->size);
   }
-}
-
-double ticks_per_ns_between(ClockSample earlier, ClockSample later) {
-  return static_cast<double>(later.ticks - earlier.ticks) /
-         static_cast<double>(later.nanoseconds - earlier.nanoseconds);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ class Omissions {
   // The target had taken the probe out, for at most that long.
   void add_outage(const trace::Probe& probe, uint64_t longest_ns);
   void set_paused(bool paused);
+  [[nodiscard]] bool is_paused() const { return paused_since_ns_.has_value(); }
 
   void add_to(std::vector<Error>& notices) const;
   // For a user probe.

@@ -32,15 +32,15 @@ trace::LoadedFile loaded_file(const LoadedImage& image) {
 }  // namespace
 
 Result<void> ProbePlacer::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
-  if (Instrument* instrument = workshop_.options.instrument.get()) {
+  if (Instrument* instrument = context_.options.instrument.get()) {
     for (const LoadedImage* image : fresh) {
       for (const SupportWork& support : instrument->support_in(*image)) probed(image).add_support(support);
     }
   }
-  for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
+  for (uint32_t id = 1; id <= context_.probes.size(); id++) {
     Result<void> bound = bind_probe(id, fresh, occasion);
     if (!bound && occasion.is_first) return bound;
-    if (!bound && bound.error().name != "target.ended") workshop_.omissions.add_unbound(id, bound.error());
+    if (!bound && bound.error().name != "target.ended") context_.omissions.add_unbound(id, bound.error());
   }
   watch_unwinding_as_needed();
   return {};
@@ -62,8 +62,9 @@ Result<void> ProbePlacer::bind_added(uint32_t id, std::span<const LoadedImage* c
 }
 
 bool ProbePlacer::all_are_in_executable() const {
-  for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
-    const bool is_in_user_code = workshop_.is_active(id) && !workshop_.probes[id - 1].location.is_in_kernel();
+  for (uint32_t id = 1; id <= context_.probes.size(); id++) {
+    const bool is_in_user_code =
+        context_.probes.is_active(id) && !context_.probes[id].location.is_in_kernel();
     if (is_in_user_code && !in_executable_.contains(id)) return false;
   }
   return true;
@@ -71,30 +72,30 @@ bool ProbePlacer::all_are_in_executable() const {
 
 Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh,
                                      Occasion occasion) {
-  const Location& location = workshop_.probes[id - 1].location;
-  if (!workshop_.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
-  Instrument* instrument = workshop_.options.instrument.get();
-  if (workshop_.probes[id - 1].is_built_in && instrument->finds_functions()) {
+  const Location& location = context_.probes[id].location;
+  if (!context_.probes.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
+  Instrument* instrument = context_.options.instrument.get();
+  if (context_.probes[id].is_built_in && instrument->finds_functions()) {
     add_built_in_work(
-        id, WEFT_TRY(instrument->find_functions(fresh, occasion.is_first && !workshop_.options.follow)));
+        id, WEFT_TRY(instrument->find_functions(fresh, occasion.is_first && !context_.options.follow)));
     return {};
   }
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
-  std::vector<Match> matches = WEFT_TRY(workshop_.resolver.find(workshop_.probes[id - 1], searched));
+  std::vector<Match> matches = WEFT_TRY(context_.resolver.find(context_.probes[id], searched));
   if (matches.empty()) return occasion.is_first ? handle_no_match(location, searched) : Result<void>();
   if (matches.front().image->image.is_executable && location.kind != Location::Kind::usdt)
     in_executable_.insert(id);
 
   matches = WEFT_TRY(choose_ifunc_copies(id, std::move(matches), occasion.images_are_relocated));
-  if (workshop_.probes[id - 1].is_built_in) {
+  if (context_.probes[id].is_built_in) {
     add_built_in_work(id, matches);
     return {};
   }
   if (location.kind == Location::Kind::function_return) {
     std::erase_if(matches, [&](const Match& match) {
       if (match.site.kind != CodeSite::Kind::inlined_entry) return false;
-      workshop_.coverage.skip(id, probed(match.image).describe(match.site),
-                              error("site.inlined_has_no_return", {{"function", match.site.function}}));
+      context_.coverage.skip(id, probed(match.image).describe(match.site),
+                             error("site.inlined_has_no_return", {{"function", match.site.function}}));
       return true;
     });
     for (Match& match : matches)
@@ -106,10 +107,10 @@ Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* c
 Result<void> ProbePlacer::handle_no_match(const Location& location,
                                           std::span<const LoadedImage* const> searched) const {
   if (searched.empty()) {
-    workshop_.options.notify(
+    context_.options.notify(
         error("probe.waiting_for_module", {{"module", location.module}, {"location", location.text}}));
-  } else if (workshop_.options.follow) {
-    workshop_.options.notify(error("probe.waiting_for_process", {{"location", location.text}}));
+  } else if (context_.options.follow) {
+    context_.options.notify(error("probe.waiting_for_process", {{"location", location.text}}));
   } else {
     return explain_no_match(location, searched);
   }
@@ -129,7 +130,7 @@ Result<std::vector<Match>> ProbePlacer::choose_ifunc_copies(uint32_t id, std::ve
     process::CallFunctions request{target_};
     for (const Match& match : resolvers)
       request.functions.push_back(match.image->image.bias.to_runtime(match.site.address));
-    chosen = WEFT_TRY(workshop_.keeper.ask(request));
+    chosen = WEFT_TRY(context_.keeper.ask(request));
   }
   std::vector<Match> result;
   std::set<std::pair<const LoadedImage*, FileAddress>> taken;
@@ -137,8 +138,8 @@ Result<std::vector<Match>> ProbePlacer::choose_ifunc_copies(uint32_t id, std::ve
     const Match& resolver = resolvers[index];
     std::vector<Match> copies = copies_of(resolver, RuntimeAddress(chosen.at(index)));
     if (copies.empty()) {
-      workshop_.coverage.skip(id, probed(resolver.image).describe(resolver.site),
-                              error("site.ifunc_unresolved", {{"function", resolver.site.function}}));
+      context_.coverage.skip(id, probed(resolver.image).describe(resolver.site),
+                             error("site.ifunc_unresolved", {{"function", resolver.site.function}}));
     }
     for (Match& copy : copies) {
       if (taken.emplace(copy.image, copy.site.address).second) result.push_back(std::move(copy));
@@ -188,7 +189,7 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
     entry_scopes[index] = scope_at_entry(matches[index], *scopes[index], process);
     places[index].entry_scope = entry_scopes[index].get();
   }
-  std::vector<trace::Scene> scenes(workshop_.options.keeps_scenes ? matches.size() : 0);
+  std::vector<trace::Scene> scenes(context_.options.keeps_scenes ? matches.size() : 0);
   for (size_t index = 0; index < scenes.size(); index++) {
     const CodeSite bare{
         .kind = CodeSite::Kind::instruction, .address = matches[index].site.address, .view = UINT32_MAX};
@@ -198,15 +199,15 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
                      loaded_file(*matches[index].image)};
     places[index].scene = &scenes[index];
   }
-  std::vector<lang::CompiledSite> compiled = WEFT_TRY(workshop_.compile(id, places));
+  std::vector<lang::CompiledSite> compiled = WEFT_TRY(context_.probes.compile(id, places));
 
-  const Location& location = workshop_.probes[id - 1].location;
+  const Location& location = context_.probes[id].location;
   for (size_t index = 0; index < matches.size(); index++) {
     const CodeSite& site = matches[index].site;
     ProbedImage& image = probed(matches[index].image);
-    if (const auto doubt = sites::doubt_of_tail_call(*matches[index].image->code, site,
-                                                     workshop_.probes[id - 1].needs.callers))
-      workshop_.coverage.doubt(id, *doubt);
+    if (const auto doubt =
+            sites::doubt_of_tail_call(*matches[index].image->code, site, context_.probes[id].needs.callers))
+      context_.coverage.doubt(id, *doubt);
     ProbedImage::Binding binding{.probe = id,
                                  .site = &site,
                                  .compiled = std::move(compiled[index]),
@@ -214,7 +215,7 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
                                  .runs_at_unwind = location.at_unwind};
     if (location.kind == Location::Kind::function_return) {
       const Result<void> added = image.add_return_probe(std::move(binding));
-      if (!added) workshop_.coverage.skip(id, image.describe(site), added.error());
+      if (!added) context_.coverage.skip(id, image.describe(site), added.error());
       continue;
     }
     const bool counts_calls = location.kind == Location::Kind::function && !location.offset;
@@ -231,21 +232,21 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
 
 // An inlined copy has no entry and no exit. It is listed only if the user has named its function.
 void ProbePlacer::add_built_in_work(uint32_t id, std::span<const Match> matches) {
-  const Location& location = workshop_.options.probes[id - 1].location;
+  const Location& location = context_.options.probes[id - 1].location;
   const DefineSchema define = [&](trace::Schema schema) {
-    return workshop_.define_schema(std::move(schema));
+    return context_.probes.define_schema(std::move(schema));
   };
   const auto add = [&](const Match& match) -> Result<void> {
     if (match.site.kind == CodeSite::Kind::inlined_entry) {
       if (!location.quoted && has_wildcard(location.name)) return {};
       return error("site.inlined_is_no_call", {{"function", match.site.function}});
     }
-    const FunctionWork work = WEFT_TRY(workshop_.options.instrument->work_for(id, match, define));
+    const FunctionWork work = WEFT_TRY(context_.options.instrument->work_for(id, match, define));
     return work.on_entry ? probed(match.image).add_built_in(id, match.site, work) : Result<void>();
   };
   for (const Match& match : matches) {
     const Result<void> added = add(match);
-    if (!added) workshop_.coverage.skip(id, probed(match.image).describe(match.site), added.error());
+    if (!added) context_.coverage.skip(id, probed(match.image).describe(match.site), added.error());
   }
 }
 

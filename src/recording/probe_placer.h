@@ -6,7 +6,7 @@
 
 #include "base/copy_on_write.h"
 #include "recording/probed_image.h"
-#include "recording/workshop.h"
+#include "recording/recording_context.h"
 
 namespace weft::recording {
 
@@ -15,11 +15,11 @@ using ProbedImages = CopyOnWrite<std::list<ProbedImage>>;
 
 class ProbePlacer {
  public:
-  ProbePlacer(Workshop& workshop, process::TargetId target, ProbedImages& images)
-      : workshop_(workshop), target_(target), images_(images) {}
+  ProbePlacer(RecordingContext& context, process::TargetId target, ProbedImages& images)
+      : context_(context), target_(target), images_(images) {}
   // For a forked child.
   ProbePlacer(const ProbePlacer& parents, process::TargetId target, ProbedImages& images)
-      : workshop_(parents.workshop_),
+      : context_(parents.context_),
         target_(target),
         images_(images),
         in_executable_(parents.in_executable_),
@@ -49,7 +49,7 @@ class ProbePlacer {
   void add_built_in_work(uint32_t id, std::span<const Match> matches);
   ProbedImage& probed(const LoadedImage* image);
 
-  Workshop& workshop_;
+  RecordingContext& context_;
   process::TargetId target_;
   ProbedImages& images_;
   std::set<uint32_t> in_executable_;  // probes

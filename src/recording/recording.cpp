@@ -40,7 +40,7 @@ class Recording {
       : options_(options),
         keeper_(keeper),
         command_(command),
-        workshop_(options, keeper, std::move(compiler)) {}
+        context_(options, keeper, std::move(compiler)) {}
 
   // Returns once no process is traced.
   Result<void> trace();
@@ -79,8 +79,8 @@ class Recording {
   process::Command* command_;
   std::optional<UserSignals> signals_{std::in_place, command_ != nullptr};
   std::unique_ptr<trace::Sink> sink_;
-  Workshop workshop_;
-  WrappedLaunch wrapped_{workshop_};
+  RecordingContext context_;
+  WrappedLaunch wrapped_{context_};
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
   std::optional<LiveControl> control_;
@@ -99,19 +99,19 @@ Result<int32_t> Recording::find_target() {
       process::read_status(command_ != nullptr ? command_->pid() : options_.pid);
   if (!status) return process::explain_refusal(options_.pid);
   if (const size_t children = command_ == nullptr ? process::count_live_children(status->process) : 0)
-    workshop_.add_notice(error("recording.earlier_children", {{"children", children}}));
+    context_.omissions.add_notice(error("recording.earlier_children", {{"children", children}}));
   return status->process;
 }
 
 Result<void> Recording::attach() {
   const int32_t pid = WEFT_TRY(find_target());
-  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, workshop_.geometry));
+  WEFT_TRY(context_.kernel.prepare(pid, context_.probes.compiler(), context_.geometry));
   if (command_ != nullptr && !options_.sources.empty()) launch_ = sample_clocks();
   const process::Seize request{pid, options_.follow, command_ != nullptr, options_.flight.has_value()};
   const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
   live_.insert(id);
   if (command_ != nullptr) return command_->start();
-  const auto lock = workshop_.symbolizer.lock_modules();
+  const auto lock = context_.symbolizer.lock_modules();
   WEFT_TRY(add_process(id, pid, Origin::attached, nullptr));
   keeper_.tell(process::Resume{id});
   return {};
@@ -124,17 +124,17 @@ Result<void> Recording::attach_late(int32_t pid) {
   const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
   live_.insert(id);
   const auto confirm = [this]() -> Result<void> {
-    workshop_.confirm_probe();
+    context_.probes.confirm_trial();
     return {};
   };
   Result<void> started =
-      processes_.try_emplace(id, workshop_, id, pid, Origin::attached, confirm).first->second.start(nullptr);
+      processes_.try_emplace(id, context_, id, pid, Origin::attached, confirm).first->second.start(nullptr);
   if (started) {
     keeper_.tell(process::Resume{id});
-    workshop_.add_notice(error("control.attached_late"));
+    context_.omissions.add_notice(error("control.attached_late"));
     if (options_.follow) {
       options_.notify(error("control.earlier_children"));
-      workshop_.omissions.add_doubt(error("control.earlier_children"));
+      context_.omissions.add_doubt(error("control.earlier_children"));
     }
   } else {
     processes_.erase(id);
@@ -148,7 +148,7 @@ Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin or
   std::function<Result<void>()> on_first_plan;
   if (!has_started_) on_first_plan = [this, pid] { return open_output(pid); };
   TracedProcess& process =
-      processes_.try_emplace(id, workshop_, id, pid, origin, on_first_plan, role).first->second;
+      processes_.try_emplace(id, context_, id, pid, origin, on_first_plan, role).first->second;
   return after_work_on(id, process.start(parent));
 }
 
@@ -158,8 +158,8 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
   if (!outcome) {
     if (!has_started_ || outcome.error().name == "keeper.died") return outcome;
     const bool is_gone = outcome.error().name == "target.ended" || process::is_dying(process.pid());
-    if (!is_gone && process.has_probes()) workshop_.omissions.add_doubt(outcome.error());
-    if (!is_gone && !process.has_probes()) workshop_.omissions.add_process(process.pid(), outcome.error());
+    if (!is_gone && process.has_probes()) context_.omissions.add_doubt(outcome.error());
+    if (!is_gone && !process.has_probes()) context_.omissions.add_process(process.pid(), outcome.error());
     if (!process.has_probes()) keeper_.tell(process::Detach{id});
     return {};
   }
@@ -172,8 +172,8 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
 
 void Recording::note_start(int32_t pid) {
   has_started_ = true;
-  size_t sites = workshop_.coverage.site_count();
-  for (const kernel::Source* source : workshop_.kernel.sources()) sites += source->site_count();
+  size_t sites = context_.coverage.site_count();
+  for (const kernel::Source* source : context_.kernel.sources()) sites += source->site_count();
   if (options_.print_answer) start_control(pid);
   options_.announce_start(pid, sites);
   if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
@@ -183,7 +183,7 @@ void Recording::start_control(int32_t pid) {
   Result<ControlServer> server = ControlServer::listen(pid, options_.follow && !began_with_keeper_);
   if (!server)
     return options_.notify(error("control.cannot_listen", {{"cause", message_of(server.error())}}));
-  control_.emplace(ControlledRecording{workshop_, processes_, pid, [this, pid] { return attach_late(pid); },
+  control_.emplace(ControlledRecording{context_, processes_, pid, [this, pid] { return attach_late(pid); },
                                        [this] { return take_reports(keeper_.reports_kept()); }},
                    std::move(*server));
 }
@@ -193,10 +193,10 @@ Result<void> Recording::open_output(int32_t pid) {
   // Without the keeper, a command has not been executed yet.
   const bool is_running = pid != 0 && (keeper_.pid() != 0 || command_ == nullptr);
   const std::vector<trace::Item> opening =
-      opening_items(options_, pid, is_running, launch_, workshop_.ticks_per_ns());
-  workshop_.collector.add_sources(workshop_.kernel.sources(), workshop_.started);
-  WEFT_TRY(workshop_.collector.start(*sink_, opening));
-  workshop_.kernel.start();
+      opening_items(options_, pid, is_running, launch_, context_.clock.ticks_per_ns());
+  context_.collector.add_sources(context_.kernel.sources(), context_.clock.started());
+  WEFT_TRY(context_.collector.start(*sink_, opening));
+  context_.kernel.start();
   return {};
 }
 
@@ -211,7 +211,7 @@ Result<void> Recording::on_new_target(const process::NewTarget& target) {
     return error("command.privileged", {{"command", options_.command.front()}});
   }
   if (const Result<void> has_room = check_spare_descriptors(kSpareDescriptors); !has_room && has_started_) {
-    workshop_.omissions.add_process(target.pid, has_room.error());
+    context_.omissions.add_process(target.pid, has_room.error());
     keeper_.tell(process::Detach{target.target});
     return {};
   }
@@ -231,10 +231,10 @@ Result<void> Recording::on_heir(const process::NewTarget& heir) {
   if (taken)
     taken =
         processes_.try_emplace(heir.target, parent->second, heir).first->second.take_over(*heir.inheritance);
-  workshop_.collector.post(Collector::ChildInherited{*heir.parent});
+  context_.collector.post(Collector::ChildInherited{*heir.parent});
   if (!taken) {
     processes_.erase(heir.target);
-    workshop_.omissions.add_process(heir.pid, taken.error());
+    context_.omissions.add_process(heir.pid, taken.error());
   }
   if (!taken || is_stopping_) keeper_.tell(process::Detach{heir.target});
   keeper_.tell(process::Resume{heir.target, heir.inheritance->waits ? heir.pid : 0});
@@ -263,19 +263,19 @@ Result<void> Recording::on_probes_lost(const process::ProbesLost& lost) {
 void Recording::on_ended(const process::TargetEnded& ended) {
   using Cause = process::TargetEnded::Cause;
   live_.erase(ended.target);
-  workshop_.collector.post(ended);
+  context_.collector.post(ended);
   const auto process = processes_.extract(ended.target);
   if (!process) return;
-  workshop_.kernel.views().withdraw(process.mapped().pid(), ended.target);
+  context_.kernel.views().withdraw(process.mapped().pid(), ended.target);
   if (ended.cause == Cause::executed && !options_.follow && !wrapped_.take_exec(ended.target)) {
-    workshop_.add_notice(error("recording.executed", {{"pid", process.mapped().pid()}}));
+    context_.omissions.add_notice(error("recording.executed", {{"pid", process.mapped().pid()}}));
   }
   if (ended.cause != Cause::stop_wanted) return;
   if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
     const bool is_refusal = reason->name != "recording.left_for_leak_check";
-    if (!is_refusal) return workshop_.add_notice(*reason);
-    if (options_.follow) return workshop_.omissions.add_process(process.mapped().pid(), *reason);
-    workshop_.omissions.add_doubt(error("target.left_early", {{"pid", process.mapped().pid()}}));
+    if (!is_refusal) return context_.omissions.add_notice(*reason);
+    if (options_.follow) return context_.omissions.add_process(process.mapped().pid(), *reason);
+    context_.omissions.add_doubt(error("target.left_early", {{"pid", process.mapped().pid()}}));
     late_refusal_ = *reason;
   } else {
     stop();
@@ -284,7 +284,7 @@ void Recording::on_ended(const process::TargetEnded& ended) {
 
 // With the modules locked.
 Result<void> Recording::take_reports(size_t most) {
-  Omissions& omissions = workshop_.omissions;
+  Omissions& omissions = context_.omissions;
   for (size_t count = 0; count < most && !live_.empty(); count++) {
     std::optional<process::Report> report = WEFT_TRY(keeper_.next_report());
     if (!report) break;
@@ -292,17 +292,17 @@ Result<void> Recording::take_reports(size_t most) {
     std::visit(Overloaded{[&](const process::NewTarget& it) { outcome = on_new_target(it); },
                           [&](const process::Held& it) { outcome = on_held(it); },
                           [&](const process::TargetEnded& it) { on_ended(it); },
-                          [&](const process::ThreadStarted& it) { workshop_.collector.post(it); },
-                          [&](const process::ThreadEnded& it) { workshop_.collector.post(it); },
-                          [&](process::TablesTaken& it) { workshop_.collector.post(std::move(it)); },
+                          [&](const process::ThreadStarted& it) { context_.collector.post(it); },
+                          [&](const process::ThreadEnded& it) { context_.collector.post(it); },
+                          [&](process::TablesTaken& it) { context_.collector.post(std::move(it)); },
                           [&](const process::MemoryAdded& it) {
-                            workshop_.memory_added = std::max<uint64_t>(workshop_.memory_added, it.bytes);
+                            context_.memory_added = std::max<uint64_t>(context_.memory_added, it.bytes);
                           },
                           [&](const process::Notice& it) { omissions.add_doubt(it.notice); },
                           [&](const process::ChildLeftOut&) { omissions.add_child(); },
                           [&](const process::ProcessLeftOut& it) { omissions.add_process(it.pid, it.cause); },
                           [&](const process::ProbesLost& it) { outcome = on_probes_lost(it); },
-                          [&](const process::Died& it) { workshop_.collector.post(it); },
+                          [&](const process::Died& it) { context_.collector.post(it); },
                           [](const process::Halted&) {}, [](const process::Reply&) {}},
                *report);
     WEFT_TRY(outcome);
@@ -325,25 +325,25 @@ void Recording::sleep(bool is_tracing) {
   const bool awaits_kernel = !began_with_keeper_ && !is_stopping_;
   std::array<pollfd, 5> sources = {
       {{signals_->descriptor(), POLLIN, 0},
-       {workshop_.collector.descriptor(), POLLIN, 0},
+       {context_.collector.descriptor(), POLLIN, 0},
        {live_.empty() ? -1 : keeper_.channel().descriptor(), keeper_.channel().events(), 0},
-       {awaits_kernel ? workshop_.kernel.descriptor() : -1, POLLIN, 0},
+       {awaits_kernel ? context_.kernel.descriptor() : -1, POLLIN, 0},
        {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
   const uint64_t now = monotonic_ns();
   uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
-  if (is_tracing && awaits_kernel) until = std::min(until, workshop_.kernel.deadline().value_or(UINT64_MAX));
+  if (is_tracing && awaits_kernel) until = std::min(until, context_.kernel.deadline().value_or(UINT64_MAX));
   const timespec timeout = to_timespec(std::clamp(until, now, now + 3'600'000'000'000) - now);
   ppoll(sources.data(), is_tracing ? sources.size() : 1, &timeout, nullptr);
 }
 
 bool Recording::is_time_to_stop() {
   const bool asked_to_end = signals_->read(running_command());
-  return asked_to_end || workshop_.collector.wants_to_stop() || (deadline_ && monotonic_ns() >= *deadline_);
+  return asked_to_end || context_.collector.wants_to_stop() || (deadline_ && monotonic_ns() >= *deadline_);
 }
 
 Result<void> Recording::trace_without_keeper() {
   const int32_t pid = WEFT_TRY(find_target());
-  WEFT_TRY(workshop_.kernel.prepare(pid, workshop_.compiler, std::nullopt));
+  WEFT_TRY(context_.kernel.prepare(pid, context_.probes.compiler(), std::nullopt));
   WEFT_TRY(open_output(pid));
   const bool is_hopeless = command_ != nullptr && !command_->seems_executable();
   if (command_ == nullptr) WEFT_TRY(options_.keep_output());
@@ -364,14 +364,14 @@ Result<void> Recording::trace() {
 }
 
 bool Recording::has_live_target() {
-  const bool kernel_has_one = !began_with_keeper_ && !is_stopping_ && workshop_.kernel.has_live_target();
+  const bool kernel_has_one = !began_with_keeper_ && !is_stopping_ && context_.kernel.has_live_target();
   return kernel_has_one || !live_.empty();
 }
 
 Result<void> Recording::run_to_end() {
   while (true) {
-    if (const auto lock = workshop_.symbolizer.lock_modules()) WEFT_TRY(take_reports(kReportsPerRound));
-    for (const process::Request& request : workshop_.collector.take_requests()) keeper_.tell(request);
+    if (const auto lock = context_.symbolizer.lock_modules()) WEFT_TRY(take_reports(kReportsPerRound));
+    for (const process::Request& request : context_.collector.take_requests()) keeper_.tell(request);
     if (is_time_to_stop()) stop();
     if (is_stopping_) control_.reset();
     if (control_) control_->serve();
@@ -386,10 +386,10 @@ Result<void> Recording::report() {
   if (!running_command()) signals_.reset();
   // Without the keeper, this is all that is known of a death.
   if (options_.flight && !began_with_keeper_ && command_ != nullptr && command_->fatal_signal() != 0) {
-    workshop_.collector.post(
+    context_.collector.post(
         process::Died{0, command_->pid(), command_->pid(), read_ticks(), command_->fatal_signal()});
   }
-  Result<trace::Summary> summary = workshop_.collector.finish();
+  Result<trace::Summary> summary = context_.collector.finish();
   if (!summary) {
     std::ignore = sink_->finish();
     return summary.error();

@@ -24,17 +24,17 @@ bool is_empty(const layout::Plan& plan) {
 
 }  // namespace
 
-TracedProcess::TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
+TracedProcess::TracedProcess(RecordingContext& context, process::TargetId id, int32_t pid, Origin origin,
                              std::function<Result<void>()> on_first_plan, Role role)
-    : workshop_(workshop),
+    : context_(context),
       id_(id),
       pid_(pid),
       origin_(origin),
       role_(role),
       on_first_plan_(std::move(on_first_plan)),
-      placer_(workshop, id, images_),
-      code_space_(pid, workshop.environment()),
-      spaces_(std::make_shared<SpaceLog>(workshop.symbolizer.new_space())) {}
+      placer_(context, id, images_),
+      code_space_(pid, context.environment()),
+      spaces_(std::make_shared<SpaceLog>(context.symbolizer.new_space())) {}
 
 Result<void> TracedProcess::start(const TracedProcess* parent) {
   if (parent != nullptr && !parent->header_.bytes().empty()) {
@@ -81,24 +81,24 @@ bool TracedProcess::libraries_matter() const {
            probe.location.kind == lang::Location::Kind::function_return;
   };
   // The stack at a death may be in any library.
-  return workshop_.options.flight || !placer_.all_are_in_executable() || placer_.has_frames() ||
-         std::ranges::any_of(workshop_.probes, reaches_libraries);
+  return context_.options.flight || !placer_.all_are_in_executable() || placer_.has_frames() ||
+         std::ranges::any_of(context_.probes.all(), reaches_libraries);
 }
 
 EntryOfProbe TracedProcess::entries() const {
-  return [this](uint32_t probe) { return workshop_.entry_of(probe); };
+  return [this](uint32_t probe) { return context_.probes.entry_of(probe); };
 }
 
 Result<void> TracedProcess::rescan() {
   const auto forget = [&](const ProbedImage& old) { forget_image(old); };
-  std::vector<LoadedImage> current = WEFT_TRY(workshop_.finder.images_of(pid_));
+  std::vector<LoadedImage> current = WEFT_TRY(context_.finder.images_of(pid_));
   if (!has_probes_) WEFT_TRY(stacks::refuse_go_program(current.front().module()));
 
   has_own_list_ = true;
   std::list<ProbedImage>& images = images_.edit();
   trace::AddressSpaceId space = spaces_->latest();
   for (LoadedImage& image : drop_unloaded_images(images, std::move(current), forget)) {
-    space = workshop_.symbolizer.add_image(space, image);
+    space = context_.symbolizer.add_image(space, image);
     note_stale_probes(image);
     // The executable comes first, even if the loader was run by name and has mapped it since.
     const bool is_executable = image.image.is_executable;
@@ -113,7 +113,7 @@ Result<void> TracedProcess::rescan() {
 
 void TracedProcess::want_unwind_tables() {
   const auto needs_stacks = [](const lang::Probe& probe) { return probe.needs.stacks; };
-  if (has_unwind_tables_ || std::ranges::none_of(workshop_.probes, needs_stacks)) return;
+  if (has_unwind_tables_ || std::ranges::none_of(context_.probes.all(), needs_stacks)) return;
   has_unwind_tables_ = true;
   for (const ProbedImage& image : *images_) without_unwind_table_.push_back(&image.loaded());
 }
@@ -134,8 +134,8 @@ Result<void> TracedProcess::bind(std::span<const LoadedImage* const> fresh, Prob
   Result<void> bound = placer_.bind(fresh, occasion);
   for (const LoadedImage* image : fresh) {
     if (!image->why_from_memory) continue;
-    if (!bound) workshop_.options.notify(*image->why_from_memory);
-    if (bound && libraries_matter()) workshop_.add_notice(*image->why_from_memory);
+    if (!bound) context_.options.notify(*image->why_from_memory);
+    if (bound && libraries_matter()) context_.omissions.add_notice(*image->why_from_memory);
   }
   return bound;
 }
@@ -158,15 +158,15 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
     if (origin_ == Origin::attached && libraries_matter()) WEFT_TRY(on_libraries_changed());
     start_ticks_ = read_ticks();
     WEFT_TRY(share());
-    Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
+    Result<void> shown = context_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
     if (!shown && is_first) return shown;
-    if (!shown && shown.error().name != "target.ended") workshop_.add_notice(shown.error());
-    header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / workshop_.ticks_per_ns(), 32));
-    header().events_left = static_cast<int64_t>(workshop_.options.event_limit.value_or(0));
+    if (!shown && shown.error().name != "target.ended") context_.omissions.add_notice(shown.error());
+    header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / context_.clock.ticks_per_ns(), 32));
+    header().events_left = static_cast<int64_t>(context_.options.event_limit.value_or(0));
     std::ranges::copy(inherited_variables_, header().variables.begin() + layout::kFirstUserVariable);
-    std::atomic_ref(header().paused).store(workshop_.is_paused ? layout::kPausedByUser : 0);
-    if (workshop_.options.instrument && origin_ == Origin::attached)
-      workshop_.options.instrument->join(as_probed_process());
+    std::atomic_ref(header().paused).store(context_.omissions.is_paused() ? layout::kPausedByUser : 0);
+    if (context_.options.instrument && origin_ == Origin::attached)
+      context_.options.instrument->join(as_probed_process());
   }
   return {};
 }
@@ -176,7 +176,7 @@ Result<layout::Plan> TracedProcess::make_plan(CodeSpace& space, std::vector<Unwi
   unloaded_.add_to(plan);
   for (ProbedImage& image : images_.edit()) WEFT_TRY(image.plan(space, plan, entries()));
   for (const LoadedImage* image : without_unwind_table_)
-    tables.push_back(WEFT_TRY(UnwindTables::plan(*image, workshop_.unwind_tables.of(*image), space, plan)));
+    tables.push_back(WEFT_TRY(UnwindTables::plan(*image, context_.unwind_tables.of(*image), space, plan)));
   space.trim_regions(plan);
   return plan;
 }
@@ -188,17 +188,17 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
     std::vector<UnwindTables::Table> tables;
     layout::Plan plan = WEFT_TRY(make_plan(space, tables));
     if (holds_first_probes) {
-      for (const ProbedImage& image : *images_) image.report(workshop_.coverage);
+      for (const ProbedImage& image : *images_) image.report(context_.coverage);
     }
     if (holds_first_probes && is_first_attempt) {
-      if (role_ != Role::wrapper) WEFT_TRY(workshop_.coverage.check_none_is_void());
+      if (role_ != Role::wrapper) WEFT_TRY(context_.coverage.check_none_is_void());
       WEFT_TRY(on_first_plan_());
     }
     if (!is_empty(plan) || takes_tables) {
       WEFT_TRY(share(process::memory_for(plan)));
       process::Apply request{.target = id_, .plan = std::move(plan), .needs_pool = needs_pool()};
-      if (takes_tables) request.takes_tables = workshop_.tables.extent();
-      in_use = WEFT_TRY(process::apply_in_parts(workshop_.keeper, std::move(request), !has_probes_));
+      if (takes_tables) request.takes_tables = context_.probes.tables().extent();
+      in_use = WEFT_TRY(process::apply_in_parts(context_.keeper, std::move(request), !has_probes_));
       for (const UnwindTables::Table& table : tables) unwind_tables_.publish(table, header(), space);
     }
     code_space_ = std::move(space);
@@ -211,12 +211,12 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
     outcome = error("target.ended", {{"pid", pid_}});
   for (ProbedImage& image : images_.edit()) {
     if (!outcome) {
-      if (outcome.error().name != "target.ended") image.abandon(outcome.error(), workshop_.coverage);
+      if (outcome.error().name != "target.ended") image.abandon(outcome.error(), context_.coverage);
       continue;
     }
-    if (!holds_first_probes) image.report(workshop_.coverage);
-    for (Error& reason : image.reasons_for_traps()) workshop_.add_notice(std::move(reason));
-    for (const Error& doubt : image.doubts()) workshop_.omissions.add_doubt(doubt);
+    if (!holds_first_probes) image.report(context_.coverage);
+    for (Error& reason : image.reasons_for_traps()) context_.omissions.add_notice(std::move(reason));
+    for (const Error& doubt : image.doubts()) context_.omissions.add_doubt(doubt);
     image.commit();
     image.release_code(code_space_, in_use);
   }
@@ -231,22 +231,22 @@ bool TracedProcess::needs_pool() const {
     return (it.needs.events || it.needs.keyed_tables) && !it.location.is_in_kernel();
   };
   const auto is_keyed = [](const auto& table) { return table.second.keyed; };
-  return workshop_.options.instrument || placer_.has_frames() || needs_return_sites() ||
-         workshop_.probes.size() >= layout::kProbesInSlot ||
-         workshop_.tables.extent() > workshop_.geometry.totals_in_slot ||
-         std::ranges::any_of(workshop_.probes, needs_pages) ||
-         std::ranges::any_of(workshop_.tables.places(), is_keyed);
+  return context_.options.instrument || placer_.has_frames() || needs_return_sites() ||
+         context_.probes.size() >= layout::kProbesInSlot ||
+         context_.probes.tables().extent() > context_.geometry.totals_in_slot ||
+         std::ranges::any_of(context_.probes.all(), needs_pages) ||
+         std::ranges::any_of(context_.probes.tables().places(), is_keyed);
 }
 
 Result<void> TracedProcess::share(uint64_t code_size) {
   if (!header_.bytes().empty()) return {};
-  const Options& options = workshop_.options;
+  const Options& options = context_.options;
   const auto fills_rings = [](const lang::Probe& it) {
     return it.needs.events && !it.location.is_in_kernel();
   };
-  const bool touch_rings = options.ring_size && std::ranges::any_of(workshop_.probes, fills_rings);
+  const bool touch_rings = options.ring_size && std::ranges::any_of(context_.probes.all(), fills_rings);
   const process::Share request{id_,
-                               workshop_.geometry,
+                               context_.geometry,
                                touch_rings,
                                options.wait_when_full,
                                options.memory_limit,
@@ -254,24 +254,24 @@ Result<void> TracedProcess::share(uint64_t code_size) {
                                code_size + (options.shows_kernel_facts ? layout::kWindowSize : 0),
                                needs_pool(),
                                options.instrument ? options.instrument->inherited_common_from() : 0};
-  return open_shared_memory(WEFT_TRY(workshop_.keeper.ask(request)).at(0));
+  return open_shared_memory(WEFT_TRY(context_.keeper.ask(request)).at(0));
 }
 
 Result<void> TracedProcess::open_shared_memory(uint64_t keepers_descriptor) {
   const auto file = std::make_shared<Descriptor>(WEFT_TRY(Descriptor::open(
-      process::proc_path(workshop_.keeper.pid(), "fd/" + std::to_string(keepers_descriptor)), O_RDWR)));
+      process::proc_path(context_.keeper.pid(), "fd/" + std::to_string(keepers_descriptor)), O_RDWR)));
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
   shared_file_ = file;
-  workshop_.collector.post(Collector::TargetShared{id_, file, spaces_});
+  context_.collector.post(Collector::TargetShared{id_, file, spaces_});
   return {};
 }
 
 Result<void> TracedProcess::prepare_common_area(std::span<const LoadedImage* const> fresh) {
-  const uint64_t size = workshop_.geometry.common_area_size;
+  const uint64_t size = context_.geometry.common_area_size;
   if (size == 0 || fresh.empty()) return {};
   WEFT_TRY(share());
   const Mapping area = WEFT_TRY(Mapping::shared(shared_file_->get(), layout::kSharedHeaderSize, size));
-  workshop_.options.instrument->prepare_common_area(area.bytes(), fresh);
+  context_.options.instrument->prepare_common_area(area.bytes(), fresh);
   return {};
 }
 
@@ -282,15 +282,15 @@ Result<void> TracedProcess::show_kernel_facts() {
     if (const std::optional<RuntimeAddress> window = window_in(image.loaded().image))
       request.windows.push_back(*window);
   }
-  WEFT_TRY(workshop_.keeper.ask(request));
-  return workshop_.kernel.views().publish(pid_, id_, view);
+  WEFT_TRY(context_.keeper.ask(request));
+  return context_.kernel.views().publish(pid_, id_, view);
 }
 
 void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
   // The probe that asked may have been removed since.
   if (header_.bytes().empty() || !needs_return_sites()) return;
   return_sites_.insert(address);
-  const Instrument* instrument = workshop_.options.instrument.get();
+  const Instrument* instrument = context_.options.instrument.get();
   const auto built_in = instrument != nullptr ? instrument->return_site_work() : nullptr;
   const auto holds_it = [&](const ProbedImage& image) { return image.loaded().range.contains(address); };
   const auto known = std::ranges::find_if(*images_, holds_it);
@@ -301,25 +301,26 @@ void TracedProcess::on_return_site_wanted(RuntimeAddress address) {
   if (!is_probed) {
     ProbedImage& image = *std::ranges::find_if(images_.edit(), holds_it);
     const Result<void> installed = image.add_return_site(site, built_in) ? install() : Result<void>();
-    if (!installed && installed.error().name != "target.ended") workshop_.add_notice(installed.error());
+    if (!installed && installed.error().name != "target.ended")
+      context_.omissions.add_notice(installed.error());
     is_probed = image.completes_tail_calls_at(site);
   }
   layout::note_return_site(header(), address, is_probed);
 }
 
 Result<void> TracedProcess::on_instrument_asked(uint32_t slot) {
-  const layout::SlotGeometry& geometry = workshop_.geometry;
+  const layout::SlotGeometry& geometry = context_.geometry;
   if (!shared_file_ || geometry.instrument_size == 0) return {};
   const Mapping head = WEFT_TRY(layout::map_slot(shared_file_->get(), geometry, slot));
   const Mapping pool = WEFT_TRY(layout::map_pool(shared_file_->get(), geometry));
-  workshop_.options.instrument->answer(
+  context_.options.instrument->answer(
       as_probed_process(),
       ThreadArea::of({head.bytes(), layout::Pool(pool.bytes()), geometry, slot}, geometry));
   return {};
 }
 
 ProbedProcess TracedProcess::as_probed_process() const {
-  return {pid_, start_ticks_, workshop_.symbolizer.space(spaces_->latest())};
+  return {pid_, start_ticks_, context_.symbolizer.space(spaces_->latest())};
 }
 
 std::vector<const LoadedImage*> TracedProcess::loaded_images() const {
@@ -342,7 +343,7 @@ void TracedProcess::note_outage(const process::ProbesLost& lost) {
     }
   }
   for (const uint32_t id : probes)
-    workshop_.omissions.add_outage({id, workshop_.probes[id - 1].location.text}, lost.longest_ns);
+    context_.omissions.add_outage({id, context_.probes[id].location.text}, lost.longest_ns);
 }
 
 std::optional<Error> TracedProcess::reason_for_stop_at(RuntimeAddress site) const {

@@ -17,7 +17,7 @@ class TracedProcess {
 
   // `on_first_plan` is given for the process with which the recording starts. It runs when the probes are
   // known to be good, before they go in.
-  TracedProcess(Workshop& workshop, process::TargetId id, int32_t pid, Origin origin,
+  TracedProcess(RecordingContext& context, process::TargetId id, int32_t pid, Origin origin,
                 std::function<Result<void>()> on_first_plan, Role role = Role::program);
   // For a forked child that has kept the probes of `parent`, which has not changed since.
   TracedProcess(const TracedProcess& parent, const process::NewTarget& child);
@@ -78,7 +78,7 @@ class TracedProcess {
   Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();
 
-  Workshop& workshop_;
+  RecordingContext& context_;
   process::TargetId id_;
   int32_t pid_;
   Origin origin_;

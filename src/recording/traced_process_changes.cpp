@@ -21,7 +21,7 @@ Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
   layout::Plan plan;
   for (ProbedImage& image : images_.edit()) {
     WEFT_TRY(image.plan(space, plan, entries()));
-    image.report(workshop_.coverage);
+    image.report(context_.coverage);
   }
   return {};
 }
@@ -37,7 +37,7 @@ Result<void> TracedProcess::install_prepared() {
 }
 
 bool TracedProcess::needs_return_sites() const {
-  return workshop_.options.instrument || std::ranges::any_of(*images_, &ProbedImage::has_tail_calls);
+  return context_.options.instrument || std::ranges::any_of(*images_, &ProbedImage::has_tail_calls);
 }
 
 void TracedProcess::abandon_probe(uint32_t id) {
@@ -52,7 +52,7 @@ Result<void> TracedProcess::remove_probe(uint32_t id) {
   for (ProbedImage& image : images_.edit()) {
     if (!keeps_return_sites) image.remove_return_sites();
   }
-  WEFT_TRY(install(false, workshop_.has_tables(id)));
+  WEFT_TRY(install(false, context_.probes.has_tables(id)));
   if (keeps_return_sites) return {};
   for (const RuntimeAddress site : std::exchange(return_sites_, {}))
     layout::forget_return_site(header(), site);

@@ -5,7 +5,7 @@ namespace weft::recording {
 
 // Parent and child use one address space for names until one of them loads a library in another's place.
 TracedProcess::TracedProcess(const TracedProcess& parent, const process::NewTarget& child)
-    : workshop_(parent.workshop_),
+    : context_(parent.context_),
       id_(child.target),
       pid_(child.pid),
       origin_(Origin::forked),
@@ -28,8 +28,8 @@ Result<void> TracedProcess::take_over(const process::Inheritance& inheritance) {
   start_ticks_ = inheritance.ticks;
   WEFT_TRY(open_shared_memory(inheritance.shared_descriptor));
   has_probes_ = true;
-  const Result<void> shown = workshop_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
-  if (!shown && shown.error().name != "target.ended") workshop_.add_notice(shown.error());
+  const Result<void> shown = context_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
+  if (!shown && shown.error().name != "target.ended") context_.omissions.add_notice(shown.error());
   return {};
 }
 

@@ -29,23 +29,24 @@ Result<void> TracedProcess::enter_space(trace::AddressSpaceId space) {
   const auto has_keys = [](const lang::Probe& probe) {
     return probe.needs.keyed_tables && !probe.location.is_in_kernel();
   };
-  Result<void> outcome = std::ranges::any_of(workshop_.probes, has_keys) ? take_tables() : Result<void>();
+  Result<void> outcome =
+      std::ranges::any_of(context_.probes.all(), has_keys) ? take_tables() : Result<void>();
   if (outcome) outcome = tell_instrument_of_space(space);
   spaces_->change(space, shared_file_ ? std::atomic_ref(header().tables_taken).load() : 0);
   return outcome;
 }
 
 Result<void> TracedProcess::tell_instrument_of_space(trace::AddressSpaceId space) {
-  Instrument* instrument = workshop_.options.instrument.get();
+  Instrument* instrument = context_.options.instrument.get();
   if (instrument == nullptr || !instrument->keeps_addresses() || !shared_file_) return {};
   const trace::AddressSpaceId old_space = spaces_->latest();
   const auto is_replaced = [&](RuntimeAddress address) {
-    const LoadedImage* before = workshop_.symbolizer.space(old_space).image_at(address);
-    const LoadedImage* after = workshop_.symbolizer.space(space).image_at(address);
+    const LoadedImage* before = context_.symbolizer.space(old_space).image_at(address);
+    const LoadedImage* after = context_.symbolizer.space(space).image_at(address);
     if (before == nullptr || after == nullptr) return before != after;
     return before->range != after->range || before->code != after->code;
   };
-  const layout::SlotGeometry& geometry = workshop_.geometry;
+  const layout::SlotGeometry& geometry = context_.geometry;
   const Mapping pool = WEFT_TRY(layout::map_pool(shared_file_->get(), geometry));
   const uint64_t slots =
       std::min(std::atomic_ref(header().slots).load(), geometry.slot_room / geometry.slot_size());
@@ -63,8 +64,8 @@ void TracedProcess::note_stale_probes(const LoadedImage& changed) {
   const auto is_in_image = [&](const std::string& function) {
     return symbols::code_of_function({&changed.image, 1}, function).has_value();
   };
-  for (uint32_t id = 1; has_probes_ && id <= workshop_.probes.size(); id++) {
-    if (workshop_.is_active(id) && std::ranges::any_of(workshop_.probes[id - 1].needs.callers, is_in_image))
+  for (uint32_t id = 1; has_probes_ && id <= context_.probes.size(); id++) {
+    if (context_.probes.is_active(id) && std::ranges::any_of(context_.probes[id].needs.callers, is_in_image))
       stale_probes_.insert(id);
   }
 }
@@ -78,7 +79,7 @@ void TracedProcess::compile_stale_probes(std::span<const LoadedImage* const> fre
     }
     abandon_probe(id);
     const Result<void> added = placer_.bind_added(id, bound, {false, true});
-    if (!added) workshop_.omissions.add_unbound(id, added.error());
+    if (!added) context_.omissions.add_unbound(id, added.error());
   }
 }
 

@@ -11,7 +11,7 @@ namespace weft::recording {
 
 class WrappedLaunch {
  public:
-  explicit WrappedLaunch(Workshop& workshop) : workshop_(workshop) {}
+  explicit WrappedLaunch(RecordingContext& context) : context_(context) {}
 
   // For each program that the command executes, before it gets its probes. Says whether it is a wrapper.
   bool take_program(const process::NewTarget& target);
@@ -27,7 +27,7 @@ class WrappedLaunch {
   // Of those that the recording began with.
   [[nodiscard]] std::vector<uint32_t> user_probes() const;
 
-  Workshop& workshop_;
+  RecordingContext& context_;
   process::WrapperChain chain_;
   std::set<process::TargetId> wrappers_;
   std::string first_wrapper_;  // empty if the command is none

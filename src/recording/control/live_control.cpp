@@ -34,17 +34,17 @@ std::optional<Error> notice_after(Verb verb) {
 }  // namespace
 
 LiveControl::LiveControl(ControlledRecording recording, ControlServer server)
-    : recording_(std::move(recording)), workshop_(recording_.workshop), server_(std::move(server)) {}
+    : recording_(std::move(recording)), context_(recording_.context), server_(std::move(server)) {}
 
 void LiveControl::serve() {
-  workshop_.collector.run_completions();
+  context_.collector.run_completions();
   server_.serve([this](ControlServer::ClientId client, ControlRequest request) {
-    const auto lock = workshop_.symbolizer.lock_modules();
+    const auto lock = context_.symbolizer.lock_modules();
     const auto call = std::make_shared<Pending>(Pending{client, request.json, {.verb = request.verb}});
     const Result<void> begun = carry_out_for_all_children(call, std::move(request));
     if (!begun) return answer(call, begun);
     if (std::optional<Error> notice = notice_after(call->answer.verb))
-      workshop_.add_notice(std::move(*notice));
+      context_.omissions.add_notice(std::move(*notice));
   });
 }
 
@@ -52,19 +52,19 @@ void LiveControl::serve() {
 // change.
 Result<void> LiveControl::carry_out_for_all_children(const Call& call, ControlRequest request) {
   const bool only_reads = request.verb == Verb::status || request.verb == Verb::snapshot;
-  if (only_reads || !workshop_.options.follow || recording_.processes.empty())
+  if (only_reads || !context_.options.follow || recording_.processes.empty())
     return carry_out(call, std::move(request));
-  WEFT_TRY(workshop_.keeper.ask(process::AllowInheritance{false}));
+  WEFT_TRY(context_.keeper.ask(process::AllowInheritance{false}));
   Result<void> outcome = recording_.catch_up();
   if (outcome) outcome = carry_out(call, std::move(request));
-  std::ignore = workshop_.keeper.ask(process::AllowInheritance{true});
+  std::ignore = context_.keeper.ask(process::AllowInheritance{true});
   return outcome;
 }
 
 Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
   switch (request.verb) {
     case Verb::add:
-      return add(call, request.argument, request.entry.value_or(workshop_.options.entry));
+      return add(call, request.argument, request.entry.value_or(context_.options.entry));
     case Verb::remove:
       return remove(call, request.argument);
     case Verb::mask:
@@ -76,13 +76,13 @@ Result<void> LiveControl::carry_out(const Call& call, ControlRequest request) {
       return set_paused(call, request.verb == Verb::pause);
     case Verb::reset:
       WEFT_TRY(probes_.take_tables());
-      workshop_.collector.reset(answer_later(call));
+      context_.collector.reset(answer_later(call));
       return {};
     case Verb::snapshot:
       return snapshot(call, std::move(request));
     case Verb::clear:
-      if (!workshop_.options.flight) return error("control.clear_needs_flight");
-      workshop_.collector.clear_history(answer_later(call));
+      if (!context_.options.flight) return error("control.clear_needs_flight");
+      context_.collector.clear_history(answer_later(call));
       return {};
     case Verb::status:
       status(call);
@@ -102,10 +102,10 @@ Result<void> LiveControl::remove(const Call& call, std::string_view number) {
   uint32_t id = 0;
   const char* const end = number.data() + number.size();
   const bool is_number = std::from_chars(number.data(), end, id).ptr == end;
-  if (!is_number || id == 0 || id > workshop_.probes.size())
+  if (!is_number || id == 0 || id > context_.probes.size())
     return error("control.no_such_probe", {{"id", number}});
-  if (!workshop_.is_active(id)) return error("control.probe_removed", {{"id", id}});
-  if (workshop_.probes[id - 1].is_built_in) return error("control.probe_is_the_commands", {{"id", id}});
+  if (!context_.probes.is_active(id)) return error("control.probe_removed", {{"id", id}});
+  if (context_.probes[id].is_built_in) return error("control.probe_is_the_commands", {{"id", id}});
   WEFT_TRY(probes_.remove(id));
   call->answer.probes.push_back(describe({id}));
   answer(call, {});
@@ -113,12 +113,11 @@ Result<void> LiveControl::remove(const Call& call, std::string_view number) {
 }
 
 Result<void> LiveControl::set_paused(const Call& call, bool paused) {
-  workshop_.is_paused = paused;
-  workshop_.omissions.set_paused(paused);
+  context_.omissions.set_paused(paused);
   for (auto& [id, process] : recording_.processes) process.set_paused(paused);
   if (const Result<void> updated = mask_.update_kernel(); !updated)
     call->answer.notices.push_back(updated.error());
-  workshop_.collector.set_paused(paused, answer_later(call));
+  context_.collector.set_paused(paused, answer_later(call));
   return {};
 }
 
@@ -128,7 +127,7 @@ Result<void> LiveControl::snapshot(const Call& call, ControlRequest request) {
   if (fstat(request.file.get(), &file) != 0 || !S_ISREG(file.st_mode))
     return error("file.not_regular", {{"path", request.argument}});
   call->answer.path = request.argument;
-  workshop_.collector.snapshot(
+  context_.collector.snapshot(
       with_clock_check(WEFT_TRY(trace::write_trace_to(std::move(request.file), request.argument))),
       answer_later(call));
   return {};
@@ -136,7 +135,7 @@ Result<void> LiveControl::snapshot(const Call& call, ControlRequest request) {
 
 void LiveControl::status(const Call& call) {
   const auto totals = std::make_shared<Collector::Totals>();
-  workshop_.collector.read_totals(totals, [this, call, totals](const Result<void>& outcome) {
+  context_.collector.read_totals(totals, [this, call, totals](const Result<void>& outcome) {
     std::vector<ProbeStatus>& probes = call->answer.probes;
     for (trace::ProbeTotals& of_probe : totals->summary.probes)
       probes.push_back(describe(std::move(of_probe)));
@@ -152,8 +151,8 @@ void LiveControl::status(const Call& call) {
 
 ProbeStatus LiveControl::describe(trace::ProbeTotals totals) const {
   const uint32_t id = totals.probe;
-  const lang::Probe& probe = workshop_.probes[id - 1];
-  return {{id, probe.location.text, probe.text}, std::move(totals), !workshop_.is_active(id)};
+  const lang::Probe& probe = context_.probes[id];
+  return {{id, probe.location.text, probe.text}, std::move(totals), !context_.probes.is_active(id)};
 }
 
 Collector::Done LiveControl::answer_later(const Call& call) {
@@ -163,15 +162,15 @@ Collector::Done LiveControl::answer_later(const Call& call) {
 void LiveControl::answer(const Call& call, const Result<void>& outcome) {
   Answer& it = call->answer;
   if (!outcome) it.failure = outcome.error();
-  it.subcommand = workshop_.options.subcommand;
+  it.subcommand = context_.options.subcommand;
   it.pid = recording_.pid;
   it.weft_pid = getpid();
   it.elapsed_ns = monotonic_ns() - started_ns_;
-  it.is_paused = workshop_.is_paused;
+  it.is_paused = context_.omissions.is_paused();
   const Mask::Setting mask = mask_.setting();
   it.kernel_categories = kernel::names_of(mask.kernel);
   it.static_categories.assign(mask.statics.begin(), mask.statics.end());
-  server_.answer(call->client, workshop_.options.print_answer(it, call->json));
+  server_.answer(call->client, context_.options.print_answer(it, call->json));
 }
 
 }  // namespace weft::recording

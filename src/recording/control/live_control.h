@@ -39,7 +39,7 @@ class LiveControl {
   void answer(const Call& call, const Result<void>& outcome);
 
   ControlledRecording recording_;
-  Workshop& workshop_;
+  RecordingContext& context_;
   ControlServer server_;
   LiveProbes probes_{recording_};
   Mask mask_{recording_, probes_};

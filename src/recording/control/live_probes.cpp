@@ -30,19 +30,19 @@ Result<trace::ProbeTotals> LiveProbes::add(std::string_view text, patch::Entry e
   const bool is_in_kernel = probe.location.is_in_kernel();
   if (!is_in_kernel && recording_.pid == 0)
     return error("usage.all_with_user_probe", {{"location", probe.location.text}});
-  if (!is_in_kernel && probe.needs.kernel_facts && !workshop_.options.shows_kernel_facts)
+  if (!is_in_kernel && probe.needs.kernel_facts && !context_.options.shows_kernel_facts)
     return error("control.no_kernel_facts");
   if (!is_in_kernel) WEFT_TRY(for_each_process(&TracedProcess::catch_up_with_libraries));
 
-  const uint32_t id = WEFT_TRY(workshop_.try_probe(std::move(probe), entry));
+  const uint32_t id = WEFT_TRY(context_.probes.start_trial(std::move(probe), entry));
   const auto put_in_place = [&]() -> Result<trace::ProbeTotals> {
-    WEFT_TRY(kernel::check_variables_are_apart(workshop_.probes));
+    WEFT_TRY(kernel::check_variables_are_apart(context_.probes.all()));
     return is_in_kernel ? add_in_kernel(id) : add_in_processes(id);
   };
   Result<trace::ProbeTotals> added = put_in_place();
   if (added) return added;
   for (auto& [target, process] : recording_.processes) process.abandon_probe(id);
-  if (!workshop_.withdraw_probe()) std::ignore = remove(id);
+  if (!context_.probes.withdraw_trial()) std::ignore = remove(id);
   return added;
 }
 
@@ -50,19 +50,19 @@ Result<trace::ProbeTotals> LiveProbes::add_in_processes(uint32_t id) {
   if (recording_.processes.empty()) {
     WEFT_TRY(recording_.attach());
   } else {
-    const bool must_match = !workshop_.options.follow;
+    const bool must_match = !context_.options.follow;
     WEFT_TRY(for_each_process([&](TracedProcess& process) { return process.prepare_probe(id, must_match); }));
-    WEFT_TRY(workshop_.coverage.check_is_not_void(id));
-    workshop_.confirm_probe();
+    WEFT_TRY(context_.coverage.check_is_not_void(id));
+    context_.probes.confirm_trial();
     WEFT_TRY(for_each_process(&TracedProcess::install_prepared));
   }
   trace::ProbeTotals totals{id};
-  workshop_.coverage.add_to(totals);
+  context_.coverage.add_to(totals);
   return totals;
 }
 
 kernel::ProbeHost* LiveProbes::kernel_probes() const {
-  for (kernel::Source* source : workshop_.kernel.sources()) {
+  for (kernel::Source* source : context_.kernel.sources()) {
     if (auto* host = dynamic_cast<kernel::ProbeHost*>(source)) return host;
   }
   return nullptr;
@@ -70,27 +70,27 @@ kernel::ProbeHost* LiveProbes::kernel_probes() const {
 
 Result<trace::ProbeTotals> LiveProbes::add_in_kernel(uint32_t id) {
   if (kernel_probes() == nullptr) {
-    auto source = WEFT_TRY(workshop_.kernel.make_late(kernel::probe_source({}, false), recording_.pids()));
-    source->set_paused(workshop_.is_paused);
-    workshop_.collector.add_source(workshop_.kernel.keep(std::move(source)), workshop_.started);
+    auto source = WEFT_TRY(context_.kernel.make_late(kernel::probe_source({}, false), recording_.pids()));
+    source->set_paused(context_.omissions.is_paused());
+    context_.collector.add_source(context_.kernel.keep(std::move(source)), context_.clock.started());
   }
-  return kernel_probes()->add_probe(id, workshop_.probes[id - 1], workshop_.kernel.context(),
-                                    [this] { workshop_.confirm_probe(); });
+  return kernel_probes()->add_probe(id, context_.probes[id], context_.kernel.context(),
+                                    [this] { context_.probes.confirm_trial(); });
 }
 
 Result<void> LiveProbes::remove(uint32_t id) {
-  if (workshop_.probes[id - 1].location.is_in_kernel()) {
+  if (context_.probes[id].location.is_in_kernel()) {
     kernel::ProbeHost* host = kernel_probes();
     host->remove_probe(id);
-    workshop_.collector.keep_tables(
+    context_.collector.keep_tables(
         [host](kernel::SourceOutput& output) { return host->take_removed_tables(output); });
-    workshop_.deactivate(id);
+    context_.probes.deactivate(id);
     return {};
   }
   WEFT_TRY(for_each_process([&](TracedProcess& process) { return process.remove_probe(id); }));
-  workshop_.deactivate(id);
+  context_.probes.deactivate(id);
   WEFT_TRY(recording_.catch_up());
-  workshop_.release_tables(id);
+  context_.probes.release_tables(id);
   return {};
 }
 

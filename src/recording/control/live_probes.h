@@ -8,7 +8,7 @@ namespace weft::recording {
 
 // What live control needs of the recording. It runs on the main thread, with the modules locked.
 struct ControlledRecording {
-  Workshop& workshop;
+  RecordingContext& context;
   std::map<process::TargetId, TracedProcess>& processes;
   int32_t pid = 0;  // 0 for every process
   // Starts to trace `pid` with a keeper, for the probe on trial, which it confirms.
@@ -22,7 +22,7 @@ struct ControlledRecording {
 class LiveProbes {
  public:
   explicit LiveProbes(const ControlledRecording& recording)
-      : recording_(recording), workshop_(recording.workshop) {}
+      : recording_(recording), context_(recording.context) {}
 
   // Returns its id and its sites. A failure leaves the recording as it was.
   Result<trace::ProbeTotals> add(std::string_view text, patch::Entry entry);
@@ -37,7 +37,7 @@ class LiveProbes {
   Result<void> for_each_process(const std::function<Result<void>(TracedProcess&)>& work);
 
   const ControlledRecording& recording_;
-  Workshop& workshop_;
+  RecordingContext& context_;
 };
 
 }  // namespace weft::recording

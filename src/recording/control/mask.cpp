@@ -48,13 +48,13 @@ Result<Mask::Setting> meaning_in_mask(std::string_view name, const Mask::Setting
 }  // namespace
 
 Mask::Mask(const ControlledRecording& recording, LiveProbes& probes)
-    : recording_(recording), workshop_(recording.workshop), probes_(probes) {
+    : recording_(recording), context_(recording.context), probes_(probes) {
   for (const kernel::CategorySource* source : category_sources()) kernel_ |= source->categories();
 }
 
 std::vector<kernel::CategorySource*> Mask::category_sources() const {
   std::vector<kernel::CategorySource*> sources;
-  for (kernel::Source* source : workshop_.kernel.sources()) {
+  for (kernel::Source* source : context_.kernel.sources()) {
     if (auto* found = dynamic_cast<kernel::CategorySource*>(source)) sources.push_back(found);
   }
   return sources;
@@ -62,9 +62,9 @@ std::vector<kernel::CategorySource*> Mask::category_sources() const {
 
 std::multimap<std::string, uint32_t> Mask::static_probes() const {
   std::multimap<std::string, uint32_t> probes;
-  for (uint32_t id = 1; id <= workshop_.probes.size(); id++) {
-    const lang::Location& location = workshop_.probes[id - 1].location;
-    if (workshop_.is_active(id) && location.kind == lang::Location::Kind::usdt && location.name == "*")
+  for (uint32_t id = 1; id <= context_.probes.size(); id++) {
+    const lang::Location& location = context_.probes[id].location;
+    if (context_.probes.is_active(id) && location.kind == lang::Location::Kind::usdt && location.name == "*")
       probes.emplace(location.provider, id);
   }
   return probes;
@@ -81,7 +81,7 @@ Mask::Setting Mask::available() const {
   if (kernel::check_bpf_rights()) known.kernel.set();
   for (const auto& [category, text] : resting_) known.statics.insert(category);
   for (const int32_t pid : recording_.pids()) {
-    const Result<std::vector<LoadedImage>> images = workshop_.finder.images_of(pid);
+    const Result<std::vector<LoadedImage>> images = context_.finder.images_of(pid);
     if (!images) continue;
     for (const LoadedImage& image : *images) {
       for (const symbols::UsdtProbe& probe : image.module().usdt_probes())
@@ -124,7 +124,7 @@ Result<void> Mask::change(std::string_view list, std::vector<Error>& notices) {
   for (const auto& [category, id] : static_probes()) {
     if (wanted.statics.contains(category)) continue;
     WEFT_TRY(probes_.remove(id));
-    resting_.emplace(category, workshop_.probes[id - 1].text);
+    resting_.emplace(category, context_.probes[id].text);
   }
   return {};
 }
@@ -136,14 +136,14 @@ Result<void> Mask::provide_kernel(kernel::Categories wanted) {
   const auto make = [&](const kernel::SourceContext& context) {
     return kernel::make_event_source(context, wanted);
   };
-  auto source = WEFT_TRY(workshop_.kernel.make_late(make, recording_.pids()));
-  workshop_.collector.add_source(workshop_.kernel.keep(std::move(source)), workshop_.started);
+  auto source = WEFT_TRY(context_.kernel.make_late(make, recording_.pids()));
+  context_.collector.add_source(context_.kernel.keep(std::move(source)), context_.clock.started());
   return update_kernel();
 }
 
 Result<void> Mask::update_kernel() {
   for (kernel::CategorySource* source : category_sources())
-    WEFT_TRY(source->record_only(workshop_.is_paused ? kernel::Categories() : kernel_));
+    WEFT_TRY(source->record_only(context_.omissions.is_paused() ? kernel::Categories() : kernel_));
   return {};
 }
 
@@ -159,7 +159,7 @@ Result<void> Mask::switch_on(const std::set<std::string>& categories) {
   }
   std::vector<uint32_t> added;
   for (const std::string& text : texts) {
-    const Result<trace::ProbeTotals> probe = probes_.add(text, workshop_.options.entry);
+    const Result<trace::ProbeTotals> probe = probes_.add(text, context_.options.entry);
     if (!probe) {
       for (const uint32_t id : added) std::ignore = probes_.remove(id);
       return probe.error();

@@ -32,7 +32,7 @@ class Mask {
   Result<void> switch_on(const std::set<std::string>& categories);
 
   const ControlledRecording& recording_;
-  Workshop& workshop_;
+  RecordingContext& context_;
   LiveProbes& probes_;
   kernel::Categories kernel_;
   // The probes of the categories that were switched off, which come back with them.
