@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,7 +14,7 @@
 #include <csignal>
 #include <map>
 
-#include "base/timespec.h"
+#include "base/clock.h"
 #include "capture/remote_copies.h"
 #include "process/call_deadlines.h"
 #include "process/lingering.h"
@@ -103,7 +102,6 @@ class Stepper {
   bool awaits_exec_;
   std::map<pid_t, Thread> threads_;
   process::Waiter waiter_;
-  Descriptor stops_ = process::open_stop_signals();
   Bytes pending_;
   uint32_t lost_changes_ = 0;
   uint64_t next_send_ns_ = 0;
@@ -317,12 +315,7 @@ bool Stepper::keep_up() {
 }
 
 void Stepper::sleep(uint64_t longest_ns, short socket_events) {
-  std::array<pollfd, 2> sources = {{{socket_, socket_events}, {stops_.get(), POLLIN}}};
-  const timespec timeout = to_timespec(longest_ns);
-  ppoll(sources.data(), sources.size(), &timeout, nullptr);
-  if (sources[0].revents != 0) next_send_ns_ = 0;
-  if (signalfd_siginfo info{}; sources[1].revents != 0 && ::read(stops_.get(), &info, sizeof info) > 0)
-    waiter_.note_child_signal(static_cast<pid_t>(info.ssi_pid));
+  if (waiter_.sleep({socket_, socket_events}, longest_ns)) next_send_ns_ = 0;
 }
 
 void Stepper::run() {

@@ -11,11 +11,12 @@ namespace weft::codegen {
 namespace {
 
 using layout::Wait;
-using layout::WaitStyle;
 
 // 10 to 50 ms. The keeper would have come long before, if it could get a CPU.
 constexpr uint32_t kSpinsBeforeSleep = 1 << 19;
 constexpr uint64_t kNapNs = 100'000;
+constexpr size_t kUnknownFilterOffset =
+    offsetof(layout::SharedHeader, variables) + layout::kUnknownFilterVariable * sizeof(uint64_t);
 
 // It is also how a thread stops at once for a keeper that runs it under PTRACE_SYSEMU.
 void emit_nap(Emitter& code) {
@@ -82,9 +83,10 @@ void emit_wait_loop(Emitter& code, const Label& done) {
   const Environment& environment = code.environment();
   if (environment.wait_when_full && environment.geometry.ring_size != 0)
     leave_if_ring_has_room(code, again, done);
-  code.cmp(WEFT_SLOT(thread.wait_style), WaitStyle::sleep);
-  code.ja(again);
-  code.je(nap);
+  code.cmp(code.in_header(kUnknownFilterOffset, 8), 0);
+  code.jne(again);
+  code.cmp(WEFT_SLOT(thread.sleeps_at_once), 0);
+  code.jne(nap);
   code.dec(esi);
   code.jnz(again);
 

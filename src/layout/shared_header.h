@@ -21,6 +21,8 @@ constexpr uint32_t kSegvHandlerVariable = 2;
 constexpr uint32_t kProcessVariable = 3;
 // Set by a hook that asks weft to leave, if another tracer is about to take every thread.
 constexpr uint32_t kOtherTracerVariable = 4;
+// Set by the keeper or a hook: a seccomp filter may forbid the system call by which a waiting thread sleeps.
+constexpr uint32_t kUnknownFilterVariable = 5;
 constexpr uint32_t kFirstUserVariable = 8;
 
 // The unwind table of one module. An entry is filled before `unwind_table_count` covers it; an empty

@@ -29,19 +29,13 @@ enum class Wait : uint8_t {
   claimed,  // the keeper is about to stop it, so it must not go on into a call of the program's
 };
 
-enum class WaitStyle : uint8_t {
-  spin_then_sleep,
-  sleep,  // a real-time thread would keep weft off its CPU
-  spin,   // seccomp may forbid the system call
-};
-
 struct ThreadState {
   uint8_t attention;
   // A child that shares the target's memory and is not followed. Its records are thrown away; it must not
   // write variables, take from the limit, stop the recording, or ask for anything.
   uint8_t muted;
   Wait wait;
-  WaitStyle wait_style;
+  uint8_t sleeps_at_once;  // a real-time thread that spun would keep weft off its CPU
   int32_t pid;
   int32_t tid;
   uint32_t slot;  // its number

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "process/program_view.h"
-#include "process/target.h"
 
 namespace weft::process {
 namespace {
@@ -23,14 +22,23 @@ bool is_being_killed(const Thread& thread) {
 
 }  // namespace
 
-Debugger::Debugger(Target& target) : target_(target), breakpoints_(target.space_.memory) {}
+Debugger::Debugger(Tracee& tracee, StopHandler& handler, Pauser& pauser, Holds& holds, ProbeSignals& signals,
+                   Installer& installer)
+    : tracee_(tracee),
+      handler_(handler),
+      pauser_(pauser),
+      holds_(holds),
+      signals_(signals),
+      installer_(installer) {
+  tracee_.breakpoints = &breakpoints_;
+}
 
 const CodeMap& Debugger::code() const {
   static const CodeMap unpatched;
-  return target_.installation_ ? target_.installation_->code() : unpatched;
+  return tracee_.installation ? tracee_.code() : unpatched;
 }
 
-bool Debugger::is_own(const Thread& thread) const { return thread.pid == target_.pid_; }
+bool Debugger::is_own(const Thread& thread) const { return thread.pid == tracee_.pid; }
 
 Debugger::ThreadState& Debugger::state_of(const Thread& thread) {
   const auto [entry, is_new] = states_.try_emplace(thread.tid);
@@ -43,26 +51,26 @@ Debugger::ThreadState& Debugger::state_of(const Thread& thread) {
 void Debugger::want_halt(Thread& thread, debug::Cause cause, int signal) {
   state_of(thread).halted = true;
   if (is_running_ && (!wanted_halt_ || cause == debug::Cause::step))
-    wanted_halt_ = Halted{target_.id_, thread.tid, cause, signal};
+    wanted_halt_ = Halted{tracee_.id, thread.tid, cause, signal};
 }
 
 // A thread that will not stop is left out of the list, and stays wherever it stops later.
 void Debugger::halt_all() {
   new_threads_run_ = false;
-  for (const auto& [tid, thread] : target_.threads_) state_of(thread).halted = is_own(thread);
-  std::ignore = target_.stop_all();
-  for (auto& [tid, thread] : target_.threads_) {
+  for (const auto& [tid, thread] : tracee_.threads) state_of(thread).halted = is_own(thread);
+  std::ignore = pauser_.stop_all();
+  for (auto& [tid, thread] : tracee_.threads) {
     if (is_own(thread) && thread.state == Thread::State::stopped) thread.steps = false;
   }
   is_running_ = false;
-  target_.resume_all();
+  pauser_.resume_all();
 }
 
 std::vector<uint64_t> Debugger::halted_threads() const {
   std::vector<uint64_t> tids;
-  for (const auto& [tid, thread] : target_.threads_) {
+  for (const auto& [tid, thread] : tracee_.threads) {
     if (!is_own(thread) || thread.state != Thread::State::stopped) continue;
-    tids.insert(tid == target_.pid_ ? tids.begin() : tids.end(), static_cast<uint64_t>(tid));
+    tids.insert(tid == tracee_.pid ? tids.begin() : tids.end(), static_cast<uint64_t>(tid));
   }
   return tids;
 }
@@ -74,42 +82,42 @@ bool Debugger::has_cause_to_halt() {
     return is_own(thread) && (!state_of(thread).halted || is_being_killed(thread));
   };
   const bool is_idle =
-      std::exchange(lost_a_thread_, false) && std::ranges::none_of(target_.threads_, keeps_it_waiting);
+      std::exchange(lost_a_thread_, false) && std::ranges::none_of(tracee_.threads, keeps_it_waiting);
   return wanted_halt_ || interrupt_wanted_ || is_idle;
 }
 
-bool Debugger::attend() {
-  if (has_left_ || target_.has_ended_) return false;
+std::optional<uint64_t> Debugger::attend() {
+  if (has_left_ || tracee_.has_ended) return std::nullopt;
   if (is_running_ && has_cause_to_halt()) {
     halting_since_ns_ = monotonic_ns();
     halt_all();
   }
-  if (!halting_since_ns_ || target_.has_ended_) return false;
+  if (!halting_since_ns_ || tracee_.has_ended) return std::nullopt;
   // A thread in vfork stops once its child has gone.
   const std::vector<uint64_t> halted = halted_threads();
   const auto own =
-      std::ranges::count_if(target_.threads_, [&](const auto& entry) { return is_own(entry.second); });
+      std::ranges::count_if(tracee_.threads, [&](const auto& entry) { return is_own(entry.second); });
   const bool may_wait = monotonic_ns() - *halting_since_ns_ < kLongestWaitForVforkNs;
-  if (halted.empty() || (std::ssize(halted) < own && may_wait)) return true;
+  if (halted.empty() || (std::ssize(halted) < own && may_wait)) return kLongestWaitForVforkNs / 4;
   halting_since_ns_.reset();
   report_halt(static_cast<pid_t>(halted.front()));
-  return false;
+  return std::nullopt;
 }
 
 void Debugger::report_halt(pid_t any_thread) {
   const std::optional<Halted> halt = std::exchange(wanted_halt_, std::nullopt);
-  if (!halt || !target_.owns(halt->tid)) {
+  if (!halt || !tracee_.owns(halt->tid)) {
     const auto cause =
         std::exchange(interrupt_wanted_, false) ? debug::Cause::interrupt : debug::Cause::nothing_runs;
-    return target_.host_.report(Halted{target_.id_, any_thread, cause});
+    return tracee_.report(Halted{tracee_.id, any_thread, cause});
   }
-  Thread& thread = target_.threads_.at(halt->tid);
+  Thread& thread = tracee_.threads.at(halt->tid);
   if (halt->cause == debug::Cause::signal) {
     state_of(thread).signal = SignalState::reported;
   } else {
     note_arrival(thread, program_point_at(code(), thread.pc()).address);
   }
-  target_.host_.report(*halt);
+  tracee_.report(*halt);
 }
 
 void Debugger::note_arrival(const Thread& thread, RuntimeAddress address) {
@@ -122,7 +130,7 @@ void Debugger::note_arrival(const Thread& thread, RuntimeAddress address) {
 void Debugger::leave() {
   if (std::exchange(has_left_, true)) return;
   breakpoints_.lift();
-  for (auto& [tid, thread] : target_.threads_) {
+  for (auto& [tid, thread] : tracee_.threads) {
     const bool was_reported = thread.pending_signal && state_of(thread).signal == SignalState::reported;
     if (was_reported && (policy_.discarded & signal_bit(thread.pending_signal->si_signo)) != 0)
       thread.pending_signal.reset();
@@ -146,7 +154,7 @@ bool Debugger::intercept(Thread& thread, const Event& event) {
     if (!thread.steps || info.si_code <= 0) return false;
     on_step(thread, info);
   }
-  target_.carry_on(thread);
+  handler_.carry_on(thread);
   return true;
 }
 
@@ -164,7 +172,7 @@ void Debugger::finish_passing(pid_t tid) {
 
 // A step is over once one of the program's instructions has run, and the probes of the next.
 void Debugger::on_step(Thread& thread, const siginfo_t& info) {
-  target_.bring_to_rest(thread);
+  signals_.bring_to_rest(thread);
   if (thread.state != Thread::State::stopped) return;
   ThreadState& state = state_of(thread);
   const bool has_entered_handler = info.si_code == SIGTRAP;
@@ -209,9 +217,9 @@ bool Debugger::lets_run(Thread& thread) {
 void Debugger::prepare_step(Thread& thread) {
   state_of(thread).has_stepped_instruction |= is_at_instruction(code(), thread.pc());
   // A step does not stop at the system call by which a handler returns.
-  const Memory& memory = target_.space_.memory;
+  const Memory& memory = tracee_.space.memory;
   if (!thread.diversions.empty() && memory.read_value<uint16_t>(thread.pc()) == kSystemCallOpcode)
-    target_.installation_->complete_diversions(thread, memory, thread.registers().rax == SYS_rt_sigreturn);
+    tracee_.installation->complete_diversions(thread, memory, thread.registers().rax == SYS_rt_sigreturn);
 }
 
 bool Debugger::wants_at_rest(const Thread& thread) {

@@ -4,24 +4,22 @@
 
 #include <unordered_map>
 
-#include "process/breakpoints.h"
-#include "process/protocol.h"
-#include "process/thread.h"
+#include "process/installer.h"
+#include "process/probe_signals.h"
 
 namespace weft::process {
-
-class Target;
 
 // Its methods are in debugger.cpp (running and halting), debugger_requests.cpp and debugger_calls.cpp.
 class Debugger {
  public:
   using Values = Result<std::vector<uint64_t>>;
 
-  explicit Debugger(Target& target);
+  Debugger(Tracee& tracee, StopHandler& handler, Pauser& pauser, Holds& holds, ProbeSignals& signals,
+           Installer& installer);
 
   Values serve(const debug::Request& request);
-  // Halts the process and reports, if a thread has given cause. Returns whether to call it again soon.
-  bool attend();
+  // Halts the process and reports, if a thread has given cause. Returns how soon to call it again, if at all.
+  std::optional<uint64_t> attend();
   // From now on the program runs as if no debugger had been there.
   void leave();
   // With every thread stopped: puts those in a call of the debugger's back where they were before it.
@@ -34,9 +32,6 @@ class Debugger {
   // For a thread that is in the middle of a system call.
   bool wants_at_rest(const Thread& thread);
   void on_thread_gone(pid_t tid);
-
-  [[nodiscard]] Breakpoints& breakpoints() { return breakpoints_; }
-  [[nodiscard]] const CodeMap& code() const;
 
  private:
   enum class SignalState : uint8_t { fresh, reported, approved };
@@ -58,6 +53,7 @@ class Debugger {
     std::vector<DebuggersCall> calls;  // the outermost first
   };
 
+  [[nodiscard]] const CodeMap& code() const;
   [[nodiscard]] bool is_own(const Thread& thread) const;
   ThreadState& state_of(const Thread& thread);
   void want_halt(Thread& thread, debug::Cause cause, int signal);
@@ -85,8 +81,13 @@ class Debugger {
   Result<void> set_breakpoint(const debug::SetBreakpoint& request);
   Result<void> uninstall();
 
-  Target& target_;
-  Breakpoints breakpoints_;
+  Tracee& tracee_;
+  StopHandler& handler_;
+  Pauser& pauser_;
+  Holds& holds_;
+  ProbeSignals& signals_;
+  Installer& installer_;
+  Breakpoints breakpoints_{tracee_.space.memory};
   std::unordered_map<pid_t, ThreadState> states_;
   std::set<pid_t> passing_;  // children that are stepping past a breakpoint
   debug::SetSignalPolicy policy_;

@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "process/debugger.h"
-#include "process/target.h"
 #include "process/vector_state.h"
 
 namespace weft::process {
@@ -22,7 +21,7 @@ void Debugger::note_call(Thread& thread) {
   Bytes before = std::exchange(state.registers_before_writes, {});
   if (before.empty()) return;
   const RuntimeAddress slot(thread.registers().rsp);
-  const uint64_t address = target_.space_.memory.read_value<uint64_t>(slot).value_or(0);
+  const uint64_t address = tracee_.space.memory.read_value<uint64_t>(slot).value_or(0);
   if (address > slot.value && address < read_at<Registers>(before, 0)->rsp)
     state.calls.push_back({std::move(before), slot, address});
 }
@@ -43,7 +42,7 @@ void Debugger::finish_calls(Thread& thread, uint64_t stack_pointer, Bytes& vecto
 }
 
 void Debugger::abandon_calls() {
-  for (auto& [tid, thread] : target_.threads_) {
+  for (auto& [tid, thread] : tracee_.threads) {
     // The debugger may have set a call up, and not started it.
     if (thread.state == Thread::State::stopped) note_call(thread);
     const std::vector<DebuggersCall> calls = std::exchange(state_of(thread).calls, {});
@@ -52,7 +51,7 @@ void Debugger::abandon_calls() {
     const auto call =
         std::ranges::find_if(calls, [&, stack = thread.registers().rsp](const DebuggersCall& it) {
           return stack <= it.return_address &&
-                 target_.space_.memory.read_value<uint64_t>(it.return_slot) == it.return_address;
+                 tracee_.space.memory.read_value<uint64_t>(it.return_slot) == it.return_address;
         });
     if (call == calls.end()) continue;
     if (thread.pending_signal && is_fault(*thread.pending_signal)) thread.pending_signal.reset();

@@ -4,7 +4,6 @@
 #include "base/overloaded.h"
 #include "process/debugger.h"
 #include "process/program_view.h"
-#include "process/target.h"
 #include "process/vector_state.h"
 
 namespace weft::process {
@@ -18,18 +17,18 @@ Debugger::Values without_values(const Result<void>& outcome) {
 }  // namespace
 
 Debugger::Values Debugger::serve(const debug::Request& request) {
-  if (has_left_) return error("target.ended", {{"pid", target_.pid_}});
+  if (has_left_) return error("target.ended", {{"pid", tracee_.pid}});
   const std::vector<uint64_t> none;
   return std::visit(Overloaded{
                         [&](const debug::Begin&) -> Values {
                           halt_all();
                           // A thread that was seized in the middle of clone does not report its child.
-                          while (WEFT_TRY(target_.seize_new_threads())) halt_all();
+                          while (WEFT_TRY(tracee_.seize_new_threads())) halt_all();
                           abandon_calls();
                           wanted_halt_.reset();
                           halting_since_ns_.reset();
                           interrupt_wanted_ = false;
-                          target_.answer(target_.pid_);
+                          holds_.answer(tracee_.pid);
                           return halted_threads();
                         },
                         [&](const debug::Run& it) {
@@ -60,7 +59,7 @@ Debugger::Values Debugger::serve(const debug::Request& request) {
 }
 
 void Debugger::run(const debug::Run& request) {
-  for (auto& [tid, thread] : target_.threads_) {
+  for (auto& [tid, thread] : tracee_.threads) {
     const auto action = std::ranges::find_if(request.actions, [named = tid](const debug::ThreadAction& it) {
       return it.tid == named || it.tid == 0;
     });
@@ -77,7 +76,7 @@ void Debugger::run(const debug::Run& request) {
   new_threads_run_ = std::ranges::count(request.actions, 0, &debug::ThreadAction::tid) != 0;
   is_running_ = true;
   lost_a_thread_ = true;  // it may have named none that is left
-  target_.resume_all();
+  pauser_.resume_all();
 }
 
 void Debugger::give_signal(Thread& thread, int signal) {
@@ -103,20 +102,20 @@ void Debugger::go_on_from_arrival(Thread& thread) {
       (!has_arrived && code().place_at(thread.pc())))
     return;
   point.probes_ran = has_arrived;
-  thread.registers() = program_registers(code(), thread.registers(), target_.space_.memory);
+  thread.registers() = program_registers(code(), thread.registers(), tracee_.space.memory);
   thread.set_pc(code().resume_address(point));
 }
 
 Result<Thread*> Debugger::stopped_thread(pid_t tid) {
-  const auto found = target_.threads_.find(tid);
-  if (found == target_.threads_.end() || found->second.state != Thread::State::stopped)
+  const auto found = tracee_.threads.find(tid);
+  if (found == tracee_.threads.end() || found->second.state != Thread::State::stopped)
     return error("gdb.no_such_thread", {{"tid", tid}});
   return &found->second;
 }
 
 Debugger::Values Debugger::read_registers(const debug::ReadRegisters& request) {
   Thread& thread = *WEFT_TRY(stopped_thread(request.tid));
-  Registers registers = program_registers(code(), thread.registers(), target_.space_.memory);
+  Registers registers = program_registers(code(), thread.registers(), tracee_.space.memory);
   if (thread.slot) registers.gs_base = 0;
   const Bytes vectors = read_vector_state(thread.tid);
   if (vectors.empty()) return error("gdb.no_such_thread", {{"tid", request.tid}});
@@ -149,7 +148,7 @@ Result<void> Debugger::write_registers(const debug::WriteRegisters& request) {
 
 Debugger::Values Debugger::read_memory(const debug::ReadMemory& request) {
   Bytes bytes(request.size);
-  bytes.resize(target_.space_.memory.read_some(request.address, bytes));
+  bytes.resize(tracee_.space.memory.read_some(request.address, bytes));
   breakpoints_.hide(request.address, bytes);
   hide_patches(code(), request.address, bytes);
   return debug::pack(bytes);
@@ -159,7 +158,7 @@ Result<void> Debugger::write_memory(const debug::WriteMemory& request) {
   if (is_patched(code(), {request.address, request.address + request.bytes.size()}))
     return error("gdb.write_to_patch", {{"address", Hex{request.address.value}}});
   breakpoints_.lift();
-  Result<void> written = target_.space_.memory.write(request.address, request.bytes);
+  Result<void> written = tracee_.space.memory.write(request.address, request.bytes);
   breakpoints_.lay(code());
   return written;
 }
@@ -167,37 +166,34 @@ Result<void> Debugger::write_memory(const debug::WriteMemory& request) {
 // A child that shares the memory may be running, and just have hit the breakpoint.
 Result<void> Debugger::set_breakpoint(const debug::SetBreakpoint& request) {
   if (request.inserted) return breakpoints_.insert(request.address, code());
-  if (!target_.straggler_) std::ignore = target_.stop_all();
+  if (!pauser_.has_straggler()) std::ignore = pauser_.stop_all();
   breakpoints_.remove(request.address);
-  target_.resume_all();
+  pauser_.resume_all();
   return {};
 }
 
 Result<void> Debugger::uninstall() {
-  if (!target_.installation_) return {};
-  target_.installation_->shared().header().paused = layout::kNotRecording;
-  Result<void> outcome = target_.stop_all();
+  if (!tracee_.installation) return {};
+  tracee_.shared().header().paused = layout::kNotRecording;
+  Result<void> outcome = pauser_.stop_all();
   if (outcome) {
     breakpoints_.lift();
-    for (auto& [tid, thread] : target_.threads_) thread.diversions.clear();
-    outcome = target_.installation_->remove_from(target_.stopped_process());
+    outcome = installer_.remove_all();
     if (outcome) {
-      for (auto& [tid, thread] : target_.threads_) {
+      for (auto& [tid, thread] : tracee_.threads) {
         const bool is_stopped = thread.state == Thread::State::stopped;
         if (is_stopped) thread.registers().gs_base = 0;
         state_of(thread).has_stale_gs = !is_stopped;
         thread.slot.reset();
         thread.hold = Thread::Hold::none;
       }
-      target_.held_.clear();
-      target_.installation_.reset();
-      target_.signal_repair_ = {};
-      target_.load_watch_ = {};
-      target_.has_signal_record_ = false;
+      holds_.forget_all();
+      tracee_.installation.reset();
+      tracee_.has_hooks = false;
     }
     breakpoints_.lay(code());
   }
-  target_.resume_all();
+  pauser_.resume_all();
   return outcome;
 }
 

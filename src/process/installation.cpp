@@ -119,6 +119,7 @@ Result<std::vector<layout::DetourId>> Installation::edit(layout::Plan& plan, Edi
     code_.edit().remove(id);
   }
   for (const RuntimeRange code : plan.removed_subroutines) code_.edit().remove_subroutines(code);
+  loads_.forget_removed(*code_);
   for (layout::Detour& detour : plan.added) code_.edit().add(std::move(detour));
   for (const layout::Subroutines& subroutines : plan.subroutines) code_.edit().add(subroutines);
   continuations.enter(*code_);
@@ -148,6 +149,7 @@ void Installation::forget(RuntimeRange unloaded) {
                            frame_addresses_.lower_bound(detour.code.end));
     code_.edit().remove(id);
   }
+  loads_.forget_removed(*code_);
   std::erase_if(semaphores_, [&](const layout::Edit& semaphore) {
     if (unloaded.contains(semaphore.address)) undo_log_->note_undone(semaphore);
     return unloaded.contains(semaphore.address);

@@ -9,6 +9,7 @@
 #include "process/call_list.h"
 #include "process/code_map.h"
 #include "process/edit_batch.h"
+#include "process/load_watch.h"
 #include "process/shared_memory.h"
 #include "process/undo_log.h"
 
@@ -56,6 +57,11 @@ class Installation {
   // Takes everything out of the process.
   Result<void> remove_from(const StoppedProcess& process) const;
 
+  void note_fault(const LoadWatch::Fault& fault, const Memory& memory) {
+    loads_.note_fault(fault, *code_, shared_->header(), memory);
+  }
+  void review_loads(const Memory& memory) { loads_.review(shared_->header(), memory); }
+
   // installation_forks.cpp, for a forked child that has a copy of it all.
   Result<void> remove_from_child(const StoppedProcess& child) const;
   // The child keeps the code, and gets shared memory of its own. After a failure it can still be cleaned.
@@ -92,6 +98,7 @@ class Installation {
 
   std::unique_ptr<SharedMemory> shared_;
   CopyOnWrite<CodeMap> code_;  // shared with the parent and the children that have inherited it
+  LoadWatch loads_;
   std::optional<UndoLog> undo_log_;
   std::vector<RuntimeRange> regions_;
   std::vector<layout::Edit> semaphores_;

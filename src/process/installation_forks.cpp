@@ -49,6 +49,7 @@ Result<Installation> Installation::pass_on_to(const StoppedProcess& child, uint6
 
   Installation heir(WEFT_TRY(shared_->replace_in_child(*calls, thread.tid, header_views, common_from)));
   heir.code_ = code_;
+  heir.loads_.inherit(loads_, heir.shared().header());
   heir.undo_log_ = undo_log_;
   heir.regions_ = regions_;
   heir.semaphores_ = semaphores_;

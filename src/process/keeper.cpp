@@ -1,17 +1,14 @@
 #include "process/keeper.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/clock.h"
 #include "base/overloaded.h"
-#include "base/timespec.h"
 #include "process/call_deadlines.h"
 #include "process/channel.h"
 #include "process/kernel_windows.h"
@@ -36,16 +33,15 @@ class Keeper {
   void adopt(const Thread& thread, TargetId parent, bool forked);
   template <typename Work>
   void reply_for(TargetId id, Work work);
+  Target& add_target(pid_t pid);
   Target* find(TargetId id);
   Target* owner_of(const Event& event);
   bool handle_events();
   bool release_orphans();
   std::optional<uint64_t> look_after_targets();
-  void sleep(std::optional<uint64_t> nanoseconds);
 
   Channel channel_;
   pid_t front_end_;
-  Descriptor child_signals_;
   TargetHost host_;
   std::map<TargetId, Target> targets_;
   // With the time since when. Each is kept a little longer, for the orphans that it may have left.
@@ -55,19 +51,20 @@ class Keeper {
 };
 
 Keeper::Keeper(Descriptor socket, pid_t front_end) : channel_(std::move(socket)), front_end_(front_end) {
-  sigset_t child_signal;
-  sigemptyset(&child_signal);
-  sigaddset(&child_signal, SIGCHLD);
-  child_signals_ = Descriptor(signalfd(-1, &child_signal, SFD_NONBLOCK));
   host_.report = [this](const Report& report) { channel_.send(encode(report)); };
   host_.adopt = [this](const Thread& thread, TargetId parent, bool forked) { adopt(thread, parent, forked); };
-  host_.add_target = [this](pid_t pid) -> Target& {
-    const TargetId id = next_id_++;
-    return targets_.try_emplace(id, id, pid, host_).first->second;
+  host_.add_heir = [this](const Thread& thread, TargetId parent, RemoteSpace space,
+                          Installation installation) {
+    add_target(thread.pid).inherit(targets_.at(parent), thread, std::move(space), std::move(installation));
   };
   host_.waiter.on_exit = [this](pid_t tid, int status) {
     if (Target* target = owner_of({tid})) target->on_exit(tid, status);
   };
+}
+
+Target& Keeper::add_target(pid_t pid) {
+  const TargetId id = next_id_++;
+  return targets_.try_emplace(id, id, pid, host_).first->second;
 }
 
 Target* Keeper::find(TargetId id) {
@@ -77,30 +74,29 @@ Target* Keeper::find(TargetId id) {
 
 Target* Keeper::owner_of(const Event& event) {
   for (auto& [id, target] : targets_) {
-    if (target.owns(event.known_as())) return &target;
+    if (target.tracee().owns(event.known_as())) return &target;
   }
   return nullptr;
 }
 
 Result<std::vector<uint64_t>> Keeper::seize(const Seize& request) {
   for (const auto& [earlier, target] : targets_) {
-    if (target.only_sleepers_remain() && target.has_process(request.pid))
+    if (target.only_sleepers_remain() && target.tracee().has_process(request.pid))
       return error("target.already_traced",
                    {{"pid", request.pid}, {"tracer", getpid()}, {"tracer_name", "weft-keeper"}});
   }
   host_.follow = request.follow;
   host_.reports_deaths = request.reports_deaths;
-  const TargetId id = next_id_++;
-  WEFT_TRY(targets_.try_emplace(id, id, request.pid, host_).first->second.seize(request.awaits_exec));
-  return std::vector<uint64_t>{id};
+  Target& target = add_target(request.pid);
+  WEFT_TRY(target.seize(request.awaits_exec));
+  return std::vector<uint64_t>{target.tracee().id};
 }
 
 // If its memory cannot be opened, the front end's first request fails and tells why.
 void Keeper::adopt(const Thread& thread, TargetId parent, bool forked) {
-  const TargetId id = next_id_++;
-  const pid_t pid = thread.pid;
-  std::ignore = targets_.try_emplace(id, id, pid, host_).first->second.adopt(thread);
-  host_.report(NewTarget{id, pid, parent, forked});
+  Target& target = add_target(thread.pid);
+  std::ignore = target.adopt(thread);
+  host_.report(NewTarget{target.tracee().id, thread.pid, parent, forked});
 }
 
 using Values = Result<std::vector<uint64_t>>;
@@ -110,8 +106,8 @@ Reply reply_with(const Values& values) { return values ? Reply{{}, *values} : Re
 template <typename Work>
 void Keeper::reply_for(TargetId id, Work work) {
   Target* target = find(id);
-  host_.report(
-      reply_with(target != nullptr && !target->has_ended() ? work(*target) : Values(error("target.ended"))));
+  host_.report(reply_with(target != nullptr && !target->tracee().has_ended ? work(*target)
+                                                                           : Values(error("target.ended"))));
 }
 
 void Keeper::serve(Request& request) {
@@ -119,19 +115,21 @@ void Keeper::serve(Request& request) {
                  [&](const Seize& it) { host_.report(reply_with(seize(it))); },
                  [&](const Share& it) {
                    reply_for(it.target, [&](Target& target) -> Values {
-                     return std::vector{static_cast<uint64_t>(WEFT_TRY(target.share(it)))};
+                     return std::vector{static_cast<uint64_t>(WEFT_TRY(target.installer().share(it)))};
                    });
                  },
                  [&](Apply& it) {
-                   reply_for(it.target, [&](Target& target) { return target.apply(std::move(it)); });
+                   reply_for(it.target,
+                             [&](Target& target) { return target.installer().apply(std::move(it)); });
                  },
                  [&](const CallFunctions& it) {
-                   reply_for(it.target, [&](Target& target) { return target.call_functions(it.functions); });
+                   reply_for(it.target,
+                             [&](Target& target) { return target.installer().call_functions(it.functions); });
                  },
                  [&](const ShowKernelView& it) {
                    reply_for(it.target, [&](Target& target) -> Values {
                      const Descriptor view = WEFT_TRY(copy_descriptor(front_end_, it.descriptor));
-                     WEFT_TRY(target.show_kernel_view(view, it.windows));
+                     WEFT_TRY(target.installer().show_kernel_view(view, it.windows));
                      return std::vector<uint64_t>{};
                    });
                  },
@@ -139,7 +137,7 @@ void Keeper::serve(Request& request) {
                    reply_for(it.target, [&](Target& target) { return target.debugger().serve(it.request); });
                  },
                  [&](const FollowExec& it) {
-                   if (Target* target = find(it.target)) target->follow_exec();
+                   if (Target* target = find(it.target)) target->family().follow_exec();
                  },
                  [&](const AllowInheritance& it) {
                    host_.allows_inheritance = it.is_allowed;
@@ -149,10 +147,10 @@ void Keeper::serve(Request& request) {
                    if (Target* target = find(it.target)) target->detach();
                  },
                  [&](const Resume& it) {
-                   if (Target* target = find(it.target)) target->answer(it.tid);
+                   if (Target* target = find(it.target)) target->holds().answer(it.tid);
                  },
                  [&](const ReleaseSlot& it) {
-                   if (Target* target = find(it.target)) target->release_slot(it.slot);
+                   if (Target* target = find(it.target)) target->slots().release(it.slot);
                  },
                  [&](const Forget& it) { forgotten_[it.target] = monotonic_ns(); },
              },
@@ -163,7 +161,7 @@ void Keeper::serve(Request& request) {
 // queued until its parent has reported it. Returns whether there was anything to do.
 bool Keeper::handle_events() {
   if (!host_.waiter.collect_signalled()) {
-    for (auto& [id, target] : targets_) target.collect_from_each_thread();
+    for (auto& [id, target] : targets_) target.pauser().collect_from_each_thread();
   }
   const auto is_ready = [&](const Event& event) {
     return event.kind == Event::Kind::gone || owner_of(event) != nullptr;
@@ -191,14 +189,16 @@ bool Keeper::release_orphans() {
   const auto is_orphan = [&](const Event& event) {
     if (event.kind != Event::Kind::interrupted || owner_of(event) != nullptr) return false;
     const TaskStatus status = read_status(event.tid).value_or(TaskStatus{});
-    const auto knows_parent = [&](const auto& entry) { return entry.second.has_process(status.parent); };
+    const auto knows_parent = [&](const auto& entry) {
+      return entry.second.tracee().has_process(status.parent);
+    };
     return status.process == event.tid && std::ranges::none_of(targets_, knows_parent);
   };
   while (const std::optional<Event> event = host_.waiter.take(is_orphan)) {
     Thread child(event->tid, event->tid);
     child.note_stop(*event);
     const auto claims = [&](auto& entry) {
-      return entry.second.has_ended() && entry.second.claim_orphan(child);
+      return entry.second.tracee().has_ended && entry.second.family().claim_orphan(child);
     };
     if (std::ranges::none_of(targets_, claims)) child.detach();
   }
@@ -213,39 +213,22 @@ std::optional<uint64_t> Keeper::look_after_targets() {
     return status && (status->state == 'T' || status->state == 't');
   };
   std::optional<uint64_t> soonest;
-  const auto again_in = [&](std::optional<uint64_t> delay) {
-    if (delay) soonest = std::min(soonest.value_or(*delay), *delay);
-  };
   for (auto& [id, target] : targets_) {
     if (target.wants_detach() || (channel_.closed() && !target.is_untouched())) target.detach();
-    again_in(target.review_edits());
-    again_in(target.wants_detach() ? 0 : target.review_holds(front_end_is_stopped));
+    soonest = sooner(soonest, target.review(front_end_is_stopped));
   }
-  again_in(wake_overdue_calls());
-  if (release_orphans() || !forgotten_.empty()) again_in(kOrphanAfterNs);
+  soonest = sooner(soonest, wake_overdue_calls());
+  if (release_orphans() || !forgotten_.empty()) soonest = sooner(soonest, kOrphanAfterNs);
   std::erase_if(forgotten_, [&](const auto& entry) {
     const Target* target = find(entry.first);
     const bool is_recent = monotonic_ns() - entry.second < 3 * kOrphanAfterNs;
-    if (target != nullptr && (!target->is_gone() || (is_recent && target->may_have_left_orphans())))
+    if (target != nullptr && (!target->tracee().has_ended || !target->tracee().threads.empty() ||
+                              (is_recent && target->may_have_left_orphans())))
       return false;
     targets_.erase(entry.first);
     return true;
   });
   return soonest;
-}
-
-void Keeper::sleep(std::optional<uint64_t> nanoseconds) {
-  if (const std::optional<uint64_t> until_scan = host_.waiter.ns_until_scan())
-    nanoseconds = std::min(*until_scan, nanoseconds.value_or(*until_scan));
-  std::array<pollfd, 2> sources = {{{child_signals_.get(), POLLIN, 0},
-                                    {channel_.closed() ? -1 : channel_.descriptor(), channel_.events(), 0}}};
-  const timespec timeout = to_timespec(nanoseconds.value_or(0));
-  const uint64_t began = monotonic_ns();
-  ppoll(sources.data(), sources.size(), nanoseconds ? &timeout : nullptr, nullptr);
-  host_.waiter.note_sleep(began, nanoseconds, sources[0].revents != 0);
-  if (signalfd_siginfo info{}; sources[0].revents != 0 && read(child_signals_.get(), &info, sizeof info) > 0)
-    host_.waiter.note_child_signal(static_cast<pid_t>(info.ssi_pid));
-  if (sources[1].revents != 0) channel_.exchange();
 }
 
 void Keeper::run() {
@@ -262,7 +245,9 @@ void Keeper::run() {
       return entry.second.is_untouched() || entry.second.only_sleepers_remain();
     };
     if (channel_.closed() && !was_busy && std::ranges::all_of(targets_, needs_no_care)) break;
-    sleep(was_busy ? 0 : delay);
+    const pollfd socket{channel_.closed() ? -1 : channel_.descriptor(), channel_.events()};
+    if (host_.waiter.sleep(socket, was_busy ? 0 : sooner(delay, host_.waiter.ns_until_scan())))
+      channel_.exchange();
   }
   std::map<pid_t, Thread> rest;
   for (auto& [id, target] : targets_) target.leave_threads_to(rest);

@@ -103,10 +103,10 @@ void LoadWatch::note_successes(Watched& watched, layout::WatchedLoad& shared) {
   skip_nothing(shared);
 }
 
-void LoadWatch::note_fault(const Fault& fault, const Installation& installation, const Memory& memory) {
-  const layout::LoadSwitch* load = switch_of(fault.registers, installation.code(), memory);
+void LoadWatch::note_fault(const Fault& fault, const CodeMap& code, layout::SharedHeader& header,
+                           const Memory& memory) {
+  const layout::LoadSwitch* load = switch_of(fault.registers, code, memory);
   if (load == nullptr) return;
-  layout::SharedHeader& header = installation.shared().header();
   const auto found = watched_.find(load->opcode);
   if (found == watched_.end()) return start_watching(*load, header, memory);
 
@@ -119,10 +119,10 @@ void LoadWatch::note_fault(const Fault& fault, const Installation& installation,
   if (++watched.faults_in_a_row >= kFaultsBeforeSuspension) skip_from_now_on(fault, shared);
 }
 
-void LoadWatch::review(const Installation& installation, const Memory& memory) {
+void LoadWatch::review(layout::SharedHeader& header, const Memory& memory) {
   std::vector<RuntimeAddress> quiet;
   for (auto& [opcode, watched] : watched_) {
-    layout::WatchedLoad& shared = installation.shared().header().watched_loads.at(watched.number);
+    layout::WatchedLoad& shared = header.watched_loads.at(watched.number);
     note_successes(watched, shared);
     const RuntimeAddress skipped(std::atomic_ref(shared.last_skipped).exchange(0));
     uint8_t byte = 0;
@@ -139,11 +139,11 @@ void LoadWatch::review(const Installation& installation, const Memory& memory) {
   }
 }
 
-void LoadWatch::inherit(const LoadWatch& parent, const Installation& installation) {
+void LoadWatch::inherit(const LoadWatch& parent, layout::SharedHeader& header) {
   numbers_in_use_ = parent.numbers_in_use_;
   for (const auto& [opcode, watched] : parent.watched_) {
     watched_[opcode] = {.number = watched.number, .last_bad_ns = monotonic_ns()};
-    installation.shared().header().watched_loads.at(watched.number) = {};
+    header.watched_loads.at(watched.number) = {};
   }
 }
 

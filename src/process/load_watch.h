@@ -4,7 +4,10 @@
 #include <bitset>
 #include <map>
 
-#include "process/installation.h"
+#include "layout/shared_header.h"
+#include "process/code_map.h"
+#include "process/memory.h"
+#include "process/system_call.h"
 
 namespace weft::process {
 
@@ -16,11 +19,12 @@ class LoadWatch {
     RuntimeAddress address;
   };
 
-  void note_fault(const Fault& fault, const Installation& installation, const Memory& memory);
+  void note_fault(const Fault& fault, const CodeMap& code, layout::SharedHeader& header,
+                  const Memory& memory);
   // Lets those go on that would succeed, and stops watching those that have been quiet.
-  void review(const Installation& installation, const Memory& memory);
+  void review(layout::SharedHeader& header, const Memory& memory);
   // A forked child has the same switches on, and starts to count afresh.
-  void inherit(const LoadWatch& parent, const Installation& installation);
+  void inherit(const LoadWatch& parent, layout::SharedHeader& header);
   // Before their code is used again.
   void forget_removed(const CodeMap& code);
 

@@ -71,12 +71,14 @@ Result<void> check_restarts(pid_t process) {
   return {};
 }
 
+bool has_readable_filter(pid_t thread) {
+  return ptrace(PTRACE_SECCOMP_GET_FILTER, thread, nullptr, nullptr) >= 0;
+}
+
 bool restart_is_at_risk(pid_t thread) {
   // For root, this is a much quicker way to learn that there is no filter. A kernel that cannot suspend
   // filters gives the same answer for any thread.
-  if (ptrace(PTRACE_SECCOMP_GET_FILTER, thread, nullptr, nullptr) < 0 && errno == EINVAL &&
-      can_suspend_filters())
-    return false;
+  if (!has_readable_filter(thread) && errno == EINVAL && can_suspend_filters()) return false;
   return has_unknown_filter(thread);
 }
 

@@ -23,6 +23,8 @@ Result<void> check_filters(pid_t process, std::span<const pid_t> threads);
 // that cannot be told, since the thread could not be sent back into either. It touches none of them.
 Result<void> check_restarts(pid_t process);
 
+// One system call, for a thread that is stopped. It finds filters only for root.
+bool has_readable_filter(pid_t thread);
 // As has_unknown_filter, but quicker for a thread that is stopped.
 bool restart_is_at_risk(pid_t thread);
 

@@ -44,6 +44,7 @@ class SharedMemory {
 
   [[nodiscard]] int descriptor() const { return file_.get(); }
   [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
+  void note_unknown_filter() const { header().variables[layout::kUnknownFilterVariable] = 1; }
   // In the target. The first starts with the header.
   [[nodiscard]] const std::vector<RuntimeRange>& mappings() const { return mappings_; }
 

@@ -61,6 +61,7 @@ bool record_says_blocked(uint64_t recorded, uint64_t mask, int signal) {
 }  // namespace
 
 Result<void> SignalRepair::record_current_state(const StoppedProcess& process, const SharedMemory& shared) {
+  delivered_ = 0;
   for (const Thread* thread : process.threads) {
     if (thread->slot) shared.state(*thread->slot).signal_mask = thread->signal_mask();
   }

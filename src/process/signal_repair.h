@@ -10,7 +10,7 @@ namespace weft::process {
 class SignalRepair {
  public:
   // Starts the record that the hooks keep up.
-  static Result<void> record_current_state(const StoppedProcess& process, const SharedMemory& shared);
+  Result<void> record_current_state(const StoppedProcess& process, const SharedMemory& shared);
 
   // False for a signal that probes do not raise.
   static bool has_handler(const SharedMemory& shared, int signal);

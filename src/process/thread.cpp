@@ -135,8 +135,9 @@ void Thread::interrupt() {
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
 }
 
-void Thread::add_to_pause(uint64_t nanoseconds) {
-  if (paused_since_ns_) *paused_since_ns_ -= std::min(*paused_since_ns_, nanoseconds);
+void Thread::note_pause_of_at_least(uint64_t nanoseconds) {
+  const uint64_t now = monotonic_ns();
+  paused_since_ns_ = std::min(paused_since_ns_.value_or(now), now - std::min(now, nanoseconds));
 }
 
 void Thread::let_run(__ptrace_request how, int signal) {

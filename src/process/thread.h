@@ -93,8 +93,8 @@ class Thread {
   [[nodiscard]] bool runs_unwatched() const {
     return state == State::running && !stops_at_calls_ && !is_interrupted_;
   }
-  // Its pause began that long before its stop.
-  void add_to_pause(uint64_t nanoseconds);
+  // It has been kept from its program for that long by now.
+  void note_pause_of_at_least(uint64_t nanoseconds);
   // Says whether the kernel let it.
   bool suspend_seccomp(bool suspended) const;  // NOLINT(modernize-use-nodiscard)
 

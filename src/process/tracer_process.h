@@ -1,13 +1,10 @@
 // The start of a forked process that uses ptrace, and is not the keeper.
 #pragma once
 
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdint>
-
-#include "base/descriptor.h"
 
 namespace weft::process {
 
@@ -19,14 +16,6 @@ inline void isolate_tracer_process(int socket) {
   setsid();
   dup2(socket, 0);
   close_range(1, UINT32_MAX, 0);
-}
-
-// Readable when a traced thread has stopped.
-inline Descriptor open_stop_signals() {
-  sigset_t children;
-  sigemptyset(&children);
-  sigaddset(&children, SIGCHLD);
-  return Descriptor(signalfd(-1, &children, SFD_NONBLOCK));
 }
 
 }  // namespace weft::process

@@ -1,9 +1,12 @@
 #include "process/waiter.h"
 
 #include <sys/ptrace.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <utility>
@@ -48,6 +51,24 @@ Event decode(pid_t tid, int status) {
 }
 
 }  // namespace
+
+Waiter::Waiter() {
+  sigset_t child_signal;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  child_signals_ = Descriptor(signalfd(-1, &child_signal, SFD_NONBLOCK));
+}
+
+bool Waiter::sleep(pollfd socket, std::optional<uint64_t> longest_ns) {
+  std::array<pollfd, 2> sources = {{{child_signals_.get(), POLLIN, 0}, socket}};
+  const timespec timeout = to_timespec(longest_ns.value_or(0));
+  const uint64_t began = monotonic_ns();
+  ppoll(sources.data(), sources.size(), longest_ns ? &timeout : nullptr, nullptr);
+  note_sleep(began, longest_ns, sources[0].revents != 0);
+  if (signalfd_siginfo info{}; sources[0].revents != 0 && read(child_signals_.get(), &info, sizeof info) > 0)
+    note_child_signal(static_cast<pid_t>(info.ssi_pid));
+  return sources[1].revents != 0;
+}
 
 bool Waiter::reap(pid_t which, int options) {
   int status = 0;

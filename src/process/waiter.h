@@ -1,12 +1,16 @@
 // The reports of all traced threads, in one queue.
 #pragma once
 
+#include <poll.h>
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <optional>
+
+#include "base/descriptor.h"
 
 namespace weft::process {
 
@@ -33,6 +37,11 @@ struct Event {
   [[nodiscard]] pid_t known_as() const { return kind == Kind::executed ? other : tid; }
 };
 
+// Of two delays, where none means never.
+inline std::optional<uint64_t> sooner(std::optional<uint64_t> one, std::optional<uint64_t> other) {
+  return one && other ? std::min(one, other) : one ? one : other;
+}
+
 // It waits for any thread and queues what is not wanted yet: a wait for just one can hang, because the kernel
 // holds back a main thread's death and an exec until the other threads have been reaped. But such a scan
 // walks through all traced threads. Where they are thousands, it asks by id first, and spaces the scans out.
@@ -40,11 +49,15 @@ class Waiter {
  public:
   using Filter = std::function<bool(const Event&)>;
 
+  // SIGCHLD must be blocked.
+  Waiter();
+
   // Queues all that the kernel has to report.
   void collect();
-  // For a loop that takes SIGCHLD itself, with the sender of each. One can stand for several.
+  // Until a SIGCHLD comes, the socket is ready or the time is up. Returns whether the socket is ready.
+  bool sleep(pollfd socket, std::optional<uint64_t> longest_ns);
+  // One SIGCHLD can stand for several. `sender` is 0 if it is unknown.
   void note_child_signal(pid_t sender);
-  void note_sleep(uint64_t began_ns, std::optional<uint64_t> timeout_ns, bool ended_by_signal);
   // Queues what those signals stood for, or some of it. Returns false if there is so much that it is quicker
   // to ask each thread.
   bool collect_signalled();
@@ -53,7 +66,7 @@ class Waiter {
   [[nodiscard]] std::optional<uint64_t> ns_until_scan() const;
 
   std::optional<Event> take(const Filter& wanted);
-  // `deadline` is on the monotonic clock. SIGCHLD must be blocked.
+  // `deadline` is on the monotonic clock.
   std::optional<Event> wait(const Filter& wanted, uint64_t deadline_ns, pid_t likely = 0);
   // A thread's end is reported and also left in the queue, for the code that owns the thread.
   Event wait_for(pid_t tid);
@@ -69,8 +82,10 @@ class Waiter {
  private:
   bool reap(pid_t which, int options);
   bool scan();
+  void note_sleep(uint64_t began_ns, std::optional<uint64_t> timeout_ns, bool ended_by_signal);
   bool await(const Filter& wanted, uint64_t deadline_ns, pid_t likely);
 
+  Descriptor child_signals_;
   std::deque<Event> queue_;
   bool owes_scan_ = true;
   uint64_t nothing_left_at_ns_ = 0;

@@ -2,6 +2,7 @@
 
 #include <asm/prctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -43,6 +44,9 @@ class HookWriter {
 
   void skip_unless(Operand value, uint64_t wanted, ir::Label label) {
     add({.op = Op::branch, .a = value, .b = Operand::constant(wanted), .label = label, .negated = true});
+  }
+  void set_flag(uint32_t variable) {
+    add({.op = Op::set_variable, .a = Operand::constant(1), .index = variable});
   }
   void leave_if_equal(Operand left, Operand right) {
     add({.op = Op::branch, .a = left, .b = right, .label = done});
@@ -125,13 +129,22 @@ std::shared_ptr<const ir::Program> record_mask() {
   return hook.finish();
 }
 
-// At the entry of syscall(), since its number is gone after the call. One program that starts with one
-// comparison is skipped with nothing saved, and so it is for futex and the other calls that lack a wrapper.
+// At the entry of syscall(), since its number is gone after the call.
 std::shared_ptr<const ir::Program> watch_syscall_function() {
-  static_assert(std::max({SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_ptrace}) < SYS_arch_prctl);
   HookWriter hook;
   const Operand number = hook.int_in(Register::rdi);
+  const ir::Label not_seccomp = hook.new_label();
+  hook.skip_unless(number, SYS_seccomp, not_seccomp);
+  hook.set_flag(layout::kUnknownFilterVariable);
+  hook.place(not_seccomp);
+  // Most are futex.
+  static_assert(std::max({SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_ptrace, SYS_prctl}) < SYS_arch_prctl);
   hook.leave_if_above(number, SYS_arch_prctl);
+  const ir::Label not_prctl = hook.new_label();
+  hook.skip_unless(number, SYS_prctl, not_prctl);
+  hook.skip_unless(hook.int_in(Register::rsi), PR_SET_SECCOMP, hook.done);
+  hook.set_flag(layout::kUnknownFilterVariable);
+  hook.place(not_prctl);
   for (const uint64_t request : kAttachRequests) {
     const ir::Label next = hook.new_label();
     hook.skip_unless(number, SYS_ptrace, next);
@@ -161,6 +174,13 @@ std::shared_ptr<const ir::Program> act_if(Op action,
   HookWriter hook;
   for (const auto& [name, value] : arguments) hook.skip_unless(hook.int_in(name), value, hook.done);
   hook.add({.op = action});
+  return hook.finish();
+}
+
+std::shared_ptr<const ir::Program> note_filter(uint32_t call) {
+  HookWriter hook;
+  if (call == SYS_prctl) hook.skip_unless(hook.int_in(Register::rdi), PR_SET_SECCOMP, hook.done);
+  hook.set_flag(layout::kUnknownFilterVariable);
   return hook.finish();
 }
 
@@ -197,7 +217,7 @@ std::shared_ptr<const ir::Program> stop_if_locking_what_is_mapped() {
 
 std::shared_ptr<const ir::Program> make_way_for_other_tracer() {
   HookWriter hook;
-  hook.add({.op = Op::set_variable, .a = Operand::constant(1), .index = layout::kOtherTracerVariable});
+  hook.set_flag(layout::kOtherTracerVariable);
   hook.add({.op = Op::stop});
   return hook.finish();
 }
@@ -252,6 +272,10 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
     for (const FileAddress address : image.code->after_system_calls(SYS_arch_prctl)) {
       add(Hook::Kind::gs_change, address - kSystemCallLength,
           act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
+    }
+    for (const uint32_t call : std::array<uint32_t, 2>{SYS_prctl, SYS_seccomp}) {
+      for (const FileAddress address : image.code->after_system_calls(call))
+        add(Hook::Kind::filter, address - kSystemCallLength, note_filter(call));
     }
     if (is_c_library || module.interpreter().empty()) {
       if (has_small_lock_limit(pid))

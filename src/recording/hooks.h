@@ -16,6 +16,7 @@ struct Hook {
     attach,        // the program is about to trace a process, perhaps a child that is still being cleaned
     leak_check,    // LeakSanitizer is about to trace the process itself
     gs_change,     // the program is about to set GS
+    filter,        // the program is about to install a seccomp filter
     memory_lock,   // the program is about to lock its memory, and weft's would take it past its limit
   };
 

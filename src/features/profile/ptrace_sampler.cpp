@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -12,7 +11,7 @@
 #include <set>
 #include <sstream>
 
-#include "base/timespec.h"
+#include "base/clock.h"
 #include "features/profile/family_time.h"
 #include "process/call_deadlines.h"
 #include "process/interruptible_calls.h"
@@ -267,18 +266,14 @@ class PtraceSampler {
     return count < 0 && errno == EAGAIN;
   }
 
-  void sleep_until(uint64_t time_ns, short socket_events) const {
-    std::array<pollfd, 2> sources = {{{socket_, socket_events}, {stops_.get(), POLLIN}}};
-    const timespec timeout = to_timespec(std::min(time_ns - std::min(time_ns, monotonic_ns()),
-                                                  process::wake_overdue_calls().value_or(UINT64_MAX)));
-    ppoll(sources.data(), sources.size(), &timeout, nullptr);
-    signalfd_siginfo ignored;
-    std::ignore = ::read(stops_.get(), &ignored, sizeof ignored);
+  void sleep_until(uint64_t time_ns, short socket_events) {
+    const std::optional<uint64_t> overdue = process::wake_overdue_calls();
+    waiter_.sleep({socket_, socket_events},
+                  process::sooner(overdue, time_ns - std::min(time_ns, monotonic_ns())));
   }
 
   SamplerOptions options_;
   int socket_;
-  Descriptor stops_ = process::open_stop_signals();
   process::Waiter waiter_;
   process::PartialTracer tracer_{waiter_};
   ChildWatch children_{options_.pid};

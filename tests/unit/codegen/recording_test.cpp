@@ -288,7 +288,7 @@ TEST(Body, AWaitEndsWithTheKeeperAndKeepsTheRegisters) {
   BodyRunner runner({.really_waits = true});
   const layout::Body body = runner.add(ProgramWriter().aggregate({.schema = 3}).program, {.flags = true});
   runner.thread().attention = layout::kLibrariesChanged;
-  runner.thread().wait_style = layout::WaitStyle::sleep;
+  runner.thread().sleeps_at_once = 1;
   std::thread keeper([&] {
     while (std::atomic_ref(runner.header().has_waiters).load() == 0) std::this_thread::yield();
     std::atomic_ref(runner.header().keeper).store(kOwnerDied);

@@ -1,12 +1,7 @@
-// What is left of a thread that a signal has ended. It is read on the thread's way out, after any core dump,
-// so nothing about the death changes.
-#include <sys/wait.h>
-
-#include <algorithm>
+#include "process/death_watch.h"
 
 #include "base/clock.h"
 #include "process/body_frames.h"
-#include "process/target.h"
 
 namespace weft::process {
 namespace {
@@ -38,35 +33,33 @@ void describe_fatal_signal(const siginfo_t& info, Died& death) {
 
 }  // namespace
 
-// The main thread is normally the last to look at the code, since it ends with its process.
-void Target::on_exit(pid_t tid, int status) {
-  if (host_.reports_deaths && WIFSIGNALED(status)) on_killed(tid, WTERMSIG(status));
-  if (!ending_ && (tid == pid_ || !owns(pid_))) report_lost_edits(tid);
+void DeathWatch::note_delivery(const Thread& thread) {
+  last_deliveries_[thread.pending_signal->si_signo] = {thread.tid, read_ticks(), *thread.pending_signal};
 }
 
 // Every thread comes here. No thread takes SIGKILL, so the main one stands for the process.
-void Target::on_killed(pid_t tid, int signal) {
-  if (has_ended_ || has_reported_death_ || threads_.at(tid).pid != pid_) return;
+void DeathWatch::on_killed(pid_t tid, int signal) {
+  if (tracee_.has_ended || has_reported_death_ || tracee_.threads.at(tid).pid != tracee_.pid) return;
   const auto delivery = last_deliveries_.find(signal);
-  const bool was_taken = delivery != last_deliveries_.end() && owns(delivery->second.tid);
-  const pid_t chosen = was_taken ? delivery->second.tid : pid_;
-  if (tid != chosen && owns(chosen)) return;
+  const bool was_taken = delivery != last_deliveries_.end() && tracee_.owns(delivery->second.tid);
+  const pid_t chosen = was_taken ? delivery->second.tid : tracee_.pid;
+  if (tid != chosen && tracee_.owns(chosen)) return;
   has_reported_death_ = true;
 
-  Died death{id_, pid_, tid, was_taken ? delivery->second.ticks : read_ticks(), signal};
+  Died death{tracee_.id, tracee_.pid, tid, was_taken ? delivery->second.ticks : read_ticks(), signal};
   if (was_taken) describe_fatal_signal(delivery->second.info, death);
   if (Registers registers{}; ptrace(PTRACE_GETREGS, tid, nullptr, &registers) == 0) {
-    threads_.at(tid).leave_step(registers);
-    if (installation_) {
-      return_to_probe_entry(installation_->code(), space_.memory, registers);
-      registers = installation_->program_registers(registers, space_.memory);
+    tracee_.threads.at(tid).leave_step(registers);
+    if (tracee_.installation) {
+      return_to_probe_entry(tracee_.code(), tracee_.space.memory, registers);
+      registers = tracee_.installation->program_registers(registers, tracee_.space.memory);
     }
     for (size_t number = 0; number < kRegisterNames.size(); number++)
       death.registers.push_back(register_in(registers, static_cast<Register>(number)));
     death.registers.insert(death.registers.end(), {registers.rip, registers.eflags});
-    copy_last_stack(space_.memory, RuntimeAddress(registers.rsp), death);
+    copy_last_stack(tracee_.space.memory, RuntimeAddress(registers.rsp), death);
   }
-  host_.report(death);
+  tracee_.report(death);
 }
 
 }  // namespace weft::process
