@@ -69,6 +69,9 @@ Result<void> ActivityReader::accept(const trace::Item& item) {
                         [&](const trace::Events& events) { timeline_.add(events); },
                         [&](const trace::Watermark& watermark) { timeline_.advance(watermark); },
                         [&](const trace::Loss& loss) { mark_loss(loss); },
+                        [&](const trace::ThreadName& it) {
+                          thread_names_[{it.pid, it.tid}] = it.name;
+                        },
                         [&](const trace::Tables& tables) { tables_ = tables.all; },
                         [&](const trace::Summary& summary) { summary_ = summary; }, [](const auto&) {}},
              item);

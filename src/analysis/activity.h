@@ -84,6 +84,11 @@ class ActivityReader final : public trace::Sink {
   [[nodiscard]] const trace::Run& run() const { return run_; }
   [[nodiscard]] const std::optional<trace::Summary>& summary() const { return summary_; }
   [[nodiscard]] const trace::TableList& tables() const { return tables_; }
+  // The latest of each thread. Empty where it is not known.
+  [[nodiscard]] std::string name_of(ThreadId thread) const {
+    const auto found = thread_names_.find(thread);
+    return found == thread_names_.end() ? "" : found->second;
+  }
   // Events, hits and samples of all kinds.
   [[nodiscard]] uint64_t lost() const;
   // Without it, every thread seems to run all the time.
@@ -161,6 +166,7 @@ class ActivityReader final : public trace::Sink {
   std::unordered_map<std::string, uint32_t> plain_probes_;  // those without a condition, by location
   std::unordered_map<uint32_t, KnownSchema> schemas_;
   std::map<ThreadId, ThreadActivity> threads_;
+  std::map<ThreadId, std::string> thread_names_;
   KnownSchema* last_schema_ = nullptr;
   ThreadActivity* last_thread_ = nullptr;
   std::vector<std::string> names_{""};

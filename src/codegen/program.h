@@ -111,7 +111,7 @@ class ProgramEmitter {
   void emit_aggregate(const Instruction& instruction);
   Mem find_totals(const layout::TablePlace& table);
   Mem find_keyed_row(const layout::TablePlace& table);
-  void update_histogram(bool is_signed, ir::Operand value, const Mem& row);
+  void update_histogram(trace::NumberKind kind, ir::Operand value, const Mem& row);
   void update_integer_total(const trace::Aggregation& aggregation, ir::Operand value, const Mem& row);
 
   Emitter& code_;

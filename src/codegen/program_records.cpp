@@ -14,6 +14,48 @@ constexpr size_t kZeroBucket = 1;
 
 bool has_tail(const ir::RecordShape& shape) { return shape.max_size > shape.fixed_size; }
 
+// Both give the highest power of two that the number reaches: -1 if it is less than 1, and -2 if negative.
+void emit_power_of_integer(Emitter& code, const Gp& power, const Gp& number, bool is_signed) {
+  const Label not_positive = code.newLabel();
+  code.test(number, number);
+  code.j(is_signed ? x86::CondCode::kSignedLE : x86::CondCode::kZero, not_positive);
+  code.bsr(power, number);
+  const Label found = code.here();
+  code.out_of_line([&] {
+    code.bind(not_positive);
+    code.mov(power, number);
+    code.sar(power, 63);
+    code.dec(power);
+    code.jmp(found);
+  });
+}
+
+void emit_power_of_float(Emitter& code, const Gp& power, const Gp& bits) {
+  constexpr int kFractionBits = 52;
+  constexpr int kExponentBias = 1023;
+  constexpr int kHighestPower = 62;
+  const Label is_outside = code.newLabel();
+  code.mov(power, bits);
+  code.sar(power, kFractionBits);
+  code.sub(power, kExponentBias);
+  code.cmp(power, kHighestPower);
+  code.ja(is_outside);
+  const Label found = code.here();
+  code.out_of_line([&] {
+    code.bind(is_outside);
+    code.mov(power, kHighestPower);
+    code.jg(found);
+    // Minus zero is the one number with a sign that is not negative, and taking 1 from its bits overflows.
+    code.mov(power, -1);
+    code.cmp(bits, 1);
+    code.jns(found);
+    code.test(bits, bits);
+    code.jz(found);
+    code.dec(power);
+    code.jmp(found);
+  });
+}
+
 }  // namespace
 
 ir::RecordShape ProgramEmitter::shape(uint32_t schema) {
@@ -232,9 +274,7 @@ void ProgramEmitter::emit_aggregate(const Instruction& instruction) {
     return code_.fail(error("codegen.not_provided", {{"needs", "TablePlace"}}));
   }
   const Mem row = table->keyed ? find_keyed_row(*table) : find_totals(*table);
-  if (table->histogram) {
-    return update_histogram(aggregation->number == trace::NumberKind::signed_integer, instruction.a, row);
-  }
+  if (table->histogram) return update_histogram(aggregation->number, instruction.a, row);
   if (aggregation->kind != AggregateKind::count) {
     if (aggregation->number == trace::NumberKind::floating) {
       update_float_total(aggregation->kind, instruction.a, row);
@@ -246,24 +286,22 @@ void ProgramEmitter::emit_aggregate(const Instruction& instruction) {
   code_.inc(part_of(row, offsetof(layout::Totals, count), 8));
 }
 
-void ProgramEmitter::update_histogram(bool is_signed, ir::Operand value, const Mem& row) {
-  const Gp bucket = row.hasBase() ? Gp(rcx) : scratch_;
+void ProgramEmitter::update_histogram(trace::NumberKind kind, ir::Operand value, const Mem& row) {
+  constexpr size_t kSum = offsetof(layout::HistogramRow, sum);
+  const bool is_float = kind == trace::NumberKind::floating;
+  if (is_float)
+    update_float_total(AggregateKind::sum, value, part_of(row, kSum - offsetof(layout::Totals, value), 8));
+  const Gp power = row.hasBase() ? Gp(rcx) : scratch_;
   const Gp number = in_register(value, rdx);
-  const Label not_positive = code_.newLabel();
-  code_.test(number, number);
-  code_.j(is_signed ? x86::CondCode::kSignedLE : x86::CondCode::kZero, not_positive);
-  code_.bsr(bucket, number);
-  const Label counted = code_.here();
+  if (is_float) {
+    emit_power_of_float(code_, power, number);
+  } else {
+    code_.add(part_of(row, kSum, 8), number);
+    emit_power_of_integer(code_, power, number, kind == trace::NumberKind::signed_integer);
+  }
   Mem counter = part_of(row, (kZeroBucket + 1) * sizeof(uint64_t), 8);
-  counter.setIndex(bucket, 3);
+  counter.setIndex(power, 3);
   code_.inc(counter);
-  code_.out_of_line([&] {
-    code_.bind(not_positive);
-    code_.mov(bucket, number);
-    code_.sar(bucket, 63);
-    code_.dec(bucket);
-    code_.jmp(counted);
-  });
 }
 
 void ProgramEmitter::update_integer_total(const trace::Aggregation& aggregation, ir::Operand value,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "kernel/bpf/process_states.h"
 
@@ -83,6 +84,12 @@ uint64_t ProcessFilter::children_left_out() const {
   uint64_t count = 0;
   bpf_map_lookup_elem(object_.map_descriptor("weft_left_out"), &only_key, &count);
   return count;
+}
+
+std::string ProcessFilter::last_name_of(int32_t tid) const {
+  std::array<char, WEFT_THREAD_NAME_SIZE> name{};
+  bpf_map_lookup_elem(object_.map_descriptor("weft_last_names"), &tid, name.data());
+  return name.data();
 }
 
 }  // namespace weft::kernel

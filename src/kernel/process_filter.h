@@ -30,6 +30,8 @@ class ProcessFilter {
   // In rising order. Some may have ended.
   [[nodiscard]] std::vector<int32_t> watched() const;
   [[nodiscard]] uint64_t children_left_out() const;
+  // Of a watched thread that has ended lately; else empty.
+  [[nodiscard]] std::string last_name_of(int32_t tid) const;
 
  private:
   ProcessFilter(BpfObject object, int descriptor, Mapping states)

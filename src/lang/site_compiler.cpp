@@ -36,15 +36,6 @@ Value missing_value(const Error& reason) {
                         node::missing(is_unknown ? ValueStatus::not_in_scope : ValueStatus::unsupported));
 }
 
-// A histogram counts whole numbers. Without the test, a large float would land among the negative ones.
-Scalar for_histogram(const Scalar& number) {
-  if (!number.is_floating()) return number;
-  const Scalar wide = convert(number, double_type());
-  const NodeRef limit = node::constant(std::bit_cast<uint64_t>(0x1p63));
-  return {long_type(), node::select(node::compare(ir::Condition::float_less_or_equal, limit, wide.node),
-                                    node::constant(INT64_MAX), convert(wide, long_type()).node)};
-}
-
 class SiteCompiler {
  public:
   SiteCompiler(const ProbeBody& body, const SiteContext& place, const ProbeContext& context)
@@ -227,8 +218,8 @@ class SiteCompiler {
 
   NodeRef aggregated_value(const Expression& expression, trace::Aggregation& aggregation) {
     const Amount amount = number_of(expression);
-    const Scalar number =
-        aggregation.kind == AggregateKind::hist ? for_histogram(amount.scalar) : amount.scalar;
+    const Scalar& number = amount.scalar;
+    aggregation.has_sum = aggregation.kind == AggregateKind::hist;
     aggregation.expression = body_.source.spelling(expression.span);
     aggregation.is_duration = amount.is_duration;
     if (number.is_floating()) {

@@ -78,15 +78,18 @@ struct FlightState {
 // With wait_when_full, the hit that fills the ring goes on in this much more, or in its own blocks.
 constexpr uint32_t kRingReserve = 1 << 20;
 
-// An aggregation's row. That of a histogram is just its kHistogramBuckets counts.
+// An aggregation's row.
 struct Totals {
   uint64_t count;
   uint64_t value;
 };
 
-constexpr uint32_t row_size(bool histogram) {
-  return histogram ? kHistogramBuckets * sizeof(uint64_t) : sizeof(Totals);
-}
+struct HistogramRow {
+  uint64_t buckets[kHistogramBuckets];
+  uint64_t sum;
+};
+
+constexpr uint32_t row_size(bool histogram) { return histogram ? sizeof(HistogramRow) : sizeof(Totals); }
 
 // What a keyed aggregation has at its TablePlace.
 struct KeyedUse {

@@ -45,6 +45,7 @@ void visit_row(ByteView slot, size_t offset, const TablePlace& table, ByteView k
       buckets[index] = load_shared<uint64_t>(slot, offset + index * sizeof(uint64_t));
     }
     row.buckets = buckets;
+    row.value = load_shared<uint64_t>(slot, offset + offsetof(HistogramRow, sum));
     row.count = std::accumulate(buckets.begin(), buckets.end(), uint64_t{0});
   } else {
     row.count = load_shared<uint64_t>(slot, offset + offsetof(Totals, count));

@@ -71,7 +71,7 @@ void describe_table(AggregationTable& result, const trace::Schema& keys) {
 
 trace::Cell value_in(const trace::Aggregation& aggregation, const trace::AggregateRow& row) {
   if (aggregation.kind == AggregateKind::count) return row.count;
-  if (aggregation.kind == AggregateKind::hist) return {};
+  if (aggregation.kind == AggregateKind::hist && !aggregation.has_sum) return {};
   if (aggregation.number == trace::NumberKind::floating) return std::bit_cast<double>(row.value);
   if (aggregation.number == trace::NumberKind::signed_integer) return static_cast<int64_t>(row.value);
   return row.value;

@@ -6,6 +6,7 @@
 #include "outputs/escape.h"
 #include "outputs/occurrences.h"
 #include "outputs/perfetto_packets.h"
+#include "outputs/perfetto_stacks.h"
 #include "trace/sample.h"
 
 namespace weft::outputs {
@@ -23,6 +24,7 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
   Result<void> finish() override {
     WEFT_TRY(reader_.finish());
     for (auto& [id, thread] : threads_) write_state(thread);
+    write_names();
     write_totals();
     packets_.flush();
     return packets_.status();
@@ -41,13 +43,12 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     TrackId samples = 0;
     std::optional<analysis::Stretch> state;  // it may still grow
     uint64_t wake_flow = 0;                  // ends at `state`
+    std::string sampled_name;
   };
 
   TrackId process_track(int32_t pid) {
     TrackId& track = processes_[pid];
-    if (track == 0)
-      track = packets_.add_process(
-          pid, pid == reader_.run().pid ? reader_.run().command : std::vector<std::string>());
+    if (track == 0) packets_.describe_process(track = packets_.new_track(), pid, {});
     return track;
   }
 
@@ -55,8 +56,27 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     ThreadTracks& tracks = threads_[id];
     if (tracks.own != 0) return tracks;
     const TrackId process = id.pid != 0 ? process_track(id.pid) : 0;
-    tracks.own = id.tid != 0 ? packets_.add_thread(id.pid, id.tid) : packets_.add_track(process, "recording");
+    tracks.own = id.tid != 0 ? packets_.new_track() : packets_.add_track(process, "recording");
+    if (id.tid != 0) packets_.describe_thread(tracks.own, id.pid, id.tid, "");
     return tracks;
+  }
+
+  // A thread goes by its last name, and a process that is not the target by its main thread's.
+  void write_names() {
+    const auto name_of = [&](analysis::ThreadId id) {
+      const auto found = threads_.find(id);
+      const bool is_sampled = found != threads_.end() && !found->second.sampled_name.empty();
+      return is_sampled ? found->second.sampled_name : reader_.name_of(id);
+    };
+    for (const auto& [id, tracks] : threads_) {
+      if (id.tid != 0) packets_.describe_thread(tracks.own, id.pid, id.tid, name_of(id));
+    }
+    for (const auto& [pid, track] : processes_) {
+      const std::string name = name_of({pid, pid});
+      if (pid == reader_.run().pid || !name.empty())
+        packets_.describe_process(track, pid,
+                                  pid == reader_.run().pid ? reader_.run().command : std::vector{name});
+    }
   }
 
   uint64_t interned(analysis::NameId name) {
@@ -140,8 +160,14 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
   void write_sample(const analysis::Occurrence& it) {
     ThreadTracks& tracks = tracks_of(it.thread());
     if (tracks.samples == 0) tracks.samples = packets_.add_track(tracks.own, "samples");
-    const ByteView stack =
-        analysis::read_slot(it.schema.fields[trace::kSampleStack].slot, it.event.record).bytes;
+    const auto bytes_in = [&](trace::SampleField field) {
+      return analysis::read_slot(it.schema.fields[field].slot, it.event.record).bytes;
+    };
+    const ByteView stack = bytes_in(trace::kSampleStack);
+    tracks.sampled_name = ByteReader(bytes_in(trace::kSampleThread)).c_string();
+    sampled_weight_ += read_at<uint64_t>(bytes_in(trace::kSampleWeight), 0).value_or(0);
+    packets_.add_sample(it.event.time_ns, it.event.pid, it.event.tid,
+                        stacks_.intern(it.symbols, it.event.space, stack), sampled_weight_);
     const trace::Symbol* symbol = it.symbols.find(it.event.space, read_at<uint64_t>(stack, 0).value_or(0));
     packets_.add_event(tracks.samples, Type::instant, it.event.time_ns, [&](Message& event) {
       PerfettoPackets::set_name(event, symbol != nullptr ? symbol->functions.front() : "[unknown]", "sample");
@@ -225,6 +251,8 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
   }
 
   PerfettoPackets packets_;
+  PerfettoStacks stacks_{packets_};
+  uint64_t sampled_weight_ = 0;
   analysis::ActivityReader reader_{*this};
   std::map<int32_t, TrackId> processes_;
   std::map<analysis::ThreadId, ThreadTracks> threads_;

@@ -6,10 +6,17 @@ namespace weft::outputs {
 namespace perfetto {
 
 enum TraceField : uint8_t { kPacket = 1 };
-enum PacketField : uint8_t { kSequence = 10, kInternedData = 12, kSequenceFlags = 13, kTrackDescriptor = 60 };
+enum PacketField : uint8_t {
+  kSequence = 10,
+  kInternedData = 12,
+  kSequenceFlags = 13,
+  kTrackDescriptor = 60,
+  kPerfSample = 66
+};
+enum SampleField : uint8_t { kSamplePid = 2, kSampleTid = 3, kCallstack = 4, kTimebaseCount = 6 };
 enum InternedField : uint8_t { kEventNames = 2, kInternedId = 1, kInternedText = 2 };
 enum TrackField : uint8_t { kUuid = 1, kTrackName = 2, kProcess = 3, kThread = 4, kParent = 5, kCounter = 8 };
-enum TaskField : uint8_t { kPid = 1, kTid = 2, kCommandLine = 2, kProcessName = 6 };
+enum TaskField : uint8_t { kPid = 1, kTid = 2, kCommandLine = 2, kThreadName = 5, kProcessName = 6 };
 enum EventField : uint8_t {
   kAnnotation = 4,
   kNameId = 10,
@@ -36,16 +43,15 @@ PerfettoPackets::Message PerfettoPackets::begin_packet(uint32_t flags) {
   return packet;
 }
 
-PerfettoPackets::TrackId PerfettoPackets::describe_track(const std::function<void(Message&)>& describe) {
+void PerfettoPackets::describe_track(TrackId id, const std::function<void(Message&)>& describe) {
   Message packet = begin_packet(0);
   Message track(packet, perfetto::kTrackDescriptor);
-  track.add_uint64(perfetto::kUuid, ++last_track_);
+  track.add_uint64(perfetto::kUuid, id);
   describe(track);
-  return last_track_;
 }
 
-PerfettoPackets::TrackId PerfettoPackets::add_process(int32_t pid, const std::vector<std::string>& command) {
-  return describe_track([&](Message& track) {
+void PerfettoPackets::describe_process(TrackId id, int32_t pid, const std::vector<std::string>& command) {
+  describe_track(id, [&](Message& track) {
     Message process(track, perfetto::kProcess);
     process.add_int32(perfetto::kPid, pid);
     for (const std::string& word : command)
@@ -54,28 +60,47 @@ PerfettoPackets::TrackId PerfettoPackets::add_process(int32_t pid, const std::ve
   });
 }
 
-PerfettoPackets::TrackId PerfettoPackets::add_thread(int32_t pid, int32_t tid) {
-  return describe_track([&](Message& track) {
+void PerfettoPackets::describe_thread(TrackId id, int32_t pid, int32_t tid, std::string_view name) {
+  describe_track(id, [&](Message& track) {
     Message thread(track, perfetto::kThread);
     thread.add_int32(perfetto::kPid, pid);
     thread.add_int32(perfetto::kTid, tid);
+    if (!name.empty()) thread.add_string(perfetto::kThreadName, escape_for_terminal(name));
   });
 }
 
 PerfettoPackets::TrackId PerfettoPackets::add_track(TrackId parent, std::string_view name, bool is_counter) {
-  return describe_track([&](Message& track) {
+  describe_track(new_track(), [&](Message& track) {
     track.add_string(perfetto::kTrackName, escape_for_terminal(name));
     if (parent != 0) track.add_uint64(perfetto::kParent, parent);
     if (is_counter) Message(track, perfetto::kCounter).add_enum(perfetto::kCounterUnit, 0);
   });
+  return last_track_;
+}
+
+void PerfettoPackets::intern(const std::function<void(Message&)>& describe) {
+  Message packet = begin_packet(kNeedsInternedNames);
+  Message interned(packet, perfetto::kInternedData);
+  describe(interned);
 }
 
 void PerfettoPackets::intern_name(uint64_t id, std::string_view name) {
+  intern([&](Message& interned) {
+    Message entry(interned, perfetto::kEventNames);
+    entry.add_uint64(perfetto::kInternedId, id);
+    entry.add_string(perfetto::kInternedText, escape_for_terminal(name));
+  });
+}
+
+void PerfettoPackets::add_sample(uint64_t time_ns, int32_t pid, int32_t tid, uint64_t callstack,
+                                 uint64_t total) {
   Message packet = begin_packet(kNeedsInternedNames);
-  Message interned(packet, perfetto::kInternedData);
-  Message entry(interned, perfetto::kEventNames);
-  entry.add_uint64(perfetto::kInternedId, id);
-  entry.add_string(perfetto::kInternedText, escape_for_terminal(name));
+  packet.add_uint64(kTimestamp, time_ns);
+  Message sample(packet, perfetto::kPerfSample);
+  sample.add_int32(perfetto::kSamplePid, pid);
+  sample.add_int32(perfetto::kSampleTid, tid);
+  sample.add_uint64(perfetto::kCallstack, callstack);
+  sample.add_uint64(perfetto::kTimebaseCount, total);
 }
 
 void PerfettoPackets::set_name(Message& event, uint64_t interned, std::string_view category) {

@@ -20,8 +20,10 @@ class PerfettoPackets {
 
   explicit PerfettoPackets(std::function<Result<Descriptor>()> open);
 
-  TrackId add_process(int32_t pid, const std::vector<std::string>& command);
-  TrackId add_thread(int32_t pid, int32_t tid);
+  TrackId new_track() { return ++last_track_; }
+  // Before the track's first event, and again once its name is known.
+  void describe_process(TrackId id, int32_t pid, const std::vector<std::string>& command);
+  void describe_thread(TrackId id, int32_t pid, int32_t tid, std::string_view name);
   TrackId add_track(TrackId parent, std::string_view name, bool is_counter = false);
 
   // `describe` adds to the event's message with the functions below.
@@ -39,6 +41,11 @@ class PerfettoPackets {
   }
   // Once for each name, outside any event and before the first that has it. Ids count from 1.
   void intern_name(uint64_t id, std::string_view name);
+
+  // `describe` adds to the packet's InternedData.
+  void intern(const std::function<void(Message&)>& describe);
+  // `total` is the weight of all samples so far.
+  void add_sample(uint64_t time_ns, int32_t pid, int32_t tid, uint64_t callstack, uint64_t total);
 
   static void set_name(Message& event, uint64_t interned, std::string_view category);
   static void set_name(Message& event, std::string_view name, std::string_view category);
@@ -59,7 +66,7 @@ class PerfettoPackets {
 
   Result<void> write_buffer();
   Message begin_packet(uint32_t flags);
-  TrackId describe_track(const std::function<void(Message&)>& describe);
+  void describe_track(TrackId id, const std::function<void(Message&)>& describe);
 
   std::function<Result<Descriptor>()> open_;
   Descriptor file_;

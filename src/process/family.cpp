@@ -123,7 +123,7 @@ void Family::clean_child(Thread child) {
   if (tracee_.installation || tracee_.is_debugged()) {
     const auto cleaned = [&]() -> Result<void> {
       RemoteSpace space{WEFT_TRY(open_memory_of(child, tracee_.space, tracee_.host.waiter)),
-                         tracee_.space.system_call_instruction};
+                        tracee_.space.system_call_instruction};
       if (tracee_.is_debugged()) tracee_.breakpoints->remove_from(space.memory);
       return tracee_.installation
                  ? tracee_.installation->remove_from_child({space, tracee_.host.waiter, {&child}})

@@ -112,6 +112,11 @@ std::optional<TaskStatus> read_status(pid_t task) {
   return status;
 }
 
+std::string read_thread_name(pid_t process, pid_t thread) {
+  const Result<std::string> line = read_file(proc_path(process, "task/" + std::to_string(thread) + "/comm"));
+  return line ? line->substr(0, line->size() - 1) : "";
+}
+
 bool is_dying(pid_t process) {
   const std::optional<TaskStatus> status = read_status(live_thread_of(process));
   // A file that cannot be opened for want of descriptors tells nothing.

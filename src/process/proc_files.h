@@ -51,6 +51,8 @@ Result<void> check_proc_is_own();
 // The one way from an id to its files. Where that check fails, the path leads nowhere.
 std::string proc_path(pid_t task, std::string_view file);
 std::optional<TaskStatus> read_status(pid_t task);
+// Empty if the thread is gone.
+std::string read_thread_name(pid_t process, pid_t thread);
 // It has ended, or SIGKILL is on its way.
 bool is_dying(pid_t process);
 // To the nearest tick of the kernel's clock. 0 if the thread is gone.

@@ -97,7 +97,7 @@ void serialize(auto& archive, NewTarget& it) {
 void serialize(auto& archive, ThreadStarted& it) {
   archive(it.target, it.pid, it.tid, it.slot, it.address, it.muted, it.stands_in);
 }
-void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot, it.ticks); }
+void serialize(auto& archive, ThreadEnded& it) { archive(it.target, it.slot, it.ticks, it.name); }
 void serialize(auto& archive, Held& it) {
   archive(it.target, it.tid, it.libraries_changed, it.wanted_return_site, it.asking_slot);
 }

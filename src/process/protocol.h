@@ -141,6 +141,7 @@ struct ThreadEnded {
   TargetId target = 0;
   uint32_t slot = 0;
   uint64_t ticks = 0;
+  std::string name;  // that it had at its exit
 };
 
 // A thread waits for the front end.

@@ -165,6 +165,8 @@ void Target::resume(Thread& thread) {
 
 // The main thread is normally the last to look at the code, since it ends with its process.
 void Target::on_exit(pid_t tid, int status) {
+  if (const auto found = tracee_.threads.find(tid); found != tracee_.threads.end() && found->second.slot)
+    found->second.last_name = read_thread_name(found->second.pid, tid);
   if (tracee_.host.reports_deaths && WIFSIGNALED(status)) death_watch_.on_killed(tid, WTERMSIG(status));
   if (!tracee_.ending && (tid == tracee_.pid || !tracee_.owns(tracee_.pid))) edit_watch_.check_all(tid);
 }

@@ -148,6 +148,7 @@ class Thread {
   uint64_t held_since_ns = 0;
   uint64_t waits_since_ticks = 0;
   std::optional<uint32_t> slot;
+  std::string last_name;  // read at its exit
   bool muted = false;
   bool watches_every_call = false;
   bool is_stuck = false;  // inside a probe, which it cannot be made to leave

@@ -66,7 +66,7 @@ void ThreadSlots::announce(const Thread& thread) {
 
 void ThreadSlots::leave(const Thread& thread) {
   if (thread.slot && !tracee_.has_ended && tracee_.shared().leave_slot(*thread.slot))
-    tracee_.report(ThreadEnded{tracee_.id, *thread.slot, read_ticks()});
+    tracee_.report(ThreadEnded{tracee_.id, *thread.slot, read_ticks(), thread.last_name});
 }
 
 void ThreadSlots::release(uint32_t slot) {

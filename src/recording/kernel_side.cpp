@@ -81,6 +81,7 @@ kernel::Source* KernelSide::keep(std::unique_ptr<kernel::Source> source) {
 
 Result<kernel::ProcessFilter*> KernelSide::filter() {
   if (!filter_) filter_ = WEFT_TRY(kernel::ProcessFilter::create(options_.follow));
+  has_filter_ = true;
   return filter_.get();
 }
 

@@ -23,7 +23,11 @@ class KernelSide {
   kernel::Source* keep(std::unique_ptr<kernel::Source> source);
   [[nodiscard]] const kernel::SourceContext& context() const { return *context_; }
   kernel::ProcessViews& views() { return views_; }
-  [[nodiscard]] uint64_t children_left_out() const { return filter_ ? filter_->children_left_out() : 0; }
+  // These two are also for the collector's thread.
+  [[nodiscard]] uint64_t children_left_out() const { return has_filter_ ? filter_->children_left_out() : 0; }
+  [[nodiscard]] std::string last_name_of(int32_t tid) const {
+    return has_filter_ ? filter_->last_name_of(tid) : "";
+  }
 
   // For a recording without the keeper: whether a watched process still runs.
   bool has_live_target();
@@ -44,6 +48,7 @@ class KernelSide {
   std::optional<kernel::SourceContext> context_;
   kernel::ProcessViews views_;
   std::unique_ptr<kernel::ProcessFilter> filter_;
+  std::atomic<bool> has_filter_ = false;
   std::vector<std::unique_ptr<kernel::Source>> sources_;
 };
 

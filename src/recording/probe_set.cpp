@@ -11,7 +11,7 @@ Result<std::vector<lang::CompiledSite>> ProbeSet::compile(uint32_t id,
     const bool is_of_keys =
         std::ranges::count(compiled.new_aggregations, schema.id, &trace::Aggregation::schema) != 0;
     std::vector<trace::AddressField> address_fields = trace::address_fields(schema);
-    define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields), is_of_keys});
+    define(SchemaDefinition{std::move(schema), std::move(address_fields), is_of_keys});
   }
   for (const lang::CompiledSite& site : compiled.sites) WEFT_TRY(reserve_tables(site.program));
   return std::move(compiled.sites);
@@ -20,7 +20,7 @@ Result<std::vector<lang::CompiledSite>> ProbeSet::compile(uint32_t id,
 uint32_t ProbeSet::define_schema(trace::Schema schema) {
   const uint32_t id = schema.id = compiler_.reserve_schema();
   std::vector<trace::AddressField> address_fields = trace::address_fields(schema);
-  collector_.define(Collector::SchemaDefinition{std::move(schema), std::move(address_fields)});
+  collector_.define(SchemaDefinition{std::move(schema), std::move(address_fields)});
   return id;
 }
 

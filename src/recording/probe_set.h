@@ -4,7 +4,7 @@
 #include <map>
 
 #include "lang/compiler.h"
-#include "recording/collector.h"
+#include "recording/collector/collector.h"
 #include "recording/coverage.h"
 #include "recording/options.h"
 

@@ -231,7 +231,7 @@ Result<void> Recording::on_heir(const process::NewTarget& heir) {
   if (taken)
     taken =
         processes_.try_emplace(heir.target, parent->second, heir).first->second.take_over(*heir.inheritance);
-  context_.collector.post(Collector::ChildInherited{*heir.parent});
+  context_.collector.post(ChildInherited{*heir.parent});
   if (!taken) {
     processes_.erase(heir.target);
     context_.omissions.add_process(heir.pid, taken.error());

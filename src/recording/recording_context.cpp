@@ -57,6 +57,7 @@ RecordingContext::RecordingContext(const Options& chosen, process::KeeperLink& l
       collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer, chosen.instrument.get()) {
   if (options.flight) collector.record_in_flight(options);
   collector.complete_summaries_with([this](trace::Summary& summary) { complete(summary); });
+  collector.name_ended_threads_with([this](int32_t tid) { return kernel.last_name_of(tid); });
   if (options.interval_ns) collector.set_interval(*options.interval_ns);
 }
 

@@ -262,7 +262,7 @@ Result<void> TracedProcess::open_shared_memory(uint64_t keepers_descriptor) {
       process::proc_path(context_.keeper.pid(), "fd/" + std::to_string(keepers_descriptor)), O_RDWR)));
   header_ = WEFT_TRY(Mapping::shared(file->get(), 0, layout::kSharedHeaderSize));
   shared_file_ = file;
-  context_.collector.post(Collector::TargetShared{id_, file, spaces_});
+  context_.collector.post(TargetShared{id_, file, spaces_});
   return {};
 }
 

@@ -37,6 +37,7 @@ void describe(auto& field, Is<Item> auto& item) {
   field.template one_of<Reset>(25, item);
   field.template one_of<Loss>(26, item);
   field.template one_of<Tables>(27, item);
+  field.template one_of<ThreadName>(28, item);
 }
 
 void describe(auto& field, Is<ClockSample> auto& sample) {
@@ -191,6 +192,7 @@ void describe(auto& field, Is<Aggregation> auto& aggregation) {
   field(5, aggregation.expression);
   field(6, aggregation.number);
   field(7, aggregation.is_duration);
+  field(8, aggregation.has_sum);
 }
 
 void describe(auto& field, Is<AggregateRow> auto& row) {
@@ -220,6 +222,12 @@ void describe(auto& field, Is<Loss> auto& loss) {
   field(2, loss.tid);
   field(3, loss.events);
   field(4, loss.seen_ns);
+}
+
+void describe(auto& field, Is<ThreadName> auto& thread) {
+  field(1, thread.pid);
+  field(2, thread.tid);
+  field(3, thread.name);
 }
 
 void describe(auto& field, Is<std::vector<std::string>> auto& list) { field(1, list); }

@@ -177,8 +177,15 @@ struct Loss {
   uint64_t seen_ns = 0;
 };
 
+// Before the thread's first events, where its name is known. A later one replaces it.
+struct ThreadName {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  std::string name;
+};
+
 using Item = std::variant<Run, Probe, Schema, Symbol, Events, Watermark, Aggregate, Summary, Tables,
-                          OldTotals, Interim, Reset, Loss>;
+                          OldTotals, Interim, Reset, Loss, ThreadName>;
 
 class Sink {
  public:

@@ -144,8 +144,9 @@ struct Aggregation {
   uint32_t action = 0;  // its place among the probe's actions: aggregations that share it are one table
   AggregateKind kind = AggregateKind::count;
   std::string expression;                          // as typed; empty for `count`
-  NumberKind number = NumberKind::signed_integer;  // floating: the bits of a double; never for `hist`
+  NumberKind number = NumberKind::signed_integer;  // floating: the bits of a double
   bool is_duration = false;
+  bool has_sum = false;  // for `hist`: the rows of format 1 have none
 };
 
 }  // namespace weft::trace

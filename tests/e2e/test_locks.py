@@ -346,7 +346,7 @@ def test_running_totals_and_metrics(tmp_path):
     recording = Process([WEFT, "locks", "--json", "--interval", "20ms", "--metrics", metrics, "-p", target.pid])
     recording.stderr.skip_to("weft: tracing")
     go_on(target)
-    interim = re.compile(r'"site":"pass","count":100,.*"interim":true')
+    interim = re.compile(r'"site":"pass",.*"count":100,.*"interim":true')
     wait_until(lambda: bool(interim.search(recording.stdout.so_far())), "the totals so far are printed")
     recording.signal(signal.SIGINT)
     assert recording.finish().status == 0

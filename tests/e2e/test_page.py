@@ -125,6 +125,6 @@ def test_large_trace_is_summarised_and_says_so(browser, calls: int) -> None:
     recording = recorded("calls", "--timeline", "--on-full", "wait", "--only", "inner", "--only", "outer", "--", FLOOD, calls)
     page = Page(browser, recording)
     assert f"These {3 * calls:,} events are summarised" in page.one("#timeline").text
-    assert f"{2 * calls:,}" in page.one("#function tr", "inner").text
+    assert dict(zip(page.column("function", 1), page.column("function", 2)))["inner"] == f"{2 * calls:,}"
     assert recording.path.with_suffix(".html").stat().st_size < 4 << 20
     page.check_it_was_quiet()

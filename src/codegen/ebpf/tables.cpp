@@ -25,7 +25,8 @@ void Lowering::aggregate(const Instruction& it) {
   find_row(table, std::ranges::find(program_.records, it.index, &ir::RecordShape::schema)->has_fields,
            dropped);
   if (aggregation.kind != AggregateKind::count) fetch(kAmount, it.a);
-  if (aggregation.kind == AggregateKind::sum) code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, value)}, kAmount);
+  if (aggregation.kind == AggregateKind::sum || aggregation.kind == AggregateKind::hist)
+    code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, value)}, kAmount);
   if (aggregation.kind == AggregateKind::min || aggregation.kind == AggregateKind::max)
     raise_value(value_mask(aggregation), dropped);
   code_.move(r1, 1);

@@ -1,4 +1,4 @@
-// Keeps the process filter right across fork and exec.
+// Keeps the process filter right across fork and exec, and the names of its threads after their ends.
 #include "kernel/bpf/process_filter.h"
 
 struct task_struct {
@@ -15,6 +15,13 @@ struct {
   __uint(key_size, sizeof(__u32));
   __uint(value_size, sizeof(__u64));
 } weft_left_out SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 8192);
+  __uint(key_size, sizeof(int));
+  __uint(value_size, WEFT_THREAD_NAME_SIZE);
+} weft_last_names SEC(".maps");
 
 static __always_inline void count_left_out(void) {
   const __u32 only_key = 0;
@@ -37,5 +44,15 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(weft_on_exec, struct task_struct* task) {
   __u8* state = weft_process_state_at(task->tgid);
   if (state && *state == WEFT_AWAITS_EXEC) *state = WEFT_WATCHED;
+  return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(weft_on_exit, struct task_struct* task) {
+  if (!weft_watches(task->tgid)) return 0;
+  const int tid = task->pid;
+  char name[WEFT_THREAD_NAME_SIZE];
+  bpf_get_current_comm(name, sizeof name);
+  bpf_map_update_elem(&weft_last_names, &tid, name, BPF_ANY);
   return 0;
 }

@@ -8,3 +8,6 @@ enum weft_process_state {
   WEFT_WATCHED = 1,
   WEFT_AWAITS_EXEC = 2,  // a launched command: it is watched from inside its first exec that succeeds
 };
+
+// With the zero at its end.
+enum { WEFT_THREAD_NAME_SIZE = 16 };

@@ -36,8 +36,9 @@ trace::AggregateRow merged_row(const trace::Aggregation& aggregation, ByteView p
     ebpf::MapRow part{};
     std::memcpy(&part, &parts[offset], size);
     merged.count += part.count;
-    merged.value = aggregation.kind == AggregateKind::sum ? merged.value + part.value
-                                                          : std::max(merged.value, part.value);
+    merged.value = aggregation.kind == AggregateKind::sum || aggregation.kind == AggregateKind::hist
+                       ? merged.value + part.value
+                       : std::max(merged.value, part.value);
     for (size_t bucket = 0; bucket < merged.buckets.size(); bucket++)
       merged.buckets[bucket] += part.buckets[bucket];
   }

@@ -1,6 +1,6 @@
 // One lane for each thread: its state, its spans by depth, and its instants.
 
-const GUTTER = 110;
+const GUTTER = 150;
 const AXIS = 22;
 const ROW = 17;
 const STRIP = 9;
@@ -235,7 +235,7 @@ class TimelineView {
           this.fill(pen, time, time, lane.top, lane.bottom - lane.top);
       }
       pen.fillStyle = theme.ink;
-      label(pen, lane.tid ? `thread ${lane.tid}` : 'recording', 0, lane.top + 12, GUTTER);
+      label(pen, lane.tid ? `${lane.name || 'thread'} ${lane.tid}` : 'recording', 0, lane.top + 12, GUTTER);
     }
   }
 

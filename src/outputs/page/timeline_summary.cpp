@@ -153,6 +153,7 @@ void TimelineSummary::write(JsonWriter& json) {
   json.member("has_states", reader_.knows_scheduling()).member("names", reader_.names());
   json.member("bin_ns", uint64_t{1} << bin_shift_).key("lanes").objects(lanes_, [&](const Lane& lane) {
     json.member("pid", lane.thread.pid).member("tid", lane.thread.tid).member("bins", lane.bins);
+    json.member("name", reader_.name_of(lane.thread));
   });
   json.key("spans").list(spans_.take(), [&](const Drawn& it) { json.raw(it.json); });
   json.key("states").list(states_.take(), [&](const Drawn& it) { json.raw(it.json); });

@@ -17,7 +17,7 @@
 /** @typedef {[lane: number, kind: number, name: number, time: number, values: string]} InstantRow */
 /**
  * Its bins start at the timeline's `begin`: first its events, and then its time in each state.
- * @typedef {{pid: number, tid: number, bins: number[][]}} Lane
+ * @typedef {{pid: number, tid: number, name: string, bins: number[][]}} Lane
  */
 /** @typedef {{name: number, kind: number, total_ns: number, max_ns: number, buckets: number[]}} Durations */
 /**

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "layout/flight_ring.h"
+#include "recording/collector/thread_merger.h"
 #include "recording/flight/kernel_history.h"
 #include "recording/flight/marks.h"
 #include "recording/space_log.h"
-#include "recording/thread_merger.h"
 
 namespace weft::recording::flight {
 

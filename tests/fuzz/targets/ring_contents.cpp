@@ -15,7 +15,7 @@
 #include "layout/shared_header.h"
 #include "layout/slot_layout.h"
 #include "outputs/printer.h"
-#include "recording/collector.h"
+#include "recording/collector/collector.h"
 #include "support/back_ends.h"
 #include "support/memory_file.h"
 #include "support/sample_slot.h"
@@ -117,7 +117,7 @@ class FakeRecording {
     if (options_.flight) collector_.record_in_flight(options_);
     view_.initialise(RuntimeAddress());
     define_and_fill(kSubject);
-    collector_.post(Collector::TargetShared{1, file_});
+    collector_.post(recording::TargetShared{1, file_});
     collector_.post(process::ThreadStarted{1, 7, 7});
     memory_.as<layout::SharedHeader>().threads_started = 1;
   }
@@ -160,7 +160,7 @@ class FakeRecording {
       const auto& aggregations = probed.compiled.new_aggregations;
       const auto table = std::ranges::find(aggregations, schema.id, &trace::Aggregation::schema);
       collector_.define(
-          Collector::SchemaDefinition{schema, trace::address_fields(schema), table != aggregations.end()});
+          recording::SchemaDefinition{schema, trace::address_fields(schema), table != aggregations.end()});
       if (table == aggregations.end()) continue;
       recording::reserve_table(tables, *table, !schema.fields.empty());
       collector_.define(Collector::TableDefinition{*table, !schema.fields.empty()});

@@ -359,6 +359,20 @@ TEST(Tables, HistogramsUsePowersOfTwo) {
   EXPECT_EQ(total_of(AggregateKind::hist, NumberKind::unsigned_integer, values).buckets, expected);
 }
 
+TEST(Tables, HistogramsKeepTheirSums) {
+  EXPECT_EQ(total_of(AggregateKind::hist, NumberKind::signed_integer, {5, 0 - 7ULL, 100}).value, 98U);
+  const auto of_floats = [](std::initializer_list<double> numbers) {
+    Words values;
+    for (const double number : numbers) values.push_back(std::bit_cast<uint64_t>(number));
+    return total_of(AggregateKind::hist, NumberKind::floating, values);
+  };
+  EXPECT_EQ(std::bit_cast<double>(of_floats({0.5, 1.5, -4}).value), -2);
+  Words expected(kHistogramBuckets);
+  for (const size_t bucket : {0U, 0U, 1U, 1U, 1U, 1U, 2U, 2U, 3U, 12U, 64U, 64U}) expected[bucket]++;
+  EXPECT_EQ(of_floats({-1e300, -0.5, -0.0, 0, 5e-324, 0.999, 1, 1.9, 3.7, 1024, 0x1p63, HUGE_VAL}).buckets,
+            expected);
+}
+
 TEST(Tables, WithoutMemoryKeysAreDroppedUntilTheTablesAreEmptied) {
   constexpr uint64_t kKeys = 20000;
   BodyRunner runner({.pool_size = 256 << 10});

@@ -39,6 +39,7 @@ void add_to_row(ExpectedRow& row, const trace::Aggregation& aggregation, uint64_
   if (aggregation.kind == AggregateKind::min && (is_first || is_less)) row.value = value;
   if (aggregation.kind == AggregateKind::max && (is_first || !is_less)) row.value = value;
   if (aggregation.kind != AggregateKind::hist) return;
+  row.value += value;
   row.buckets.resize(kHistogramBuckets);
   row.buckets[is_signed && static_cast<int64_t>(value) < 0 ? 0 : 1 + std::bit_width(value)]++;
 }

@@ -1,4 +1,4 @@
-#include "recording/table_totals.h"
+#include "recording/collector/table_totals.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "recording/thread_merger.h"
+#include "recording/collector/thread_merger.h"
 
 #include <algorithm>
 

@@ -1,53 +1,26 @@
-// Reads the slots of all threads and feeds the output. It has a thread of its own, so that output that
-// blocks keeps neither the keeper nor a target waiting for an answer.
+// The thread that reads the slots and the kernel's sources, and feeds the output. It is a thread of its own
+// so that blocked output keeps neither the keeper nor a target waiting for an answer.
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <thread>
 
-#include "base/mapping.h"
-#include "process/protocol.h"
-#include "recording/instrument.h"
-#include "recording/kernel_feed.h"
-#include "recording/mailbox.h"
-#include "recording/preamble.h"
-#include "recording/space_log.h"
-#include "recording/table_totals.h"
-#include "stacks/symbolizer.h"
+#include "recording/collector/slot_reader.h"
+#include "recording/collector/task_queue.h"
 
 namespace weft::recording {
 
 struct Options;
 
-namespace flight {
-class Recorder;
-}
-
-// Its methods are in three files: collector.cpp (rings), collector_totals.cpp (totals and live control) and
-// collector_flight.cpp.
+// The public methods are for the front end's main thread.
 class Collector {
  public:
-  struct SchemaDefinition {
-    trace::Schema schema;
-    std::vector<trace::AddressField> address_fields;
-    bool is_of_keys = false;  // and not of events
-  };
   struct TableDefinition {
     trace::Aggregation aggregation;
     bool keyed = false;
   };
   using Definition = std::variant<SchemaDefinition, TableDefinition, trace::Probe>;
 
-  struct TargetShared {
-    process::TargetId target = 0;
-    std::shared_ptr<Descriptor> file;
-    std::shared_ptr<SpaceLog> spaces = std::make_shared<SpaceLog>(0);
-  };
-  // After the child's TargetShared, if it gets one. Its parent counts it in SharedHeader::threads_started.
-  struct ChildInherited {
-    process::TargetId target = 0;  // the parent
-  };
   // Runs on the collector's thread, in order with the other changes.
   struct Job {
     std::function<void()> run;
@@ -82,6 +55,10 @@ class Collector {
   void complete_summaries_with(std::function<void(trace::Summary&)> complete) {
     complete_summary_ = std::move(complete);
   }
+  // Before start(). It is called on the collector's thread.
+  void name_ended_threads_with(ThreadNames::AskKernel ask) {
+    outlet_.thread_names().fall_back_on(std::move(ask));
+  }
   // `opening` are the Run and the Probes.
   Result<void> start(trace::Sink& sink, std::span<const trace::Item> opening = {});
 
@@ -111,86 +88,35 @@ class Collector {
   Result<trace::Summary> finish();
 
  private:
-  struct ThreadReader {
-    process::ThreadStarted thread;
-    Mapping head;
-    layout::Slot slot;
-    std::optional<layout::RingReader> ring;
-    uint64_t complete_until = 0;  // ticks
-    uint64_t lost = 0;            // as far as a trace::Loss has told
-  };
-  struct TargetReader {
-    std::shared_ptr<Descriptor> file;
-    Mapping header;
-    Mapping pool;
-    std::shared_ptr<SpaceLog> spaces;
-    uint32_t threads_started = 0;
-    uint32_t tables_taken = 0;
-    std::map<uint32_t, ThreadReader> threads;
-
-    [[nodiscard]] trace::AddressSpaceId space_of_tables() const { return spaces->of_tables(tables_taken); }
-  };
-  struct KnownSchema {
-    uint32_t probe = 0;
-    uint16_t fixed_size = UINT16_MAX;
-    std::vector<trace::AddressField> address_fields;
-    bool follows_event = false;
-  };
-  // Waits until the events from before it was asked for have been delivered.
-  struct Task {
-    std::function<Result<void>()> run;
-    Done done;
-    ClockSample asked = sample_clocks();
-  };
-
   void run();
-  void pause_after(size_t bytes_read);
-  void check(const Result<void>& outcome);
-  void deliver(const trace::Item& item);
-  void take_definitions();
+  size_t read_round(uint64_t now);
+  void pause_for(uint64_t nanoseconds);
+  [[nodiscard]] uint64_t pause_after(size_t bytes_read) const;
+  void observe(const trace::Item& item);
+  void ask_to_stop_if_over();
   void take_changes();
   void ask_keeper(process::Request request);
-  Result<void> add_thread(const process::ThreadStarted& thread);
-  void close_thread(TargetReader& target, ThreadReader& thread, uint64_t ticks);
-  [[nodiscard]] ThreadArea area_of(const TargetReader& target, const ThreadReader& thread) const;
-  [[nodiscard]] std::vector<ThreadArea> live_areas() const;
-  void report_instrument(Totals& totals);
-  size_t read_round(uint64_t now);
-  layout::RingReader::Progress read_ring(TargetReader& target, ThreadReader& thread);
-  void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
-  void tell_of_losses(ThreadReader& thread);
-  size_t count_records(TargetReader& target, ThreadReader& thread);
 
-  void divert_feed_to_flight();
-  void fly();
-
-  [[nodiscard]] bool has_records() const { return has_events_ || feed_; }
+  [[nodiscard]] bool has_records() const { return outlet_.has_event_schemas() || feed_; }
+  [[nodiscard]] trace::Watermark delivered_watermark() const { return {delivered_until_, sample_clocks()}; }
   void post_table_change(std::function<void()> change);
-  void post_task(Task task);
+  void post_task(std::function<Result<void>()> task, Done done);
   void complete(Done done, Result<void> outcome);
-  void run_due_tasks();
-  [[nodiscard]] trace::Watermark delivered_watermark() const;
-  static void add_counters(const ThreadReader& thread, trace::Summary& summary);
-  void add_hits_in_stubs(const TargetReader& target, trace::Summary& summary) const;
-  [[nodiscard]] bool knows_all_table_changes() const;
-  // These three are for between rounds.
-  TableTotals tables_so_far();
-  Result<Totals> totals_so_far() { return totals_with(tables_so_far()); }
-  Result<void> write_snapshot(trace::Sink& sink);
+
+  // These are for between rounds.
+  Result<Totals> totals_so_far();
   Result<Totals> totals_with(TableTotals tables);
-  // Gives a snapshot its events. Schemas and symbols that go to sink_ meanwhile reach it too.
-  Result<void> add_kept_events(trace::Sink& sink, std::vector<Error>& notices);
+  void report_instrument(Totals& totals);
+  void send_interim();
+  Result<void> write_snapshot(trace::Sink& sink);
 
   layout::SlotGeometry geometry_;
-  uint64_t events_left_;
   stacks::Symbolizer& symbolizer_;
   Instrument* instrument_;
   const ClockSample created_ = sample_clocks();
-  std::unique_ptr<Preamble> sink_;
   std::function<void(trace::Summary&)> complete_summary_;
   std::optional<uint64_t> interval_ns_;
 
-  Mailbox<Definition> definitions_;
   Mailbox<Change> changes_;
   Mailbox<process::Request> requests_;
   Mailbox<std::function<void()>> completions_;
@@ -200,20 +126,14 @@ class Collector {
   std::atomic<bool> finishing_ = false;
   std::atomic<bool> wants_to_stop_ = false;
 
-  std::map<process::TargetId, TargetReader> targets_;
-  std::vector<KnownSchema> schemas_;
+  trace::Summary summary_;
+  Outlet outlet_;
+  SlotReader slots_;
   std::optional<KernelFeed> feed_;  // with it, all records go through it
   std::unique_ptr<flight::Recorder> flight_;
-  TableTotals tables_;
-  trace::Summary summary_;
-  Result<void> status_;
-  Bytes records_;
-  uint64_t watermark_ = 0;
+  TaskQueue tasks_;
   uint64_t delivered_until_ = 0;
-  bool has_events_ = false;  // some probe can write to the rings
   bool is_paused_ = false;
-  std::deque<Task> tasks_;
-  uint64_t next_interim_ns_ = UINT64_MAX;
   std::thread thread_;
 };
 

@@ -1,4 +1,4 @@
-#include "recording/kernel_feed.h"
+#include "recording/collector/kernel_feed.h"
 
 #include <algorithm>
 

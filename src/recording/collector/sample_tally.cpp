@@ -1,4 +1,4 @@
-#include "recording/sample_tally.h"
+#include "recording/collector/sample_tally.h"
 
 #include "trace/records.h"
 #include "trace/sample.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "recording/sample_tally.h"
+#include "recording/collector/sample_tally.h"
 #include "trace/items.h"
 
 namespace weft::recording {

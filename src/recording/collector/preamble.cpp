@@ -1,4 +1,4 @@
-#include "recording/preamble.h"
+#include "recording/collector/preamble.h"
 
 #include <utility>
 

@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "kernel/source.h"
-#include "recording/thread_merger.h"
+#include "recording/collector/thread_merger.h"
 
 namespace weft::recording {
 
