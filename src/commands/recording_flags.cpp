@@ -148,6 +148,9 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
   const auto file = std::make_shared<RecordingFile>();
   recording.open_output = [&flags, file] { return Outputs::open(flags, *file); };
   recording.keep_output = [file] { return file->take_its_place(); };
+  recording.announce_start = [&flags, subcommand](int32_t pid, size_t /*sites*/) {
+    announce_start(flags, pid, subcommand);
+  };
   recording.print_answer = print_answer;
   recording.notify = [&flags](const Error& notice) { show(notice, flags.json, outputs::Severity::notice); };
   return recording;

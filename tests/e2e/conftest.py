@@ -12,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Guest, Nobody, Process  # noqa: E402
+from harness.page import start_browser  # noqa: E402
 
 # A shell starts background jobs with SIGINT ignored, and nohup with SIGHUP. The programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -48,12 +49,18 @@ def guest() -> Iterator[Guest]:
         booted.shut_down()
 
 
+@pytest.fixture(scope="module")
+def browser() -> Iterator[object]:
+    with start_browser() as started:
+        yield started
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Marks the guest's tests, and runs them first, since they are the longest group."""
+    """Marks the tests that use the guest or a browser, and runs the guest's first, since they are the longest group."""
     for item in items:
-        if "guest" in getattr(item, "fixturenames", ()):
-            item.add_marker("guest")
+        for fixture in {"guest", "browser"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(fixture)
         # With several workers, a file stays with one, for the sake of its fixtures, and so does the guest.
         if item.config.pluginmanager.hasplugin("xdist"):
             item.add_marker(pytest.mark.xdist_group("guest" if item.get_closest_marker("guest") else item.path.stem))

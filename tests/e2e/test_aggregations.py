@@ -134,3 +134,17 @@ def test_histogram_is_printed_with_bars() -> None:
     bars = [len(found[0]) for found in re.finditer(r"([^\w\s.-])\1{3,}", text)]
     assert len(bars) >= 3 and bars == sorted(bars), text
     assert abs(bars[-1] - 2 * bars[-2]) <= 2
+
+
+def test_the_metrics_of_a_histogram_have_true_bounds_and_a_sum(tmp_path):
+    """Three times each of 0.5, 1.5, 1.9 and 3.7."""
+    metrics = tmp_path / "depot.prom"
+    probe = "weigh { hist parcel->weight; hist parcel->size[1] }"
+    assert trace(probe, [program("viewing/depot.c")], ["--metrics", metrics]).status == 0
+    text = metrics.read_text()
+    buckets = re.findall(r'^weft_distribution_bucket.*weight",le="(.*)"} (\d+)', text, re.MULTILINE)
+    assert len(buckets) == 4
+    for bound, count in buckets:
+        assert int(count) == 3 * sum(weight <= float(bound) for weight in (0.5, 1.5, 1.9, 3.7))
+    sums = re.findall(r"^weft_distribution_sum.* (.*)", text, re.MULTILINE)
+    assert sorted(map(float, sums)) == pytest.approx([22.8, 24])

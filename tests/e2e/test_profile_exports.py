@@ -1,12 +1,12 @@
 """The pprof, folded and gmon exports, as the real tools read them."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Word, need, program, run, weft
-from harness.profiles import Profile, gprof_seconds
+from harness import Word, program, run, weft
+from harness.profiles import Profile, gprof_seconds, pprof_top
+from harness.recordings import DEPOT
 
 SPLIT = program("profile/split.c", flags="-fomit-frame-pointer")
 SHAPES = program("profile/shapes.c", flags="-fomit-frame-pointer -fno-builtin")
@@ -30,14 +30,6 @@ def folded(path: Path, *options: Word) -> dict[str, int]:
     return {stack: int(value) for stack, _, value in (line.rpartition(" ") for line in lines)}
 
 
-def pprof_top(path: Path, *options: str) -> tuple[Counter[str], Counter[str]]:
-    """Flat and cumulative values."""
-    ended = run([need("go"), "tool", "pprof", "-top", "-nodefraction=0", *options, path])
-    assert ended.status == 0, ended.stderr
-    rows = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(\S+)", ended.stdout, re.MULTILINE)
-    return Counter({name: int(flat) for flat, _, name in rows}), Counter({name: int(total) for _, total, name in rows})
-
-
 def test_pprof_shows_the_same_totals(recorded: tuple[Path, Profile], tmp_path: Path) -> None:
     path, profile = recorded
     export(path, "pprof", tmp_path / "p.pb.gz")
@@ -47,6 +39,16 @@ def test_pprof_shows_the_same_totals(recorded: tuple[Path, Profile], tmp_path: P
     lines = run(["go", "tool", "pprof", "-top", "-lines", "-unit=ms", tmp_path / "p.pb.gz"]).stdout
     assert f"Total samples = {profile.totals['taken']}ms" in lines and "File: split" in lines
     assert re.search(r"spin \S+spin\.h:\d+ \(inline\)", lines)
+
+
+def test_pprof_has_the_executable_first_and_a_period(tmp_path: Path) -> None:
+    """The busy thread's stacks start in the C library."""
+    assert weft("profile", "--event", "cpu-clock", "--period", 1_000_000, "-o", tmp_path / "p", "--", DEPOT).status == 0
+    export(tmp_path / "p", "pprof", tmp_path / "p.pb.gz")
+    raw = run(["go", "tool", "pprof", "-raw", tmp_path / "p.pb.gz"]).stdout
+    assert "PeriodType: cpu-clock nanoseconds\nPeriod: 1000000\n" in raw
+    assert str(DEPOT.path) in raw.partition("Mappings\n")[2].splitlines()[0]
+    assert "stamp" in run(["go", "tool", "pprof", "-disasm", "stamp", DEPOT, tmp_path / "p.pb.gz"]).stdout
 
 
 # Time in microseconds overflows the bins.

@@ -75,7 +75,7 @@ function splitOf(call) {
 }
 
 function addTimelineAndSlowCalls() {
-  if (recording.timeline.lanes.length === 0) return;
+  if (recording.timeline.lanes.length === 0) return null;
   const calls = recording.slow_calls;
   const split = element('div');
   split.id = 'split';
@@ -86,7 +86,7 @@ function addTimelineAndSlowCalls() {
     split.replaceChildren(
         ...(call ? splitOf(call) : [...headingOfCall(name, tid, begin, end, values), note]));
   });
-  if (calls.length === 0) return;
+  if (calls.length === 0) return view;
   const columns = columnsOf(calls, [
     ['rank', '', (it) => calls.indexOf(it) + 1],
     ['name', '', (it) => it.name],
@@ -101,6 +101,7 @@ function addTimelineAndSlowCalls() {
   });
   split.append(...splitOf(calls[0]));
   addSection('slow', 'Slowest calls').append(element('div', 'halves', table.node, split));
+  return view;
 }
 
 function addTablesAndHistograms() {
@@ -136,7 +137,7 @@ function addTablesAndHistograms() {
 document.title = onPage('h1').textContent =
     `weft ${recording.summary.subcommand}: ${recording.summary.command.split(' ')[0] || 'every process'}`;
 addSummary();
-addTimelineAndSlowCalls();
+const timelineView = addTimelineAndSlowCalls();
 if (recording.flame) new FlameView(recording.flame);
 addTablesAndHistograms();
 if (recording.summary.report)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .processes import Word
 from .programs import need
 from .recordings import Recorded
 
@@ -40,14 +41,14 @@ class Slice:
 
 
 class Exported:
-    def __init__(self, recording: Recorded) -> None:
+    def __init__(self, recording: Recorded, *filters: Word) -> None:
         self.tracks: dict[int, Any] = {}
         self.slices: list[Slice] = []
         self.instants: list[Slice] = []
         self.counters: dict[str, list[float]] = defaultdict(list)
         self.flows: dict[int, list[Slice]] = defaultdict(list)
         names, events = {}, []
-        packets = decode(recording.export("perfetto"))
+        packets = decode(recording.export("perfetto", *filters))
         assert packets[0]["sequence_flags"] == [1]
         for packet in packets:
             assert packet["trusted_packet_sequence_id"] == [1]

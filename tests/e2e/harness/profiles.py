@@ -61,3 +61,11 @@ def gprof_seconds(binary: Word, gmon: Path, options: Command = ()) -> dict[str, 
     assert ended.status == 0, ended.stderr
     rows = re.findall(r"^ *[\d.]+ +[\d.]+ +([\d.]+) .* (\S+)$", ended.stdout, re.MULTILINE)
     return {name: float(seconds) for seconds, name in rows}
+
+
+def pprof_top(path: Path, *options: str) -> tuple[Counter[str], Counter[str]]:
+    """Flat and cumulative values."""
+    ended = run([need("go"), "tool", "pprof", "-top", "-nodefraction=0", *options, path])
+    assert ended.status == 0, ended.stderr
+    rows = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(\S+)", ended.stdout, re.MULTILINE)
+    return Counter({name: int(flat) for flat, _, name in rows}), Counter({name: int(total) for _, total, name in rows})

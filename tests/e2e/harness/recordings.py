@@ -16,6 +16,7 @@ from .tracing import weft
 
 REQUESTS = program("viewing/requests.c", compiler="clang-16")
 FLOOD = program("viewing/flood.c")
+DEPOT = program("viewing/depot.c")
 HOSTILE = "</script><b>"
 SLEEPS, SPINS, WAITS_FOR_LOCK, IS_PREEMPTED = range(1, 5)
 

@@ -12,7 +12,8 @@ namespace {
 
 TEST(Lines, AnyCallIsOneLineWithoutControlCharacters) {
   std::mt19937_64 random(1);
-  const trace::Schema schema = call_schema();
+  trace::Schema schema = call_schema();
+  schema.kind = trace::SchemaKind::system_call;
   const analysis::SymbolNames symbols;
   std::string noise(300, '\0');
   for (const outputs::Format format : {outputs::Format::text, outputs::Format::json}) {

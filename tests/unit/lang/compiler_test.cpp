@@ -145,10 +145,11 @@ TEST_F(Compiling, AggregatesKeepTheirKindOfNumber) {
   for (const trace::Aggregation& aggregation : compile(text).new_aggregations)
     kinds.push_back(aggregation.number);
   using enum trace::NumberKind;
-  EXPECT_EQ(kinds, (std::vector{signed_integer, floating, signed_integer, unsigned_integer}));
+  EXPECT_EQ(kinds, (std::vector{signed_integer, floating, floating, unsigned_integer}));
   std::vector<uint64_t> values;
   for (const ir::AggregateUpdate& update : run(text).updates) values.push_back(update.value);
-  EXPECT_EQ(values, (std::vector<uint64_t>{-5UL, std::bit_cast<uint64_t>(1.5), INT64_MAX, 5}));
+  EXPECT_EQ(values,
+            (std::vector<uint64_t>{-5UL, std::bit_cast<uint64_t>(1.5), std::bit_cast<uint64_t>(1e30), 5}));
 }
 
 TEST_F(Compiling, EqualKeysHaveEqualBytes) {
