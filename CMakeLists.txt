@@ -15,9 +15,8 @@ option(WEFT_SANITIZE "Build weft and its unit tests with ASan and UBSan" OFF)
 option(WEFT_FUZZ "Build the fuzzers, with clang's libFuzzer, ASan and UBSan" OFF)
 option(WEFT_TESTS "Build the unit tests" ON)
 
-# Most of the compiler's time goes into headers, so a folder's files are compiled in batches.
+# Most of the compiler's time goes into headers and their templates, so a folder's files are compiled in batches.
 option(CMAKE_UNITY_BUILD "Compile each folder's files in batches" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
 if(WEFT_FUZZ)
   # The library's assertions see an index that is past a view's end, but still in the memory behind it.

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/features.cpp$")
 add_library(weft_cli OBJECT ${sources})
+weft_batches(weft_cli)
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft_cli PUBLIC weft_commands weft_gdb)

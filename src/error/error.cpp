@@ -3,6 +3,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "error/result.h"
+
 namespace weft {
 
 ErrorField::ErrorField(std::string_view field_name, std::string_view text)
@@ -13,6 +15,14 @@ ErrorField::ErrorField(std::string_view field_name, Errno number) : name(field_n
 ErrorField::ErrorField(std::string_view field_name, Hex number) : name(field_name), value(number) {}
 ErrorField::ErrorField(std::string_view field_name, Excerpt excerpt)
     : name(field_name), value(std::move(excerpt)) {}
+
+ErrorField::ErrorField(const ErrorField& other) = default;
+ErrorField::ErrorField(ErrorField&& other) noexcept = default;
+ErrorField& ErrorField::operator=(const ErrorField& other) = default;
+ErrorField& ErrorField::operator=(ErrorField&& other) noexcept = default;
+ErrorField::~ErrorField() = default;
+
+Result<void>::Result(const Error& failure) : error_(std::make_shared<const Error>(failure)) {}
 
 const ErrorField::Value* Error::find(std::string_view field_name) const {
   for (const ErrorField& field : fields) {

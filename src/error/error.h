@@ -38,6 +38,12 @@ struct ErrorField {
   ErrorField(std::string_view field_name, Errno number);
   ErrorField(std::string_view field_name, Hex number);
   ErrorField(std::string_view field_name, Excerpt excerpt);
+  // Nearly every function can fail, so inline copies of these would slow the build.
+  ErrorField(const ErrorField& other);
+  ErrorField(ErrorField&& other) noexcept;
+  ErrorField& operator=(const ErrorField& other);
+  ErrorField& operator=(ErrorField&& other) noexcept;
+  ~ErrorField();
 
   std::string name;
   Value value;

@@ -17,7 +17,7 @@ template <>
 class [[nodiscard]] Result<void> {
  public:
   Result() = default;
-  Result(Error failure) : error_(std::make_shared<const Error>(std::move(failure))) {}
+  Result(const Error& failure);
 
   explicit operator bool() const { return error_ == nullptr; }
   [[nodiscard]] const Error& error() const { return *error_; }
@@ -33,7 +33,7 @@ class [[nodiscard]] Result {
     requires(std::is_convertible_v<From, T> && !std::is_same_v<std::remove_cvref_t<From>, Error> &&
              !std::is_same_v<std::remove_cvref_t<From>, Result>)
   Result(From&& value) : value_(std::in_place, std::forward<From>(value)) {}  // NOLINT(bugprone-forwarding-*)
-  Result(Error failure) : status_(std::move(failure)) {}
+  Result(const Error& failure) : status_(failure) {}
 
   explicit operator bool() const { return value_.has_value(); }
   [[nodiscard]] const Error& error() const { return status_.error(); }

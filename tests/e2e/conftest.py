@@ -18,6 +18,12 @@ from harness.page import start_browser  # noqa: E402
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+# The files of `./dev test --quick`: the engine, each command and each output.
+CORE = """aggregations attaching builtins c_values call_counts callers calls children control_flow filters_and_limits
+    first_steps flight_history forks gdb_tracepoints kernel_probes late_libraries line_counts locations locks options
+    outputs_agree patching perfetto profile_exports refusals released_files reports return_probes running_totals signals
+    stat syscalls threads toy_feature why""".split()
+
 
 @pytest.fixture(autouse=True)
 def end_started_processes() -> Iterator[None]:
@@ -57,10 +63,12 @@ def browser() -> Iterator[object]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Marks the tests that use the guest or a browser, and runs the guest's first, since they are the longest group."""
+    """Marks the tests, and runs the guest's first, since they are the longest group."""
     for item in items:
         for fixture in {"guest", "browser"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(fixture)
+        if item.path.stem.removeprefix("test_") in CORE:
+            item.add_marker("core")
         # With several workers, a file stays with one, for the sake of its fixtures, and so does the guest.
         if item.config.pluginmanager.hasplugin("xdist"):
             item.add_marker(pytest.mark.xdist_group("guest" if item.get_closest_marker("guest") else item.path.stem))
