@@ -36,7 +36,7 @@ void emit_nap(Emitter& code) {
   code.syscall();
 }
 
-void leave_if_ring_has_room(Emitter& code, const Label& again, const Label& done) {
+void leave_if_ring_has_room(Emitter& code, const Label& done) {
   const Label has_room = code.newLabel();
   const Label waits_on = code.newLabel();
   code.cmp(WEFT_SLOT(thread.attention), layout::kRingFull);
@@ -49,7 +49,7 @@ void leave_if_ring_has_room(Emitter& code, const Label& again, const Label& done
   code.mov(dl, Wait::none);
   code.lock().cmpxchg(WEFT_SLOT(thread.wait), dl, al);
   code.cmp(al, Wait::claimed);
-  code.je(again);
+  code.je(waits_on);
   code.and_(WEFT_SLOT(thread.attention), ~layout::kRingFull);
   code.jmp(done);
   code.bind(waits_on);
@@ -82,7 +82,7 @@ void emit_wait_loop(Emitter& code, const Label& done) {
   code.pause();
   const Environment& environment = code.environment();
   if (environment.wait_when_full && environment.geometry.ring_size != 0)
-    leave_if_ring_has_room(code, again, done);
+    leave_if_ring_has_room(code, done);
   code.cmp(code.in_header(kUnknownFilterOffset, 8), 0);
   code.jne(again);
   code.cmp(WEFT_SLOT(thread.sleeps_at_once), 0);

@@ -86,7 +86,8 @@ def test_the_summary_has_the_longest_pause() -> None:
     os.kill(keeper, signal.SIGCONT)
     assert target.stdout.read_line() == "done"
     waited = time.monotonic() - began
-    assert 0.3 <= recording.detach().probe()["longest_pause_ns"] / 1e9 < waited + 1
+    # The keeper cannot tell when in its own last sleep, of some milliseconds, the thread stopped.
+    assert 0.28 <= recording.detach().probe()["longest_pause_ns"] / 1e9 < waited + 1
 
 
 @pytest.mark.parametrize(("command", "pauses"), [("syscalls --ptrace", True), ("stat", False)])

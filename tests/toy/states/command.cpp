@@ -26,7 +26,7 @@ class StateSource final : public kernel::Source {
       std::string name;
       std::string state;
       if (!(std::ifstream(task.path() / "stat") >> tid >> name >> state)) continue;
-      auto& [looks, time_ns] = seen_[{tid, name, state}];
+      auto& [looks, time_ns] = seen_[{tid, name.substr(1, name.size() - 2), state}];
       looks++;
       time_ns += now_ns_ - before_ns;
     }
