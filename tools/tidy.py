@@ -31,6 +31,8 @@ class Unit:
         language = ["-std=gnu17"] if self.path.suffix == ".c" else ["-xc++", "-std=gnu++20"]
         if self.path.parent.name == "bpf":
             language = ["-xc", *BPF_FLAGS]
+            # A tracepoint's arguments come by position, so a program must name those before the ones that it uses.
+            tidy.append("--checks=-misc-unused-parameters")
         folders = (self.path.parent, ROOT / "src", ROOT / "include", ROOT / "tests" / "programs")
         defines = ["-U_GNU_SOURCE", "-D_GNU_SOURCE="]  # as the tests build their programs
         return [*tidy, "--", *language, *defines, *(f"-I{folder}" for folder in folders)]

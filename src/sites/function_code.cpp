@@ -76,10 +76,23 @@ FunctionCode::FunctionCode(patch::ModuleCode& code, const symbols::Unit& unit, F
     row.source = source_around(*row.row);
     row.is_header |= std::ranges::count(sources_[row.source].headers, row.position()) != 0;
   }
+  if (dialect_ != Dialect::marked) return;
+  read_code_of_lines();
+  find_calls_of_parts(*code.state().module);
+}
+
+void FunctionCode::read_code_of_lines() {
   for (Index index = 0; index < graph_.size(); index++) {
     const Row* row = row_of(index);
-    if (row != nullptr && graph_[index].successors.size() + (graph_[index].leaves ? 1 : 0) > 1)
-      sources_[row->source].branching_lines.push_back(row->row->line);
+    if (row == nullptr) continue;
+    const bool branches = graph_[index].successors.size() + (graph_[index].leaves ? 1 : 0) > 1;
+    // A marker is also the row of whatever follows it without a line.
+    if (!branches && row->row->is_statement) continue;
+    LineCode& line = sources_[row->source].lines[row->row->line];
+    line.branches |= branches;
+    if (line.works || branches) continue;
+    const patch::Trait trait = graph_.trait_of(index);
+    line.works = trait == patch::Trait::call || trait == patch::Trait::store;
   }
 }
 
@@ -128,6 +141,9 @@ void FunctionCode::read_sources(symbols::DebugInformation& debug) {
     Source& source = sources_[id];
     source.copies.push_back(copy);
     if (std::ranges::count(source.headers, header) == 0) source.headers.push_back(header);
+    if (const Row* row =
+            copy != kOutermostBlock && function_->continues_its_caller(copy) ? header_of(copy) : nullptr)
+      rows_[static_cast<size_t>(row - rows_.data())].continues_call = row->position() == header;
     const bool is_closure = die.name().starts_with("operator()") || die.flag(DW_AT_artificial);
     if (is_closure && copy != kOutermostBlock && id != source_of(kOutermostBlock))
       source.last_line = declared.line;
@@ -181,22 +197,52 @@ BlockIndex FunctionCode::copy_at(Index index) const {
   return function_->function_around(function_->innermost_block_at(address_of(index)));
 }
 
+void FunctionCode::find_calls_of_parts(const symbols::Module& module) {
+  for (Index index = 0; index < graph_.size(); index++) {
+    const patch::Instruction& instruction = graph_[index].instruction;
+    if (instruction.reference != patch::Instruction::Reference::branch || graph_.index_at(instruction.target))
+      continue;
+    const symbols::CodeUnit* callee = module.code_unit_at(instruction.target);
+    if (callee == nullptr || symbols::role_of(callee->name) != symbols::SymbolRole::split_part) continue;
+    const symbols::Function* part = module.state().function_at(instruction.target);
+    for (Source& source : sources_) {
+      if (part != nullptr && !source.copies.empty() &&
+          part->die().origin() == function_->blocks()[source.copies.front()].die.origin())
+        source.calls_of_part.push_back(index);
+    }
+  }
+}
+
+// The rest of an inner loop's turns is done after it, and often with vectors too.
+bool FunctionCode::is_of_inner_loop(const Row& row, Index loop) const {
+  return std::ranges::any_of(rows_, [&](const Row& other) {
+    return other.row->line == row.row->line && other.source == row.source &&
+           loops_.innermost(other.instruction) != loop && loops_.holds(loop, other.instruction);
+  });
+}
+
 // A loop that calls a function is not vectorised, and intrinsics are the source's own vectors.
 std::vector<bool> FunctionCode::find_vector_loops() const {
   std::vector<bool> has_vectors(graph_.size());
   std::vector<bool> has_call(graph_.size());
+  std::vector<bool> has_loop(graph_.size());
   for (Index index = 0; index < graph_.size(); index++) {
     const Index loop = loops_.innermost(index);
-    if (loop == Loops::kNone) continue;
-    if (graph_[index].instruction.is_call()) {
-      for (Index outer = loop; outer != Loops::kNone; outer = loops_.around(outer)) has_call[outer] = true;
-    } else if (!has_call[loop] && graph_.trait_of(index) >= patch::Trait::vector_load) {
-      const Row* row = row_of(index);
-      if (row == nullptr || !unit_.lines().base_name(row->row->file).ends_with("intrin.h"))
-        has_vectors[loop] = true;
-    }
+    if (loop == index && loops_.around(loop) != Loops::kNone) has_loop[loops_.around(loop)] = true;
+    if (!graph_[index].instruction.is_call()) continue;
+    for (Index outer = loop; outer != Loops::kNone; outer = loops_.around(outer)) has_call[outer] = true;
   }
-  for (Index loop = 0; loop < graph_.size(); loop++) has_vectors[loop] = has_vectors[loop] && !has_call[loop];
+  for (Index index = 0; index < graph_.size(); index++) {
+    const Index loop = loops_.innermost(index);
+    if (loop == Loops::kNone || has_call[loop] || has_vectors[loop]) continue;
+    const patch::Trait trait = graph_.trait_of(index);
+    const Row* row = row_of(index);
+    if (trait < patch::Trait::vector_load ||
+        (row != nullptr && unit_.lines().base_name(row->row->file).ends_with("intrin.h")))
+      continue;
+    has_vectors[loop] = !has_loop[loop] || row == nullptr ||
+                        (trait != patch::Trait::vector_load && !is_of_inner_loop(*row, loop));
+  }
   return has_vectors;
 }
 

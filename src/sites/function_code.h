@@ -30,18 +30,24 @@ struct Position {
 class FunctionCode {
  public:
   using SourceId = uint32_t;
+  struct LineCode {
+    bool branches = false;
+    bool works = false;  // it calls or stores
+  };
   struct Source {
     SourceFunction function;
     std::vector<symbols::BlockIndex> copies;
-    std::vector<Position> headers;  // where GCC marks the start of an inlined copy
-    std::vector<uint32_t> branching_lines;
-    uint32_t last_line = UINT32_MAX;  // of a closure, after which its surroundings go on
+    std::vector<Position> headers;       // where GCC marks the start of an inlined copy
+    std::map<uint32_t, LineCode> lines;  // those that have instructions
+    std::vector<Index> calls_of_part;    // of the rest that GCC has split off the function
+    uint32_t last_line = UINT32_MAX;     // of a closure, after which its surroundings go on
   };
   struct Row {
     const symbols::LineRow* row = nullptr;
     Index instruction = 0;
     SourceId source = 0;
-    bool is_header = false;  // a call of the function starts here
+    bool is_header = false;       // a call of the function starts here
+    bool continues_call = false;  // it looks so, but is where the rest of a split function was put back
 
     [[nodiscard]] Position position() const { return {row->line, row->column}; }
   };
@@ -83,9 +89,12 @@ class FunctionCode {
   void read_rows(std::span<const FileRange> ranges);
   void read_sources(symbols::DebugInformation& debug);
   void find_ends_of_closures();
+  void read_code_of_lines();
+  void find_calls_of_parts(const symbols::Module& module);
   [[nodiscard]] const Row* header_of(symbols::BlockIndex copy) const;
   SourceId add_source(const SourceFunction& function);
   SourceId source_around(const symbols::LineRow& row);
+  [[nodiscard]] bool is_of_inner_loop(const Row& row, Index loop) const;
   [[nodiscard]] std::vector<bool> find_vector_loops() const;
 
   Dialect dialect_;

@@ -7,20 +7,16 @@ namespace weft::sites {
 const LabelFinder::Shape& LabelFinder::shape_of(FunctionCode::SourceId source) {
   auto known = shapes_.find(source);
   if (known == shapes_.end()) {
-    known = shapes_.emplace(source, Shape{{graph_, source}}).first;
-    known->second.outline.add_code(known->second.view);
-    known->second.outline.add_steps(known->second.view);
-    known->second.outline.find_loops();
+    const MarkerGraph::View view(graph_, source);
+    known = shapes_.emplace(source, Shape{view, Outline({&view, 1})}).first;
   }
   return known->second;
 }
 
 std::vector<Position> LabelFinder::last_markers(const Shape& shape, std::vector<Node> ways) const {
   std::vector<Position> positions;
-  for (const Node stop : shape.view.stops_from(std::move(ways), MarkerGraph::Direction::backward)) {
-    const bool is_statement = shape.view.is_own(stop) && !graph_.marker(stop)->is_header;
-    positions.push_back(is_statement ? graph_.marker(stop)->position() : Position{});
-  }
+  for (const Node stop : shape.view.stops_from(std::move(ways), MarkerGraph::Direction::backward))
+    positions.push_back(shape.view.statement_at(stop));
   return positions;
 }
 
@@ -67,16 +63,20 @@ size_t LabelFinder::up_to_start_of_loop(const Junction& junction) {
   const uint32_t earliest = std::ranges::min(junction.looping).line;
   for (size_t count = junction.markers.size(); count > 0; count--) {
     const Position marker = junction.markers[count - 1];
-    if (!outline.starts_line(marker) || marker.line > earliest) continue;
     const Outline::Line& line = outline[marker.line];
+    if (marker.line < earliest && line.end <= earliest && outline[earliest].heads_loop &&
+        count < junction.markers.size() && junction.markers[count].line >= earliest &&
+        junction.markers[count].line < outline[earliest].end)
+      return count;
+    if (!outline.starts_line(marker) || marker.line > earliest) continue;
     const bool is_head_of_turns =
-        earliest == marker.line && line.has_several_statements &&
+        earliest == marker.line && line.has_several_statements() &&
         std::ranges::none_of(junction.looping, [&](Position last) { return last == marker; });
     // Such as `do` and `for (;;)`.
     const bool only_encloses = !line.branches && !outline.is_plain(marker.line) &&
-                               !line.has_several_statements && earliest > marker.line;
+                               !line.has_several_statements() && earliest > marker.line;
     const bool goes_on = count < junction.markers.size();
-    if (line.lacks_keyword()) return count - 1;
+    if (line.lacks_keyword) return count - 1;
     if (goes_on && (is_head_of_turns || only_encloses)) return count;
   }
   return 0;
@@ -92,15 +92,18 @@ size_t LabelFinder::ends_of_falling_block(const Junction& junction) const {
     const uint32_t previous = outline.before(marker.line);
     const auto is_on_previous = [&](Position other) { return other.line == previous; };
     const auto is_on_same = [&](Position other) { return other.line == marker.line && other <= marker; };
-    const bool follows_previous =
-        previous != 0 && outline.starts_line(marker) && !outline[marker.line].lacks_keyword() &&
-        outline[previous].indent <= marker.column && std::ranges::all_of(last, is_on_previous);
+    const bool follows_previous = previous != 0 && outline.starts_line(marker) &&
+                                  !outline[marker.line].lacks_keyword &&
+                                  (outline[marker.line].parent == previous ||
+                                   outline[marker.line].parent == outline[previous].parent) &&
+                                  std::ranges::all_of(last, is_on_previous);
     const auto may_lead_here = [&](Position other) {
       return is_on_previous(other) || other.line == marker.line;
     };
     if (follows_previous && std::ranges::none_of(junction.jumping, may_lead_here)) {
       // A `case` and a label do have several ways in, and so has a loop's body.
-      const bool starts_body = outline[previous].indent < marker.column && !junction.looping.empty();
+      const bool starts_body = outline[marker.line].parent == previous &&
+                               (!junction.looping.empty() || outline[previous].heads_loop);
       if (starts_body || (place + 1 == junction.markers.size() && has_code_from(junction, marker.line)))
         break;
       count = place + 1;

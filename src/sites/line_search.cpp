@@ -57,7 +57,7 @@ LineSearch::Analysed LineSearch::analyse(const SourceFunction& function, Holders
     add_holder(holders, cache_.holder_at(statement->row->address));
   sort_holders(holders);
   std::vector<std::unique_ptr<SourceRuns>> runs = runs_in(function, holders);
-  return {std::move(holders), std::move(runs)};
+  return {std::move(holders), std::move(runs), last_line};
 }
 
 std::vector<CodeSite> LineSearch::sites_of(const Runs& runs, std::string_view path, uint32_t line) const {
@@ -116,7 +116,11 @@ std::vector<CodeSite> LineSearch::find(std::span<const Statement> of_file, uint3
     for (const std::unique_ptr<SourceRuns>& runs : analysed.runs)
       std::ranges::move(sites_of(runs->of_line(line), function.path, line), std::back_inserter(sites));
   }
-  if (!current.empty()) recent_ = std::move(current);
+  if (!current.empty()) {
+    std::erase_if(recent_,
+                  [&](const auto& it) { return line < it.first.line || line > it.second.last_line; });
+    recent_.merge(current);
+  }
   std::ranges::stable_sort(sites, {}, &CodeSite::address);
   return sites;
 }

@@ -20,6 +20,7 @@ class LineSearch {
   struct Analysed {
     Holders holders;
     std::vector<std::unique_ptr<SourceRuns>> runs;
+    uint32_t last_line = 0;
   };
 
   Analysed analyse(const SourceFunction& function, Holders holders,
@@ -29,7 +30,7 @@ class LineSearch {
 
   CodeCache& cache_;
   std::map<std::string, std::vector<symbols::Statement>, std::less<>> files_;
-  std::map<SourceFunction, Analysed> recent_;  // those of the last line, for its neighbours
+  std::map<SourceFunction, Analysed> recent_;  // those around the last line, for its neighbours
 };
 
 }  // namespace weft::sites

@@ -31,28 +31,50 @@ bool MarkerGraph::View::is_own(Node node) const {
   return row != nullptr && row->source == source_;
 }
 
+Position MarkerGraph::View::statement_at(Node node) const {
+  return is_own(node) && !graph_->marker(node)->is_header ? graph_->marker(node)->position() : Position{};
+}
+
 bool MarkerGraph::View::is_stop(Node node) const {
   const FunctionCode::Row* row = graph_->marker(node);
   if (row == nullptr) return !graph_->is_instruction(node);
   return row->source == source_ || std::ranges::binary_search(callers_, row->source);
 }
 
-std::vector<MarkerGraph::Node> MarkerGraph::View::stops_from(std::vector<Node> starts,
-                                                             Direction direction) const {
-  const uint32_t search = ++graph_->searches_;
-  std::vector<Node> stops;
+bool MarkerGraph::View::starts_part(Node header) const {
+  const FunctionCode& code = graph_->code_;
+  return code.is_part() && graph_->marker(header)->instruction == code.graph().entry() &&
+         source_ == code.source_of(symbols::kOutermostBlock);
+}
+
+void MarkerGraph::View::search(std::vector<Node> starts, Direction direction, const auto& visit) const {
+  const uint32_t number = ++graph_->searches_;
   while (!starts.empty()) {
     const Node node = starts.back();
     starts.pop_back();
-    if (std::exchange(graph_->last_search_[node], search) == search) continue;
-    if (is_stop(node)) {
-      stops.push_back(node);
-    } else {
-      const std::vector<Node>& further = graph_->neighbours(node, direction);
-      starts.insert(starts.end(), further.begin(), further.end());
-    }
+    if (std::exchange(graph_->last_search_[node], number) == number) continue;
+    const bool stops = is_stop(node);
+    visit(node, stops);
+    const std::vector<Node>& further = graph_->neighbours(node, direction);
+    if (!stops) starts.insert(starts.end(), further.begin(), further.end());
   }
-  return stops;
+}
+
+std::vector<MarkerGraph::Node> MarkerGraph::View::stops_from(std::vector<Node> starts,
+                                                             Direction direction) const {
+  std::vector<Node> found;
+  search(std::move(starts), direction, [&](Node node, bool stops) {
+    if (stops) found.push_back(node);
+  });
+  return found;
+}
+
+std::vector<Index> MarkerGraph::View::instructions_beside(Node start, Direction direction) const {
+  std::vector<Index> found;
+  search(graph_->neighbours(start, direction), direction, [&](Node node, bool /*stops*/) {
+    if (graph_->is_instruction(node)) found.push_back(node);
+  });
+  return found;
 }
 
 MarkerGraph::MarkerGraph(const FunctionCode& code)
@@ -89,8 +111,7 @@ MarkerGraph::MarkerGraph(const FunctionCode& code)
       if (marker(node)->is_header || !shape.outline[at.line].heads_loop) continue;
       const Outline::Line& head = shape.outline[at.line];
       if (at.column != head.column)
-        note_if_loop_is_removed(shape.view, node, {at.line, head.lacks_keyword() ? 0 : head.column},
-                                shape.outline.after_statement(at.line));
+        note_if_loop_is_removed(shape.view, node, {at.line, head.lacks_keyword ? 0 : head.column}, head.end);
     }
   }
 }
@@ -102,7 +123,7 @@ const FunctionCode::Row* MarkerGraph::marker(Node node) const {
 std::vector<MarkerGraph::Node> MarkerGraph::chain_at(Index index) const {
   std::vector<Node> markers;
   for (const FunctionCode::Row& row : code_.rows_at(index)) {
-    if (row.row->is_statement && row.row->line != 0)
+    if (row.row->is_statement && row.row->line != 0 && !row.continues_call)
       markers.push_back(code_.graph().size() + static_cast<Node>(&row - code_.rows().data()));
   }
   return markers;
@@ -126,9 +147,7 @@ void MarkerGraph::put_label(Index index, const std::vector<Node>& chain, size_t 
 
 // `turn` is a loop's step or its condition. If the loop was unrolled or peeled, another turn is beside it.
 void MarkerGraph::note_if_loop_is_removed(const View& view, Node turn, Position start, uint32_t end_line) {
-  const auto position_of = [&](Node node) {
-    return view.is_own(node) && !marker(node)->is_header ? marker(node)->position() : Position{};
-  };
+  const auto position_of = [&](Node node) { return view.statement_at(node); };
   const auto is_in_body = [&](Node node) {
     return position_of(node).line > start.line && position_of(node).line < end_line;
   };

@@ -22,8 +22,14 @@ class MarkerGraph {
     [[nodiscard]] FunctionCode::SourceId source() const { return source_; }
     [[nodiscard]] const std::vector<Node>& markers() const { return graph_->markers_of_source_[source_]; }
     [[nodiscard]] bool is_own(Node node) const;
+    // Of its own marker, unless that is a header. Else line 0.
+    [[nodiscard]] Position statement_at(Node node) const;
     // Its own marker, a caller's, or an end of the real function.
     [[nodiscard]] bool is_stop(Node node) const;
+    // GCC splits a function into a head and a rest, which is called in the middle of the source's call.
+    [[nodiscard]] bool starts_part(Node header) const;
+    // Those up to the next stops.
+    [[nodiscard]] std::vector<Index> instructions_beside(Node start, Direction direction) const;
     // The first stop on each path that starts with one of these nodes.
     [[nodiscard]] std::vector<Node> stops_from(std::vector<Node> starts, Direction direction) const;
     [[nodiscard]] std::vector<Node> stops_beside(Node node, Direction direction) const {
@@ -31,6 +37,8 @@ class MarkerGraph {
     }
 
    private:
+    void search(std::vector<Node> starts, Direction direction, const auto& visit) const;
+
     const MarkerGraph* graph_;
     FunctionCode::SourceId source_;
     std::vector<FunctionCode::SourceId> callers_;

@@ -120,18 +120,22 @@ class RunFinder {
            });
   }
 
-  // An optimiser moves a loop's first test out of it, and its last clause into it.
+  // An optimiser moves a loop's first test out of it, and its last clause into it. So this is a branch that
+  // leaves or repeats a loop, from the loop's first line or after the code of later lines.
   [[nodiscard]] bool is_head_of_loop(const Use& use) const {
     const Index loop = loops_.innermost(use.instruction);
     const auto leaves_or_repeats = [&](Index next) { return next == loop || !loops_.holds(loop, next); };
     if (loop == Loops::kNone || std::ranges::none_of(graph_[use.instruction].successors, leaves_or_repeats))
       return false;
-    const auto is_in_loop = [&](const Use& other) {
-      return other.position.line != 0 && loops_.holds(loop, other.instruction);
-    };
-    return std::ranges::none_of(copy_.uses, [&](const Use& other) {
-      return is_in_loop(other) && other.position.line < use.position.line;
-    });
+    bool has_earlier_line = false;
+    for (const Use& other : copy_.uses) {
+      if (other.position.line == 0 || !loops_.holds(loop, other.instruction)) continue;
+      has_earlier_line |= other.position.line < use.position.line;
+      if (other.position.line > use.position.line && is_anchor(graph_.trait_of(other.instruction)) &&
+          loops_.rank(other.instruction) < loops_.rank(use.instruction))
+        return true;
+    }
+    return !has_earlier_line;
   }
 
   void judge(const Uses& starts) {
@@ -188,6 +192,10 @@ class RunFinder {
     std::set<std::pair<Position, Trait>> seen;
     for (const Use& use : in_block(copy_.uses)) {
       const Trait trait = graph_.trait_of(use.instruction);
+      // A store that has lost its column was merged from several.
+      if (trait == Trait::store && use.position.column == 0 && use.position.line != 0 &&
+          use.position.line <= start.position.line)
+        return false;
       if (is_anchor(trait) && use.innermost == copy_.block && !seen.emplace(use.position, trait).second)
         return false;
     }

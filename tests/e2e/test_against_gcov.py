@@ -19,9 +19,9 @@ PICTURES = PROGRAMS / "against_gcov" / "pictures.c"
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang-16") for level in ("-O2", "-O3")]
 
 # Floors against regressions. docs/counts.md has the measured shares.
-MOST_WRONG = {"lines": 0.02, "functions": 0.05}
+MOST_WRONG = {"lines": 0.01, "functions": 0.05}
 LEAST_EXACT = {
-    ("gcc", "lines"): 0.85,
+    ("gcc", "lines"): 0.88,
     ("gcc", "functions"): 0.6,
     ("clang-16", "lines"): 0.35,
     ("clang-16", "functions"): 0.2,

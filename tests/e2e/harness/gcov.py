@@ -14,6 +14,10 @@ Line = tuple[str, int]  # with the file's name
 
 LOOP = re.compile(r"\b(for|while)\b(?! *\(0\))|^do\s*\{?$")
 HEAD_OF_LOOP = re.compile(r"\s*(for|while)\b(?!.*\b(for|while)\b).*[^;\s]\s*")
+# What may come before such a keyword on its line.
+BEFORE_HEAD = re.compile(r"\s*(\}?\s*else\s|\}|(case\b[^:?]*|default\s*):)?\s*(?=(if|switch|return|break)\b)")
+STATEMENT = re.compile(r"\s*(?!(else|case|default)\b|\w+\s*:)[\w*(]")
+GOES_ON = ("&&", "||", ",", "?", "(", "=", "+", "|")
 HEADS = "heads-of-"
 
 
@@ -37,22 +41,48 @@ def numbered(preprocessed: str) -> Iterator[tuple[Line, str]]:
 def coverage_of(source: Path, flags: Sequence[str], folder: Path, timeout: float) -> Coverage | None:
     """Nothing if the program does not end in time.
 
-    gcov counts a line each time that the control flow comes back to it, and weft each time that it starts. So a loop's
-    head is counted by a call that is put before it, and other lines that the flow comes back to are left out: those
-    with a loop inside them, and statements that go on over several lines.
+    gcov counts a line each time that the control flow comes back to it, and weft each time that it starts. The flow comes
+    back to a loop's head at each turn, to an `if` or a `return` for the clean-up of a block, and to a function's first line
+    at a `goto` to its start. So those statements are counted by a call that is put before them, and that line by the
+    function's calls. Other such lines are left out: those with a loop inside them, and statements of several lines.
     """
     pieces = list(numbered(subprocess.check_output(["gcc", "-E", *flags, source], text=True, errors="replace")))
     texts: dict[Line, str] = defaultdict(str)
     for line, text in pieces:
         texts[line] += text
-    heads = {line for line, text in texts.items() if HEAD_OF_LOOP.fullmatch(text) and text.count("(") == text.count(")")}
 
-    covered, uncounted = ["static int head(void) { return 0; }"], set(heads)
-    for (name, number), text in pieces:
-        if (name, number) in uncounted:
-            uncounted.remove((name, number))
-            covered += [f'# {number} "{HEADS}{name}"', "if (head()) {} else"]
-        covered += [f'# {number} "{name}"', text]
+    def is_comparable(name: str, number: int) -> bool:
+        before, text = (texts.get((name, number + step), "").strip() for step in (-1, 0))
+        return not (LOOP.search(text) or text.endswith(GOES_ON) or before.endswith(GOES_ON))
+
+    # Blank lines apart.
+    written = [line for line, text in texts.items() if text.strip()]
+    neighbours = {line: (texts[before].strip(), texts[after].strip()) for before, line, after in zip(written, written[1:], written[2:])}
+
+    def counter_for(line: Line, text: str) -> tuple[int, str] | None:
+        """Where to put a call that counts the line's starts, and how."""
+        whole = texts[line]
+        if HEAD_OF_LOOP.fullmatch(whole) and whole.count("(") == whole.count(")"):
+            return 0, "if (gcov_head()) {} else"
+        if not is_comparable(*line) or not whole.startswith(text):
+            return None
+        if lead := BEFORE_HEAD.match(text):
+            return lead.end(), "if (gcov_head()) {} else"
+        before, after = neighbours.get(line, ("", ""))
+        is_come_back_to = re.search(r";.*\breturn\b", whole) or after.startswith(("?", ":"))
+        is_statement = before.endswith((";", "{", "}")) and not before.endswith("= {") and STATEMENT.match(whole)
+        return (0, "gcov_head();") if is_come_back_to and is_statement else None
+
+    covered = ["static int gcov_head(void) { return 0; }"]
+    heads: set[Line] = set()
+    for line, text in pieces:
+        name, number = line
+        start = 0
+        if line not in heads and (counter := counter_for(line, text)):
+            heads.add(line)
+            start, call = counter
+            covered += [f'# {number} "{name}"', text[:start], f'# {number} "{HEADS}{name}"', call]
+        covered += [f'# {number} "{name}"', text[start:]]
     (folder / "covered.i").write_text("\n".join(covered))
     subprocess.run(["gcc", "-O0", "-w", "--coverage", "covered.i", "-o", "covered", "-lm"], cwd=folder, check=True)
     (folder / "covered.gcda").unlink(missing_ok=True)
@@ -62,19 +92,17 @@ def coverage_of(source: Path, flags: Sequence[str], folder: Path, timeout: float
         return None
     report = subprocess.check_output([need("gcov"), "-j", "-t", "covered.gcda"], cwd=folder, stderr=subprocess.DEVNULL)
 
-    def is_comparable(name: str, number: int) -> bool:
-        text, before = texts[name, number].strip(), texts[name, number - 1].strip()
-        goes_on = ("&&", "||", ",", "?", "(", "=", "+", "|")
-        return not (LOOP.search(text) or text.endswith(goes_on) or before.endswith(goes_on))
-
     lines: Counter[Line] = Counter()
     functions: Counter[str] = Counter()
     for file in json.loads(report)["files"]:
         name = Path(file["file"]).name
         for line in file["lines"]:
-            if name.startswith(HEADS) or is_comparable(name, line["line_number"]):
-                lines[name.removeprefix(HEADS), line["line_number"]] += line["count"]
+            number = line["line_number"]
+            if name.startswith(HEADS) or ((name, number) not in heads and is_comparable(name, number)):
+                lines[name.removeprefix(HEADS), number] += line["count"]
         for function in file["functions"]:
-            if function["name"] != "head":
+            if function["name"] != "gcov_head":
                 functions[function["name"]] += function["execution_count"]
+                if is_comparable(name, function["start_line"]):
+                    lines[name, function["start_line"]] = function["execution_count"]
     return Coverage(output, dict(+lines), dict(+functions))

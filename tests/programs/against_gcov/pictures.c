@@ -82,10 +82,13 @@ static void scale(int channels) {
 }
 
 static void format(int number) {
-  char text[400];
-  stbsp_snprintf(text, sizeof text, "%d %-8s %08x %'d %5.2f %e %g %a %c %lld %+d %#o %%", number, "word",
-                 number, number * 100000, number / 3.0, number * 1e30, 1.0 / number, 0.1 * number,
-                 'a' + number, -1234567890123LL * number, number << 20, number);
+  // The formatter's path depends on the alignment of these, which must be the same in every build.
+  static _Alignas(8) const char pattern[] = "%d %-8s %08x %'d %5.2f %e %g %a %c %lld %+d %#o %%";
+  static _Alignas(8) const char word[8] = "word";
+  _Alignas(8) char text[400];
+  stbsp_snprintf(text, sizeof text, pattern, number, word, number, number * 100000, number / 3.0,
+                 number * 1e30, 1.0 / number, 0.1 * number, 'a' + number, -1234567890123LL * number,
+                 number << 20, number);
   add(text, strlen(text));
 }
 
