@@ -100,8 +100,8 @@ class ProfileBuilder {
                                  symbol.file_address, symbol.code};
     for (size_t index = 0; index < symbol.functions.size(); index++) {
       const trace::SourceLine line = index < symbol.lines.size() ? symbol.lines[index] : trace::SourceLine{};
-      const StackProfile::Function function{symbol.functions[index], place.module,
-                                            index + 1 < symbol.functions.size()};
+      StackProfile::Function function{symbol.functions[index], place.module,
+                                      index + 1 < symbol.functions.size()};
       place.frames.push_back({index_of(functions_, {function.module, function.is_inlined, function.name},
                                        profile_.functions, [&] { return function; }),
                               index_of(files_, line.file, profile_.files, [&] { return line.file; }),

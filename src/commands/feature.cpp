@@ -1,5 +1,7 @@
 #include "commands/feature.h"
 
+#include <algorithm>
+
 namespace weft::cli {
 namespace {
 

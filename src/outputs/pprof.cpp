@@ -93,6 +93,7 @@ class PprofEncoder {
   // pprof takes the first for the program. That is the busiest file that is no library.
   void add_mappings() {
     std::vector<std::pair<bool, size_t>> ranks;
+    ranks.reserve(profile_.modules.size());
     for (const Profile::Module& it : profile_.modules)
       ranks.emplace_back(
           it.path.starts_with('/') && !it.name.ends_with(".so") && it.name.find(".so.") == std::string::npos,

@@ -1,5 +1,7 @@
 #include "outputs/table_json.h"
 
+#include <algorithm>
+
 #include "analysis/exactness.h"
 #include "base/overloaded.h"
 #include "error/catalogue.h"

@@ -234,8 +234,8 @@ class Planning {
       refuse(key, done.error());
   }
 
-  void refuse(SiteKey key, Error reason) {
-    if (forget(key)) update_.outcomes.push_back({key, std::move(reason)});
+  void refuse(SiteKey key, const Error& reason) {
+    if (forget(key)) update_.outcomes.push_back({key, reason});
   }
 
   layout::DetourId record(std::vector<Piece>& group) {

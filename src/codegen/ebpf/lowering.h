@@ -29,7 +29,7 @@ class Lowering {
   // program.cpp
   void begin(Label end);
   void lower(const Instruction& it);
-  void refuse(Error reason);
+  void refuse(const Error& reason);
   void point_to_control(Reg target, size_t offset);
   void count(size_t control_offset);
   void count_for_probe(size_t counter_offset);

@@ -62,8 +62,8 @@ void Lowering::begin(Label end) {
   code_.call(BPF_FUNC_probe_read_kernel);
 }
 
-void Lowering::refuse(Error reason) {
-  if (status_) status_ = std::move(reason);
+void Lowering::refuse(const Error& reason) {
+  if (status_) status_ = reason;
 }
 
 void Lowering::point_to_control(Reg target, size_t offset) {

@@ -373,10 +373,11 @@ static void in_recvmsg_descriptor(struct call* it) {
 }
 
 static void feed_with_descriptor(struct call* it) {
-  struct {
+  union {
     struct cmsghdr head;
-    int descriptor;
-  } control = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, STDOUT_FILENO};
+    char room[CMSG_SPACE(sizeof(int))];
+  } control = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+  memcpy(CMSG_DATA(&control.head), &(int){STDOUT_FILENO}, sizeof(int));
   struct iovec rest = {pattern + kEarly, kLate - kEarly};
   const struct msghdr message = {NULL, 0, &rest, 1, &control, sizeof control, 0};
   REQUIRE(sendmsg(it->far, &message, 0) == kLate - kEarly);
