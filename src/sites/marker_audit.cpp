@@ -8,6 +8,9 @@
 namespace weft::sites {
 namespace {
 
+// An interpreter's computed `goto` leads anywhere, from hundreds of places.
+constexpr size_t kMostAuditedWays = 64;
+
 class MarkerAudit {
  public:
   MarkerAudit(const Outline& outline, const SourceOrder& order, const MarkerSteps& steps)
@@ -22,7 +25,7 @@ class MarkerAudit {
     for (const auto& [number, line] : outline_.lines()) {
       findings_.try_emplace(number);
       for (const std::vector<Step>& ways : steps_.from(number)) {
-        if (is_computed_goto(ways)) continue;
+        if (ways.size() > kMostAuditedWays) continue;
         for (const Step& step : ways) read_step(step, ways);
         read_choice(ways);
       }
@@ -63,13 +66,6 @@ class MarkerAudit {
   [[nodiscard]] bool has_hidden_body(uint32_t line) const {
     return line != 0 && !outline_.has_body(line) && outline_[line].branches &&
            outline_.after(line) > line + 1;
-  }
-
-  // It may lead anywhere, and an interpreter has hundreds.
-  [[nodiscard]] bool is_computed_goto(Steps ways) const {
-    constexpr ptrdiff_t kMostLabels = 16;
-    return std::ranges::count_if(ways, [&](const Step& step) { return order_.has_label(step.to.line); }) >
-           kMostLabels;
   }
 
   // `ways` are all the steps from its marker.
