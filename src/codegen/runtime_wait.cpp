@@ -81,8 +81,7 @@ void emit_wait_loop(Emitter& code, const Label& done) {
   code.jnz(nap);
   code.pause();
   const Environment& environment = code.environment();
-  if (environment.wait_when_full && environment.geometry.ring_size != 0)
-    leave_if_ring_has_room(code, done);
+  if (environment.wait_when_full && environment.geometry.ring_size != 0) leave_if_ring_has_room(code, done);
   code.cmp(code.in_header(kUnknownFilterOffset, 8), 0);
   code.jne(again);
   code.cmp(WEFT_SLOT(thread.sleeps_at_once), 0);
