@@ -47,6 +47,14 @@ static inline void allocate_records(long calls) {
   limit = first + calls + 1;
 }
 
+#elif defined WITH_HAND_STACK
+#include <execinfo.h>
+static _Thread_local void* frames[64];
+static _Thread_local int deepest;
+#define PROBE(o, i) \
+  if ((i) >= 0) deepest = backtrace(frames, 64)
+#define probe_saw_all(calls) (deepest == 17)
+
 #elif defined WITH_XRAY
 // XRay's flight-data mode, the faster of its two. Its header is C++ only, so these are its functions' own
 // names.

@@ -1,5 +1,5 @@
 // The benchmark's target. It times its own loop, so that no tracer's start-up counts.
-// Usage: hot call|paced|spread|rdtsc|mutex|rwlock CALLS THREADS RESULT_FILE
+// Usage: hot call|deep|paced|spread|rdtsc|mutex|rwlock CALLS THREADS RESULT_FILE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +20,7 @@ struct order {
   int qty;
   int price;
   long total;
+  const char* customer;
 };
 
 // Reading it takes an instruction of five bytes or more, which GDB's fast tracepoints need.
@@ -83,6 +84,15 @@ static void call_at_a_pace(struct order* o, long count) {
   }
 }
 
+// With the callers above and below these, fill_order has a stack of 17 frames.
+// clang-format off
+#define DEFINE_LEVEL(n, next) OPAQUE void level_##n(struct order *o, long count) { next; o->total++; }
+DEFINE_LEVEL(0, call_in_turn(o, 0, count)) DEFINE_LEVEL(1, level_0(o, count)) DEFINE_LEVEL(2, level_1(o, count))
+DEFINE_LEVEL(3, level_2(o, count)) DEFINE_LEVEL(4, level_3(o, count)) DEFINE_LEVEL(5, level_4(o, count))
+DEFINE_LEVEL(6, level_5(o, count)) DEFINE_LEVEL(7, level_6(o, count)) DEFINE_LEVEL(8, level_7(o, count))
+DEFINE_LEVEL(9, level_8(o, count)) DEFINE_LEVEL(10, level_9(o, count))
+// clang-format on
+
 static void run_loop(struct order* o, long count) {
   if (strcmp(work, "rdtsc") == 0) {
     for (long i = 0; i < count; i++) o->total += (long)__builtin_ia32_rdtsc();
@@ -92,6 +102,8 @@ static void run_loop(struct order* o, long count) {
     take_rwlock(count);
   } else if (strcmp(work, "spread") == 0) {
     for (long i = 0; i < count; i += kSteps) call_every_step(o, i);
+  } else if (strcmp(work, "deep") == 0) {
+    level_10(o, count);
   } else if (strcmp(work, "paced") == 0) {
     call_at_a_pace(o, count);
   } else {
@@ -100,7 +112,7 @@ static void run_loop(struct order* o, long count) {
 }
 
 static void* time_loop(void* elapsed_ns) {
-  struct order order = {.qty = 3, .price = 100};
+  struct order order = {.qty = 3, .price = 100, .customer = "Acme Trading Co."};
   start_probe(calls);
   pthread_barrier_wait(&start_line);
   const double start = now_ns();

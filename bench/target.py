@@ -49,7 +49,7 @@ class Load:
     @property
     def hits(self) -> int:
         """Each thread calls fill_order once more after its loop."""
-        return self.threads * (self.calls + (self.work in ("call", "paced")))
+        return self.threads * (self.calls + (self.work in ("call", "deep", "paced")))
 
     def command(self, program: str) -> list[str]:
         return [program, self.work, str(self.calls), str(self.threads), _RESULT_FILE]

@@ -99,6 +99,10 @@ ByteView FieldValue::bytes(Part part) const {
 Uint128 FieldValue::integer(Part part) const {
   const ByteView content = bytes(part);
   if (content.empty() || part.bit_size() == 0) return 0;
+  if (part.bit_size() == 64 && content.size() == sizeof(uint64_t)) {
+    const uint64_t word = *read_at<uint64_t>(content, 0);
+    return part.type->is_signed ? static_cast<Uint128>(Int128{static_cast<int64_t>(word)}) : word;
+  }
   Uint128 bits = 0;
   std::memcpy(&bits, content.data(), std::min(content.size(), sizeof bits));
   bits >>= part.bit_offset % 8;

@@ -59,14 +59,20 @@ class RowFinder {
     code_.jb(again);
   }
 
+  // The words' products do not wait for each other, which matters for a stack. The last word is multiplied
+  // only once, so that consecutive numbers never collide.
   void hash() {
     code_.xor_(edi, edi);
+    code_.xor_(eax, eax);
     code_.mov(r9, kHashMultiplier);
     for_each_word([&] {
+      code_.imul(rax, r9);
+      code_.add(rdi, rax);
       code_.rol(rdi, 23);
-      code_.xor_(rdi, key_word());
-      code_.imul(rdi, r9);
+      code_.mov(rax, key_word());
     });
+    code_.add(rdi, rax);
+    code_.imul(rdi, r9);
     code_.shr(rdi, 64 - layout::kKeyIndexBits - 2);
   }
 

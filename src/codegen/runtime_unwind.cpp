@@ -28,9 +28,33 @@ struct Rule {
   int32_t offset;
   int16_t saved_rbp;
   int16_t saved_rbx;
+  uint32_t for_cache = 0;  // 0 if it does not fit there
 
   friend auto operator<=>(const Rule&, const Rule&) = default;
 };
+
+// A word of the cache starts with 16 bits of the frame's offset. Then come these: where rbp and rbx are
+// saved, in words below the frame's address; whether the base is rbp; and the address's bits beyond its place
+// in the cache.
+constexpr uint32_t kRbpShift = 16;
+constexpr uint32_t kRbxShift = 20;
+constexpr uint32_t kMostSavedWords = 15;
+constexpr uint32_t kFromRbpBit = 24;
+constexpr uint32_t kTagShift = 25;
+// All threads share the cache, so a write to it slows them all. Only one miss in 16 replaces another address.
+constexpr uint32_t kMissesPerReplacement = 16;
+
+uint32_t cached_form(const symbols::UnwindRow& row) {
+  const auto fits = [](int saved) {
+    return saved <= 0 && saved % 8 == 0 && -saved / 8 <= int{kMostSavedWords};
+  };
+  if ((row.base != Base::rsp && row.base != Base::rbp) || row.offset <= 0 || row.offset > UINT16_MAX ||
+      !fits(row.saved_rbp) || !fits(row.saved_rbx))
+    return 0;
+  return static_cast<uint32_t>(row.offset | -row.saved_rbp / 8 << kRbpShift |
+                               -row.saved_rbx / 8 << kRbxShift |
+                               (row.base == Base::rbp ? 1 : 0) << kFromRbpBit);
+}
 
 constexpr int32_t kSpansOffset = sizeof(uint64_t);
 // From this byte of its 16, a PLT entry has pushed a word.
@@ -63,8 +87,10 @@ class Unwinder {
     code_.jae(truncated_);
     code_.mov(in_slot(rdi, 0, 8), rax);
     code_.add(edi, 8);
+    step_by_cache();
     find_module();
     find_rule();
+    add_to_cache();
     find_frame_address();
     step_to_caller();
     emit_endings();
@@ -77,6 +103,71 @@ class Unwinder {
   void load(const Gp& to, const Mem& from) {
     code_.on_fault(truncated_);
     code_.mov(to, from);
+  }
+
+  // Of the address in r8. It overwrites rcx and rdx.
+  Mem cache_word() {
+    code_.mov(ecx, r8d);
+    code_.and_(ecx, (1U << layout::kUnwindCacheBits) - 1);
+    code_.lea(rdx, code_.in_header(offsetof(SharedHeader, unwind_cache), 8));
+    return x86::qword_ptr(rdx, rcx, 3);
+  }
+
+  void restore_by_cache(const Gp& reg, uint32_t shift) {
+    const Label unchanged = code_.newLabel();
+    code_.mov(ecx, edx);
+    code_.shr(ecx, shift);
+    code_.and_(ecx, kMostSavedWords);
+    code_.short_().jz(unchanged);
+    code_.neg(rcx);
+    load(reg, x86::ptr(rsi, rcx, 3));
+    code_.bind(unchanged);
+  }
+
+  // Falls through if the cache lacks the address. The word is read once, since other threads write it.
+  void step_by_cache() {
+    const Label missed = code_.newLabel();
+    code_.mov(rdx, cache_word());
+    code_.mov(rcx, rdx);
+    code_.shr(rcx, kTagShift);
+    code_.mov(r11, r8);
+    code_.shr(r11, layout::kUnwindCacheBits);
+    code_.cmp(rcx, r11);
+    code_.jne(missed);
+    code_.movzx(ecx, dx);
+    code_.test(ecx, ecx);
+    code_.jz(missed);
+    code_.test(edx, 1U << kFromRbpBit);
+    code_.cmovnz(rsi, rbp);
+    code_.add(rsi, rcx);
+    code_.reject_bad_address(rsi, -8, rcx, truncated_);
+    restore_by_cache(rbp, kRbpShift);
+    restore_by_cache(rbx, kRbxShift);
+    return_to_caller();
+    code_.jmp(complete_);
+    code_.bind(missed);
+  }
+
+  // It overwrites r8.
+  void add_to_cache() {
+    const Label store = code_.newLabel();
+    const Label done = code_.newLabel();
+    code_.add(r8, module(offsetof(UnwindTableEntry, code_begin)));
+    code_.on_fault(truncated_);
+    code_.cmp(rule(offsetof(Rule, for_cache), 4), 0);
+    code_.je(done);
+    code_.lea(rdx, cache_word());
+    code_.cmp(x86::qword_ptr(rdx), 0);
+    code_.je(store);
+    code_.add(WEFT_SLOT(scratch.unwind_misses), 256 / kMissesPerReplacement);
+    code_.jnz(done);
+    code_.bind(store);
+    code_.shr(r8, layout::kUnwindCacheBits);
+    code_.shl(r8, kTagShift);
+    load(ecx, rule(offsetof(Rule, for_cache), 4));
+    code_.or_(r8, rcx);
+    code_.mov(x86::qword_ptr(rdx), r8);
+    code_.bind(done);
   }
 
   void jump_if_in_module(const Label& found) {
@@ -189,6 +280,11 @@ class Unwinder {
     restore(rbp, offsetof(Rule, saved_rbp));
     code_.bind(rbp_restored_);
     restore(rbx, offsetof(Rule, saved_rbx));
+    return_to_caller();
+  }
+
+  // Falls through at the stack's end.
+  void return_to_caller() {
     load(rax, x86::ptr(rsi, -8));
     // A call that never returns may be its function's last instruction.
     code_.lea(r8, x86::ptr(rax, -1));
@@ -233,7 +329,8 @@ Bytes encode_unwind_table(std::span<const symbols::UnwindRow> rows, FileAddress 
   for (const symbols::UnwindRow& row : rows) {
     const uint64_t start = std::max(row.address, code_begin) - code_begin;
     if (start > UINT32_MAX || start < spans.back().start) continue;
-    const Rule rule{static_cast<uint32_t>(row.base), row.offset, row.saved_rbp, row.saved_rbx};
+    const Rule rule{static_cast<uint32_t>(row.base), row.offset, row.saved_rbp, row.saved_rbx,
+                    cached_form(row)};
     const auto [known, is_new] = rule_numbers.try_emplace(rule, static_cast<uint32_t>(rules.size()));
     if (is_new) rules.push_back(rule);
     if (start == spans.back().start) {

@@ -34,6 +34,7 @@ struct UnwindTableEntry {
 };
 
 constexpr uint32_t kMaxUnwindTables = 1024;
+constexpr uint32_t kUnwindCacheBits = 13;
 constexpr uint32_t kReturnSiteSlots = 1U << 16;
 
 // A call that ends on a thread that did not see its entry may be a fiber's, and may have left its frame on
@@ -73,6 +74,8 @@ struct SharedHeader {
   alignas(64) int64_t events_left;
   alignas(64) std::array<uint64_t, kVariableCount> variables;
   std::array<UnwindTableEntry, kMaxUnwindTables> unwind_tables;
+  // The rules of return addresses that stacks have had, each in one word. It is emptied when a module goes.
+  std::array<uint64_t, 1U << kUnwindCacheBits> unwind_cache;
   std::array<WatchedLoad, kWatchedLoads> watched_loads;
   // The return addresses that tail calls have asked about: see return_sites.h.
   std::array<uint64_t, kReturnSiteSlots> return_sites;

@@ -203,6 +203,7 @@ struct Scratch {
   uint64_t unwind_rsp;
   uint64_t unwind_rbp;
   uint64_t unwind_rbx;
+  uint8_t unwind_misses;
   HandlerCall call;
   alignas(64) std::array<uint8_t, kMaxRecordSize + kRecordAlignment> key;
   std::array<uint8_t, row_size(true)> discarded_row;

@@ -5,6 +5,7 @@
 namespace weft::outputs {
 namespace {
 
+using namespace std::string_view_literals;
 using trace::SchemaKind;
 
 void write_origin(JsonWriter& json, const trace::Schema& schema, std::string_view location) {
@@ -22,7 +23,12 @@ void write_origin(JsonWriter& json, const trace::Schema& schema, std::string_vie
 class JsonStyle final : public Style {
  public:
   EventLayout lay_out(const trace::Schema& schema, std::string_view location) override {
-    EventLayout layout{.schema = schema, .heading = std::string(location)};
+    origin_of_.reset();
+    JsonWriter origin;
+    origin.open_object();
+    write_origin(origin, schema, location);
+    origin.close_object();
+    EventLayout layout{.schema = schema, .heading = origin.take()};
     if (schema.format) layout.format = trace::parse_message_format(*schema.format);
     return layout;
   }
@@ -31,11 +37,12 @@ class JsonStyle final : public Style {
                     CodeNames names) override {
     JsonWriter& json = *output.json;
     const trace::Schema& schema = layout.schema;
-    json.open_line(schema.kind == SchemaKind::mark           ? "mark"
-                   : schema.kind == SchemaKind::kernel_event ? "kernel"
-                                                             : "event");
-    json.member("time_ns", event.time_ns).member("pid", event.pid).member("tid", event.tid);
-    write_origin(json, schema, layout.heading);
+    if (std::tuple(schema.id, event.pid, event.tid) != origin_of_) spell_origin(layout, event);
+    json.open_object();
+    json.key("type").raw(schema.kind == SchemaKind::mark           ? R"("mark")"sv
+                         : schema.kind == SchemaKind::kernel_event ? R"("kernel")"sv
+                                                                   : R"("event")"sv);
+    json.member("time_ns", event.time_ns).members_of(origin_);
     write_values(json, schema, event.record, names);
     const analysis::SpanTracker::Place place = spans_.follow(schema, event);
     if (place.depth != 0 || analysis::is_of_span(schema.kind)) json.member("depth", place.depth);
@@ -51,6 +58,14 @@ class JsonStyle final : public Style {
   }
 
  private:
+  void spell_origin(const EventLayout& layout, const analysis::Event& event) {
+    spare_.open_object();
+    spare_.member("pid", event.pid).member("tid", event.tid).members_of(layout.heading);
+    spare_.close_object();
+    origin_ = spare_.take();
+    origin_of_ = {layout.schema.id, event.pid, event.tid};
+  }
+
   void write_values(JsonWriter& json, const trace::Schema& schema, ByteView record, CodeNames names) {
     missing_.clear();
     truncated_.clear();
@@ -67,6 +82,10 @@ class JsonStyle final : public Style {
   }
 
   analysis::SpanTracker spans_;
+  JsonWriter spare_;
+  // The members that the last event shares with its neighbours of the same schema and thread.
+  std::string origin_;
+  std::optional<std::tuple<uint32_t, int32_t, int32_t>> origin_of_;
   // Of the event at hand; members so that their memory is used again.
   std::vector<std::pair<std::string_view, trace::ValueStatus>> missing_;
   std::vector<std::string_view> truncated_;

@@ -1,6 +1,5 @@
 #include "outputs/json_writer.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "outputs/escape.h"
@@ -9,9 +8,7 @@
 namespace weft::outputs {
 
 // The library would pass on bytes that are not UTF-8, and characters that control a terminal.
-void JsonWriter::value(std::string_view text) {
-  if (std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte < 0x7f; }) && !text.empty())
-    return void(writer_.String(text.data(), static_cast<rapidjson::SizeType>(text.size())));
+void JsonWriter::escaped(std::string_view text) {
   spelled_.clear();
   append_json_string(spelled_, text);
   raw(spelled_);

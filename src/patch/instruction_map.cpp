@@ -15,6 +15,7 @@ using Reference = Instruction::Reference;
 constexpr uint64_t kLongestImmediate = 4;
 constexpr uint64_t kHighestAddress = uint64_t{1} << 62;
 constexpr uint64_t kWidestSectionGap = 64;
+constexpr uint64_t kLongestWholeGap = 64 << 10;
 
 bool is_short_branch_opcode(uint8_t byte) {
   return byte == 0xeb || (byte >= 0x70 && byte <= 0x7f) || (byte >= 0xe0 && byte <= 0xe3);
@@ -42,6 +43,14 @@ uint64_t slack_after(const symbols::Module& module, FileAddress end, std::span<c
   const FileRange gap{end, next->begin};
   const auto is_in_gap = [&](const symbols::Section& section) { return section.range.overlaps(gap); };
   return std::ranges::any_of(module.sections(), is_in_gap) ? 0 : gap.size();
+}
+
+// A program without unwind information is one gap of many megabytes, which must not be decoded whole. Gives
+// the length of its first part: up to the end of more int3 padding than any instruction could hold.
+size_t first_part_of_gap(std::string_view gap) {
+  constexpr size_t kShortestPart = 512;
+  constexpr std::string_view kPadding = "\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc";
+  return std::min(gap.find_first_not_of(kPadding.front(), gap.find(kPadding, kShortestPart)), gap.size());
 }
 
 }  // namespace
@@ -100,11 +109,18 @@ void InstructionMap::cut_stretches(const Area& area) {
       mark(begin, kEntered);
     }
     const bool is_last = unit == units.end() || unit->range.begin >= area.section_end;
-    const FileAddress end = is_last ? area.range.end : unit->range.begin;
+    FileAddress end = is_last ? area.range.end : unit->range.begin;
+    const FileAddress gap_end = std::min(end, area.section_end);
+    if (unit_end + kLongestWholeGap < gap_end) {
+      const FileAddress cut =
+          unit_end +
+          first_part_of_gap(as_text(area.bytes).substr(unit_end - area.range.begin, gap_end - unit_end));
+      if (cut != gap_end) end = cut;
+    }
     stretches_.push_back({.range = {begin, end},
                           .unit_end = std::min({unit_end, end, area.section_end}),
                           .bytes = area.bytes.subspan(begin - area.range.begin, end - begin),
-                          .slack = is_last ? end - area.section_end : 0});
+                          .slack = end - std::min(end, area.section_end)});
     begin = end;
   }
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "patch/jump_tables.h"
@@ -85,10 +84,17 @@ bool is_given_number(const CodeStretch& stretch, size_t index, uint32_t number) 
 }
 
 // Saves decoding most functions, and scanning most modules.
-bool has_number_nearby(ByteView code, size_t offset, uint32_t number) {
-  const size_t begin = offset - std::min(offset, kNumberSearchBytes);
-  const size_t end = std::min(code.size(), offset + kNumberSearchBytes);
-  return number == 0 || memmem(code.data() + begin, end - begin, &number, sizeof number) != nullptr;
+bool has_number_nearby(const symbols::Module& module, FileAddress address, uint32_t number) {
+  FileRange near{address - std::min(address.value, kNumberSearchBytes), address + kNumberSearchBytes};
+  const auto narrow = [&](FileRange to) {
+    near = {std::max(near.begin, to.begin), std::min(near.end, to.end)};
+  };
+  for (const symbols::Segment& segment : module.segments()) {
+    if (segment.range.contains(address)) narrow(segment.range);
+  }
+  if (const symbols::CodeUnit* unit = module.code_unit_at(address)) narrow(unit->range);
+  const std::string_view code = as_text(module.bytes_at(near.begin)).substr(0, near.size());
+  return number == 0 || code.find(as_text(bytes_of(number))) != std::string_view::npos;
 }
 
 }  // namespace
@@ -96,6 +102,19 @@ bool has_number_nearby(ByteView code, size_t offset, uint32_t number) {
 InstructionMap& ModuleCode::State::map() {
   if (!map_) map_.emplace(*module);
   return *map_;
+}
+
+std::span<const FileAddress> ModuleCode::State::possible_system_calls() {
+  if (system_calls_) return *system_calls_;
+  system_calls_.emplace();
+  for (const symbols::Segment& segment : module->segments()) {
+    const std::string_view text = segment.executable ? as_text(segment.bytes) : "";
+    // The instruction is 0f 05, and its second byte is the rarer.
+    for (size_t at = text.find('\x05', 1); at != text.npos; at = text.find('\x05', at + 1)) {
+      if (text[at - 1] == '\x0f') system_calls_->push_back(segment.range.begin + (at - 1));
+    }
+  }
+  return *system_calls_;
 }
 
 const FunctionFlow& ModuleCode::State::flow_of(FileAddress entry) {
@@ -204,19 +223,13 @@ std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
 }
 
 std::vector<FileAddress> ModuleCode::after_system_calls(uint32_t number) {
-  constexpr std::string_view kSyscall = "\x0f\x05";
   std::vector<FileAddress> found;
-  for (const symbols::Segment& segment : state_->module->segments()) {
-    if (!segment.executable) continue;
-    const std::string_view text = as_text(segment.bytes);
-    for (size_t at = text.find(kSyscall); at != text.npos; at = text.find(kSyscall, at + 1)) {
-      if (!has_number_nearby(segment.bytes, at, number)) continue;
-      const FileAddress address = segment.range.begin + at;
-      const Instruction* instruction = state_->map().decoded_instruction(address);
-      if (instruction == nullptr || instruction->kind != Kind::system_call) continue;
-      const CodeStretch& stretch = *state_->map().analysed_at(address);
-      if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back(instruction->end());
-    }
+  for (const FileAddress address : state_->possible_system_calls()) {
+    if (!has_number_nearby(*state_->module, address, number)) continue;
+    const Instruction* instruction = state_->map().decoded_instruction(address);
+    if (instruction == nullptr || instruction->kind != Kind::system_call) continue;
+    const CodeStretch& stretch = *state_->map().analysed_at(address);
+    if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back(instruction->end());
   }
   return found;
 }

@@ -16,6 +16,8 @@ struct ModuleCode::State {
   explicit State(std::shared_ptr<symbols::Module> opened) : module(std::move(opened)) {}
 
   InstructionMap& map();
+  // Where the bytes of a `syscall` are, whether or not they are an instruction.
+  std::span<const FileAddress> possible_system_calls();
   // An instruction starts at `entry`.
   const FunctionFlow& flow_of(FileAddress entry);
   // To the end of its code unit, or of the gap that it is in.
@@ -27,6 +29,7 @@ struct ModuleCode::State {
 
  private:
   std::optional<InstructionMap> map_;
+  std::optional<std::vector<FileAddress>> system_calls_;
   std::map<FileAddress, FunctionFlow> flows_;
 };
 

@@ -30,6 +30,7 @@ struct Share {
   TargetId target = 0;
   layout::SlotGeometry geometry;
   bool touch_rings = false;
+  bool warm_pool = false;  // the same for its first pages only, and while the threads run
   bool wait_when_full = false;
   std::optional<uint64_t> memory_limit;  // --memory
   uint64_t buffer_size = 0;              // --buffer

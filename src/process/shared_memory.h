@@ -61,6 +61,8 @@ class SharedMemory {
   Result<void> grow(RemoteCalls& calls);
   // Faults as much of the pool into the target as its threads' rings hold, from outside.
   void touch_rings(pid_t task);
+  // The same for a few more of the pages that a burst of events needs. Returns whether some are left.
+  bool warm_pool(pid_t task);
   // The most that weft has had in the target, if that is more than when this was last asked.
   std::optional<uint64_t> take_new_peak();
 
@@ -93,6 +95,8 @@ class SharedMemory {
   void drop_call_frames(uint32_t slot, std::span<const uint32_t> sorted_frames) const;
 
  private:
+  [[nodiscard]] uint64_t pool_offset_after(uint64_t bytes) const;
+  void touch_pool(pid_t task, uint64_t end);
   enum Part : uint8_t { kHeaderPart, kSlotsPart, kPoolPart };
   struct Slot {
     Mapping view;

@@ -132,12 +132,29 @@ Result<void> SharedMemory::grow(RemoteCalls& calls) {
   return {};
 }
 
+uint64_t SharedMemory::pool_offset_after(uint64_t bytes) const {
+  return std::min(pool_pages_ * kPageSize,
+                  layout::pool_overhead(geometry_.pool_capacity) * kPageSize + bytes);
+}
+
 void SharedMemory::touch_rings(pid_t task) {
+  touch_pool(task, pool_offset_after(most_threads_ * geometry_.ring_size));
+}
+
+// A fresh page costs its first writer as much as a hundred events. The steps keep the keeper free for stops.
+bool SharedMemory::warm_pool(pid_t task) {
+  constexpr uint64_t kWarmBytes = 8 << 20;
+  constexpr uint64_t kBytesAtOnce = 256 << 10;
+  const uint64_t end = pool_offset_after(kWarmBytes);
+  if (pool_touched_ < end)
+    touch_pool(task, std::min(end, std::max(pool_touched_, pool_offset_after(0)) + kBytesAtOnce));
+  return pool_touched_ < end;
+}
+
+void SharedMemory::touch_pool(pid_t task, uint64_t end) {
   std::array<uint8_t, UIO_MAXIOV> discarded{};
   std::array<iovec, UIO_MAXIOV> pages{};
-  const uint64_t first = layout::pool_overhead(geometry_.pool_capacity) * kPageSize;
-  const uint64_t end = std::min(pool_pages_ * kPageSize, first + most_threads_ * geometry_.ring_size);
-  for (pool_touched_ = std::max(pool_touched_, first); pool_touched_ < end;) {
+  for (pool_touched_ = std::max(pool_touched_, pool_offset_after(0)); pool_touched_ < end;) {
     size_t count = 0;
     for (; count < pages.size() && pool_touched_ < end; count++, pool_touched_ += kPageSize)
       pages[count] = {reinterpret_cast<void*>(mappings_[kPoolPart].begin.value + pool_touched_), 1};

@@ -244,10 +244,11 @@ Result<void> TracedProcess::share(uint64_t code_size) {
   const auto fills_rings = [](const lang::Probe& it) {
     return it.needs.events && !it.location.is_in_kernel();
   };
-  const bool touch_rings = options.ring_size && std::ranges::any_of(context_.probes.all(), fills_rings);
+  const bool has_events = std::ranges::any_of(context_.probes.all(), fills_rings);
   const process::Share request{id_,
                                context_.geometry,
-                               touch_rings,
+                               has_events && options.ring_size,
+                               has_events && !options.ring_size && !options.follow,
                                options.wait_when_full,
                                options.memory_limit,
                                options.ring_size.value_or(0),

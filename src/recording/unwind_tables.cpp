@@ -38,6 +38,7 @@ void UnwindTables::withdraw(RuntimeRange image, layout::SharedHeader& header, Un
   const auto found = std::ranges::find(listed_, image, &Table::image);
   if (found == listed_.end()) return;
   std::atomic_ref(header.unwind_tables.at(static_cast<size_t>(found - listed_.begin())).code_end).store(0);
+  for (uint64_t& word : header.unwind_cache) std::atomic_ref(word).store(0, std::memory_order_relaxed);
   unloaded.add_table(std::exchange(*found, {}).room);
 }
 
