@@ -106,6 +106,15 @@ def test_a_library_in_anothers_place_in_totals() -> None:
     assert {stack[1]: hits for stack, hits in result.rows("work:return").items()} == {"alpha": 120, "omega": 7}
 
 
+def test_a_library_in_anothers_place_is_unwound_by_its_own_rules() -> None:
+    """The two have a call at the same address, in frames of different sizes."""
+    roomy = library("language/plugin.c", flags="-DNAME=omega -DFRAME_SIZE=96", name="libr.so")
+    result = trace_unharmed("work { count by $stack }", [HOST, ALPHA, 100, roomy, 7])
+    assert plugins_share_an_address(result)
+    stacks = {stack[:4]: hits for stack, hits in result.rows().items()}
+    assert stacks == {("work", "alpha", "run", "main"): 100, ("work", "omega", "run", "main"): 7}
+
+
 def test_a_library_in_anothers_place_in_events() -> None:
     # More than the collector reads at a time.
     result = trace_unharmed("work { collect $caller }", [HOST, ALPHA, 40_000, OMEGA, 7, ALPHA, 2])

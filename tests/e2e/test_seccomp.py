@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ from harness import (
 )
 
 FILTERED = program("processes/filtered.c")
-RESTART_SYSCALL, MEMFD_CREATE = 219, 319
+FUTEX, RESTART_SYSCALL, MEMFD_CREATE = 202, 219, 319
 COUNT = "work { count }"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can suspend a filter")
@@ -105,3 +106,19 @@ def test_system_calls_by_ptrace(nobody: Nobody) -> None:
         target.ask()
         recording.detach()
     assert target.finish() == untraced("now", 5)
+
+
+def test_a_thread_that_waits_for_weft_makes_no_call_under_a_later_filter() -> None:
+    """With the keeper stopped, it waits for room in its ring for longer than it would spin."""
+    target = start_target([FILTERED, "later", FUTEX])
+    recording = attach("work { collect number }", target, ["--on-full", "wait", "--buffer", "16K"])
+    assert target.ask() == "ready" and target.ask() == "14950"
+    stopped = (recording.process.pid, target.tracer())
+    for pid in stopped:
+        os.kill(pid, signal.SIGSTOP)
+    target.send("\n" * 20)
+    time.sleep(0.3)
+    for pid in stopped:
+        os.kill(pid, signal.SIGCONT)
+    assert target.finish().status == 0
+    assert len(recording.finish().events()) == 2100

@@ -7,6 +7,10 @@
 #define FIRST_VALUE 0
 #endif
 
+#ifndef FRAME_SIZE
+#define FRAME_SIZE 16
+#endif
+
 #define JOIN(name, suffix) name##suffix
 #define LOCK_OF(name) JOIN(name, _lock)
 
@@ -33,6 +37,7 @@ PROBED void NAME(void (*callback)(pthread_mutex_t*)) {
 }
 
 void run(void (*callback)(pthread_mutex_t*)) {
+  char frame[FRAME_SIZE];
   NAME(callback);
-  KEEP(0);
+  KEEP(frame);
 }
