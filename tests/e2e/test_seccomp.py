@@ -116,7 +116,8 @@ def test_a_thread_that_waits_for_weft_makes_no_call_under_a_later_filter() -> No
     stopped = (recording.process.pid, target.tracer())
     for pid in stopped:
         os.kill(pid, signal.SIGSTOP)
-    target.send("\n" * 20)
+    for _ in range(20):
+        target.send()
     time.sleep(0.3)
     for pid in stopped:
         os.kill(pid, signal.SIGCONT)
