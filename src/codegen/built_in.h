@@ -1,4 +1,4 @@
-// Work that a recipe has written by hand, where probes in the IR would cost too much. Other folders hold
+// Work that a feature has written by hand, where probes in the IR would cost too much. Other folders hold
 // these classes only by pointer.
 #pragma once
 

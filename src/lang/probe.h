@@ -49,7 +49,7 @@ struct Probe {
   Location location;
   ProbeNeeds needs;
   std::shared_ptr<const ProbeBody> body;  // the condition and the actions
-  bool is_built_in = false;               // it has none: a recipe gives its sites their work
+  bool is_built_in = false;               // it has none: a feature gives its sites their work
 };
 
 Result<Location> parse_location(std::string_view text);

@@ -72,7 +72,6 @@ class Waiter {
   Event wait_for(pid_t tid);
   // Says whether a report of the thread is queued by the deadline.
   bool await_report(pid_t tid, uint64_t deadline_ns);
-  void put_back(const Event& event) { queue_.push_front(event); }
 
   [[nodiscard]] size_t queued() const { return queue_.size(); }
 

@@ -61,12 +61,6 @@ void Loops::gather(const patch::FlowGraph& graph, Index header) {
   }
 }
 
-size_t Loops::depth_of(Index index) const {
-  size_t depth = 0;
-  for (Index loop = innermost_[index]; loop != kNone; loop = around_[loop]) depth++;
-  return depth;
-}
-
 bool Loops::holds(Index loop, Index index) const {
   Index inner = innermost_[index];
   while (inner != kNone && inner != loop) inner = around_[inner];

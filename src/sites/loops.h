@@ -25,7 +25,6 @@ class Loops {
   [[nodiscard]] Index innermost(Index index) const { return innermost_[index]; }
   [[nodiscard]] Index around(Index loop) const { return around_[loop]; }
   [[nodiscard]] bool holds(Index loop, Index index) const;
-  [[nodiscard]] size_t depth_of(Index index) const;
 
  private:
   void put_in_order(const patch::FlowGraph& graph);

@@ -11,15 +11,15 @@ namespace {
 
 struct CallsOptions {
   RecordingFlags recording;
-  calls::CallOptions recipe;
+  calls::CallOptions wanted;
   std::vector<std::string> categories;
 };
 
 Result<int> run_calls(const CallsOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("calls", options.recording));
-  calls::CallOptions recipe = options.recipe;
-  recipe.kprobes_only = options.recording.entry == "kprobe";
-  WEFT_TRY(calls::add_call_profiler(recording, recipe));
+  calls::CallOptions wanted = options.wanted;
+  wanted.kprobes_only = options.recording.entry == "kprobe";
+  WEFT_TRY(calls::add_call_profiler(recording, wanted));
   WEFT_TRY(add_kernel_events(recording, options.categories));
   recording.announce_start = [&](int32_t pid, size_t sites) {
     announce_start(options.recording, pid, "calls at " + outputs::counted(sites, "site"));
@@ -29,13 +29,13 @@ Result<int> run_calls(const CallsOptions& options) {
 
 Command calls_command() {
   const auto options = std::make_shared<CallsOptions>();
-  calls::CallOptions& recipe = options->recipe;
+  calls::CallOptions& wanted = options->wanted;
   Command command{"calls",
                   "Count and time every call, with callers and callees",
-                  {{"--only", &recipe.only, "PATTERN",
+                  {{"--only", &wanted.only, "PATTERN",
                     "These functions, as [MODULE!]FUNCTION or kernel:FUNCTION (default: the executable's)"},
-                   {"--skip", &recipe.skipped, "PATTERN", "Not these functions"},
-                   {"--timeline", &recipe.timeline, "", "Also record each finished call"},
+                   {"--skip", &wanted.skipped, "PATTERN", "Not these functions"},
+                   {"--timeline", &wanted.timeline, "", "Also record each finished call"},
                    kernel_events_flag(options->categories)},
                   [options] { return run_calls(*options); }};
   add_recording_flags(command, options->recording);

@@ -12,7 +12,7 @@ namespace {
 
 struct ProfileFlags {
   RecordingFlags recording;
-  profiling::ProfileOptions recipe;
+  profiling::ProfileOptions wanted;
 };
 
 std::string describe_sampling(const profiling::SamplingTotals& settings) {
@@ -25,10 +25,10 @@ std::string describe_sampling(const profiling::SamplingTotals& settings) {
 Result<int> run_profile(const ProfileFlags& flags) {
   recording::Options recording = WEFT_TRY(recording_options("profile", flags.recording));
   if (recording.wait_when_full) return error("profile.cannot_wait");
-  profiling::ProfileOptions recipe = flags.recipe;
-  recipe.sample_limit = recording.event_limit;
-  recipe.duration_ns = recording.duration_ns;
-  const profiling::ProfilePlan plan = WEFT_TRY(profiling::plan_profile(recipe, recording.all_processes));
+  profiling::ProfileOptions wanted = flags.wanted;
+  wanted.sample_limit = recording.event_limit;
+  wanted.duration_ns = recording.duration_ns;
+  const profiling::ProfilePlan plan = WEFT_TRY(profiling::plan_profile(wanted, recording.all_processes));
   recording.sources = {plan.source};
   recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
     announce_start(flags.recording, pid, describe_sampling(plan.settings));
@@ -38,15 +38,15 @@ Result<int> run_profile(const ProfileFlags& flags) {
 
 Command profile_command() {
   const auto flags = std::make_shared<ProfileFlags>();
-  profiling::ProfileOptions& recipe = flags->recipe;
+  profiling::ProfileOptions& wanted = flags->wanted;
   Command command{
       "profile",
       "Sample stacks, user and kernel, to show where the time goes",
-      {{"-e,--event", &recipe.event, "NAME",
+      {{"-e,--event", &wanted.event, "NAME",
         "What to sample (default cycles, or cpu-clock); see list --events"},
-       {"-F,--frequency", &recipe.frequency, "HZ", "Samples for each second on a CPU (default 999)"},
-       {"--period", &recipe.period, "N", "Sample every Nth event instead; for a clock, every N ns"},
-       {"--ptrace", &recipe.use_ptrace, "", "Sample through ptrace, even where perf events work"}},
+       {"-F,--frequency", &wanted.frequency, "HZ", "Samples for each second on a CPU (default 999)"},
+       {"--period", &wanted.period, "N", "Sample every Nth event instead; for a clock, every N ns"},
+       {"--ptrace", &wanted.use_ptrace, "", "Sample through ptrace, even where perf events work"}},
       [flags] { return run_profile(*flags); }};
   add_recording_flags(command, flags->recording);
   command.examples = R"(For example:

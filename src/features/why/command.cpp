@@ -15,15 +15,15 @@ constexpr int kNotFoundStatus = 127;
 
 struct WhyFlags {
   RecordingFlags recording;
-  why::WhyOptions recipe;
+  why::WhyOptions wanted;
   std::optional<std::string> log;
 };
 
 Result<int> run_why(const WhyFlags& flags) {
   recording::Options recording = WEFT_TRY(recording_options("why", flags.recording));
-  why::WhyOptions recipe = flags.recipe;
-  recipe.wait_when_full = recording.wait_when_full;
-  recording.sources = {WEFT_TRY(why::failure_source(recipe))};
+  why::WhyOptions wanted = flags.wanted;
+  wanted.wait_when_full = recording.wait_when_full;
+  recording.sources = {WEFT_TRY(why::failure_source(wanted))};
   recording.reports_failed_launch = true;
   if (flags.log) {
     recording.open_output = [&, open = recording.open_output]() -> Result<std::unique_ptr<trace::Sink>> {
@@ -48,9 +48,9 @@ Command why_command() {
   Command command{
       "why",
       "Name the cause of each system call that fails",
-      {{"--all", &flags->recipe.shows_routine, "", "Also show routine failures, such as library search"},
+      {{"--all", &flags->wanted.shows_routine, "", "Also show routine failures, such as library search"},
        {"--log", &flags->log, "FILE", "Also append the records to this log, for weft explain"},
-       {"--ptrace", &flags->recipe.use_ptrace, "",
+       {"--ptrace", &flags->wanted.use_ptrace, "",
         "Hold each failing thread while its files are looked at, which slows all calls"}},
       [flags] { return run_why(*flags); }};
   add_recording_flags(command, flags->recording);
