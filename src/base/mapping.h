@@ -8,7 +8,7 @@
 
 namespace weft {
 
-// Owns a readable and writable mapping in this process.
+// Owns a mapping in this process.
 class Mapping {
  public:
   Mapping() = default;
@@ -21,6 +21,7 @@ class Mapping {
 
   static Result<Mapping> shared(int descriptor, uint64_t offset, size_t size);
   static Result<Mapping> anonymous(size_t size);
+  static Result<Mapping> read_only(int descriptor, size_t size);
 
   [[nodiscard]] std::span<uint8_t> bytes() const { return bytes_; }
 
@@ -30,7 +31,7 @@ class Mapping {
   }
 
  private:
-  static Result<Mapping> map(int flags, int descriptor, uint64_t offset, size_t size);
+  static Result<Mapping> map(int access, int flags, int descriptor, uint64_t offset, size_t size);
 
   std::span<uint8_t> bytes_;
 };

@@ -5,6 +5,7 @@
 #include "patch/jump_tables.h"
 #include "patch/operands.h"
 #include "patch/sweep.h"
+#include <cstring>
 
 namespace weft::patch {
 namespace {
@@ -50,7 +51,10 @@ uint64_t slack_after(const symbols::Module& module, FileAddress end, std::span<c
 size_t first_part_of_gap(std::string_view gap) {
   constexpr size_t kShortestPart = 512;
   constexpr std::string_view kPadding = "\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc";
-  return std::min(gap.find_first_not_of(kPadding.front(), gap.find(kPadding, kShortestPart)), gap.size());
+  const std::string_view rest = gap.substr(kShortestPart);
+  const auto* padding = static_cast<const char*>(memmem(rest.data(), rest.size(), kPadding.data(), kPadding.size()));
+  if (padding == nullptr) return gap.size();
+  return std::min(gap.find_first_not_of(kPadding.front(), static_cast<size_t>(padding - gap.data())), gap.size());
 }
 
 }  // namespace
@@ -65,43 +69,46 @@ std::span<const Branch> CodeStretch::branches_to(FileAddress address) const {
   return {found.begin(), found.end()};
 }
 
-InstructionMap::InstructionMap(const symbols::Module& module) : module_(module) {
-  find_areas();
+InstructionMap::InstructionMap(const symbols::Module& module, std::span<const FileAddress> system_calls)
+    : module_(module),
+      areas_(areas_of(module)),
+      facts_(areas_.empty() ? 0 : areas_.back().offset + areas_.back().bytes.size()) {
   for (const Area& area : areas_) cut_stretches(area);
-  scan();
+  scan(system_calls);
 }
 
-void InstructionMap::find_areas() {
+std::vector<InstructionMap::Area> InstructionMap::areas_of(const symbols::Module& module) {
   std::vector<FileRange> ranges;
-  for (const symbols::Section& section : module_.sections()) {
+  for (const symbols::Section& section : module.sections()) {
     if (section.executable) ranges.push_back(section.range);
   }
   if (ranges.empty()) {
-    for (const symbols::Segment& segment : module_.segments()) {
+    for (const symbols::Segment& segment : module.segments()) {
       if (segment.executable) ranges.push_back(segment.range);
     }
   }
   std::ranges::sort(ranges);
+  std::vector<Area> areas;
   size_t offset = 0;
   for (const FileRange range : ranges) {
-    const ByteView held = module_.bytes_at(range.begin);
-    const size_t size = std::min<size_t>(held.size(), range.size() + slack_after(module_, range.end, ranges));
-    const bool overlaps = !areas_.empty() && range.begin < areas_.back().range.end;
-    if (size == 0 || overlaps || range.begin.value > kHighestAddress) continue;
-    areas_.push_back({{range.begin, range.begin + size},
+    const ByteView held = module.bytes_at(range.begin);
+    const size_t size = std::min<size_t>(held.size(), range.size() + slack_after(module, range.end, ranges));
+    const bool overlaps = !areas.empty() && range.begin < areas.back().range.end;
+    if (size == 0 || overlaps || range.begin.value > kHighestAddress || offset + size > CodeFacts::kMostCode) continue;
+    areas.push_back({{range.begin, range.begin + size},
                       held.first(size),
                       offset,
                       std::min(range.end, range.begin + size)});
     offset += size;
   }
-  marks_.resize(offset);
-  buckets_.resize(offset / kBucketSize + 1);
+  return areas;
 }
 
 void InstructionMap::cut_stretches(const Area& area) {
   const auto units = module_.code_units();
   auto unit = std::ranges::lower_bound(units, area.range.begin, {},
                                        [](const symbols::CodeUnit& each) { return each.range.begin; });
+  FileAddress noted = area.range.begin;
   for (FileAddress begin = area.range.begin; begin < area.range.end;) {
     FileAddress unit_end = begin;
     for (; unit != units.end() && unit->range.begin <= begin; ++unit) {
@@ -116,6 +123,7 @@ void InstructionMap::cut_stretches(const Area& area) {
           unit_end +
           first_part_of_gap(as_text(area.bytes).substr(unit_end - area.range.begin, gap_end - unit_end));
       if (cut != gap_end) end = cut;
+      if (cut - noted > kLongestWholeGap) module_.note_read(cut - std::exchange(noted, cut));
     }
     stretches_.push_back({.range = {begin, end},
                           .unit_end = std::min({unit_end, end, area.section_end}),
@@ -139,6 +147,11 @@ std::optional<size_t> InstructionMap::offset_of(FileAddress address) const {
   return area->offset + (address.value - area->range.begin.value);
 }
 
+FileAddress InstructionMap::address_of(size_t offset) const {
+  const Area& area = std::ranges::upper_bound(areas_, offset, {}, &Area::offset)[-1];
+  return area.range.begin + (offset - area.offset);
+}
+
 ByteView InstructionMap::bytes(FileRange range) const {
   return slice(module_.bytes_at(range.begin), 0, range.size()).value_or(ByteView{});
 }
@@ -150,20 +163,20 @@ FileAddress InstructionMap::next_taken_address(FileAddress address) const {
 
 Marks InstructionMap::marks(FileAddress address) const {
   const auto offset = offset_of(address);
-  return offset ? marks_[*offset] : 0;
+  return offset ? facts_.marks(*offset) : 0;
 }
 
 Marks InstructionMap::marks(FileRange range) const {
   const auto offset = offset_of(range.begin);
   if (!offset) return 0;
   Marks all = 0;
-  const size_t end = std::min(marks_.size(), *offset + range.size());
-  for (size_t index = *offset; index < end; index++) all |= marks_[index];
+  const size_t end = std::min(areas_.back().offset + areas_.back().bytes.size(), *offset + range.size());
+  for (size_t index = *offset; index < end; index++) all |= facts_.marks(index);
   return all;
 }
 
 void InstructionMap::mark(FileAddress address, Marks marks) {
-  if (const auto offset = offset_of(address)) marks_[*offset] |= marks;
+  if (const auto offset = offset_of(address)) facts_.mark(*offset, marks);
 }
 
 void InstructionMap::mark(FileRange range, Marks marks) {
@@ -180,7 +193,7 @@ bool InstructionMap::is_only_branched_to(FileAddress start) {
   if (module_.sections().empty() || (marks(start) & kReferenced) != 0) return false;
   const CodeStretch* before = analysed_at(start - 1);
   const bool may_run_in = before == nullptr || before->instructions.back().falls_through();
-  return !may_run_in && std::ranges::count(ways_in_, start) == 0;
+  return !may_run_in && !facts_.is_way_in(*offset_of(start));
 }
 
 bool InstructionMap::is_split(const Instruction& instruction) const {
@@ -232,7 +245,9 @@ const Instruction* InstructionMap::decoded_instruction(FileAddress address) {
 
 void InstructionMap::decode(CodeStretch& stretch) {
   if (!stretch.instructions.empty()) return;
-  stretch.instructions = sweep(stretch, std::span(marks_).subspan(*offset_of(stretch.range.begin)));
+  const size_t begin = *offset_of(stretch.range.begin);
+  module_.note_read(stretch.bytes.size());
+  stretch.instructions = sweep(stretch, facts_.marks(begin, begin + stretch.bytes.size()));
   for (const Instruction& instruction : stretch.instructions) {
     stretch.has_indirect_jump |= instruction.kind == Kind::indirect_jump;
     note_references(stretch, instruction);
@@ -263,12 +278,14 @@ void InstructionMap::note_references(const CodeStretch& stretch, const Instructi
 
 void InstructionMap::analyse(CodeStretch& stretch) {
   if (stretch.analysed) return;
+  const size_t begin = *offset_of(stretch.range.begin);
+  const size_t end = begin + stretch.bytes.size();
+  for (const uint32_t table : facts_.take_tables_near(begin, end)) follow_table_past_its_end(tables_[table]);
   for (CodeStretch& neighbour : stretches_around(stretch.range, kShortBranchSpan)) decode(neighbour);
   check_suspects(stretch);
   std::ranges::sort(stretch.arrivals);
   stretch.analysed = true;
-  for (Marks& marks : std::span(marks_).subspan(*offset_of(stretch.range.begin), stretch.range.size()))
-    marks &= static_cast<Marks>(~kGuessed);
+  facts_.unmark(begin, end, kGuessed);
   for (const FileAddress label : stored_labels(*this, stretch)) mark(label, kEntered);
   if (!stretch.has_indirect_jump) return find_reached(stretch);
 
@@ -287,34 +304,38 @@ void InstructionMap::analyse(CodeStretch& stretch) {
 void InstructionMap::check_suspects(const CodeStretch& stretch) {
   // An immediate after the distance moves the real target up.
   const size_t begin = *offset_of(stretch.range.begin);
-  const size_t first = (begin - std::min(begin, kLongestImmediate)) / kBucketSize;
-  for (size_t bucket = first; bucket <= (begin + stretch.range.size()) / kBucketSize; bucket++) {
-    for (uint32_t next = std::exchange(buckets_[bucket], 0); next != 0; next = suspects_[next - 1].next) {
-      check_suspect(suspects_[next - 1]);
-    }
+  for (const Suspect& suspect :
+       facts_.suspects_into(begin - std::min(begin, kLongestImmediate), begin + stretch.bytes.size())) {
+    const bool is_start_or_call = suspect.target == begin || suspect.kind == Suspect::Kind::call;
+    const bool is_known = is_start_or_call && (facts_.marks(suspect.target) & kEntered) != 0;
+    if (!is_known && (suspect.target >= begin || suspect.kind == Suspect::Kind::operand)) check_suspect(suspect);
   }
 }
 
 void InstructionMap::check_suspect(const Suspect& suspect) {
-  const CodeStretch& home = *decoded_at(suspect.source);
-  const Instruction& holder = home.holding(suspect.source);
+  const FileAddress source = address_of(suspect.source);
+  const CodeStretch& home = *decoded_at(source);
+  const Instruction& holder = home.holding(source);
   if (holder.kind == Kind::data)
-    return mark(suspect.target, suspect.kind == Suspect::Kind::operand ? kRead : kReferenced);
+    return facts_.mark(suspect.target, suspect.kind == Suspect::Kind::operand ? kRead : kReferenced);
   if (suspect.kind != Suspect::Kind::address) return;
   // A table in a gap, or in the function that it serves, may have been taken for instructions.
-  const bool may_be_table = suspect.source >= home.unit_end || home.range.contains(suspect.target);
-  if (may_be_table || has_constant_at(home, holder, suspect.source)) mark(suspect.target, kReferenced);
+  const bool may_be_table = source >= home.unit_end || home.range.contains(address_of(suspect.target));
+  if (may_be_table || has_constant_at(home, holder, source)) facts_.mark(suspect.target, kReferenced);
 }
 
 std::vector<Instruction> InstructionMap::direct_branches_to(FileAddress target) {
-  if (long_branches_.empty()) scan_long_branches();
+  const std::optional<size_t> offset = offset_of(target);
+  if (!offset) return {};
   std::vector<Instruction> found;
   const auto consider = [&](const Instruction& instruction) {
     const bool is_branch = instruction.reference == Instruction::Reference::branch;
     if (is_branch && instruction.target == target) found.push_back(instruction);
   };
-  for (const Branch& branch : std::ranges::equal_range(long_branches_, target, {}, &Branch::target))
-    consider(decoded_at(branch.source)->holding(branch.source));
+  for (const Suspect& suspect : facts_.suspects_into(*offset, *offset + 1)) {
+    const FileAddress source = address_of(suspect.source);
+    if (suspect.kind <= Suspect::Kind::jump) consider(decoded_at(source)->holding(source));
+  }
   for (const CodeStretch* stretch : analysed_around(target, kShortBranchSpan)) {
     for (const Instruction& instruction : stretch->instructions) {
       if (instruction.is_direct_jump() && !has_long_distance(stretch->bytes_of(instruction)))

@@ -10,20 +10,9 @@
 
 #include "patch/instruction.h"
 #include "symbols/module.h"
+#include "patch/code_facts.h"
 
 namespace weft::patch {
-
-// What is known about one byte of code.
-using Marks = uint8_t;
-constexpr Marks kEntered = 1;        // by a call, a table, a stored pointer or the unwinder
-constexpr Marks kReferenced = 2;     // its address is taken, as code or as data
-constexpr Marks kBranchTarget = 4;   // of a direct branch
-constexpr Marks kRead = 8;           // by a RIP-relative operand
-constexpr Marks kRseq = 16;          // a restartable sequence, or its signature
-constexpr Marks kSignalReturn = 32;  // unwinders know the stub by its bytes
-constexpr Marks kRelocated = 64;     // the loader writes here
-constexpr Marks kGuessed = 128;      // some bytes of code spell its address; gone once it is analysed
-constexpr Marks kUntouchable = kRseq | kSignalReturn | kRelocated;
 
 // How far a short branch leads, from its first byte, rounded up.
 constexpr uint64_t kShortBranchSpan = 144;
@@ -61,7 +50,8 @@ struct CodeStretch {
 
 class InstructionMap {
  public:
-  explicit InstructionMap(const symbols::Module& module);
+  // `system_calls` are where the bytes of a `syscall` are.
+  InstructionMap(const symbols::Module& module, std::span<const FileAddress> system_calls);
 
   [[nodiscard]] const symbols::Module& module() const { return module_; }
   [[nodiscard]] bool is_code(FileAddress address) const { return offset_of(address).has_value(); }
@@ -94,23 +84,18 @@ class InstructionMap {
   struct Area {
     FileRange range;
     ByteView bytes;
-    size_t offset = 0;        // of its first byte in `marks_`
+    size_t offset = 0;        // of its first byte in `facts_`
     FileAddress section_end;  // what follows only aligns the next section
   };
-  // Bytes that would be a 32-bit distance to `target`, or its address, if an instruction holds them as one.
-  struct Suspect {
-    enum class Kind : uint8_t { branch, operand, address };
-
-    FileAddress source;
-    FileAddress target;
-    uint32_t next = 0;  // in its bucket, counting from 1
-    Kind kind = Kind::branch;
+  struct RelativeTable {
+    FileAddress base;
+    size_t sure_entries = 0;
   };
-  static constexpr size_t kBucketSize = 16;
 
-  void find_areas();
+  static std::vector<Area> areas_of(const symbols::Module& module);
   void cut_stretches(const Area& area);
   [[nodiscard]] std::optional<size_t> offset_of(FileAddress address) const;
+  [[nodiscard]] FileAddress address_of(size_t offset) const;
   CodeStretch* stretch_at(FileAddress address);
   std::span<CodeStretch> stretches_around(FileRange range, uint64_t distance);
   void mark(FileAddress address, Marks marks);
@@ -124,15 +109,14 @@ class InstructionMap {
   void find_reached(CodeStretch& stretch);
 
   // In module_scan.cpp.
-  void scan();
-  void add_suspect(FileAddress source, FileAddress target, Suspect::Kind kind);
+  void scan(std::span<const FileAddress> system_calls);
   void scan_distances(const Area& area);
-  void scan_long_branches();
-  void scan_signal_returns(const Area& area);
+  void scan_signal_returns(std::span<const FileAddress> system_calls);
   void scan_relocations();
   void scan_absolute_addresses();
   void scan_exported_symbols();
   void scan_relative_tables();
+  void follow_table_past_its_end(const RelativeTable& table);
   void note_way_in(FileAddress target);
   void note_code_pointer(FileAddress place, FileAddress target);
   void note_rseq_descriptor(FileAddress descriptor);
@@ -140,12 +124,9 @@ class InstructionMap {
   const symbols::Module& module_;
   std::vector<Area> areas_;
   std::vector<CodeStretch> stretches_;
-  std::vector<Marks> marks_;
-  std::vector<Suspect> suspects_;
-  std::vector<uint32_t> buckets_;      // the last suspect for each kBucketSize bytes of targets
-  std::vector<Branch> long_branches_;  // or bytes that look like them; sorted, once they are asked for
+  CodeFacts facts_;
   std::vector<FileAddress> taken_addresses_;
-  std::vector<FileAddress> ways_in_;  // what is kEntered other than by a call
+  std::vector<RelativeTable> tables_;
 };
 
 }  // namespace weft::patch

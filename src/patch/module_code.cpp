@@ -9,6 +9,7 @@
 #include "patch/module_code_state.h"
 #include "patch/operands.h"
 #include "symbols/module_state.h"
+#include "patch/byte_search.h"
 
 namespace weft::patch {
 namespace {
@@ -100,7 +101,7 @@ bool has_number_nearby(const symbols::Module& module, FileAddress address, uint3
 }  // namespace
 
 InstructionMap& ModuleCode::State::map() {
-  if (!map_) map_.emplace(*module);
+  if (!map_) map_.emplace(*module, possible_system_calls());
   return *map_;
 }
 
@@ -108,11 +109,10 @@ std::span<const FileAddress> ModuleCode::State::possible_system_calls() {
   if (system_calls_) return *system_calls_;
   system_calls_.emplace();
   for (const symbols::Segment& segment : module->segments()) {
-    const std::string_view text = segment.executable ? as_text(segment.bytes) : "";
-    // The instruction is 0f 05, and its second byte is the rarer.
-    for (size_t at = text.find('\x05', 1); at != text.npos; at = text.find('\x05', at + 1)) {
-      if (text[at - 1] == '\x0f') system_calls_->push_back(segment.range.begin + (at - 1));
-    }
+    if (!segment.executable) continue;
+    for_each_pair_where(
+        *module, segment.bytes, [](Lanes first, Lanes second) { return (first == 0x0f) & (second == 0x05); },
+        [&](size_t second) { system_calls_->push_back(segment.range.begin + (second - 1)); });
   }
   return *system_calls_;
 }
@@ -222,14 +222,34 @@ std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
   return is_call && instruction.end() == return_address ? std::optional(instruction.address) : std::nullopt;
 }
 
-std::vector<FileAddress> ModuleCode::after_system_calls(uint32_t number) {
-  std::vector<FileAddress> found;
+std::vector<SystemCallSite> ModuleCode::find_system_calls(std::span<const uint32_t> numbers) {
+  std::vector<SystemCallSite> found;
   for (const FileAddress address : state_->possible_system_calls()) {
-    if (!has_number_nearby(*state_->module, address, number)) continue;
-    const Instruction* instruction = state_->map().decoded_instruction(address);
-    if (instruction == nullptr || instruction->kind != Kind::system_call) continue;
-    const CodeStretch& stretch = *state_->map().analysed_at(address);
-    if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back(instruction->end());
+    state_->module->note_read(2 * kNumberSearchBytes);
+    for (const uint32_t number : numbers) {
+      if (!has_number_nearby(*state_->module, address, number)) continue;
+      const Instruction* instruction = state_->map().decoded_instruction(address);
+      if (instruction == nullptr || instruction->kind != Kind::system_call) break;
+      const CodeStretch& stretch = *state_->map().analysed_at(address);
+      if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back({instruction->range(), number});
+    }
+  }
+  return found;
+}
+
+// wrgsbase is f3, perhaps a REX prefix, 0f ae, and 11 011 rrr.
+std::vector<FileAddress> ModuleCode::find_gs_base_writes() {
+  std::vector<FileAddress> found;
+  for (const symbols::Segment& segment : state_->module->segments()) {
+    if (!segment.executable) continue;
+    const auto byte_at = [&](size_t offset) { return read_at<uint8_t>(segment.bytes, offset).value_or(0); };
+    const auto is_opcode = [](Lanes first, Lanes second) { return (first == 0x0f) & (second == 0xae); };
+    for_each_pair_where(*state_->module, segment.bytes, is_opcode, [&](size_t at) {
+      const size_t start = at - ((byte_at(at - 2) & 0xf0) == 0x40 ? 3 : 2);
+      const FileAddress address = segment.range.begin + start;
+      if ((byte_at(at + 1) & 0xf8) == 0xd8 && byte_at(start) == 0xf3 && check_instruction_start(address))
+        found.push_back(address);
+    });
   }
   return found;
 }

@@ -16,6 +16,11 @@ struct FunctionExit {
   codegen::Exit exit;
 };
 
+struct SystemCallSite {
+  FileRange instruction;
+  uint32_t number = 0;
+};
+
 class ModuleCode {
  public:
   explicit ModuleCode(std::shared_ptr<symbols::Module> module);
@@ -37,8 +42,9 @@ class ModuleCode {
   std::optional<FileAddress> first_loop_of(FileAddress entry);
   // The call instruction that returns to this address, if there is one.
   std::optional<FileAddress> call_before(FileAddress return_address);
-  // The address after each `syscall` instruction that the code before it gives this number.
-  std::vector<FileAddress> after_system_calls(uint32_t number);
+  // Each `syscall` instruction that the code before it gives one of these numbers.
+  std::vector<SystemCallSite> find_system_calls(std::span<const uint32_t> numbers);
+  std::vector<FileAddress> find_gs_base_writes();
   // The functions whose addresses the IFUNC resolver at `entry` takes.
   std::vector<FileAddress> ifunc_candidates(FileAddress entry);
 

@@ -6,6 +6,7 @@
 
 #include "patch/instruction_map.h"
 #include "patch/jump_tables.h"
+#include "patch/byte_search.h"
 
 namespace weft::patch {
 namespace {
@@ -22,19 +23,16 @@ struct RseqDescriptor {
 constexpr uint32_t kUsualRseqSignature = 0x53053053;
 constexpr uint64_t kLongestRseqSection = 1 << 16;
 constexpr uint32_t kRseqFlags = 7;
+constexpr uint64_t kBytesAtOnce = 64 << 10;
 
-// What a byte says about the four after it, from least to most sure.
-enum Lead : uint8_t { kNoLead, kSecondOfTwo, kBranchOpcode, kRipRelative };
+// Of the entries after a table's end, these many say where else it could lead.
+constexpr size_t kEntriesPastEnd = 16;
 
-constexpr std::array<Lead, 256> kLeads = [] {
-  std::array<Lead, 256> leads{};
-  for (size_t modrm = 0x05; modrm < 0x40; modrm += 8) leads[modrm] = kRipRelative;
-  for (size_t opcode = 0x80; opcode < 0x90; opcode++) leads[opcode] = kSecondOfTwo;
-  leads[0xf8] = kSecondOfTwo;
-  leads[0xe8] = kBranchOpcode;
-  leads[0xe9] = kBranchOpcode;
-  return leads;
-}();
+// Whether a 32-bit distance may follow: after a call, a jump, a jcc, an xbegin, or a RIP-relative ModRM byte.
+auto leads_to_distance(Lanes before, Lanes byte) {
+  return ((byte & 0xfe) == 0xe8) | ((before == 0x0f) & ((byte & 0xf0) == 0x80)) |
+         ((before == 0xc7) & (byte == 0xf8)) | ((byte & 0xc7) == 0x05);
+}
 
 template <typename T>
 T load(const uint8_t* bytes) {
@@ -77,14 +75,12 @@ std::optional<FileAddress> InstructionMap::pointer_at(FileAddress address) const
   return value ? std::optional(FileAddress(*value)) : std::nullopt;
 }
 
-void InstructionMap::scan() {
+void InstructionMap::scan(std::span<const FileAddress> system_calls) {
   if (areas_.empty()) return;
   note_way_in(module_.entry_point());
   for (const FileAddress pad : module_.landing_pads()) note_way_in(pad);
-  for (const Area& area : areas_) {
-    scan_distances(area);
-    scan_signal_returns(area);
-  }
+  for (const Area& area : areas_) scan_distances(area);
+  scan_signal_returns(system_calls);
   std::ranges::sort(taken_addresses_);
   taken_addresses_.erase(std::ranges::unique(taken_addresses_).begin(), taken_addresses_.end());
   scan_exported_symbols();
@@ -95,61 +91,28 @@ void InstructionMap::scan() {
 
 void InstructionMap::scan_distances(const Area& area) {
   const uint8_t* bytes = area.bytes.data();
-  const auto leads_to_distance = [bytes](size_t at) {
-    const Lead lead = kLeads[bytes[at]];
-    const uint8_t before = bytes[std::max<size_t>(at, 1) - 1];
-    const bool completes_opcode = before == (bytes[at] == 0xf8 ? 0xc7 : 0x0f);
-    return lead + (completes_opcode ? 1 : 0) > kSecondOfTwo;
-  };
-  for_each_where(std::max<size_t>(area.bytes.size(), 4) - 4, leads_to_distance, [&](size_t at) {
-    const Lead lead = kLeads[bytes[at]];
-    const uint8_t before = at > 0 ? bytes[at - 1] : 0;
-    const FileAddress source = area.range.begin + at;
-    const FileAddress target = source + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
-    if (lead == kRipRelative && before == 0x8d && at > 1 && (bytes[at - 2] & 0xf8U) == 0x48) {
+  const ByteView leads = area.bytes.first(std::max<size_t>(area.bytes.size(), 4) - 4);
+  for_each_pair_where(module_, leads, leads_to_distance, [&](size_t at) {
+    const FileAddress target = area.range.begin + at + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
+    const bool is_operand = bytes[at] < 0x40;
+    if (is_operand && at > 1 && bytes[at - 1] == 0x8d && (bytes[at - 2] & 0xf8U) == 0x48) {
       taken_addresses_.push_back(target);
       return mark(target, kReferenced);
     }
-    add_suspect(source, target, lead == kRipRelative ? Suspect::Kind::operand : Suspect::Kind::branch);
+    const std::optional<size_t> offset = area.range.contains(target) ? area.offset + (target - area.range.begin) : offset_of(target);
+    const Suspect::Kind branch = bytes[at] == 0xe8 ? Suspect::Kind::call : Suspect::Kind::jump;
+    if (offset) facts_.add({area.offset + at, *offset, is_operand ? Suspect::Kind::operand : branch});
   });
 }
 
-void InstructionMap::add_suspect(FileAddress source, FileAddress target, Suspect::Kind kind) {
-  const auto offset = offset_of(target);
-  if (!offset || (marks_[*offset] & kEntered) != 0) return;
-  uint32_t& bucket = buckets_[*offset / kBucketSize];
-  suspects_.push_back({source, target, bucket, kind});
-  bucket = static_cast<uint32_t>(suspects_.size());
-}
-
-// Those to the starts of functions are not among the suspects.
-void InstructionMap::scan_long_branches() {
-  for (const Area& area : areas_) {
-    const uint8_t* bytes = area.bytes.data();
-    for (size_t at = 0; at + 5 <= area.bytes.size(); at++) {
-      const Lead lead = kLeads[bytes[at]];
-      const bool is_conditional = lead == kSecondOfTwo && at > 0 && bytes[at - 1] == 0x0f;
-      if (lead != kBranchOpcode && !is_conditional) continue;
-      const FileAddress source = area.range.begin + at;
-      const FileAddress target = source + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
-      if (is_code(target)) long_branches_.push_back({target, source});
-    }
-  }
-  std::ranges::sort(long_branches_);
-}
-
 // mov $15,%rax or %eax; syscall
-void InstructionMap::scan_signal_returns(const Area& area) {
-  constexpr std::string_view kTail("\x0f\0\0\0\x0f\x05", 6);
-  const std::string_view text = as_text(area.bytes);
-  for (size_t from = 0;;) {
-    const void* found = memmem(text.data() + from, text.size() - from, kTail.data(), kTail.size());
-    if (found == nullptr) return;
-    const auto at = static_cast<size_t>(static_cast<const char*>(found) - text.data());
-    from = at + kTail.size();
-    for (const std::string_view move : {"\x48\xc7\xc0", "\xb8"}) {
-      if (!text.substr(0, at).ends_with(move)) continue;
-      mark({area.range.begin + (at - move.size()), area.range.begin + from}, kSignalReturn);
+void InstructionMap::scan_signal_returns(std::span<const FileAddress> system_calls) {
+  using namespace std::string_view_literals;
+  for (const FileAddress call : system_calls) {
+    module_.note_read(1);
+    for (const std::string_view move : {"\x48\xc7\xc0\x0f\0\0\0"sv, "\xb8\x0f\0\0\0"sv}) {
+      const FileAddress start = call - move.size();
+      if (as_text(module_.bytes_at(start)).starts_with(move)) mark({start, call + 2}, kSignalReturn);
     }
   }
 }
@@ -166,10 +129,10 @@ void InstructionMap::scan_exported_symbols() {
 }
 
 void InstructionMap::scan_relocations() {
-  for (const symbols::Relocation& relocation : module_.relocations()) {
+  module_.for_each_relocation([&](const symbols::Relocation& relocation) {
     if (is_code(relocation.address)) mark({relocation.address, relocation.address + 8}, kRelocated);
     if (const auto target = target_of(module_, relocation)) note_code_pointer(relocation.address, *target);
-  }
+  });
 }
 
 void InstructionMap::scan_absolute_addresses() {
@@ -192,15 +155,14 @@ void InstructionMap::scan_absolute_addresses() {
         mark(target, kReferenced);
       } else {
         mark(target, kGuessed);
-        add_suspect(place, target, Suspect::Kind::address);
+        if (const auto offset = offset_of(target)) facts_.add({*offset_of(place), *offset, Suspect::Kind::address});
       }
     });
   }
 }
 
 void InstructionMap::note_way_in(FileAddress target) {
-  mark(target, kEntered);
-  ways_in_.push_back(target);
+  if (const auto offset = offset_of(target)) facts_.add_way_in(*offset);
 }
 
 void InstructionMap::note_code_pointer(FileAddress place, FileAddress target) {
@@ -234,20 +196,39 @@ void InstructionMap::note_rseq_descriptor(FileAddress descriptor) {
 }
 
 void InstructionMap::scan_relative_tables() {
-  std::vector<std::pair<FileAddress, size_t>> tables;
+  FileAddress noted;
   for (const FileAddress base : taken_addresses_) {
-    const std::vector<FileAddress> targets = relative_table(*this, base);
-    for (const FileAddress target : targets) note_way_in(target);
-    if (!targets.empty()) tables.emplace_back(base, targets.size());
-  }
-  // The address that seemed to end a table may have been a pointer into it.
-  for (const auto& [base, size] : tables) {
-    const ByteView entries = module_.bytes_at(base);
-    for (size_t index = size; index < size + kLongestTable; index++) {
-      const auto target = relative_entry(entries, index, base);
-      if (!target || decoded_instruction(*target) == nullptr) break;
-      mark(*target, kReferenced);
+    if (base - noted >= kBytesAtOnce) {
+      module_.note_read(kBytesAtOnce);
+      noted = base;
     }
+    const std::vector<FileAddress> targets = relative_table(*this, base);
+    if (targets.empty()) continue;
+    const auto note_table_at = [&](FileAddress target) {
+      const std::optional<size_t> offset = offset_of(target);
+      if (offset) facts_.add_table(*offset, static_cast<uint32_t>(tables_.size()));
+      return offset.has_value();
+    };
+    for (const FileAddress target : targets) {
+      note_way_in(target);
+      note_table_at(target);
+    }
+    const ByteView entries = module_.bytes_at(base);
+    for (size_t index = targets.size(); index < targets.size() + kEntriesPastEnd; index++) {
+      const auto target = relative_entry(entries, index, base);
+      if (!target || !note_table_at(*target)) break;
+    }
+    tables_.push_back({base, targets.size()});
+  }
+}
+
+// The address that seemed to end the table may have been a pointer into it.
+void InstructionMap::follow_table_past_its_end(const RelativeTable& table) {
+  const ByteView entries = module_.bytes_at(table.base);
+  for (size_t index = table.sure_entries; index < table.sure_entries + kLongestTable; index++) {
+    const auto target = relative_entry(entries, index, table.base);
+    if (!target || decoded_instruction(*target) == nullptr) break;
+    mark(*target, kReferenced);
   }
 }
 

@@ -21,6 +21,7 @@ using ir::Op;
 using ir::Operand;
 
 constexpr std::array<uint64_t, 2> kAttachRequests = {PTRACE_ATTACH, PTRACE_SEIZE};
+constexpr std::array<uint32_t, 6> kWatchedCalls = {SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_ptrace, SYS_arch_prctl, SYS_prctl, SYS_seccomp};
 
 class HookWriter {
  public:
@@ -184,22 +185,6 @@ std::shared_ptr<const ir::Program> note_filter(uint32_t call) {
   return hook.finish();
 }
 
-// wrgsbase is f3, perhaps a REX prefix, 0f ae, and 11 011 rrr.
-std::vector<FileAddress> gs_base_writes_in(const LoadedImage& image) {
-  std::vector<FileAddress> found;
-  for (const symbols::Segment& segment : image.module().segments()) {
-    const std::string_view code = segment.executable ? as_text(segment.bytes) : "";
-    const auto byte_at = [&](size_t offset) { return read_at<uint8_t>(segment.bytes, offset).value_or(0); };
-    for (size_t at = code.find('\xae'); at != std::string_view::npos; at = code.find('\xae', at + 1)) {
-      if (byte_at(at - 1) != 0x0f || (byte_at(at + 1) & 0xf8) != 0xd8) continue;
-      const size_t start = at - ((byte_at(at - 2) & 0xf0) == 0x40 ? 3 : 2);
-      const FileAddress address = segment.range.begin + start;
-      if (byte_at(start) == 0xf3 && image.code->check_instruction_start(address)) found.push_back(address);
-    }
-  }
-  return found;
-}
-
 bool has_small_lock_limit(int32_t pid) {
   constexpr rlim_t kAmple = rlim_t{4} << 30;
   rlimit limit{};
@@ -256,33 +241,27 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
 
   const bool is_c_library = stacks::module_matches(module, "libc");
   if (is_c_library || image.image.is_executable) {
-    for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigaction)) {
-      add(Hook::Kind::signal_state, address, record_handler());
-    }
-    for (const FileAddress address : image.code->after_system_calls(SYS_rt_sigprocmask)) {
-      add(Hook::Kind::signal_state, address, record_mask());
-    }
-    constexpr uint64_t kSystemCallLength = 2;
-    // Any request makes the thread wait until the keeper has finished what it is doing.
-    for (const FileAddress address : image.code->after_system_calls(SYS_ptrace)) {
-      for (const uint64_t request : kAttachRequests)
-        add(Hook::Kind::attach, address - kSystemCallLength,
-            act_if(Op::note_libraries, {{Register::rdi, request}}));
-    }
-    for (const FileAddress address : image.code->after_system_calls(SYS_arch_prctl)) {
-      add(Hook::Kind::gs_change, address - kSystemCallLength,
-          act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
-    }
-    for (const uint32_t call : std::array<uint32_t, 2>{SYS_prctl, SYS_seccomp}) {
-      for (const FileAddress address : image.code->after_system_calls(call))
-        add(Hook::Kind::filter, address - kSystemCallLength, note_filter(call));
+    for (const auto& [instruction, number] : image.code->find_system_calls(kWatchedCalls)) {
+      if (number == SYS_rt_sigaction) {
+        add(Hook::Kind::signal_state, instruction.end, record_handler());
+      } else if (number == SYS_rt_sigprocmask) {
+        add(Hook::Kind::signal_state, instruction.end, record_mask());
+      } else if (number == SYS_ptrace) {
+        // Any request makes the thread wait until the keeper has finished what it is doing.
+        for (const uint64_t request : kAttachRequests)
+          add(Hook::Kind::attach, instruction.begin, act_if(Op::note_libraries, {{Register::rdi, request}}));
+      } else if (number == SYS_arch_prctl) {
+        add(Hook::Kind::gs_change, instruction.begin, act_if(Op::stop, {{Register::rdi, ARCH_SET_GS}}));
+      } else {
+        add(Hook::Kind::filter, instruction.begin, note_filter(number));
+      }
     }
     if (is_c_library || module.interpreter().empty()) {
       if (has_small_lock_limit(pid))
         add(Hook::Kind::memory_lock, module.find_symbol("mlockall"), stop_if_locking_what_is_mapped());
       add(Hook::Kind::gs_change, module.find_symbol("syscall"), watch_syscall_function());
     }
-    for (const FileAddress address : gs_base_writes_in(image))
+    for (const FileAddress address : image.code->find_gs_base_writes())
       add(Hook::Kind::gs_change, address, act_if(Op::stop, {}));
   }
   if (image.image.is_executable || module.file_name().find("san") != std::string_view::npos) {

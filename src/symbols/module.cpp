@@ -5,6 +5,7 @@
 #include "symbols/module_state.h"
 #include "symbols/sorted.h"
 #include "symbols/stack_rules.h"
+#include "symbols/elf/relocations.h"
 
 namespace weft::symbols {
 namespace {
@@ -60,6 +61,10 @@ std::span<const Section> Module::sections() const { return state_->file().sectio
 const Section* Module::find_section(std::string_view name) const { return state_->file().find_section(name); }
 ByteView Module::bytes_at(FileAddress address) const { return state_->file().bytes_at(address); }
 std::span<const Relocation> Module::relocations() const { return state_->relocations(); }
+void Module::note_read(size_t size) const { state_->file().note_read(size); }
+void Module::for_each_relocation(const std::function<void(const Relocation&)>& visit) const {
+  symbols::for_each_relocation(state_->file(), visit);
+}
 std::span<const CodeUnit> Module::code_units() const { return state_->code_units(); }
 std::span<const FileAddress> Module::landing_pads() const { return state_->landing_pads(); }
 

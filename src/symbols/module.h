@@ -12,6 +12,7 @@
 #include "base/bytes.h"
 #include "base/descriptor.h"
 #include "error/result.h"
+#include <functional>
 
 namespace weft::symbols {
 
@@ -123,7 +124,12 @@ class Module {
   [[nodiscard]] const Section* find_section(std::string_view name) const;
   // From `address` to the end of its segment's bytes; empty if the file has none there.
   [[nodiscard]] ByteView bytes_at(FileAddress address) const;
+  // Whoever reads much of the file says so as it goes, and then only the last part stays in weft's memory.
+  // Views remain valid.
+  void note_read(size_t size) const;
   [[nodiscard]] std::span<const Relocation> relocations() const;  // the dynamic ones, by address
+  // The same in the file's order, without keeping them.
+  void for_each_relocation(const std::function<void(const Relocation&)>& visit) const;
 
   // A defined function or object, by its name in the symbol table, without a version.
   [[nodiscard]] std::optional<FileAddress> find_symbol(std::string_view name) const;

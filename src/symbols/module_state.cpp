@@ -47,9 +47,10 @@ std::optional<FrameRules> Module::State::call_frame_at(FileAddress address) cons
 const std::vector<Relocation>& Module::State::thread_local_relocations() const {
   return thread_local_relocations_.get([&] {
     std::vector<Relocation> found;
-    std::ranges::copy_if(relocations(), std::back_inserter(found), [](const Relocation& relocation) {
-      return relocation.type == R_X86_64_TPOFF64 || relocation.type == R_X86_64_DTPMOD64 ||
-             relocation.type == R_X86_64_TLSDESC;
+    symbols::for_each_relocation(*file_, [&](const Relocation& relocation) {
+      if (relocation.type == R_X86_64_TPOFF64 || relocation.type == R_X86_64_DTPMOD64 ||
+          relocation.type == R_X86_64_TLSDESC)
+        found.push_back(relocation);
     });
     return found;
   });
@@ -58,9 +59,9 @@ const std::vector<Relocation>& Module::State::thread_local_relocations() const {
 std::optional<FileAddress> Module::State::got_slot_of(std::string_view symbol) const {
   const auto& slots = got_slots_.get([&] {
     std::unordered_map<std::string_view, FileAddress> found;
-    for (const Relocation& relocation : relocations()) {
+    symbols::for_each_relocation(*file_, [&](const Relocation& relocation) {
       if (relocation.type == R_X86_64_GLOB_DAT) found.emplace(relocation.symbol, relocation.address);
-    }
+    });
     return found;
   });
   const auto slot = slots.find(symbol);

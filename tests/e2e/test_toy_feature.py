@@ -44,9 +44,9 @@ def test_text_and_json(recording: Recorded) -> None:
     rows = rows_of(recording)
     assert len({row["tid"] for row in rows}) == 3 and asleep(rows, "time_ns") > 200_000_000
     text = run([TOY, "report", recording.path]).stdout
-    assert text.split()[:4] == ["THREAD", "LOOKS", "TIME", "STATE"]
-    shown = re.findall(r"^ +(\d+) +(\d+) +\S+\n +#0 +(\w)", text, re.MULTILINE)
-    assert shown == [(str(row["tid"]), str(row["looks"]), row["frames"][0]) for row in rows]
+    assert text.split()[:4] == ["LOOKS", "TIME", "STATE", "THREAD"]
+    shown = re.findall(r"^ +(\d+) +\S+ +(\d+)\n +#0 +(\w)", text, re.MULTILINE)
+    assert shown == [(str(row["looks"]), str(row["tid"]), row["frames"][0]) for row in rows]
 
 
 def test_filters(recording: Recorded) -> None:

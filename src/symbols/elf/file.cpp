@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sys/mman.h>
 
 namespace weft::symbols {
 namespace {
@@ -57,10 +58,18 @@ Result<void> ElfFile::read_header() {
                                        {"bits", gelf_getclass(handle_) == ELFCLASS32 ? 32 : 64},
                                        {"machine", header_.e_machine}});
   }
-  size_t size = 0;
-  const char* start = elf_rawfile(handle_, &size);
-  bytes_ = as_bytes({start, size});
+  mapping_ = WEFT_TRY(Mapping::read_only(file_.get(), static_cast<size_t>(status.st_size)));
+  bytes_ = mapping_.bytes();
   return {};
+}
+
+void ElfFile::note_read(size_t size) const {
+  constexpr size_t kMappedByOneFault = 64 << 10;
+  constexpr size_t kMostResident = 16 << 20;
+  resident_ += std::max(size, kMappedByOneFault);
+  if (std::min(resident_, bytes_.size()) <= kMostResident) return;
+  madvise(mapping_.bytes().data(), bytes_.size(), MADV_DONTNEED);
+  resident_ = 0;
 }
 
 void ElfFile::read_segments() {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "symbols/module.h"
+#include "base/mapping.h"
 
 struct Elf;
 
@@ -34,6 +35,8 @@ class ElfFile {
   // Where the descriptor leads, with symbolic links followed.
   [[nodiscard]] std::string real_path() const;
   [[nodiscard]] ByteView bytes() const { return bytes_; }
+  // As Module::note_read.
+  void note_read(size_t size) const;
   [[nodiscard]] const Elf64_Ehdr& header() const { return header_; }
 
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
@@ -65,7 +68,9 @@ class ElfFile {
   Descriptor file_;
   std::string path_;
   Elf* handle_ = nullptr;
+  Mapping mapping_;  // apart from libelf's, which may be a copy and so cannot be dropped
   ByteView bytes_;
+  mutable size_t resident_ = 0;  // at most, of what was noted
   Elf64_Ehdr header_{};
   std::vector<Elf64_Phdr> program_headers_;
   std::vector<Elf64_Shdr> section_headers_;

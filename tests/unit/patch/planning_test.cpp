@@ -177,8 +177,10 @@ TEST(ModuleCode, FindsCallsSystemCallsAndIfuncCandidates) {
   ModuleCode& code = *cases().code;
   EXPECT_EQ(code.call_before(cases()["calls"] + 6), cases()["calls"] + 1);
   EXPECT_EQ(code.call_before(cases()["calls"] + 1), std::nullopt);
-  EXPECT_EQ(code.after_system_calls(110), std::vector{cases()["system_call"] + 9});
-  EXPECT_TRUE(code.after_system_calls(5).empty());
+  const std::vector<SystemCallSite> found = code.find_system_calls(std::array<uint32_t, 2>{5, 110});
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0].instruction.end, cases()["system_call"] + 9);
+  EXPECT_EQ(found[0].number, 110);
   EXPECT_EQ(code.ifunc_candidates(cases()["resolver"]),
             (std::vector{cases()["tiny_first"], cases()["roomy"]}));
 }
