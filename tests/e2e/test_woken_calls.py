@@ -256,8 +256,9 @@ def test_what_ends_a_call_untraced_still_does(disturb: Callable[[Calls], None], 
         in_time = time.monotonic() < calls.started + TIME_OUT
         time.sleep(0.3)
         # How much TCP has taken by then is chance, and so is whether a woken thread ends before the finish.
+        # Some kernels leave the EINTR or ERESTARTSYS of a recvmmsg that has messages on its socket.
         return {
-            name: re.sub(r"^\w+ ", "", re.sub(r"\d{5,6}\b", "part", outcome))
+            name: re.sub(r"^\w+ | error=(0|4|512)\b", "", re.sub(r"\d{5,6}\b", "part", outcome))
             for name, outcome in calls.finish().items()
             if in_time or not outcome.startswith("timed")
         }
