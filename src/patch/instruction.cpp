@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "patch/operands.h"
+#include "patch/shape_cache.h"
 
 namespace weft::patch {
 namespace {
@@ -95,37 +96,70 @@ bool may_change_rsp(const ZydisDecodedInstruction& decoded) {
                                          (modrm.mod == 3 && modrm.rm == 4 && decoded.raw.rex.B == 0));
 }
 
-void find_reference(const ZydisDecodedInstruction& decoded, Instruction& instruction) {
+InstructionShape shape_of(const ZydisDecodedInstruction& decoded, ByteView bytes) {
   const auto& raw = decoded.raw;
+  InstructionShape shape{
+      .length = decoded.length, .kind = kind_of(decoded, bytes), .may_change_rsp = may_change_rsp(decoded)};
+  const auto refer = [&](Reference reference, const auto& number) {
+    shape.reference = reference;
+    shape.number_offset = number.offset;
+    shape.number_size = number.size / 8;
+  };
   if (raw.imm[0].is_relative != 0) {
-    instruction.reference = Reference::branch;
-    instruction.target = instruction.end() + raw.imm[0].value.u;
+    refer(Reference::branch, raw.imm[0]);
   } else if (is_rip_relative(decoded)) {
-    instruction.reference = decoded.mnemonic == ZYDIS_MNEMONIC_LEA ? Reference::address : Reference::memory;
-    instruction.target = instruction.end() + static_cast<uint64_t>(raw.disp.value);
+    refer(decoded.mnemonic == ZYDIS_MNEMONIC_LEA ? Reference::address : Reference::memory, raw.disp);
   } else if (raw.modrm.mod == 0 && raw.modrm.rm == 4 && raw.sib.base == 5 && raw.sib.scale == 3) {
-    instruction.reference = Reference::absolute;
-    instruction.target = FileAddress(static_cast<uint64_t>(raw.disp.value));
+    refer(Reference::absolute, raw.disp);
   } else if (decoded.mnemonic == ZYDIS_MNEMONIC_MOV && raw.imm[0].size >= 32) {
-    instruction.reference = Reference::absolute;
-    instruction.target = FileAddress(raw.imm[0].value.u);
+    refer(Reference::absolute, raw.imm[0]);
+    shape.number_is_signed = raw.imm[0].is_signed != 0;
   }
+  return shape;
+}
+
+// 0 if later bytes bear on the shape: 3DNow! ends in its opcode, and a call through rsp is judged by its
+// displacement.
+size_t head_size(const ZydisDecodedInstruction& decoded) {
+  const auto& raw = decoded.raw;
+  const bool has_sib = (decoded.attributes & ZYDIS_ATTRIB_HAS_SIB) != 0;
+  if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
+      (decoded.mnemonic == ZYDIS_MNEMONIC_CALL && has_sib))
+    return 0;
+  if (raw.disp.size != 0) return raw.disp.offset;
+  return raw.imm[0].size != 0 ? raw.imm[0].offset : decoded.length;
+}
+
+Instruction instruction_of(const InstructionShape& shape, ByteView bytes, FileAddress address) {
+  Instruction instruction{.address = address,
+                          .length = shape.length,
+                          .kind = shape.kind,
+                          .reference = shape.reference,
+                          .may_change_rsp = shape.may_change_rsp};
+  if (shape.number_size == 0) return instruction;
+  uint64_t number = 0;
+  for (size_t index = shape.number_size; index-- > 0;)
+    number = number << 8U | bytes[shape.number_offset + index];
+  const unsigned unused_bits = 64 - 8U * shape.number_size;
+  if (shape.number_is_signed)
+    number = static_cast<uint64_t>(static_cast<int64_t>(number << unused_bits) >> unused_bits);
+  instruction.target = (shape.reference == Reference::absolute ? FileAddress() : instruction.end()) + number;
+  return instruction;
 }
 
 }  // namespace
 
 std::optional<Instruction> decode_instruction(ByteView bytes, FileAddress address) {
+  thread_local ShapeCache cache;
+  if (const InstructionShape* known = cache.find(bytes))
+    return known->length <= bytes.size() ? std::optional(instruction_of(*known, bytes, address))
+                                         : std::nullopt;
   ZydisDecodedInstruction decoded;
-  if (!ZYAN_SUCCESS(
-          ZydisDecoderDecodeInstruction(&decoder(), nullptr, bytes.data(), bytes.size(), &decoded))) {
+  if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder(), nullptr, bytes.data(), bytes.size(), &decoded)))
     return std::nullopt;
-  }
-  Instruction instruction{.address = address,
-                          .length = decoded.length,
-                          .kind = kind_of(decoded, bytes),
-                          .may_change_rsp = may_change_rsp(decoded)};
-  find_reference(decoded, instruction);
-  return instruction;
+  const InstructionShape shape = shape_of(decoded, bytes);
+  if (const size_t size = head_size(decoded)) cache.add(bytes.first(size), shape);
+  return instruction_of(shape, bytes, address);
 }
 
 uint8_t condition_code(ByteView conditional_jump) {

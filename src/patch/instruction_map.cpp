@@ -1,11 +1,11 @@
 #include "patch/instruction_map.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "patch/jump_tables.h"
 #include "patch/operands.h"
 #include "patch/sweep.h"
-#include <cstring>
 
 namespace weft::patch {
 namespace {
@@ -30,6 +30,8 @@ bool has_unexplained_code(const InstructionMap& code, const CodeStretch& stretch
 }
 
 bool has_constant_at(const CodeStretch& stretch, const Instruction& instruction, FileAddress place) {
+  constexpr uint64_t kShortestConstant = 4;
+  if (place == instruction.address || place + kShortestConstant > instruction.end()) return false;
   const Operands operands(stretch.bytes_of(instruction));
   const auto& raw = operands.instruction().raw;
   const uint64_t offset = place - instruction.address;
@@ -52,16 +54,32 @@ size_t first_part_of_gap(std::string_view gap) {
   constexpr size_t kShortestPart = 512;
   constexpr std::string_view kPadding = "\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc";
   const std::string_view rest = gap.substr(kShortestPart);
-  const auto* padding = static_cast<const char*>(memmem(rest.data(), rest.size(), kPadding.data(), kPadding.size()));
+  const auto* padding =
+      static_cast<const char*>(memmem(rest.data(), rest.size(), kPadding.data(), kPadding.size()));
   if (padding == nullptr) return gap.size();
-  return std::min(gap.find_first_not_of(kPadding.front(), static_cast<size_t>(padding - gap.data())), gap.size());
+  return std::min(gap.find_first_not_of(kPadding.front(), static_cast<size_t>(padding - gap.data())),
+                  gap.size());
 }
 
 }  // namespace
 
+// It starts from a guess, since a binary search of cold memory misses the cache at each step.
 size_t CodeStretch::index_of(FileAddress address) const {
-  const auto after = std::ranges::upper_bound(instructions, address, {}, &Instruction::address);
-  return static_cast<size_t>(after - instructions.begin()) - 1;
+  if (address <= range.begin) return address == range.begin ? 0 : SIZE_MAX;
+  const size_t count = instructions.size();
+  size_t low = std::min(count - 1,
+                        static_cast<size_t>(static_cast<double>(address - range.begin) /
+                                            static_cast<double>(range.size()) * static_cast<double>(count)));
+  size_t high = low + 1;
+  for (size_t step = 2; instructions[low].address > address; step *= 2)
+    high = std::exchange(low, low - std::min(low, step));
+  for (size_t step = 2; high < count && instructions[high].address <= address; step *= 2)
+    low = std::exchange(high, std::min(count, high + step));
+  const auto near = std::span(instructions).subspan(low, high - low);
+  return low +
+         static_cast<size_t>(std::ranges::upper_bound(near, address, {}, &Instruction::address) -
+                             near.begin()) -
+         1;
 }
 
 std::span<const Branch> CodeStretch::branches_to(FileAddress address) const {
@@ -73,7 +91,10 @@ InstructionMap::InstructionMap(const symbols::Module& module, std::span<const Fi
     : module_(module),
       areas_(areas_of(module)),
       facts_(areas_.empty() ? 0 : areas_.back().offset + areas_.back().bytes.size()) {
-  for (const Area& area : areas_) cut_stretches(area);
+  for (const Area& area : areas_) {
+    if (area.bytes.size() > largest_.bytes.size()) largest_ = area;
+    cut_stretches(area);
+  }
   scan(system_calls);
 }
 
@@ -94,11 +115,12 @@ std::vector<InstructionMap::Area> InstructionMap::areas_of(const symbols::Module
     const ByteView held = module.bytes_at(range.begin);
     const size_t size = std::min<size_t>(held.size(), range.size() + slack_after(module, range.end, ranges));
     const bool overlaps = !areas.empty() && range.begin < areas.back().range.end;
-    if (size == 0 || overlaps || range.begin.value > kHighestAddress || offset + size > CodeFacts::kMostCode) continue;
+    if (size == 0 || overlaps || range.begin.value > kHighestAddress || offset + size > CodeFacts::kMostCode)
+      continue;
     areas.push_back({{range.begin, range.begin + size},
-                      held.first(size),
-                      offset,
-                      std::min(range.end, range.begin + size)});
+                     held.first(size),
+                     offset,
+                     std::min(range.end, range.begin + size)});
     offset += size;
   }
   return areas;
@@ -133,18 +155,11 @@ void InstructionMap::cut_stretches(const Area& area) {
   }
 }
 
-std::optional<size_t> InstructionMap::offset_of(FileAddress address) const {
-  // Written out, because it runs for every branch of the module.
-  const Area* area = areas_.data();
-  size_t count = areas_.size();
-  if (count == 0) return std::nullopt;
-  while (count > 1) {
-    const size_t half = count / 2;
-    if (area[half].range.begin.value <= address.value) area += half;
-    count -= half;
-  }
-  if (address.value < area->range.begin.value || address.value >= area->range.end.value) return std::nullopt;
-  return area->offset + (address.value - area->range.begin.value);
+std::optional<size_t> InstructionMap::offset_in_any_area(FileAddress address) const {
+  const auto area =
+      std::ranges::upper_bound(areas_, address, {}, [](const Area& each) { return each.range.end; });
+  if (area == areas_.end() || !area->range.contains(address)) return std::nullopt;
+  return area->offset + (address - area->range.begin);
 }
 
 FileAddress InstructionMap::address_of(size_t offset) const {
@@ -201,15 +216,21 @@ bool InstructionMap::is_split(const Instruction& instruction) const {
 }
 
 CodeStretch* InstructionMap::stretch_at(FileAddress address) {
+  if (last_found_ != nullptr && last_found_->range.contains(address)) return last_found_;
   const auto found = std::ranges::upper_bound(stretches_, address, {},
                                               [](const CodeStretch& each) { return each.range.end; });
-  return found != stretches_.end() && found->range.contains(address) ? &*found : nullptr;
+  if (found == stretches_.end() || !found->range.contains(address)) return nullptr;
+  return last_found_ = &*found;
 }
 
 std::span<CodeStretch> InstructionMap::stretches_around(FileRange range, uint64_t distance) {
   const FileAddress low = range.begin - std::min(distance, range.begin.value);
-  const auto first =
-      std::ranges::upper_bound(stretches_, low, {}, [](const CodeStretch& each) { return each.range.end; });
+  const CodeStretch* inside = stretch_at(range.begin);
+  auto first = inside != nullptr ? stretches_.begin() + (inside - stretches_.data())
+                                 : std::ranges::upper_bound(stretches_, low, {}, [](const CodeStretch& each) {
+                                     return each.range.end;
+                                   });
+  while (first != stretches_.begin() && first[-1].range.end > low) --first;
   auto last = first;
   while (last != stretches_.end() && last->range.begin < range.end + distance) ++last;
   return {first, last};
@@ -308,7 +329,8 @@ void InstructionMap::check_suspects(const CodeStretch& stretch) {
        facts_.suspects_into(begin - std::min(begin, kLongestImmediate), begin + stretch.bytes.size())) {
     const bool is_start_or_call = suspect.target == begin || suspect.kind == Suspect::Kind::call;
     const bool is_known = is_start_or_call && (facts_.marks(suspect.target) & kEntered) != 0;
-    if (!is_known && (suspect.target >= begin || suspect.kind == Suspect::Kind::operand)) check_suspect(suspect);
+    if (!is_known && (suspect.target >= begin || suspect.kind == Suspect::Kind::operand))
+      check_suspect(suspect);
   }
 }
 
@@ -318,7 +340,7 @@ void InstructionMap::check_suspect(const Suspect& suspect) {
   const Instruction& holder = home.holding(source);
   if (holder.kind == Kind::data)
     return facts_.mark(suspect.target, suspect.kind == Suspect::Kind::operand ? kRead : kReferenced);
-  if (suspect.kind != Suspect::Kind::address) return;
+  if (suspect.kind != Suspect::Kind::address || (facts_.marks(suspect.target) & kReferenced) != 0) return;
   // A table in a gap, or in the function that it serves, may have been taken for instructions.
   const bool may_be_table = source >= home.unit_end || home.range.contains(address_of(suspect.target));
   if (may_be_table || has_constant_at(home, holder, source)) facts_.mark(suspect.target, kReferenced);

@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
+#include "patch/code_facts.h"
 #include "patch/instruction.h"
 #include "symbols/module.h"
-#include "patch/code_facts.h"
 
 namespace weft::patch {
 
@@ -94,7 +94,11 @@ class InstructionMap {
 
   static std::vector<Area> areas_of(const symbols::Module& module);
   void cut_stretches(const Area& area);
-  [[nodiscard]] std::optional<size_t> offset_of(FileAddress address) const;
+  [[nodiscard]] std::optional<size_t> offset_of(FileAddress address) const {
+    const uint64_t offset = address - largest_.range.begin;
+    return offset < largest_.bytes.size() ? largest_.offset + offset : offset_in_any_area(address);
+  }
+  [[nodiscard]] std::optional<size_t> offset_in_any_area(FileAddress address) const;
   [[nodiscard]] FileAddress address_of(size_t offset) const;
   CodeStretch* stretch_at(FileAddress address);
   std::span<CodeStretch> stretches_around(FileRange range, uint64_t distance);
@@ -119,11 +123,13 @@ class InstructionMap {
   void follow_table_past_its_end(const RelativeTable& table);
   void note_way_in(FileAddress target);
   void note_code_pointer(FileAddress place, FileAddress target);
-  void note_rseq_descriptor(FileAddress descriptor);
+  void note_rseq_descriptor(FileAddress descriptor, FileAddress start);
 
   const symbols::Module& module_;
   std::vector<Area> areas_;
+  Area largest_;
   std::vector<CodeStretch> stretches_;
+  CodeStretch* last_found_ = nullptr;
   CodeFacts facts_;
   std::vector<FileAddress> taken_addresses_;
   std::vector<RelativeTable> tables_;

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "patch/byte_search.h"
 #include "patch/instruction_map.h"
 #include "patch/jump_tables.h"
-#include "patch/byte_search.h"
+#include "symbols/sorted.h"
 
 namespace weft::patch {
 namespace {
@@ -81,8 +82,7 @@ void InstructionMap::scan(std::span<const FileAddress> system_calls) {
   for (const FileAddress pad : module_.landing_pads()) note_way_in(pad);
   for (const Area& area : areas_) scan_distances(area);
   scan_signal_returns(system_calls);
-  std::ranges::sort(taken_addresses_);
-  taken_addresses_.erase(std::ranges::unique(taken_addresses_).begin(), taken_addresses_.end());
+  symbols::sort_and_deduplicate(taken_addresses_);
   scan_exported_symbols();
   scan_relocations();
   if (!module_.is_position_independent()) scan_absolute_addresses();
@@ -91,15 +91,22 @@ void InstructionMap::scan(std::span<const FileAddress> system_calls) {
 
 void InstructionMap::scan_distances(const Area& area) {
   const uint8_t* bytes = area.bytes.data();
+  const uint64_t low = areas_.front().range.begin.value;
+  const uint64_t span = areas_.back().range.end.value - low;
+  std::vector<FileAddress> recent(std::min<size_t>(area.bytes.size() / 64, 65'520) | 1U,
+                                  FileAddress(UINT64_MAX));
   const ByteView leads = area.bytes.first(std::max<size_t>(area.bytes.size(), 4) - 4);
   for_each_pair_where(module_, leads, leads_to_distance, [&](size_t at) {
-    const FileAddress target = area.range.begin + at + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
+    const FileAddress target =
+        area.range.begin + at + 5 + static_cast<uint64_t>(int64_t{load<int32_t>(bytes + at + 1)});
     const bool is_operand = bytes[at] < 0x40;
     if (is_operand && at > 1 && bytes[at - 1] == 0x8d && (bytes[at - 2] & 0xf8U) == 0x48) {
+      // Most are taken again and again.
+      if (std::exchange(recent[target.value % recent.size()], target) == target) return;
       taken_addresses_.push_back(target);
       return mark(target, kReferenced);
     }
-    const std::optional<size_t> offset = area.range.contains(target) ? area.offset + (target - area.range.begin) : offset_of(target);
+    const std::optional<size_t> offset = target.value - low < span ? offset_of(target) : std::nullopt;
     const Suspect::Kind branch = bytes[at] == 0xe8 ? Suspect::Kind::call : Suspect::Kind::jump;
     if (offset) facts_.add({area.offset + at, *offset, is_operand ? Suspect::Kind::operand : branch});
   });
@@ -155,7 +162,8 @@ void InstructionMap::scan_absolute_addresses() {
         mark(target, kReferenced);
       } else {
         mark(target, kGuessed);
-        if (const auto offset = offset_of(target)) facts_.add({*offset_of(place), *offset, Suspect::Kind::address});
+        if (const auto offset = offset_of(target))
+          facts_.add({*offset_of(place), *offset, Suspect::Kind::address});
       }
     });
   }
@@ -169,17 +177,16 @@ void InstructionMap::note_code_pointer(FileAddress place, FileAddress target) {
   if (!is_code(target)) return;
   note_way_in(target);
   if (place.value % sizeof(RseqDescriptor) == offsetof(RseqDescriptor, start)) {
-    note_rseq_descriptor(place - offsetof(RseqDescriptor, start));
+    note_rseq_descriptor(place - offsetof(RseqDescriptor, start), target);
   }
 }
 
-void InstructionMap::note_rseq_descriptor(FileAddress descriptor) {
+void InstructionMap::note_rseq_descriptor(FileAddress descriptor, FileAddress start) {
   const auto fields = read_at<RseqDescriptor>(module_.bytes_at(descriptor), 0);
   if (!fields || fields->version != 0 || fields->flags > kRseqFlags) return;
   if (fields->length == 0 || fields->length > kLongestRseqSection) return;
-  const auto start = pointer_at(descriptor + offsetof(RseqDescriptor, start));
   const auto abort = pointer_at(descriptor + offsetof(RseqDescriptor, abort));
-  if (!start || !abort || !is_code(*abort)) return;
+  if (!abort || !is_code(*abort)) return;
 
   const symbols::Section* section = module_.find_section("__rseq_cs");
   const auto starts_unit = [&](FileAddress address) {
@@ -188,10 +195,10 @@ void InstructionMap::note_rseq_descriptor(FileAddress descriptor) {
   };
   const bool certain = (section != nullptr && section->range.contains(descriptor)) ||
                        read_at<uint32_t>(module_.bytes_at(*abort - 4), 0) == kUsualRseqSignature;
-  if (!certain && (starts_unit(*start) || starts_unit(*abort))) return;
+  if (!certain && (starts_unit(start) || starts_unit(*abort))) return;
   // The store that arms the section comes just before it, and the kernel disarms a thread that it finds
   // anywhere else, such as in a detour between the two.
-  mark({*start - 1, *start + fields->length}, kRseq);
+  mark({start - 1, start + fields->length}, kRseq);
   mark({*abort - 4, *abort}, kRseq);
 }
 

@@ -83,13 +83,15 @@ class Planning {
       placement_.detours.erase(id);
       update_.removed.push_back(id);
     }
+    update_.added.reserve(grouping.groups.size());
+    update_.outcomes.reserve(update_.outcomes.size() + stale_.size());
     const DetourContext context{code_, placement_, bias_, make_body, options_.code_address, update_.code};
     for (std::vector<Piece>& group : grouping.groups) {
       const RuntimeAddress begin = options_.code_address + update_.code.size();
       update_.added.push_back(WEFT_TRY(build_detour(context, group)));
       update_.added.back().code = {begin, options_.code_address + update_.code.size()};
       update_.added.back().id = record(group);
-      for (const Piece& piece : group) report(piece);
+      for (const Piece& piece : std::exchange(group, {})) report(piece);
     }
     return std::move(update_);
   }
@@ -243,7 +245,7 @@ class Planning {
     std::vector<FileAddress> begins;
     for (Piece& piece : group) {
       piece.detour = id;
-      placement_.put(piece);
+      placement_.assign(piece);
       begins.push_back(piece.range.begin);
     }
     placement_.detours.set(id, std::move(begins));

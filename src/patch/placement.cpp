@@ -49,6 +49,8 @@ void Placement::put(const Piece& piece) {
   if (piece.island) islands_.set(*piece.island, {*piece.island, *piece.island + kJumpSize});
 }
 
+void Placement::assign(const Piece& piece) { pieces_.set(piece.range.begin, piece); }
+
 void Placement::remove(FileAddress begin) {
   const Piece* piece = pieces_.find(begin);
   if (piece != nullptr && piece->island) islands_.erase(*piece->island);

@@ -70,6 +70,8 @@ class Placement {
 
   // Replaces all pieces that it overlaps.
   void put(const Piece& piece);
+  // For one that is there, with the same range and island.
+  void assign(const Piece& piece);
   void remove(FileAddress begin);
 
   [[nodiscard]] Checkpoint checkpoint() const {

@@ -25,6 +25,13 @@ std::optional<int64_t> bytes_pushed(const Operands& operands) {
   return std::nullopt;
 }
 
+// Most changes of rsp are these, which need no decoder: 8 for the push of a register, and -8 for its pop.
+std::optional<int64_t> bytes_pushed_plainly(ByteView instruction) {
+  const bool is_plain = instruction.size() == 1 || (instruction.size() == 2 && instruction[0] == 0x41);
+  if (!is_plain || (instruction.back() & 0xf0U) != 0x50) return std::nullopt;
+  return instruction.back() < 0x58 ? 8 : -8;
+}
+
 bool saves_rsp_in(const CodeStretch& stretch, Register reg) {
   return std::ranges::any_of(stretch.instructions, [&](const Instruction& instruction) {
     if (!instruction.may_change_rsp) return false;
@@ -43,10 +50,15 @@ StackDepth StackDepth::at_entry() {
 }
 
 void StackDepth::apply(ByteView instruction) {
-  const Operands operands(instruction);
-  if (!operands.writes(Register::rsp)) return;
-  const auto pushed = bytes_pushed(operands);
-  just_pushed_ = operands.mnemonic() == ZYDIS_MNEMONIC_PUSH;
+  std::optional<int64_t> pushed = bytes_pushed_plainly(instruction);
+  if (pushed) {
+    just_pushed_ = *pushed > 0;
+  } else {
+    const Operands operands(instruction);
+    if (!operands.writes(Register::rsp)) return;
+    pushed = bytes_pushed(operands);
+    just_pushed_ = operands.mnemonic() == ZYDIS_MNEMONIC_PUSH;
+  }
   // A loop that probes a large frame runs its `sub` more than once.
   const bool is_countable = bytes_ && pushed && *pushed < static_cast<int64_t>(kPageSize);
   bytes_ = is_countable ? std::optional(*bytes_ + *pushed) : std::nullopt;
@@ -54,6 +66,7 @@ void StackDepth::apply(ByteView instruction) {
 
 bool switches_stacks(const symbols::Module& module, const CodeStretch& stretch,
                      const Instruction& instruction) {
+  if (bytes_pushed_plainly(stretch.bytes_of(instruction))) return false;
   const Operands operands(stretch.bytes_of(instruction));
   if (operands.mnemonic() == ZYDIS_MNEMONIC_XCHG) return operands.writes(Register::rsp);
   if (operands.mnemonic() != ZYDIS_MNEMONIC_MOV || operands.register_at(0) != Register::rsp) return false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -13,7 +13,7 @@ class UndoableMap {
  public:
   struct Change {
     Key key;
-    std::optional<Value> before;
+    std::shared_ptr<const Value> before;  // null for most
   };
 
   [[nodiscard]] const std::map<Key, Value>& all() const { return map_; }
@@ -24,24 +24,25 @@ class UndoableMap {
 
   void set(Key key, Value value) {
     const auto [place, is_new] = map_.try_emplace(key);
-    changes_.push_back({key, is_new ? std::nullopt : std::optional(std::move(place->second))});
+    changes_.push_back({key, is_new ? nullptr : std::make_shared<Value>(std::move(place->second))});
     place->second = std::move(value);
   }
 
   void erase(Key key) {
-    if (auto node = map_.extract(key)) changes_.push_back({key, std::move(node.mapped())});
+    if (auto node = map_.extract(key))
+      changes_.push_back({key, std::make_shared<Value>(std::move(node.mapped()))});
   }
 
   // Since the last keep(), oldest first.
   [[nodiscard]] std::span<const Change> changes() const { return changes_; }
-  void keep() { changes_ = {}; }
+  void keep() { changes_ = std::vector<Change>(); }
 
   // Leaves only the first `count` changes.
   void undo_to(size_t count) {
     for (; changes_.size() > count; changes_.pop_back()) {
       Change& change = changes_.back();
       if (change.before) {
-        map_.insert_or_assign(change.key, std::move(*change.before));
+        map_.insert_or_assign(change.key, *change.before);
       } else {
         map_.erase(change.key);
       }

@@ -73,6 +73,12 @@ trace::Site ProbedImage::describe(const symbols::CodeSite& site) const {
           .doubt = site.doubt};
 }
 
+trace::Site ProbedImage::Owner::site_at(FileAddress address) const {
+  trace::Site site = *description;
+  site.address = address;
+  return site;
+}
+
 ProbedImage::SiteRecord& ProbedImage::change(SiteKey key) {
   changed_.insert(key);
   dropped_.erase(key);
@@ -93,8 +99,8 @@ std::shared_ptr<codegen::CallFrame> ProbedImage::add_frame(Binding& binding, Fil
   const auto pairing = std::make_shared<Pairing>(Pairing{{{entry, Arrival::call}}, frame});
   SiteRecord& opening = change(pairing->sites.front());
   opening.work.opens.push_back(frame);
-  opening.owners.push_back({binding.probe, describe(*binding.site), !binding.runs_at_unwind, pairing});
-  opening.owners.back().site.address = entry;
+  const auto description = std::make_shared<trace::Site>(describe(*binding.site));
+  opening.owners.push_back({binding.probe, !binding.runs_at_unwind, description, pairing});
   if (exits == nullptr) return frame;
 
   for (const patch::FunctionExit& exit : *exits) {
@@ -102,8 +108,7 @@ std::shared_ptr<codegen::CallFrame> ProbedImage::add_frame(Binding& binding, Fil
     if (!record.work.exit) record.work.exit = exit.exit;
     record.work.closes.push_back(frame);
     record.owners.push_back(
-        {binding.probe, describe(*binding.site), !frame->on_return || frame->runs_at_unwind, pairing});
-    record.owners.back().site.address = exit.address;
+        {binding.probe, !frame->on_return || frame->runs_at_unwind, description, pairing});
   }
   return frame;
 }
@@ -117,7 +122,7 @@ void ProbedImage::add_probe(Binding binding) {
   SiteRecord& record = change({binding.site->address, binding.arrival});
   record.work.probes.push_back(
       {share(std::move(binding.compiled.program)), binding.frame, binding.site->condition_code});
-  record.owners.push_back({binding.probe, describe(*binding.site)});
+  record.owners.push_back({binding.probe, false, std::make_shared<trace::Site>(describe(*binding.site))});
   if (const std::optional<FileAddress> semaphore = binding.site->usdt_semaphore) {
     if (!semaphore_users_.contains(*semaphore)) new_semaphores_.insert(*semaphore);
     semaphore_users_[*semaphore].insert(binding.probe);
@@ -173,13 +178,13 @@ Result<void> ProbedImage::add_built_in(uint32_t probe, const symbols::CodeSite& 
   const auto pairing = std::make_shared<Pairing>(Pairing{{{function.address, Arrival::call}}, nullptr, work});
   SiteRecord& entry = change(pairing->sites.front());
   if (!entry.work.built_in.entry) entry.work.built_in.entry = work.on_entry;
-  entry.owners.push_back({probe, describe(function), false, pairing});
+  const auto description = std::make_shared<trace::Site>(describe(function));
+  entry.owners.push_back({probe, false, description, pairing});
   for (patch::FunctionExit& exit : exits) {
     SiteRecord& record = change(pairing->sites.emplace_back(SiteKey{exit.address, Arrival::any}));
     if (!record.work.exit) record.work.exit = std::move(exit.exit);
     if (!record.work.built_in.exit) record.work.built_in.exit = work.on_exit;
-    record.owners.push_back({probe, describe(function), true, pairing});
-    record.owners.back().site.address = exit.address;
+    record.owners.push_back({probe, true, description, pairing});
   }
   return {};
 }
@@ -259,7 +264,8 @@ Result<ProbedImage::Draft> ProbedImage::draft(const CodeSpace::Room& room, const
   const std::vector<SiteKey> changed(changed_.begin(), changed_.end());
   const std::vector<SiteKey> dropped(dropped_.begin(), dropped_.end());
   draft.update = WEFT_TRY(patcher_.plan(changed, dropped, make_body, options));
-  append(draft.code, draft.update.code);
+  draft.update.code.insert(draft.update.code.begin(), draft.code.begin(), draft.code.end());
+  draft.code = std::move(draft.update.code);
   return draft;
 }
 
@@ -302,7 +308,12 @@ void ProbedImage::add_to_plan(Draft made, RuntimeRange taken, layout::Plan& plan
 
   std::ranges::move(made.handlers, std::back_inserter(plan.subroutines));
   std::ranges::move(made.update.removed, std::back_inserter(plan.removed));
-  std::ranges::move(made.update.added, std::back_inserter(plan.added));
+  if (plan.added.empty()) {
+    plan.added = std::move(made.update.added);
+  } else {
+    plan.added.insert(plan.added.end(), std::make_move_iterator(made.update.added.begin()),
+                      std::make_move_iterator(made.update.added.end()));
+  }
   for (const FileAddress semaphore : new_semaphores_)
     plan.semaphores.push_back(loaded_->image.bias.to_runtime(semaphore));
   for (const FileAddress semaphore : lowered_semaphores_)
@@ -317,7 +328,7 @@ void ProbedImage::report(Coverage& coverage) const {
   for (const patch::SiteOutcome& outcome : outcomes_) {
     for (const Owner& owner : sites_.at(outcome.site).owners) {
       if (!owner.is_auxiliary || *outcome.method == trace::Method::trap) {
-        trace::Site site = owner.site;
+        trace::Site site = owner.site_at(outcome.site.address);
         site.method = *outcome.method;
         coverage.cover(owner.probe, site);
       }
@@ -357,7 +368,8 @@ void ProbedImage::abandon(const Error& reason, Coverage& coverage) {
   for (const SiteKey key : std::exchange(changed_, shrunk_)) {
     const SiteRecord& record = sites_.at(key);
     if (record.is_installed) continue;
-    for (const Owner& owner : record.owners) coverage.skip_once(owner.probe, owner.site, reason);
+    for (const Owner& owner : record.owners)
+      coverage.skip_once(owner.probe, owner.site_at(key.address), reason);
     sites_.erase(key);
   }
   for (const FileAddress semaphore : new_semaphores_) semaphore_users_.erase(semaphore);

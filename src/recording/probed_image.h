@@ -82,9 +82,11 @@ class ProbedImage {
   };
   struct Owner {
     uint32_t probe = 0;
-    trace::Site site;
     bool is_auxiliary = false;  // it only serves another site, and is listed only if it is slow or missing
+    std::shared_ptr<const trace::Site> description;  // but for its address; a function's exits share one
     std::shared_ptr<const Pairing> pairing;
+
+    [[nodiscard]] trace::Site site_at(FileAddress address) const;
   };
   struct Skip {
     uint32_t probe = 0;

@@ -34,7 +34,7 @@ void ProbedImage::withdraw_site(patch::SiteKey key, const Error& reason) {
     if (owner.pairing) {
       withdraw_pairing(owner.pairing, key, reason);
     } else {
-      skips_.push_back({owner.probe, owner.site, reason});
+      skips_.push_back({owner.probe, owner.site_at(key.address), reason});
     }
   }
   if (const char* what = what_is_watched(record.work, record.hook)) {
@@ -62,7 +62,8 @@ void ProbedImage::withdraw_pairing(const std::shared_ptr<const Pairing>& pairing
     for (const Owner& owner : found->second.owners) {
       const bool is_listed =
           !owner.is_auxiliary || (only_keeps_values && key.arrival == patch::Arrival::call);
-      if (owner.pairing == pairing && is_listed) skips_.push_back({owner.probe, owner.site, reason});
+      if (owner.pairing == pairing && is_listed)
+        skips_.push_back({owner.probe, owner.site_at(key.address), reason});
     }
     leave_pairing(key, *pairing);
   }

@@ -51,6 +51,7 @@ class Variants {
       if (entries_.count(name) > 1 && passes_call_on(*entry)) repeats.insert(entry);
     }
     std::vector<CodeSite> kept = thunks_with_own_copy();
+    kept.reserve(kept.size() + sites_.size());
     std::set<FileAddress> renamed_thunks;
     for (const CodeSite& thunk : kept) renamed_thunks.insert(thunk.address);
     for (CodeSite& site : sites_) {

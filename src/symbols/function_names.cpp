@@ -53,6 +53,7 @@ constexpr std::array<Suffix, 23> kSuffixes = {
 // Only known words count, since Go's and Rust's own names hold dots.
 std::pair<std::string_view, SymbolRole> split_suffix(std::string_view symbol) {
   SymbolRole role = SymbolRole::function;
+  if (symbol.find('.') == kNone) return {symbol, role};  // far quicker than rfind
   for (size_t dot = symbol.rfind('.'); dot != kNone && dot != 0; dot = symbol.rfind('.')) {
     const std::string_view word = symbol.substr(dot + 1);
     const auto* suffix = std::ranges::find(kSuffixes, word, &Suffix::word);
