@@ -29,12 +29,12 @@ setTimeout(() => console.log("ready"), 100);
 """
 
 
-def _ms_until(child: Child, mark: str) -> float:
+def ms_until(child: Child, mark: str) -> float:
     child.skip_to(mark)
     return (time.monotonic() - child.started) * 1000
 
 
-def _status_field(pid: int, field: str) -> int:
+def status_field(pid: int, field: str) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().partition(f"\n{field}:")[2].split()[0])
 
 
@@ -51,11 +51,11 @@ def weft_first_event(shop: Workshop, _load: Load) -> float:
     with _python(shop) as python:
         probe = f"{_LINE} {{ collect {_VARIABLE} }}"
         with shop.start([str(shop.weft), "trace", "-p", str(python.pid), "-e", probe]) as weft:
-            elapsed = _ms_until(weft, f"{_VARIABLE} = ")
+            elapsed = ms_until(weft, f"{_VARIABLE} = ")
             # At the full rate of events, with the printer's queues full.
             weft.discard_output_for(1.0)
-            keeper = _status_field(python.pid, "TracerPid")
-            shop.side_figures["attach-memory"] = (_status_field(weft.pid, "VmHWM") + _status_field(keeper, "VmHWM")) / 1024
+            keeper = status_field(python.pid, "TracerPid")
+            shop.side_figures["attach-memory"] = (status_field(weft.pid, "VmHWM") + status_field(keeper, "VmHWM")) / 1024
             return elapsed
 
 
@@ -64,7 +64,7 @@ def gdb_first_event(shop: Workshop, _load: Load) -> float:
     with _python(shop) as python:
         script = ["-ex", f"tbreak {_LINE}", "-ex", "continue", "-ex", f"print {_VARIABLE}"]
         with shop.start(["gdb", "-nx", "-batch", "-p", str(python.pid), *script]) as gdb:
-            return _ms_until(gdb, "$1 = ")
+            return ms_until(gdb, "$1 = ")
 
 
 def _crowd(shop: Workshop, load: Load) -> list[str]:
@@ -128,7 +128,7 @@ def memory_of_threads(shop: Workshop, load: Load) -> float:
     with shop.start([*command, *_crowd(shop, load)], stderr=subprocess.DEVNULL) as weft:
         pid = int(weft.read_line())
         time.sleep(0.1)  # for weft to read every ring
-        descriptors = Path(f"/proc/{_status_field(pid, 'TracerPid')}/fd").iterdir()
+        descriptors = Path(f"/proc/{status_field(pid, 'TracerPid')}/fd").iterdir()
         shared = next(path for path in descriptors if "memfd:weft" in os.readlink(path))
         kib = shared.stat().st_blocks / 2
         [totals] = map(json.loads, weft.finish().splitlines())
@@ -139,7 +139,7 @@ def memory_of_threads(shop: Workshop, load: Load) -> float:
 
 def _address_space_kib(shop: Workshop, load: Load, tracer: Sequence[str]) -> int:
     with shop.start([*tracer, *_crowd(shop, load)], stderr=subprocess.DEVNULL) as target:
-        peak = _status_field(int(target.read_line()), "VmPeak")
+        peak = status_field(int(target.read_line()), "VmPeak")
         target.finish()
     return peak
 
@@ -176,7 +176,7 @@ def time_until_ready(arguments: Sequence[str]) -> Tracer:
         with shop.start([_program_of(shop, load.calls)]) as target:
             target.read_line()
             with shop.start([str(shop.weft), *arguments, "--json", "-p", str(target.pid)]) as weft:
-                elapsed = _ms_until(weft, "weft: tracing")
+                elapsed = ms_until(weft, "weft: tracing")
                 target.ask()
                 weft.send_signal(signal.SIGINT)
                 lines = [json.loads(line) for line in weft.finish().splitlines() if line.startswith("{")]

@@ -93,16 +93,16 @@ def show_progress(text: str) -> None:
 
 def print_costs(results: Results) -> None:
     print("Figures are ns a call, unless the row says otherwise.")
-    print(f"{'row':19}{'median':>10}{'least':>10}{'most':>10}{'added':>10}  what")
+    print(f"{'row':22}{'median':>10}{'least':>10}{'most':>10}{'added':>10}  what")
     for name, row in results.rows.items():
         runs, median, added = results.runs[name], results.median(name), results.added(name)
         if median is None:
-            print(f"{name:19}" + (f"skipped: {runs.skipped}" if runs.skipped else f"VOID: {runs.void[-1]}"))
+            print(f"{name:22}" + (f"skipped: {runs.skipped}" if runs.skipped else f"VOID: {runs.void[-1]}"))
             continue
         extra = f"{added:.2f}" if row.baseline and added is not None else ""
         void = f" ({len(runs.void)} more void: {runs.void[-1]})" if runs.void else ""
         figures = "".join(f"{cost:10.2f}" for cost in (median, min(runs.costs), max(runs.costs)))
-        print(f"{name:19}{figures}{extra:>10}  {row.about}{void}")
+        print(f"{name:22}{figures}{extra:>10}  {row.about}{void}")
 
 
 def judge(comparison: Comparison, cost: float, other: float) -> tuple[str, str, bool | None]:
@@ -125,7 +125,7 @@ def judge(comparison: Comparison, cost: float, other: float) -> tuple[str, str, 
 def print_comparisons(results: Results) -> bool:
     """Returns whether every target that could be judged is met."""
     all_met = True
-    print(f"\n{'added cost of':19}{'against':19}{'measured':16}target")
+    print(f"\n{'added cost of':22}{'against':22}{'measured':16}target")
     for comparison in COMPARISONS:
         if comparison.row not in results.rows or comparison.other not in results.rows:
             continue
@@ -134,14 +134,14 @@ def print_comparisons(results: Results) -> bool:
         if cost is not None and other is not None:
             measured, target, met = judge(comparison, cost, other)
         verdict = "" if met is None else "met" if met else "MISSED"
-        print(f"{comparison.row:19}{comparison.other:19}{measured:16}{target:25}{verdict}".rstrip())
+        print(f"{comparison.row:22}{comparison.other:22}{measured:16}{target:25}{verdict}".rstrip())
         all_met &= met is not False
     for bound in BOUNDS:
         if bound.row in results.rows and (median := results.median(bound.row)) is not None:
             measured, target = f"{median:.3g} {bound.unit}", f"at most {bound.most:g} {bound.unit}"
             if bound.unit == "ns":
                 measured, target = f"{1000 / median:.1f}M a second", f"at least {1000 / bound.most:.3g}M a second"
-            print(f"{bound.row:38}{measured:16}{target:25}{'met' if median <= bound.most else 'MISSED'}")
+            print(f"{bound.row:44}{measured:16}{target:25}{'met' if median <= bound.most else 'MISSED'}")
             all_met &= median <= bound.most
     print(f"\nIn ratios, an added cost below {RESOLUTION_NS} ns counts as {RESOLUTION_NS} ns.")
     if any("bpftrace" in name and runs.costs for name, runs in results.runs.items()):

@@ -47,8 +47,14 @@ static inline void allocate_records(long calls) {
   limit = first + calls + 1;
 }
 
-#elif defined WITH_HAND_STACK
+#elif defined WITH_HAND_STACK || defined WITH_LIBUNWIND
+#ifdef WITH_LIBUNWIND
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+#define backtrace unw_backtrace
+#else
 #include <execinfo.h>
+#endif
 static _Thread_local void* frames[64];
 static _Thread_local int deepest;
 #define PROBE(o, i) \

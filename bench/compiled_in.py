@@ -11,6 +11,10 @@ def by_hand(kind: str) -> Tracer:
     return lambda shop, load: shop.measure(load.command(shop.build(f"hot-{kind}", f"-DWITH_HAND_{kind.upper()}")))[0]
 
 
+def libunwind(shop: Workshop, load: Load) -> float:
+    return shop.measure(load.command(shop.build("hot-libunwind", "-DWITH_LIBUNWIND", "-lunwind")))[0]
+
+
 def xray(shop: Workshop, load: Load) -> float:
     need("clang-16")
     flags = ["-DWITH_XRAY", "-fxray-instrument", "-fxray-instruction-threshold=1000000", "-fxray-ignore-loops"]

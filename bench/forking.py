@@ -1,4 +1,4 @@
-"""What a fork costs a program with large libraries."""
+"""What a fork, a new thread or a signal costs a program with large libraries."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _LIBRARIES = ["-Wl,--no-as-needed", "-l:libcrypto.so.3", "-l:libstdc++.so.6", "-
 
 
 def _command(shop: Workshop, load: Load) -> list[str]:
-    return [shop.build("forks", *_LIBRARIES, source="forks.c"), str(load.calls)]
+    return [shop.build("forks", *_LIBRARIES, source="forks.c"), load.work, str(load.calls)]
 
 
 def untraced(shop: Workshop, load: Load) -> float:
@@ -19,10 +19,10 @@ def untraced(shop: Workshop, load: Load) -> float:
 
 def weft(options: Sequence[str]) -> Tracer:
     def run(shop: Workshop, load: Load) -> float:
-        tracing = [str(shop.weft), "trace", "--json", *options, "-e", "in_child { count by $stack }", "--"]
+        tracing = [str(shop.weft), "trace", "--json", *options, "-e", "probed { count by $stack }", "--"]
         cost, *lines = map(json.loads, shop.output_of([*tracing, *_command(shop, load)]).splitlines())
         seen = sum(row["value"] for line in lines if line["type"] == "aggregate" for row in line["rows"])
-        expected = load.calls if "--follow" in options else 0
+        expected = load.calls if "--follow" in options or load.work != "fork" else 0
         require(seen == expected, f"it counted {seen}, not {expected}")
         return float(cost)
 

@@ -1,5 +1,8 @@
 """Samples a program at 1 kHz with whole stacks, checks that the report shows it, and gives one figure."""
 
+import os
+import select
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +19,12 @@ _WORKLOAD = HERE.parent / "tests" / "programs" / "profile" / "workload.py"
 class Profiler:
     record: list[str]  # before the command
     report: list[str]
+
+
+@dataclass(frozen=True)
+class Program:
+    command: list[str]
+    hot_function: str
 
 
 Choice = Callable[[Workshop], Profiler]
@@ -50,17 +59,28 @@ def slowdown(choose: Choice) -> Tracer:
     return run
 
 
-def _record_python(shop: Workshop, profiler: Profiler, load: Load) -> float:
-    """A load's calls are milliseconds here. Gives the time at which the script ended."""
+def python(_shop: Workshop, load: Load) -> Program:
+    """A load's calls are milliseconds here."""
     need(_PYTHON)
-    return float(shop.output_of([*profiler.record, _PYTHON, str(_WORKLOAD), str(load.calls / 1000)]))
+    return Program([_PYTHON, str(_WORKLOAD), str(load.calls / 1000)], "_PyEval_EvalFrameDefault")
 
 
-def wait_for_report(choose: Choice) -> Tracer:
+def _record(shop: Workshop, profiler: Profiler, program: Program) -> float:
+    """Gives the time at which the program ended."""
+    with shop.start([*profiler.record, "sh", "-c", 'echo $$; exec "$@" >/dev/null', "sh", *program.command], subprocess.DEVNULL) as recorder:
+        process = os.pidfd_open(int(recorder.read_line()))
+        select.select([process], [], [])
+        ended = time.monotonic()
+        os.close(process)
+        recorder.finish()
+    return ended
+
+
+def wait_for_report(choose: Choice, prepare: Callable[[Workshop, Load], Program] = python) -> Tracer:
     def run(shop: Workshop, load: Load) -> float:
-        profiler = choose(shop)
-        ended = _record_python(shop, profiler, load)
-        require("_PyEval_EvalFrameDefault" in shop.output_of(profiler.report), "its report lacks the interpreter")
+        profiler, program = choose(shop), prepare(shop, load)
+        ended = _record(shop, profiler, program)
+        require(program.hot_function in shop.output_of(profiler.report), f"its report lacks {program.hot_function}")
         return (time.monotonic() - ended) * 1000
 
     return run
@@ -68,7 +88,7 @@ def wait_for_report(choose: Choice) -> Tracer:
 
 def file_size(choose: Choice) -> Tracer:
     def run(shop: Workshop, load: Load) -> float:
-        _record_python(shop, choose(shop), load)
+        _record(shop, choose(shop), python(shop, load))
         return (shop.folder / _FILE).stat().st_size / 1024
 
     return run

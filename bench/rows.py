@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import attaching
 import compiled_in
 import forking
+import large_programs as large
 import profilers
 import redis_tracers as redis
 import syscall_tracers as calls
@@ -69,7 +70,7 @@ DURATION = ["fill_order:return { hist $duration }"]
 OFF_CPU = ["fill_order:return { hist $offcpu }"]
 TO_FILE = ["-o", "trace.weft"]
 FLIGHT = ["--flight", *TO_FILE]
-TIMELINE = ["--timeline", "--buffer", "32M", *TO_FILE]
+TIMELINE = ["--timeline", *TO_FILE]
 
 LONG = Load(50_000_000)
 ON_ALL_CORES = Load(LONG.calls, threads=CORES)
@@ -111,6 +112,7 @@ ROWS = [
     Row("bpftrace-hist", "the same, bpftrace uprobe", bpftrace("hist(arg1)"), TRAPPED),
     Row("count-stack", "count by $stack, 17 frames", weft(["fill_order { count by $stack }"]), Load(2_000_000, "deep")),
     Row("hand-stack", "the same stack, by glibc's backtrace", compiled_in.by_hand("stack"), Load(100_000, "deep")),
+    Row("libunwind", "the same, by libunwind's", compiled_in.libunwind, Load(1_000_000, "deep")),
     Row("count-string", "count by a string of 16 bytes", weft(["fill_order { count by o->customer }"]), Load(10_000_000)),
     Row("count-keys", "count by an integer among 100,000", weft(["fill_order { count by i % 100000 }"]), Load(10_000_000)),
     Row("count-threads", f"count on {CORES} threads", weft(COUNT), ON_ALL_CORES, "untraced-threads"),
@@ -120,7 +122,7 @@ ROWS = [
     Row("offcpu", "entry and return: hist $offcpu", as_root(weft(OFF_CPU)), Load(3_000_000)),
     Row("calls", "weft calls", weft_calls("fill_order"), Load(10_000_000)),
     Row("calls-spread", "weft calls, 1,000 functions in turn", weft_calls("step_*"), SPREAD, "untraced-spread"),
-    Row("calls-timeline", "weft calls --timeline -o FILE", weft_calls("fill_order", TIMELINE), FITS_32M),
+    Row("calls-timeline", "weft calls --timeline -o FILE", weft_calls("fill_order", TIMELINE), FITS_DEFAULT_RING),
     Row("uftrace", "the same, uftrace --patch", uftrace, FITS_32M),
     Row("xray", "the same, clang's XRay compiled in", compiled_in.xray, FITS_32M),
     Row("hand-filter", f"if ({SIMPLE}), written in the source", compiled_in.by_hand("filter"), LONG),
@@ -173,11 +175,15 @@ ROWS += _lock_rows("mutex", "an uncontended lock and unlock", Load(5_000_000, "m
 ROWS += _lock_rows("mutex-threads", f"on {CORES} threads, a mutex each", Load(5_000_000, "mutex", CORES))
 ROWS += _lock_rows("read-lock", "an uncontended read lock and unlock", Load(5_000_000, "rwlock"))
 
-FORKS = Load(1000)
+FORKS, THREADS, SIGNALS = Load(1000, "fork"), Load(2000, "thread"), Load(10_000, "signal")
 ROWS += [
     Row("fork-alone", "a fork and its child's exit; large libraries", forking.untraced, FORKS, None),
     Row("fork-follow", "the same in all, --follow, count by $stack", forking.weft(["--follow"]), FORKS, None),
     Row("fork-cleaned", "the same without --follow", forking.weft([]), FORKS, None),
+    Row("thread-alone", "a new thread and its end", forking.untraced, THREADS, None),
+    Row("thread-traced", "the same in all, count by $stack", forking.weft([]), THREADS, None),
+    Row("signal-alone", "a signal and its handler's return", forking.untraced, SIGNALS, None),
+    Row("signal-traced", "the same in all, count by $stack", forking.weft([]), SIGNALS, None),
 ]
 
 READINGS = Load(100_000_000, "rdtsc")
@@ -259,6 +265,33 @@ BOUNDS += [
     *(Bound(f"ready-{name}-10k", 2000, "ms") for name in EVERY_FUNCTION),
 ]
 
+COUNT_WRITES = ["trace", "-e", "libc!write { count }"]
+PROFILED = {"node": large.busy_node, "dwarf": large.busy_weft}
+ROWS += [
+    _whole("chromium", "CPU ms of a count in libc; chromium --version", large.cpu_ms("chromium", COUNT_WRITES, [large.CHROMIUM, "--version"], "1 hit")),
+    _whole("chromium-memory", "MB there", "chromium"),
+    _whole("sha256sum", "CPU ms of a checksum of its executable", large.checksum_of_chromium),
+    _whole("node-calls", "CPU ms of calls -- node -e 0", large.cpu_ms("node-calls", ["calls"], ["node", "-e", "0"], "node::Start")),
+    _whole("node-calls-memory", "MB there", "node-calls"),
+    _whole("libraries", "ms to attach, for each of 450 libraries", large.attach_with_libraries, Load(450)),
+    _whole("dwarf-line", "ms to the first event of a line of weft -g", large.first_event("dwarf-line", True)),
+    _whole("dwarf-line-memory", "MB there", "dwarf-line"),
+    _whole("dwarf-function", "the same for a function", large.first_event("dwarf-function", False)),
+    _whole("dwarf-function-memory", "MB there", "dwarf-function"),
+    _whole("dwarf-gdb", "ms until GDB stops at that line", large.gdb_first_event),
+    *(
+        _whole(f"{tool}-{name}", f"ms from the end to the report of {tool}", profilers.wait_for_report(choice, program), Load(2000))
+        for name, program in PROFILED.items()
+        for tool, choice in (("profile", profilers.weft), ("perf", profilers.perf))
+    ),
+]
+BOUNDS += [
+    Bound("chromium-memory", 200, "MB"),
+    Bound("node-calls-memory", 400, "MB"),
+    Bound("libraries", 1, "ms"),
+    Bound("dwarf-line-memory", 300, "MB"),
+]
+
 GDB_ACTIONS = {"collect": "collect i", "actions": "collect o->qty * o->price + i, o->id % 7, *o, fee"}
 
 
@@ -294,7 +327,8 @@ COMPARISONS = [
     Comparison("record", "rdtsc", at_most=1.6),
     Comparison("record", "lttng-record", times_less=8),
     Comparison("record-default", "rdtsc"),
-    Comparison("record-default", "lttng-record"),
+    Comparison("record-default", "record", at_most=1.15),
+    Comparison("record-default", "lttng-record", times_less=8),
     Comparison("record-flight", "rdtsc"),
     Comparison("static-off", "rdtsc", at_most_ns=0.5),
     Comparison("static-on", "rdtsc", at_most=1.6),
@@ -305,6 +339,7 @@ COMPARISONS = [
     Comparison("hist", "bpftrace-hist"),
     Comparison("count-stack", "rdtsc", at_most=10),
     Comparison("count-stack", "hand-stack"),
+    Comparison("count-stack", "libunwind"),
     Comparison("count-string", "rdtsc", at_most=1.5),
     Comparison("count-keys", "rdtsc", at_most=2),
     Comparison("count-threads", "count", flat=True),
@@ -314,6 +349,12 @@ COMPARISONS = [
     Comparison("offcpu", "duration"),
     Comparison("fork-follow", "fork-alone", at_most=5),
     Comparison("fork-cleaned", "fork-alone"),
+    Comparison("thread-traced", "thread-alone"),
+    Comparison("signal-traced", "signal-alone"),
+    Comparison("chromium", "sha256sum", at_most=1),
+    Comparison("dwarf-line", "dwarf-gdb", times_less=10),
+    Comparison("dwarf-function", "dwarf-gdb"),
+    *(Comparison(f"profile-{name}", f"perf-{name}", times_less=10) for name in PROFILED),
     Comparison("mutex", "rdtsc", at_most=4),
     Comparison("mutex-threads", "rdtsc", at_most=4),
     Comparison("read-lock", "rdtsc", at_most=4),
@@ -321,7 +362,8 @@ COMPARISONS = [
     Comparison("calls", "uftrace", times_less=5),
     Comparison("calls-spread", "calls"),
     Comparison("calls-timeline", "uftrace"),
-    Comparison("calls-timeline", "xray"),
+    Comparison("calls-timeline", "rdtsc", at_most=3),
+    Comparison("calls-timeline", "xray", times_less=6),
     Comparison("calls", "xray"),
     Comparison("false-simple", "hand-filter"),
     Comparison("count", "hand-count"),

@@ -1,1 +1,1 @@
-weft_folder(base PUBLIC weft_error)
+weft_folder(base PUBLIC weft_error PRIVATE fmt::fmt Threads::Threads)

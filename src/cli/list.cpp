@@ -4,6 +4,7 @@
 #include <list>
 #include <tuple>
 
+#include "base/activity.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
@@ -211,6 +212,7 @@ Result<int> run_list(ListOptions options, const std::list<ListingFlag>& listings
       std::ranges::count(listings, true, &ListingFlag::is_given) + (options.pid != 0) + options.kernel;
   if (others != 0 && options.pattern.empty()) std::swap(options.binary, options.pattern);
   if (others + !options.binary.empty() != 1) return error("usage.nothing_to_list");
+  const Activity searching("searching");
   const auto given = std::ranges::find(listings, true, &ListingFlag::is_given);
   WEFT_TRY(given != listings.end() ? given->listing.print(options.pattern, options.json)
            : options.kernel        ? run_kernel_list(options)

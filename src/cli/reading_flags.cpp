@@ -5,36 +5,13 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/activity.h"
 #include "commands/messages.h"
 #include "commands/quantities.h"
 #include "error/catalogue.h"
 
 namespace weft::cli {
 namespace {
-
-class ProgressLine {
- public:
-  explicit ProgressLine(uint64_t size) : size_(size) {}
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { update(size_); }
-
-  // At the last chunk it makes way for the summary.
-  void update(uint64_t offset) {
-    if (offset >= size_) return show(std::exchange(is_shown_, false) ? "\r\033[K" : "");
-    if (monotonic_ns() < next_ns_) return;
-    show(fmt::format("\rweft: reading, {} %\033[K\r", 100 * offset / size_));
-    is_shown_ = true;
-    next_ns_ = monotonic_ns() + kPeriodNs;
-  }
-
- private:
-  static constexpr uint64_t kPeriodNs = 250'000'000;
-
-  uint64_t size_;
-  uint64_t next_ns_ = monotonic_ns() + kPeriodNs;
-  bool is_shown_ = false;
-};
 
 Result<uint64_t> parse_moment(std::string_view flag, const std::string& text) {
   // A duration is never zero, but a moment can be.
@@ -78,21 +55,20 @@ void add_reading_flags(Command& command, ReadingFlags& flags) {
 
 Result<trace::Replayer> replayer_for(const ReadingFlags& flags, Printing printing) {
   const analysis::EventFilter filter = WEFT_TRY(filter_of(flags));
-  const bool shows_progress =
-      isatty(STDERR_FILENO) != 0 && !(printing == Printing::events && isatty(STDOUT_FILENO) != 0);
   // A file may be replayed several times.
   const auto notify = [printing, json = flags.json,
                        shown = std::make_shared<std::set<std::string>>()](const Error& notice) {
     if (printing == Printing::nothing && shown->insert(message_of(notice)).second)
       show(notice, json, outputs::Severity::notice);
   };
-  return trace::Replayer([filter, notify, shows_progress, path = flags.path](trace::Sink& sink) {
+  return trace::Replayer([filter, notify, path = flags.path](trace::Sink& sink) {
     std::error_code has_no_size;
     const uint64_t size = std::filesystem::file_size(path, has_no_size);
-    ProgressLine progress(shows_progress && !has_no_size ? size : 0);
+    Activity reading("reading");
     const std::unique_ptr<trace::Sink> filtered = analysis::make_event_filter(filter, sink, notify);
-    return trace::replay_trace_file(path, filter.is_empty() ? sink : *filtered, upgrade_totals,
-                                    [&](uint64_t offset) { progress.update(offset); });
+    return trace::replay_trace_file(
+        path, filter.is_empty() ? sink : *filtered, upgrade_totals,
+        [&](uint64_t offset) { reading.set_share(offset, has_no_size ? 0 : size); });
   });
 }
 

@@ -8,6 +8,8 @@
 #include <climits>
 #include <cstdlib>
 
+#include "base/activity.h"
+
 namespace weft::outputs {
 namespace {
 
@@ -25,16 +27,17 @@ size_t indivisible_length(std::string_view lines) {
 
 }  // namespace
 
-LineOutput::LineOutput(int descriptor) : descriptor_(descriptor) {
+LineOutput::LineOutput(int descriptor) : descriptor_(descriptor), is_terminal_(isatty(descriptor) != 0) {
   struct stat status {};
   is_pipe_ = fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
 bool LineOutput::wants_colour() const {
-  return isatty(descriptor_) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  return is_terminal_ && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
 }
 
 void LineOutput::flush() {
+  if (is_terminal_ && !buffer_.empty()) clear_activity_line();
   for (std::string_view rest = buffer_; status_ && !rest.empty();) {
     const ssize_t written =
         write(descriptor_, rest.data(), is_pipe_ ? indivisible_length(rest) : rest.size());

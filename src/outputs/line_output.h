@@ -25,6 +25,7 @@ class LineOutput {
   static constexpr size_t kBufferSize = 64 << 10;
 
   int descriptor_;
+  bool is_terminal_;
   bool is_pipe_ = false;
   std::string buffer_;
   Result<void> status_;

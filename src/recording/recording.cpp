@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/activity.h"
 #include "base/descriptor_limit.h"
 #include "base/overloaded.h"
 #include "base/timespec.h"
@@ -78,6 +79,7 @@ class Recording {
   process::KeeperLink& keeper_;
   process::Command* command_;
   std::optional<UserSignals> signals_{std::in_place, command_ != nullptr};
+  std::optional<Activity> starting_{std::in_place, "preparing to trace"};
   std::unique_ptr<trace::Sink> sink_;
   RecordingContext context_;
   WrappedLaunch wrapped_{context_};
@@ -172,6 +174,7 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
 
 void Recording::note_start(int32_t pid) {
   has_started_ = true;
+  starting_.reset();
   size_t sites = context_.coverage.site_count();
   for (const kernel::Source* source : context_.kernel.sources()) sites += source->site_count();
   if (options_.print_answer) start_control(pid);
@@ -389,6 +392,8 @@ Result<void> Recording::report() {
     context_.collector.post(
         process::Died{0, command_->pid(), command_->pid(), read_ticks(), command_->fatal_signal()});
   }
+  std::optional<Activity> finishing;
+  if (!running_command()) finishing.emplace("adding up the results");
   Result<trace::Summary> summary = context_.collector.finish();
   if (!summary) {
     std::ignore = sink_->finish();
@@ -399,6 +404,7 @@ Result<void> Recording::report() {
 }
 
 int Recording::await_command() {
+  starting_.reset();
   if (command_ == nullptr) return 0;
   deadline_.reset();
   while (running_command()) {

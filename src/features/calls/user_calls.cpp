@@ -194,7 +194,7 @@ void UserCalls::report(std::span<const ThreadArea> live, const recording::Instru
   }
   double calls = 0;
   for (const CallArc& arc : graph.arcs) calls += static_cast<double>(arc.calls);
-  const double clock_reads = kClockReadsPerCall + (settings_.timeline_probe != 0 ? 1 : 0);
+  const double clock_reads = kClockReadsPerCall + (settings_.timeline_probe != 0 ? 0.5 : 0);
   graph.overhead_ns = static_cast<uint64_t>(
       std::min(calls * clock_reads * ticks_per_clock_read() / output.ticks_per_ns, 0x1p63));
   add_tables(output.tables, graph);

@@ -19,7 +19,7 @@ class EntryEmitter {
 
   std::vector<Label> emit(const RoutineLabels& shared) {
     emit_enter();
-    emit_leave();
+    emit_leave(shared);
     emit_leave_by_jump();
     emit_come_back();
     emit_switch_away();
@@ -235,18 +235,33 @@ class EntryEmitter {
     code_.je(again);
   }
 
-  void emit_leave() {
+  // Gives rax = the thread's clock, and ecx = the top frame. One reading serves the record and the totals.
+  void record_and_read_clock(const RoutineLabels& shared) {
+    const Label unrecorded = code_.newLabel();
+    code_.push_all({rsi, rdi});
+    record_top_call(code_, shared, settings_.timeline_probe, unrecorded);
+    code_.mov(rax, rcx);
+    code_.sub(rax, WEFT_SLOT(thread.held_ticks));
+    const Label has_clock = code_.here();
+    code_.pop_all({rsi, rdi});
+    code_.mov(ecx, WEFT_CALL_STATE(code_, top));
+    code_.out_of_line([&] {
+      code_.bind(unrecorded);
+      read_thread_clock(code_);
+      code_.jmp(has_clock);
+    });
+  }
+
+  void emit_leave(const RoutineLabels& shared) {
     const Label unusual = code_.newLabel();
     begin(Entry::leave);
-    if (settings_.timeline_probe == 0) {
-      compare_top_with(rax);
-      code_.jne(unusual);
-      code_.cmp(WEFT_SHADOW(code_, rcx, flags), 0);
-      code_.jne(unusual);
-      read_thread_clock(code_);
-      pop_frame(code_, rax);
-      code_.ret();
-    }
+    compare_top_with(rax);
+    code_.jne(unusual);
+    code_.cmp(WEFT_SHADOW(code_, rcx, flags), 0);
+    code_.jne(unusual);
+    settings_.timeline_probe != 0 ? record_and_read_clock(shared) : read_thread_clock(code_);
+    pop_frame(code_, rax);
+    code_.ret();
     code_.bind(unusual);
     with_steps([&](const Label& done) {
       find_own_frame(done);

@@ -55,6 +55,8 @@ struct Steps {
 void emit_stack_steps(Emitter& code, const Steps& steps, const RoutineLabels& shared, Settings settings);
 void emit_fiber_steps(Emitter& code, const Steps& steps);
 
+// For a timeline. Gives rcx = the record's time, or jumps. Overwrites rax, rdx, rsi and rdi.
+void record_top_call(Emitter& code, const RoutineLabels& shared, uint32_t probe, const Label& unrecorded);
 // Into rax. Overwrites rdx.
 void read_thread_clock(Emitter& code);
 Mem arc_bucket(Emitter& code, const Gp& spare, const Gp& caller, const Gp& callee);

@@ -214,38 +214,6 @@ void reserve_call_record(Emitter& code, const RoutineLabels& shared, uint32_t pr
   code.jz(none);
 }
 
-// The ring wants a time stamp that is taken after its mark is set, so the clock is read again.
-void record_top_call(Emitter& code, const RoutineLabels& shared, uint32_t probe) {
-  const Label done = code.newLabel();
-  code.mov(esi, WEFT_CALL_STATE(code, top));
-  code.test(WEFT_SHADOW(code, rsi, flags), ShadowFrame::kSeeded);
-  code.jnz(done);
-  code.cmp(code.in_header(offsetof(layout::SharedHeader, paused), 1), 0);
-  code.jne(done);
-  reserve_call_record(code, shared, probe, done);
-  code.mov(part_of(WEFT_SLOT(ring.head), 4, 1), 1);
-  code.read_ordered_ticks_to_rax();
-  code.mov(in_slot(rdi, offsetof(RecordHeader, ticks), 8), rax);
-  code.xor_(edx, edx);
-  code.sub(rax, WEFT_SHADOW(code, rsi, started));
-  code.cmovb(rax, rdx);
-  code.mul(rdx, rax, code.in_header(offsetof(layout::SharedHeader, ns_per_tick), 8));
-  code.shrd(rax, rdx, 32);
-  code.mov(in_slot(rdi, layout::kCallDurationOffset, 8), rax);
-  code.mov(eax, WEFT_SHADOW(code, rsi, arc));
-  code.mov(eax, WEFT_ARC(code, rax, callee));
-  code.mov(in_slot(rdi, offsetof(RecordHeader, schema), 4), eax);
-  code.mov(in_slot(rdi, offsetof(RecordHeader, size), 4), layout::kCallRecordSize);
-  code.add(edi, layout::kCallRecordSize);
-  code.mov(WEFT_SLOT(ring.cursor), edi);
-  code.mov(WEFT_SLOT(ring.head), rdi);
-  if (code.environment().geometry.overwrites) {
-    code.inc(WEFT_SLOT(flight.records));
-    count_for_probe(code, probe, offsetof(layout::ProbeCounters, recorded));
-  }
-  code.bind(done);
-}
-
 // `abandon` runs on into `pop`.
 void emit_abandon_and_pop(Emitter& code, const Steps& steps, const RoutineLabels& shared, Settings settings) {
   const Label is_at_home = code.newLabel();
@@ -256,7 +224,9 @@ void emit_abandon_and_pop(Emitter& code, const Steps& steps, const RoutineLabels
   code.inc(WEFT_CALL_STATE(code, unwound));
 
   code.bind(steps.pop);
-  if (settings.timeline_probe != 0) record_top_call(code, shared, settings.timeline_probe);
+  const Label after_record = code.newLabel();
+  if (settings.timeline_probe != 0) record_top_call(code, shared, settings.timeline_probe, after_record);
+  code.bind(after_record);
   code.mov(ecx, WEFT_CALL_STATE(code, top));
   code.cmp(ecx, WEFT_CALL_STATE(code, foreign));
   code.jne(is_at_home);
@@ -302,6 +272,39 @@ void emit_settle(Emitter& code, const Steps& steps) {
 Steps::Steps(Emitter& code) {
   for (Label* step : {&find_arc, &new_frame, &new_stack, &push, &pop, &abandon, &settle, &park, &resume})
     *step = code.newLabel();
+}
+
+// The ring wants a time stamp that is taken after its mark is set.
+void record_top_call(Emitter& code, const RoutineLabels& shared, uint32_t probe, const Label& unrecorded) {
+  code.mov(esi, WEFT_CALL_STATE(code, top));
+  code.test(WEFT_SHADOW(code, rsi, flags), ShadowFrame::kSeeded);
+  code.jnz(unrecorded);
+  code.cmp(code.in_header(offsetof(layout::SharedHeader, paused), 1), 0);
+  code.jne(unrecorded);
+  reserve_call_record(code, shared, probe, unrecorded);
+  code.mov(part_of(WEFT_SLOT(ring.head), 4, 1), 1);
+  code.read_ordered_ticks_to_rax();
+  code.mov(in_slot(rdi, offsetof(RecordHeader, ticks), 8), rax);
+  code.mov(rcx, rax);
+  code.xor_(edx, edx);
+  code.sub(rax, WEFT_SHADOW(code, rsi, started));
+  code.cmovb(rax, rdx);
+  code.mul(rdx, rax, code.in_header(offsetof(layout::SharedHeader, ns_per_tick), 8));
+  code.shrd(rax, rdx, 32);
+  code.mov(in_slot(rdi, layout::kCallDurationOffset, 8), rax);
+  code.mov(eax, WEFT_SHADOW(code, rsi, arc));
+  code.mov(eax, WEFT_ARC(code, rax, callee));
+  code.mov(in_slot(rdi, offsetof(RecordHeader, schema), 4), eax);
+  code.mov(in_slot(rdi, offsetof(RecordHeader, size), 4), layout::kCallRecordSize);
+  code.add(edi, layout::kCallRecordSize);
+  code.mov(WEFT_SLOT(ring.cursor), edi);
+  code.mov(WEFT_SLOT(ring.head), rdi);
+  if (code.environment().geometry.overwrites) {
+    code.inc(WEFT_SLOT(flight.records));
+    code.push(rcx);
+    count_for_probe(code, probe, offsetof(layout::ProbeCounters, recorded));
+    code.pop(rcx);
+  }
 }
 
 void read_thread_clock(Emitter& code) {
