@@ -41,6 +41,12 @@ def perf(_shop: Workshop) -> Profiler:
     return Profiler(record, ["perf", "report", "--stdio", "-i", _FILE])
 
 
+def perf_without_inlining(shop: Workshop) -> Profiler:
+    """With inlined functions, which weft shows, its report of a large program takes minutes."""
+    usual = perf(shop)
+    return Profiler(usual.record, [*usual.report, "--no-inline"])
+
+
 def _interrupted(shop: Workshop, load: Load) -> list[str]:
     return load.command(shop.build("interrupted", source="interrupted.c"))
 

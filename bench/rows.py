@@ -271,7 +271,7 @@ ROWS += [
     _whole("chromium", "CPU ms of a count in libc; chromium --version", large.cpu_ms("chromium", COUNT_WRITES, [large.CHROMIUM, "--version"], "1 hit")),
     _whole("chromium-memory", "MB there", "chromium"),
     _whole("sha256sum", "CPU ms of a checksum of its executable", large.checksum_of_chromium),
-    _whole("node-calls", "CPU ms of calls -- node -e 0", large.cpu_ms("node-calls", ["calls"], ["node", "-e", "0"], "node::Start")),
+    _whole("node-calls", "CPU ms of calls -- node -e 0", large.cpu_ms("node-calls", ["calls"], ["node", "-e", "0"], "v8::internal::")),
     _whole("node-calls-memory", "MB there", "node-calls"),
     _whole("libraries", "ms to attach, for each of 450 libraries", large.attach_with_libraries, Load(450)),
     _whole("dwarf-line", "ms to the first event of a line of weft -g", large.first_event("dwarf-line", True)),
@@ -282,7 +282,7 @@ ROWS += [
     *(
         _whole(f"{tool}-{name}", f"ms from the end to the report of {tool}", profilers.wait_for_report(choice, program), Load(2000))
         for name, program in PROFILED.items()
-        for tool, choice in (("profile", profilers.weft), ("perf", profilers.perf))
+        for tool, choice in (("profile", profilers.weft), ("perf", profilers.perf_without_inlining))
     ),
 ]
 BOUNDS += [

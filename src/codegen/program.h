@@ -105,6 +105,7 @@ class ProgramEmitter {
   void emit_begin_key(const Instruction& instruction);
   void begin_tail();
   void emit_put(const Instruction& instruction);
+  void put_field(size_t offset, size_t width, const Gp& value);  // overwrites rdx
   void emit_put_memory(const Instruction& instruction);
   void emit_put_tail(const Instruction& instruction);
   void emit_end_event();

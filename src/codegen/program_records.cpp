@@ -162,16 +162,20 @@ void ProgramEmitter::emit_begin_key(const Instruction& instruction) {
   if (has_tail(record_)) begin_tail();
 }
 
-// A key is about to be read by words, and the CPU stalls on a word that was just written in pieces.
 void ProgramEmitter::emit_put(const Instruction& instruction) {
   const auto offset = static_cast<size_t>(instruction.offset);
-  const size_t first_bit = offset % 8 * 8;
-  const size_t bits = size_t{instruction.width} * 8;
-  if (record_register_ || bits == 64 || first_bit + bits > 64) {
+  if (record_register_ || instruction.width == 8)
     return store(in_record(offset, instruction.width), instruction.a);
-  }
+  put_field(offset, instruction.width, in_register(instruction.a, scratch_));
+}
+
+// A key is about to be read by words, and the CPU stalls on a word that was just written in pieces.
+void ProgramEmitter::put_field(size_t offset, size_t width, const Gp& value) {
+  const size_t first_bit = offset % 8 * 8;
+  const size_t bits = width * 8;
+  if (record_register_ || first_bit + bits > 64)
+    return void(code_.mov(in_record(offset, width), low_bytes(value, width)));
   const Mem word = in_record(round_down(offset, 8), 8);
-  const Gp value = in_register(instruction.a, scratch_);
   code_.mov(rdx, word);
   if (first_bit != 0) code_.ror(rdx, first_bit);
   code_.shrd(rdx, value, bits);
@@ -219,11 +223,12 @@ void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
     code_.bind(appended);
   }
 
-  const auto span = static_cast<size_t>(instruction.offset);
-  code_.mov(in_record(span + offsetof(TailSpan, size), 2), dx);
+  static_assert(offsetof(TailSpan, size) == 2 && sizeof(TailSpan) == 4);
+  code_.shl(edx, 16);
+  code_.add(ecx, edx);
   record_place(edx, 0);
   code_.sub(ecx, edx);
-  code_.mov(in_record(span + offsetof(TailSpan, offset), 2), cx);
+  put_field(static_cast<size_t>(instruction.offset), sizeof(TailSpan), rcx);
   set_result(instruction, rax);
 }
 
@@ -252,7 +257,7 @@ Mem ProgramEmitter::find_keyed_row(const layout::TablePlace& table) {
   if (has_tail(record_)) {
     code_.mov(eax, WEFT_SLOT(scratch.tail));
     code_.sub(eax, WEFT_SLOT_OFFSET(scratch.key));
-    code_.mov(in_record(offsetof(RecordHeader, size), 2), ax);
+    put_field(offsetof(RecordHeader, size), 2, rax);
   }
   if (find_totals(table).hasBase()) {
     code_.mov(edx, eax);

@@ -137,12 +137,20 @@ class Unwinder {
     code_.movzx(ecx, dx);
     code_.test(ecx, ecx);
     code_.jz(missed);
+    // Branches, unlike conditional moves, keep the next frame's load from waiting for these tests.
+    const Label has_base = code_.newLabel();
+    const Label restored = code_.newLabel();
     code_.test(edx, 1U << kFromRbpBit);
-    code_.cmovnz(rsi, rbp);
+    code_.short_().jz(has_base);
+    code_.mov(rsi, rbp);
+    code_.bind(has_base);
     code_.add(rsi, rcx);
     code_.reject_bad_address(rsi, -8, rcx, truncated_);
+    code_.test(edx, kMostSavedWords << kRbpShift | kMostSavedWords << kRbxShift);
+    code_.short_().jz(restored);
     restore_by_cache(rbp, kRbpShift);
     restore_by_cache(rbx, kRbxShift);
+    code_.bind(restored);
     return_to_caller();
     code_.jmp(complete_);
     code_.bind(missed);

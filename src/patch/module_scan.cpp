@@ -68,9 +68,7 @@ std::optional<FileAddress> target_of(const symbols::Module& module, const symbol
 }  // namespace
 
 std::optional<FileAddress> InstructionMap::pointer_at(FileAddress address) const {
-  const auto relocations = module_.relocations();
-  const auto found = std::ranges::lower_bound(relocations, address, {}, &symbols::Relocation::address);
-  if (found != relocations.end() && found->address == address) return target_of(module_, *found);
+  if (const auto relocation = module_.relocation_at(address)) return target_of(module_, *relocation);
   if (module_.is_position_independent()) return std::nullopt;
   const auto value = read_at<uint64_t>(module_.bytes_at(address), 0);
   return value ? std::optional(FileAddress(*value)) : std::nullopt;

@@ -90,6 +90,10 @@ Result<int> Installer::share(const Share& request) {
   return tracee_.shared().descriptor();
 }
 
+bool Installer::warm_pool() {
+  return tracee_.installation && tracee_.shared().warm_pool(live_thread_of(tracee_.pid));
+}
+
 Result<void> Installer::show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows) {
   if (!tracee_.installation) return error("target.ended", {{"pid", tracee_.pid}});
   return pauser_.while_stopped([&]() -> Result<void> {

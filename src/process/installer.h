@@ -16,6 +16,7 @@ class Installer {
   void find_memory_sharers(pid_t task);
   // Returns the descriptor of the shared memory.
   Result<int> share(const Share& request);
+  bool warm_pool();
   Result<std::vector<layout::DetourId>> apply(Apply request);
   Result<std::vector<uint64_t>> call_functions(std::span<const RuntimeAddress> functions);
   Result<void> show_kernel_view(const Descriptor& view, std::span<const RuntimeAddress> windows);

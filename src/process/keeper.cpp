@@ -118,6 +118,11 @@ void Keeper::serve(Request& request) {
                      return std::vector{static_cast<uint64_t>(WEFT_TRY(target.installer().share(it)))};
                    });
                  },
+                 [&](const WarmPool& it) {
+                   reply_for(it.target, [&](Target& target) -> Values {
+                     return std::vector<uint64_t>{target.installer().warm_pool()};
+                   });
+                 },
                  [&](Apply& it) {
                    reply_for(it.target,
                              [&](Target& target) { return target.installer().apply(std::move(it)); });

@@ -60,9 +60,10 @@ void serialize(auto& archive, Plan& it) {
 
 void serialize(auto& archive, Seize& it) { archive(it.pid, it.follow, it.awaits_exec, it.reports_deaths); }
 void serialize(auto& archive, Share& it) {
-  archive(it.target, it.geometry, it.touch_rings, it.warm_pool, it.wait_when_full, it.memory_limit,
-          it.buffer_size, it.code_size, it.needs_pool, it.inherited_common_from);
+  archive(it.target, it.geometry, it.touch_rings, it.wait_when_full, it.memory_limit, it.buffer_size,
+          it.code_size, it.needs_pool, it.inherited_common_from);
 }
+void serialize(auto& archive, WarmPool& it) { archive(it.target); }
 void serialize(auto& archive, Apply& it) {
   archive(it.target, it.plan, it.takes_tables, it.only_writes, it.more_follows, it.needs_pool);
 }

@@ -15,7 +15,7 @@ namespace weft::process {
 // One program in one process: an exec ends a target, and may start another.
 using TargetId = uint32_t;
 
-// Requests. Seize, Share, Apply, CallFunctions and ShowKernelView get a Reply.
+// Requests. Seize, Share, WarmPool, Apply, CallFunctions and ShowKernelView get a Reply.
 
 // Starts to trace a running process, and changes nothing in it. Replies with its TargetId.
 struct Seize {
@@ -30,7 +30,6 @@ struct Share {
   TargetId target = 0;
   layout::SlotGeometry geometry;
   bool touch_rings = false;
-  bool warm_pool = false;  // the same for its first pages only, and while the threads run
   bool wait_when_full = false;
   std::optional<uint64_t> memory_limit;  // --memory
   uint64_t buffer_size = 0;              // --buffer
@@ -38,6 +37,11 @@ struct Share {
   uint64_t code_size = 0;
   bool needs_pool = false;
   uint64_t inherited_common_from = 0;  // from here on, a forked child gets a copy of the common area
+};
+
+// Touches some more of the pool's first pages, and stops no thread. Replies with 1 while any are left.
+struct WarmPool {
+  TargetId target = 0;
 };
 
 // Replies with the removed detours whose code must stay, since a signal frame may still lead into it.
@@ -102,7 +106,7 @@ struct Debug {
 };
 
 using Request = std::variant<Seize, Share, Apply, CallFunctions, ShowKernelView, Resume, Detach, ReleaseSlot,
-                             Forget, Debug, FollowExec, AllowInheritance>;
+                             Forget, Debug, FollowExec, AllowInheritance, WarmPool>;
 
 struct Reply {
   std::optional<Error> failure;

@@ -72,11 +72,8 @@ Debugger& Target::debugger() {
 std::optional<uint64_t> Target::review(const std::function<bool()>& front_end_is_stopped) {
   const std::optional<uint64_t> for_edits = edit_watch_.review();
   if (wants_detach()) return 0;
-  const bool is_warming = tracee_.settings.warm_pool && tracee_.installation && !tracee_.has_ended &&
-                          !tracee_.threads.empty() &&
-                          tracee_.shared().warm_pool(tracee_.threads.begin()->first);
   const std::optional<uint64_t> for_debugger = debugger_ ? debugger_->attend() : std::nullopt;
-  return sooner(is_warming ? 0 : sooner(for_edits, for_debugger), holds_.review(front_end_is_stopped));
+  return sooner(sooner(for_edits, for_debugger), holds_.review(front_end_is_stopped));
 }
 
 void Target::handle(const Event& event) {

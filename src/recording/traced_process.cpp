@@ -156,8 +156,9 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   if (!std::exchange(has_probes_, true)) {
     // For a library that came before the loader's hook was in place. No thread waits for weft yet.
     if (origin_ == Origin::attached && libraries_matter()) WEFT_TRY(on_libraries_changed());
-    start_ticks_ = read_ticks();
     WEFT_TRY(share());
+    WEFT_TRY(warm_pool());
+    start_ticks_ = read_ticks();
     Result<void> shown = context_.options.shows_kernel_facts ? show_kernel_facts() : Result<void>();
     if (!shown && is_first) return shown;
     if (!shown && shown.error().name != "target.ended") context_.omissions.add_notice(shown.error());
@@ -238,17 +239,26 @@ bool TracedProcess::needs_pool() const {
          std::ranges::any_of(context_.probes.tables().places(), is_keyed);
 }
 
+bool TracedProcess::fills_rings() const {
+  return std::ranges::any_of(context_.probes.all(), [](const lang::Probe& it) {
+    return it.needs.events && !it.location.is_in_kernel();
+  });
+}
+
+// Not for each of many processes, most of which will never need those pages.
+Result<void> TracedProcess::warm_pool() {
+  const Options& options = context_.options;
+  for (bool has_more = fills_rings() && !options.ring_size && !options.follow; has_more;)
+    has_more = WEFT_TRY(context_.keeper.ask(process::WarmPool{id_})).at(0) != 0;
+  return {};
+}
+
 Result<void> TracedProcess::share(uint64_t code_size) {
   if (!header_.bytes().empty()) return {};
   const Options& options = context_.options;
-  const auto fills_rings = [](const lang::Probe& it) {
-    return it.needs.events && !it.location.is_in_kernel();
-  };
-  const bool has_events = std::ranges::any_of(context_.probes.all(), fills_rings);
   const process::Share request{id_,
                                context_.geometry,
-                               has_events && options.ring_size,
-                               has_events && !options.ring_size && !options.follow,
+                               fills_rings() && options.ring_size,
                                options.wait_when_full,
                                options.memory_limit,
                                options.ring_size.value_or(0),

@@ -74,6 +74,8 @@ class TracedProcess {
   Result<layout::Plan> make_plan(CodeSpace& space, std::vector<UnwindTables::Table>& tables);
   Result<void> share(uint64_t code_size = 0);
   [[nodiscard]] bool needs_pool() const;
+  [[nodiscard]] bool fills_rings() const;
+  Result<void> warm_pool();
   Result<void> open_shared_memory(uint64_t keepers_descriptor);
   Result<void> prepare_common_area(std::span<const LoadedImage* const> fresh);
   Result<void> show_kernel_facts();

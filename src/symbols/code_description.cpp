@@ -70,8 +70,8 @@ std::string function_behind_stub(const Module& module, FileRange stub) {
   if (jump == std::string_view::npos) return "";
   const int64_t distance = read_at<int32_t>(code, jump + 2).value_or(0);
   const FileAddress slot = stub.begin + jump + kJumpSize + static_cast<uint64_t>(distance);
-  const auto found = std::ranges::lower_bound(module.relocations(), slot, {}, &Relocation::address);
-  if (found == module.relocations().end() || found->address != slot) return "";
+  const std::optional<Relocation> found = module.relocation_at(slot);
+  if (!found) return "";
   if (!found->symbol.empty()) return source_name(found->symbol);
   return module.state().real_function_name(FileAddress(static_cast<uint64_t>(found->addend)));
 }

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
+#include "symbols/elf/relocations.h"
 #include "symbols/module_state.h"
 #include "symbols/sorted.h"
 #include "symbols/stack_rules.h"
-#include "symbols/elf/relocations.h"
 
 namespace weft::symbols {
 namespace {
@@ -60,7 +60,9 @@ std::span<const Segment> Module::segments() const { return state_->file().segmen
 std::span<const Section> Module::sections() const { return state_->file().sections(); }
 const Section* Module::find_section(std::string_view name) const { return state_->file().find_section(name); }
 ByteView Module::bytes_at(FileAddress address) const { return state_->file().bytes_at(address); }
-std::span<const Relocation> Module::relocations() const { return state_->relocations(); }
+std::optional<Relocation> Module::relocation_at(FileAddress address) const {
+  return state_->relocations().at(address);
+}
 void Module::note_read(size_t size) const { state_->file().note_read(size); }
 void Module::for_each_relocation(const std::function<void(const Relocation&)>& visit) const {
   symbols::for_each_relocation(state_->file(), visit);

@@ -1,6 +1,7 @@
 // One ELF file with its debug information. Everything is read on first use. Not thread-safe.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,7 +13,6 @@
 #include "base/bytes.h"
 #include "base/descriptor.h"
 #include "error/result.h"
-#include <functional>
 
 namespace weft::symbols {
 
@@ -127,8 +127,8 @@ class Module {
   // Whoever reads much of the file says so as it goes, and then only the last part stays in weft's memory.
   // Views remain valid.
   void note_read(size_t size) const;
-  [[nodiscard]] std::span<const Relocation> relocations() const;  // the dynamic ones, by address
-  // The same in the file's order, without keeping them.
+  // Of those that are applied at load time.
+  [[nodiscard]] std::optional<Relocation> relocation_at(FileAddress address) const;
   void for_each_relocation(const std::function<void(const Relocation&)>& visit) const;
 
   // A defined function or object, by its name in the symbol table, without a version.

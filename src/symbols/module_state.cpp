@@ -2,7 +2,6 @@
 
 #include "symbols/elf/code_units.h"
 #include "symbols/elf/debug_files.h"
-#include "symbols/elf/relocations.h"
 #include "symbols/function_names.h"
 #include "symbols/sorted.h"
 
@@ -18,8 +17,8 @@ const SymbolTable& Module::State::symbols() const {
   return symbols_.get([&] { return SymbolTable(*file_, separate_debug_file()); });
 }
 
-const std::vector<Relocation>& Module::State::relocations() const {
-  return relocations_.get([&] { return read_relocations(*file_); });
+const RelocationIndex& Module::State::relocations() const {
+  return relocations_.get([&] { return RelocationIndex(*file_); });
 }
 
 const std::vector<UnwindEntry>& Module::State::unwind_entries() const {

@@ -9,6 +9,7 @@
 #include "symbols/dwarf/debug_information.h"
 #include "symbols/elf/call_frames.h"
 #include "symbols/elf/exception_tables.h"
+#include "symbols/elf/relocations.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/inferred_frames.h"
 #include "symbols/lazy.h"
@@ -29,7 +30,7 @@ struct Module::State {
   [[nodiscard]] const ElfFile& file() const { return *file_; }
   [[nodiscard]] const ElfFile* separate_debug_file() const;
   [[nodiscard]] const SymbolTable& symbols() const;
-  [[nodiscard]] const std::vector<Relocation>& relocations() const;
+  [[nodiscard]] const RelocationIndex& relocations() const;
   [[nodiscard]] const std::vector<UnwindEntry>& unwind_entries() const;
   [[nodiscard]] const std::vector<CodeUnit>& code_units() const;
   [[nodiscard]] const std::vector<FileAddress>& landing_pads() const;
@@ -58,7 +59,7 @@ struct Module::State {
   std::string root_;
   Lazy<std::unique_ptr<ElfFile>> separate_debug_file_;
   Lazy<SymbolTable> symbols_;
-  Lazy<std::vector<Relocation>> relocations_;
+  Lazy<RelocationIndex> relocations_;
   Lazy<std::vector<UnwindEntry>> unwind_entries_;
   Lazy<std::vector<CodeUnit>> code_units_;
   Lazy<std::vector<FileAddress>> landing_pads_;

@@ -1,11 +1,11 @@
 #include "symbols/elf/file.h"
 
 #include <gelf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <sys/mman.h>
 
 namespace weft::symbols {
 namespace {
@@ -38,6 +38,7 @@ Result<std::unique_ptr<ElfFile>> ElfFile::open(Descriptor file, const std::strin
   WEFT_TRY(elf->read_header());
   elf->read_segments();
   elf->read_sections();
+  elf->read_dynamic_entries();
   return elf;
 }
 
@@ -65,7 +66,7 @@ Result<void> ElfFile::read_header() {
 
 void ElfFile::note_read(size_t size) const {
   constexpr size_t kMappedByOneFault = 64 << 10;
-  constexpr size_t kMostResident = 16 << 20;
+  constexpr size_t kMostResident = 8 << 20;
   resident_ += std::max(size, kMappedByOneFault);
   if (std::min(resident_, bytes_.size()) <= kMostResident) return;
   madvise(mapping_.bytes().data(), bytes_.size(), MADV_DONTNEED);
@@ -157,14 +158,17 @@ bool ElfFile::has_dwarf() const {
   return info != nullptr && !info->bytes.empty();
 }
 
-std::optional<uint64_t> ElfFile::dynamic_value(int64_t tag) const {
+void ElfFile::read_dynamic_entries() {
   const Elf64_Phdr* dynamic = find_program_header(PT_DYNAMIC);
-  if (dynamic == nullptr) return std::nullopt;
+  if (dynamic == nullptr) return;
   ByteReader reader(bytes_at(FileAddress(dynamic->p_vaddr)));
-  for (auto entry = reader.read<Elf64_Dyn>(); entry.d_tag != DT_NULL; entry = reader.read<Elf64_Dyn>()) {
-    if (entry.d_tag == tag) return entry.d_un.d_val;
-  }
-  return std::nullopt;
+  for (auto entry = reader.read<Elf64_Dyn>(); entry.d_tag != DT_NULL; entry = reader.read<Elf64_Dyn>())
+    dynamic_values_.emplace(entry.d_tag, entry.d_un.d_val);
+}
+
+std::optional<uint64_t> ElfFile::dynamic_value(int64_t tag) const {
+  const auto found = dynamic_values_.find(tag);
+  return found != dynamic_values_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 ByteView ElfFile::dynamic_table(int64_t tag, int64_t size_tag) const {

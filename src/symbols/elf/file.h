@@ -3,13 +3,14 @@
 
 #include <elf.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "symbols/module.h"
 #include "base/mapping.h"
+#include "symbols/module.h"
 
 struct Elf;
 
@@ -64,6 +65,7 @@ class ElfFile {
   Result<void> read_header();
   void read_segments();
   void read_sections();
+  void read_dynamic_entries();
 
   Descriptor file_;
   std::string path_;
@@ -78,6 +80,7 @@ class ElfFile {
   std::vector<Section> sections_;
   std::vector<Section> unloaded_sections_;
   std::vector<FileRange> code_;
+  std::map<int64_t, uint64_t> dynamic_values_;
 };
 
 }  // namespace weft::symbols

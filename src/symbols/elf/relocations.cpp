@@ -5,64 +5,85 @@
 namespace weft::symbols {
 namespace {
 
-constexpr size_t kBytesAtOnce = 4096 * sizeof(Elf64_Rela);
+using Entry = RelocationIndex::Entry;
 
-void read_explicit(const ElfFile& file, ByteView table, const RelocationVisitor& visit) {
-  const ByteView symbols = file.dynamic_table(DT_SYMTAB);
-  const ByteView names = file.dynamic_table(DT_STRTAB, DT_STRSZ);
-  for (ByteReader reader(table); reader.remaining() >= sizeof(Elf64_Rela);) {
-    if (reader.offset() % kBytesAtOnce == 0) file.note_read(kBytesAtOnce);
-    const auto entry = reader.read<Elf64_Rela>();
-    const auto symbol = read_at<Elf64_Sym>(symbols, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym));
-    visit({.address = FileAddress(entry.r_offset),
-                           .type = static_cast<uint32_t>(ELF64_R_TYPE(entry.r_info)),
-                           .symbol = symbol ? string_at(names, symbol->st_name) : "",
-                           .addend = entry.r_addend});
+constexpr size_t kRelocationBytesAtOnce = 4096 * sizeof(Elf64_Rela);
+
+std::vector<ByteView> explicit_tables(const ElfFile& file) {
+  std::vector<ByteView> tables = {file.dynamic_table(DT_RELA, DT_RELASZ),
+                                  file.dynamic_table(DT_JMPREL, DT_PLTRELSZ)};
+  if (file.find_program_header(PT_DYNAMIC) != nullptr) return tables;
+  // A static program has no dynamic table, but applies its IFUNC relocations itself.
+  for (const Elf64_Shdr& section : file.section_headers()) {
+    if (section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC) != 0)
+      tables.push_back(file.contents(section));
   }
+  return tables;
 }
 
-// An even word is an address; an odd one is a bitmap of the 63 words that come next.
-void read_packed(const ElfFile& file, const RelocationVisitor& visit) {
-  const auto add = [&](FileAddress address) {
-    const auto addend = read_at<int64_t>(file.bytes_at(address), 0);
-    if (addend) visit({.address = address, .type = R_X86_64_RELATIVE, .addend = *addend});
-  };
+template <typename Visit>
+void for_each_entry(const ElfFile& file, Visit visit) {
+  for (const ByteView table : explicit_tables(file)) {
+    for (size_t at = 0; const auto entry = read_at<Elf64_Rela>(table, at); at += sizeof(Elf64_Rela)) {
+      if (at % kRelocationBytesAtOnce == 0) file.note_read(kRelocationBytesAtOnce);
+      visit(Entry{FileAddress(entry->r_offset), &table[at]});
+    }
+  }
+  // An even word is an address; an odd one is a bitmap of the 63 words that come next.
   FileAddress next;
   for (ByteReader reader(file.dynamic_table(DT_RELR, DT_RELRSZ)); reader.remaining() >= 8;) {
     const auto word = reader.read<uint64_t>();
     if (word % 2 == 0) {
-      add(FileAddress(word));
+      visit(Entry{FileAddress(word)});
       next = FileAddress(word + 8);
       continue;
     }
     for (unsigned bit = 1; bit < 64; bit++, next = next + 8) {
-      if ((word >> bit & 1U) != 0) add(next);
+      if ((word >> bit & 1U) != 0) visit(Entry{next});
     }
   }
+}
+
+std::optional<Relocation> relocation_of(const ElfFile& file, const Entry& entry) {
+  if (entry.stored == nullptr) {
+    const auto addend = read_at<int64_t>(file.bytes_at(entry.address), 0);
+    if (!addend) return std::nullopt;
+    return Relocation{.address = entry.address, .type = R_X86_64_RELATIVE, .addend = *addend};
+  }
+  const Elf64_Rela stored = *read_at<Elf64_Rela>({entry.stored, sizeof(Elf64_Rela)}, 0);
+  Relocation relocation{.address = entry.address,
+                        .type = static_cast<uint32_t>(ELF64_R_TYPE(stored.r_info)),
+                        .addend = stored.r_addend};
+  const uint64_t index = ELF64_R_SYM(stored.r_info);
+  const auto symbol = index != 0
+                          ? read_at<Elf64_Sym>(file.dynamic_table(DT_SYMTAB), index * sizeof(Elf64_Sym))
+                          : std::nullopt;
+  if (symbol) relocation.symbol = string_at(file.dynamic_table(DT_STRTAB, DT_STRSZ), symbol->st_name);
+  return relocation;
 }
 
 }  // namespace
 
-void for_each_relocation(const ElfFile& file, const RelocationVisitor& visit) {
-  read_explicit(file, file.dynamic_table(DT_RELA, DT_RELASZ), visit);
-  read_explicit(file, file.dynamic_table(DT_JMPREL, DT_PLTRELSZ), visit);
-  read_packed(file, visit);
-  // A static program has no dynamic table, but applies its IFUNC relocations itself.
-  if (file.find_program_header(PT_DYNAMIC) == nullptr) {
-    for (const Elf64_Shdr& section : file.section_headers()) {
-      if (section.sh_type != SHT_RELA || (section.sh_flags & SHF_ALLOC) == 0) continue;
-      read_explicit(file, file.contents(section), visit);
-    }
-  }
+void for_each_relocation(const ElfFile& file, const std::function<void(const Relocation&)>& visit) {
+  for_each_entry(file, [&](const Entry& entry) {
+    if (const std::optional<Relocation> relocation = relocation_of(file, entry)) visit(*relocation);
+  });
 }
 
-std::vector<Relocation> read_relocations(const ElfFile& file) {
-  std::vector<Relocation> relocations;
-  for_each_relocation(file, [&](const Relocation& relocation) { relocations.push_back(relocation); });
-  std::ranges::stable_sort(relocations, {}, &Relocation::address);
-  const auto repeats = std::ranges::unique(relocations, {}, &Relocation::address);
-  relocations.erase(repeats.begin(), repeats.end());
-  return relocations;
+RelocationIndex::RelocationIndex(const ElfFile& file) : file_(file) {
+  size_t count = 0;
+  for (const ByteView table : explicit_tables(file)) count += table.size() / sizeof(Elf64_Rela);
+  entries_.reserve(count);
+  for_each_entry(file, [&](const Entry& entry) { entries_.push_back(entry); });
+  // Linkers put the relative ones first, and in order.
+  const auto rest = std::ranges::is_sorted_until(entries_, {}, &Entry::address);
+  std::ranges::stable_sort(rest, entries_.end(), {}, &Entry::address);
+  std::ranges::inplace_merge(entries_, rest, {}, &Entry::address);
+}
+
+std::optional<Relocation> RelocationIndex::at(FileAddress address) const {
+  const auto found = std::ranges::lower_bound(entries_, address, {}, &Entry::address);
+  return found != entries_.end() && found->address == address ? relocation_of(file_, *found) : std::nullopt;
 }
 
 }  // namespace weft::symbols

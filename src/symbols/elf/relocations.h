@@ -1,3 +1,4 @@
+// The relocations that are applied at load time.
 #pragma once
 
 #include <vector>
@@ -6,11 +7,23 @@
 
 namespace weft::symbols {
 
-using RelocationVisitor = std::function<void(const Relocation&)>;
+void for_each_relocation(const ElfFile& file, const std::function<void(const Relocation&)>& visit);
 
-// Those that are applied at load time.
-void for_each_relocation(const ElfFile& file, const RelocationVisitor& visit);
-// The same, sorted by address.
-std::vector<Relocation> read_relocations(const ElfFile& file);
+class RelocationIndex {
+ public:
+  explicit RelocationIndex(const ElfFile& file);
+
+  [[nodiscard]] std::optional<Relocation> at(FileAddress address) const;
+
+  // A large program has a million.
+  struct Entry {
+    FileAddress address;
+    const uint8_t* stored = nullptr;  // its Elf64_Rela; null if it is packed
+  };
+
+ private:
+  const ElfFile& file_;
+  std::vector<Entry> entries_;  // sorted
+};
 
 }  // namespace weft::symbols

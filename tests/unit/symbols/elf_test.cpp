@@ -27,7 +27,10 @@ TEST(Elf, RefusesWhatIsNotAnX86_64Program) {
 
 std::set<uint64_t> relocated_addresses(const Module& module) {
   std::set<uint64_t> addresses;
-  for (const Relocation& relocation : module.relocations()) addresses.insert(relocation.address.value);
+  module.for_each_relocation([&](const Relocation& relocation) {
+    addresses.insert(relocation.address.value);
+    EXPECT_EQ(module.relocation_at(relocation.address).value_or(Relocation{}).type, relocation.type);
+  });
   return addresses;
 }
 
@@ -135,7 +138,7 @@ TEST(Elf, ColdPartsBelongToTheirFunction) {
 void ask_everything(const std::shared_ptr<Module>& module) {
   std::ignore = module->unwind_table();
   std::ignore = module->landing_pads();
-  std::ignore = module->relocations();
+  std::ignore = module->relocation_at(FileAddress());
   std::vector<CodeSite> sites = module->find_functions("*");
   std::ranges::copy(statement_sites(*module, "values.cpp"), std::back_inserter(sites));
   for (const CodeSite& site : sites) {
