@@ -143,9 +143,8 @@ void SharedMemory::touch_rings(pid_t task) {
 
 // A fresh page costs its first writer as much as a hundred events. The steps keep the keeper free for stops.
 bool SharedMemory::warm_pool(pid_t task) {
-  constexpr uint64_t kWarmBytes = 8 << 20;
   constexpr uint64_t kBytesAtOnce = 256 << 10;
-  const uint64_t end = pool_offset_after(kWarmBytes);
+  const uint64_t end = pool_offset_after(layout::kDefaultRingSize);
   if (pool_touched_ < end)
     touch_pool(task, std::min(end, std::max(pool_touched_, pool_offset_after(0)) + kBytesAtOnce));
   return pool_touched_ < end;
