@@ -12,6 +12,11 @@
 namespace weft::codegen {
 namespace {
 
+bool ignores_pauses(const SiteWork& work) {
+  return work.probes.empty() && work.opens.empty() && work.closes.empty() && !work.completes_tail_calls && !work.unwinds_to &&
+         std::ranges::all_of(built_ins_of(work), [](const BuiltIn* it) { return it == nullptr || it->ignores_pauses(); });
+}
+
 // Lays a body out as layout::Body says.
 class BodyEmitter {
  public:
@@ -26,6 +31,7 @@ class BodyEmitter {
     code_.cmp(code_.in_header(layout::kGateOffset, 2), 0);
     code_.jne(gate_closed);
     const std::optional<Label> in_stub = jump_if_in_stub();
+    code_.bind(work_);
     emit_work(code_, saved_, work, site, false, check_);
 
     code_.switch_to(Section::side);
@@ -85,6 +91,7 @@ class BodyEmitter {
       code_.test(code_.in_header(offsetof(layout::SharedHeader, paused), 1), layout::kNotRecording);
       code_.jnz(only_hooks);
     }
+    if (ignores_pauses(work)) return void(code_.jmp(work_));
     emit_work(code_, saved_, work, site, true, check_);
     code_.jmp(check_);
     if (!follows_calls || hooks.probes.empty()) return;
@@ -121,6 +128,7 @@ class BodyEmitter {
   Emitter& code_;
   const SavedState& saved_;
   Label prologue_ = code_.newLabel();
+  Label work_ = code_.newLabel();
   Label check_ = code_.newLabel();
   Label epilogue_ = code_.newLabel();
   Label end_ = code_.newLabel();
@@ -135,6 +143,8 @@ Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadSta
     dead.flags |= built_in != nullptr && built_in->frees_flags();
   dead.flags &= !use.flags;
   SavedState saved = SavedState::for_body(environment.keeps_dead_state ? DeadState{} : dead, use.registers);
+  // It spares the attempt that would find this out.
+  if (ignores_pauses(work) && (work.built_in.entry || work.built_in.exit)) saved.widen(kScratchRegisters, true);
   const auto guard = dead.flags && !environment.keeps_dead_state ? find_guard(work) : std::nullopt;
   while (true) {
     Emitter& code = Emitter::start(environment, at);

@@ -35,6 +35,8 @@ class BuiltIn {
   [[nodiscard]] virtual RegisterMask reads() const { return {}; }
   // Its functions are known to be compiled C, which leaves nothing in the flags at an entry or a `ret`.
   [[nodiscard]] virtual bool frees_flags() const { return false; }
+  // It calls routines, and the same ones while probes are paused. So a body needs only one copy of it.
+  [[nodiscard]] virtual bool ignores_pauses() const { return false; }
   // For exit work, at a jump: whether the caller's return site must be probed.
   [[nodiscard]] virtual bool needs_return_site(const Exit& /*exit*/) const { return true; }
   // Comes before all work of the body. Code that sets kReturnSiteWanted or kInstrumentAsked jumps to

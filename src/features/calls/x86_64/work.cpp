@@ -26,7 +26,12 @@ void introduce_thread(const BuiltInSite& site, uint32_t exiting_function, const 
   });
 }
 
-class EntryWork final : public BuiltIn {
+class CallWork : public BuiltIn {
+ public:
+  [[nodiscard]] bool ignores_pauses() const final { return true; }
+};
+
+class EntryWork final : public CallWork {
  public:
   EntryWork(Settings settings, uint32_t function) : settings_(settings), function_(function) {}
 
@@ -45,7 +50,7 @@ class EntryWork final : public BuiltIn {
   uint32_t function_;
 };
 
-class ExitWork final : public BuiltIn {
+class ExitWork final : public CallWork {
  public:
   ExitWork(Settings settings, uint32_t function, std::function<bool(FileAddress)> is_probed)
       : settings_(settings), function_(function), is_probed_(std::move(is_probed)) {}
@@ -72,7 +77,7 @@ class ExitWork final : public BuiltIn {
   std::function<bool(FileAddress)> is_probed_;
 };
 
-class ReturnSiteWork final : public BuiltIn {
+class ReturnSiteWork final : public CallWork {
  public:
   void emit(const BuiltInSite& site) const override {
     site.load_stack_pointer(rax, -static_cast<int32_t>(sizeof(uint64_t)));
@@ -81,7 +86,7 @@ class ReturnSiteWork final : public BuiltIn {
   }
 };
 
-class LandmarkWork final : public BuiltIn {
+class LandmarkWork final : public CallWork {
  public:
   LandmarkWork(Settings settings, Landmark landmark) : settings_(settings), landmark_(landmark) {}
 
