@@ -117,8 +117,9 @@ Result<std::unique_ptr<Capture>> capture_with_bpf(const weft_capture_plan& plan,
   Mapping counters = WEFT_TRY(Mapping::shared(object.map_descriptor(".bss"), 0, kPageSize));
   auto capture = std::make_unique<BpfCapture>(std::move(object), std::move(ring), std::move(counters));
   // Already now: no change to a descriptor may fall between its look-up and the start.
-  if (!context.is_launched) context.pid != 0 ? filter.watch(context.pid) : filter.watch_all_but_weft();
-  if (context.pid != 0) capture->report_open_calls();
+  if (context.all_processes) filter.watch_all_but_weft();
+  for (const int32_t pid : context.is_launched ? std::vector<int32_t>() : context.pids) filter.watch(pid);
+  if (!context.all_processes) capture->report_open_calls();
   return capture;
 }
 

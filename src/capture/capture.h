@@ -22,6 +22,10 @@ class Capture {
   // As for a kernel::Source. After `stop`, it also gives the calls that are unfinished.
   virtual kernel::Source::Progress read(const Visitor& visit) = 0;
   virtual void stop() = 0;
+  // Of those that the process filter does not tell of.
+  [[nodiscard]] virtual bool has_process(int32_t /*pid*/) const { return false; }
+  // As for a kernel::Source.
+  virtual Result<void> add_process(int32_t /*pid*/) { return {}; }
   [[nodiscard]] virtual bool is_following() const { return false; }
   // Those that the process filter does not count.
   [[nodiscard]] virtual uint64_t children_left_out() const { return 0; }

@@ -8,10 +8,10 @@
 
 #include "capture/capture.h"
 #include "capture/stepper.h"
+#include "kernel/seizing.h"
 #include "process/access.h"
 #include "process/lingering.h"
 #include "process/longest_pause.h"
-#include "process/seccomp.h"
 
 namespace weft::capture {
 namespace {
@@ -33,11 +33,23 @@ class PtraceCapture final : public Capture {
     process::await_exit_or_lingering(stepper_);
   }
 
-  Result<void> await_attaching(int32_t pid) {
-    std::array<uint8_t, sizeof(int)> answer{};
-    const bool has_answered = WEFT_TRY(read_fully(socket_.get(), answer)) == answer.size();
-    if (has_answered && read_at<int>(answer, 0) == 0) return {};
-    return process::explain_refusal(pid);
+  Result<void> await_attaching(std::span<const int32_t> pids, const kernel::SourceContext& context) {
+    for (const int32_t pid : pids) {
+      std::array<uint8_t, sizeof(int)> answer{};
+      const bool has_answered = WEFT_TRY(read_fully(socket_.get(), answer)) == answer.size();
+      if (!has_answered || read_at<int>(answer, 0) != 0)
+        WEFT_TRY(context.leave_out(pid, process::explain_refusal(pid)));
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool has_process(int32_t pid) const override { return process::tracer_of(pid) == stepper_; }
+
+  Result<void> add_process(int32_t pid) override {
+    if (has_process(pid)) return {};
+    WEFT_TRY(process::check_can_seize(pid));
+    if (send(socket_.get(), &pid, sizeof pid, MSG_NOSIGNAL) < 0) return system_error("send");
+    return {};
   }
 
   kernel::Source::Progress read(const Visitor& visit) override {
@@ -105,7 +117,8 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
                                                      const kernel::SourceContext& context,
                                                      bool wait_when_full, const ExitHook& at_exit) {
   Mapping state = WEFT_TRY(shared_page());
-  WEFT_TRY(process::check_restarts(context.pid));
+  const std::vector<int32_t> pids =
+      context.is_launched ? context.pids : WEFT_TRY(kernel::processes_to_seize(context));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);
@@ -115,13 +128,13 @@ Result<std::unique_ptr<Capture>> capture_with_ptrace(const weft_capture_plan& pl
   if (stepper < 0) return system_error("fork");
   if (stepper == 0) {
     run_stepper(plan,
-                {context.pid, context.is_launched, wait_when_full,
+                {pids, context.selection, context.is_launched, wait_when_full,
                  context.buffer_size.value_or(kDefaultCaptureBuffer), at_exit},
                 theirs.get(), state.as<StepperState>());
   }
   theirs = Descriptor();
   auto capture = std::make_unique<PtraceCapture>(stepper, std::move(ours), std::move(state), context);
-  WEFT_TRY(capture->await_attaching(context.pid));
+  WEFT_TRY(capture->await_attaching(pids, context));
   return capture;
 }
 

@@ -13,6 +13,7 @@
 #include <atomic>
 #include <csignal>
 #include <map>
+#include <set>
 
 #include "base/clock.h"
 #include "capture/remote_copies.h"
@@ -52,7 +53,7 @@ class Stepper {
       : plan_(plan), options_(options), socket_(socket), state_(state), awaits_exec_(options.is_launched) {}
 
   // Returns errno.
-  int attach();
+  int attach(pid_t pid);
   void run();
   void send_rest();
   void leave();
@@ -100,6 +101,7 @@ class Stepper {
   int socket_;
   StepperState& state_;
   bool awaits_exec_;
+  std::set<pid_t> chosen_;
   std::map<pid_t, Thread> threads_;
   process::Waiter waiter_;
   Bytes pending_;
@@ -107,19 +109,22 @@ class Stepper {
   uint64_t next_send_ns_ = 0;
 };
 
-int Stepper::attach() {
+int Stepper::attach(pid_t pid) {
+  chosen_.insert(pid);
   // A thread that is not yet seized can start another.
   for (size_t count = SIZE_MAX; count != threads_.size();) {
     count = threads_.size();
-    for (const pid_t tid : process::list_threads(options_.pid)) {
+    for (const pid_t tid : process::list_threads(pid)) {
       if (threads_.contains(tid)) continue;
-      for (process::Thread& seized : process::seize_or_take_over(tid, options_.pid, trace_options())) {
+      for (process::Thread& seized : process::seize_or_take_over(tid, pid, trace_options())) {
         seized.interrupt();
         threads_.try_emplace(seized.tid, seized);
       }
     }
   }
-  return threads_.empty() ? EPERM : 0;
+  return std::ranges::any_of(threads_, [&](const auto& entry) { return entry.second.traced.pid == pid; })
+             ? 0
+             : EPERM;
 }
 
 void Stepper::queue(weft_call_head head, ByteView data, bool is_wanted, bool changes_descriptors) {
@@ -239,11 +244,14 @@ bool Stepper::must_let_go(Thread& thread) {
     let_go_of_others(traced);
     return true;
   }
-  const bool is_privileged = std::exchange(thread.has_executed, false)
-                                 ? process::repeats_exec_for_privileges(traced)
-                                 : process::executes_unreadable_privileged_program(traced);
+  const bool has_executed = std::exchange(thread.has_executed, false);
+  const bool is_privileged = has_executed ? process::repeats_exec_for_privileges(traced)
+                                          : process::executes_unreadable_privileged_program(traced);
   if (is_privileged) std::atomic_ref(state_.privileged_process).store(traced.pid);
-  return is_privileged;
+  const bool is_stranger =
+      has_executed && options_.selection.is_only_by_name() && !options_.selection.matches(traced.pid);
+  state_.children_left_out += is_stranger ? 1 : 0;
+  return is_privileged || is_stranger;
 }
 
 void Stepper::let_go_of_others(const process::Thread& staying) {
@@ -266,7 +274,7 @@ void Stepper::handle(const Event& event) {
     traced.end_call_for_handler();
   }
   // A clone without a signal at its end is reported even if it is a process.
-  bool lets_go = traced.pid != options_.pid && plan_.follows_children == 0;
+  bool lets_go = !chosen_.contains(traced.pid) && plan_.follows_children == 0;
   if (event.kind == Event::Kind::spawned || event.kind == Event::Kind::vforked) {
     on_fork(thread, event.other);
   } else if (event.kind != Event::Kind::executed && !lets_go) {
@@ -310,8 +318,10 @@ bool Stepper::keep_up() {
   const ssize_t sent = send(socket_, pending_.data(), pending_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   pending_.erase(pending_.begin(), pending_.begin() + std::max<ssize_t>(sent, 0));
   if (pending_.empty()) std::atomic_ref(state_.complete_until_ns).store(now);
-  char byte = 0;
-  return recv(socket_, &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  pid_t added = 0;
+  ssize_t count = 0;
+  while ((count = recv(socket_, &added, sizeof added, MSG_DONTWAIT)) == sizeof added) attach(added);
+  return count < 0 && errno == EAGAIN;
 }
 
 void Stepper::sleep(uint64_t longest_ns, short socket_events) {
@@ -319,7 +329,7 @@ void Stepper::sleep(uint64_t longest_ns, short socket_events) {
 }
 
 void Stepper::run() {
-  while (keep_up() && !(threads_.empty() && waiter_.queued() == 0)) {
+  while (keep_up() && (!threads_.empty() || waiter_.queued() != 0 || options_.selection.waits)) {
     const uint64_t longest_ns = std::min(kPauseNs, process::wake_overdue_calls().value_or(kPauseNs));
     if (options_.wait_when_full && is_full()) {
       sleep(longest_ns, POLLIN | POLLOUT);
@@ -353,8 +363,9 @@ void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, i
                  StepperState& state) {
   process::isolate_tracer_process(socket);
   Stepper stepper(plan, options, 0, state);
-  const int failure = stepper.attach();
-  if (write_all(0, bytes_of(failure)) && failure == 0) {
+  Bytes failures;
+  for (const int32_t pid : options.pids) append(failures, bytes_of(stepper.attach(pid)));
+  if (write_all(0, failures)) {
     stepper.run();
     stepper.send_rest();
   }

@@ -19,15 +19,17 @@ struct StepperState {
 };
 
 struct StepperOptions {
-  int32_t pid = 0;
+  std::vector<int32_t> pids;
+  process::Selection selection;
   bool is_launched = false;
   bool wait_when_full = false;
   uint64_t buffer_size = 0;
   ExitHook at_exit;
 };
 
-// Sends the errno of its attaching, and then each `weft_call` with the data that it uses. Once the other end
-// of the socket is shut down, or no thread is left, it sends what it has and exits.
+// Sends the errno of its attaching to each process, and then each `weft_call` with the data that it uses. It
+// reads the ids of further processes. Once the other end of the socket is shut down, or no thread is left or
+// to come, it sends what it has and exits.
 [[noreturn]] void run_stepper(const weft_capture_plan& plan, const StepperOptions& options, int socket,
                               StepperState& state);
 

@@ -24,7 +24,7 @@ void declare(CLI::App& parser, const Flag& flag) {
   CLI::Option* option = std::visit(Overloaded{add_switch, add_valued}, flag.target);
   if (!flag.is_positional()) option->allow_extra_args(false);
   if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
-  if (flag.names == "-p") option->check(problem_with_pid);
+  if (flag.names == "-p" && flag.value_name == "PID") option->check(problem_with_pid);
   option->required(flag.is_required);
 }
 

@@ -33,7 +33,7 @@ _weft_processes() {
 complete -o default -F _weft weft
 )";
 
-bool takes_process(const Flag& flag) { return flag.value_name == "PID" || flag.names == "PID"; }
+bool takes_process(const Flag& flag) { return flag.value_name.starts_with("PID") || flag.names == "PID"; }
 
 bool takes_path(const Flag& flag) {
   return flag.is_positional() || flag.value_name == "FILE" || flag.value_name == "PATH" ||

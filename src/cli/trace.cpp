@@ -69,8 +69,9 @@ Result<int> run_trace(const TraceOptions& options) {
     return error("usage.limit_without_events");
   if (std::ranges::any_of(recording.probes, &lang::Location::is_in_kernel, &lang::Probe::location))
     recording.sources.push_back(kernel::probe_source(recording.probes, options.recording.entry == "kprobe"));
-  recording.announce_start = [&](int32_t pid, size_t sites) {
-    announce_start(options.recording, pid, describe_start(recording.probes.size(), sites, categories));
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(options.recording, start,
+                   describe_start(recording.probes.size(), start.sites, categories));
   };
   return recording::record(recording);
 }

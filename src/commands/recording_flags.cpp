@@ -10,6 +10,7 @@
 #include "commands/messages.h"
 #include "commands/quantities.h"
 #include "commands/recording_file.h"
+#include "commands/target_flags.h"
 #include "layout/thread_slot.h"
 #include "outputs/metrics.h"
 #include "outputs/printer.h"
@@ -85,7 +86,11 @@ Result<std::optional<recording::FlightOptions>> flight_options(const RecordingFl
 void add_recording_flags(Command& command, RecordingFlags& flags) {
   command.launched = &flags.command;
   const std::vector<Flag> shared = {
-      {"-p", &flags.pid, "PID", "Attach to this process"},
+      {"-p", &flags.pids, "PIDS", "Attach to these processes, such as 41,42"},
+      {"--name", &flags.names, "NAME", "Attach to the processes with this name or executable"},
+      {"--cgroup", &flags.control_groups, "PATH",
+       "Attach to those in this control group, systemd unit or container"},
+      {"--wait", &flags.wait, "", "With --name or --cgroup: keep waiting for such processes"},
       {"-a", &flags.all_processes, "", "Watch every process, on the kernel side only"},
       {"-o", &flags.output, "FILE", "Write a trace file instead of printing"},
       {"--print-to", &flags.print_to, "FILE", "Print results there, apart from the command's output"},
@@ -103,7 +108,7 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
        "Keep only the latest events; write them on a snapshot, a death or the end"},
       {"--snapshot-interval", &flags.snapshot_interval, "TIME",
        "With --flight: at most one snapshot that often (default 1s)"},
-      {"--follow", &flags.follow, "", "Also trace child processes, across exec"},
+      {"--follow", &flags.follow, "", "Also trace all descendants, across exec"},
       {"--entry",
        &flags.entry,
        "HOW",
@@ -117,13 +122,15 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
 
 Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags) {
   if (flags.output == "-") return error("usage.trace_to_terminal");
-  const int targets = (flags.command.empty() ? 0 : 1) + (flags.pid ? 1 : 0) + (flags.all_processes ? 1 : 0);
+  const int targets = !flags.command.empty() + !flags.pids.empty() + !flags.names.empty() +
+                      !flags.control_groups.empty() + flags.all_processes;
   if (targets != 1) return error("usage.no_target");
+  const process::Selection selection = WEFT_TRY(selection_of(flags));
   recording::Options recording{.subcommand = subcommand,
                                .command = flags.command,
-                               .pid = flags.pid.value_or(0),
+                               .selection = selection,
                                .all_processes = flags.all_processes,
-                               .follow = flags.follow,
+                               .follow = flags.follow || selection.has_patterns(),
                                .wait_when_full = flags.on_full == "wait"};
   if (flags.duration) recording.duration_ns = WEFT_TRY(parse_duration("--duration", *flags.duration));
   recording.entry = entry_named(flags.entry).value_or(patch::Entry::jump);
@@ -148,17 +155,16 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
   const auto file = std::make_shared<RecordingFile>();
   recording.open_output = [&flags, file] { return Outputs::open(flags, *file); };
   recording.keep_output = [file] { return file->take_its_place(); };
-  recording.announce_start = [&flags, subcommand](int32_t pid, size_t /*sites*/) {
-    announce_start(flags, pid, subcommand);
+  recording.announce_start = [&flags, subcommand](const recording::Start& start) {
+    announce_start(flags, start, subcommand);
   };
   recording.print_answer = print_answer;
   recording.notify = [&flags](const Error& notice) { show(notice, flags.json, outputs::Severity::notice); };
   return recording;
 }
 
-void announce_start(const RecordingFlags& flags, int32_t pid, std::string_view what) {
-  show(fmt::format("weft: tracing {}: {}{}\n",
-                   flags.all_processes ? "all processes" : fmt::format("process {}", pid), what,
+void announce_start(const RecordingFlags& flags, const recording::Start& start, std::string_view what) {
+  show(fmt::format("weft: tracing {}: {}{}\n", describe_targets(flags, start.pids), what,
                    flags.command.empty() && isatty(STDERR_FILENO) != 0 ? " (Ctrl-C to end)" : ""));
 }
 

@@ -12,7 +12,10 @@ namespace weft::cli {
 
 struct RecordingFlags {
   std::vector<std::string> command;
-  std::optional<int> pid;
+  std::vector<std::string> pids;  // each a list
+  std::vector<std::string> names;
+  std::vector<std::string> control_groups;
+  bool wait = false;
   bool all_processes = false;
   std::optional<std::string> output;
   std::optional<std::string> print_to;
@@ -36,6 +39,6 @@ void add_recording_flags(Command& command, RecordingFlags& flags);
 Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags);
 
 // Prints "weft: tracing process PID: WHAT".
-void announce_start(const RecordingFlags& flags, int32_t pid, std::string_view what);
+void announce_start(const RecordingFlags& flags, const recording::Start& start, std::string_view what);
 
 }  // namespace weft::cli

@@ -248,7 +248,7 @@ class EventSource final : public CategorySource {
 
 Result<std::unique_ptr<Source>> fall_back(const SourceContext& context, Categories categories,
                                           const Error& refusal) {
-  if (!means_no_bpf(refusal) || context.views != nullptr || context.pid == 0) return refusal;
+  if (!means_no_bpf(refusal) || context.views != nullptr || context.all_processes) return refusal;
   if ((categories & ~kPerfCategories).any()) {
     Error hinted = refusal;
     hinted.fields.emplace_back("without", names_of(kPerfCategories));

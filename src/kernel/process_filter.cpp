@@ -26,11 +26,15 @@ bool has_the_kernels_process_ids() {
 
 }  // namespace
 
-Result<std::unique_ptr<ProcessFilter>> ProcessFilter::create(bool follow) {
+Result<std::unique_ptr<ProcessFilter>> ProcessFilter::create(bool follow,
+                                                             std::span<const std::string> only_names) {
   WEFT_TRY(check_bpf_rights());
   if (!has_the_kernels_process_ids()) return error("kernel.pid_namespace");
   BpfObject object = WEFT_TRY(BpfObject::open("process_filter", process_filter_object()));
-  WEFT_TRY(object.set_constants(bytes_of(follow)));
+  weft_filter_settings settings{.follows_children = follow};
+  for (const std::string& name : only_names)
+    name.copy(settings.names[settings.name_count++], WEFT_THREAD_NAME_SIZE - 1);
+  WEFT_TRY(object.set_constants(bytes_of(settings)));
   WEFT_TRY(object.load());
   WEFT_TRY(object.attach());
   const int descriptor = object.map_descriptor(kMapName);
@@ -56,6 +60,10 @@ std::vector<bpf_insn> ProcessFilter::test_of_current_task() const {
 }
 
 void ProcessFilter::watch(int32_t pid) { states_.bytes()[static_cast<size_t>(pid)] = WEFT_WATCHED; }
+
+bool ProcessFilter::watches(int32_t pid) const {
+  return states_.bytes()[static_cast<size_t>(pid)] == WEFT_WATCHED;
+}
 
 void ProcessFilter::watch_from_exec(int32_t pid) {
   states_.bytes()[static_cast<size_t>(pid)] = WEFT_AWAITS_EXEC;

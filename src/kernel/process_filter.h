@@ -13,8 +13,9 @@ namespace weft::kernel {
 
 class ProcessFilter {
  public:
-  // It starts with no process in it.
-  static Result<std::unique_ptr<ProcessFilter>> create(bool follow);
+  // It starts with no process in it. With `only_names`, a process leaves at the exec of any other program.
+  static Result<std::unique_ptr<ProcessFilter>> create(bool follow,
+                                                       std::span<const std::string> only_names = {});
 
   // Before `object` is loaded.
   Result<void> share_with(BpfObject& object) const;
@@ -25,6 +26,7 @@ class ProcessFilter {
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
   void watch(int32_t pid);
+  [[nodiscard]] bool watches(int32_t pid) const;
   void watch_from_exec(int32_t pid);
   void watch_all_but_weft();
   // In rising order. Some may have ended.

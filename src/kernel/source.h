@@ -10,6 +10,7 @@
 #include "lang/compiler.h"
 #include "layout/ring_stamp.h"
 #include "layout/thread_slot.h"
+#include "process/selection.h"
 #include "trace/items.h"
 
 namespace weft::kernel {
@@ -71,6 +72,8 @@ class Source {
   virtual void set_paused(bool /*paused*/) {}
   // Empties the aggregates that it keeps. Counts of losses stay.
   virtual void reset() {}
+  // One more process is watched from now on. The source may have it already, as the child of another.
+  virtual Result<void> add_process(int32_t /*pid*/) { return {}; }
   // For a source that follows children without the ProcessFilter: the recording outlasts its target for as
   // long as this is true.
   [[nodiscard]] virtual bool is_following() const { return false; }
@@ -79,9 +82,13 @@ class Source {
 };
 
 struct SourceContext {
-  int32_t pid = 0;           // 0 for every process
-  bool is_launched = false;  // it is weft's child, and waits before its exec
+  std::vector<int32_t> pids;  // at the start; none for every process, or if all are still to come
+  bool all_processes = false;
+  bool is_launched = false;  // the one process is weft's child, and waits before its exec
   bool follow = false;
+  process::Selection selection;
+  // For a process that cannot be watched. It fails if that leaves nothing to record.
+  std::function<Result<void>(int32_t pid, Error cause)> leave_out;
   std::optional<uint64_t> buffer_size;  // --buffer
   // Made at the first call, which fails without the rights to use BPF. It outlives the sources, and lets
   // nothing through until all of them are made.

@@ -1,12 +1,15 @@
 #include "process/access.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
 #include "base/descriptor_limit.h"
+#include "process/lingering.h"
 #include "process/proc_files.h"
+#include "process/seccomp.h"
 
 namespace weft::process {
 namespace {
@@ -42,6 +45,17 @@ ErrorField refusing_rule(pid_t task, const TaskStatus& target, const TaskStatus&
 }
 
 }  // namespace
+
+pid_t tracer_of(pid_t pid) { return read_status(live_thread_of(pid)).value_or(TaskStatus{}).tracer; }
+
+// Reading memory takes the same right as attaching.
+Result<void> check_can_seize(pid_t pid) {
+  WEFT_TRY(check_restarts(pid));
+  const pid_t tracer = tracer_of(pid);
+  const bool is_free = tracer == 0 || is_lingering(tracer);
+  if (is_free && Descriptor::open(proc_path(live_thread_of(pid), "mem"), O_RDONLY)) return {};
+  return explain_refusal(pid);
+}
 
 Error explain_refusal(pid_t task) {
   if (const Result<void> spare = check_spare_descriptors(1); !spare) return spare.error();

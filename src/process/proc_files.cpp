@@ -50,6 +50,7 @@ void parse_status_line(std::string_view value, TaskStatus& status) {
   if (key == "Name:") status.name = value;
   if (key == "State:" && !value.empty()) status.state = value.front();
   if (key == "Tgid:") status.process = number_in<pid_t>(value);
+  if (key == "NStgid:") status.process_inside = number_in<pid_t>(value.substr(value.rfind('\t') + 1));
   if (key == "PPid:") status.parent = number_in<pid_t>(value);
   if (key == "TracerPid:") status.tracer = number_in<pid_t>(value);
   if (key == "SigPnd:" || key == "ShdPnd:") status.pending_signals |= number_in(value, 16);
@@ -165,15 +166,6 @@ std::vector<pid_t> list_children(pid_t process, pid_t thread) {
       children.push_back(number_in<pid_t>(take_until(rest, ' ')));
   }
   return children;
-}
-
-size_t count_live_children(pid_t process) {
-  size_t count = 0;
-  for (const pid_t thread : list_threads(process)) {
-    for (const pid_t child : list_children(process, thread))
-      count += child != getpid() && !is_dying(child) ? 1U : 0U;
-  }
-  return count;
 }
 
 pid_t live_thread_of(pid_t process) {

@@ -25,6 +25,7 @@ struct MemoryMap {
 struct TaskStatus {
   char state = '?';
   pid_t process = 0;
+  pid_t process_inside = 0;  // its id in its own PID namespace
   pid_t parent = 0;
   pid_t tracer = 0;
   uid_t real_uid = 0;
@@ -62,8 +63,6 @@ std::vector<pid_t> list_threads(pid_t process);
 bool shares_memory(pid_t task, pid_t other);
 // Those that the thread has started or adopted, zombies too.
 std::vector<pid_t> list_children(pid_t process, pid_t thread);
-// Without weft itself, which may be one.
-size_t count_live_children(pid_t process);
 // The main thread may exit first, and its /proc files are empty from then on.
 pid_t live_thread_of(pid_t process);
 Result<std::vector<MemoryMap>> read_maps(pid_t task);

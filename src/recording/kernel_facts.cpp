@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "layout/kernel_window.h"
+#include "process/roster.h"
 #include "process/wrappers.h"
 
 namespace weft::recording {
@@ -52,7 +53,9 @@ bool program_reads_kernel_facts(const Options& options) {
     const size_t words = process::is_listed_wrapper(options.command.front()) ? options.command.size() : 1;
     return std::ranges::any_of(std::span(options.command).first(words), command_has_window);
   }
-  const Result<std::vector<symbols::Image>> images = stacks::images_of_process(options.pid);
+  const std::vector<pid_t> members = process::Roster(options.selection).members();
+  if (members.empty()) return false;
+  const Result<std::vector<symbols::Image>> images = stacks::images_of_process(members.front());
   return images &&
          std::ranges::any_of(*images, [](const symbols::Image& it) { return window_in(it).has_value(); });
 }

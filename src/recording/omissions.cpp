@@ -32,6 +32,11 @@ void Omissions::add_process(int32_t pid, Error cause) {
   if (++processes_ <= kMostNoticesOfAKind) add_notice(error("target.left_early", {{"pid", pid}}));
 }
 
+void Omissions::add_refusal(Error cause) {
+  add_notice(std::move(cause));
+  processes_++;
+}
+
 void Omissions::add_unbound(uint32_t probe, Error cause) {
   std::vector<Error>& causes = unbound_[probe];
   if (std::ranges::count(causes, message_of(cause), message_of) == 0) causes.push_back(std::move(cause));
@@ -57,6 +62,10 @@ Error Omissions::describe_processes() const {
   return error("recording.processes_left_out", {{"processes", processes_}});
 }
 
+Error Omissions::describe_late_processes() const {
+  return error("recording.found_late", {{"processes", late_processes_}});
+}
+
 Error Omissions::describe(const Outage& outage) {
   return error("probe.was_gone",
                {{"location", outage.location}, {"milliseconds", milliseconds_up_to(outage.longest_ns)}});
@@ -72,6 +81,7 @@ void Omissions::add_to(std::vector<Error>& notices) const {
   for (const auto& [probe, causes] : unbound_) notices.insert(notices.end(), causes.begin(), causes.end());
   for (const auto& [probe, outage] : outages_) notices.push_back(describe(outage));
   if (processes_ != 0) notices.push_back(describe_processes());
+  if (late_processes_ != 0) notices.push_back(describe_late_processes());
   kernel::note_children_left_out(notices, children_);
   if (!paused_ns_) return;
   const uint64_t now = monotonic_ns();
@@ -82,6 +92,7 @@ void Omissions::add_to(std::vector<Error>& notices) const {
 void Omissions::add_to(trace::ProbeTotals& totals) const {
   for (const auto& [kind, doubt] : doubts_) totals.doubts.push_back(doubt);
   if (processes_ != 0) totals.doubts.push_back(describe_processes());
+  if (late_processes_ != 0) totals.doubts.push_back(describe_late_processes());
   if (unbound_.contains(totals.probe)) totals.doubts.push_back(error("probe.not_everywhere"));
   if (const auto outage = outages_.find(totals.probe); outage != outages_.end())
     totals.doubts.push_back(describe(outage->second));

@@ -21,6 +21,9 @@ class Omissions {
   void add_child() { children_++; }
   // It should be traced, and goes on without probes.
   void add_process(int32_t pid, Error cause);
+  // It should be traced, and cannot be.
+  void add_refusal(Error cause);
+  void add_late_process() { late_processes_++; }
   // The probe matched code, and could not be put there.
   void add_unbound(uint32_t probe, Error cause);
   [[nodiscard]] std::optional<Error> why_unbound(uint32_t probe) const;
@@ -42,6 +45,7 @@ class Omissions {
   };
 
   [[nodiscard]] Error describe_processes() const;
+  [[nodiscard]] Error describe_late_processes() const;
   static Error describe(const Outage& outage);
 
   std::vector<Error> notices_;
@@ -49,6 +53,7 @@ class Omissions {
   std::map<std::string, Error> doubts_;  // by kind
   uint64_t children_ = 0;
   uint64_t processes_ = 0;
+  uint64_t late_processes_ = 0;
   std::map<uint32_t, std::vector<Error>> unbound_;
   std::map<uint32_t, Outage> outages_;
   std::optional<uint64_t> paused_since_ns_;

@@ -16,6 +16,7 @@ std::vector<trace::Item> opening_items(const Options& options, int32_t pid, bool
       static_cast<uint64_t>(since_epoch.count()) - (now.nanoseconds - start.nanoseconds);
   std::vector<std::string> command =
       is_running ? process::read_command_line(process::live_thread_of(pid)) : options.command;
+  if (pid == 0 && options.selection.has_patterns()) command = {"processes", options.selection.describe()};
   std::vector<trace::Item> items = {trace::Run{options.subcommand, std::move(command), pid, start,
                                                start_unix_ns, ticks_per_ns, describe_machine()}};
   for (uint32_t id = 1; const lang::Probe& probe : options.probes)

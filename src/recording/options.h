@@ -9,6 +9,7 @@
 #include "kernel/source.h"
 #include "lang/probe.h"
 #include "patch/entry.h"
+#include "process/selection.h"
 #include "recording/control/answer.h"
 #include "trace/items.h"
 
@@ -20,6 +21,11 @@ struct FlightOptions {
   uint64_t snapshot_interval_ns = 1'000'000'000;  // between snapshots that the target asks for, on average
 };
 
+struct Start {
+  std::vector<int32_t> pids;
+  size_t sites = 0;
+};
+
 struct Options {
   std::string subcommand;
   std::vector<lang::Probe> probes;  // those in the kernel are left to the sources
@@ -28,12 +34,12 @@ struct Options {
 
   // One of the three.
   std::vector<std::string> command;
-  int32_t pid = 0;
+  process::Selection selection;
   bool all_processes = false;  // only without user probes
 
   bool shows_kernel_facts = false;     // one of the sources must serve them
   bool reports_failed_launch = false;  // what the sources saw of it
-  bool follow = false;
+  bool follow = false;                 // the children that start from now on
   bool wait_when_full = false;
   patch::Entry entry = patch::Entry::jump;
   bool keeps_scenes = false;  // events also hold what a debugger needs to find their values
@@ -50,9 +56,14 @@ struct Options {
   std::function<Result<void>()> keep_output = [] { return Result<void>(); };
   // For what the user should hear at once.
   std::function<void(const Error&)> notify;
-  std::function<void(int32_t pid, size_t sites)> announce_start;
+  std::function<void(const Start&)> announce_start;
   // Without it, `weft ctl` cannot reach the recording.
   std::function<PrintedAnswer(const Answer&, bool json)> print_answer;
+
+  // Then what fails in that process is the recording's failure.
+  [[nodiscard]] bool has_one_process() const { return !follow && selection.pids.size() <= 1; }
+  // For a probe that matches nothing at the start.
+  [[nodiscard]] bool expects_other_programs() const { return selection.takes_descendants || selection.waits; }
 };
 
 }  // namespace weft::recording

@@ -76,13 +76,17 @@ Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* c
   if (!context_.probes.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
   Instrument* instrument = context_.options.instrument.get();
   if (context_.probes[id].is_built_in && instrument->finds_functions()) {
-    add_built_in_work(
-        id, WEFT_TRY(instrument->find_functions(fresh, occasion.is_first && !context_.options.follow)));
+    add_built_in_work(id, WEFT_TRY(instrument->find_functions(
+                              fresh, occasion.is_first && context_.options.has_one_process())));
     return {};
   }
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
   std::vector<Match> matches = WEFT_TRY(context_.resolver.find(context_.probes[id], searched));
-  if (matches.empty()) return occasion.is_first ? handle_no_match(location, searched) : Result<void>();
+  // Of several running processes, the recording has asked all together.
+  const bool is_alone = context_.options.has_one_process() || !context_.options.command.empty();
+  if (matches.empty())
+    return occasion.is_first && is_alone ? handle_no_match(context_.options, location, searched)
+                                         : Result<void>();
   if (matches.front().image->image.is_executable && location.kind != Location::Kind::usdt)
     in_executable_.insert(id);
 
@@ -102,19 +106,6 @@ Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* c
       match.site.has_dropped_result = patch::may_have_dropped_result(*match.image->code, match.site.address);
   }
   return matches.empty() ? Result<void>() : add_sites(id, matches);
-}
-
-Result<void> ProbePlacer::handle_no_match(const Location& location,
-                                          std::span<const LoadedImage* const> searched) const {
-  if (searched.empty()) {
-    context_.options.notify(
-        error("probe.waiting_for_module", {{"module", location.module}, {"location", location.text}}));
-  } else if (context_.options.follow) {
-    context_.options.notify(error("probe.waiting_for_process", {{"location", location.text}}));
-  } else {
-    return explain_no_match(location, searched);
-  }
-  return {};
 }
 
 // Several names may lead to one copy, which must still count each call once.

@@ -41,8 +41,6 @@ class ProbePlacer {
 
  private:
   Result<void> bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh, Occasion occasion);
-  Result<void> handle_no_match(const lang::Location& location,
-                               std::span<const LoadedImage* const> searched) const;
   Result<std::vector<Match>> choose_ifunc_copies(uint32_t id, std::vector<Match> matches, bool can_call);
   std::vector<Match> copies_of(const Match& resolver, RuntimeAddress chosen);
   Result<void> add_sites(uint32_t id, std::span<const Match> matches);

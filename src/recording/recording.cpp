@@ -16,6 +16,7 @@
 #include "process/privileged_exec.h"
 #include "process/proc_files.h"
 #include "process/seccomp.h"
+#include "recording/admission.h"
 #include "recording/clock_check.h"
 #include "recording/control/live_control.h"
 #include "recording/opening.h"
@@ -53,10 +54,16 @@ class Recording {
   [[nodiscard]] bool has_started() const { return has_started_; }
 
  private:
-  Result<int32_t> find_target();
+  Result<std::vector<int32_t>> find_targets();
+  [[nodiscard]] std::vector<int32_t> members() const;
+  Result<process::TargetId> seize(int32_t pid, bool awaits_exec = false);
   Result<void> attach();
-  Result<void> attach_late(int32_t pid);
-  void note_start(int32_t pid);
+  Result<void> attach_to(int32_t pid);
+  Result<void> attach_late();
+  Result<void> admit(std::span<const int32_t> pids);
+  Result<void> admit_missed();
+  Result<void> start_empty();
+  void note_start(std::vector<int32_t> pids);
   void start_control(int32_t pid);
   Result<void> run_to_end();
   bool has_live_target();
@@ -83,6 +90,7 @@ class Recording {
   std::unique_ptr<trace::Sink> sink_;
   RecordingContext context_;
   WrappedLaunch wrapped_{context_};
+  Admission admission_{context_};
   std::map<process::TargetId, TracedProcess> processes_;
   std::set<process::TargetId> live_;
   std::optional<LiveControl> control_;
@@ -94,55 +102,116 @@ class Recording {
   bool is_stopping_ = false;
 };
 
-Result<int32_t> Recording::find_target() {
-  if (options_.all_processes) return 0;
-  // A thread's id stands for its process.
-  const std::optional<process::TaskStatus> status =
-      process::read_status(command_ != nullptr ? command_->pid() : options_.pid);
-  if (!status) return process::explain_refusal(options_.pid);
-  if (const size_t children = command_ == nullptr ? process::count_live_children(status->process) : 0)
-    context_.omissions.add_notice(error("recording.earlier_children", {{"children", children}}));
-  return status->process;
+Result<std::vector<int32_t>> Recording::find_targets() {
+  if (command_ != nullptr) return std::vector<int32_t>{command_->pid()};
+  const auto lock = context_.symbolizer.lock_modules();
+  return admission_.find_first();
+}
+
+std::vector<int32_t> Recording::members() const {
+  return command_ != nullptr ? std::vector<int32_t>{command_->pid()} : admission_.members();
+}
+
+Result<process::TargetId> Recording::seize(int32_t pid, bool awaits_exec) {
+  const process::Seize request{pid, options_.follow, awaits_exec, options_.flight.has_value()};
+  const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
+  live_.insert(id);
+  return id;
 }
 
 Result<void> Recording::attach() {
-  const int32_t pid = WEFT_TRY(find_target());
-  WEFT_TRY(context_.kernel.prepare(pid, context_.probes.compiler(), context_.geometry));
-  if (command_ != nullptr && !options_.sources.empty()) launch_ = sample_clocks();
-  const process::Seize request{pid, options_.follow, command_ != nullptr, options_.flight.has_value()};
-  const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
-  live_.insert(id);
-  if (command_ != nullptr) return command_->start();
+  std::vector<int32_t> pids = WEFT_TRY(find_targets());
+  WEFT_TRY(context_.kernel.prepare(pids, context_.probes.compiler(), context_.geometry));
+  if (command_ != nullptr) {
+    if (!options_.sources.empty()) launch_ = sample_clocks();
+    WEFT_TRY(seize(command_->pid(), true));
+    return command_->start();
+  }
   const auto lock = context_.symbolizer.lock_modules();
-  WEFT_TRY(add_process(id, pid, Origin::attached, nullptr));
-  keeper_.tell(process::Resume{id});
+  WEFT_TRY(admission_.check_probes(pids));
+  WEFT_TRY(admit(pids));
+  if (!has_started_ && !options_.selection.waits)
+    return admission_.first_refusal().value_or(error("target.ended"));
+  if (!has_started_) WEFT_TRY(start_empty());
+  WEFT_TRY(admit_missed());
+  std::vector<int32_t> traced;
+  for (const auto& [id, process] : processes_) {
+    if (process.has_probes()) traced.push_back(process.pid());
+  }
+  note_start(traced.empty() && !options_.selection.waits ? pids : traced);
+  return {};
+}
+
+Result<void> Recording::attach_to(int32_t pid) {
+  const Result<process::TargetId> id = seize(pid);
+  if (!id) {
+    if (!admission_.can_do_without(id.error()) && (!has_started_ || id.error().name == "keeper.died"))
+      return id.error();
+    // The keeper may have it already, as the child of another.
+    if (process::tracer_of(pid) != keeper_.pid()) admission_.note_refusal(pid, id.error());
+    return {};
+  }
+  WEFT_TRY(add_process(*id, pid, Origin::attached, nullptr));
+  keeper_.tell(process::Resume{*id});
+  return {};
+}
+
+// With the modules locked.
+Result<void> Recording::admit(std::span<const int32_t> pids) {
+  for (const int32_t pid : pids) {
+    if (has_started_) {
+      if (auto job = context_.kernel.add_process(pid))
+        context_.collector.post(Collector::Job{std::move(job)});
+    }
+    if (keeper_.pid() == 0) continue;
+    WEFT_TRY(attach_to(pid));
+    // Those that have their probes must not wait for all the others.
+    if (has_started_ && pid != pids.back()) WEFT_TRY(take_reports(kReportsPerRound));
+  }
+  return {};
+}
+
+// It ends although a process that cannot be traced may fork without end.
+Result<void> Recording::admit_missed() {
+  constexpr int kMostRounds = 8;
+  for (int round = 0; round < kMostRounds; round++) {
+    const std::vector<int32_t> missed = admission_.find_missed();
+    if (missed.empty()) break;
+    WEFT_TRY(admit(missed));
+  }
+  return {};
+}
+
+Result<void> Recording::start_empty() {
+  WEFT_TRY(open_output(0));
+  WEFT_TRY(options_.keep_output());
+  has_started_ = true;
   return {};
 }
 
 // For the first user probe of a recording that began without a keeper.
-Result<void> Recording::attach_late(int32_t pid) {
+Result<void> Recording::attach_late() {
   if (keeper_.pid() == 0) WEFT_TRY(keeper_.summon());
-  const process::Seize request{pid, options_.follow, false, options_.flight.has_value()};
-  const auto id = static_cast<process::TargetId>(WEFT_TRY(keeper_.ask(request)).at(0));
-  live_.insert(id);
   const auto confirm = [this]() -> Result<void> {
     context_.probes.confirm_trial();
     return {};
   };
-  Result<void> started =
-      processes_.try_emplace(id, context_, id, pid, Origin::attached, confirm).first->second.start(nullptr);
-  if (started) {
-    keeper_.tell(process::Resume{id});
-    context_.omissions.add_notice(error("control.attached_late"));
-    if (options_.follow) {
-      options_.notify(error("control.earlier_children"));
-      context_.omissions.add_doubt(error("control.earlier_children"));
-    }
-  } else {
+  const std::vector<int32_t> pids = members();
+  const process::TargetId id = WEFT_TRY(seize(pids.at(0)));
+  Result<void> started = processes_.try_emplace(id, context_, id, pids[0], Origin::attached, confirm)
+                             .first->second.start(nullptr);
+  if (!started) {
     processes_.erase(id);
     keeper_.tell(process::Detach{id});
+    return started;
   }
-  return started;
+  keeper_.tell(process::Resume{id});
+  context_.omissions.add_notice(error("control.attached_late"));
+  if (options_.follow && command_ != nullptr) {
+    options_.notify(error("control.earlier_children"));
+    context_.omissions.add_doubt(error("control.earlier_children"));
+  }
+  return admit(std::span(pids).subspan(1));
 }
 
 Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin origin,
@@ -158,27 +227,36 @@ Result<void> Recording::add_process(process::TargetId id, int32_t pid, Origin or
 Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& outcome) {
   TracedProcess& process = processes_.at(id);
   if (!outcome) {
-    if (!has_started_ || outcome.error().name == "keeper.died") return outcome;
-    const bool is_gone = outcome.error().name == "target.ended" || process::is_dying(process.pid());
-    if (!is_gone && process.has_probes()) context_.omissions.add_doubt(outcome.error());
-    if (!is_gone && !process.has_probes()) context_.omissions.add_process(process.pid(), outcome.error());
-    if (!process.has_probes()) keeper_.tell(process::Detach{id});
+    const Error& failure = outcome.error();
+    if ((!has_started_ && !admission_.can_do_without(failure)) || failure.name == "keeper.died")
+      return outcome;
+    const bool is_gone = failure.name == "target.ended" || process::is_dying(process.pid());
+    if (process.has_probes()) {
+      if (!is_gone) context_.omissions.add_doubt(failure);
+      return {};
+    }
+    if (process.was_running()) admission_.note_refusal(process.pid(), failure);
+    if (!is_gone && !process.was_running()) context_.omissions.add_process(process.pid(), failure);
+    keeper_.tell(process::Detach{id});
     return {};
   }
   wrapped_.tell_of_unmatched(process);
   if (!process.has_probes() || has_started_) return {};
   WEFT_TRY(options_.keep_output());
-  note_start(process.pid());
+  has_started_ = true;
+  if (command_ != nullptr) note_start({process.pid()});
   return {};
 }
 
-void Recording::note_start(int32_t pid) {
+void Recording::note_start(std::vector<int32_t> pids) {
   has_started_ = true;
   starting_.reset();
   size_t sites = context_.coverage.site_count();
   for (const kernel::Source* source : context_.kernel.sources()) sites += source->site_count();
-  if (options_.print_answer) start_control(pid);
-  options_.announce_start(pid, sites);
+  if (options_.print_answer) start_control(pids.empty() ? 0 : pids.front());
+  for (Error& cause : context_.kernel.take_refusals()) admission_.note_refusal(0, std::move(cause));
+  admission_.start_telling();
+  options_.announce_start({std::move(pids), sites});
   if (options_.duration_ns) deadline_ = monotonic_ns() + *options_.duration_ns;
 }
 
@@ -186,12 +264,14 @@ void Recording::start_control(int32_t pid) {
   Result<ControlServer> server = ControlServer::listen(pid, options_.follow && !began_with_keeper_);
   if (!server)
     return options_.notify(error("control.cannot_listen", {{"cause", message_of(server.error())}}));
-  control_.emplace(ControlledRecording{context_, processes_, pid, [this, pid] { return attach_late(pid); },
+  control_.emplace(ControlledRecording{context_, processes_, pid, [this] { return members(); },
+                                       [this] { return attach_late(); },
                                        [this] { return take_reports(keeper_.reports_kept()); }},
                    std::move(*server));
 }
 
 Result<void> Recording::open_output(int32_t pid) {
+  if (sink_) return {};  // for a process that failed after all
   sink_ = with_clock_check(WEFT_TRY(options_.open_output()));
   // Without the keeper, a command has not been executed yet.
   const bool is_running = pid != 0 && (keeper_.pid() != 0 || command_ == nullptr);
@@ -205,8 +285,10 @@ Result<void> Recording::open_output(int32_t pid) {
 
 Result<void> Recording::on_new_target(const process::NewTarget& target) {
   live_.insert(target.target);
+  admission_.note_inherited(target.pid);
   if (target.inheritance) return on_heir(target);
-  if (is_stopping_) {
+  if (is_stopping_ || (!target.forked && admission_.is_stranger(target.pid))) {
+    if (!is_stopping_) context_.omissions.add_child();
     keeper_.tell(process::Detach{target.target});
     return {};
   }
@@ -277,7 +359,7 @@ void Recording::on_ended(const process::TargetEnded& ended) {
   if (const std::optional<Error> reason = process.mapped().reason_for_stop_at(ended.stop_site)) {
     const bool is_refusal = reason->name != "recording.left_for_leak_check";
     if (!is_refusal) return context_.omissions.add_notice(*reason);
-    if (options_.follow) return context_.omissions.add_process(process.mapped().pid(), *reason);
+    if (!options_.has_one_process()) return context_.omissions.add_process(process.mapped().pid(), *reason);
     context_.omissions.add_doubt(error("target.left_early", {{"pid", process.mapped().pid()}}));
     late_refusal_ = *reason;
   } else {
@@ -335,6 +417,7 @@ void Recording::sleep(bool is_tracing) {
   const uint64_t now = monotonic_ns();
   uint64_t until = std::min(signals_->deadline().value_or(UINT64_MAX), deadline_.value_or(UINT64_MAX));
   if (is_tracing && awaits_kernel) until = std::min(until, context_.kernel.deadline().value_or(UINT64_MAX));
+  if (is_tracing && !is_stopping_) until = std::min(until, admission_.next_look_ns().value_or(UINT64_MAX));
   const timespec timeout = to_timespec(std::clamp(until, now, now + 3'600'000'000'000) - now);
   ppoll(sources.data(), is_tracing ? sources.size() : 1, &timeout, nullptr);
 }
@@ -345,19 +428,26 @@ bool Recording::is_time_to_stop() {
 }
 
 Result<void> Recording::trace_without_keeper() {
-  const int32_t pid = WEFT_TRY(find_target());
-  WEFT_TRY(context_.kernel.prepare(pid, context_.probes.compiler(), std::nullopt));
-  WEFT_TRY(open_output(pid));
+  std::vector<int32_t> pids = WEFT_TRY(find_targets());
+  WEFT_TRY(context_.kernel.prepare(pids, context_.probes.compiler(), std::nullopt));
+  std::erase_if(pids, [&](int32_t pid) { return context_.kernel.has_refused(pid); });
+  WEFT_TRY(open_output(pids.empty() ? 0 : pids.front()));
   const bool is_hopeless = command_ != nullptr && !command_->seems_executable();
-  if (command_ == nullptr) WEFT_TRY(options_.keep_output());
-  if (!is_hopeless) note_start(pid);
+  if (command_ == nullptr) {
+    WEFT_TRY(options_.keep_output());
+    has_started_ = true;
+  }
+  if (const auto lock = context_.symbolizer.lock_modules(); !is_hopeless) {
+    WEFT_TRY(admit_missed());
+    note_start(pids);
+  }
   if (command_ != nullptr) {
     const Result<void> executed = command_->start();
     has_started_ = executed || options_.reports_failed_launch;
     if (has_started_) WEFT_TRY(options_.keep_output());
     WEFT_TRY(executed);
   }
-  if (is_hopeless) note_start(pid);
+  if (is_hopeless) note_start(pids);
   return run_to_end();
 }
 
@@ -368,12 +458,15 @@ Result<void> Recording::trace() {
 
 bool Recording::has_live_target() {
   const bool kernel_has_one = !began_with_keeper_ && !is_stopping_ && context_.kernel.has_live_target();
-  return kernel_has_one || !live_.empty();
+  return kernel_has_one || !live_.empty() || (options_.selection.waits && !is_stopping_);
 }
 
 Result<void> Recording::run_to_end() {
   while (true) {
-    if (const auto lock = context_.symbolizer.lock_modules()) WEFT_TRY(take_reports(kReportsPerRound));
+    if (const auto lock = context_.symbolizer.lock_modules()) {
+      WEFT_TRY(take_reports(kReportsPerRound));
+      if (!is_stopping_) WEFT_TRY(admit(admission_.find_newcomers()));
+    }
     for (const process::Request& request : context_.collector.take_requests()) keeper_.tell(request);
     if (is_time_to_stop()) stop();
     if (is_stopping_) control_.reset();

@@ -65,6 +65,7 @@ void RecordingContext::complete(trace::Summary& summary) {
   const auto lock = symbolizer.lock_modules();
   if (std::optional<Error> shortage = earlier_descriptor_shortage())
     omissions.add_doubt(std::move(*shortage));
+  for (Error& cause : kernel.take_refusals()) omissions.add_refusal(std::move(cause));
   omissions.add_to(summary.notices);
   summary.memory_added = memory_added;
   summary.longest_pause_ns = process::longest_pause_ns();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/names.h"
+#include "recording/options.h"
 
 namespace weft::recording {
 namespace {
@@ -156,6 +157,19 @@ Error explain_no_match(const Location& location, std::span<const LoadedImage* co
     if (!sites) return sites.error();
   }
   return explain_no_function(location, images);
+}
+
+Result<void> handle_no_match(const Options& options, const Location& location,
+                             std::span<const LoadedImage* const> searched) {
+  if (searched.empty()) {
+    options.notify(
+        error("probe.waiting_for_module", {{"module", location.module}, {"location", location.text}}));
+  } else if (options.expects_other_programs()) {
+    options.notify(error("probe.waiting_for_process", {{"location", location.text}}));
+  } else {
+    return explain_no_match(location, searched);
+  }
+  return {};
 }
 
 }  // namespace weft::recording

@@ -11,6 +11,8 @@
 
 namespace weft::recording {
 
+struct Options;
+
 struct Match {
   const LoadedImage* image = nullptr;
   symbols::CodeSite site;
@@ -37,5 +39,9 @@ std::vector<const LoadedImage*> images_for(const lang::Location& location,
 
 // Why a search found nothing, with the nearest names.
 Error explain_no_match(const lang::Location& location, std::span<const LoadedImage* const> images);
+
+// At the start: fails, or tells the user what the probe waits for.
+Result<void> handle_no_match(const Options& options, const lang::Location& location,
+                             std::span<const LoadedImage* const> searched);
 
 }  // namespace weft::recording

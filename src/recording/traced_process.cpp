@@ -42,8 +42,9 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
     inherited_variables_.assign(variables.begin() + layout::kFirstUserVariable, variables.end());
   }
   WEFT_TRY(rescan());
-
-  if (origin_ != Origin::executed) return probe_fresh_images(true);
+  // A process that is found as it starts may still be loading its libraries.
+  const bool is_relocated = origin_ != Origin::attached || loader_is_done();
+  if (origin_ != Origin::executed) return probe_fresh_images(is_relocated);
   const symbols::Image& first = images_->front().loaded().image;
   const bool has_loader = !first.is_executable || !first.module->interpreter().empty();
   if (add_loader_hook() && has_loader) {
@@ -69,7 +70,7 @@ bool TracedProcess::loader_is_done() const {
     // musl exports no such symbol, and calls the hook only when it is done.
     if (const std::optional<FileAddress> list = loaded.module().find_symbol("_r_debug")) {
       const std::optional<r_debug> state = memory->read_value<r_debug>(loaded.image.bias.to_runtime(*list));
-      return !state || state->r_state == r_debug::RT_CONSISTENT;
+      return !state || (state->r_map != nullptr && state->r_state == r_debug::RT_CONSISTENT);
     }
   }
   return true;
@@ -149,13 +150,15 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
   }
   compile_stale_probes(fresh);
   WEFT_TRY(bind(fresh, {is_first && role_ != Role::wrapper, relocated}));
-  if (!has_probes_ && origin_ != Origin::executed && libraries_matter()) add_loader_hook();
+  const bool watches_loader =
+      !has_probes_ && origin_ != Origin::executed && (libraries_matter() || !relocated);
+  if (watches_loader) add_loader_hook();
   WEFT_TRY(install(is_first));
   WEFT_TRY(prepare_common_area(fresh));
 
   if (!std::exchange(has_probes_, true)) {
     // For a library that came before the loader's hook was in place. No thread waits for weft yet.
-    if (origin_ == Origin::attached && libraries_matter()) WEFT_TRY(on_libraries_changed());
+    if (origin_ == Origin::attached && watches_loader) WEFT_TRY(on_libraries_changed());
     WEFT_TRY(share());
     WEFT_TRY(warm_pool());
     start_ticks_ = read_ticks();
@@ -248,7 +251,7 @@ bool TracedProcess::fills_rings() const {
 // Not for each of many processes, most of which will never need those pages.
 Result<void> TracedProcess::warm_pool() {
   const Options& options = context_.options;
-  for (bool has_more = fills_rings() && !options.ring_size && !options.follow; has_more;)
+  for (bool has_more = fills_rings() && !options.ring_size && options.has_one_process(); has_more;)
     has_more = WEFT_TRY(context_.keeper.ask(process::WarmPool{id_})).at(0) != 0;
   return {};
 }

@@ -23,6 +23,7 @@ class TracedProcess {
   TracedProcess(const TracedProcess& parent, const process::NewTarget& child);
 
   [[nodiscard]] int32_t pid() const { return pid_; }
+  [[nodiscard]] bool was_running() const { return origin_ == Origin::attached; }
   // A program that has just been executed gets its probes once the loader has mapped its libraries.
   [[nodiscard]] bool has_probes() const { return has_probes_; }
 

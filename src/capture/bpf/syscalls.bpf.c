@@ -78,7 +78,7 @@ int BPF_PROG(weft_on_enter, struct pt_regs* regs, long id) {
   const __u32 tid = ids;
   const __u32 number = id;
   const enum weft_process_state state = weft_state_of(ids >> 32);
-  if (state == WEFT_UNWATCHED || weft_counters.is_stopped) return 0;
+  if (state == WEFT_UNWATCHED || state == WEFT_HAS_LEFT || weft_counters.is_stopped) return 0;
   // Of a launched command's attempts, only the one that succeeds has its exit watched.
   if (state == WEFT_AWAITS_EXEC && number != __NR_execve) return 0;
   const __u8 is_32_bit = is_in_32_bit_call();
@@ -168,6 +168,17 @@ WEFT_INLINE void complete_exec(struct weft_call* call, struct linux_binprm* prog
   copy_argument(call, copy, kArguments);
 }
 
+// Its process is no longer watched, so the call's exit will not be seen.
+WEFT_INLINE void end_with_exec(struct weft_call* call, __u32 key) {
+  if (call->head.kind == WEFT_CALL_UNFINISHED) {
+    call->head.kind = WEFT_CALL_RETURNED;
+    call->head.time_ns = bpf_ktime_get_ns();
+    call->head.result = 0;
+    send_call(call, weft_plan_of(whole_plan(), call->head.number, call->head.is_32_bit));
+  }
+  bpf_map_delete_elem(&weft_calls, &key);
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_binprm* program) {
   if (weft_state_of(task->tgid) == WEFT_UNWATCHED) return 0;
@@ -176,6 +187,7 @@ int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_bi
   struct weft_call* call = bpf_map_lookup_elem(&weft_calls, &old_tid);
   if (!call) return 0;
   if (call->head.kind == WEFT_CALL_UNFINISHED) complete_exec(call, program);
+  if (weft_state_of(task->tgid) == WEFT_HAS_LEFT) return end_with_exec(call, old_tid), 0;
   if (tid == old_tid) return 0;
   bpf_map_update_elem(&weft_calls, &tid, call, BPF_ANY);
   bpf_map_delete_elem(&weft_calls, &old_tid);

@@ -21,8 +21,8 @@ Result<int> run_calls(const CallsOptions& options) {
   wanted.kprobes_only = options.recording.entry == "kprobe";
   WEFT_TRY(calls::add_call_profiler(recording, wanted));
   WEFT_TRY(add_kernel_events(recording, options.categories));
-  recording.announce_start = [&](int32_t pid, size_t sites) {
-    announce_start(options.recording, pid, "calls at " + outputs::counted(sites, "site"));
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(options.recording, start, "calls at " + outputs::counted(start.sites, "site"));
   };
   return recording::record(recording);
 }

@@ -21,8 +21,8 @@ Result<int> run_locks(const LocksOptions& options) {
   } else {
     locks::add_user_locks(recording);
   }
-  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
-    announce_start(options.recording, pid, options.in_kernel ? "the kernel's locks" : "locks");
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(options.recording, start, options.in_kernel ? "the kernel's locks" : "locks");
   };
   return recording::record(recording);
 }

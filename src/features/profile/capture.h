@@ -57,6 +57,8 @@ class Sampler {
   virtual kernel::Source::Progress read(std::vector<Observation>& observations) = 0;
   virtual void set_paused(bool paused) = 0;
   virtual void stop() = 0;
+  // Says whether it is new to the sampler.
+  virtual Result<bool> add_process(int32_t pid) = 0;
   [[nodiscard]] virtual bool has_live_thread() const = 0;
   [[nodiscard]] virtual uint64_t lost() const = 0;
   // CPU time that no sample, taken or lost, stands for. Empty if it cannot be known.

@@ -26,7 +26,7 @@ uint64_t faults_of_reaped_children(pid_t pid) {
 
 }  // namespace
 
-ChildWatch::ChildWatch(pid_t pid) : pid_(pid) {
+ChildWatch::ChildWatch(std::vector<pid_t> pids) : pids_(std::move(pids)) {
   look();
   counts_ = {};
 }
@@ -37,10 +37,13 @@ void ChildWatch::look_if_due() {
 
 void ChildWatch::look() {
   const uint64_t start_ns = monotonic_ns();
-  const uint64_t faults = faults_of_reaped_children(pid_);
+  uint64_t faults = 0;
   std::set<pid_t> children;
-  for (const pid_t tid : process::list_threads(pid_)) {
-    for (const pid_t child : process::list_children(pid_, tid)) children.insert(child);
+  for (const pid_t pid : pids_) {
+    faults += faults_of_reaped_children(pid);
+    for (const pid_t tid : process::list_threads(pid)) {
+      for (const pid_t child : process::list_children(pid, tid)) children.insert(child);
+    }
   }
   for (const pid_t child : children) counts_.seen += children_.contains(child) ? 0U : 1U;
   // The faults of one that leaves between the two readings show at the next look.

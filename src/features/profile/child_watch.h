@@ -1,10 +1,11 @@
-// Counts the children of a process through /proc, for a sampler that no event tells of them.
+// Counts the children of processes through /proc, for a sampler that no event tells of them.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstdint>
 #include <set>
+#include <vector>
 
 namespace weft::profiling {
 
@@ -15,8 +16,8 @@ class ChildWatch {
     uint32_t unseen = 0;  // at least so many began and ended between two looks
   };
 
-  // Those that it has now are not counted.
-  explicit ChildWatch(pid_t pid);
+  // Those that they have now are not counted.
+  explicit ChildWatch(std::vector<pid_t> pids);
 
   // Less often than it is called, if the process has many threads.
   void look_if_due();
@@ -24,7 +25,7 @@ class ChildWatch {
   [[nodiscard]] Counts counts() const { return counts_; }
 
  private:
-  pid_t pid_;
+  std::vector<pid_t> pids_;
   std::set<pid_t> children_;
   uint64_t reaped_faults_ = 0;
   bool was_reaping_ = false;

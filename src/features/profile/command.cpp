@@ -30,8 +30,8 @@ Result<int> run_profile(const ProfileFlags& flags) {
   wanted.duration_ns = recording.duration_ns;
   const profiling::ProfilePlan plan = WEFT_TRY(profiling::plan_profile(wanted, recording.all_processes));
   recording.sources = {plan.source};
-  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
-    announce_start(flags.recording, pid, describe_sampling(plan.settings));
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(flags.recording, start, describe_sampling(plan.settings));
   };
   return recording::record(recording);
 }

@@ -18,7 +18,8 @@ constexpr size_t kMostCounters = 256;
 
 class CounterSource final : public kernel::Source {
  public:
-  explicit CounterSource(bool follows) : follows_(follows) {}
+  explicit CounterSource(const kernel::SourceContext& context)
+      : follows_(context.follow), selection_(context.selection) {}
 
   Result<void> start(const std::vector<Event>& events, const kernel::SourceContext& context) {
     std::optional<Error> first_failure;
@@ -33,7 +34,8 @@ class CounterSource final : public kernel::Source {
     }
     if (std::ranges::none_of(counted_, [](const Counted& it) { return it.events.has_value(); }))
       return *first_failure;
-    if (context.pid != 0) family_ = WEFT_TRY(sample_with_perf(event_of_nothing(), Period::exact, context));
+    if (!context.all_processes)
+      family_ = WEFT_TRY(sample_with_perf(event_of_nothing(), Period::exact, context));
     running_since_ns_ = monotonic_ns();
     if (!context.is_launched) enable(true);
     return {};
@@ -45,8 +47,20 @@ class CounterSource final : public kernel::Source {
     for (const Observation& observation : observations) {
       const auto* fork = std::get_if<Forked>(&observation.what);
       if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) children_left_out_++;
+      const auto* rename = std::get_if<Renamed>(&observation.what);
+      has_other_programs_ |= rename != nullptr && rename->by_exec && selection_.is_only_by_name() &&
+                             !selection_.has_short_name(rename->name);
     }
     return Progress{UINT64_MAX};
+  }
+
+  Result<void> add_process(int32_t pid) override {
+    if (!WEFT_TRY(family_->add_process(pid))) return {};
+    for (Counted& counted : counted_) {
+      if (counted.events) WEFT_TRY(counted.events->add_process(pid));
+    }
+    enable(running_since_ns_.has_value());
+    return {};
   }
 
   void stop() override {
@@ -83,6 +97,7 @@ class CounterSource final : public kernel::Source {
     }
     add_table(totals.tables, counter_table(counters));
     std::vector<Error>& notices = totals.summary.notices;
+    if (has_other_programs_) notices.push_back(error("recording.has_other_programs"));
     if (left_out_kernel_) notices.push_back(error("profile.user_mode_only"));
     if (doubtful_threads_ != 0)
       notices.push_back(error("profile.threads_missed", {{"threads", doubtful_threads_}}));
@@ -132,6 +147,8 @@ class CounterSource final : public kernel::Source {
   }
 
   bool follows_;
+  process::Selection selection_;
+  bool has_other_programs_ = false;
   std::vector<Counted> counted_;
   std::unique_ptr<Sampler> family_;  // sees children come and go
   uint64_t elapsed_ns_ = 0;
@@ -160,7 +177,7 @@ Result<kernel::SourceMaker> counter_source(const std::vector<std::string>& event
   const std::vector<Event> found =
       WEFT_TRY(find_events(events.empty() ? std::vector<std::string>{kUsualCounters} : events));
   return [found](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
-    auto source = std::make_unique<CounterSource>(context.follow);
+    auto source = std::make_unique<CounterSource>(context);
     WEFT_TRY(source->start(found, context));
     return source;
   };

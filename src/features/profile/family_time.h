@@ -15,6 +15,8 @@ class FamilyTime {
 
   // `processes` are all that live now. Time since the last call is left out if `is_paused`.
   void update(std::span<const pid_t> processes, bool is_paused);
+  // For when a process joins that has used time already.
+  void start_anew() { highest_ns_.reset(); }
   // At least this much: a process that nobody in the set waits for takes its time with it.
   [[nodiscard]] uint64_t used_ns() const { return used_ns_; }
 

@@ -66,7 +66,19 @@ class PerfSampler final : public Sampler {
     return {ready_until_ns_};
   }
 
-  void set_paused(bool paused) override { events_.set_enabled(!paused); }
+  void set_paused(bool paused) override { events_.set_enabled(!(is_paused_ = paused)); }
+
+  Result<bool> add_process(int32_t pid) override {
+    const std::lock_guard lock(rings_mutex_);
+    drain();
+    if (is_stopping_ || rings_.has_process(pid)) return false;
+    for (const kernel::OpenEvent& event : WEFT_TRY(rings_.add_process(pid))) {
+      WEFT_TRY(watch(event.descriptor.get()));
+      live_events_++;
+    }
+    events_.set_enabled(!is_paused_);
+    return true;
+  }
 
   void stop() final {
     if (!thread_.joinable()) return;
@@ -124,10 +136,13 @@ class PerfSampler final : public Sampler {
       await_records();
       is_last_round = is_stopping_;
       const uint64_t until_ns = is_last_round ? UINT64_MAX : monotonic_ns() - kernel::kPerfWritingMarginNs;
-      rings_.drain(std::bind_front(&PerfSampler::take, this));
+      const std::lock_guard lock(rings_mutex_);
+      drain();
       hand_over(until_ns);
     }
   }
+
+  void drain() { rings_.drain(std::bind_front(&PerfSampler::take, this)); }
 
   void take(const perf_event_header& header, ByteView record) {
     if (header.type == PERF_RECORD_THROTTLE) throttled_++;
@@ -161,6 +176,7 @@ class PerfSampler final : public Sampler {
   }
 
   perf_event_attr attributes_;
+  std::mutex rings_mutex_;  // for all that their thread uses to empty them
   kernel::PerfRings rings_;
   const kernel::EventSet& events_ = rings_.events();
   std::optional<UnevenClock> clock_;
@@ -170,6 +186,7 @@ class PerfSampler final : public Sampler {
   std::thread thread_;
   std::vector<Observation> unsorted_;
 
+  bool is_paused_ = false;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<size_t> live_events_ = 0;
   std::atomic<uint64_t> fired_ = 0;

@@ -67,6 +67,11 @@ void SampledProcesses::apply(const Observation& observation) {
              observation.what);
 }
 
+void SampledProcesses::read_anew(int32_t pid) {
+  processes_.erase(pid);
+  at(pid);
+}
+
 void SampledProcesses::mark_all_stale() {
   for (auto& [pid, process] : processes_) process.is_stale = true;
 }

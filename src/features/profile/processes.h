@@ -20,6 +20,7 @@ class SampledProcesses {
   // Anything but a sample.
   void apply(const Observation& observation);
   void mark_all_stale();
+  void read_anew(int32_t pid);
 
  private:
   void add_code(SampledProcess& process, const process::MemoryMap& map);

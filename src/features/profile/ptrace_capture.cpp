@@ -7,10 +7,9 @@
 
 #include "features/profile/ptrace_sampler.h"
 #include "kernel/children.h"
+#include "kernel/seizing.h"
 #include "process/access.h"
-#include "process/lingering.h"
 #include "process/longest_pause.h"
-#include "process/seccomp.h"
 
 namespace weft::profiling {
 namespace {
@@ -23,14 +22,17 @@ class SamplerLink final : public Sampler {
   SamplerLink& operator=(const SamplerLink&) = delete;
   ~SamplerLink() override { waitpid(sampler_, nullptr, WNOHANG); }
 
-  Result<void> await_start(int32_t pid) {
+  Result<void> await_start() {
     std::array<uint8_t, sizeof(int)> answer{};
-    const bool has_answered = WEFT_TRY(read_fully(socket_.get(), answer)) == answer.size();
-    const std::optional<process::TaskStatus> status = process::read_status(pid);
-    const bool is_free = status && (status->tracer == 0 || status->tracer == sampler_ ||
-                                    process::is_lingering(status->tracer));
-    if (has_answered && read_at<int>(answer, 0) == 0 && is_free) return {};
-    return process::explain_refusal(pid);
+    if (WEFT_TRY(read_fully(socket_.get(), answer)) != answer.size()) return error("profile.sampler_died");
+    return {};
+  }
+
+  Result<bool> add_process(int32_t pid) override {
+    if (process::tracer_of(pid) == sampler_) return false;
+    WEFT_TRY(process::check_can_seize(pid));
+    ask({SamplerRequest::Kind::add_process, pid});
+    return true;
   }
 
   kernel::Source::Progress read(std::vector<Observation>& observations) override {
@@ -52,8 +54,7 @@ class SamplerLink final : public Sampler {
   }
 
   void set_paused(bool paused) override {
-    const SamplerRequest request = paused ? SamplerRequest::pause : SamplerRequest::resume;
-    send(socket_.get(), &request, 1, MSG_NOSIGNAL);
+    ask({paused ? SamplerRequest::Kind::pause : SamplerRequest::Kind::resume});
   }
 
   void stop() override {
@@ -74,6 +75,8 @@ class SamplerLink final : public Sampler {
 
  private:
   using Kind = SamplerMessage::Kind;
+
+  void ask(SamplerRequest request) const { send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL); }
 
   void take(const SamplerMessage& message, ByteView data, std::vector<Observation>& observations) {
     complete_until_ns_ = message.time_ns;
@@ -116,7 +119,7 @@ class SamplerLink final : public Sampler {
 
 Result<std::unique_ptr<Sampler>> sample_with_ptrace(uint64_t period_ns, Period period,
                                                     const kernel::SourceContext& context) {
-  WEFT_TRY(process::check_restarts(context.pid));
+  const std::vector<int32_t> pids = WEFT_TRY(kernel::processes_to_seize(context));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return system_error("socketpair");
   Descriptor ours(ends[0]);
@@ -124,10 +127,10 @@ Result<std::unique_ptr<Sampler>> sample_with_ptrace(uint64_t period_ns, Period p
   process::start_timing_pauses();
   const pid_t sampler = fork();
   if (sampler < 0) return system_error("fork");
-  if (sampler == 0) run_sampler({context.pid, context.follow, period_ns, period}, theirs.get());
+  if (sampler == 0) run_sampler({pids, context.follow, context.selection, period_ns, period}, theirs.get());
   theirs = Descriptor();
   auto link = std::make_unique<SamplerLink>(sampler, std::move(ours), period_ns, context.follow);
-  WEFT_TRY(link->await_start(context.pid));
+  WEFT_TRY(link->await_start());
   return link;
 }
 

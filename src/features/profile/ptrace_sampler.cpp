@@ -35,19 +35,12 @@ enum StatField : uint8_t { kStatState = 0, kStatMinorFaults = 7, kStatMajorFault
 class PtraceSampler {
  public:
   PtraceSampler(const SamplerOptions& options, int socket) : options_(options), socket_(socket) {
-    processes_[options.pid];
-  }
-
-  // Returns errno. Reading memory takes the same right as attaching, and wakes no thread.
-  int check_rights() {
+    for (const int32_t pid : options.pids) processes_[pid];
     search();
-    const auto memory =
-        Descriptor::open(process::proc_path(process::live_thread_of(options_.pid), "mem"), O_RDONLY);
-    return memory ? 0 : EPERM;
   }
 
   void run() {
-    for (uint64_t next_tick_ns = 0; take_requests() && !processes_.empty();) {
+    for (uint64_t next_tick_ns = 0; take_requests() && (!processes_.empty() || options_.selection.waits);) {
       tracer_.answer_stops([this](process::Thread& stopped) { on_stop(stopped.tid, stopped.registers()); });
       if (const uint64_t now = monotonic_ns(); now >= next_tick_ns) {
         if (now - searched_ns_ >= kSearchIntervalNs) search();
@@ -93,6 +86,7 @@ class PtraceSampler {
 
   struct WatchedProcess {
     std::set<std::pair<RuntimeRange, uint64_t>> code;  // with their inodes
+    bool was_running = false;  // when it was added, so its time so far is owed no samples
   };
 
   static uint64_t cpu_time_of(const WatchedThread& thread) {
@@ -101,8 +95,15 @@ class PtraceSampler {
     return std::strtoull(text.data(), nullptr, 10);
   }
 
+  [[nodiscard]] bool is_wanted(pid_t pid) const {
+    return options_.selection.is_only_by_name() ? options_.selection.matches(pid)
+                                                : !process::is_weft(pid) || options_.selection.is_empty();
+  }
+
   void add_children_of(pid_t pid, pid_t tid) {
-    for (const pid_t child : process::list_children(pid, tid)) processes_[child];
+    for (const pid_t child : process::list_children(pid, tid)) {
+      if (is_wanted(child)) processes_[child];
+    }
   }
 
   // A thread that is found later has all its time still to be sampled.
@@ -117,11 +118,13 @@ class PtraceSampler {
             Descriptor::open(process::proc_path(pid, "task/" + std::to_string(tid) + "/schedstat"), O_RDONLY);
         if (!times) continue;
         WatchedThread& thread = found[tid] = {pid, std::move(*times)};
-        if (searched_ns_ == 0) thread.sampled_ns = cpu_time_of(thread);
+        if (entry->second.was_running || searched_ns_ == 0) thread.sampled_ns = cpu_time_of(thread);
         thread.lead_ns = random_part_of_period();
       }
       const std::optional<process::TaskStatus> status = process::read_status(process::live_thread_of(pid));
-      entry = status && !status->is_dead() ? std::next(entry) : processes_.erase(entry);
+      entry->second.was_running = false;
+      const bool is_stranger = options_.selection.is_only_by_name() && !is_wanted(pid);
+      entry = status && !status->is_dead() && !is_stranger ? std::next(entry) : processes_.erase(entry);
     }
     threads_ = std::move(found);
     children_.look_if_due();
@@ -261,8 +264,13 @@ class PtraceSampler {
   bool take_requests() {
     SamplerRequest request{};
     ssize_t count = 0;
-    while ((count = recv(socket_, &request, 1, MSG_DONTWAIT)) == 1)
-      is_paused_ = request == SamplerRequest::pause;
+    while ((count = recv(socket_, &request, sizeof request, MSG_DONTWAIT)) == sizeof request) {
+      if (request.kind != SamplerRequest::Kind::add_process) {
+        is_paused_ = request.kind == SamplerRequest::Kind::pause;
+      } else if (processes_.try_emplace(request.pid, WatchedProcess{.was_running = true}).second) {
+        family_time_.start_anew();
+      }
+    }
     return count < 0 && errno == EAGAIN;
   }
 
@@ -276,7 +284,7 @@ class PtraceSampler {
   int socket_;
   process::Waiter waiter_;
   process::PartialTracer tracer_{waiter_};
-  ChildWatch children_{options_.pid};
+  ChildWatch children_{options_.pids};
   std::map<pid_t, WatchedProcess> processes_;
   std::map<pid_t, WatchedThread> threads_;
   std::multimap<uint64_t, pid_t> due_;  // by when to interrupt them
@@ -295,8 +303,7 @@ class PtraceSampler {
 void run_sampler(const SamplerOptions& options, int socket) {
   process::isolate_tracer_process(socket);
   PtraceSampler sampler(options, 0);
-  const int failure = sampler.check_rights();
-  if (write_all(0, bytes_of(failure)) && failure == 0) sampler.run();
+  if (write_all(0, bytes_of(0))) sampler.run();
   sampler.finish();
   _exit(0);
 }

@@ -8,8 +8,9 @@
 namespace weft::profiling {
 
 struct SamplerOptions {
-  int32_t pid = 0;
+  std::vector<int32_t> pids;
   bool follow = false;
+  process::Selection selection;
   uint64_t period_ns = 0;
   Period period = Period::exact;
 };
@@ -33,11 +34,16 @@ struct SamplerMessage {
   uint64_t inode = 0;
 };
 
-// What weft may send, a byte each.
-enum class SamplerRequest : uint8_t { pause, resume };
+// What weft may send.
+struct SamplerRequest {
+  enum class Kind : uint32_t { pause, resume, add_process };
 
-// Sends an errno that says whether it may attach, and then messages, until the other end of the socket is
-// shut down or no process is left.
+  Kind kind = Kind::pause;
+  int32_t pid = 0;
+};
+
+// Sends an int once it has begun, and then messages until the other end of the socket is shut down, or no
+// process is left or to come.
 [[noreturn]] void run_sampler(const SamplerOptions& options, int socket);
 
 }  // namespace weft::profiling

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <set>
+
 #include "features/profile/kernel_names.h"
 #include "features/profile/processes.h"
 #include "trace/sample.h"
@@ -19,8 +21,14 @@ class SampleSource final : public kernel::Source {
         settings_(std::move(settings)),
         totals_(settings_.totals),
         schema_(trace::sample_schema(context.fresh_schema_id(), totals_.event, settings_.is_duration)),
-        follows_(context.follow || context.pid == 0) {
-    if (context.pid != 0) processes_.at(context.pid);
+        follows_(context.follow || context.all_processes),
+        selection_(context.selection) {
+    for (const int32_t pid : context.pids) processes_.at(pid);
+  }
+
+  Result<void> add_process(int32_t pid) override {
+    if (WEFT_TRY(capture_->add_process(pid)) || strangers_.erase(pid) != 0) processes_.read_anew(pid);
+    return {};
   }
 
   Result<Progress> poll(kernel::SourceOutput& output) override {
@@ -52,7 +60,7 @@ class SampleSource final : public kernel::Source {
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
     totals_.taken = totals.events_of(schema_.id);
     totals_.lost = capture_->lost();
-    totals_.unsampled_ns = capture_->unsampled_ns();
+    totals_.unsampled_ns = has_had_strangers_ ? std::nullopt : capture_->unsampled_ns();
     add_table(totals.tables, sampling_table(totals_));
     std::vector<Error>& notices = totals.summary.notices;
     notices.insert(notices.end(), settings_.notices.begin(), settings_.notices.end());
@@ -63,9 +71,29 @@ class SampleSource final : public kernel::Source {
   }
 
  private:
+  // A child keeps the event when it executes a program that is not wanted, and passes it on.
+  bool is_of_stranger(const Observation& observation) {
+    const int32_t pid = observation.pid;
+    const auto* fork = std::get_if<Forked>(&observation.what);
+    const auto* rename = std::get_if<Renamed>(&observation.what);
+    if (fork != nullptr && fork->parent_pid != pid) {
+      strangers_.erase(pid);
+      if (strangers_.contains(fork->parent_pid)) strangers_.insert(pid);
+    } else if (rename != nullptr && rename->by_exec) {
+      if (selection_.has_short_name(rename->name) || selection_.matches(pid)) {
+        strangers_.erase(pid);
+      } else if (strangers_.insert(pid).second) {
+        children_left_out_++;
+        has_had_strangers_ = true;
+      }
+    }
+    return strangers_.contains(pid);
+  }
+
   void take(const Observation& observation, kernel::SourceOutput& output) {
     // Sampling may outlast --duration while debug information is being read.
     if (observation.pid == own_pid_ || observation.time_ns > end_ns_ || settings_.limit == 0) return;
+    if (selection_.is_only_by_name() && is_of_stranger(observation)) return;
     const auto* fork = std::get_if<Forked>(&observation.what);
     totals_.threads_ended += std::holds_alternative<Exited>(observation.what) ? 1U : 0U;
     if (const auto* sample = std::get_if<RawSample>(&observation.what)) {
@@ -130,6 +158,9 @@ class SampleSource final : public kernel::Source {
   SamplingTotals totals_;
   trace::Schema schema_;
   bool follows_;
+  process::Selection selection_;
+  std::set<int32_t> strangers_;
+  bool has_had_strangers_ = false;
   bool has_defined_ = false;
   int32_t own_pid_ = getpid();
   uint64_t end_ns_ = UINT64_MAX;

@@ -15,8 +15,8 @@ Result<int> run_stat(const StatFlags& flags) {
   recording::Options recording = WEFT_TRY(recording_options("stat", flags.recording));
   if (recording.event_limit) return error("profile.counts_have_no_limit");
   recording.sources = {WEFT_TRY(profiling::counter_source(flags.events))};
-  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
-    announce_start(flags.recording, pid, "counting events");
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(flags.recording, start, "counting events");
   };
   return recording::record(recording);
 }

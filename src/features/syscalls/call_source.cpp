@@ -20,7 +20,7 @@ class SyscallSource final : public kernel::Source {
   SyscallSource(Selection selection, const SyscallOptions& options, const kernel::SourceContext& context)
       : selection_(std::move(selection)),
         plan_(plan_capture(selection_, options.totals_only ? 0 : static_cast<uint16_t>(options.buffer_bytes),
-                           context.follow || context.pid == 0)),
+                           context.follow || context.all_processes)),
         schema_(syscalls::call_schema()),
         waiting_schema_id_(context.fresh_schema_id()),
         reports_waiting_(options.reports_waiting) {
@@ -31,16 +31,13 @@ class SyscallSource final : public kernel::Source {
 
   Result<void> start(const SyscallOptions& options, const kernel::SourceContext& context) {
     // First, since ptrace interrupts these calls.
-    if (context.pid != 0 && !context.is_launched && reports_waiting_) {
-      for (const int tid : process::list_threads(context.pid)) {
-        if (const auto call = read_waiting_call(plan_, context.pid, tid)) waiting_at_start_.push_back(*call);
-      }
-    }
+    for (const int32_t pid : context.is_launched ? std::vector<int32_t>() : context.pids)
+      note_waiting_calls(pid);
     capture_ = WEFT_TRY(choose_capture(
         context, options.use_ptrace, [&] { return capture_with_bpf(plan_, context); },
         [&] { return capture_with_ptrace(plan_, context, options.wait_when_full); }));
     if (plan_.follows_descriptors == 0) return {};
-    for (const int32_t pid : context.pid != 0 ? std::vector{context.pid} : process::list_processes()) {
+    for (const int32_t pid : context.all_processes ? process::list_processes() : context.pids) {
       if (pid != getpid()) descriptors_.look_up_process(pid);
     }
     return {};
@@ -52,9 +49,17 @@ class SyscallSource final : public kernel::Source {
       waiting.id = waiting_schema_id_;
       output.define(waiting);
       output.define(schema_);
-      for (const weft_call& call : std::exchange(waiting_at_start_, {})) take(call.head, call.data, output);
     }
+    for (const weft_call& call : std::exchange(waiting_at_start_, {})) take(call.head, call.data, output);
     return capture_->read([&](const weft_call_head& head, ByteView data) { take(head, data, output); });
+  }
+
+  Result<void> add_process(int32_t pid) override {
+    if (capture_->has_process(pid)) return {};
+    note_waiting_calls(pid);
+    WEFT_TRY(capture_->add_process(pid));
+    if (plan_.follows_descriptors != 0) descriptors_.look_up_process(pid);
+    return {};
   }
 
   void stop() override { capture_->stop(); }
@@ -70,6 +75,12 @@ class SyscallSource final : public kernel::Source {
   }
 
  private:
+  void note_waiting_calls(int32_t pid) {
+    for (const int tid : reports_waiting_ ? process::list_threads(pid) : std::vector<pid_t>()) {
+      if (const auto call = read_waiting_call(plan_, pid, tid)) waiting_at_start_.push_back(*call);
+    }
+  }
+
   void take(const weft_call_head& head, ByteView data, kernel::SourceOutput& output) {
     if (head.lost_changes > lost_changes_) {
       lost_changes_ = head.lost_changes;

@@ -19,8 +19,8 @@ Result<int> run_syscalls(const SyscallsOptions& options) {
   // They would count as events.
   wanted.reports_waiting = !recording.event_limit && !wanted.totals_only;
   recording.sources = {WEFT_TRY(syscalls::syscall_source(wanted))};
-  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
-    announce_start(options.recording, pid, "system calls");
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(options.recording, start, "system calls");
   };
   return recording::record(recording);
 }

@@ -19,7 +19,10 @@ class BpfFailures final : public capture::Capture {
         state_(std::move(state)),
         examiner_(*plans_, &this->state()) {}
 
-  void hold_namespace_of(int32_t pid) { examiner_.views().hold_namespace(pid, namespace_of(pid, "mnt")); }
+  Result<void> add_process(int32_t pid) override {
+    examiner_.views().hold_namespace(pid, namespace_of(pid, "mnt"));
+    return {};
+  }
 
   kernel::Source::Progress read(const Visitor& visit) override {
     const kernel::Source::Progress progress = ring_.read([&](ByteView report) { take(report, visit); });
@@ -81,7 +84,7 @@ Result<std::unique_ptr<capture::Capture>> find_failures_with_bpf(
       Mapping::shared(object.map_descriptor(".bss"), 0, round_up(sizeof(weft_failure_state), kPageSize)));
   auto capture =
       std::make_unique<BpfFailures>(std::move(plans), std::move(object), std::move(ring), std::move(state));
-  if (context.pid != 0) capture->hold_namespace_of(context.pid);
+  for (const int32_t pid : context.pids) WEFT_TRY(capture->add_process(pid));
   return capture;
 }
 

@@ -32,8 +32,8 @@ Result<int> run_why(const WhyFlags& flags) {
       return why::make_failure_log(*flags.log, WEFT_TRY(open()));
     };
   }
-  recording.announce_start = [&](int32_t pid, size_t /*sites*/) {
-    announce_start(flags.recording, pid, "failed calls");
+  recording.announce_start = [&](const recording::Start& start) {
+    announce_start(flags.recording, start, "failed calls");
   };
   Result<int> status = recording::record(recording);
   // The command is there, and the results say what it lacks.

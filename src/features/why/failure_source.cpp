@@ -34,6 +34,7 @@ class FailureSource final : public kernel::Source {
     return capture_->read([&](const weft_call_head& head, ByteView finding) { take(head, finding, output); });
   }
 
+  Result<void> add_process(int32_t pid) override { return capture_->add_process(pid); }
   void stop() override { capture_->stop(); }
   void set_paused(bool paused) override { is_paused_ = paused; }
   void reset() override { folded_ = {}; }

@@ -1,12 +1,32 @@
 // Keeps the process filter right across fork and exec, and the names of its threads after their ends.
 #include "kernel/bpf/process_filter.h"
 
+struct qstr {
+  const unsigned char* name;
+} __attribute__((preserve_access_index));
+
+struct dentry {
+  struct qstr d_name;
+} __attribute__((preserve_access_index));
+
+struct path {
+  struct dentry* dentry;
+} __attribute__((preserve_access_index));
+
+struct file {
+  struct path f_path;
+} __attribute__((preserve_access_index));
+
+struct linux_binprm {
+  struct file* file;
+} __attribute__((preserve_access_index));
+
 struct task_struct {
   int pid;
   int tgid;
 } __attribute__((preserve_access_index));
 
-const volatile bool follows_children = false;
+const volatile struct weft_filter_settings settings __attribute__((aligned(8)));
 
 // Counts the children of watched processes that are not followed.
 struct {
@@ -33,17 +53,37 @@ static __always_inline void count_left_out(void) {
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(weft_on_fork, struct task_struct* parent, struct task_struct* child) {
   const bool is_targets_child = child->pid == child->tgid && weft_watches(parent->tgid);
-  if (is_targets_child && !follows_children) count_left_out();
-  const __u8 wanted = is_targets_child && follows_children ? WEFT_WATCHED : WEFT_UNWATCHED;
+  if (is_targets_child && !settings.follows_children) count_left_out();
+  const __u8 wanted = is_targets_child && settings.follows_children ? WEFT_WATCHED : WEFT_UNWATCHED;
   __u8* state = weft_process_state_at(child->pid);
   if (state && *state != wanted) *state = wanted;
   return 0;
 }
 
+static __always_inline bool is_wanted(const __u64 name[2]) {
+  for (int index = 0; index < WEFT_MOST_NAMES && index < settings.name_count; index++) {
+    const volatile __u64* wanted = (const volatile __u64*)settings.names[index];
+    if (wanted[0] == name[0] && wanted[1] == name[1]) return true;
+  }
+  return false;
+}
+
+static __always_inline bool is_wanted_program(struct linux_binprm* program) {
+  __u64 name[2] = {0, 0};
+  __u64 file_name[2] = {0, 0};
+  bpf_get_current_comm(name, sizeof name);
+  bpf_probe_read_kernel_str(file_name, sizeof file_name, program->file->f_path.dentry->d_name.name);
+  return is_wanted(name) || is_wanted(file_name);
+}
+
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(weft_on_exec, struct task_struct* task) {
+int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_binprm* program) {
   __u8* state = weft_process_state_at(task->tgid);
-  if (state && *state == WEFT_AWAITS_EXEC) *state = WEFT_WATCHED;
+  if (!state) return 0;
+  if (*state == WEFT_AWAITS_EXEC) *state = WEFT_WATCHED;
+  if (*state != WEFT_WATCHED || settings.name_count == 0 || is_wanted_program(program)) return 0;
+  *state = WEFT_HAS_LEFT;
+  count_left_out();
   return 0;
 }
 

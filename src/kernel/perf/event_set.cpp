@@ -53,32 +53,68 @@ Result<void> EventSet::add(int32_t tid, bool on_each_cpu) {
   return {};
 }
 
+// Nothing tells whether a thread or a child that began meanwhile has inherited the event, and it must not get
+// two.
+Result<void> EventSet::add_threads_of(int32_t pid) {
+  const auto list_tasks = [&] {
+    const std::vector<pid_t> threads = process::list_threads(pid);
+    std::set<pid_t> tasks(threads.begin(), threads.end());
+    for (const pid_t tid : follows_ ? threads : std::vector<pid_t>())
+      std::ranges::copy(process::list_children(pid, tid), std::inserter(tasks, tasks.end()));
+    return tasks;
+  };
+  const size_t first = events_.size();
+  std::set<pid_t> before;
+  size_t doubtful = 0;
+  Result<void> added;
+  for (int attempt = 0; attempt < kOpeningAttempts && (attempt == 0 || doubtful != 0); attempt++) {
+    events_.resize(first);
+    before = list_tasks();
+    for (const pid_t tid : process::list_threads(pid)) {
+      if (added && before.contains(tid)) added = add(tid, spread_ == Spread::per_thread_and_cpu);
+    }
+    doubtful = added ? static_cast<size_t>(std::ranges::count_if(
+                           list_tasks(), [&](pid_t task) { return !before.contains(task); }))
+                     : 0;
+  }
+  if (added && events_.size() == first) added = process::explain_refusal(pid);
+  if (!added) events_.resize(first);
+  if (added && follows_) earlier_children_.merge(before);
+  doubtful_threads_ += doubtful;
+  return added;
+}
+
 Result<EventSet> EventSet::open(perf_event_attr attributes, const SourceContext& context, Spread spread) {
   EventSet set;
-  set.is_inherited_ = context.pid != 0;
+  set.spread_ = spread;
+  set.is_inherited_ = !context.all_processes;
+  set.follows_ = context.follow;
   attributes.disabled = 1;
   attributes.enable_on_exec = context.is_launched && set.is_inherited_;
   attributes.inherit = set.is_inherited_;
   attributes.inherit_thread = set.is_inherited_ && !context.follow;
   set.choose_units(attributes);
-  if (context.pid == 0) {
-    WEFT_TRY(set.add(-1, true));
-    return set;
+  if (context.all_processes) WEFT_TRY(set.add(-1, true));
+  // On weft itself, to learn now what the kernel will say to the event.
+  if (!context.all_processes && context.pids.empty())
+    WEFT_TRY(open_perf_event(set.units_.front().attributes, 0, -1));
+  std::vector<std::pair<int32_t, Error>> refusals;
+  for (const int32_t pid : context.pids) {
+    const Result<void> added = set.add_threads_of(pid);
+    if (added) continue;
+    // Its caller may try another form of the event, or another way.
+    if (set.events_.empty() && (pid == context.pids.back() || errno_of(added.error()) == EINVAL))
+      return added.error();
+    refusals.emplace_back(pid, added.error());
   }
-  // Nothing tells whether a thread that began meanwhile has inherited the event, and it must not get two.
-  for (int attempt = 0; attempt < kOpeningAttempts && (attempt == 0 || set.doubtful_threads_ != 0);
-       attempt++) {
-    set.events_.clear();
-    set.doubtful_threads_ = 0;
-    std::vector<pid_t> threads = process::list_threads(context.pid);
-    for (const pid_t tid : threads) WEFT_TRY(set.add(tid, spread == Spread::per_thread_and_cpu));
-    std::ranges::sort(threads);
-    for (const pid_t tid : process::list_threads(context.pid)) {
-      if (!std::ranges::binary_search(threads, tid)) set.doubtful_threads_++;
-    }
-  }
-  if (set.events_.empty()) return process::explain_refusal(context.pid);
+  for (auto& [pid, cause] : refusals) WEFT_TRY(context.leave_out(pid, std::move(cause)));
   return set;
+}
+
+Result<std::span<const OpenEvent>> EventSet::add_process(int32_t pid) {
+  const size_t first = events_.size();
+  WEFT_TRY(add_threads_of(pid));
+  return events().subspan(first);
 }
 
 // An event's reading includes those of the threads that have inherited it.

@@ -25,7 +25,12 @@ class EventSet {
   // --follow new processes.
   static Result<EventSet> open(perf_event_attr attributes, const SourceContext& context, Spread spread);
 
+  // Gives the new events, which are off. The caller knows that it has inherited none.
+  Result<std::span<const OpenEvent>> add_process(int32_t pid);
+
   void set_enabled(bool enabled) const;
+  // Whether the process had begun before its parent, which has the event, got it.
+  [[nodiscard]] bool came_before(int32_t child) const { return earlier_children_.contains(child); }
   [[nodiscard]] std::span<const OpenEvent> events() const { return events_; }
   // Threads that began while the others were being reached, and may not have inherited it.
   [[nodiscard]] size_t doubtful_threads() const { return doubtful_threads_; }
@@ -43,11 +48,15 @@ class EventSet {
 
   void choose_units(const perf_event_attr& attributes);
   Result<void> add(int32_t tid, bool on_each_cpu);
+  Result<void> add_threads_of(int32_t pid);
 
   std::vector<Unit> units_;
   std::vector<std::string> cores_left_out_;
   std::vector<OpenEvent> events_;
+  Spread spread_ = Spread::per_thread;
   bool is_inherited_ = false;
+  bool follows_ = false;
+  std::set<pid_t> earlier_children_;
   size_t doubtful_threads_ = 0;
 };
 

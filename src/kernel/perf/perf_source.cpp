@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <list>
+#include <mutex>
 
 #include "error/catalogue.h"
 #include "kernel/children.h"
@@ -39,7 +40,7 @@ struct ForkRecord {
   int32_t parent_pid;
 };
 
-perf_event_attr attributes_for(const SourceContext& context, weft_category category) {
+perf_event_attr attributes_for(weft_category category) {
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes};
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   if (category == WEFT_SCHED) {
@@ -52,7 +53,6 @@ perf_event_attr attributes_for(const SourceContext& context, weft_category categ
     attributes.sample_period = 1;
   }
   attributes.exclude_kernel = attributes.exclude_hv = attributes.use_clockid = 1;
-  attributes.task = !context.follow;  // to count the children that are left out
   attributes.clockid = CLOCK_MONOTONIC;
   return attributes;
 }
@@ -61,6 +61,7 @@ struct CategoryRings {
   weft_category category = WEFT_SCHED;
   PerfRings rings;
   uint64_t children = 0;
+  bool is_enabled = true;
 
   void take(const perf_event_header& header, ByteView record, std::vector<weft_cell>& cells) {
     ByteReader reader(record.subspan(sizeof header));
@@ -97,13 +98,14 @@ class PerfSource final : public CategorySource {
   PerfSource(const SourceContext& context, Categories categories)
       : categories_(categories),
         follows_(context.follow),
+        is_only_by_name_(context.selection.is_only_by_name()),
         writer_(context, categories, EventWriter::Origin::perf) {}
 
   // Returns how many threads it may have missed.
   Result<size_t> open(const SourceContext& context, weft_category category, const Error& refusal) {
     CategoryRings& added = open_.emplace_back();
     added.category = category;
-    if (const Result<void> opened = added.rings.open(attributes_for(context, category), context); !opened) {
+    if (const Result<void> opened = added.rings.open(attributes_for(category), context); !opened) {
       return error("kernel.no_perf_events", {{"errno", Errno{errno_of(opened.error())}},
                                              {"cause", message_of(opened.error())},
                                              {"bpf", message_of(refusal)}});
@@ -116,9 +118,7 @@ class PerfSource final : public CategorySource {
   Result<Progress> poll(SourceOutput& output) override {
     writer_.define_schemas(output);
     const uint64_t until = is_stopped_ ? UINT64_MAX : monotonic_ns() - kPerfWritingMarginNs;
-    for (CategoryRings& it : open_)
-      it.rings.drain(
-          [&](const perf_event_header& header, ByteView record) { it.take(header, record, waiting_); });
+    drain();
     std::ranges::stable_sort(waiting_, {}, &weft_cell::time_ns);
     const auto later = std::ranges::upper_bound(waiting_, until, {}, &weft_cell::time_ns);
     std::for_each(waiting_.begin(), later, [&](const weft_cell& cell) { writer_.write(output, cell); });
@@ -129,7 +129,8 @@ class PerfSource final : public CategorySource {
   [[nodiscard]] Categories categories() const override { return categories_; }
 
   Result<void> record_only(Categories wanted) override {
-    for (const CategoryRings& it : open_) it.rings.events().set_enabled(wanted[it.category]);
+    const std::lock_guard lock(events_mutex_);
+    for (CategoryRings& it : open_) it.rings.events().set_enabled(it.is_enabled = wanted[it.category]);
     return {};
   }
 
@@ -142,18 +143,40 @@ class PerfSource final : public CategorySource {
     for (const CategoryRings& it : open_) {
       totals.summary.kernel.emplace_back(writer_.totals_of(it.category, totals)).lost_ring_full +=
           it.rings.read_counts().lost;
-      note_children_left_out(totals.summary.notices, it.children);
+      note_children_left_out(totals.summary.notices, follows_ ? 0 : it.children);
+    }
+    if (is_only_by_name_ && open_.front().children != 0)
+      totals.summary.notices.push_back(error("recording.has_other_programs"));
+    return {};
+  }
+
+  Result<void> add_process(int32_t pid) override {
+    const std::lock_guard lock(events_mutex_);
+    drain();
+    for (CategoryRings& it : open_) {
+      if (it.rings.has_process(pid)) continue;
+      WEFT_TRY(it.rings.add_process(pid));
+      it.rings.events().set_enabled(it.is_enabled);
     }
     return {};
   }
 
   [[nodiscard]] bool is_following() const override {
+    const std::lock_guard lock(events_mutex_);
     return follows_ && std::ranges::any_of(open_, &CategoryRings::has_live_thread);
   }
 
  private:
+  void drain() {
+    for (CategoryRings& it : open_)
+      it.rings.drain(
+          [&](const perf_event_header& header, ByteView record) { it.take(header, record, waiting_); });
+  }
+
   Categories categories_;
   bool follows_;
+  bool is_only_by_name_;
+  mutable std::mutex events_mutex_;  // the main thread looks at them
   bool is_stopped_ = false;
   EventWriter writer_;
   std::list<CategoryRings> open_;

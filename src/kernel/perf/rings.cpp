@@ -4,10 +4,19 @@
 #include <unistd.h>
 
 #include "kernel/perf/open.h"
+#include "process/proc_files.h"
 
 namespace weft::kernel {
+namespace {
+
+constexpr size_t kSmallestLateRing = 256 << 10;
+
+}  // namespace
 
 Result<void> PerfRings::open(perf_event_attr attributes, const SourceContext& context) {
+  follows_ = context.follow;
+  processes_ = {context.pids.begin(), context.pids.end()};
+  attributes.task = 1;
   attributes.read_format = 1 << 4;  // PERF_FORMAT_LOST, which older headers and kernels lack
   Result<EventSet> opened = EventSet::open(attributes, context, EventSet::Spread::per_thread_and_cpu);
   if (!opened && errno_of(opened.error()) == EINVAL) {
@@ -20,13 +29,47 @@ Result<void> PerfRings::open(perf_event_attr attributes, const SourceContext& co
 
 Result<void> PerfRings::map(size_t size) {
   rings_.clear();
-  for (const OpenEvent& event : events_.events()) {
+  ring_size_ = size;
+  return connect(events_.events());
+}
+
+// A fork leaves no record while the event is off.
+bool PerfRings::has_process(int32_t pid) const {
+  if (processes_.contains(pid)) return true;
+  const std::optional<process::TaskStatus> status = process::read_status(pid);
+  if (!follows_ || !status || status->parent == 0 || events_.came_before(pid)) return false;
+  return has_process(status->parent);
+}
+
+Result<std::span<const OpenEvent>> PerfRings::add_process(int32_t pid) {
+  const std::span<const OpenEvent> added = WEFT_TRY(events_.add_process(pid));
+  processes_.insert(pid);
+  Result<void> connected = connect(added);
+  // How much a user may lock is found by trying.
+  while (!connected && connected.error().name == "kernel.perf_memory" && ring_size_ > kSmallestLateRing) {
+    ring_size_ /= 2;
+    connected = map(ring_size_);
+  }
+  WEFT_TRY(connected);
+  return added;
+}
+
+void PerfRings::note_family(const perf_event_header& header, ByteView record) {
+  if (!follows_ || (header.type != PERF_RECORD_FORK && header.type != PERF_RECORD_EXIT)) return;
+  const auto [pid, parent, tid] =
+      read_at<std::array<int32_t, 3>>(record, sizeof header).value_or(std::array<int32_t, 3>{});
+  if (pid == tid && header.type == PERF_RECORD_FORK) processes_.insert(pid);
+  if (pid == tid && header.type == PERF_RECORD_EXIT) processes_.erase(pid);
+}
+
+Result<void> PerfRings::connect(std::span<const OpenEvent> events) {
+  for (const OpenEvent& event : events) {
     if (rings_.contains(event.cpu)) continue;
-    Result<Mapping> pages = Mapping::shared(event.descriptor.get(), 0, kPageSize + size);
-    if (!pages) return error("kernel.perf_memory", {{"size", size}});
+    Result<Mapping> pages = Mapping::shared(event.descriptor.get(), 0, kPageSize + ring_size_);
+    if (!pages) return error("kernel.perf_memory", {{"size", ring_size_}});
     rings_[event.cpu] = {event.descriptor.get(), std::move(*pages)};
   }
-  for (const OpenEvent& event : events_.events()) {
+  for (const OpenEvent& event : events) {
     const int owner = rings_.at(event.cpu).owner;
     if (owner != event.descriptor.get() &&
         ioctl(event.descriptor.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
@@ -51,6 +94,7 @@ void PerfRings::drain(const Take& take) {
       }
       if (header.type == PERF_RECORD_LOST)
         reported_lost_ += read_at<uint64_t>(record, sizeof header + sizeof(uint64_t)).value_or(0);
+      note_family(header, record.first(size));
       take(header, record.first(size));
       __atomic_store_n(&control.data_tail, position += size, __ATOMIC_RELEASE);
     }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 
 #include "base/mapping.h"
 #include "kernel/perf/event_set.h"
@@ -24,11 +25,14 @@ class PerfRings {
   Result<void> open(perf_event_attr attributes, const SourceContext& context);
   // `size` is a power of two. After the error kernel.perf_memory, a smaller one can be tried.
   Result<void> map(size_t size);
+  // Whether a process has the event, by now. The rings must have been emptied just before.
+  [[nodiscard]] bool has_process(int32_t pid) const;
+  // As EventSet::add_process.
+  Result<std::span<const OpenEvent>> add_process(int32_t pid);
   [[nodiscard]] const EventSet& events() const { return events_; }
 
   // Empties the rings, one after the other.
   void drain(const Take& take);
-  // It may be called while another thread drains.
   [[nodiscard]] Counts read_counts() const;
 
  private:
@@ -37,7 +41,13 @@ class PerfRings {
     Mapping pages;
   };
 
+  Result<void> connect(std::span<const OpenEvent> events);
+  void note_family(const perf_event_header& header, ByteView record);
+
   EventSet events_;
+  size_t ring_size_ = 0;
+  bool follows_ = false;
+  std::set<int32_t> processes_;  // that have it, as far as the records tell
   std::map<int, Ring> rings_;
   Bytes wrapped_;
   std::atomic<uint64_t> reported_lost_ = 0;

@@ -10,7 +10,7 @@ function addSummary() {
   const {summary, timeline} = recording;
   const length = duration(timeline.end - timeline.begin);
   const facts = {
-    command: summary.pid ? `${summary.command} (process ${summary.pid})` : 'every process',
+    command: summary.pid ? `${summary.command} (process ${summary.pid})` : summary.command || 'every process',
     recorded: `by weft ${summary.subcommand}, ${new Date(summary.start_unix_ms).toLocaleString()}${
         summary.filter ? '' : `, for ${length}`}`,
     filter: summary.filter &&

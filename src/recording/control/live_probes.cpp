@@ -10,8 +10,7 @@ std::vector<int32_t> ControlledRecording::pids() const {
   std::vector<int32_t> all;
   all.reserve(processes.size());
   for (const auto& [id, process] : processes) all.push_back(process.pid());
-  if (all.empty() && pid != 0) all.push_back(pid);
-  return all;
+  return all.empty() ? members() : all;
 }
 
 // That a process has ended is no failure.
@@ -28,7 +27,7 @@ Result<void> LiveProbes::for_each_process(const std::function<Result<void>(Trace
 Result<trace::ProbeTotals> LiveProbes::add(std::string_view text, patch::Entry entry) {
   lang::Probe probe = WEFT_TRY(lang::parse_probe(text));
   const bool is_in_kernel = probe.location.is_in_kernel();
-  if (!is_in_kernel && recording_.pid == 0)
+  if (!is_in_kernel && context_.options.all_processes)
     return error("usage.all_with_user_probe", {{"location", probe.location.text}});
   if (!is_in_kernel && probe.needs.kernel_facts && !context_.options.shows_kernel_facts)
     return error("control.no_kernel_facts");
@@ -47,10 +46,10 @@ Result<trace::ProbeTotals> LiveProbes::add(std::string_view text, patch::Entry e
 }
 
 Result<trace::ProbeTotals> LiveProbes::add_in_processes(uint32_t id) {
-  if (recording_.processes.empty()) {
+  if (recording_.processes.empty() && !recording_.members().empty()) {
     WEFT_TRY(recording_.attach());
   } else {
-    const bool must_match = !context_.options.follow;
+    const bool must_match = context_.options.has_one_process();
     WEFT_TRY(for_each_process([&](TracedProcess& process) { return process.prepare_probe(id, must_match); }));
     WEFT_TRY(context_.coverage.check_is_not_void(id));
     context_.probes.confirm_trial();

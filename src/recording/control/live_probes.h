@@ -10,8 +10,9 @@ namespace weft::recording {
 struct ControlledRecording {
   RecordingContext& context;
   std::map<process::TargetId, TracedProcess>& processes;
-  int32_t pid = 0;  // 0 for every process
-  // Starts to trace `pid` with a keeper, for the probe on trial, which it confirms.
+  int32_t pid = 0;                                // the first, if there was one
+  std::function<std::vector<int32_t>()> members;  // all that it should have now
+  // Starts to trace those with a keeper, for the probe on trial, which it confirms.
   std::function<Result<void>()> attach;
   // Handles the keeper's reports that came before its last reply.
   std::function<Result<void>()> catch_up;

@@ -68,7 +68,7 @@ class StateSource final : public kernel::Source {
 Result<int> run(const cli::RecordingFlags& flags) {
   recording::Options options = WEFT_TRY(cli::recording_options("states", flags));
   options.sources = {[](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
-    return std::make_unique<StateSource>(context.pid);
+    return std::make_unique<StateSource>(context.pids.at(0));
   }};
   return recording::record(options);
 }
