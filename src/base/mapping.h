@@ -21,6 +21,7 @@ class Mapping {
 
   static Result<Mapping> shared(int descriptor, uint64_t offset, size_t size);
   static Result<Mapping> anonymous(size_t size);
+  static Result<Mapping> copy_on_write(int descriptor, size_t size);
   static Result<Mapping> read_only(int descriptor, size_t size);
 
   [[nodiscard]] std::span<uint8_t> bytes() const { return bytes_; }

@@ -66,7 +66,7 @@ Result<void> Selection::add_path(const std::string& path) {
   return {};
 }
 
-Result<Selection> Selection::parse(const SyscallFilters& filters) {
+Result<Selection> Selection::parse(const syscalls::Filters& filters) {
   Selection selection;
   const bool wants_all = filters.calls.empty() && filters.classes.empty();
   selection.wanted_.assign(syscalls::all_signatures().back().number + 1, wants_all);

@@ -6,21 +6,13 @@
 
 #include "error/result.h"
 #include "syscalls/call.h"
+#include "syscalls/filters.h"
 
 namespace weft::capture {
 
-// As typed. Each of the first three holds lists with commas.
-struct SyscallFilters {
-  std::vector<std::string> calls;  // names, wildcards and classes; these and `classes` add up
-  std::vector<std::string> classes;
-  std::vector<std::string> skipped;
-  std::vector<std::string> paths;
-  bool failed_only = false;
-};
-
 class Selection {
  public:
-  static Result<Selection> parse(const SyscallFilters& filters);
+  static Result<Selection> parse(const syscalls::Filters& filters);
 
   // Null stands for the calls that are not in the table.
   [[nodiscard]] bool wants(const syscalls::Signature* signature) const {

@@ -17,8 +17,9 @@ std::vector<Verdict> verdicts_from(const Facilities& can) {
   std::vector<Verdict> verdicts = {
       verdict_on("trace", {can.launching}),
       verdict_on("trace -p", {can.attaching}),
-      verdict_on("trace -k sched,faults", {either(can.bpf, can.perf_events)}, {{can.bpf, "no wake-ups"}}),
-      verdict_on("trace -k all", {can.bpf}),
+      verdict_on("trace -k sched,faults", {either(can.recent_bpf, can.perf_events)},
+                 {{can.recent_bpf, "no wake-ups"}}),
+      verdict_on("trace -k all", {can.recent_bpf}),
       verdict_on("trace -a", {can.bpf}),
       verdict_on("trace -e tracepoint:", {can.bpf}),
       verdict_on("trace -e kernel:", {can.kernel_functions},

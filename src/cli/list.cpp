@@ -64,6 +64,7 @@ Result<std::vector<CodeSite>> function_sites(const Image& image, const Location&
   const Module& module = *image.module;
   std::vector<CodeSite> sites =
       finder_in(image).find_functions(location.name, location.quoted, sites::SiteFinder::Inlined::counted);
+  if (sites.empty()) return finder_in(image).find_by_address(location.whole_name(), location.quoted);
   if (location.kind == Location::Kind::function && !location.offset) return sites;
   std::erase_if(sites, [](const CodeSite& site) { return site.kind == CodeSite::Kind::inlined_entry; });
   for (CodeSite& site : sites) {
@@ -100,7 +101,7 @@ class Lister {
 
  private:
   static bool is_candidate(const Image& image, const Location& location) {
-    return location.module.empty() || stacks::module_matches(*image.module, location.module);
+    return location.module.empty() || symbols::module_matches(*image.module, location.module);
   }
 
   [[nodiscard]] std::vector<std::string> module_names() const {

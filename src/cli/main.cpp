@@ -7,6 +7,7 @@
 #include "base/descriptor_limit.h"
 #include "cli/command_line.h"
 #include "commands/messages.h"
+#include "symbols/elf/debug_server.h"
 
 namespace weft::cli {
 
@@ -74,6 +75,8 @@ int main(int count, char** values) {
   const auto separator = std::ranges::find(words, "--");
   const bool json = std::find(words.begin(), separator, "--json") != separator;
   cli::report_lack_of_memory(json);
+  symbols::report_debug_files_to(
+      [json](const Error& notice) { cli::show(notice, json, outputs::Severity::notice); });
   const Result<int> status = cli::run_command_line(cli::all_commands(), words);
   if (status) return *status;
   // As in `weft trace ... | head`, where the reader has all that it wanted.

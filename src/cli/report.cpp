@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/reading_flags.h"
 #include "commands/messages.h"
+#include "commands/text_flags.h"
 #include "outputs/line_output.h"
 #include "outputs/occurrences.h"
 #include "outputs/printer.h"
@@ -20,6 +21,7 @@ struct ReportOptions {
   ReadingFlags reading;
   std::optional<int64_t> slowest;
   bool totals_only = false;
+  TextFlags text;
 };
 
 class SlowCallSearch final : public analysis::ActivityObserver {
@@ -49,9 +51,10 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
     return replay.damage.value_or(error("report.no_timed_calls", {{"path", options.reading.path}}));
   WEFT_TRY(analysis::split_slow_calls(calls, WEFT_TRY(replayer_for({options.reading.path}))));
 
+  const outputs::TimeColumn time(search.reader.run(), WEFT_TRY(options.text.settings()));
   outputs::LineOutput output(STDOUT_FILENO);
   for (size_t rank = 1; const analysis::SlowCall& call : calls)
-    output.buffer() += outputs::format_slow_call(call, rank++, search.reader.run().start.nanoseconds, format);
+    output.buffer() += outputs::format_slow_call(call, rank++, time, format);
   output.flush();
   WEFT_TRY(output.status());
   if (const uint64_t lost = search.reader.lost())
@@ -63,7 +66,8 @@ Result<trace::Replay> report_slowest(const ReportOptions& options) {
 Result<trace::Replay> report_everything(const ReportOptions& options) {
   const auto printer = outputs::make_printer({.format = format_for(options.reading.json),
                                               .print_events = !options.totals_only,
-                                              .make_view = view_for});
+                                              .make_view = view_for,
+                                              .text = WEFT_TRY(options.text.settings())});
   return WEFT_TRY(replayer_for(options.reading, options.totals_only ? Printing::totals : Printing::events))(
       *printer);
 }
@@ -88,6 +92,7 @@ Command report_command() {
        {"--json", &options->reading.json, "", "Print JSON Lines"}},
       [options] { return run_report(*options); }};
   command.examples = kReportExamples;
+  options->text.add_to(command);
   add_reading_flags(command, options->reading);
   return command;
 }

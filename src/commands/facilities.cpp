@@ -60,6 +60,11 @@ Facility try_bpf() {
   return Obstacle{filter.error(), filter.error().name == "kernel.no_capability" ? kAsRoot : ""};
 }
 
+Facility try_bpf_from(kernel::BpfRelease release) {
+  const Result<void> recent = kernel::check_bpf_is_from(release);
+  return recent ? Facility() : Obstacle{recent.error()};
+}
+
 Facility try_perf_event(uint32_t type, bool in_kernel) {
   perf_event_attr attributes{.type = type, .size = sizeof attributes};
   attributes.disabled = attributes.exclude_hv = 1;
@@ -139,6 +144,8 @@ Facilities try_facilities() {
                    .kprobes = try_kprobes(),
                    .kernel_addresses = try_kernel_addresses(),
                    .perf_events = try_perf_event(PERF_TYPE_SOFTWARE, false)};
+  found.bpf_syscalls = found.bpf ? found.bpf : try_bpf_from(kernel::BpfRelease::linux_5_11);
+  found.recent_bpf = found.bpf ? found.bpf : try_bpf_from(kernel::BpfRelease::linux_5_17);
   found.kernel_functions = try_kernel_functions(found);
   found.perf_events_in_kernel =
       found.perf_events ? found.perf_events : try_perf_event(PERF_TYPE_SOFTWARE, true);

@@ -18,9 +18,11 @@ struct Obstacle {
 using Facility = std::optional<Obstacle>;
 
 struct Facilities {
-  Facility launching;  // ptrace of a command that weft starts
-  Facility attaching;  // and of the user's other processes
-  Facility bpf;
+  Facility launching;     // ptrace of a command that weft starts
+  Facility attaching;     // and of the user's other processes
+  Facility bpf;           // enough for probes
+  Facility bpf_syscalls;  // and for capturing system calls
+  Facility recent_bpf;    // and for all else
   Facility kprobes;
   Facility kernel_functions;  // by fentry or kprobes
   Facility kernel_addresses;

@@ -27,8 +27,10 @@ class Outputs final : public trace::Sink {
  public:
   static Result<std::unique_ptr<trace::Sink>> open(const RecordingFlags& options, RecordingFile& file) {
     auto outputs = std::make_unique<Outputs>();
-    outputs::PrintOptions printing{
-        .format = format_for(options.json), .print_results = !options.output, .make_view = view_for};
+    outputs::PrintOptions printing{.format = format_for(options.json),
+                                   .print_results = !options.output,
+                                   .make_view = view_for,
+                                   .text = WEFT_TRY(options.text.settings())};
     printing.print_results |= options.print_to || options.interval;
     printing.print_events = !options.output || options.print_to;
     outputs->shows_interims_ = options.interval.has_value();
@@ -114,10 +116,12 @@ void add_recording_flags(Command& command, RecordingFlags& flags) {
        "HOW",
        "Enter sites only by jumps (default), also by traps, or only by traps or kprobes",
        {"jump", "any", "auto", "trap", "kprobe"}},
+      {"--types", &flags.type_files, "FILE", "Take types from this object file, for a stripped target"},
       {"--interval", &flags.interval, "TIME", "Print the totals so far this often, such as 1s"},
       {"--metrics", &flags.metrics, "FILE", "Keep the totals in this file, in Prometheus's text format"},
   };
   command.flags.insert(command.flags.end(), shared.begin(), shared.end());
+  flags.text.add_to(command);
 }
 
 Result<recording::Options> recording_options(const std::string& subcommand, const RecordingFlags& flags) {
@@ -140,6 +144,9 @@ Result<recording::Options> recording_options(const std::string& subcommand, cons
     if (*recording.interval_ns < kShortestIntervalNs)
       return error("usage.interval_too_short", {{"value", *flags.interval}});
   }
+  for (const std::string& path : flags.type_files)
+    recording.type_files.push_back(WEFT_TRY(symbols::TypeFile::open(path)));
+  WEFT_TRY(flags.text.settings());
   recording.flight = WEFT_TRY(flight_options(flags));
   if (flags.limit) {
     if (*flags.limit < 1) return error("usage.bad_limit", {{"value", *flags.limit}});

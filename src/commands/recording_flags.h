@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "commands/command.h"
+#include "commands/text_flags.h"
 #include "recording/options.h"
 
 namespace weft::cli {
@@ -16,6 +17,7 @@ struct RecordingFlags {
   std::vector<std::string> names;
   std::vector<std::string> control_groups;
   bool wait = false;
+  std::vector<std::string> type_files;
   bool all_processes = false;
   std::optional<std::string> output;
   std::optional<std::string> print_to;
@@ -31,6 +33,7 @@ struct RecordingFlags {
   bool flight = false;
   std::optional<std::string> snapshot_interval;
   bool json = false;
+  TextFlags text;
 };
 
 void add_recording_flags(Command& command, RecordingFlags& flags);

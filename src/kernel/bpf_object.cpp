@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cstdio>
@@ -35,11 +36,21 @@ std::string_view section_of(const bpf_program* program) { return bpf_program__se
 
 }  // namespace
 
+uint32_t own_pid_namespace() {
+  constexpr ino_t kFirst = 0xeffffffc;  // the kernel's PROC_PID_INIT_INO
+  struct stat space {};
+  return stat("/proc/self/ns/pid", &space) != 0 || space.st_ino == kFirst
+             ? 0
+             : static_cast<uint32_t>(space.st_ino);
+}
+
 void BpfObject::Closer::operator()(bpf_object* object) const { bpf_object__close(object); }
 
 Result<BpfObject> BpfObject::open(const std::string& name, ByteView bytes) {
   libbpf_set_print(keep_warning);
-  const bpf_object_open_opts options{.sz = sizeof options, .object_name = "weft"};
+  const std::string settings = "CONFIG_WEFT_PID_NAMESPACE=" + std::to_string(own_pid_namespace());
+  const bpf_object_open_opts options{
+      .sz = sizeof options, .object_name = "weft", .kconfig = settings.c_str()};
   bpf_object* object = bpf_object__open_mem(bytes.data(), bytes.size(), &options);
   WEFT_TRY(check(name, object == nullptr ? -errno : 0));
   return BpfObject(name, object);
@@ -70,6 +81,12 @@ std::vector<std::string> BpfObject::programs() const {
 std::string BpfObject::tracepoint_of(const std::string& program) const {
   const std::string_view section = section_of(bpf_object__find_program_by_name(get(), program.c_str()));
   return std::string(section.substr(section.find('/') + 1));
+}
+
+std::vector<bpf_insn> BpfObject::code_of(const char* program) const {
+  const bpf_program* found = bpf_object__find_program_by_name(get(), program);
+  const std::span code(bpf_program__insns(found), bpf_program__insn_cnt(found));
+  return {code.begin(), code.end()};
 }
 
 void BpfObject::leave_out(const std::string& program) {

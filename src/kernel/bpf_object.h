@@ -1,6 +1,8 @@
 // A compiled BPF C file, on its way into the kernel. All of it leaves the kernel with its descriptors.
 #pragma once
 
+#include <linux/bpf.h>
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -20,6 +22,9 @@ struct bpf_object;
 
 namespace weft::kernel {
 
+// Its inode, or 0 for the first one, whose ids are those that the kernel uses.
+uint32_t own_pid_namespace();
+
 class BpfObject {
  public:
   static Result<BpfObject> open(const std::string& name, ByteView bytes);
@@ -32,6 +37,8 @@ class BpfObject {
   [[nodiscard]] std::vector<std::string> programs() const;
   // What follows the slash in the program's SEC().
   [[nodiscard]] std::string tracepoint_of(const std::string& program) const;
+  // Once it is loaded: the instructions name its maps, and the functions that they call follow them.
+  [[nodiscard]] std::vector<bpf_insn> code_of(const char* program) const;
   void leave_out(const std::string& program);
 
   Result<void> load();

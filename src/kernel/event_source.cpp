@@ -266,7 +266,8 @@ Result<std::unique_ptr<Source>> make_event_source(const SourceContext& context, 
   WEFT_TRY((*filter)->share_with(object));
   const Categories chosen = WEFT_TRY(choose_programs(object, context, categories));
   auto source = std::make_unique<EventSource>(context, settings_for(context, chosen), std::move(object));
-  WEFT_TRY(source->start());
+  if (const Result<void> started = source->start(); !started)
+    return fall_back(context, categories, started.error());
   if (context.views != nullptr) context.views->serve_through(source->views_descriptor());
   return source;
 }

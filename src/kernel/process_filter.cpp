@@ -1,7 +1,6 @@
 #include "kernel/process_filter.h"
 
 #include <bpf/bpf.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,28 +14,20 @@ namespace weft::kernel {
 namespace {
 
 constexpr const char* kMapName = "weft_processes";
-// The kernel's PROC_PID_INIT_INO.
-constexpr ino_t kFirstPidNamespace = 0xeffffffc;
-
-// BPF programs see the process ids of the first namespace.
-bool has_the_kernels_process_ids() {
-  struct stat space {};
-  return stat("/proc/self/ns/pid", &space) != 0 || space.st_ino == kFirstPidNamespace;
-}
+constexpr const char* kFinderOfIds = "weft_find_ids";
 
 }  // namespace
 
 Result<std::unique_ptr<ProcessFilter>> ProcessFilter::create(bool follow,
                                                              std::span<const std::string> only_names) {
   WEFT_TRY(check_bpf_rights());
-  if (!has_the_kernels_process_ids()) return error("kernel.pid_namespace");
   BpfObject object = WEFT_TRY(BpfObject::open("process_filter", process_filter_object()));
   weft_filter_settings settings{.follows_children = follow};
   for (const std::string& name : only_names)
     name.copy(settings.names[settings.name_count++], WEFT_THREAD_NAME_SIZE - 1);
   WEFT_TRY(object.set_constants(bytes_of(settings)));
   WEFT_TRY(object.load());
-  WEFT_TRY(object.attach());
+  WEFT_TRY(object.attach_only([](std::string_view program) { return program != kFinderOfIds; }));
   const int descriptor = object.map_descriptor(kMapName);
   Mapping states = WEFT_TRY(Mapping::shared(descriptor, 0, WEFT_PROCESS_IDS));
   return std::unique_ptr<ProcessFilter>(new ProcessFilter(std::move(object), descriptor, std::move(states)));
@@ -46,12 +37,15 @@ Result<void> ProcessFilter::share_with(BpfObject& object) const {
   return object.share_map(kMapName, descriptor_);
 }
 
-std::vector<bpf_insn> ProcessFilter::test_of_current_task() const {
+std::vector<bpf_insn> ProcessFilter::finder_of_ids() const {
+  return own_pid_namespace() != 0 ? object_.code_of(kFinderOfIds) : std::vector<bpf_insn>();
+}
+
+std::vector<bpf_insn> ProcessFilter::test_of_ids() const {
   static_assert(WEFT_WATCHED == 1);
   constexpr uint8_t kLoadConstant = BPF_LD | BPF_DW;
   constexpr uint8_t kAddRegister = BPF_ALU64 | BPF_X;
-  return {{.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_pid_tgid},
-          {.code = BPF_ALU64 | BPF_RSH, .dst_reg = BPF_REG_0, .imm = 32},
+  return {{.code = BPF_ALU64 | BPF_RSH, .dst_reg = BPF_REG_0, .imm = 32},
           {.code = BPF_ALU64 | BPF_AND, .dst_reg = BPF_REG_0, .imm = WEFT_PROCESS_IDS - 1},
           {.code = kLoadConstant, .dst_reg = BPF_REG_1, .src_reg = BPF_PSEUDO_MAP_VALUE, .imm = descriptor_},
           {},

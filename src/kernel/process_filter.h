@@ -19,9 +19,9 @@ class ProcessFilter {
 
   // Before `object` is loaded.
   Result<void> share_with(BpfObject& object) const;
-  // For eBPF that is emitted by hand: leaves 1 in r0 if the current task is watched, and another number if
-  // not. It overwrites r0 to r5.
-  [[nodiscard]] std::vector<bpf_insn> test_of_current_task() const;
+  // For eBPF that is emitted by hand: see ProgramSetup's `finder_of_ids` and `task_test`.
+  [[nodiscard]] std::vector<bpf_insn> finder_of_ids() const;
+  [[nodiscard]] std::vector<bpf_insn> test_of_ids() const;
   // An array with one value: see bpf/process_states.h.
   [[nodiscard]] int descriptor() const { return descriptor_; }
 

@@ -1,6 +1,7 @@
 #include "kernel/refusals.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,6 +49,13 @@ Result<void> check_bpf_rights() {
   return {};
 }
 
+Result<void> check_bpf_is_from(BpfRelease release) {
+  const bool needs_loops = release == BpfRelease::linux_5_17;
+  const bpf_func_id helper = needs_loops ? BPF_FUNC_loop : BPF_FUNC_get_current_task_btf;
+  if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, nullptr) != 0) return {};
+  return error("kernel.too_old", {{"version", "5.18"}});
+}
+
 Error explain_bpf_failure(std::string_view what, int number, std::string_view log) {
   if (number == ENOSYS) return error("kernel.no_bpf");
   if (number == EPERM) {
@@ -58,13 +66,14 @@ Error explain_bpf_failure(std::string_view what, int number, std::string_view lo
   if (is_descriptor_shortage({number})) return note_descriptor_shortage({number});
   if (const Result<void> spare = check_spare_descriptors(kDescriptorsForTrials); !spare) return spare.error();
   if (number == ENOMEM) return error("kernel.no_memory", {{"what", what}});
+  if (const Result<void> recent = check_bpf_is_from(BpfRelease::linux_5_17); !recent) return recent.error();
   return error("kernel.load_failed", {{"what", what}, {"errno", Errno{number}}, {"log", reason_in(log)}});
 }
 
 bool means_no_bpf(const Error& failure) {
   return failure.name == "kernel.no_capability" || failure.name == "kernel.no_bpf" ||
          failure.name == "kernel.no_btf" || failure.name == "kernel.refused" ||
-         failure.name == "kernel.pid_namespace";
+         failure.name == "kernel.too_old";
 }
 
 }  // namespace weft::kernel

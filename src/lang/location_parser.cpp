@@ -1,8 +1,11 @@
 #include "lang/location_parser.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 
+#include "base/names.h"
 #include "lang/literals.h"
 
 namespace weft::lang {
@@ -146,7 +149,8 @@ class LocationParser {
       }
       if (has_prefix) return source_.blame(span, error("probe.bad_address"));
     }
-    if (const size_t plus = outline_.find('+', span.begin); plus != kNone) {
+    if (const size_t plus = outline_.rfind('+');
+        plus != kNone && plus >= span.begin && !has_wildcard(text_of({plus, span.end}))) {
       const std::string_view digits = text_of({plus + 1, span.end});
       location_.offset =
           has_hex_prefix(digits) ? parse_digits(digits.substr(2), 16) : parse_digits(digits, 10);
@@ -166,6 +170,8 @@ class LocationParser {
 };
 
 }  // namespace
+
+std::string Location::whole_name() const { return offset ? fmt::format("{}+{:#x}", name, *offset) : name; }
 
 Result<Location> parse_leading_location(const Source& source) {
   std::string outline = WEFT_TRY(outline_of(source));

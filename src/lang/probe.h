@@ -28,6 +28,8 @@ struct Location {
   bool at_return = false;      // it ends in `:return`, in the kernel or not, or in `:unwind`
   bool at_unwind = false;
 
+  // With the offset, since NAME+0xOFFSET is also how a function is named by its module and address.
+  [[nodiscard]] std::string whole_name() const;
   [[nodiscard]] bool is_in_kernel() const { return kind == Kind::kernel || kind == Kind::tracepoint; }
 };
 

@@ -80,7 +80,8 @@ std::string SiteNames::function() const {
 
 Error SiteNames::no_debug_information() const {
   if (std::optional<Error> unreadable = scope().unreadable_debug_information()) return *unreadable;
-  return error("probe.needs_debug_information", {{"function", function()}});
+  return error("probe.needs_debug_information",
+               {{"function", function()}, {"package", suggests_ ? scope().package() : ""}});
 }
 
 // A local that is a constant at the entry uses no register, and still has another value later.
@@ -134,7 +135,7 @@ Result<trace::TypeRef> SiteNames::type(const TypeName& name) const {
   for (const std::string_view tag : {"", "struct ", "union ", "enum "})
     if (!found) found = scope().find_type(std::string(tag) + name.name);
   if (!found) {
-    if (!scope().has_debug_information()) return no_debug_information();
+    if (!scope().has_types()) return no_debug_information();
     const auto nearest = suggests_ ? nearest_type_names(scope(), name.name) : std::vector<std::string>();
     return error("probe.no_such_type", {{"type", name.name}, {"nearest", nearest}});
   }

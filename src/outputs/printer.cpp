@@ -43,7 +43,9 @@ class Printer final : public trace::Sink {
 
   void follow(const trace::Item& item) {
     std::visit(Overloaded{[&](const trace::Run& run) {
-                            events_.start_ns = run.start.nanoseconds;
+                            start_ns_ = run.start.nanoseconds;
+                            events_.time = TimeColumn(run, options_.text);
+                            totals_.view().limit_rows(options_.text.most_rows);
                             timeline_.start(run);
                           },
                           [&](const trace::Schema& schema) { define(schema); },
@@ -84,7 +86,7 @@ class Printer final : public trace::Sink {
     timeline_.advance_now(interim.watermark);
     const Results results = totals_.results(&*interim.summary);
     const uint64_t time_ns = interim.summary->end.nanoseconds;
-    const uint64_t elapsed_ns = time_ns - std::min(time_ns, events_.start_ns);
+    const uint64_t elapsed_ns = time_ns - std::min(time_ns, start_ns_);
     if (is_json()) {
       json_.open_line("interval")
           .member("time_ns", time_ns)
@@ -138,6 +140,7 @@ class Printer final : public trace::Sink {
   Totals totals_;
   analysis::Timeline timeline_{[this](const analysis::Event& event) { print(event); }};
   std::unordered_map<uint32_t, EventLayout> layouts_;
+  uint64_t start_ns_ = 0;
   bool has_printed_ = false;
   bool is_closed_ = false;
 };

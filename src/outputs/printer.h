@@ -13,6 +13,7 @@ struct PrintOptions {
   bool print_results = true;
   bool print_events = true;  // without them, the results are the totals
   ViewMaker make_view = nullptr;
+  TextSettings text;
 };
 
 // Prints events in timeline order as watermarks allow, and flushes at each watermark.

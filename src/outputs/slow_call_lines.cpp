@@ -68,11 +68,10 @@ void append_split(std::string& out, std::string_view title, std::vector<SplitRow
   }
 }
 
-std::string slow_call_as_text(const SlowCall& call, size_t rank, uint64_t start_ns) {
-  const double seconds = static_cast<double>(static_cast<int64_t>(call.begin_ns() - start_ns)) / kNsPerSecond;
-  std::string out =
-      fmt::format("{}{}. {} took {}, from {:.6f} s, in thread {}\n", rank == 1 ? "" : "\n", rank,
-                  escape_for_terminal(call.name), duration_text(call.duration_ns), seconds, call.thread.tid);
+std::string slow_call_as_text(const SlowCall& call, size_t rank, const TimeColumn& time) {
+  std::string out = fmt::format("{}{}. {} took {}, from {}, in thread {}\n", rank == 1 ? "" : "\n", rank,
+                                escape_for_terminal(call.name), duration_text(call.duration_ns),
+                                time.words(call.begin_ns()), call.thread.tid);
   if (!call.values.empty()) out += "   " + call.values + "\n";
   std::vector<SplitRow> rows;
   rows.reserve(call.parts.size());
@@ -120,8 +119,8 @@ void write_slow_call(JsonWriter& json, const SlowCall& call) {
   json.member("self_ns", call.self_ns).member("callees_exact", !call.callees_are_approximate);
 }
 
-std::string format_slow_call(const SlowCall& call, size_t rank, uint64_t start_ns, Format format) {
-  return format == Format::json ? slow_call_as_json(call, rank) : slow_call_as_text(call, rank, start_ns);
+std::string format_slow_call(const SlowCall& call, size_t rank, const TimeColumn& time, Format format) {
+  return format == Format::json ? slow_call_as_json(call, rank) : slow_call_as_text(call, rank, time);
 }
 
 }  // namespace weft::outputs

@@ -71,11 +71,12 @@ void append_histogram(std::string& out, const AggregationTable& it, const trace:
     append_bars(out, histogram->buckets, it.aggregation.is_duration);
 }
 
-void append_aggregation(std::string& out, const AggregationTable& it) {
+void append_aggregation(std::string& out, const AggregationTable& it, size_t most) {
   const trace::Table& table = *it.table;
   const size_t value = it.key_count() + AggregationTable::kValue;
   TextRows lines;
-  for (const trace::Row& row : table.rows) {
+  const size_t shown = std::min(most, table.rows.size());
+  for (const trace::Row& row : std::span(table.rows).first(shown)) {
     if (it.aggregation.kind == trace::AggregateKind::hist) {
       append_histogram(out, it, row);
       continue;
@@ -90,7 +91,7 @@ void append_aggregation(std::string& out, const AggregationTable& it) {
   }
   append_columns(out, lines, 1, kWidestKey);
   if (table.rows.empty()) out += "  <no hits>\n";
-  append_table_end(out, table, 0);
+  append_table_end(out, table, table.rows.size() - shown);
 }
 
 }  // namespace
@@ -183,10 +184,11 @@ void append_table_end(std::string& out, const trace::Table& table, size_t left_o
 void View::append_tables(std::string& out, const trace::TableList& tables) const {
   for (const auto& table : tables) {
     std::string rows;
-    if (!table->is_closing) append_table_rows(rows, *table, kMostRowsInText);
+    if (!table->is_closing) append_table_rows(rows, *table, most_rows(kMostRowsInText));
     if (rows.empty()) continue;
     out += (out.empty() ? "" : "\n") + rows;
-    append_table_end(out, *table, table->rows.size() - std::min(table->rows.size(), kMostRowsInText));
+    append_table_end(out, *table,
+                     table->rows.size() - std::min(table->rows.size(), most_rows(kMostRowsInText)));
   }
 }
 
@@ -196,7 +198,7 @@ std::string results_text(const Results& results, const Palette& palette) {
   for (const AggregationTable& it : results.aggregations) {
     out += (out.empty() ? "" : "\n") + palette.painted(palette.strong, escape_for_terminal(it.table->title)) +
            '\n';
-    append_aggregation(out, it);
+    append_aggregation(out, it, results.view.most_rows(SIZE_MAX));
   }
   return out;
 }

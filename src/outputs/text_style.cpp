@@ -11,7 +11,6 @@
 namespace weft::outputs {
 namespace {
 
-constexpr size_t kSecondsWidth = 4;
 constexpr size_t kFractionWidth = 9;
 constexpr size_t kTidWidth = 7;
 // One long name is not allowed to push every line's values aside.
@@ -75,12 +74,9 @@ class TextStyle final : public Style {
   void append_event(const EventOutput& output, const EventLayout& layout, const analysis::Event& event,
                     CodeNames names) override {
     std::string& out = output.out;
-    if (!std::exchange(has_printed_, true)) append_column_titles(out);
-    const uint64_t elapsed = event.time_ns - std::min(event.time_ns, output.start_ns);
+    if (!std::exchange(has_printed_, true)) append_column_titles(out, output.time);
     out += palette_.faint;
-    append_right_aligned(out, elapsed / kNsPerSecond, kSecondsWidth, ' ');
-    out += '.';
-    append_right_aligned(out, elapsed % kNsPerSecond, kFractionWidth, '0');
+    output.time.append(out, event.time_ns, kFractionWidth);
     append_right_aligned(out, event.tid, kTidWidth + 2, ' ');
     const analysis::SpanTracker::Place place = spans_.follow(layout.schema, event);
     const size_t indent = kSpanIndent * std::min(place.depth, kMostIndentedSpans);
@@ -102,10 +98,9 @@ class TextStyle final : public Style {
   }
 
  private:
-  void append_column_titles(std::string& out) const {
-    const std::string titles =
-        fmt::format("{:>{}}  {:>{}}  {:{}}  VALUES", "SECONDS", kSecondsWidth + 1 + kFractionWidth, "TID",
-                    kTidWidth, "PROBE", probe_width_);
+  void append_column_titles(std::string& out, const TimeColumn& time) const {
+    const std::string titles = fmt::format("{}  {:>{}}  {:{}}  VALUES", time.title(kFractionWidth), "TID",
+                                           kTidWidth, "PROBE", probe_width_);
     out += palette_.painted(palette_.faint, titles) + '\n';
   }
 

@@ -4,6 +4,7 @@
 #include "analysis/activity.h"
 #include "outputs/errors.h"
 #include "outputs/palette.h"
+#include "outputs/text_settings.h"
 
 namespace weft::outputs {
 
@@ -19,7 +20,7 @@ struct EventOutput {
   std::string& out;
   JsonWriter* json = nullptr;  // null for text
   Palette palette;
-  uint64_t start_ns = 0;
+  TimeColumn time;
 };
 
 // What the closing summary says of a probe, in text.
@@ -51,6 +52,13 @@ class View {
                                            const trace::ProbeTotals& /*totals*/) const {
     return ProbeLine::whole;
   }
+
+  void limit_rows(std::optional<size_t> most) { most_rows_ = most; }
+  // Of a table in text: the user's choice, if there is one.
+  [[nodiscard]] size_t most_rows(size_t usual) const { return most_rows_.value_or(usual); }
+
+ private:
+  std::optional<size_t> most_rows_;
 };
 
 // Gives null for a command that has no view of its own.

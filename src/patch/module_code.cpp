@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "patch/byte_search.h"
 #include "patch/jump_tables.h"
 #include "patch/module_code_state.h"
 #include "patch/operands.h"
 #include "symbols/module_state.h"
-#include "patch/byte_search.h"
 
 namespace weft::patch {
 namespace {
@@ -223,7 +223,9 @@ std::optional<FileAddress> ModuleCode::call_before(FileAddress return_address) {
 }
 
 std::vector<SystemCallSite> ModuleCode::find_system_calls(std::span<const uint32_t> numbers) {
-  std::vector<SystemCallSite> found;
+  const auto [known, is_new] = state_->calls_by_numbers.try_emplace({numbers.begin(), numbers.end()});
+  std::vector<SystemCallSite>& found = known->second;
+  if (!is_new) return found;
   for (const FileAddress address : state_->possible_system_calls()) {
     state_->module->note_read(2 * kNumberSearchBytes);
     for (const uint32_t number : numbers) {
@@ -231,7 +233,8 @@ std::vector<SystemCallSite> ModuleCode::find_system_calls(std::span<const uint32
       const Instruction* instruction = state_->map().decoded_instruction(address);
       if (instruction == nullptr || instruction->kind != Kind::system_call) break;
       const CodeStretch& stretch = *state_->map().analysed_at(address);
-      if (is_given_number(stretch, stretch.index_of(address), number)) found.push_back({instruction->range(), number});
+      if (is_given_number(stretch, stretch.index_of(address), number))
+        found.push_back({instruction->range(), number});
     }
   }
   return found;
@@ -239,7 +242,8 @@ std::vector<SystemCallSite> ModuleCode::find_system_calls(std::span<const uint32
 
 // wrgsbase is f3, perhaps a REX prefix, 0f ae, and 11 011 rrr.
 std::vector<FileAddress> ModuleCode::find_gs_base_writes() {
-  std::vector<FileAddress> found;
+  if (state_->gs_base_writes) return *state_->gs_base_writes;
+  std::vector<FileAddress>& found = state_->gs_base_writes.emplace();
   for (const symbols::Segment& segment : state_->module->segments()) {
     if (!segment.executable) continue;
     const auto byte_at = [&](size_t offset) { return read_at<uint8_t>(segment.bytes, offset).value_or(0); };

@@ -26,6 +26,9 @@ struct ModuleCode::State {
   std::vector<FileAddress> branches_past(SiteKey site);
 
   std::shared_ptr<symbols::Module> module;
+  // Each process that has the module asks for these.
+  std::optional<std::vector<FileAddress>> gs_base_writes;
+  std::map<std::vector<uint32_t>, std::vector<SystemCallSite>> calls_by_numbers;
 
  private:
   std::optional<InstructionMap> map_;

@@ -271,9 +271,9 @@ void leave_the_front_end(int socket) {
   prctl(PR_SET_NAME, "weft-keeper");
   prctl(PR_SET_TIMERSLACK, 1000);
 
-  const int null_device = open("/dev/null", O_RDWR);
+  const int nothing = open("/", O_PATH);  // not every root has /dev/null
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (stream != socket) dup2(null_device, stream);
+    if (stream != socket) dup2(nothing, stream);
   }
   const auto kept = static_cast<unsigned>(std::max(socket, STDERR_FILENO));
   close_range(STDERR_FILENO + 1, kept - 1, 0);

@@ -1,6 +1,7 @@
 #include "process/roster.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/clock.h"
 #include "base/descriptor.h"
@@ -15,6 +16,13 @@ constexpr uint64_t kRestPerLook = 50;
 constexpr uint64_t kYoungNs = 2'000'000'000;
 constexpr uint64_t kShortestFullRestNs = 250'000'000;
 constexpr uint64_t kRestPerFullLook = 1000;
+
+// A look that was preempted has not cost more.
+uint64_t own_cpu_time_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+}
 
 std::string last_process_id() {
   const Result<std::string> load = read_file("/proc/loadavg");
@@ -76,6 +84,7 @@ void Roster::list_again(uint64_t now) {
 std::vector<pid_t> Roster::take_newcomers() {
   const uint64_t now = monotonic_ns();
   if (!expects_newcomers() || now < next_look_ns_) return {};
+  const uint64_t cpu_before_ns = own_cpu_time_ns();
   const bool is_full = now >= next_full_look_ns_;
   const std::string last_id = last_process_id();
   if (std::exchange(last_id_, last_id) != last_id || is_full) list_again(now);
@@ -88,7 +97,7 @@ std::vector<pid_t> Roster::take_newcomers() {
         !is_dying(pid))
       found.push_back(pid);
   }
-  const uint64_t cost_ns = monotonic_ns() - now;
+  const uint64_t cost_ns = own_cpu_time_ns() - cpu_before_ns;
   if (is_full) next_full_look_ns_ = now + std::max(kShortestFullRestNs, kRestPerFullLook * cost_ns);
   next_look_ns_ = now + std::max(kShortestRestNs, is_full ? 0 : kRestPerLook * cost_ns);
   return take_new(with_descendants(std::move(found)));

@@ -6,6 +6,7 @@
 
 #include "process/access.h"
 #include "process/proc_files.h"
+#include "symbols/elf/debug_server.h"
 
 namespace weft::recording {
 namespace {
@@ -86,6 +87,24 @@ Result<void> Admission::check_probes(std::vector<int32_t>& pids) {
   return {};
 }
 
+// Every library is searched for some probes, and may be in a stack or catch an exception.
+void Admission::fetch_debug_files(std::span<const int32_t> pids) {
+  const auto is_wanted = [&](const LoadedImage& image) {
+    const auto reaches_it = [&](const lang::Probe& probe) {
+      const lang::Location& location = probe.location;
+      return location.module.empty() || probe.needs.symbols || location.at_return ||
+             symbols::module_matches(image.module(), location.module);
+    };
+    return image.image.is_executable || options_.flight || std::ranges::any_of(options_.probes, reaches_it);
+  };
+  for (const int32_t pid : symbols::may_download() ? pids : std::span<const int32_t>()) {
+    const Result<std::vector<LoadedImage>> images = context_.finder.images_of(pid);
+    for (const LoadedImage& image : images ? *images : std::vector<LoadedImage>()) {
+      if (is_wanted(image)) image.module().fetch_debug_files();
+    }
+  }
+}
+
 std::vector<int32_t> Admission::find_missed() {
   return options_.follow ? roster_.take_new_members() : std::vector<int32_t>();
 }
@@ -95,10 +114,19 @@ std::vector<int32_t> Admission::find_newcomers() {
   for (const int32_t pid : pids) {
     const pid_t parent = process::read_status(pid).value_or(process::TaskStatus{}).parent;
     const bool is_heir = roster_.knows(parent) && std::ranges::count(pids, parent) == 0;
-    if (!is_heir && !process::is_weft(process::tracer_of(pid))) context_.omissions.add_late_process();
+    if (!is_heir && !process::is_weft(process::tracer_of(pid))) {
+      context_.omissions.add_late_process();
+      found_late_.push_back(pid);
+    }
     note_container(pid);
   }
   return pids;
+}
+
+void Admission::announce_newcomers() {
+  for (const int32_t pid : std::exchange(found_late_, {})) {
+    if (++announced_ <= kMostAnnounced) options_.notify(error("recording.found", {{"pid", pid}}));
+  }
 }
 
 bool Admission::can_do_without(const Error& failure) const {

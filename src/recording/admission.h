@@ -16,9 +16,13 @@ class Admission {
   Result<std::vector<int32_t>> find_first();
   // For several processes: refuses a probe that none has a place for. Puts one first that has.
   Result<void> check_probes(std::vector<int32_t>& pids);
+  // From a symbol server, while no thread can be waiting for weft.
+  void fetch_debug_files(std::span<const int32_t> pids);
   // Those that were forked while the first ones were being reached.
   std::vector<int32_t> find_missed();
   std::vector<int32_t> find_newcomers();
+  // Once they have been taken on.
+  void announce_newcomers();
   [[nodiscard]] std::optional<uint64_t> next_look_ns() const { return roster_.next_look_ns(); }
   [[nodiscard]] std::vector<int32_t> members() const { return roster_.members(); }
 
@@ -35,6 +39,8 @@ class Admission {
   void start_telling();
 
  private:
+  static constexpr size_t kMostAnnounced = 5;
+
   void note_container(int32_t pid);
   void note_earlier_children(std::span<const int32_t> pids);
 
@@ -44,6 +50,8 @@ class Admission {
   std::optional<Error> first_refusal_;
   std::optional<std::vector<Error>> untold_{std::in_place};
   size_t refusals_ = 0;
+  std::vector<int32_t> found_late_;
+  size_t announced_ = 0;
 };
 
 }  // namespace weft::recording

@@ -21,7 +21,8 @@ using ir::Op;
 using ir::Operand;
 
 constexpr std::array<uint64_t, 2> kAttachRequests = {PTRACE_ATTACH, PTRACE_SEIZE};
-constexpr std::array<uint32_t, 6> kWatchedCalls = {SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_ptrace, SYS_arch_prctl, SYS_prctl, SYS_seccomp};
+constexpr std::array<uint32_t, 6> kWatchedCalls = {SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_ptrace,
+                                                   SYS_arch_prctl,   SYS_prctl,          SYS_seccomp};
 
 class HookWriter {
  public:
@@ -223,7 +224,7 @@ std::optional<Error> reason_for_stop(Hook::Kind hook, int32_t pid) {
 
 std::optional<Hook> loader_hook_in(const LoadedImage& image) {
   if (!image.image.is_executable && !image.module().file_name().starts_with("ld") &&
-      !stacks::module_matches(image.module(), "libc")) {
+      !symbols::module_matches(image.module(), "libc")) {
     return std::nullopt;
   }
   const std::optional<FileAddress> address = image.module().find_symbol("_dl_debug_state");
@@ -239,7 +240,7 @@ std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {
     if (address) hooks.push_back({kind, *address, std::move(program)});
   };
 
-  const bool is_c_library = stacks::module_matches(module, "libc");
+  const bool is_c_library = symbols::module_matches(module, "libc");
   if (is_c_library || image.image.is_executable) {
     for (const auto& [instruction, number] : image.code->find_system_calls(kWatchedCalls)) {
       if (number == SYS_rt_sigaction) {

@@ -11,6 +11,7 @@
 #include "patch/entry.h"
 #include "process/selection.h"
 #include "recording/control/answer.h"
+#include "symbols/type_file.h"
 #include "trace/items.h"
 
 namespace weft::recording {
@@ -29,6 +30,7 @@ struct Start {
 struct Options {
   std::string subcommand;
   std::vector<lang::Probe> probes;  // those in the kernel are left to the sources
+  symbols::TypeFiles type_files;
   std::vector<kernel::SourceMaker> sources;
   std::shared_ptr<Instrument> instrument;  // for the built-in probes that are not in the kernel
 

@@ -171,7 +171,7 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
   std::vector<std::unique_ptr<symbols::Scope>> scopes;
   std::vector<lang::SiteContext> places;
   for (const Match& match : matches) {
-    scopes.push_back(symbols::scope_at(match.image->image, match.site, process));
+    scopes.push_back(symbols::scope_at(match.image->image, match.site, process, context_.options.type_files));
     places.push_back(
         {scopes.back().get(), &match.site, match.image->image.bias.to_runtime(match.site.address)});
   }
@@ -209,7 +209,8 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
       if (!added) context_.coverage.skip(id, image.describe(site), added.error());
       continue;
     }
-    const bool counts_calls = location.kind == Location::Kind::function && !location.offset;
+    const bool counts_calls = location.kind == Location::Kind::function &&
+                              (!location.offset || site.address.value == *location.offset);
     if (counts_calls && site.kind == CodeSite::Kind::function_entry) binding.arrival = patch::Arrival::call;
     if (site.is_fall_through_only) {
       const bool is_entry = scopes[index]->function_entry() == site.address;

@@ -23,6 +23,7 @@
 #include "recording/traced_process.h"
 #include "recording/user_signals.h"
 #include "recording/wrapped_launch.h"
+#include "symbols/elf/debug_server.h"
 
 namespace weft::recording {
 namespace {
@@ -34,6 +35,11 @@ using Role = TracedProcess::Role;
 constexpr size_t kReportsPerRound = 16;
 // What it takes to begin, or to take on one more process.
 constexpr size_t kSpareDescriptors = 8;
+
+bool needs_keeper(const Options& options, std::span<const lang::Probe> probes) {
+  return options.shows_kernel_facts ||
+         std::ranges::any_of(probes, [](const lang::Probe& probe) { return !probe.location.is_in_kernel(); });
+}
 
 class Recording {
  public:
@@ -62,6 +68,7 @@ class Recording {
   Result<void> attach_late();
   Result<void> admit(std::span<const int32_t> pids);
   Result<void> admit_missed();
+  void show_to_sources(int32_t pid);
   Result<void> start_empty();
   void note_start(std::vector<int32_t> pids);
   void start_control(int32_t pid);
@@ -129,6 +136,8 @@ Result<void> Recording::attach() {
   }
   const auto lock = context_.symbolizer.lock_modules();
   WEFT_TRY(admission_.check_probes(pids));
+  admission_.fetch_debug_files(pids);
+  symbols::stop_downloads();
   WEFT_TRY(admit(pids));
   if (!has_started_ && !options_.selection.waits)
     return admission_.first_refusal().value_or(error("target.ended"));
@@ -156,14 +165,16 @@ Result<void> Recording::attach_to(int32_t pid) {
   return {};
 }
 
+void Recording::show_to_sources(int32_t pid) {
+  if (auto job = context_.kernel.add_process(pid)) context_.collector.post(Collector::Job{std::move(job)});
+}
+
 // With the modules locked.
 Result<void> Recording::admit(std::span<const int32_t> pids) {
   for (const int32_t pid : pids) {
-    if (has_started_) {
-      if (auto job = context_.kernel.add_process(pid))
-        context_.collector.post(Collector::Job{std::move(job)});
-    }
-    if (keeper_.pid() == 0) continue;
+    if (has_started_) show_to_sources(pid);
+    if (!needs_keeper(options_, context_.probes.all())) continue;
+    if (keeper_.pid() == 0) WEFT_TRY(keeper_.summon());
     WEFT_TRY(attach_to(pid));
     // Those that have their probes must not wait for all the others.
     if (has_started_ && pid != pids.back()) WEFT_TRY(take_reports(kReportsPerRound));
@@ -179,6 +190,9 @@ Result<void> Recording::admit_missed() {
     if (missed.empty()) break;
     WEFT_TRY(admit(missed));
   }
+  // The keeper has had children since before the kernel's side began.
+  const bool may_differ = options_.follow && began_with_keeper_ && !options_.sources.empty();
+  for (const int32_t pid : may_differ ? members() : std::vector<int32_t>()) show_to_sources(pid);
   return {};
 }
 
@@ -197,6 +211,8 @@ Result<void> Recording::attach_late() {
     return {};
   };
   const std::vector<int32_t> pids = members();
+  admission_.fetch_debug_files(pids);
+  symbols::stop_downloads();
   const process::TargetId id = WEFT_TRY(seize(pids.at(0)));
   Result<void> started = processes_.try_emplace(id, context_, id, pids[0], Origin::attached, confirm)
                              .first->second.start(nullptr);
@@ -244,7 +260,11 @@ Result<void> Recording::after_work_on(process::TargetId id, const Result<void>& 
   if (!process.has_probes() || has_started_) return {};
   WEFT_TRY(options_.keep_output());
   has_started_ = true;
-  if (command_ != nullptr) note_start({process.pid()});
+  if (command_ == nullptr) return {};
+  // It has run none of its own code yet.
+  admission_.fetch_debug_files(std::array{process.pid()});
+  symbols::stop_downloads();
+  note_start({process.pid()});
   return {};
 }
 
@@ -466,6 +486,7 @@ Result<void> Recording::run_to_end() {
     if (const auto lock = context_.symbolizer.lock_modules()) {
       WEFT_TRY(take_reports(kReportsPerRound));
       if (!is_stopping_) WEFT_TRY(admit(admission_.find_newcomers()));
+      admission_.announce_newcomers();
     }
     for (const process::Request& request : context_.collector.take_requests()) keeper_.tell(request);
     if (is_time_to_stop()) stop();
@@ -507,12 +528,6 @@ int Recording::await_command() {
   return *command_->poll_status();
 }
 
-bool needs_keeper(const Options& options) {
-  if (options.shows_kernel_facts) return true;
-  return std::ranges::any_of(options.probes,
-                             [](const lang::Probe& probe) { return !probe.location.is_in_kernel(); });
-}
-
 // Only after the command has been forked, which must inherit what weft was given.
 void settle_in() {
   signal(SIGPIPE, SIG_IGN);
@@ -531,7 +546,7 @@ Result<int> record(const Options& options) {
   if (!options.command.empty()) process::trust_inherited_filters();
   lang::Compiler compiler = WEFT_TRY(lang::Compiler::create(
       options.probes, layout::kFirstUserVariable, layout::kVariableCount - layout::kFirstUserVariable));
-  const bool has_keeper = needs_keeper(options);
+  const bool has_keeper = needs_keeper(options, options.probes);
   const std::unique_ptr<process::KeeperLink> keeper =
       has_keeper ? WEFT_TRY(process::KeeperLink::start()) : process::KeeperLink::absent();
   std::unique_ptr<process::Command> command;

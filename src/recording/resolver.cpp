@@ -67,7 +67,14 @@ Sites search(const lang::Probe& probe, const LoadedImage& image, sites::SiteFind
       std::vector<CodeSite> entries = finder.find_functions(
           location.name, location.quoted, counts_copies ? Inlined::counted : Inlined::named);
       if (probe.is_built_in) doubt_those_also_inlined(entries);
-      return location.offset ? at_offset(location, image, entries) : Sites(std::move(entries));
+      if (!location.offset && probe.is_built_in && has_wildcard(location.name))
+        std::ranges::move(WEFT_TRY(finder.find_by_address(location.name, location.quoted)),
+                          std::back_inserter(entries));
+      Sites named = location.offset ? at_offset(location, image, entries) : Sites(std::move(entries));
+      if ((named && !named->empty()) || location.name == "*") return named;
+      // A function of that name comes first.
+      Sites by_address = finder.find_by_address(location.whole_name(), location.quoted);
+      return named || (by_address && !by_address->empty()) ? by_address : named;
     }
     case Location::Kind::line:
       if (!module.has_source_file(location.name)) return std::vector<CodeSite>{};
@@ -84,6 +91,7 @@ Sites search(const lang::Probe& probe, const LoadedImage& image, sites::SiteFind
 Error explain_no_function(const Location& location, std::span<const LoadedImage* const> images) {
   NearestNames nearest(location.name);
   std::vector<std::string> stripped;
+  std::string package;
   for (const LoadedImage* image : images) {
     for (const std::string& name : image->module().nearest_function_names(location.name))
       nearest.consider(name);
@@ -91,6 +99,7 @@ Error explain_no_function(const Location& location, std::span<const LoadedImage*
     const bool is_main_suspect = image->image.is_executable || !location.module.empty();
     if (is_main_suspect && module.find_section(".symtab") == nullptr && !module.has_debug_information()) {
       stripped.emplace_back(module.file_name());
+      package = module.package();
     }
   }
   const std::string_view program = images.front()->module().file_name();
@@ -99,6 +108,7 @@ Error explain_no_function(const Location& location, std::span<const LoadedImage*
                                           {"module", location.module},
                                           {"nearest", nearest.names()},
                                           {"stripped", stripped},
+                                          {"package", package},
                                           {"wrapper", is_wrapper ? program : ""}});
 }
 
@@ -143,7 +153,7 @@ std::vector<const LoadedImage*> images_for(const Location& location,
                                            std::span<const LoadedImage* const> images) {
   std::vector<const LoadedImage*> chosen;
   std::ranges::copy_if(images, std::back_inserter(chosen), [&](const LoadedImage* image) {
-    if (!location.module.empty()) return stacks::module_matches(image->module(), location.module);
+    if (!location.module.empty()) return symbols::module_matches(image->module(), location.module);
     const bool in_executable = location.in_executable || location.kind == Location::Kind::address;
     return in_executable ? image->image.is_executable : !image->is_vdso();
   });

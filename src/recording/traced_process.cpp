@@ -44,6 +44,11 @@ Result<void> TracedProcess::start(const TracedProcess* parent) {
   WEFT_TRY(rescan());
   // A process that is found as it starts may still be loading its libraries.
   const bool is_relocated = origin_ != Origin::attached || loader_is_done();
+  const auto is_c_library = [](const ProbedImage& image) {
+    return symbols::module_matches(image.loaded().module(), "libc");
+  };
+  if (origin_ == Origin::attached && is_relocated && std::ranges::none_of(*images_, is_c_library))
+    WEFT_TRY(rescan());
   if (origin_ != Origin::executed) return probe_fresh_images(is_relocated);
   const symbols::Image& first = images_->front().loaded().image;
   const bool has_loader = !first.is_executable || !first.module->interpreter().empty();

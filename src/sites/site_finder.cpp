@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/names.h"
 #include "patch/module_code_state.h"
 #include "sites/call_sites.h"
 #include "sites/function_variants.h"
 #include "sites/line_search.h"
+#include "sites/unnamed_functions.h"
 #include "symbols/function_names.h"
 
 namespace weft::sites {
@@ -49,6 +51,17 @@ std::vector<symbols::CodeSite> SiteFinder::find_functions(std::string_view patte
   count_each_call_once(*cache_, sites);
   judge_real_entries(*cache_, sites);
   if (inlined == Inlined::counted) find_starts_of_inlined_copies(*cache_, sites);
+  return sites;
+}
+
+Result<std::vector<symbols::CodeSite>> SiteFinder::find_by_address(std::string_view name, bool literal) {
+  std::vector<symbols::CodeSite> sites;
+  if (const std::optional<FileAddress> address = address_in_name(cache_->module(), name)) {
+    sites.push_back(WEFT_TRY(function_starting_at(cache_->code(), *address)));
+  } else if (!literal && (name == "*" || (has_wildcard(name) && name.find('+') != std::string_view::npos))) {
+    sites = find_unnamed_functions(cache_->code(), name);
+  }
+  judge_real_entries(*cache_, sites);
   return sites;
 }
 

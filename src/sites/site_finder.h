@@ -28,6 +28,8 @@ class SiteFinder {
   enum class Inlined : uint8_t { counted, named };
   // `*` and `?` are wildcards unless `literal`.
   std::vector<symbols::CodeSite> find_functions(std::string_view pattern, bool literal, Inlined inlined);
+  // By the name MODULE+0xADDRESS. With wildcards, of the functions that have no other.
+  Result<std::vector<symbols::CodeSite>> find_by_address(std::string_view name, bool literal);
 
  private:
   std::unique_ptr<CodeCache> cache_;

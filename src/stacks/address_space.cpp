@@ -101,6 +101,8 @@ void AddressSpace::open_file_at(RuntimeAddress address, ImageFinder& finder, int
   if (std::exchange(region.was_opened, true)) return;
   if (region.map.inode != 0) {
     region.image = finder.image_at(process::live_thread_of(pid), region.map);
+  } else if (region.map.path.empty()) {
+    region.image = finder.moved_image_at(process::live_thread_of(pid), address);
   } else if (region.map.path == kVdsoPath && region.map.range.begin.value > UINT32_MAX) {
     static const std::optional<MemoryMap> own = own_vdso();
     region.image = own ? finder.image_at(getpid(), *own) : std::nullopt;

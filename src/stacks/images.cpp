@@ -87,11 +87,6 @@ bool is_program(const symbols::Module& module) {
   return !module.interpreter().empty() && module.soname().empty();
 }
 
-bool name_starts_with(std::string_view file_name, std::string_view name) {
-  return file_name.starts_with(name) &&
-         (file_name.size() == name.size() || file_name[name.size()] == '.' || file_name[name.size()] == '-');
-}
-
 }  // namespace
 
 Result<ImageFinder::Opened> ImageFinder::open(pid_t task, const MemoryMap& map,
@@ -184,6 +179,15 @@ std::optional<LoadedImage> ImageFinder::image_at(pid_t task, const MemoryMap& ma
   return opened ? place(*opened, map, is_executable) : std::nullopt;
 }
 
+std::optional<LoadedImage> ImageFinder::moved_image_at(pid_t task, RuntimeAddress address) {
+  Result<std::vector<MemoryMap>> maps = process::read_maps(task);
+  if (!maps) return std::nullopt;
+  name_moved_code(*maps);
+  const auto map =
+      std::ranges::find_if(*maps, [&](const MemoryMap& it) { return it.range.contains(address); });
+  return map != maps->end() && map->inode != 0 ? image_at(task, *map) : std::nullopt;
+}
+
 Result<std::vector<symbols::Image>> images_of_process(int pid) {
   WEFT_TRY(process::check_proc_is_own());
   std::vector<symbols::Image> images;
@@ -197,18 +201,6 @@ Result<void> refuse_go_program(const symbols::Module& executable) {
       return error("target.go_runtime", {{"path", executable.path()}});
   }
   return {};
-}
-
-bool module_matches(const symbols::Module& module, std::string_view name) {
-  if (name.find('/') == std::string_view::npos) {
-    // musl is its own loader, and is installed under the loader's name.
-    const bool is_musl = module.file_name().starts_with("ld-musl-");
-    return name_starts_with(module.file_name(), name) || name_starts_with(module.soname(), name) ||
-           (name == "libc" && is_musl) || (name == "vdso" && module.path() == "[vdso]");
-  }
-  std::error_code failure;
-  return module.path() == name || module.path() == std::filesystem::weakly_canonical(
-                                                       std::filesystem::absolute(name, failure), failure);
 }
 
 }  // namespace weft::stacks

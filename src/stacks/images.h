@@ -32,6 +32,8 @@ class ImageFinder {
   Result<std::vector<LoadedImage>> images_of(pid_t pid);
   // For one executable mapping, of a process that may have ended. Nothing if it is no readable ELF file.
   std::optional<LoadedImage> image_at(pid_t task, const process::MemoryMap& map);
+  // For an address in anonymous memory: the file whose code the program has moved there.
+  std::optional<LoadedImage> moved_image_at(pid_t task, RuntimeAddress address);
 
  private:
   struct Opened {
@@ -52,9 +54,6 @@ class ImageFinder {
 Result<std::vector<symbols::Image>> images_of_process(int pid);
 
 Result<void> refuse_go_program(const symbols::Module& executable);
-
-// `name` is a path, or a file name up to a `.` or a `-`.
-bool module_matches(const symbols::Module& module, std::string_view name);
 
 }  // namespace weft::stacks
 

@@ -1,6 +1,7 @@
 // From the names that linkers see to the names that people type.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

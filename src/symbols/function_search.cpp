@@ -30,6 +30,7 @@ class FunctionSearch {
     add_symbols();
     if (debug_ != nullptr) add_from_debug_information();
     if (sites_.empty() && !pattern_.has_wildcards()) add_label();
+    if (sites_.empty()) add_version();
     const auto key = [](const CodeSite& site) {
       return std::tie(site.address, site.function, site.scope_key);
     };
@@ -86,6 +87,15 @@ class FunctionSearch {
                       .function = std::string(text_)});
   }
 
+  // NAME@VERSION, or with two @ as nm prints the default one.
+  void add_version() {
+    const size_t at = text_.find('@');
+    if (at == std::string_view::npos) return;
+    const auto symbol =
+        find_versioned_symbol(module_.file(), text_.substr(0, at), text_.substr(text_.rfind('@') + 1));
+    if (symbol) add_entry(symbol->address, std::string(text_), symbol->kind == Symbol::Kind::ifunc);
+  }
+
   // Empty unless the function is wanted.
   const std::string& wanted_name(const Die& copy) {
     const Die origin = copy.has_own(DW_AT_abstract_origin) ? copy.reference(DW_AT_abstract_origin) : copy;
@@ -93,6 +103,8 @@ class FunctionSearch {
     if (!is_new) return known->second;
     const std::string_view symbol = origin.linkage_name();
     if (!pattern_.may_match(origin.name()) && !pattern_.may_match(symbol)) return known->second;
+    // Clang's helper for each `co_await` demangles to the coroutine's name.
+    if (symbol.find(".__await_suspend_wrapper") != std::string_view::npos) return known->second;
     std::string name = debug_->function_name(origin);
     if (pattern_.matches(name) || is_mangled_name(symbol)) known->second = std::move(name);
     return known->second;

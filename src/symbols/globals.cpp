@@ -60,6 +60,14 @@ std::optional<NamedDie> best_named(DebugInformation& debug, const std::vector<Na
   return best;
 }
 
+trace::TypeRef best_type(DebugInformation& debug, const std::vector<NamedDie>& entries,
+                         const std::string& name, int keyword_tag, bool is_c) {
+  const auto found = best_named(debug, entries, name, [&](const Die& die) {
+    return !is_type_with_keyword(die, keyword_tag, is_c) ? 0 : die.is_declaration() ? 1 : 2;
+  });
+  return found ? debug.types().read(found->die) : nullptr;
+}
+
 std::string_view unqualified(std::string_view name) { return name_components(name).back(); }
 
 // The executable may have copied or overridden a library's variable; the library's GOT says where it is.
@@ -132,6 +140,12 @@ bool is_type_with_keyword(const Die& die, int keyword_tag, bool is_c) {
   if (keyword_tag != 0) return tag == keyword_tag;
   if (tag == DW_TAG_typedef || tag == DW_TAG_base_type) return true;
   return !is_c && (die.is_aggregate() || tag == DW_TAG_enumeration_type);
+}
+
+trace::TypeRef find_type_anywhere(DebugInformation& debug, std::string_view name) {
+  const auto [keyword_tag, plain] = split_type_keyword(name);
+  return best_type(debug, debug.find_named_anywhere(unqualified(plain)), as_typed(std::string(plain)),
+                   keyword_tag, false);
 }
 
 Globals::Globals(const Frame& frame, const Die& function) : frame_(frame), enclosing_scopes_{""} {
@@ -239,10 +253,7 @@ trace::TypeRef Globals::find_type(std::string_view name) const {
   const std::vector<std::string> meanings = meanings_of(typed.second);
   const auto pick = [&](DebugInformation& debug, const std::vector<NamedDie>& entries) -> trace::TypeRef {
     for (const std::string& meaning : meanings) {
-      const auto found = best_named(debug, entries, meaning, [&](const Die& die) {
-        return !is_type_with_keyword(die, typed.first, is_c_) ? 0 : die.is_declaration() ? 1 : 2;
-      });
-      if (found) return debug.types().read(found->die);
+      if (trace::TypeRef found = best_type(debug, entries, meaning, typed.first, is_c_)) return found;
     }
     return nullptr;
   };

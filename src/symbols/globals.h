@@ -34,6 +34,9 @@ class Globals {
   bool is_c_ = false;
 };
 
+// By its whole name. Null if there is none.
+trace::TypeRef find_type_anywhere(DebugInformation& debug, std::string_view name);
+
 // Splits "struct order" into the tag that the keyword stands for, or 0, and the name.
 std::pair<int, std::string_view> split_type_keyword(std::string_view name);
 // In C, a struct, union or enum goes only by its keyword.

@@ -83,7 +83,8 @@ std::vector<std::string> nearest_files(DebugInformation& debug, const FileTail& 
 Result<std::vector<Mention>> require_mentions(const Module& module, std::string_view file_tail) {
   DebugInformation* debug = module.state().debug();
   if (debug == nullptr)
-    return error("probe.no_debug_information", {{"module", module.path()}, {"file", file_tail}});
+    return error("probe.no_debug_information",
+                 {{"module", module.path()}, {"file", file_tail}, {"package", module.package()}});
   const FileTail tail(file_tail);
   std::vector<Mention> mentions = mentions_of(debug, tail);
   if (!mentions.empty()) return mentions;

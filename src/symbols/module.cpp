@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "symbols/elf/relocations.h"
 #include "symbols/module_state.h"
 #include "symbols/sorted.h"
@@ -15,6 +17,11 @@ FileAddress start_of_next(const std::vector<UnwindEntry>& entries, FileAddress a
   const auto next = std::partition_point(
       entries.begin(), entries.end(), [&](const UnwindEntry& entry) { return entry.range.begin <= address; });
   return next != entries.end() ? next->range.begin : FileAddress(UINT64_MAX);
+}
+
+bool name_starts_with(std::string_view file_name, std::string_view name) {
+  return file_name.starts_with(name) &&
+         (file_name.size() == name.size() || file_name[name.size()] == '.' || file_name[name.size()] == '-');
 }
 
 }  // namespace
@@ -55,6 +62,14 @@ std::string_view Module::interpreter() const {
 FileAddress Module::entry_point() const { return FileAddress(state_->file().header().e_entry); }
 bool Module::is_position_independent() const { return state_->file().header().e_type == ET_DYN; }
 bool Module::has_debug_information() const { return state_->dwarf_file() != nullptr; }
+
+const std::string& Module::package() const { return state_->package(); }
+
+void Module::fetch_debug_files() const {
+  // Opening it finds the file that dwz has made.
+  const ElfFile* found = state_->separate_debug_file();
+  if (found != nullptr && found->find_section(".gnu_debugaltlink") != nullptr) std::ignore = state_->debug();
+}
 
 std::span<const Segment> Module::segments() const { return state_->file().segments(); }
 std::span<const Section> Module::sections() const { return state_->file().sections(); }
@@ -123,6 +138,18 @@ std::vector<UnwindRow> Module::unwind_table() const {
     }
   }
   return table;
+}
+
+bool module_matches(const Module& module, std::string_view name) {
+  if (name.find('/') == std::string_view::npos) {
+    // musl is its own loader, and is installed under the loader's name.
+    const bool is_musl = module.file_name().starts_with("ld-musl-");
+    return name_starts_with(module.file_name(), name) || name_starts_with(module.soname(), name) ||
+           (name == "libc" && is_musl) || (name == "vdso" && module.path() == "[vdso]");
+  }
+  std::error_code failure;
+  return module.path() == name || module.path() == std::filesystem::weakly_canonical(
+                                                       std::filesystem::absolute(name, failure), failure);
 }
 
 }  // namespace weft::symbols

@@ -118,6 +118,10 @@ class Module {
   [[nodiscard]] FileAddress entry_point() const;
   [[nodiscard]] bool is_position_independent() const;
   [[nodiscard]] bool has_debug_information() const;
+  // The Debian package that it came in, for messages. Empty if there is none.
+  [[nodiscard]] const std::string& package() const;
+  // From a symbol server, if need be, so that no later question waits for one.
+  void fetch_debug_files() const;
 
   [[nodiscard]] std::span<const Segment> segments() const;
   [[nodiscard]] std::span<const Section> sections() const;  // those that are loaded
@@ -168,6 +172,9 @@ class Module {
 
   std::unique_ptr<State> state_;
 };
+
+// As a probe may name it: by its path, or by the start of its file name or soname.
+bool module_matches(const Module& module, std::string_view name);
 
 // A module as one process has loaded it.
 struct Image {

@@ -14,7 +14,15 @@ const ElfFile* Module::State::separate_debug_file() const {
 }
 
 const SymbolTable& Module::State::symbols() const {
-  return symbols_.get([&] { return SymbolTable(*file_, separate_debug_file()); });
+  return symbols_.get([&] {
+    if (separate_debug_file() == nullptr) embedded_symbols_ = open_embedded_symbols(*file_);
+    return SymbolTable(*file_,
+                       embedded_symbols_ != nullptr ? embedded_symbols_.get() : separate_debug_file());
+  });
+}
+
+const std::string& Module::State::package() const {
+  return package_.get([&] { return debian_package_of(*file_, root_); });
 }
 
 const RelocationIndex& Module::State::relocations() const {

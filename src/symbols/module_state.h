@@ -30,6 +30,7 @@ struct Module::State {
   [[nodiscard]] const ElfFile& file() const { return *file_; }
   [[nodiscard]] const ElfFile* separate_debug_file() const;
   [[nodiscard]] const SymbolTable& symbols() const;
+  [[nodiscard]] const std::string& package() const;
   [[nodiscard]] const RelocationIndex& relocations() const;
   [[nodiscard]] const std::vector<UnwindEntry>& unwind_entries() const;
   [[nodiscard]] const std::vector<CodeUnit>& code_units() const;
@@ -58,7 +59,9 @@ struct Module::State {
   std::unique_ptr<ElfFile> file_;
   std::string root_;
   Lazy<std::unique_ptr<ElfFile>> separate_debug_file_;
+  mutable std::unique_ptr<ElfFile> embedded_symbols_;
   Lazy<SymbolTable> symbols_;
+  Lazy<std::string> package_;
   Lazy<RelocationIndex> relocations_;
   Lazy<std::vector<UnwindEntry>> unwind_entries_;
   Lazy<std::vector<CodeUnit>> code_units_;

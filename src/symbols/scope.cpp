@@ -36,8 +36,14 @@ std::optional<Variable> nth_argument(unsigned index, std::vector<Variable> all) 
 
 class SiteScope final : public Scope {
  public:
-  SiteScope(Image image, CodeSite site, std::span<const Image> process)
-      : image_(std::move(image)), site_(std::move(site)), process_(process) {}
+  SiteScope(Image image, CodeSite site, std::span<const Image> process, TypeFiles type_files = {})
+      : image_(std::move(image)),
+        site_(std::move(site)),
+        process_(process),
+        type_files_(std::move(type_files)) {}
+
+  [[nodiscard]] bool has_types() const override { return has_debug_information() || !type_files_.empty(); }
+  [[nodiscard]] std::string package() const override { return image_.module->package(); }
 
   [[nodiscard]] bool has_debug_information() const override { return frame().function != nullptr; }
 
@@ -56,14 +62,12 @@ class SiteScope final : public Scope {
   }
 
   [[nodiscard]] trace::TypeRef find_type(std::string_view name) const override {
-    if (!has_debug_information()) return globals().find_type(name);
-    const auto [keyword, plain] = split_type_keyword(name);
-    const bool is_c = module().debug()->unit_of(frame().function->die().unit()).is_c();
-    for (const Die& die : own_locals().declarations()) {
-      if (is_type_with_keyword(die, keyword, is_c) && die.name() == plain)
-        return module().debug()->types().read(die);
+    trace::TypeRef own = has_debug_information() ? find_own_type(name) : nullptr;
+    if (own != nullptr && !own->is_incomplete) return own;
+    for (const auto& file : type_files_) {
+      if (trace::TypeRef given = file->find_type(name)) return given;
     }
-    return globals().find_type(name);
+    return has_debug_information() ? own : globals().find_type(name);
   }
 
   [[nodiscard]] std::vector<Variable> parameters() const override {
@@ -165,6 +169,16 @@ class SiteScope final : public Scope {
 
  private:
   [[nodiscard]] Module::State& module() const { return image_.module->state(); }
+
+  [[nodiscard]] trace::TypeRef find_own_type(std::string_view name) const {
+    const auto [keyword, plain] = split_type_keyword(name);
+    const bool is_c = module().debug()->unit_of(frame().function->die().unit()).is_c();
+    for (const Die& die : own_locals().declarations()) {
+      if (is_type_with_keyword(die, keyword, is_c) && die.name() == plain)
+        return module().debug()->types().read(die);
+    }
+    return globals().find_type(name);
+  }
 
   [[nodiscard]] CodePosition position() const {
     const bool starts_call =
@@ -300,6 +314,7 @@ class SiteScope final : public Scope {
   Image image_;
   CodeSite site_;
   std::span<const Image> process_;
+  TypeFiles type_files_;
   Lazy<Frame> frame_;
   Lazy<Locals> locals_;
   Lazy<OuterNames> outer_names_;
@@ -317,8 +332,9 @@ Availability availability_of(const Variable& variable) {
   return missing == 0 ? Availability::whole : Availability::part;
 }
 
-std::unique_ptr<Scope> scope_at(const Image& image, const CodeSite& site, std::span<const Image> process) {
-  return std::make_unique<SiteScope>(image, site, process);
+std::unique_ptr<Scope> scope_at(const Image& image, const CodeSite& site, std::span<const Image> process,
+                                const TypeFiles& type_files) {
+  return std::make_unique<SiteScope>(image, site, process, type_files);
 }
 
 }  // namespace weft::symbols

@@ -8,6 +8,7 @@
 
 #include "symbols/location.h"
 #include "symbols/module.h"
+#include "symbols/type_file.h"
 
 namespace weft::symbols {
 
@@ -23,6 +24,7 @@ class Scope {
   virtual ~Scope() = default;
 
   [[nodiscard]] virtual bool has_debug_information() const = 0;
+  [[nodiscard]] virtual bool has_types() const { return has_debug_information(); }
   // Why none of the site's debug information can be used, though there is some.
   [[nodiscard]] virtual std::optional<Error> unreadable_debug_information() const { return std::nullopt; }
 
@@ -56,6 +58,7 @@ class Scope {
   [[nodiscard]] virtual std::optional<std::vector<RuntimeRange>> code_of(std::string_view function) const = 0;
 
   // For messages.
+  [[nodiscard]] virtual std::string package() const { return ""; }
   [[nodiscard]] virtual std::vector<std::string> nearest_variable_names(std::string_view name) const = 0;
   [[nodiscard]] virtual std::vector<uint32_t> nearest_lines_with(std::string_view variable) const = 0;
 };
@@ -64,6 +67,7 @@ enum class Availability : uint8_t { none, part, whole };
 Availability availability_of(const Variable& variable);
 
 // `process` holds all images of the process, for the globals of other modules. It outlives the scope.
-std::unique_ptr<Scope> scope_at(const Image& image, const CodeSite& site, std::span<const Image> process);
+std::unique_ptr<Scope> scope_at(const Image& image, const CodeSite& site, std::span<const Image> process,
+                                const TypeFiles& type_files = {});
 
 }  // namespace weft::symbols

@@ -16,15 +16,15 @@ from harness.gcov import Coverage, coverage_of
 MOST_PROBES = 4096
 FLAGS = ["-w", f"-I{csmith.INCLUDE}", "-DSTBI_NO_SIMD"]
 PICTURES = PROGRAMS / "against_gcov" / "pictures.c"
-BUILDS = [(compiler, level) for compiler in ("gcc", "clang-16") for level in ("-O2", "-O3")]
+BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O2", "-O3")]
 
 # Floors against regressions. docs/counts.md has the measured shares.
 MOST_WRONG = {"lines": 0.01, "functions": 0.05}
 LEAST_EXACT = {
     ("gcc", "lines"): 0.88,
     ("gcc", "functions"): 0.6,
-    ("clang-16", "lines"): 0.35,
-    ("clang-16", "functions"): 0.2,
+    ("clang", "lines"): 0.35,
+    ("clang", "functions"): 0.2,
 }
 
 Verdicts = Counter[tuple[str, str, str]]  # by compiler, "lines" or "functions", and verdict
@@ -97,10 +97,10 @@ def test_generated_programs(tmp_path):
 
 
 def test_picture_library(tmp_path):
-    check(compare_all([PICTURES], [("gcc", "-O2"), ("clang-16", "-O2")], tmp_path), 2000)
+    check(compare_all([PICTURES], [("gcc", "-O2"), ("clang", "-O2")], tmp_path), 2000)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_without_optimisation(compiler, tmp_path):
     verdicts = compare_all([PICTURES], [(compiler, "-O0")], tmp_path)
     for kind in ("lines", "functions"):

@@ -209,7 +209,7 @@ def reason_for_absence(built: Program, location: str, name: str) -> str:
 
 
 def test_random_variables_of_optimised_code(tmp_path: Path) -> None:
-    builds = [ALGORITHMS, ALGORITHMS.built_with(compiler="clang-16")]
+    builds = [ALGORITHMS, ALGORITHMS.built_with(compiler="clang")]
     outcomes = {
         (built, *pair): outcome for built in builds for pair, outcome in outcomes_in(built, tmp_path).items()
     }

@@ -14,7 +14,7 @@ from harness import PROGRAMS, Trace, csmith, need, run, trace
 from harness.printouts import SHOW, Place, add_printouts, printouts_in
 
 STB_IMAGE_WRITE = Path("/usr/include/stb/stb_image_write.h")
-BUILDS = [(compiler, level) for compiler in ("gcc", "clang-16") for level in ("-O2", "-O3")]
+BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O2", "-O3")]
 FLAGS = ["-w", f"-I{csmith.INCLUDE}"]
 
 SAME = "same"

@@ -17,7 +17,7 @@ OWN_FUNCTIONS = (
 
 @pytest.mark.parametrize(
     "compiler, flags",
-    [("gcc", ""), ("gcc", "-O0"), ("gcc", "-static"), ("gcc", "-fuse-ld=lld"), ("clang-16", "")],
+    [("gcc", ""), ("gcc", "-O0"), ("gcc", "-static"), ("gcc", "-fuse-ld=lld"), ("clang", "")],
 )
 def test_stack(compiler: str, flags: str, entry: list[str]) -> None:
     result = trace_unharmed("leaf { collect $stack }", [FRAMES.built_with(flags, compiler)], entry)

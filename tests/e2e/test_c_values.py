@@ -65,7 +65,7 @@ def test_expressions(theme: str, entry: list[str]) -> None:
     check_expressions(VALUES, theme, entry)
 
 
-@pytest.mark.parametrize("compiler, flags", [("clang-16", ""), ("gcc", "-O0"), ("gcc", "-gdwarf-4")])
+@pytest.mark.parametrize("compiler, flags", [("clang", ""), ("gcc", "-O0"), ("gcc", "-gdwarf-4")])
 @pytest.mark.parametrize("theme", ["integers", "members", "bit-fields and enums", "globals", "inner scope"])
 def test_expressions_in_other_builds(theme: str, compiler: str, flags: str) -> None:
     check_expressions(VALUES.built_with(flags, compiler), theme, [])

@@ -5,14 +5,14 @@ from harness import Recording, program, trace, trace_unharmed
 
 ENTRIES = program("counting/entries.cpp", flags="-std=c++20")
 FOLDED = program("counting/folded.c", flags="-fno-builtin")
-LINKER_FOLDED = FOLDED.built_with("-ffunction-sections -fuse-ld=lld -Wl,--icf=all", "clang-16")
+LINKER_FOLDED = FOLDED.built_with("-ffunction-sections -fuse-ld=lld -Wl,--icf=all", "clang")
 CALLS = {"squares": 2, "Shape::~Shape": 5, "Shape::area": 5, "Layer::Layer": 5, "route": 1000, "gcd": 6}
 BUILDS = {
     "gcc": ENTRIES.built_with("-fno-devirtualize-speculatively"),
     "gcc -O0": ENTRIES.built_with("-O0"),
-    "clang": ENTRIES.built_with("", "clang++-16"),
-    "clang -O0": ENTRIES.built_with("-O0", "clang++-16"),
-    "clang, blocks apart": ENTRIES.built_with("-fbasic-block-sections=all -fuse-ld=lld", "clang++-16"),
+    "clang": ENTRIES.built_with("", "clang++"),
+    "clang -O0": ENTRIES.built_with("-O0", "clang++"),
+    "clang, blocks apart": ENTRIES.built_with("-fbasic-block-sections=all -fuse-ld=lld", "clang++"),
 }
 
 
@@ -84,7 +84,7 @@ def test_a_caller_that_leaves_by_a_tail_call_marks_the_comparison():
     assert (result.count("apple_sum"), result.probe("apple_sum")["exact"]) == (10, True)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_arguments_of_another_convention_are_right_or_missing(compiler):
     result = trace(["windows", "wide"], [program("counting/other_conventions.c", flags="-O0", compiler=compiler)])
     for name, arguments in (("windows", [1, 2]), ("wide", [1, 2, 3, 4, 5, 6, 7])):

@@ -15,7 +15,7 @@ ALPHA = library("language/plugin.c", flags="-DNAME=alpha -DFIRST_VALUE=500", nam
 OMEGA = library("language/plugin.c", flags="-DNAME=omega -DFIRST_VALUE=700", name="libo.so")
 
 each_build = pytest.mark.parametrize(
-    "compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("gcc", "-O3 -flto"), ("clang-16", "")]
+    "compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("gcc", "-O3 -flto"), ("clang", "")]
 )
 
 BY_CALLER = {

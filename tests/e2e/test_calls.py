@@ -301,8 +301,3 @@ def test_what_cannot_be_probed_is_listed() -> None:
 )
 def test_refusals(options: list[str], name: str) -> None:
     assert start_calls(["--", FLOW, "recursion"], options).finish().refusal()["name"] == name
-
-
-def test_a_stripped_program_is_refused() -> None:
-    refusal = start_calls(["--", FLOW.built_with("-s"), "recursion"]).finish().refusal()
-    assert refusal["fields"]["stripped"] == ["flow"]

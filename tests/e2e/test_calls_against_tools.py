@@ -27,7 +27,7 @@ def test_sqlite_counts_equal_gdbs(tmp_path: Path) -> None:
     assert_callers_add_up(result)
     counts = result.counts()
     assert len(counts) > 400
-    affordable = sorted(name for name in counts if counts[name] <= MOST_BREAKPOINT_HITS)
+    affordable = sorted(name for name in counts if counts[name] <= MOST_BREAKPOINT_HITS and "+0x" not in name)
     chosen = random.Random(7).sample(affordable, 20)
 
     steps = ["set breakpoint pending on", "catch load libsqlite3", "run", "delete"]

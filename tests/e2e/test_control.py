@@ -9,6 +9,7 @@ from resource import RLIMIT_FSIZE, prlimit
 import pytest
 from harness import IS_SANITIZED, WEFT, Guest, Nobody, Process, Recording, attach, changed_code, program, quoted, start_target, weft
 from harness.control import ask, ctl, report, socket_name, try_ctl, with_lines
+from harness.services import SERVICE
 from test_kernel_probes import GETPPID, bpf, needs_bpf  # noqa: F401
 
 SHOP = program("control/shop.c")
@@ -216,14 +217,13 @@ def test_roots_snapshot_of_a_users_recording(nobody: Nobody, tmp_path: Path) -> 
     assert report(tmp_path / "copy").count() == 100
 
 
-def test_a_late_probe_says_that_it_misses_earlier_children() -> None:
-    target = start_target([SHOP])
-    recording = Process([WEFT, "syscalls", "--follow", "--json", "-p", target.pid])
-    recording.stderr.skip_to("weft: tracing")
-    if try_ctl(target, "add", "work { count }").status != 0:
+def test_a_late_probe_reaches_the_children_that_run_already() -> None:
+    target = start_target([SERVICE, 2])
+    recording = Recording([], ["-p", target.pid], ["--follow"], subcommand="syscalls").wait_until_tracing()
+    if try_ctl(target, "add", "handle { count }").status != 0:
         pytest.skip("without BPF, weft syscalls is the target's one tracer")
-    recording.signal(signal.SIGINT)
-    assert "control.earlier_children" in recording.finish().stderr
+    target.ask("all 5")
+    assert recording.detach().count("handle") == 15
 
 
 def test_the_mask_switches_static_categories_and_their_semaphores() -> None:

@@ -53,7 +53,7 @@ def test_cpp(case: Case, entry: list[str]) -> None:
 
 
 # Clang may drop what a function does not use, or copy it into its caller, unless it does not optimise.
-@each_case([Case(name, CLASSES.built_with("-O0", "clang++-16"), expected) for name, expected in CPP.items()])
+@each_case([Case(name, CLASSES.built_with("-O0", "clang++"), expected) for name, expected in CPP.items()])
 def test_cpp_by_clang(case: Case) -> None:
     case.check()
 

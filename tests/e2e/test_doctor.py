@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable
 
-import pytest
 from harness import AS_NOBODY, WEFT, Finished, Guest, Nobody, quoted, run
 
 # A child of the shell, and so of no process of weft's.
@@ -80,8 +79,3 @@ def test_yama_forbids_attaching_only(guest: Guest) -> None:
         assert (checks["trace"]["works"], checks["trace -p"]["works"]) == ("yes", "no")
     finally:
         guest.shell(quoted(["sysctl", f"kernel.yama.ptrace_scope={before}"]))
-
-
-@pytest.mark.long
-def test_root_on_stock_debian(guest: Guest) -> None:
-    assert "no" not in {check["works"] for check in check_verdicts(guest_shell(guest, []), set()).values()}

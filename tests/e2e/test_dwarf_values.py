@@ -31,7 +31,7 @@ def refusal(built: Program | Path, probe: str) -> dict[str, Any]:
 
 
 def test_what_clang_does_not_pass_is_optimised_out() -> None:
-    built = LOCATIONS.built_with(compiler="clang-16")
+    built = LOCATIONS.built_with(compiler="clang")
     check(built, "take_pair", {"pair": [{"unused": None, "used": 222}], "pair.unused": [OPTIMISED_OUT]})
     check(built, "overwrite", {"kept": [1]})
     # Its location starts only after the prologue.
@@ -68,7 +68,7 @@ def test_a_narrow_operation_that_gcc_describes_as_a_wide_one() -> None:
         assert negative[name] in (value, None)
 
 
-@pytest.mark.parametrize("compiler, flags", [("gcc", "-O0"), ("gcc", "-O2"), ("clang-16", "-O0")])
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0")])
 def test_variable_length_arrays(compiler: str, flags: str) -> None:
     built = SHAPES.built_with(flags, compiler)
     letters = "".join(chr(ord("a") + index % 26) for index in range(256))
@@ -85,7 +85,7 @@ def test_a_pointer_to_rows_of_variable_length() -> None:
     check(built, "fill", {"table[0][1]": [2, 0], "table[1][0]": [UNSUPPORTED] * 2})
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_numbers_of_unknown_formats_are_unsupported(compiler: str) -> None:
     built = SHAPES.built_with("-O0", compiler)
     expected: dict[str, list[Any]] = {
@@ -113,7 +113,7 @@ def test_an_unknown_attribute_makes_a_value_unsupported(tmp_path: Path) -> None:
     assert event["missing"] == {"mixture.before": "unsupported", "samples": "unsupported"}
 
 
-CPP_BUILDS = [NAMES.built_with("-O0"), NAMES.built_with("-O0", "clang++-16")]
+CPP_BUILDS = [NAMES.built_with("-O0"), NAMES.built_with("-O0", "clang++")]
 each_cpp_build = pytest.mark.parametrize("built", CPP_BUILDS, ids=["gcc", "clang"])
 
 
@@ -228,18 +228,21 @@ def test_a_struct_that_files_define_differently_is_not_guessed() -> None:
     assert refusal(UNITS, "inspect { collect *state }")["name"] == "probe.incomplete_type"
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
-def test_a_dwp_package_is_refused_by_name(compiler: str, tmp_path: Path) -> None:
+@pytest.mark.parametrize("compiler, version, packer", [("gcc", 4, "dwp"), ("clang", 4, "dwp"), ("clang", 5, "llvm-dwp")])
+def test_a_dwp_package(compiler: str, version: int, packer: str, tmp_path: Path) -> None:
     built = tmp_path / "units"
     sources = [PROGRAMS / source for source in UNITS.sources]
-    flags = ["-O2", "-gdwarf-4", "-gsplit-dwarf", f"-I{PROGRAMS}"]
+    flags = ["-O2", f"-gdwarf-{version}", "-gsplit-dwarf", f"-I{PROGRAMS}"]
     assert run([need(compiler), *flags, "-c", *sources], cwd=tmp_path).status == 0
     assert run([need(compiler), "-o", built, *tmp_path.glob("*.o")]).status == 0
     probe = f"{UNITS.line('in second')} {{ collect k }}"
     assert trace(probe, [built]).column("k") == [60]
     parts = sorted(tmp_path.glob("*.dwo"))
-    assert run([need("dwp"), "-o", f"{built}.dwp", *parts]).status == 0
+    assert run([need(packer), "-o", f"{built}.dwp", *parts]).status == 0
     for part in parts:
         part.unlink()
+    assert trace(probe, [built]).column("k") == [60]
+    package = Path(f"{built}.dwp")
+    package.write_bytes(package.read_bytes()[:300])
     assert refusal(built, probe)["name"] == "probe.dwp_unsupported"
     assert trace("second { count }", [built]).count() == 1

@@ -44,12 +44,12 @@ def test_cmake_package(tmp_path: Path) -> None:
     assert bake(tmp_path / "build/bakery").stdout == ENGLISH
 
 
-@pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("gcc", "-O0"), ("clang-16", "-O2")])
+@pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("gcc", "-O0"), ("clang", "-O2")])
 def test_producer_is_freestanding_and_has_no_state(tmp_path: Path, compiler: str, level: str) -> None:
     own_headers = output_of(need(compiler), "-print-file-name=include").strip()
     flags = ["-std=c99", "-ffreestanding", "-nostdinc", "-isystem", own_headers, "-fno-stack-protector", level]
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", f"-I{ROOT}/include"]
-    output_of(compiler, *flags, *strict, "-c", PROGRAMS / "errors/freestanding.c", "-o", tmp_path / "a.o")
+    output_of(need(compiler), *flags, *strict, "-c", PROGRAMS / "errors/freestanding.c", "-o", tmp_path / "a.o")
     symbols = [line.split()[-2:] for line in output_of("nm", tmp_path / "a.o").splitlines()]
     assert [name for kind, name in symbols if kind == "U"] == ["copy_to_user"]
     assert not [name for kind, name in symbols if kind in "bBdDC"]

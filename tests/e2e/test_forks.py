@@ -87,7 +87,7 @@ def test_a_child_gets_added_probes_and_is_restored() -> None:
     assert target.ask() == "done"
     result = recording.detach()
     assert (result.count("work"), result.count("work:return")) == (2, 1)
-    assert changed_code(child) == [] and "weft" not in Path(f"/proc/{child}/maps").read_text()
+    assert changed_code(child) == [] and "memfd:weft" not in Path(f"/proc/{child}/maps").read_text()
     assert (target.ask(), target.finish().status) == ("done", 0)
 
 

@@ -19,7 +19,7 @@ def attached(address=":0") -> tuple[Process, Server]:
 def assert_left_alone(target: Process) -> None:
     wait_until(lambda: target.tracer() == 0, "the keeper has gone")
     assert changed_code(target.pid) == []
-    assert "weft" not in Path(f"/proc/{target.pid}/maps").read_text()
+    assert "memfd:weft" not in Path(f"/proc/{target.pid}/maps").read_text()
     assert target.ask() == start_target([MARKET, "serve"]).ask()
 
 

@@ -14,6 +14,9 @@ import pytest
 from harness import AS_NOBODY, ROOT, WEFT, Nobody, need, run, weft
 from harness.error_library import output_of
 from harness.processes import TIMEOUT
+from harness.services import SERVICE
+
+HOUR = 3600
 
 
 def commands() -> list[str]:
@@ -115,15 +118,67 @@ def test_package_depends_on_what_the_program_loads(package: Path) -> None:
         assert f"/{path}\n" in listing
 
 
+def fresh_debian(release: str, root: Path) -> list:
+    """Gives the words that run a command in there."""
+    mirror = re.search(r"^'(\S+)/pool/", output_of("apt-get", "download", "--print-uris", "hello"), re.MULTILINE)
+    made = run(["unshare", "-m", need("debootstrap"), "--variant=minbase", release, root, mirror[1]], timeout=HOUR)
+    assert made.status == 0, made.stderr
+    shutil.copytree("/etc/apt/apt.conf.d", root / "etc/apt/apt.conf.d", dirs_exist_ok=True)
+    shutil.copy("/etc/hosts", root / "etc")
+    mounts = 'mount --rbind "$0" "$0" && mount -t proc proc "$0/proc" && mount --rbind /sys "$0/sys" && mount --rbind /dev "$0/dev"'
+    return ["unshare", "-m", "sh", "-c", f'{mounts} && cd "$0" && pivot_root . mnt && umount -l /mnt && exec "$@"', root]
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    need_whole_build()
+    archive = tmp_path_factory.mktemp("bundle") / "weft.tar.gz"
+    output_of(ROOT / "tools/bundle", WEFT.parent, archive)
+    return archive
+
+
+def test_bundle_in_a_root_that_holds_only_proc(bundle: Path, nobody: Nobody) -> None:
+    root, place = nobody.folder, "odd: place"
+    (root / "proc").mkdir(), (root / place).mkdir()
+    output_of("tar", "-xf", bundle, "-C", root / place)
+    shutil.copy(SERVICE.built_with("-static"), root / "service")
+    enter = ["unshare", "-m", "sh", "-c", 'mount -t proc proc "$0/proc" && exec chroot --userspec=65534:65534 "$0" "$@"', root]
+    result = run([*enter, f"/{place}/weft/bin/weft", "trace", "-e", "handle { count }", "--", "/service", "once", "7"])
+    assert result.status == 0 and result.stdout.split() == ["handle:", "count", "7"], result.stderr
+
+
+def test_bundle_has_licences_and_leaves_the_environment_alone(bundle: Path, tmp_path: Path) -> None:
+    output_of("tar", "-xf", bundle, "-C", tmp_path)
+    assert {"weft", "libc6", "libbpf1", "libasmjit-dev", "common-licenses"} <= {it.name for it in (tmp_path / "weft/licences").iterdir()}
+    (tmp_path / "link").symlink_to(tmp_path / "weft/bin/weft")
+    result = run(["env", "-i", "A=1", tmp_path / "link", "trace", "-e", "libc!exit { count }", "--", "/usr/bin/env"])
+    assert result.stdout.split() == ["A=1", "libc!exit:", "count", "1"], result.stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("release", ["bullseye", "trixie"])
+def test_bundle_in_another_debian(release: str, bundle: Path, nobody: Nobody) -> None:
+    enter = fresh_debian(release, nobody.folder / "root")
+    output_of("tar", "-xf", bundle, "-C", nobody.folder / "root/opt")
+    result = run([*enter, *AS_NOBODY, "/opt/weft/bin/weft", "trace", "-e", "libc!write { count }", "--", "/bin/echo", "hello"])
+    assert result.status == 0 and result.stdout.split() == ["hello", "libc!write:", "count", "1"], result.stderr
+
+
+@pytest.mark.long
+def test_the_readmes_commands_on_debian_13(nobody: Nobody) -> None:
+    root = nobody.folder / "root"
+    enter = fresh_debian("trixie", root)
+    output_of("git", "clone", "--quiet", "--bare", ROOT, root / "origin.git")
+    steps = "apt-get update && apt-get install -y git && git clone file:///origin.git weft && cd weft && ./dev demo && ./dev test --quick"
+    result = run([*enter, "sh", "-c", steps], env={"PATH": "/usr/sbin:/usr/bin", "HOME": "/root"}, timeout=HOUR)
+    assert result.status == 0, result.stdout[-6000:] + result.stderr[-2000:]
+
+
 @pytest.mark.long
 def test_package_in_a_fresh_debian(package: Path, nobody: Nobody) -> None:
     root = nobody.folder / "root"
-    mirror = re.search(r"^'(\S+)/pool/", output_of("apt-get", "download", "--print-uris", "hello"), re.MULTILINE)
-    output_of("unshare", "-m", need("debootstrap"), "--variant=minbase", "bookworm", root, mirror[1])
-    shutil.copytree("/etc/apt/apt.conf.d", root / "etc/apt/apt.conf.d", dirs_exist_ok=True)
-    shutil.copy("/etc/hosts", root / "etc")
+    enter = fresh_debian("bookworm", root)
     shutil.copy(package, root / "weft.deb")
-    enter = ["unshare", "-m", "sh", "-c", 'mount -t proc proc "$0/proc" && exec chroot "$0" "$@"', root]
     output_of(*enter, "sh", "-c", "apt-get update && apt-get install -y --no-install-recommends /weft.deb")
     result = run([*enter, *AS_NOBODY, "weft", "trace", "-e", "libc!write { count }", "--", "/bin/echo", "hello"])
     assert result.status == 0 and result.stdout.split() == ["hello", "libc!write:", "count", "1"], result.stderr

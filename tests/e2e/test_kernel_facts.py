@@ -89,7 +89,7 @@ def check_served(report: dict[str, Any]) -> None:
 
 @pytest.mark.parametrize(
     "compiler, flags",
-    [("gcc", "-static -Wl,--gc-sections -s"), ("g++", "-flto"), ("clang-16", "-fuse-ld=lld")],
+    [("gcc", "-static -Wl,--gc-sections -s"), ("g++", "-flto"), ("clang", "-fuse-ld=lld")],
 )
 def test_the_header_in_a_launched_program(compiler: str, flags: str) -> None:
     recording = launch([], [READER.built_with(flags, compiler)], ["-k", "sched,syscalls"])

@@ -13,7 +13,7 @@ from harness import Nobody, attach, need, program, run, start_target, trace, wai
 CALLS = program("kernel/probed_calls.c")
 ENTER = "tracepoint:raw_syscalls:sys_enter"
 GETPPID = f"{ENTER} if id == 110"
-BPF_IS_MISSING = ["no_capability", "no_bpf", "no_btf", "refused", "pid_namespace"]
+BPF_IS_MISSING = ["no_capability", "no_bpf", "no_btf", "refused", "too_old"]
 
 needs_btf = pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").exists(), reason="this kernel has no BTF")
 

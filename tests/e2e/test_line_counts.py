@@ -38,7 +38,7 @@ def test_copied_lines_of_gcc(level, entry):
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-O3"])
 def test_copied_lines_of_clang_are_right_or_marked(level):
     # It leaves nothing of a loop that it works out, nor of the head of one that it unrolls. Those are refused.
-    counts = count_lines(COPIED.built_with(level, "clang-16"), RUNS.keys() - {"head", "worked out"})
+    counts = count_lines(COPIED.built_with(level, "clang"), RUNS.keys() - {"head", "worked out"})
     for mark, (count, is_exact) in counts.items():
         assert count == RUNS[mark] or (not is_exact and level != "-O0"), mark
     assert counts["threaded"] == (100, True)

@@ -184,7 +184,7 @@ def test_the_forms_that_take_a_clock(locks, library):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "flags"), [("g++", "-O2"), ("g++", "-O0"), ("g++", "-O2 -fno-inline -fno-plt"), ("clang++-16", "-O0")]
+    ("compiler", "flags"), [("g++", "-O2"), ("g++", "-O0"), ("g++", "-O2 -fno-inline -fno-plt"), ("clang++", "-O0")]
 )
 def test_the_site_is_outside_the_standard_wrappers(locks, compiler, flags):
     result = locks(WRAPPERS.built_with(flags, compiler))

@@ -20,6 +20,7 @@ SERVER = program("../../examples/orders.c", flags=f"-I{ROOT / 'include'}", name=
 NOT_RUN = {
     "a synopsis": r"^weft gdbserver ADDRESS ",
     "typed into GDB": r"^\(gdb\) ",
+    "names processes that may be someone else's; test_real_services.py has them": r" --name ",
     "needs hardware counters": r" --event branch-misses ",
 }
 IN_GUEST = {"every process": r" -a( |$)", "the kernel's functions": r"'kernel:| --kernel( |$)"}
@@ -174,7 +175,7 @@ def test_examples_in_guest(page: Path, guest: Guest) -> None:
 
 def test_every_example_is_run_or_has_a_reason() -> None:
     assert [(name_of(page), example.command) for page in PAGES for example in examples_for(None, page)] == []
-    assert sum(len(examples_for("nowhere", page)) for page in PAGES) <= 8
+    assert sum(len(examples_for("nowhere", page)) for page in PAGES) <= 10
     for page in SHOW_REAL_OUTPUT:
         assert any(example.shown for example in examples_for("host", page))
 

@@ -277,3 +277,22 @@ def test_report_of_something_else(content: bytes, tmp_path: Path) -> None:
     report = weft("report", tmp_path / "file")
     assert (report.status, report.stdout) == (125, "")
     assert str(tmp_path / "file") in report.stderr
+
+
+PARCELS = program("stripped.c")
+
+
+def test_top_bounds_each_table_of_text() -> None:
+    ended = weft("trace", "--top", "3", "-e", "weigh { count by parcel->kilos; sum parcel->kilos by parcel->kilos }", "--", PARCELS)
+    rows = re.findall(r"^ +(\d+) +(\d+)$", ended.stdout, re.MULTILINE)
+    assert len(rows) == 6 and rows[3:] == [("10", "10"), ("9", "9"), ("8", "8")] and ended.stdout.count("7 more") == 2, ended.stdout
+
+
+def test_times_of_day(tmp_path: Path) -> None:
+    """In a zone that is five and a half hours from UTC."""
+    zone, before = {"TZ": "IST-5:30"}, time.time()
+    assert weft("trace", "-o", tmp_path / "t", "-e", "main", "--", PARCELS).status == 0
+    after = time.time()
+    text = weft("report", "--time", "wall", tmp_path / "t", env=zone).stdout
+    hours, minutes, seconds = map(float, re.search(r"(\d\d):(\d\d):([\d.]+) ", text).groups())
+    assert (hours * 3600 + minutes * 60 + seconds - 5.5 * 3600 - before) % 86400 <= after - before

@@ -93,7 +93,8 @@ def of_syscalls(it: Outputs) -> list[int]:
 
 def of_why(it: Outputs) -> list[int]:
     rows = [row for row in it.page().rows("failure") if "/no does not exist" in str(row)]
-    return [len(it.lines("error", name="why.missing")), it.text().count("[why.missing]"), len(rows), it.perfetto()["failure"]]
+    in_text = it.text().count("[why.missing]") + sum(map(int, re.findall(r"^ *(\d+) +\w+ +ENOENT ", it.text(), re.MULTILINE)))
+    return [len(it.lines("error", name="why.missing")), in_text, len(rows), it.perfetto()["failure"]]
 
 
 @dataclass

@@ -168,7 +168,7 @@ EXITS = {
     [
         Case("gcc", COMPILED, EXITS, SHAPES),
         Case("gcc without PIE", COMPILED.built_with("-fno-pie -no-pie"), EXITS, SHAPES),
-        Case("clang", COMPILED.built_with(compiler="clang-16"), EXITS, SHAPES),
+        Case("clang", COMPILED.built_with(compiler="clang"), EXITS, SHAPES),
         Case("stripped, so the cold part has no name", COMPILED.built_with("-s"), EXITS, SHAPES),
     ]
 )

@@ -28,9 +28,9 @@ SITES = program("flight/tracepoints.c", flags=STRICT)
 COPIES = program("flight/templates.cpp", "flight/templates_other.cpp", flags=STRICT)
 COMPILERS = [
     ("gcc", "-std=c99"),
-    ("clang-16", "-std=c99"),
+    ("clang", "-std=c99"),
     ("g++", "-std=c++11"),
-    ("clang++-16", "-std=c++20 -Wno-deprecated"),
+    ("clang++", "-std=c++20 -Wno-deprecated"),
 ]
 SHOP = {"bare", "numbers", "others", "odd", "counted", "plain", "sale", "widths", "kinds"}
 WAREHOUSE = {"visit", "visit__end", "level", "level__end", "between"}
@@ -202,8 +202,8 @@ def test_category_that_is_compiled_out_leaves_no_bytes(
         ("g++", "-flto -fno-pie -no-pie"),
         ("g++", "-ffunction-sections -fdata-sections -Wl,--gc-sections"),
         ("g++", "-ffunction-sections -fdata-sections -Wl,--gc-sections -fuse-ld=mold"),
-        ("clang++-16", "-ffunction-sections -fdata-sections -Wl,--gc-sections -fuse-ld=lld"),
-        ("clang++-16", "-flto"),
+        ("clang++", "-ffunction-sections -fdata-sections -Wl,--gc-sections -fuse-ld=lld"),
+        ("clang++", "-flto"),
     ],
 )
 def test_inline_functions_templates_and_exceptions(compiler: str, flags: str) -> None:

@@ -75,7 +75,7 @@ EVERY_INLINED_CALL = {number + more: 1 for number in NUMBERS for more in (0, 100
         ),
         Case("inlined and not", COPIES, {"sometimes_inlined { count by value }": dict.fromkeys(NUMBERS, 2)}),
         Case(
-            "clang", COPIES.built_with(compiler="clang-16"), {"inlined": 300, "split": 300, "propagated": 100}
+            "clang", COPIES.built_with(compiler="clang"), {"inlined": 300, "split": 300, "propagated": 100}
         ),
         Case("LTO", COPIES.built_with("-flto"), {"inlined": 300, "split": 300, "propagated": 100}),
     ]
@@ -85,7 +85,7 @@ def test_clones_and_inlined_copies(case: Case) -> None:
     case.check()
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_result_that_the_compiler_dropped_is_missing(compiler: str) -> None:
     clones = program("symbols/dropped_results.c").built_with(compiler=compiler)
     dropped = ["ignored", "ignored_in_tail_call", "ignored_further_out", "ignored_real"]
@@ -127,7 +127,7 @@ BUILDS = {
     ]
     + ["-ffunction-sections -Wl,--gc-sections", "-Wl,-z,noseparate-code", "-fno-asynchronous-unwind-tables"]
     + ["-gdwarf-4", "-gz", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-fdebug-types-section"],
-    "clang-16": ["", "-O0", "-gdwarf-4", "-flto", "-gsplit-dwarf"],
+    "clang": ["", "-O0", "-gdwarf-4", "-flto", "-gsplit-dwarf"],
 }
 
 
@@ -238,7 +238,7 @@ VIEWS = {
         *(
             Case(f"{name} by {compiler}", LOCATIONS.built_with(compiler=compiler), expected)
             for name, expected in OPTIMISED.items()
-            for compiler in ["gcc", "clang-16"]
+            for compiler in ["gcc", "clang"]
         ),
     ]
 )

@@ -59,7 +59,7 @@ def test_filters(recording: Recorded) -> None:
 def test_pprof_and_folded(recording: Recorded) -> None:
     looks = asleep(rows_of(recording))
     assert f"depot;S {looks}" in recording.export("folded").read_text().splitlines()
-    assert pprof_top(recording.export("pprof"), "-sample_index=looks")[0]["S"] == looks
+    assert pprof_top(recording.export("pprof"), "-sample_index=looks")[0]["S"] == sum(row["looks"] for row in rows_of(recording) if row["frames"][0] == "S")
 
 
 def test_the_page(browser, recording: Recorded) -> None:

@@ -11,7 +11,7 @@ BUILDS = {
     "gcc": UNWOUND,
     "static": UNWOUND.built_with("-static"),
     "fortified": UNWOUND.built_with("-D_FORTIFY_SOURCE=2"),
-    "clang": UNWOUND.built_with("", "clang++-16"),
+    "clang": UNWOUND.built_with("", "clang++"),
 }
 
 

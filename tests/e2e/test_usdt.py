@@ -32,7 +32,7 @@ def test_one_name_at_many_sites(entry: list[str]) -> None:
 
 
 @pytest.mark.parametrize(
-    "compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("gcc", "-g0 -fno-pie -no-pie"), ("clang-16", "")]
+    "compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("gcc", "-g0 -fno-pie -no-pie"), ("clang", "")]
 )
 def test_arguments_of_each_size_and_place(compiler: str, flags: str) -> None:
     probe = "usdt:shop:kinds { collect $arg0, $arg1, $arg2, $arg3, $arg4, $arg5, str($arg6) }"

@@ -44,7 +44,7 @@ def test_a_probe_can_give_the_type(flags: str) -> None:
     assert result.values() == [values]
 
 
-@pytest.mark.parametrize("compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("clang-16", "")])
+@pytest.mark.parametrize("compiler, flags", [("gcc", ""), ("gcc", "-O0"), ("clang", "")])
 def test_wide_arguments_and_results(compiler: str, flags: str, entry: list[str]) -> None:
     expected = {
         "doubled:return": [(1.5, 3), (-0.25, -0.5)],
@@ -100,7 +100,7 @@ KEEP_LABELS = "-Wa,-L -Wl,--discard-none"
         ("gcc", f"{KEEP_LABELS} -mno-tls-direct-seg-refs"),
         ("gcc", "-O0"),
         ("gcc", ""),
-        ("clang-16", ""),
+        ("clang", ""),
     ],
 )
 def test_usdt_operands_and_names(compiler: str, flags: str, syntax: str) -> None:

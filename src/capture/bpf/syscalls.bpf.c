@@ -19,7 +19,7 @@ struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } weft_ring SEC(".maps");
 
-// By thread id. The kind of a call is WEFT_CALL_UNFINISHED from its entry to its exit.
+// By the kernel's own thread id. The kind of a call is WEFT_CALL_UNFINISHED from its entry to its exit.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -64,8 +64,9 @@ WEFT_INLINE void send_news(struct task_struct* task, __u8 kind, __s64 child, __u
   head.time_ns = bpf_ktime_get_ns();
   head.result = child;
   head.arguments[0] = shared;
-  head.pid = task->tgid;
-  head.tid = task->pid;
+  const __u64 ids = weft_ids_of(task);
+  head.pid = weft_pid(ids);
+  head.tid = weft_tid(ids);
   head.lost_changes = weft_counters.lost_changes;
   head.kind = kind;
   if (bpf_ringbuf_output(&weft_ring, &head, sizeof head, BPF_RB_NO_WAKEUP) == 0) return;
@@ -74,10 +75,9 @@ WEFT_INLINE void send_news(struct task_struct* task, __u8 kind, __s64 child, __u
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(weft_on_enter, struct pt_regs* regs, long id) {
-  const __u64 ids = bpf_get_current_pid_tgid();
-  const __u32 tid = ids;
+  const __u64 ids = weft_current_ids();
   const __u32 number = id;
-  const enum weft_process_state state = weft_state_of(ids >> 32);
+  const enum weft_process_state state = weft_state_of(weft_pid(ids));
   if (state == WEFT_UNWATCHED || state == WEFT_HAS_LEFT || weft_counters.is_stopped) return 0;
   // Of a launched command's attempts, only the one that succeeds has its exit watched.
   if (state == WEFT_AWAITS_EXEC && number != __NR_execve) return 0;
@@ -85,6 +85,7 @@ int BPF_PROG(weft_on_enter, struct pt_regs* regs, long id) {
   const struct weft_call_plan* plan = weft_plan_of(whole_plan(), number, is_32_bit);
   if (!plan->is_wanted && !plan->changes_descriptors) return 0;
 
+  const __u32 tid = bpf_get_current_pid_tgid();
   struct weft_call* call = bpf_map_lookup_elem(&weft_calls, &tid);
   if (!call) call = add_thread(tid);
   if (!call) {
@@ -117,7 +118,7 @@ WEFT_INLINE struct weft_call* begin_late(struct weft_call* call, __u64 ids, stru
   const bool forks = is_32_bit ? number == 2 || number == 120 || number == 190
                                : number == __NR_fork || number == __NR_clone || number == __NR_vfork;
   if (result == 0 && (forks || number == __NR_clone3)) return 0;
-  if (!call) call = add_thread(ids);
+  if (!call) call = add_thread(bpf_get_current_pid_tgid());
   if (call) begin(call, ids, regs, number, is_32_bit);
   if (!call) count_loss(&weft_counters.lost_table_full, plan->is_wanted, plan->changes_descriptors);
   return call;
@@ -125,9 +126,9 @@ WEFT_INLINE struct weft_call* begin_late(struct weft_call* call, __u64 ids, stru
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(weft_on_exit, struct pt_regs* regs, long result) {
-  const __u64 ids = bpf_get_current_pid_tgid();
-  const __u32 tid = ids;
-  if (!weft_watches(ids >> 32) || weft_counters.is_stopped) return 0;
+  const __u64 ids = weft_current_ids();
+  if (!weft_watches(weft_pid(ids)) || weft_counters.is_stopped) return 0;
+  const __u32 tid = bpf_get_current_pid_tgid();
   struct weft_call* call = bpf_map_lookup_elem(&weft_calls, &tid);
   if (!call || call->head.kind != WEFT_CALL_UNFINISHED) call = begin_late(call, ids, regs, result);
   if (!call) return 0;
@@ -181,13 +182,14 @@ WEFT_INLINE void end_with_exec(struct weft_call* call, __u32 key) {
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_binprm* program) {
-  if (weft_state_of(task->tgid) == WEFT_UNWATCHED) return 0;
+  const enum weft_process_state state = weft_state_of(weft_pid(weft_ids_of(task)));
+  if (state == WEFT_UNWATCHED) return 0;
   const __u32 old_tid = old_id;
   const __u32 tid = task->pid;
   struct weft_call* call = bpf_map_lookup_elem(&weft_calls, &old_tid);
   if (!call) return 0;
   if (call->head.kind == WEFT_CALL_UNFINISHED) complete_exec(call, program);
-  if (weft_state_of(task->tgid) == WEFT_HAS_LEFT) return end_with_exec(call, old_tid), 0;
+  if (state == WEFT_HAS_LEFT) return end_with_exec(call, old_tid), 0;
   if (tid == old_tid) return 0;
   bpf_map_update_elem(&weft_calls, &tid, call, BPF_ANY);
   bpf_map_delete_elem(&weft_calls, &old_tid);
@@ -196,15 +198,15 @@ int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_bi
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(weft_on_fork, struct task_struct* parent, struct task_struct* child) {
-  if (!weft_watches(parent->tgid) || (child->tgid != parent->tgid && !weft_plan.follows_children)) return 0;
-  send_news(parent, WEFT_THREAD_FORKED, child->pid,
+  if (!weft_watches(weft_pid(weft_ids_of(parent))) || (child->tgid != parent->tgid && !weft_plan.follows_children)) return 0;
+  send_news(parent, WEFT_THREAD_FORKED, weft_tid(weft_ids_of(child)),
             (child->files == parent->files ? CLONE_FILES : 0) | (child->fs == parent->fs ? CLONE_FS : 0));
   return 0;
 }
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(weft_on_end, struct task_struct* task) {
-  if (weft_state_of(task->tgid) == WEFT_UNWATCHED || weft_counters.is_stopped) return 0;
+  if (weft_state_of(weft_pid(weft_ids_of(task))) == WEFT_UNWATCHED || weft_counters.is_stopped) return 0;
   const __u32 tid = task->pid;
   bpf_map_delete_elem(&weft_calls, &tid);
   send_news(task, WEFT_THREAD_ENDED, 0, 0);

@@ -28,6 +28,7 @@ class Lowering {
 
   // program.cpp
   void begin(Label end);
+  void find_ids();
   void lower(const Instruction& it);
   void refuse(const Error& reason);
   void point_to_control(Reg target, size_t offset);

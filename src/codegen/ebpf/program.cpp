@@ -5,6 +5,20 @@
 namespace weft::codegen::ebpf {
 namespace {
 
+// The verifier rejects a function that nothing calls.
+void append_called_function(std::vector<bpf_insn>& code, const std::vector<bpf_insn>& function) {
+  bool is_called = false;
+  for (size_t index = 0; index < code.size(); index++) {
+    if (code[index].code != (BPF_JMP | BPF_CALL) || code[index].src_reg != BPF_PSEUDO_CALL) continue;
+    code[index].imm = static_cast<int32_t>(code.size() - index - 1);
+    is_called = true;
+  }
+  if (is_called) code.insert(code.end(), function.begin(), function.end());
+}
+
+}  // namespace
+namespace {
+
 using ir::Op;
 using Role = ProgramSetup::Role;
 
@@ -34,6 +48,7 @@ Result<std::vector<bpf_insn>> Lowering::run() {
   WEFT_TRY(status_);
   std::vector<bpf_insn> code = code_.finish();
   if (code.size() > kMaxInstructions) return error("ebpf.too_large", {{"limit", kMaxInstructions}});
+  append_called_function(code, environment_.finder_of_ids);
   return code;
 }
 
@@ -43,6 +58,7 @@ void Lowering::begin(Label end) {
   code_.load(r1, {r1});
   code_.jump_if(r1, BPF_JEQ, 0, end);
   if (!environment_.task_test.empty()) {
+    find_ids();
     code_.append(environment_.task_test);
     code_.jump_if(r0, BPF_JNE, 1, end);
   }
@@ -60,6 +76,12 @@ void Lowering::begin(Label end) {
   code_.move(r2, static_cast<int32_t>(8 * environment_.words.size()));
   code_.move(r3, kContext);
   code_.call(BPF_FUNC_probe_read_kernel);
+}
+
+void Lowering::find_ids() {
+  if (environment_.finder_of_ids.empty()) return code_.call(BPF_FUNC_get_current_pid_tgid);
+  code_.move(r1, 0);
+  code_.append({{.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL}});
 }
 
 void Lowering::refuse(const Error& reason) {

@@ -46,7 +46,9 @@ struct ProgramSetup {
   uint32_t frame = 0;
   const std::map<uint32_t, TableMap>* tables = nullptr;  // by schema
 
-  // Leaves 1 in r0 if the current task is watched. Without it, all are.
+  // A function that stands in for the helper get_current_pid_tgid, in a PID namespace.
+  std::vector<bpf_insn> finder_of_ids;
+  // Turns those ids in r0 into 1 if the task is watched, and overwrites r1. Without it, all are.
   std::vector<bpf_insn> task_test;
 };
 

@@ -84,7 +84,7 @@ void Lowering::end_event() {
 
   code_.call(BPF_FUNC_ktime_get_ns);
   code_.store(in_record(offsetof(RecordHeader, ticks)), r0);
-  code_.call(BPF_FUNC_get_current_pid_tgid);
+  find_ids();
   code_.store({r8}, r0);
   end_record();
   limit(r2, int32_t{record_.max_size});

@@ -150,11 +150,11 @@ void Lowering::compare(const Instruction& it) {
 void Lowering::read_builtin(const Instruction& it) {
   switch (static_cast<ir::Builtin>(it.index)) {
     case ir::Builtin::pid:
-      code_.call(BPF_FUNC_get_current_pid_tgid);
+      find_ids();
       code_.compute(BPF_RSH, r0, 32);
       break;
     case ir::Builtin::tid:
-      code_.call(BPF_FUNC_get_current_pid_tgid);
+      find_ids();
       extend(r0, 4, false);
       break;
     case ir::Builtin::cpu:

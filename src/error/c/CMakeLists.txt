@@ -16,7 +16,7 @@ set_target_properties(weft_errors_objects PROPERTIES
   C_STANDARD 17 POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 target_compile_definitions(weft_errors_objects PRIVATE _GNU_SOURCE)
 target_compile_options(weft_errors_objects PRIVATE
-  -Wall -Wextra -Wconversion -Wsign-conversion -Wshadow -Wformat=2 -Werror)
+  -Wall -Wextra -Wconversion -Wsign-conversion -Wshadow -Wformat=2 ${WEFT_WERROR})
 target_include_directories(weft_errors_objects PUBLIC ${root}/include)
 target_link_libraries(weft_errors_objects PUBLIC PkgConfig::JANSSON)
 if(WEFT_SANITIZE)

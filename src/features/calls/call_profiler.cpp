@@ -12,6 +12,11 @@ Result<lang::Location> parse_function_pattern(const std::string& text) {
   lang::Location location = WEFT_TRY(lang::parse_location(text));
   const bool names_functions =
       location.kind == lang::Location::Kind::function || location.kind == lang::Location::Kind::kernel;
+  // That can only be MODULE+0xADDRESS.
+  if (location.offset > uint64_t{0} && location.kind == lang::Location::Kind::function) {
+    location.name = location.whole_name();
+    location.offset.reset();
+  }
   if (!names_functions || location.at_return || location.offset)
     return error("calls.bad_pattern", {{"pattern", text}});
   return location;

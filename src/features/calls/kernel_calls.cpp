@@ -1,7 +1,6 @@
 #include "features/calls/kernel_calls.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,7 +10,7 @@
 #include "features/calls/call_area.h"
 #include "features/calls/tally.h"
 #include "kernel/bpf_ring.h"
-#include "kernel/probes/attachment.h"
+#include "kernel/probes/function_batch.h"
 #include "kernel/probes/sites.h"
 
 WEFT_BPF_OBJECT(calls)
@@ -24,6 +23,8 @@ using symbols::KernelSite;
 constexpr uint64_t kDefaultTimelineBuffer = 16 << 20;
 // A walk over a map starts again whenever its key goes away.
 constexpr size_t kMostMapSteps = 1 << 18;
+
+static_assert(kernel::kMostBatchedSites <= WEFT_CALLED_FUNCTIONS);
 
 struct ChosenSite {
   uint32_t probe = 0;
@@ -48,11 +49,6 @@ Result<std::vector<ChosenSite>> choose_kernel_sites(const symbols::Kernel& kerne
     if (!pattern.is_in_kernel()) continue;
     for (KernelSite& site : WEFT_TRY(kernel::find_sites(kernel, pattern))) {
       if (taken.insert(identity_of(site)).second) chosen.push_back({probe, std::move(site)});
-    }
-    if (chosen.size() > WEFT_CALLED_FUNCTIONS) {
-      return error(
-          "kernel.too_many_sites",
-          {{"location", pattern.text}, {"count", chosen.size()}, {"limit", int{WEFT_CALLED_FUNCTIONS}}});
     }
   }
   return chosen;
@@ -104,7 +100,10 @@ class KernelCalls final : public kernel::Source {
   };
 
   [[nodiscard]] weft_call_control& control() const { return control_.as<weft_call_control>(); }
-  [[nodiscard]] std::vector<bpf_insn> code_for_next_function(const char* program) const;
+  [[nodiscard]] std::vector<bpf_insn> code_for(const char* program, size_t function) const;
+  Result<void> attach_singly(symbols::Kernel& kernel, std::span<const ChosenSite> sites, bool kprobes_only);
+  Result<void> attach_batch(std::span<const ChosenSite> sites, std::string_view pattern);
+  void note(const ChosenSite& chosen, Result<kernel::Attachment> attached);
   [[nodiscard]] Tally so_far() const;
 
   kernel::BpfObject object_;
@@ -117,36 +116,62 @@ class KernelCalls final : public kernel::Source {
   CountedPeriods periods_;
 };
 
-// The object has been loaded, so its instructions name its maps.
-std::vector<bpf_insn> KernelCalls::code_for_next_function(const char* program) const {
-  const bpf_program* found = bpf_object__find_program_by_name(object_.get(), program);
-  const std::span original(bpf_program__insns(found), bpf_program__insn_cnt(found));
-  std::vector code(original.begin(), original.end());
+std::vector<bpf_insn> KernelCalls::code_for(const char* program, size_t function) const {
+  std::vector<bpf_insn> code = object_.code_of(program);
   for (bpf_insn& instruction : code) {
-    if (instruction.imm == WEFT_FUNCTION_PLACEHOLDER)
-      instruction.imm = static_cast<int32_t>(functions_.size() + 1);
+    if (instruction.imm == WEFT_FUNCTION_PLACEHOLDER) instruction.imm = static_cast<int32_t>(function);
   }
   return code;
+}
+
+void KernelCalls::note(const ChosenSite& chosen, Result<kernel::Attachment> attached) {
+  const auto& [probe, site] = chosen;
+  const symbols::CodeSite& code = site.code;
+  if (attached) {
+    functions_.push_back(
+        {{code.function, site.module, code.address, site.size}, probe, 0, std::move(*attached)});
+  } else {
+    skipped_.push_back({probe, {code.function, site.module, code.address, attached.error()}});
+  }
+}
+
+Result<void> KernelCalls::attach_singly(symbols::Kernel& kernel, std::span<const ChosenSite> sites,
+                                        bool kprobes_only) {
+  for (const ChosenSite& chosen : sites) {
+    const size_t id = functions_.size() + 1;
+    Result<kernel::Attachment> attached = kernel::attach_around(
+        kernel, chosen.site, code_for("weft_on_entry", id), code_for("weft_on_exit", id), kprobes_only);
+    if (!attached && !attached.error().name.starts_with("site.")) return attached.error();
+    note(chosen, std::move(attached));
+  }
+  return {};
+}
+
+// The first function holds the links of all.
+Result<void> KernelCalls::attach_batch(std::span<const ChosenSite> sites, std::string_view pattern) {
+  kernel::FunctionBatch batch = WEFT_TRY(kernel::FunctionBatch::open(pattern, sites.size()));
+  for (const ChosenSite& chosen : sites) {
+    const Result<void> allowed = batch.check(chosen.site);
+    if (allowed) batch.add(chosen.site);
+    note(chosen, allowed ? Result<kernel::Attachment>(kernel::Attachment()) : allowed.error());
+  }
+  if (functions_.empty()) return {};
+  WEFT_TRY(batch.attach_to_all(functions_.front().attachment, code_for("weft_on_exit", 0), true));
+  return batch.attach_to_all(functions_.front().attachment, code_for("weft_on_entry", 0), false);
 }
 
 Result<void> KernelCalls::start(const Request& request, const kernel::SourceContext& context,
                                 bool kprobes_only) {
   const std::unique_ptr<symbols::Kernel> kernel = WEFT_TRY(symbols::Kernel::open());
-  for (const auto& [probe, site] : WEFT_TRY(choose_kernel_sites(*kernel, request))) {
-    const symbols::CodeSite& code = site.code;
-    Result<kernel::Attachment> attached =
-        kernel::attach_around(*kernel, site, code_for_next_function("weft_on_entry"),
-                              code_for_next_function("weft_on_exit"), kprobes_only);
-    if (!attached && !attached.error().name.starts_with("site.")) return attached.error();
-    if (!attached) {
-      skipped_.push_back({probe, {code.function, site.module, code.address, attached.error()}});
-      continue;
-    }
-    functions_.push_back(
-        {{code.function, site.module, code.address, site.size}, probe, 0, std::move(*attached)});
-    if (!request.timeline) continue;
-    new_schemas_.push_back(call_schema(probe, code.function, site.module));
-    functions_.back().schema = new_schemas_.back().id = context.fresh_schema_id();
+  const std::vector<ChosenSite> sites = WEFT_TRY(choose_kernel_sites(*kernel, request));
+  WEFT_TRY(sites.size() <= kernel::kMostSingleSites
+               ? attach_singly(*kernel, sites, kprobes_only)
+               : attach_batch(sites, request.patterns[sites.back().probe - 1].text));
+  for (Function& function : functions_) {
+    if (!request.timeline) break;
+    new_schemas_.push_back(
+        call_schema(function.probe, function.description.name, function.description.module));
+    function.schema = new_schemas_.back().id = context.fresh_schema_id();
   }
   if (functions_.empty() && !skipped_.empty()) return skipped_.front().second.reason;
   control().has_timeline = request.timeline ? 1 : 0;

@@ -104,7 +104,7 @@ class UserCalls final : public recording::Instrument {
 bool UserCalls::is_skipped(const recording::Match& function) const {
   return std::ranges::any_of(skipped_, [&](const auto& pattern) {
     return pattern.second.matches(function.site.function) &&
-           (pattern.first.empty() || stacks::module_matches(function.image->module(), pattern.first));
+           (pattern.first.empty() || symbols::module_matches(function.image->module(), pattern.first));
   });
 }
 

@@ -76,9 +76,10 @@ void add_neighbours(Table& functions, const Table& arcs) {
 
 class SideText {
  public:
-  SideText(std::string& out, const Side& side)
+  SideText(std::string& out, const Side& side, size_t most_rows)
       : out_(out),
         side_(side),
+        most_rows_(most_rows),
         count_width_(std::max<size_t>(fmt::formatted_size("{}", side.closing[kAllCalls].count()),
                                       std::string_view("CALLS").size())) {
     for (const trace::Symbol& function : side.functions.stacks->symbols) {
@@ -90,7 +91,7 @@ class SideText {
   void append_functions() {
     out_ += fmt::format("{:>9}  {:>6}  {:>9}  {:>{}}  {:>9}  {}\n", "SELF", "SHARE", "TOTAL", "CALLS",
                         count_width_, "PER CALL", side_.is_in_kernel() ? "KERNEL FUNCTION" : "FUNCTION");
-    for (const Row& row : first_rows(outputs::kMostRowsInText)) {
+    for (const Row& row : first_rows(most_rows_)) {
       const auto [calls, self, total] =
           std::array{row[kCalls].count(), row[kSelf].count(), row[kTotal].count()};
       const std::string doubt = row[kDoubt].get<trace::Doubts>() != nullptr
@@ -101,13 +102,13 @@ class SideText {
                           duration_or_dash(calls != 0 ? total / calls : 0), label(row[kFunction]),
                           doubt.empty() ? "" : " ", doubt);
     }
-    if (const size_t hidden = side_.functions.rows.size() - first_rows(outputs::kMostRowsInText).size())
+    if (const size_t hidden = side_.functions.rows.size() - first_rows(most_rows_).size())
       out_ += fmt::format("  and {}: --json shows all\n", counted(hidden, "more function"));
   }
 
   void append_neighbours() {
     std::string titles = fmt::format("\n{:<17}  {:>9}  {:>{}}", "CALL GRAPH", "TOTAL", "CALLS", count_width_);
-    for (const Row& row : first_rows(kFunctionsWithNeighbours)) {
+    for (const Row& row : first_rows(std::min(most_rows_, kFunctionsWithNeighbours))) {
       const std::string lists =
           list("called by", row, kFunction, kCaller) + list("calls", row, kCaller, kFunction);
       if (!lists.empty()) out_ += std::exchange(titles, "") + '\n' + label(row[kFunction]) + '\n' + lists;
@@ -157,6 +158,7 @@ class SideText {
 
   std::string& out_;
   const Side& side_;
+  size_t most_rows_;
   size_t count_width_;
   std::map<std::pair<std::string_view, std::string_view>, size_t> namesakes_;
   bool has_modules_ = false;
@@ -211,7 +213,7 @@ class CallsView final : public outputs::View {
   void append_tables(std::string& out, const trace::TableList& tables) const override {
     for (const Side& side : sides_in(tables)) {
       if (side.arcs.rows.empty()) continue;
-      SideText text(out += out.empty() ? "" : "\n", side);
+      SideText text(out += out.empty() ? "" : "\n", side, most_rows(outputs::kMostRowsInText));
       text.append_functions();
       text.append_neighbours();
     }

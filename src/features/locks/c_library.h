@@ -7,7 +7,7 @@ namespace weft::locks {
 // Other definitions of its names, such as a sanitizer's, call the library's.
 inline bool holds_c_library(const recording::LoadedImage& image) {
   const symbols::Module& module = image.module();
-  return stacks::module_matches(module, "libc") || stacks::module_matches(module, "libpthread") ||
+  return symbols::module_matches(module, "libc") || symbols::module_matches(module, "libpthread") ||
          (image.image.is_executable && module.interpreter().empty());
 }
 

@@ -38,8 +38,9 @@ Command locks_command() {
 }
 
 std::vector<Verdict> verdicts(const Facilities& can) {
-  return {verdict_on("locks", {can.launching}),
-          verdict_on("locks --kernel", {can.bpf}, {{can.kernel_functions, "waits, but no hold times"}})};
+  return {
+      verdict_on("locks", {can.launching}),
+      verdict_on("locks --kernel", {can.recent_bpf}, {{can.kernel_functions, "waits, but no hold times"}})};
 }
 
 }  // namespace

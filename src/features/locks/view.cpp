@@ -69,15 +69,15 @@ std::vector<Row> with_nameless_locks_folded(const Table& table) {
   return rows;
 }
 
-void append_locks(std::string& out, const Table& table) {
+void append_locks(std::string& out, const Table& table, size_t most) {
   std::vector<Row> rows = with_nameless_locks_folded(table);
   const bool has_processes = std::ranges::any_of(
       rows, [&](const Row& row) { return row[kPid].count() != rows.front()[kPid].count(); });
   Table shown{.columns = table.columns};
   std::map<LockIdentity, size_t> sites;
   for (Row& row : rows) {
-    if (shown.rows.size() == kMostRowsInText) break;
-    if (rows.size() > kMostRowsInText && ++sites[lock_in(row)] > kSitesOfLockInText) continue;
+    if (shown.rows.size() == most) break;
+    if (rows.size() > most && ++sites[lock_in(row)] > kSitesOfLockInText) continue;
     std::string site = site_text(table, row);
     if (const uint64_t tries = row[kFailedTries].count()) site += fmt::format(", {} tried in vain", tries);
     if (const uint64_t timeouts = row[kTimeouts].count()) site += fmt::format(", {} timed out", timeouts);
@@ -86,13 +86,13 @@ void append_locks(std::string& out, const Table& table) {
     shown.rows.push_back(std::move(row));
   }
   shown.stacks = table.stacks;
-  outputs::append_table_rows(out, shown, kMostRowsInText);
+  outputs::append_table_rows(out, shown, most);
   outputs::append_table_end(out, shown, rows.size() - shown.rows.size());
 }
 
-void append_open_locks(std::string& out, const Table& table) {
+void append_open_locks(std::string& out, const Table& table, size_t most) {
   outputs::TextRows lines = {{"THREAD", "FOR", "STILL", "LOCK", "KIND", "SITE"}};
-  for (const Row& row : std::span(table.rows).first(std::min(table.rows.size(), kMostRowsInText))) {
+  for (const Row& row : std::span(table.rows).first(std::min(table.rows.size(), most))) {
     lines.push_back({std::to_string(row[kThread].count()), outputs::duration_or_dash(row[kOpenFor].count()),
                      row[kState].text() == "waits" ? "waits for" : "holds",
                      escape_for_terminal(row[kName].text()), escape_for_terminal(row[kKind].text()),
@@ -138,9 +138,10 @@ class LocksView final : public outputs::View {
   }
 
   void append_tables(std::string& out, const trace::TableList& tables) const override {
-    for (const Table* locks : whole_tables(tables, "lock", kHolds)) append_locks(out, *locks);
+    for (const Table* locks : whole_tables(tables, "lock", kHolds))
+      append_locks(out, *locks, most_rows(kMostRowsInText));
     for (const Table* open : whole_tables(tables, "open_lock", kState)) {
-      if (!open->rows.empty()) append_open_locks(out += '\n', *open);
+      if (!open->rows.empty()) append_open_locks(out += '\n', *open, most_rows(kMostRowsInText));
     }
   }
 

@@ -5,6 +5,7 @@
 
 #include "features/profile/capture.h"
 #include "features/profile/plan.h"
+#include "kernel/children.h"
 #include "kernel/perf/event_set.h"
 #include "kernel/perf/open.h"
 
@@ -101,8 +102,11 @@ class CounterSource final : public kernel::Source {
     if (left_out_kernel_) notices.push_back(error("profile.user_mode_only"));
     if (doubtful_threads_ != 0)
       notices.push_back(error("profile.threads_missed", {{"threads", doubtful_threads_}}));
-    if (children_left_out_ != 0)
-      notices.push_back(error("profile.children_left_out", {{"children", children_left_out_}}));
+    if (children_left_out_ != 0 && !kernel::can_leave_out_children()) {
+      notices.push_back(error("profile.children_included"));
+    } else {
+      kernel::note_children_left_out(notices, children_left_out_);
+    }
     return {};
   }
 

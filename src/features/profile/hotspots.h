@@ -1,6 +1,7 @@
 // Sampled stacks, added up by module, thread, function and source line, and as a call tree.
 #pragma once
 
+#include "outputs/view.h"
 #include "trace/items.h"
 
 namespace weft::profiling {
@@ -13,6 +14,6 @@ enum SampledColumn : uint8_t { kStack, kThreadName, kSamples, kWeight };
 void add_hotspot_tables(trace::TableList& tables, const std::shared_ptr<const trace::Table>& samples);
 // `tables` has those.
 void append_profile_text(std::string& out, const trace::TableList& tables,
-                         const std::shared_ptr<const trace::Table>& samples);
+                         const std::shared_ptr<const trace::Table>& samples, const outputs::View& view);
 
 }  // namespace weft::profiling

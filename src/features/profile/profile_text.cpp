@@ -123,7 +123,7 @@ void append_own_rows(std::string& out, const trace::TableList& tables, std::stri
 }  // namespace
 
 void append_profile_text(std::string& out, const trace::TableList& tables,
-                         const std::shared_ptr<const trace::Table>& samples) {
+                         const std::shared_ptr<const trace::Table>& samples, const outputs::View& view) {
   trace::Row all{std::vector<trace::Cell>(samples->columns.size())};
   for (const trace::Row& row : samples->rows) samples->merge(all, row);
   const trace::Column& weight = samples->columns[kWeight];
@@ -132,10 +132,10 @@ void append_profile_text(std::string& out, const trace::TableList& tables,
                      weight.type == trace::ColumnType::duration
                          ? outputs::duration_text(all[kWeight].count())
                          : outputs::counted(all[kWeight].count(), "event"));
-  append_own_rows(out, tables, "thread", 2, kMostOtherRows);
-  append_own_rows(out, tables, "module", 1, kMostOtherRows);
-  append_own_rows(out, tables, "hotspot", 1, kMostFunctions);
-  append_own_rows(out, tables, "line", 1, kMostOtherRows);
+  append_own_rows(out, tables, "thread", 2, view.most_rows(kMostOtherRows));
+  append_own_rows(out, tables, "module", 1, view.most_rows(kMostOtherRows));
+  append_own_rows(out, tables, "hotspot", 1, view.most_rows(kMostFunctions));
+  append_own_rows(out, tables, "line", 1, view.most_rows(kMostOtherRows));
   CallTree(analysis::profile_of({samples})).append(out);
 }
 

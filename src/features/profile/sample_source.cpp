@@ -6,6 +6,7 @@
 
 #include "features/profile/kernel_names.h"
 #include "features/profile/processes.h"
+#include "kernel/perf/open.h"
 #include "trace/sample.h"
 
 namespace weft::profiling {
@@ -71,15 +72,20 @@ class SampleSource final : public kernel::Source {
   }
 
  private:
-  // A child keeps the event when it executes a program that is not wanted, and passes it on.
+  // A child keeps the event when it executes a program that is not wanted, and passes it on. On an old kernel
+  // it gets the event even if no child is wanted.
   bool is_of_stranger(const Observation& observation) {
     const int32_t pid = observation.pid;
     const auto* fork = std::get_if<Forked>(&observation.what);
     const auto* rename = std::get_if<Renamed>(&observation.what);
     if (fork != nullptr && fork->parent_pid != pid) {
       strangers_.erase(pid);
-      if (strangers_.contains(fork->parent_pid)) strangers_.insert(pid);
-    } else if (rename != nullptr && rename->by_exec) {
+      const bool has_wanted_parent = !strangers_.contains(fork->parent_pid);
+      if (has_wanted_parent && follows_) return false;
+      strangers_.insert(pid);
+      children_left_out_ += has_wanted_parent ? 1 : 0;
+      has_had_strangers_ |= !kernel::can_leave_out_children();
+    } else if (rename != nullptr && rename->by_exec && selection_.is_only_by_name()) {
       if (selection_.has_short_name(rename->name) || selection_.matches(pid)) {
         strangers_.erase(pid);
       } else if (strangers_.insert(pid).second) {
@@ -93,13 +99,10 @@ class SampleSource final : public kernel::Source {
   void take(const Observation& observation, kernel::SourceOutput& output) {
     // Sampling may outlast --duration while debug information is being read.
     if (observation.pid == own_pid_ || observation.time_ns > end_ns_ || settings_.limit == 0) return;
-    if (selection_.is_only_by_name() && is_of_stranger(observation)) return;
-    const auto* fork = std::get_if<Forked>(&observation.what);
+    if (is_of_stranger(observation)) return;
     totals_.threads_ended += std::holds_alternative<Exited>(observation.what) ? 1U : 0U;
     if (const auto* sample = std::get_if<RawSample>(&observation.what)) {
       add_sample(observation, *sample, output);
-    } else if (fork != nullptr && fork->parent_pid != observation.pid && !follows_) {
-      children_left_out_++;
     } else {
       processes_.apply(observation);
     }

@@ -65,7 +65,7 @@ class ProfileView final : public outputs::View {
   }
 
   void append_tables(std::string& out, const trace::TableList& tables) const override {
-    if (samples_) append_profile_text(out, tables, samples_);
+    if (samples_) append_profile_text(out, tables, samples_, *this);
     for (const trace::Table* counters : tables_named(tables, "counter")) append_counter_text(out, *counters);
   }
 

@@ -7,7 +7,7 @@
 namespace weft::syscalls {
 
 struct SyscallOptions {
-  capture::SyscallFilters filters;
+  weft::syscalls::Filters filters;
   int64_t buffer_bytes = 32;  // how much of each buffer is shown
   bool totals_only = false;
   bool reports_waiting = true;  // of calls that take long, before they return

@@ -1,5 +1,6 @@
 #include "commands/feature.h"
 #include "commands/recording_flags.h"
+#include "commands/syscall_filter_flags.h"
 #include "features/syscalls/call_source.h"
 #include "features/syscalls/syscall_totals.h"
 #include "recording/recording.h"
@@ -28,27 +29,20 @@ Result<int> run_syscalls(const SyscallsOptions& options) {
 Command syscalls_command() {
   const auto options = std::make_shared<SyscallsOptions>();
   syscalls::SyscallOptions& wanted = options->wanted;
-  Command command{
-      "syscalls",
-      "Show system calls, with totals per call and per file",
-      {{"-e,--call", &wanted.filters.calls, "CALLS", "Only these calls or classes, such as openat,stat*"},
-       {"--class", &wanted.filters.classes, "CLASSES",
-        "Only these of file, network, process, memory, signal"},
-       {"--skip", &wanted.filters.skipped, "CALLS", "Not these calls or classes"},
-       {"--path", &wanted.filters.paths, "PATH",
-        "Only calls on this file, under this folder, or matching this"},
-       {"--failed", &wanted.filters.failed_only, "", "Only calls that fail"},
-       {"--totals", &wanted.totals_only, "", "Print only the totals"},
-       {"--bytes", &wanted.buffer_bytes, "N", "Show this much of each buffer (default 32)"},
-       {"--ptrace", &wanted.use_ptrace, "", "Use ptrace, which is slow, even where BPF works"}},
-      [options] { return run_syscalls(*options); }};
+  Command command{"syscalls",
+                  "Show system calls, with totals per call and per file",
+                  {{"--totals", &wanted.totals_only, "", "Print only the totals"},
+                   {"--bytes", &wanted.buffer_bytes, "N", "Show this much of each buffer (default 32)"},
+                   {"--ptrace", &wanted.use_ptrace, "", "Use ptrace, which is slow, even where BPF works"}},
+                  [options] { return run_syscalls(*options); }};
+  add_syscall_filter_flags(command, wanted.filters);
   add_recording_flags(command, options->recording);
   return command;
 }
 
 std::vector<Verdict> verdicts(const Facilities& can) {
-  return {
-      verdict_on("syscalls", {either(can.bpf, can.launching)}, {{can.bpf, "through ptrace, which is slow"}})};
+  return {verdict_on("syscalls", {either(can.bpf_syscalls, can.launching)},
+                     {{can.bpf_syscalls, "through ptrace, which is slow"}})};
 }
 
 }  // namespace

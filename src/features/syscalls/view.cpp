@@ -13,6 +13,7 @@ namespace {
 
 using outputs::ValueWriter;
 
+constexpr size_t kDigitsOfTime = 6;
 constexpr size_t kFilesInBrief = 20;
 
 Returns returns_of(const Call& call) {
@@ -80,9 +81,8 @@ void write_json_call(outputs::JsonWriter& json, const Call& call, const analysis
 
 void append_text_call(const outputs::EventOutput& output, const Call& call, const analysis::Event& event) {
   const outputs::Palette& palette = output.palette;
-  const uint64_t microseconds = (event.time_ns - std::min(event.time_ns, output.start_ns)) / 1000;
-  fmt::format_to(std::back_inserter(output.out), "{}{:4}.{:06} {:8} {:>8}  {}{}{}{}", palette.faint,
-                 microseconds / 1'000'000, microseconds % 1'000'000, event.tid,
+  output.time.append(output.out += palette.faint, event.time_ns, kDigitsOfTime);
+  fmt::format_to(std::back_inserter(output.out), " {:8} {:>8}  {}{}{}{}", event.tid,
                  call.duration_ns ? outputs::duration_text(*call.duration_ns) : "", palette.reset,
                  palette.strong, call.name(), palette.reset);
   ValueWriter writer(output.out);
@@ -134,8 +134,9 @@ class SyscallsView final : public outputs::View {
       return true;
     }
     if (!std::exchange(has_listed_, true))
-      output.out += output.palette.painted(output.palette.faint, fmt::format("{:>11} {:>8} {:>8}  CALL",
-                                                                             "SECONDS", "TID", "TOOK")) +
+      output.out += output.palette.painted(output.palette.faint,
+                                           fmt::format("{} {:>8} {:>8}  CALL",
+                                                       output.time.title(kDigitsOfTime), "TID", "TOOK")) +
                     '\n';
     append_text_call(output, *call, it.event);
     return true;
@@ -143,10 +144,13 @@ class SyscallsView final : public outputs::View {
 
   // After a list of the calls, the table of files has only its first rows.
   void append_tables(std::string& out, const trace::TableList& tables) const override {
-    for (const trace::Table* calls : tables_named(tables, "syscall_total"))
-      outputs::append_table_rows(out, *calls, SIZE_MAX);
+    for (const trace::Table* calls : tables_named(tables, "syscall_total")) {
+      outputs::append_table_rows(out, *calls, most_rows(SIZE_MAX));
+      outputs::append_table_end(out, *calls,
+                                calls->rows.size() - std::min(calls->rows.size(), most_rows(SIZE_MAX)));
+    }
     for (const trace::Table* files : tables_named(tables, "file_total")) {
-      const size_t shown = has_listed_ ? std::min(files->rows.size(), kFilesInBrief) : files->rows.size();
+      const size_t shown = std::min(files->rows.size(), most_rows(has_listed_ ? kFilesInBrief : SIZE_MAX));
       if (shown != 0) outputs::append_table_rows(out += '\n', *files, shown);
       if (shown != files->rows.size())
         out += fmt::format("  and {}: --totals and --json show all\n",

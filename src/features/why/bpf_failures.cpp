@@ -11,13 +11,13 @@ namespace {
 
 class BpfFailures final : public capture::Capture {
  public:
-  BpfFailures(std::shared_ptr<const weft_failure_plans> plans, kernel::BpfObject object, kernel::BpfRing ring,
-              Mapping state)
+  BpfFailures(std::shared_ptr<const weft_failure_plans> plans, const capture::Selection& selection,
+              kernel::BpfObject object, kernel::BpfRing ring, Mapping state)
       : plans_(std::move(plans)),
         object_(std::move(object)),
         ring_(std::move(ring)),
         state_(std::move(state)),
-        examiner_(*plans_, &this->state()) {}
+        examiner_(*plans_, selection, &this->state()) {}
 
   Result<void> add_process(int32_t pid) override {
     examiner_.views().hold_namespace(pid, namespace_of(pid, "mnt"));
@@ -69,7 +69,8 @@ class BpfFailures final : public capture::Capture {
 }  // namespace
 
 Result<std::unique_ptr<capture::Capture>> find_failures_with_bpf(
-    std::shared_ptr<const weft_failure_plans> plans, const kernel::SourceContext& context) {
+    std::shared_ptr<const weft_failure_plans> plans, const capture::Selection& selection,
+    const kernel::SourceContext& context) {
   kernel::ProcessFilter& filter = *WEFT_TRY(context.filter());
   const uint32_t ring_size =
       kernel::BpfRing::size_for(context.buffer_size.value_or(capture::kDefaultCaptureBuffer));
@@ -82,8 +83,8 @@ Result<std::unique_ptr<capture::Capture>> find_failures_with_bpf(
   kernel::BpfRing ring = WEFT_TRY(kernel::BpfRing::open(object.map_descriptor("weft_ring"), ring_size));
   Mapping state = WEFT_TRY(
       Mapping::shared(object.map_descriptor(".bss"), 0, round_up(sizeof(weft_failure_state), kPageSize)));
-  auto capture =
-      std::make_unique<BpfFailures>(std::move(plans), std::move(object), std::move(ring), std::move(state));
+  auto capture = std::make_unique<BpfFailures>(std::move(plans), selection, std::move(object),
+                                               std::move(ring), std::move(state));
   for (const int32_t pid : context.pids) WEFT_TRY(capture->add_process(pid));
   return capture;
 }

@@ -4,6 +4,7 @@
 
 #include "capture/bpf/failure_report.h"
 #include "capture/capture.h"
+#include "capture/selection.h"
 
 namespace weft::why {
 
@@ -14,10 +15,11 @@ struct Folded {
 
 // The thread goes on, and its files are looked at a moment later.
 Result<std::unique_ptr<capture::Capture>> find_failures_with_bpf(
-    std::shared_ptr<const weft_failure_plans> plans, const kernel::SourceContext& context);
+    std::shared_ptr<const weft_failure_plans> plans, const capture::Selection& selection,
+    const kernel::SourceContext& context);
 // The thread is held until its failure has been examined.
 Result<std::unique_ptr<capture::Capture>> find_failures_with_ptrace(
-    const std::shared_ptr<const weft_failure_plans>& plans, const kernel::SourceContext& context,
-    bool wait_when_full);
+    const std::shared_ptr<const weft_failure_plans>& plans, const capture::Selection& selection,
+    const kernel::SourceContext& context, bool wait_when_full);
 
 }  // namespace weft::why

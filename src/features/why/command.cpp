@@ -2,6 +2,7 @@
 
 #include "commands/feature.h"
 #include "commands/recording_flags.h"
+#include "commands/syscall_filter_flags.h"
 #include "error/records.h"
 #include "features/why/failure_log.h"
 #include "features/why/failure_source.h"
@@ -53,12 +54,14 @@ Command why_command() {
        {"--ptrace", &flags->wanted.use_ptrace, "",
         "Hold each failing thread while its files are looked at, which slows all calls"}},
       [flags] { return run_why(*flags); }};
+  add_syscall_filter_flags(command, flags->wanted.filters);
   add_recording_flags(command, flags->recording);
   return command;
 }
 
 std::vector<Verdict> verdicts(const Facilities& can) {
-  return {verdict_on("why", {either(can.bpf, can.launching)}, {{can.bpf, "through ptrace, which is slow"}})};
+  return {verdict_on("why", {either(can.recent_bpf, can.launching)},
+                     {{can.recent_bpf, "through ptrace, which is slow"}})};
 }
 
 }  // namespace

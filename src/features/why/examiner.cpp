@@ -1,5 +1,6 @@
 #include "features/why/examiner.h"
 
+#include "capture/open_files.h"
 #include "features/why/captures.h"
 #include "features/why/rules.h"
 #include "features/why/walker.h"
@@ -85,6 +86,19 @@ Error Examiner::find_cause(Failure& failure) {
   return inferred(cause);
 }
 
+bool Examiner::is_wanted(const Failure& failure) const {
+  const auto names_wanted_path = [&](size_t slot) {
+    const std::string base = failure.name_of(slot);
+    if (failure.plan.paths[slot] == WEFT_NO_ARGUMENT)
+      return failure.plan.files[slot] != WEFT_NO_ARGUMENT && selection_.wants_path(base);
+    const std::string path = failure.text_at(failure.plan.paths[slot]).value_or("");
+    return selection_.wants_path(path) || selection_.wants_path(capture::joined_path(base, path));
+  };
+  return selection_.wants(failure.call.signature()) &&
+         (!selection_.has_paths() || names_wanted_path(WEFT_FIRST_FILE) ||
+          names_wanted_path(WEFT_SECOND_FILE));
+}
+
 Bytes Examiner::examine(const weft_report_head& head, ByteView data) {
   Failure failure(plans_, head, data, changes_);
   if (is_false_alarm(failure)) return {};
@@ -97,6 +111,8 @@ Bytes Examiner::examine(const weft_report_head& head, ByteView data) {
   }
   if (const weft_routine routine = folds ? searches_.routine_of(failure) : WEFT_NOT_ROUTINE)
     return finding_of(routine);
+
+  if (!is_wanted(failure)) return {};
 
   syscalls::FailedCall failed{failure.call, static_cast<int>(head.error), {find_cause(failure)}};
   failed.causes.insert(failed.causes.end(), failure.notes.begin(), failure.notes.end());

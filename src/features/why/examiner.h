@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "capture/selection.h"
 #include "features/why/file_locks.h"
 #include "features/why/searches.h"
 #include "features/why/views.h"
@@ -11,20 +12,22 @@ namespace weft::why {
 
 class Examiner {
  public:
-  // `changes` is null if threads are held. Both must outlive this.
-  Examiner(const weft_failure_plans& plans, const weft_failure_state* changes)
-      : plans_(plans), changes_(changes) {}
+  // `changes` is null if threads are held. It and `plans` must outlive this.
+  Examiner(const weft_failure_plans& plans, capture::Selection selection, const weft_failure_state* changes)
+      : plans_(plans), selection_(std::move(selection)), changes_(changes) {}
 
-  // Empty if it was no failure of the target's after all.
+  // Empty if it was no failure of the target's after all, or is not wanted.
   Bytes examine(const weft_report_head& head, ByteView data);
   Views& views() { return views_; }
 
  private:
+  [[nodiscard]] bool is_wanted(const Failure& failure) const;
   Error find_cause(Failure& failure);
   Result<void> examine_carried_error(Failure& failure);
   Result<void> examine_files(Failure& failure);
 
   const weft_failure_plans& plans_;
+  capture::Selection selection_;
   const weft_failure_state* changes_;
   Views views_;
   Searches searches_;

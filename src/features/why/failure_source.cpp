@@ -79,11 +79,13 @@ class FailureSource final : public kernel::Source {
 
 Result<kernel::SourceMaker> failure_source(const WhyOptions& options) {
   if (options.wait_when_full && !options.use_ptrace) return error("syscalls.cannot_wait");
-  return [options](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
+  const capture::Selection selection = WEFT_TRY(capture::Selection::parse(options.filters));
+  return [options,
+          selection](const kernel::SourceContext& context) -> Result<std::unique_ptr<kernel::Source>> {
     const std::shared_ptr<const weft_failure_plans> plans = why::plan_failures(options.shows_routine);
     std::unique_ptr<Capture> capture = WEFT_TRY(capture::choose_capture(
-        context, options.use_ptrace, [&] { return why::find_failures_with_bpf(plans, context); },
-        [&] { return why::find_failures_with_ptrace(plans, context, options.wait_when_full); }));
+        context, options.use_ptrace, [&] { return why::find_failures_with_bpf(plans, selection, context); },
+        [&] { return why::find_failures_with_ptrace(plans, selection, context, options.wait_when_full); }));
     return std::make_unique<FailureSource>(std::move(capture), context.fresh_schema_id());
   };
 }

@@ -9,7 +9,8 @@ namespace {
 // Works in the stepper's process, so that a held thread never waits for weft's output.
 class HeldExaminer {
  public:
-  explicit HeldExaminer(const weft_failure_plans& plans) : plans_(plans), examiner_(plans, nullptr) {}
+  HeldExaminer(const weft_failure_plans& plans, const capture::Selection& selection)
+      : plans_(plans), examiner_(plans, selection, nullptr) {}
 
   Bytes examine(const weft_call_head& call, bool is_launching) {
     const weft_failure_plan& plan = *weft_failure_plan_of(&plans_, call.number, call.is_32_bit);
@@ -39,9 +40,9 @@ class HeldExaminer {
 }  // namespace
 
 Result<std::unique_ptr<capture::Capture>> find_failures_with_ptrace(
-    const std::shared_ptr<const weft_failure_plans>& plans, const kernel::SourceContext& context,
-    bool wait_when_full) {
-  HeldExaminer examiner(*plans);
+    const std::shared_ptr<const weft_failure_plans>& plans, const capture::Selection& selection,
+    const kernel::SourceContext& context, bool wait_when_full) {
+  HeldExaminer examiner(*plans, selection);
   return capture::capture_with_ptrace(
       weft_capture_plan{.follows_children = context.follow}, context, wait_when_full,
       [&](const weft_call_head& call, bool is_launching) { return examiner.examine(call, is_launching); });

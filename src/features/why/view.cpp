@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "error/catalogue.h"
+#include "features/why/repeats.h"
 #include "outputs/syscall_arguments.h"
+#include "outputs/table_text.h"
 #include "syscalls/constants.h"
 #include "syscalls/failure_record.h"
 
@@ -12,8 +14,8 @@ namespace {
 
 using outputs::escape_for_terminal;
 
-// As wide as the time and the thread before a call.
-constexpr size_t kCauseMargin = 20;
+constexpr size_t kDigitsOfTime = 6;
+constexpr size_t kMostAlike = 3;
 constexpr size_t kMostCausesOnPage = 10'000;
 
 std::string_view text_field(const Error& cause, std::string_view name) {
@@ -25,15 +27,15 @@ std::string_view evidence_of(const Error& cause) {
   return cause.name == "why.unknown" ? "" : text_field(cause, "evidence");
 }
 
-void append_cause(std::string& out, const outputs::Palette& palette, const Error& cause) {
+void append_cause(std::string& out, const outputs::Palette& palette, const Error& cause, size_t margin) {
   out += palette.painted(palette.faint,
-                         fmt::format("{:>{}}  ", escape_for_terminal(evidence_of(cause)), kCauseMargin));
+                         fmt::format("{:>{}}  ", escape_for_terminal(evidence_of(cause)), margin));
   out += escape_for_terminal(message_of(cause)) +
          palette.painted(palette.faint, " [" + escape_for_terminal(cause.name) + "]") + '\n';
   for (std::string_view log = text_field(cause, "log"); !log.empty();) {
     const std::string_view line = log.substr(0, log.find('\n'));
     log.remove_prefix(std::min(log.size(), line.size() + 1));
-    out += fmt::format("{:{}}  | {}\n", "", kCauseMargin, escape_for_terminal(line));
+    out += fmt::format("{:{}}  | {}\n", "", margin, escape_for_terminal(line));
   }
 }
 
@@ -64,10 +66,17 @@ class FailuresView final : public outputs::View {
     if (it.schema.kind != trace::SchemaKind::failure) return false;
     if (const std::optional<syscalls::FailedCall> failed = syscalls::read_failure_record(it.event.record)) {
       failures_++;
-      output.json != nullptr ? append_json(output, *failed, it.event)
-                             : append_text(output, *failed, it.event);
+      if (output.json != nullptr) {
+        append_json(output, *failed, it.event);
+      } else if (repeats_.is_news(*failed, most_rows(kMostAlike))) {
+        append_text(output, *failed, it.event);
+      }
     }
     return true;
+  }
+
+  void append_tables(std::string& out, const trace::TableList& /*tables*/) const override {
+    View::append_tables(out, {std::make_shared<trace::Table>(repeats_.table())});
   }
 
  private:
@@ -94,20 +103,23 @@ class FailuresView final : public outputs::View {
     std::string& out = output.out;
     const outputs::Palette& palette = output.palette;
     if (failures_ == 1)
-      out += palette.painted(palette.faint, fmt::format("{:>11} {:>8}  CALL AND CAUSE", "SECONDS", "TID")) +
+      out += palette.painted(palette.faint, fmt::format("{} {:>8}  CALL AND CAUSE",
+                                                        output.time.title(kDigitsOfTime), "TID")) +
              '\n';
-    const uint64_t microseconds = (event.time_ns - std::min(event.time_ns, output.start_ns)) / 1000;
-    out += palette.painted(palette.faint, fmt::format("{:4}.{:06} {:8}  ", microseconds / 1'000'000,
-                                                      microseconds % 1'000'000, event.tid));
+    std::string heading;
+    output.time.append(heading, event.time_ns, kDigitsOfTime);
+    heading += fmt::format(" {:8}", event.tid);
+    out += palette.painted(palette.faint, heading + "  ");
     out += palette.painted(palette.strong, failed.call.name());
     outputs::ValueWriter writer(out);
     write_arguments(writer, failed.call);
     out += failed.call.succeeded() ? fmt::format(" = {}, bringing ", failed.call.result) : " = ";
     out += palette.painted(palette.failure, outputs::failure_text(failed.error_number)) + '\n';
-    for (const Error& cause : failed.causes) append_cause(out, palette, cause);
+    for (const Error& cause : failed.causes) append_cause(out, palette, cause, heading.size());
   }
 
   uint64_t failures_ = 0;
+  Repeats repeats_;
   trace::Table table_{"failure",
                       "Failures",
                       {{"failure"},

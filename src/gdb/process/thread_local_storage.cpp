@@ -33,7 +33,7 @@ Result<uint64_t> find_thread_local_block(int32_t pid, RuntimeAddress thread_poin
   const process::Memory memory = WEFT_TRY(process::Memory::open(process::live_thread_of(pid)));
   std::vector<symbols::Image> images = WEFT_TRY(stacks::images_of_process(pid));
   std::erase_if(images, [](const symbols::Image& image) {
-    return !image.is_executable && !stacks::module_matches(*image.module, "libc");
+    return !image.is_executable && !symbols::module_matches(*image.module, "libc");
   });
   const auto field = [&](std::string_view name) { return read_glibc_field(memory, images, link_map, name); };
 

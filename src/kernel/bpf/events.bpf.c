@@ -32,8 +32,8 @@ static __always_inline void count_not_shown(struct thread_state* state, __s32 ti
   __sync_fetch_and_add(&ring->wakeups_not_shown, wakeups);
 }
 
-static __always_inline void switch_out(struct task_struct* current, unsigned task_state, __u64 now) {
-  struct event event = {.pid = current->tgid, .tid = current->pid, .time_ns = now};
+static __always_inline void switch_out(struct task_struct* current, __u64 ids, unsigned task_state, __u64 now) {
+  struct event event = {.pid = weft_pid(ids), .tid = weft_tid(ids), .time_ns = now};
   struct thread_state* state = state_of(event.tid, WEFT_SCHED);
   if (!state) return;
   if (state->awaits_switch_in) count_not_shown(state, event.tid, 1);
@@ -53,8 +53,8 @@ static __always_inline void switch_out(struct task_struct* current, unsigned tas
   }
 }
 
-static __always_inline void switch_in(struct task_struct* task, __u64 now) {
-  struct event event = {.pid = task->tgid, .tid = task->pid, .time_ns = now};
+static __always_inline void switch_in(__u64 ids, __u64 now) {
+  struct event event = {.pid = weft_pid(ids), .tid = weft_tid(ids), .time_ns = now};
   struct thread_state* state = known_state(event.tid);
   if (state && is_still_true(state->off_cpu_since, event.tid, WEFT_SCHED)) {
     event.values.change.off_cpu = now - state->off_cpu_since;
@@ -71,12 +71,14 @@ static __always_inline void switch_in(struct task_struct* task, __u64 now) {
 SEC("tp_btf/sched_switch")
 int BPF_PROG(sched_switch, bool is_preempted, struct task_struct* from, struct task_struct* to,
              unsigned state) {
-  const bool watches_from = weft_watches(from->tgid);
-  const bool watches_to = weft_watches(to->tgid);
+  const __u64 from_ids = ids_even_after_end(from);
+  const __u64 to_ids = ids_even_after_end(to);
+  const bool watches_from = weft_watches(weft_pid(from_ids));
+  const bool watches_to = weft_watches(weft_pid(to_ids));
   if (!watches_from && !watches_to) return 0;
   const __u64 now = bpf_ktime_get_ns();
-  if (watches_from) switch_out(from, is_preempted ? 0 : state, now);
-  if (watches_to) switch_in(to, now);
+  if (watches_from) switch_out(from, from_ids, is_preempted ? 0 : state, now);
+  if (watches_to) switch_in(to_ids, now);
   return 0;
 }
 
@@ -84,18 +86,22 @@ int BPF_PROG(sched_switch, bool is_preempted, struct task_struct* from, struct t
 // that has come, since Linux 6.16.
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(sched_resume, bool has_switched) {
-  if (!has_switched || !weft_watches_current()) return 0;
-  struct task_struct* current = bpf_get_current_task_btf();
-  const struct thread_state* state = known_state(current->pid);
-  if (state && state->awaits_switch_in && is_still_true(state->off_cpu_since, current->pid, WEFT_SCHED))
-    switch_in(current, bpf_ktime_get_ns());
+  const __u64 ids = has_switched ? weft_current_ids() : 0;
+  if (!weft_watches(weft_pid(ids))) return 0;
+  const struct thread_state* state = known_state(weft_tid(ids));
+  if (state && state->awaits_switch_in && is_still_true(state->off_cpu_since, weft_tid(ids), WEFT_SCHED))
+    switch_in(ids, bpf_ktime_get_ns());
   return 0;
 }
 
 // The kernel has no later tracepoint that every thread passes, whatever the categories.
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(always_forget_thread, struct task_struct* task) {
-  const __s32 tid = task->pid;
+  const __s32 tid = weft_tid(ids_even_after_end(task));
+  if (CONFIG_WEFT_PID_NAMESPACE != 0) {
+    const __u64 key = number_of(task);
+    bpf_map_delete_elem(&weft_last_ids, &key);
+  }
   const struct thread_state* state = known_state(tid);
   if (state && state->has_ended) bpf_map_delete_elem(&weft_threads, &tid);
   return 0;
@@ -104,10 +110,15 @@ int BPF_PROG(always_forget_thread, struct task_struct* task) {
 // This comes before the keeper hears of the end, and gives the thread's place to another.
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(always_end_thread, struct task_struct* task) {
-  if (!weft_watches(task->tgid)) return 0;
-  struct thread_state* state = state_of(task->pid, WEFT_SCHED);
+  const __u64 ids = weft_ids_of(task);
+  if (!weft_watches(weft_pid(ids))) return 0;
+  if (CONFIG_WEFT_PID_NAMESPACE != 0) {
+    const __u64 key = number_of(task);
+    bpf_map_update_elem(&weft_last_ids, &key, &ids, BPF_ANY);
+  }
+  struct thread_state* state = state_of(weft_tid(ids), WEFT_SCHED);
   if (!state) return 0;
-  struct weft_kernel_thread_* facts = facts_of(task->tgid, state);
+  struct weft_kernel_thread_* facts = facts_of(weft_pid(ids), state);
   state->has_ended = true;
   state->place = 0;
   if (!facts) return 0;
@@ -120,27 +131,30 @@ int BPF_PROG(always_end_thread, struct task_struct* task) {
 // A thread that is not the first takes the first one's id, and nothing of the old program counts any more.
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(always_exec, struct task_struct* task, __s32 old_tid) {
-  if (!weft_watches(task->tgid)) return 0;
-  struct thread_state* state = state_of(task->pid, WEFT_SCHED);
+  const __u64 ids = weft_ids_of(task);
+  if (!weft_watches(weft_pid(ids))) return 0;
+  struct thread_state* state = state_of(weft_tid(ids), WEFT_SCHED);
   if (!state) return 0;
   *state = (struct thread_state){};
-  if (old_tid != task->pid) bpf_map_delete_elem(&weft_threads, &old_tid);
+  // `old_tid` is the kernel's own id. In a namespace, the old state stays until its id is used again.
+  if (CONFIG_WEFT_PID_NAMESPACE == 0 && old_tid != task->pid) bpf_map_delete_elem(&weft_threads, &old_tid);
   return 0;
 }
 
 static __always_inline bool note_cause(bool is_thread, struct event* event) {
   event->values.cause.by = is_thread ? WEFT_BY_THREAD : WEFT_BY_INTERRUPT;
   if (!is_thread) return false;
-  const __u64 ids = bpf_get_current_pid_tgid();
-  event->values.cause.pid = (__s32)(ids >> 32);
-  event->values.cause.tid = (__s32)ids;
+  const __u64 ids = ids_even_after_end(bpf_get_current_task_btf());
+  event->values.cause.pid = weft_pid(ids);
+  event->values.cause.tid = weft_tid(ids);
   bpf_get_current_comm(event->values.cause.name, sizeof event->values.cause.name);
   return true;
 }
 
 static __always_inline int wake(const void* context, struct task_struct* task) {
-  if (!weft_watches(task->tgid)) return 0;
-  struct event event = event_for(task->tgid, task->pid);
+  const __u64 ids = weft_ids_of(task);
+  if (!weft_watches(weft_pid(ids))) return 0;
+  struct event event = event_for(weft_pid(ids), weft_tid(ids));
   struct thread_state* state = known_state(event.tid);
   if (state) state->was_woken = true;
   const __u32 form =
@@ -157,6 +171,14 @@ int BPF_PROG(sched_wake, struct task_struct* task) { return wake(ctx, task); }
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(sched_wake_new, struct task_struct* task) { return wake(ctx, task); }
 
+// Its id may have been that of a thread whose state is still there.
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(always_begin_thread, struct task_struct* parent, struct task_struct* child) {
+  const __s32 tid = CONFIG_WEFT_PID_NAMESPACE != 0 ? weft_tid(weft_ids_of(child)) : 0;
+  if (tid != 0) bpf_map_delete_elem(&weft_threads, &tid);
+  return 0;
+}
+
 // The keeper steps a thread through calls of its own, at an instruction that it borrows from the vDSO.
 static __always_inline bool is_keepers_call(struct task_struct* current, struct pt_regs* registers) {
   if (settings.slot_size == 0 || (current->thread_info.syscall_work & SYSCALL_WORK_SYSCALL_TRACE) == 0)
@@ -170,10 +192,11 @@ static __always_inline __s32 call_number(struct task_struct* current, __u32 numb
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(syscalls_enter, struct pt_regs* registers, long number) {
-  if (!weft_watches_current()) return 0;
+  const __u64 ids = weft_current_ids();
+  if (!weft_watches(weft_pid(ids))) return 0;
   struct task_struct* current = bpf_get_current_task_btf();
   if (is_keepers_call(current, registers)) return 0;
-  struct thread_state* state = state_of(current->pid, WEFT_SYSCALLS);
+  struct thread_state* state = state_of(weft_tid(ids), WEFT_SYSCALLS);
   if (!state) return 0;
   struct weft_kernel_thread_* facts = own_facts(current, state);
   if (facts) facts->counters.syscalls++;
@@ -188,12 +211,13 @@ int BPF_PROG(syscalls_enter, struct pt_regs* registers, long number) {
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(syscalls_exit, struct pt_regs* registers, long result) {
-  if (!weft_watches_current()) return 0;
+  const __u64 ids = weft_current_ids();
+  if (!weft_watches(weft_pid(ids))) return 0;
   struct task_struct* current = bpf_get_current_task_btf();
   if (is_keepers_call(current, registers)) return 0;
-  struct thread_state* state = state_of(current->pid, WEFT_SYSCALLS);
+  struct thread_state* state = state_of(weft_tid(ids), WEFT_SYSCALLS);
   if (!state) return 0;
-  struct event event = event_for(current->tgid, current->pid);
+  struct event event = event_for(weft_pid(ids), weft_tid(ids));
   event.values.call.result = result;
   if (is_still_true(state->in_call_since, event.tid, WEFT_SYSCALLS)) {
     event.values.call.number = state->call;
@@ -208,14 +232,15 @@ int BPF_PROG(syscalls_exit, struct pt_regs* registers, long result) {
 }
 
 static __always_inline int fault(__u64 address, unsigned long code, bool in_kernel) {
-  if (!weft_watches_current()) return 0;
+  const __u64 ids = weft_current_ids();
+  if (!weft_watches(weft_pid(ids))) return 0;
   struct task_struct* current = bpf_get_current_task_btf();
   // These are not served. Some are the reads of BPF programs.
   if (in_kernel && (current->pagefault_disabled != 0 || (__s64)address < 0)) return 0;
   const __u64 slot = current->thread.gsbase;
   if (slot != 0 && address - slot < settings.slot_size) return 0;
   struct weft_kernel_thread_* facts =
-      settings.serves_facts ? own_facts(current, state_of(current->pid, WEFT_FAULTS)) : 0;
+      settings.serves_facts ? own_facts(current, state_of(weft_tid(ids), WEFT_FAULTS)) : 0;
   if (facts) facts->counters.faults++;
   if (!records(WEFT_FAULTS)) return 0;
   struct event event = own_event(current);
@@ -297,13 +322,14 @@ static __always_inline bool is_wefts_trap(struct task_struct* task, int signal, 
 
 SEC("tp_btf/signal_generate")
 int BPF_PROG(signals_send, int signal, void* details, struct task_struct* task) {
-  if (!weft_watches(task->tgid)) return 0;
+  const __u64 ids = weft_ids_of(task);
+  if (!weft_watches(weft_pid(ids))) return 0;
   const __s32 sender = (__s32)bpf_get_current_pid_tgid();
   if (is_wefts_trap(task, signal, sender)) return 0;
-  struct event event = event_for(task->tgid, task->pid);
-  if (sender == event.tid) read_stamp(bpf_get_current_task_btf(), &event.stamp);
+  struct event event = event_for(weft_pid(ids), weft_tid(ids));
+  if (sender == task->pid) read_stamp(bpf_get_current_task_btf(), &event.stamp);
   event.values.cause.signal = signal;
-  const bool is_thread = (sender == event.tid && is_of_an_instruction(signal)) || !is_in_interrupt(ctx);
+  const bool is_thread = (sender == task->pid && is_of_an_instruction(signal)) || !is_in_interrupt(ctx);
   const __u32 form = note_cause(is_thread, &event) ? WEFT_KERNEL_SIGNAL_SENT : WEFT_SIGNAL_SENT_BY_INTERRUPT;
   emit_as(form, &event, WEFT_SIGNALS, WEFT_KERNEL_SIGNAL_SENT, signal);
   return 0;

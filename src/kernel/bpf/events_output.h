@@ -5,7 +5,7 @@
 #include "kernel/bpf/events_kernel_types.h"
 #include "kernel/bpf/process_filter.h"
 
-enum { MOST_THREADS = 32768, MOST_VIEWS = 8192, RESERVE_ATTEMPTS = 8 };
+enum { MOST_THREADS = 32768, MOST_ENDING_THREADS = 8192, MOST_VIEWS = 8192, RESERVE_ATTEMPTS = 8 };
 
 const volatile struct weft_event_settings settings = {};
 
@@ -43,6 +43,14 @@ struct {
   __type(key, __u32);
   __type(value, struct weft_cell);
 } weft_cells SEC(".maps");
+
+// A thread that has been reaped has no ids in a PID namespace, but has yet to leave its CPU. By task.
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, MOST_ENDING_THREADS);
+  __type(key, __u64);
+  __type(value, __u64);
+} weft_last_ids SEC(".maps");
 
 // A view is what one process can read about itself: see kernel/process_views.h.
 struct {
@@ -121,7 +129,7 @@ static __always_inline void find_place(struct task_struct* current, struct threa
   state->slot_address = 0;
   if (slot == 0 || bpf_probe_read_user(&identity, sizeof identity, (void*)(slot + settings.identity_offset)))
     return;
-  if (identity.tid != current->pid) return;
+  if (identity.tid != weft_tid(weft_ids_of(current))) return;
   state->slot_address = slot;
   state->place = identity.slot_number + 1;
 }
@@ -130,12 +138,13 @@ static __always_inline struct weft_kernel_thread_* own_facts(struct task_struct*
                                                              struct thread_state* state) {
   if (!settings.serves_facts || !state || state->has_ended) return 0;
   if (state->slot_address != current->thread.gsbase) find_place(current, state);
+  const __s32 pid = weft_pid(weft_ids_of(current));
   if (state->place > WEFT_KERNEL_THREADS) {
-    struct weft_kernel_thread_* first = view_at(current->tgid, 0);
+    struct weft_kernel_thread_* first = view_at(pid, 0);
     if (first) first->has_overflow = 1;
     return 0;
   }
-  struct weft_kernel_thread_* facts = facts_of(current->tgid, state);
+  struct weft_kernel_thread_* facts = facts_of(pid, state);
   if (facts) facts->thread_pointer = current->thread.fsbase;
   return facts;
 }
@@ -155,7 +164,8 @@ static __always_inline struct event event_for(__s32 pid, __s32 tid) {
 }
 
 static __always_inline struct event own_event(struct task_struct* current) {
-  struct event event = event_for(current->tgid, current->pid);
+  const __u64 ids = weft_ids_of(current);
+  struct event event = event_for(weft_pid(ids), weft_tid(ids));
   read_stamp(current, &event.stamp);
   return event;
 }
@@ -220,6 +230,14 @@ static __always_inline __u64 number_of(const void* pointer) {
   __u64 number = 0;
   bpf_probe_read_kernel(&number, sizeof number, &pointer);
   return number;
+}
+
+static __always_inline __u64 ids_even_after_end(struct task_struct* task) {
+  const __u64 ids = weft_ids_of(task);
+  if (CONFIG_WEFT_PID_NAMESPACE == 0 || ids != 0 || (task->flags & PF_EXITING) == 0) return ids;
+  const __u64 key = number_of(task);
+  const __u64* last = bpf_map_lookup_elem(&weft_last_ids, &key);
+  return last ? *last : 0;
 }
 
 static __always_inline struct pt_regs* user_registers(struct task_struct* task) {

@@ -52,11 +52,12 @@ static __always_inline void count_left_out(void) {
 // A process stays in the filter after its end, for its last events, until its id is used again.
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(weft_on_fork, struct task_struct* parent, struct task_struct* child) {
-  const bool is_targets_child = child->pid == child->tgid && weft_watches(parent->tgid);
+  const bool is_targets_child = child->pid == child->tgid && weft_watches(weft_pid(weft_ids_of(parent)));
   if (is_targets_child && !settings.follows_children) count_left_out();
   const __u8 wanted = is_targets_child && settings.follows_children ? WEFT_WATCHED : WEFT_UNWATCHED;
-  __u8* state = weft_process_state_at(child->pid);
-  if (state && *state != wanted) *state = wanted;
+  const __s32 id = weft_tid(weft_ids_of(child));
+  __u8* state = weft_process_state_at(id);
+  if (id != 0 && state && *state != wanted) *state = wanted;
   return 0;
 }
 
@@ -78,7 +79,7 @@ static __always_inline bool is_wanted_program(struct linux_binprm* program) {
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_binprm* program) {
-  __u8* state = weft_process_state_at(task->tgid);
+  __u8* state = weft_process_state_at(weft_pid(weft_ids_of(task)));
   if (!state) return 0;
   if (*state == WEFT_AWAITS_EXEC) *state = WEFT_WATCHED;
   if (*state != WEFT_WATCHED || settings.name_count == 0 || is_wanted_program(program)) return 0;
@@ -89,10 +90,15 @@ int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_bi
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(weft_on_exit, struct task_struct* task) {
-  if (!weft_watches(task->tgid)) return 0;
-  const int tid = task->pid;
+  const __u64 ids = weft_ids_of(task);
+  if (!weft_watches(weft_pid(ids))) return 0;
+  const int tid = weft_tid(ids);
   char name[WEFT_THREAD_NAME_SIZE];
   bpf_get_current_comm(name, sizeof name);
   bpf_map_update_elem(&weft_last_names, &tid, name, BPF_ANY);
   return 0;
 }
+
+// It is never attached: programs that are emitted by hand call a copy of it.
+SEC("raw_tp")
+__u64 weft_find_ids(void* context) { return weft_current_ids(); }

@@ -11,6 +11,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "kernel/bpf/process_states.h"
+#include "kernel/bpf/task_ids.h"
 
 // The kernel keeps its tracing helpers for programs under a licence that is compatible with its own.
 char weft_licence[] SEC("license") = "Dual MIT/GPL";
@@ -29,7 +30,6 @@ static __always_inline __u8* weft_process_state_at(__u32 process) {
   return states ? states + (process & (WEFT_PROCESS_IDS - 1)) : 0;
 }
 
-// `process` is a task's tgid.
 static __always_inline enum weft_process_state weft_state_of(__u32 process) {
   const __u8* state = weft_process_state_at(process);
   return state ? *state : WEFT_UNWATCHED;
@@ -37,6 +37,4 @@ static __always_inline enum weft_process_state weft_state_of(__u32 process) {
 
 static __always_inline bool weft_watches(__u32 process) { return weft_state_of(process) == WEFT_WATCHED; }
 
-static __always_inline bool weft_watches_current(void) {
-  return weft_watches(bpf_get_current_pid_tgid() >> 32);
-}
+static __always_inline bool weft_watches_current(void) { return weft_watches(weft_pid(weft_current_ids())); }

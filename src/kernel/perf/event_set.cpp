@@ -92,7 +92,7 @@ Result<EventSet> EventSet::open(perf_event_attr attributes, const SourceContext&
   attributes.disabled = 1;
   attributes.enable_on_exec = context.is_launched && set.is_inherited_;
   attributes.inherit = set.is_inherited_;
-  attributes.inherit_thread = set.is_inherited_ && !context.follow;
+  attributes.inherit_thread = set.is_inherited_ && !context.follow && can_leave_out_children();
   set.choose_units(attributes);
   if (context.all_processes) WEFT_TRY(set.add(-1, true));
   // On weft itself, to learn now what the kernel will say to the event.

@@ -24,6 +24,17 @@ Result<Descriptor> open_perf_event(perf_event_attr& attributes, int32_t pid, int
   return causes.empty() ? system_error("perf_event_open") : causes.front();
 }
 
+bool can_leave_out_children() {
+  static const bool kCan = [] {
+    perf_event_attr attributes{
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_DUMMY};
+    attributes.disabled = attributes.exclude_kernel = attributes.inherit = attributes.inherit_thread = 1;
+    const Result<Descriptor> event = open_perf_event(attributes, 0, -1);
+    return event || errno_of(event.error()) != EINVAL;
+  }();
+  return kCan;
+}
+
 int errno_of(const Error& failure) {
   const auto* cause = std::get_if<Errno>(failure.find("errno"));
   return cause != nullptr ? cause->number : 0;

@@ -13,4 +13,7 @@ Result<Descriptor> open_perf_event(perf_event_attr& attributes, int32_t pid, int
 // 0 if it has none.
 int errno_of(const Error& failure);
 
+// Before Linux 5.13, an event that new threads inherit goes to child processes too.
+bool can_leave_out_children();
+
 }  // namespace weft::kernel

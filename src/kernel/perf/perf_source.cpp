@@ -67,15 +67,17 @@ struct CategoryRings {
     ByteReader reader(record.subspan(sizeof header));
     if (header.type == PERF_RECORD_FORK) {
       const auto fork = reader.read<ForkRecord>();
-      children += fork.pid != fork.parent_pid ? 1 : 0;
+      children += fork.pid != fork.parent_pid && rings.is_wanted(fork.parent_pid) ? 1U : 0U;
     }
     if (header.type == PERF_RECORD_SAMPLE) {
       const auto fault = reader.read<FaultRecord>();
+      if (!rings.is_wanted(fault.pid)) return;
       cells.push_back({0, WEFT_KERNEL_PAGE_FAULT, fault.pid, fault.tid, fault.time_ns});
       cells.back().values.fault = {.address = fault.address};
     }
     if (header.type != PERF_RECORD_SWITCH) return;
     const auto change = reader.read<SwitchRecord>();
+    if (!rings.is_wanted(change.pid)) return;
     const bool is_out = (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
     const bool is_preempted = (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
     cells.push_back(

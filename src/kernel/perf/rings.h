@@ -27,6 +27,8 @@ class PerfRings {
   Result<void> map(size_t size);
   // Whether a process has the event, by now. The rings must have been emptied just before.
   [[nodiscard]] bool has_process(int32_t pid) const;
+  // False for a child that has the event only because the kernel cannot leave it out.
+  [[nodiscard]] bool is_wanted(int32_t pid) const { return follows_ || processes_.contains(pid); }
   // As EventSet::add_process.
   Result<std::span<const OpenEvent>> add_process(int32_t pid);
   [[nodiscard]] const EventSet& events() const { return events_; }

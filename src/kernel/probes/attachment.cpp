@@ -134,13 +134,10 @@ Result<void> add_kprobe(Attachment& attachment, const KernelSite& site, uint32_t
 }
 
 Result<Attachment> attach_kprobe(const SitePrograms& work, uint32_t type) {
-  const Context context = work.at_return ? Context::registers_after_return : Context::registers;
+  const KprobePrograms code = WEFT_TRY(compile_for_kprobe(work));
   Attachment attachment{trace::Method::kprobe};
-  const Code code = WEFT_TRY(compile_main(work, context, {}, work.at_return));
-  WEFT_TRY(add_kprobe(attachment, work.site, type, work.at_return, code));
-  if (!work.at_return) return attachment;
-  const Code entry = WEFT_TRY(compile_entry(work, Context::registers, {}));
-  WEFT_TRY(add_kprobe(attachment, work.site, type, false, entry));
+  WEFT_TRY(add_kprobe(attachment, work.site, type, work.at_return, code.main));
+  if (work.at_return) WEFT_TRY(add_kprobe(attachment, work.site, type, false, code.on_entry));
   return attachment;
 }
 
@@ -170,12 +167,21 @@ std::optional<uint32_t> kprobe_event_type() {
   return static_cast<uint32_t>(std::strtoul(type->c_str(), nullptr, 10));
 }
 
-Result<Descriptor> load_program(bpf_prog_type type, const Code& code) {
-  const int program = bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), nullptr);
+Result<KprobePrograms> compile_for_kprobe(const SitePrograms& work) {
+  const Context context = work.at_return ? Context::registers_after_return : Context::registers;
+  KprobePrograms code{WEFT_TRY(compile_main(work, context, {}, work.at_return))};
+  if (work.at_return) code.on_entry = WEFT_TRY(compile_entry(work, Context::registers, {}));
+  return code;
+}
+
+Result<Descriptor> load_program(bpf_prog_type type, const Code& code, bpf_attach_type use) {
+  bpf_prog_load_opts options{.sz = sizeof options, .expected_attach_type = use};
+  const int program = bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), &options);
   if (program >= 0) return Descriptor(program);
   std::string log(kLogSize, '\0');
-  bpf_prog_load_opts options{
-      .sz = sizeof options, .log_level = 1, .log_size = kLogSize, .log_buf = log.data()};
+  options.log_level = 1;
+  options.log_size = kLogSize;
+  options.log_buf = log.data();
   const Descriptor second_try(
       bpf_prog_load(type, kProgramName, kLicence, code.data(), code.size(), &options));
   return explain_bpf_failure("a probe's program", -program, log.c_str());

@@ -7,6 +7,7 @@
 
 #include "kernel/probes/address_names.h"
 #include "kernel/probes/attachment.h"
+#include "kernel/probes/function_batch.h"
 #include "kernel/probes/maps.h"
 #include "kernel/probes/sites.h"
 #include "lang/builtin_names.h"
@@ -18,8 +19,6 @@ namespace {
 namespace ebpf = codegen::ebpf;
 using symbols::KernelSite;
 
-// The kernel takes a tenth of a second to remove some kinds of probe.
-constexpr size_t kMaxSites = 1024;
 constexpr uint64_t kDefaultRingSize = 16 << 20;
 
 struct KernelProbe {
@@ -30,6 +29,18 @@ struct KernelProbe {
   std::vector<Attachment> attachments;
   std::vector<trace::Site> covered;
   std::vector<trace::SkippedSite> skipped;
+  std::optional<FunctionBatch> batch;  // if its sites are too many for a link each
+
+  [[nodiscard]] size_t single_sites() const { return batch ? 0 : sites.size(); }
+
+  void cover(const KernelSite& site, trace::Method method) {
+    covered.push_back({site.code.function, site.module, site.code.address, method});
+    if (method == trace::Method::kprobe && probe.location.at_return)
+      covered.back().doubt = error("probe.kprobe_may_miss_returns");
+  }
+  void skip(const KernelSite& site, const Error& reason) {
+    skipped.push_back({site.code.function, site.module, site.code.address, reason});
+  }
 };
 
 bool names_registers(const lang::Probe& probe) {
@@ -83,6 +94,8 @@ class ProbeSource : public ProbeHost {
     return std::ranges::count(probes_, id, &KernelProbe::id) != 0;
   }
   Result<void> attach_probe(KernelProbe& probe);
+  Result<void> attach_singly(KernelProbe& probe, ebpf::ProgramSetup environment);
+  Result<void> attach_batch(KernelProbe& probe, ebpf::ProgramSetup environment);
   Result<Attachment> attach_site(const KernelProbe& probe, const SitePrograms& work);
   void define_schemas(SourceOutput& output);
 
@@ -106,10 +119,16 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
   if (location.kind == lang::Location::Kind::tracepoint && names_registers(probe))
     return error("ebpf.no_registers", {{"location", location.text}});
   std::vector<KernelSite> sites = WEFT_TRY(find_sites(*kernel_, location));
-  site_count_ += sites.size();
-  if (site_count_ > kMaxSites)
+  std::optional<FunctionBatch> batch;
+  if (const size_t count = site_count_ + sites.size(); count <= kMostSingleSites) {
+    site_count_ = count;
+  } else if (location.kind == lang::Location::Kind::tracepoint || location.offset.value_or(0) != 0 ||
+             names_registers(probe)) {
     return error("kernel.too_many_sites",
-                 {{"location", location.text}, {"count", site_count_}, {"limit", kMaxSites}});
+                 {{"location", location.text}, {"count", count}, {"limit", kMostSingleSites}});
+  } else {
+    batch = WEFT_TRY(FunctionBatch::open(location.text, count));
+  }
 
   std::vector<std::unique_ptr<symbols::Scope>> scopes;
   std::vector<lang::SiteContext> places;
@@ -127,6 +146,7 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
   if (location.at_return) WEFT_TRY(maps_.provide_for_calls());
   if (probe.needs.symbols && kernel_->hides_addresses()) context.notify(error("kernel.addresses_hidden"));
   probes_.push_back({id, probe, std::move(sites), std::move(compiled.sites)});
+  probes_.back().batch = std::move(batch);
   return {};
 }
 
@@ -144,15 +164,25 @@ Result<void> ProbeSource::start() {
 
 Result<void> ProbeSource::attach_probe(KernelProbe& probe) {
   ebpf::ProgramSetup environment = maps_.environment();
-  environment.task_test = filter_.test_of_current_task();
+  environment.finder_of_ids = filter_.finder_of_ids();
+  environment.task_test = filter_.test_of_ids();
   uint32_t frame_size = 0;
   for (const lang::CompiledSite& site : probe.compiled) {
     frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(site.program)));
     if (site.on_entry) frame_size = std::max(frame_size, WEFT_TRY(ebpf::frame_size(*site.on_entry)));
   }
-  const Descriptor frames =
-      WEFT_TRY(ProbeMaps::create_frames(frame_size, kFramesPerSite * probe.sites.size()));
+  const Descriptor frames = WEFT_TRY(
+      ProbeMaps::create_frames(frame_size, kFramesPerSite * std::max<size_t>(1, probe.single_sites())));
   environment.frames = frames.get();
+  WEFT_TRY(probe.batch ? attach_batch(probe, environment) : attach_singly(probe, environment));
+  covered_count_ += probe.covered.size();
+  if (!probe.covered.empty()) return {};
+  const trace::SkippedSite& first = probe.skipped.front();
+  if (first.reason.name != "site.kernel_refused") return first.reason;
+  return with_field(first.reason, {"nearest", nearest_functions(*kernel_, first.function)});
+}
+
+Result<void> ProbeSource::attach_singly(KernelProbe& probe, ebpf::ProgramSetup environment) {
   const bool needs_kprobe = kprobes_only_ || names_registers(probe.probe);
   for (uint32_t index = 0; index < probe.sites.size(); index++) {
     const KernelSite& site = probe.sites[index];
@@ -161,21 +191,40 @@ Result<void> ProbeSource::attach_probe(KernelProbe& probe) {
     Result<Attachment> attached = attach_site(
         probe, {site, probe.compiled[index], probe.probe.location.at_return, needs_kprobe, environment});
     if (attached) {
-      probe.covered.push_back({site.code.function, site.module, site.code.address, attached->method});
-      if (attached->method == trace::Method::kprobe && probe.probe.location.at_return)
-        probe.covered.back().doubt = error("probe.kprobe_may_miss_returns");
+      probe.cover(site, attached->method);
       probe.attachments.push_back(std::move(*attached));
     } else if (attached.error().name.starts_with("site.")) {
-      probe.skipped.push_back({site.code.function, site.module, site.code.address, attached.error()});
+      probe.skip(site, attached.error());
     } else {
       return attached.error();
     }
   }
-  covered_count_ += probe.covered.size();
-  if (!probe.covered.empty()) return {};
-  const trace::SkippedSite& first = probe.skipped.front();
-  if (first.reason.name != "site.kernel_refused") return first.reason;
-  return with_field(first.reason, {"nearest", nearest_functions(*kernel_, first.function)});
+  return {};
+}
+
+// The sites can share their frames, since a CPU runs one kprobe's program at a time.
+Result<void> ProbeSource::attach_batch(KernelProbe& probe, ebpf::ProgramSetup environment) {
+  const bool at_return = probe.probe.location.at_return;
+  std::vector<std::vector<bpf_insn>> mains;
+  std::vector<std::vector<bpf_insn>> entries;
+  for (size_t index = 0; index < probe.sites.size(); index++) {
+    const KernelSite& site = probe.sites[index];
+    if (const Result<void> allowed = probe.batch->check(site); !allowed) {
+      probe.skip(site, allowed.error());
+      continue;
+    }
+    environment.site = ++last_site_;
+    KprobePrograms code =
+        WEFT_TRY(compile_for_kprobe({site, probe.compiled[index], at_return, true, environment}));
+    mains.push_back(std::move(code.main));
+    entries.push_back(std::move(code.on_entry));
+    probe.batch->add(site);
+    probe.cover(site, trace::Method::kprobe);
+  }
+  if (mains.empty()) return {};
+  Attachment& attachment = probe.attachments.emplace_back();
+  WEFT_TRY(probe.batch->attach_to_each(attachment, mains, at_return));
+  return at_return ? probe.batch->attach_to_each(attachment, entries, false) : Result<void>();
 }
 
 Result<Attachment> ProbeSource::attach_site(const KernelProbe& probe, const SitePrograms& work) {
@@ -219,7 +268,7 @@ void ProbeSource::remove_probe(uint32_t id) {
   remains.sites = std::move(probe->covered);
   remains.skipped = std::move(probe->skipped);
   attachments = std::move(probe->attachments);
-  site_count_ -= probe->sites.size();
+  site_count_ -= probe->single_sites();
   probes_.erase(probe);
 }
 

@@ -1,6 +1,7 @@
 #include "symbols/dwarf/debug_information.h"
 
 #include <elfutils/libdwelf.h>
+#include <unistd.h>
 
 #include "symbols/dwarf/type_reader.h"
 #include "symbols/elf/compressed_sections.h"
@@ -27,19 +28,29 @@ bool have_same_layout(const Die& left, const Die& right) {
 
 }  // namespace
 
-DebugInformation::DebugInformation(const ElfFile& code, const ElfFile& holder)
-    : code_(code),
-      holder_(holder),
-      inflated_sections_(inflate_sections(holder.handle())),
-      dwarf_(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr), &dwarf_end),
-      types_(std::make_shared<TypeReader>(*this)) {}
+DebugInformation::DebugInformation(const ElfFile& code)
+    : code_(code), types_(std::make_shared<TypeReader>(*this)) {}
 
 DebugInformation::~DebugInformation() = default;
 
 std::unique_ptr<DebugInformation> DebugInformation::open(const ElfFile& code, const ElfFile& holder,
                                                          const std::string& root) {
-  std::unique_ptr<DebugInformation> debug(new DebugInformation(code, holder));
+  std::unique_ptr<DebugInformation> debug(new DebugInformation(code));
+  const std::unique_ptr<ElfFile> package = find_package(code, holder, root);
+  if (package != nullptr) debug->package_ = Package::open(*package, holder);
+  debug->has_package_ = package != nullptr || access((root + code.path() + ".dwp").c_str(), F_OK) == 0;
+  if (debug->package_ == nullptr) {
+    debug->inflated_sections_ = inflate_sections(holder.handle());
+    debug->own_dwarf_.reset(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr));
+  }
+  debug->dwarf_ = debug->package_ != nullptr ? debug->package_->skeletons() : debug->own_dwarf_.get();
   if (debug->dwarf_ == nullptr || !debug->open_supplement(holder, root)) return nullptr;
+  return debug;
+}
+
+std::unique_ptr<DebugInformation> DebugInformation::borrow(const ElfFile& file, Dwarf* dwarf) {
+  std::unique_ptr<DebugInformation> debug(new DebugInformation(file));
+  debug->dwarf_ = dwarf;
   return debug;
 }
 
@@ -47,13 +58,14 @@ std::unique_ptr<DebugInformation> DebugInformation::open(const ElfFile& code, co
 bool DebugInformation::open_supplement(const ElfFile& holder, const std::string& root) {
   const char* name = nullptr;
   const void* build_id = nullptr;
-  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &build_id);
+  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf_, &name, &build_id);
   if (size <= 0) return true;
   supplement_file_ =
       find_supplement(holder, name, {static_cast<const uint8_t*>(build_id), static_cast<size_t>(size)}, root);
   if (supplement_file_ == nullptr) return false;
+  std::ranges::move(inflate_sections(supplement_file_->handle()), std::back_inserter(inflated_sections_));
   supplement_.reset(dwarf_begin_elf(supplement_file_->handle(), DWARF_C_READ, nullptr));
-  if (supplement_ != nullptr) dwarf_setalt(dwarf_.get(), supplement_.get());
+  if (supplement_ != nullptr) dwarf_setalt(dwarf_, supplement_.get());
   return true;
 }
 
@@ -72,7 +84,7 @@ const std::vector<const Unit*>& DebugInformation::units() {
   return units_.get([&] {
     std::vector<const Unit*> units;
     Dwarf_CU* unit = nullptr;
-    while (dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, nullptr, nullptr) == 0) {
+    while (dwarf_get_units(dwarf_, unit, &unit, nullptr, nullptr, nullptr, nullptr) == 0) {
       units.push_back(&unit_of(unit));
     }
     return units;

@@ -13,6 +13,7 @@
 #include "symbols/dwarf/language.h"
 #include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/name_index.h"
+#include "symbols/dwarf/package.h"
 
 namespace weft::symbols {
 
@@ -28,7 +29,7 @@ class Unit {
   [[nodiscard]] uint64_t language() const { return root().number(DW_AT_language).value_or(0); }
   [[nodiscard]] bool is_c() const { return is_c_language(language()); }
   [[nodiscard]] bool is_from_gcc() const { return root().text(DW_AT_producer).starts_with("GNU "); }
-  // Its entries are in a .dwp file, which weft cannot read, so root() is only the skeleton.
+  // Its entries are in a .dwp file, which cannot be used, so root() is only the skeleton.
   [[nodiscard]] bool is_in_package() const;
   [[nodiscard]] std::vector<FileRange> ranges() const { return skeleton_.ranges(); }
   [[nodiscard]] const LineTable& lines() const;
@@ -83,11 +84,13 @@ class DebugInformation {
   // `holder` has the DWARF for `code`, and may be the same file. Null if it cannot be used.
   static std::unique_ptr<DebugInformation> open(const ElfFile& code, const ElfFile& holder,
                                                 const std::string& root);
+  // `dwarf` is that of the file, and outlives this.
+  static std::unique_ptr<DebugInformation> borrow(const ElfFile& file, Dwarf* dwarf);
   DebugInformation(const DebugInformation&) = delete;
   ~DebugInformation();
 
   [[nodiscard]] const ElfFile& code() const { return code_; }
-  [[nodiscard]] Dwarf_CFI* frame_information() const { return dwarf_getcfi(dwarf_.get()); }
+  [[nodiscard]] Dwarf_CFI* frame_information() const { return dwarf_getcfi(dwarf_); }
   TypeReader& types() { return *types_; }
   const DwarfSections& sections_of(Dwarf_CU* unit);
 
@@ -120,16 +123,18 @@ class DebugInformation {
     const Unit* unit;
   };
 
-  DebugInformation(const ElfFile& code, const ElfFile& holder);
+  explicit DebugInformation(const ElfFile& code);
   bool open_supplement(const ElfFile& holder, const std::string& root);
   std::vector<const Unit*> with_imports(std::vector<const Unit*> units);
 
   const ElfFile& code_;
-  const ElfFile& holder_;
   std::unique_ptr<ElfFile> supplement_file_;
-  Handle supplement_{nullptr, &dwarf_end};
   std::vector<Mapping> inflated_sections_;
-  Handle dwarf_;
+  Handle supplement_{nullptr, &dwarf_end};
+  bool has_package_ = false;
+  std::unique_ptr<Package> package_;
+  Handle own_dwarf_{nullptr, &dwarf_end};
+  Dwarf* dwarf_ = nullptr;
   std::shared_ptr<TypeReader> types_;
   std::map<Dwarf*, DwarfSections> sections_;
   std::deque<Unit> unit_storage_;

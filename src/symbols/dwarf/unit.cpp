@@ -1,4 +1,3 @@
-#include <unistd.h>
 
 #include "symbols/dwarf/debug_information.h"
 #include "symbols/sorted.h"
@@ -11,8 +10,11 @@ Unit::Unit(DebugInformation& owner, Dwarf_CU* unit) : owner_(owner) {
 
 Die Unit::split_root() const {
   Die split;
-  if (type_ == DW_UT_skeleton)
-    dwarf_cu_info(skeleton_.unit(), nullptr, nullptr, nullptr, split.raw(), nullptr, nullptr, nullptr);
+  if (type_ != DW_UT_skeleton) return split;
+  uint64_t id = 0;
+  dwarf_cu_info(skeleton_.unit(), nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
+  if (owner_.package_ != nullptr) owner_.package_->show_unit(id);
+  dwarf_cu_info(skeleton_.unit(), nullptr, nullptr, nullptr, split.raw(), nullptr, nullptr, nullptr);
   return split;
 }
 
@@ -29,10 +31,7 @@ const Die& Unit::root() const {
 
 bool Unit::is_in_package() const {
   if (type_ != DW_UT_skeleton || is_split()) return false;
-  const auto has_package = [](const ElfFile& file) {
-    return access((file.real_path() + ".dwp").c_str(), F_OK) == 0;
-  };
-  return split_root() || has_package(owner_.code_) || has_package(owner_.holder_);
+  return split_root() || owner_.has_package_;
 }
 
 const LineTable& Unit::lines() const {

@@ -13,4 +13,7 @@ namespace weft::symbols {
 // it cannot inflate is left to libdw.
 std::vector<Mapping> inflate_sections(Elf* file);
 
+// For all that libelf is asked later. `contents` must outlive the file's use.
+bool replace_contents(Elf_Scn* section, std::span<uint8_t> contents);
+
 }  // namespace weft::symbols

@@ -36,6 +36,9 @@ class ElfFile {
   // Where the descriptor leads, with symbolic links followed.
   [[nodiscard]] std::string real_path() const;
   [[nodiscard]] ByteView bytes() const { return bytes_; }
+  [[nodiscard]] Result<Mapping> private_copy() const {
+    return Mapping::copy_on_write(file_.get(), bytes_.size());
+  }
   // As Module::note_read.
   void note_read(size_t size) const;
   [[nodiscard]] const Elf64_Ehdr& header() const { return header_; }

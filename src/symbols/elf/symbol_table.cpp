@@ -54,7 +54,37 @@ auto preference(const Symbol& symbol) {
                     symbol.name.size(), symbol.name);
 }
 
+std::optional<uint16_t> number_of_version(const ElfFile& file, std::string_view version) {
+  const ByteView names = file.dynamic_table(DT_STRTAB, DT_STRSZ);
+  const ByteView table = file.dynamic_table(DT_VERDEF);
+  for (size_t at = 0; const auto definition = read_at<Elf64_Verdef>(table, at);) {
+    const auto first_name = read_at<Elf64_Verdaux>(table, at + definition->vd_aux);
+    if (first_name && string_at(names, first_name->vda_name) == version) return definition->vd_ndx;
+    if (definition->vd_next == 0) break;
+    at += definition->vd_next;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::optional<Symbol> find_versioned_symbol(const ElfFile& file, std::string_view name,
+                                            std::string_view version) {
+  const std::optional<uint16_t> wanted = number_of_version(file, version);
+  const ByteView names = file.dynamic_table(DT_STRTAB, DT_STRSZ);
+  ByteReader entries(file.dynamic_table(DT_SYMTAB));
+  ByteReader versions(file.dynamic_table(DT_VERSYM));
+  for (uint64_t left = wanted ? count_dynamic_symbols(file) : 0; left > 0 && !entries.failed(); left--) {
+    const auto entry = entries.read<Elf64_Sym>();
+    if ((versions.read<uint16_t>() & (kHiddenVersion - 1)) != *wanted ||
+        string_at(names, entry.st_name) != name)
+      continue;
+    const Symbol symbol{.address = FileAddress(entry.st_value),
+                        .kind = kind_of(file, entry, false).value_or(Symbol::Kind::label)};
+    if (symbol.is_function()) return symbol;
+  }
+  return std::nullopt;
+}
 
 SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
   read_dynamic(file);

@@ -24,6 +24,10 @@ struct Symbol {
   [[nodiscard]] bool is_function() const { return kind == Kind::function || kind == Kind::ifunc; }
 };
 
+// An exported function, by its name and version. Nothing if the module has none such.
+std::optional<Symbol> find_versioned_symbol(const ElfFile& file, std::string_view name,
+                                            std::string_view version);
+
 class SymbolTable {
  public:
   SymbolTable(const ElfFile& file, const ElfFile* debug_file);

@@ -38,8 +38,8 @@ def quoted(command: Command) -> str:
 
 
 class Guest:
-    def __init__(self, folder: Path, kaslr: bool = False) -> None:
-        for tool in ("qemu-system-x86_64", "busybox", "cpio", "xz", "apt-get"):
+    def __init__(self, folder: Path, kaslr: bool = False, release: str = "") -> None:
+        for tool in ("qemu-system-x86_64", "busybox", "cpio", "zstd", "apt-get"):
             need(tool)
         self.folder = folder
         self.socket = folder / "link"  # leads to the guest's /dev/link
@@ -47,7 +47,7 @@ class Guest:
         self._log = folder / "guest.log"
         folder.chmod(0o777)
         settings = {"GUEST_SHOW": f"{ROOT}\n{WEFT.parent}", "GUEST_TIMEOUT": str(LIFETIME)}
-        settings |= {"GUEST_SOCKET": str(self.socket), "GUEST_KASLR": "1" if kaslr else ""}
+        settings |= {"GUEST_SOCKET": str(self.socket), "GUEST_KASLR": "1" if kaslr else "", "GUEST_RELEASE": release}
         with self._log.open("wb") as log:
             self._machine = subprocess.Popen(
                 [str(ROOT / "tools" / "guest-run"), "bash", "-c", SERVER],

@@ -69,7 +69,7 @@ def places_in(
 
 def add_printouts(source: Path, output: Path, flags: Sequence[str], seed: int, share: float) -> list[Place]:
     """Puts a call of SHOW before that share of the statements. Its first argument is the place's index."""
-    command = [need("clang-16"), "-w", "-fsyntax-only", "-Xclang", "-ast-dump=json", *flags, str(source)]
+    command = [need("clang"), "-w", "-fsyntax-only", "-Xclang", "-ast-dump=json", *flags, str(source)]
     tree = json.loads(subprocess.check_output(command))
     own = [node for node in tree["inner"] if "offset" in node["loc"] and "includedFrom" not in node["loc"]]
     candidates: list[tuple[int, dict[str, str]]] = []

@@ -22,7 +22,9 @@ COMPILERS |= {".f90": "gfortran", ".adb": "gnatmake", ".pas": "fpc"}
 
 def need(tool: str) -> str:
     """The path of a tool. Without it, the test is skipped."""
-    return shutil.which(tool) or pytest.skip(f"{tool} is not installed")
+    # Debian 12's clang without a number is an older one.
+    numbered = shutil.which(f"{tool}-16") if tool.startswith(("clang", "llvm")) else None
+    return numbered or shutil.which(tool) or pytest.skip(f"{tool} is not installed")
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Program:
             return ["fpc", "-g", *self.flags.split(), f"-FU{output.parent}", f"-o{output}", *sources]
         links = [str(linked.path) for linked in self.links]
         common = ["-O2", "-g", "-Wall", "-Werror", "-pthread", "-D_GNU_SOURCE", f"-I{PROGRAMS}"]
-        return [self.compiler, *common, "-o", str(output), *sources, *links, *self.flags.split()]
+        return [need(self.compiler), *common, "-o", str(output), *sources, *links, *self.flags.split()]
 
     def _build(self, built: Path) -> None:
         built.parent.mkdir(parents=True, exist_ok=True)

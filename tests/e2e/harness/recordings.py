@@ -14,7 +14,7 @@ from .processes import Word
 from .programs import program
 from .tracing import weft
 
-REQUESTS = program("viewing/requests.c", compiler="clang-16")
+REQUESTS = program("viewing/requests.c", compiler="clang")
 FLOOD = program("viewing/flood.c")
 DEPOT = program("viewing/depot.c")
 HOSTILE = "</script><b>"

@@ -59,7 +59,7 @@ class SlowestCalls final : public analysis::ActivityObserver {
     if (calls.empty() || !analysis::split_slow_calls(calls, replay)) return;
     for (const analysis::SlowCall& call : calls) {
       for (const Format format : {Format::text, Format::json})
-        check_output(outputs::format_slow_call(call, 1, reader_.run().start.nanoseconds, format), format);
+        check_output(outputs::format_slow_call(call, 1, {reader_.run(), {}}, format), format);
     }
   }
 

@@ -262,7 +262,7 @@ TEST_P(Survey, AlmostNoFunctionNeedsATrap) {
 INSTANTIATE_TEST_SUITE_P(Debian, Survey,
                          testing::Values("/lib/x86_64-linux-gnu/libc.so.6",
                                          "/lib/x86_64-linux-gnu/libstdc++.so.6",
-                                         "/lib/x86_64-linux-gnu/libsqlite3.so.0", "/usr/bin/python3.11",
+                                         "/lib/x86_64-linux-gnu/libsqlite3.so.0", "/usr/bin/python3",
                                          "/usr/bin/redis-server"));
 
 }  // namespace

@@ -32,9 +32,9 @@ INSTANTIATE_TEST_SUITE_P(
                     Build{"gcc_mold", "gcc -O2 -g -gz -fuse-ld=mold"},
                     Build{"debuglink", "gcc -O2 -g", kSeparate},
                     Build{"dwz", "gcc -O2 -g", "cp program twin; dwz -m shared.debug program twin"},
-                    Build{"clang", "clang-16 -O2 -g"}, Build{"clang_split", "clang-16 -O2 -g -gsplit-dwarf"},
+                    Build{"clang", CLANG " -O2 -g"}, Build{"clang_split", CLANG " -O2 -g -gsplit-dwarf"},
                     Build{"clang_lld",
-                          "clang-16 -O2 -gdwarf-4 -fuse-ld=lld -ffunction-sections -Wl,--gc-sections"}),
+                          CLANG " -O2 -gdwarf-4 -fuse-ld=lld -ffunction-sections -Wl,--gc-sections"}),
     [](const auto& build) { return build.param.name; });
 
 TEST_P(EachBuild, FindsLinesInlinedCopiesAndVariables) {
@@ -139,7 +139,8 @@ TEST(Dwarf, NamesTheNearestLinesAndFiles) {
 
 class EachCompiler : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Dwarf, EachCompiler,
-                         testing::Values("g++ -g", "g++ -gdwarf-4 -fdebug-types-section", "clang++-16 -g"));
+                         testing::Values("g++ -g", "g++ -gdwarf-4 -fdebug-types-section",
+                                         CLANG_FOR_CPP " -g"));
 
 void expect_cpp_names(const Workshop& shop, const Module& module) {
   const auto symbols = [&](const char* pattern) {

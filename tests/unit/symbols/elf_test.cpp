@@ -35,12 +35,13 @@ std::set<uint64_t> relocated_addresses(const Module& module) {
 }
 
 TEST(Elf, RelocationsAreReadelfs) {
+  // A newer readelf puts a packed one's address in its third column.
+  constexpr const char* kListed =
+      R"(readelf -rW program | grep -oP '^([0-9]{4}:  [0-9a-f]{16} | {24})?\K[0-9a-f]{16}')";
   const Workshop shop;
   for (const char* flags : {"-Wl,-z,pack-relative-relocs", "-static", "-fuse-ld=lld", "-fuse-ld=mold"}) {
     shop.build(std::string("gcc -O2 ") + flags, "shapes.c");
-    EXPECT_EQ(relocated_addresses(*shop.open()),
-              shop.addresses("readelf -rW program | grep -oE '^[0-9a-f]{16}'"))
-        << flags;
+    EXPECT_EQ(relocated_addresses(*shop.open()), shop.addresses(kListed)) << flags;
   }
 }
 

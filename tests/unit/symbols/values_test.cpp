@@ -144,8 +144,8 @@ class LoadedLibrary {
 
 class EachOptimisation : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Values, EachOptimisation,
-                         testing::Values("g++ -O0", "g++ -O2", "g++ -O2 -gsplit-dwarf", "clang++-16 -O0",
-                                         "clang++-16 -O2"));
+                         testing::Values("g++ -O0", "g++ -O2", "g++ -O2 -gsplit-dwarf", CLANG_FOR_CPP " -O0",
+                                         CLANG_FOR_CPP " -O2"));
 
 TEST_P(EachOptimisation, ParametersAreRightAtTheFirstInstruction) {
   const LoadedLibrary library(GetParam());
@@ -172,7 +172,7 @@ class EachModel : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Values, EachModel,
                          testing::Values("g++ -O2", "g++ -O2 -ftls-model=initial-exec",
                                          "g++ -O2 -mtls-dialect=gnu2", "g++ -O2 -gsplit-dwarf",
-                                         "clang++-16 -O2"));
+                                         CLANG_FOR_CPP " -O2"));
 
 TEST_P(EachModel, FindsALibrarysThreadLocals) {
   const LoadedLibrary library(GetParam());

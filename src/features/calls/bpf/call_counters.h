@@ -5,8 +5,9 @@
 
 enum {
   WEFT_CALL_DEPTH = 64,
-  WEFT_CALLED_FUNCTIONS = 1024,  // their ids are from 1 to this
-  // Stands in the programs for the function's id. Each function gets a copy with its own.
+  WEFT_CALLED_FUNCTIONS = 1 << 17,  // their ids are from 1 to this
+  // Stands in the programs for the function's id. Each function gets a copy with its own, or a batch of them
+  // one with 0.
   WEFT_FUNCTION_PLACEHOLDER = 0x7ca11ed,
 };
 
@@ -26,8 +27,8 @@ struct weft_open_call {
   __u64 started;
   __u64 in_callees;
   __u32 caller;
-  __u16 function;
-  __u16 is_outermost;
+  __u32 function : 31;
+  __u32 is_outermost : 1;
 };
 
 // A thread has one for as long as it is in a probed function.
@@ -35,7 +36,6 @@ struct weft_call_stack {
   __u32 depth;
   __u32 excess;   // open calls that found it full
   __u64 is_busy;  // an interrupt that finds this leaves it alone
-  __u64 open[WEFT_CALLED_FUNCTIONS / 64];
   struct weft_open_call calls[WEFT_CALL_DEPTH];
 };
 

@@ -27,10 +27,10 @@ struct {
 } weft_ring SEC(".maps");
 
 // The compiler must not compute with the placeholder.
-static __always_inline __u32 own_function(void) {
+static __always_inline __u32 own_function(void* context) {
   __u64 function;
   asm volatile("%0 = %1" : "=r"(function) : "i"(WEFT_FUNCTION_PLACEHOLDER));
-  return function;
+  return function != 0 ? function : bpf_get_attach_cookie(context);
 }
 
 static __always_inline __u32 index_of(__u32 function) { return (function - 1) % WEFT_CALLED_FUNCTIONS; }
@@ -53,11 +53,9 @@ static __always_inline struct weft_open_call* call_at(struct weft_call_stack* st
 }
 
 static __always_inline bool is_open(const struct weft_call_stack* stack, __u32 function) {
-  return stack->open[index_of(function) / 64] >> (index_of(function) % 64) & 1;
-}
-
-static __always_inline void toggle_open(struct weft_call_stack* stack, __u32 function) {
-  stack->open[index_of(function) / 64] ^= 1ULL << (index_of(function) % 64);
+  for (__u32 depth = 0; depth < WEFT_CALL_DEPTH && depth < stack->depth; depth++)
+    if (stack->calls[depth].function == function) return true;
+  return false;
 }
 
 static __always_inline bool take(struct weft_call_stack* stack) {
@@ -86,7 +84,7 @@ static __always_inline struct weft_call_stack* take_or_make_stack(__u32 tid) {
 SEC("raw_tp")
 int weft_on_entry(void* context) {
   if (!weft_control.is_active || !weft_watches_current()) return 0;
-  const __u32 function = own_function();
+  const __u32 function = own_function(context);
   const __u32 tid = bpf_get_current_pid_tgid();
   struct weft_call_stack* stack = take_or_make_stack(tid);
   if (!stack) {
@@ -102,7 +100,6 @@ int weft_on_entry(void* context) {
     count(&weft_control.too_deep, 1);
   } else {
     const bool is_outermost = !is_open(stack, function);
-    if (is_outermost) toggle_open(stack, function);
     *call_at(stack, depth) = (struct weft_open_call){bpf_ktime_get_ns(), 0, caller, function, is_outermost};
     WEFT_BARRIER();
     stack->depth = depth + 1;
@@ -112,9 +109,7 @@ int weft_on_entry(void* context) {
 }
 
 static __always_inline const struct weft_open_call* pop(struct weft_call_stack* stack) {
-  const struct weft_open_call* call = call_at(stack, --stack->depth);
-  if (call->is_outermost) toggle_open(stack, call->function);
-  return call;
+  return call_at(stack, --stack->depth);
 }
 
 static __always_inline void record(__u64 ids, __u32 function, __u64 now, __u64 duration) {
@@ -142,10 +137,10 @@ static __always_inline void finish(struct weft_call_stack* stack, __u64 ids, __u
 SEC("raw_tp")
 int weft_on_exit(void* context) {
   if (!weft_control.is_active) return 0;
-  const __u32 function = own_function();
-  const __u64 ids = bpf_get_current_pid_tgid();
-  const __u32 tid = ids;
-  if (!weft_watches(ids >> 32)) return 0;
+  const __u32 function = own_function(context);
+  const __u64 ids = weft_current_ids();
+  if (!weft_watches(weft_pid(ids))) return 0;
+  const __u32 tid = bpf_get_current_pid_tgid();
   const __u64 now = bpf_ktime_get_ns();
   struct weft_call_stack* stack = bpf_map_lookup_elem(&weft_stacks, &tid);
   if (!stack || !take(stack)) {

@@ -5,7 +5,9 @@
 #include "kernel/bpf/process_filter.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct rw_semaphore {};
+struct rw_semaphore {
+  char start;  // only its place is used, and clang 19 crashes on a member that is empty
+};
 struct mm_struct {
   struct rw_semaphore mmap_lock;
 };

@@ -173,9 +173,9 @@ WEFT_INLINE void on_success(struct workspace* space, const struct weft_failure_p
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(weft_on_return, struct pt_regs* regs, long result) {
-  const __u64 ids = bpf_get_current_pid_tgid();
-  const enum weft_process_state state = weft_state_of(ids >> 32);
-  if (state == WEFT_UNWATCHED) return 0;
+  const __u64 ids = weft_current_ids();
+  const enum weft_process_state state = weft_state_of(weft_pid(ids));
+  if (state == WEFT_UNWATCHED || state == WEFT_HAS_LEFT) return 0;
   const __u32 number = regs->orig_ax;
   const __u8 is_32_bit = is_in_32_bit_call();
   if (is_32_bit) result = (__s32)result;
@@ -210,7 +210,7 @@ int BPF_PROG(weft_on_return, struct pt_regs* regs, long result) {
 SEC("tp_btf/netlink_extack")
 int BPF_PROG(weft_on_message, const char* text) {
   if (!weft_watches_current()) return 0;
-  const __u32 tid = bpf_get_current_pid_tgid();
+  const __u32 tid = weft_current_ids();
   char message[MESSAGE_SIZE] = {};
   bpf_probe_read_kernel_str(message, sizeof message, text);
   bpf_map_update_elem(&weft_messages, &tid, message, BPF_ANY);

@@ -1,0 +1,6 @@
+#pragma once
+
+struct parcel {
+  const char* town;
+  int kilos;
+};
