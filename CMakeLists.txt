@@ -25,6 +25,12 @@ if(WEFT_FUZZ)
   add_link_options(-fsanitize=fuzzer-no-link,address,undefined)
 endif()
 
+# Warnings are errors with the compilers that CI runs. A newer one's must not stop a user's build.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13
+   OR CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 17)
+  set(WEFT_WERROR -Werror)
+endif()
+
 include(cmake/Bpf.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Features.cmake)

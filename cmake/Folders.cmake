@@ -3,8 +3,9 @@
 add_library(weft_options INTERFACE)
 target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(weft_options INTERFACE
-  -Wall -Wextra -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast -Wnon-virtual-dtor
-  -Wimplicit-fallthrough -Werror
+  -Wall -Wextra -Wconversion -Wsign-conversion -Wshadow
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wold-style-cast;-Wnon-virtual-dtor>"
+  -Wimplicit-fallthrough ${WEFT_WERROR}
   # Designated initialisers leave members at their defaults on purpose.
   -Wno-missing-field-initializers
   # GCC 12 reports these falsely inside std::string and std::variant at -O2.
