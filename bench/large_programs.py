@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from attaching import ms_until
+from attaching import ms_until, status_field
 from profilers import Program
 from target import HERE, Load, Workshop, last_line, need, require
 from tracers import Tracer
@@ -20,6 +20,10 @@ _SOURCE, _STATEMENT, _VARIABLE = HERE.parent / "src" / "cli" / "command_line.cpp
 _FUNCTION = "weft::cli::run_command_line"
 # Weft needs these itself, so they are there. The target loads copies.
 _LIBRARIES = ["libz.so.1", "libzstd.so.1", "libdw.so.1", "libelf.so.1", "libjansson.so.4", "libbpf.so.1"]
+_WORKERS = """import os, sys
+def work(): os.read(0, 1); os.getppid(); os._exit(0)
+print(os.getpid(), *(os.fork() or work() for _ in range(int(sys.argv[1]) - 1)), sep=",", flush=True)
+work()"""
 
 
 def _usage_of(shop: Workshop, command: Sequence[str], must_say: str) -> resource.struct_rusage:
@@ -64,6 +68,24 @@ def attach_with_libraries(shop: Workshop, load: Load) -> float:
             [table] = (json.loads(line) for line in weft.finish().splitlines() if '"aggregate"' in line)
     require(table["rows"][0]["value"] == 1, "it did not count the call")
     return elapsed / load.calls
+
+
+def attach_to_workers(row: str) -> Tracer:
+    """A load's calls are the processes of a forking Python server here. `row`-memory gets weft's and its keeper's MB."""
+
+    def run(shop: Workshop, load: Load) -> float:
+        with shop.start(["/usr/bin/python3", "-c", _WORKERS, str(load.calls)]) as server:
+            pids = server.read_line()
+            with shop.start([str(shop.weft), "trace", "--json", "-p", pids, "-e", "libc!getppid { count }"]) as weft:
+                elapsed = ms_until(weft, "weft: tracing")
+                keeper = status_field(server.pid, "TracerPid")
+                shop.side_figures[f"{row}-memory"] = sum(status_field(pid, "VmHWM") for pid in (weft.pid, keeper)) * 1024 / 1e6
+                server.finish()
+                [table] = (json.loads(line) for line in weft.finish().splitlines() if '"aggregate"' in line)
+        require(table["rows"][0]["value"] == load.calls, "it did not count each process's call")
+        return elapsed
+
+    return run
 
 
 @functools.cache

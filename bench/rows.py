@@ -274,6 +274,10 @@ ROWS += [
     _whole("node-calls", "CPU ms of calls -- node -e 0", large.cpu_ms("node-calls", ["calls"], ["node", "-e", "0"], "v8::internal::")),
     _whole("node-calls-memory", "MB there", "node-calls"),
     _whole("libraries", "ms to attach, for each of 450 libraries", large.attach_with_libraries, Load(450)),
+    _whole("worker", "ms to attach one probe to one process", large.attach_to_workers("worker"), Load(1)),
+    _whole("worker-memory", "MB of weft and its keeper there", "worker"),
+    _whole("workers", "the same, to 100 of one program", large.attach_to_workers("workers"), Load(100)),
+    _whole("workers-memory", "MB there", "workers"),
     _whole("dwarf-line", "ms to the first event of a line of weft -g", large.first_event("dwarf-line", True)),
     _whole("dwarf-line-memory", "MB there", "dwarf-line"),
     _whole("dwarf-function", "the same for a function", large.first_event("dwarf-function", False)),
@@ -289,6 +293,7 @@ BOUNDS += [
     Bound("chromium-memory", 200, "MB"),
     Bound("node-calls-memory", 400, "MB"),
     Bound("libraries", 1, "ms"),
+    Bound("workers-memory", 200, "MB"),
     Bound("dwarf-line-memory", 300, "MB"),
 ]
 
@@ -352,6 +357,7 @@ COMPARISONS = [
     Comparison("thread-traced", "thread-alone"),
     Comparison("signal-traced", "signal-alone"),
     Comparison("chromium", "sha256sum", at_most=1),
+    Comparison("workers", "worker", at_most=5),
     Comparison("dwarf-line", "dwarf-gdb", times_less=10),
     Comparison("dwarf-function", "dwarf-gdb"),
     *(Comparison(f"profile-{name}", f"perf-{name}", times_less=10) for name in PROFILED),
