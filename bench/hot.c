@@ -91,9 +91,9 @@ DEFINE_LEVEL(0, call_in_turn(o, 0, count)) DEFINE_LEVEL(1, level_0(o, count)) DE
 DEFINE_LEVEL(3, level_2(o, count)) DEFINE_LEVEL(4, level_3(o, count)) DEFINE_LEVEL(5, level_4(o, count))
 DEFINE_LEVEL(6, level_5(o, count)) DEFINE_LEVEL(7, level_6(o, count)) DEFINE_LEVEL(8, level_7(o, count))
 DEFINE_LEVEL(9, level_8(o, count)) DEFINE_LEVEL(10, level_9(o, count))
-// clang-format on
+    // clang-format on
 
-static void run_loop(struct order* o, long count) {
+    static void run_loop(struct order* o, long count) {
   if (strcmp(work, "rdtsc") == 0) {
     for (long i = 0; i < count; i++) o->total += (long)__builtin_ia32_rdtsc();
   } else if (strcmp(work, "mutex") == 0) {

@@ -31,6 +31,7 @@ def _usage_of(shop: Workshop, command: Sequence[str], must_say: str) -> resource
     with subprocess.Popen(command, cwd=shop.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
         assert child.stdout
         output = child.stdout.read()
+        usage: resource.struct_rusage
         _, status, usage = os.wait4(child.pid, 0)
     require(status == 0 and must_say in output, f"status {status}: {last_line(output)}")
     return usage

@@ -27,7 +27,8 @@ int main(int count, char** arguments) {
   char** command = calloc(count + LOADER_ARGUMENTS + 1, sizeof *command);
   if (!command) return CANNOT_RUN;
   // The loader would split a path at colons, and it expands this to the program's folder.
-  char* const first[LOADER_ARGUMENTS] = {loader, "--inhibit-cache", "--library-path", "$ORIGIN", under(top, "lib/weft")};
+  char* const first[LOADER_ARGUMENTS] = {loader, "--inhibit-cache", "--library-path", "$ORIGIN",
+                                         under(top, "lib/weft")};
   memcpy(command, first, sizeof first);
   for (int index = 1; index < count; index++) command[LOADER_ARGUMENTS + index - 1] = arguments[index];
   execv(loader, command);

@@ -13,8 +13,10 @@ namespace weft::codegen {
 namespace {
 
 bool ignores_pauses(const SiteWork& work) {
-  return work.probes.empty() && work.opens.empty() && work.closes.empty() && !work.completes_tail_calls && !work.unwinds_to &&
-         std::ranges::all_of(built_ins_of(work), [](const BuiltIn* it) { return it == nullptr || it->ignores_pauses(); });
+  return work.probes.empty() && work.opens.empty() && work.closes.empty() && !work.completes_tail_calls &&
+         !work.unwinds_to && std::ranges::all_of(built_ins_of(work), [](const BuiltIn* it) {
+           return it == nullptr || it->ignores_pauses();
+         });
 }
 
 // Lays a body out as layout::Body says.
@@ -144,7 +146,8 @@ Result<BodyCode> compile_body(const SiteWork& work, RuntimeAddress site, DeadSta
   dead.flags &= !use.flags;
   SavedState saved = SavedState::for_body(environment.keeps_dead_state ? DeadState{} : dead, use.registers);
   // It spares the attempt that would find this out.
-  if (ignores_pauses(work) && (work.built_in.entry || work.built_in.exit)) saved.widen(kScratchRegisters, true);
+  if (ignores_pauses(work) && (work.built_in.entry || work.built_in.exit))
+    saved.widen(kScratchRegisters, true);
   const auto guard = dead.flags && !environment.keeps_dead_state ? find_guard(work) : std::nullopt;
   while (true) {
     Emitter& code = Emitter::start(environment, at);

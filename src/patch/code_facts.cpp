@@ -1,8 +1,8 @@
 #include "patch/code_facts.h"
 
 #include <algorithm>
-#include <utility>
 #include <span>
+#include <utility>
 
 namespace weft::patch {
 
@@ -25,7 +25,8 @@ void CodeFacts::mark(size_t offset, Marks marks) {
 void CodeFacts::unmark(size_t begin, size_t end, Marks marks) {
   while (begin < end) {
     const size_t count = std::min(end - begin, kPageBytes - begin % kPageBytes);
-    for (Marks& each : std::span(marks_of(begin) + begin % kPageBytes, count)) each &= static_cast<Marks>(~marks);
+    for (Marks& each : std::span(marks_of(begin) + begin % kPageBytes, count))
+      each &= static_cast<Marks>(~marks);
     begin += count;
   }
 }
@@ -58,7 +59,8 @@ std::vector<Suspect> CodeFacts::suspects_into(size_t begin, size_t end) {
     Page& page = pages_[start / kPageBytes];
     if (!std::exchange(page.is_sorted, true)) std::ranges::stable_sort(page.suspects, {}, key_of);
     const size_t first_key = (std::max(begin, start) - start) << kKindBits;
-    for (auto it = std::ranges::lower_bound(page.suspects, first_key, {}, key_of); it != page.suspects.end(); ++it) {
+    for (auto it = std::ranges::lower_bound(page.suspects, first_key, {}, key_of); it != page.suspects.end();
+         ++it) {
       const size_t target = start + (key_of(*it) >> kKindBits);
       if (target >= end) break;
       found.push_back({it->source, target, static_cast<Suspect::Kind>(key_of(*it) % (1U << kKindBits))});

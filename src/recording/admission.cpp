@@ -110,7 +110,7 @@ std::vector<int32_t> Admission::find_missed() {
 }
 
 std::vector<int32_t> Admission::find_newcomers() {
-  const std::vector<int32_t> pids = roster_.take_newcomers();
+  std::vector<int32_t> pids = roster_.take_newcomers();
   for (const int32_t pid : pids) {
     const pid_t parent = process::read_status(pid).value_or(process::TaskStatus{}).parent;
     const bool is_heir = roster_.knows(parent) && std::ranges::count(pids, parent) == 0;

@@ -1,14 +1,14 @@
-// stripped [moved]: weigh is called 10 times, with 1 to 10 kilos. With `moved`, the program first puts its code
-// in anonymous memory, as servers do for huge pages, waits for a line, and stays until its input ends.
+// stripped [moved]: weigh is called 10 times, with 1 to 10 kilos. With `moved`, the program first puts its
+// code in anonymous memory, as servers do for huge pages, waits for a line, and stays until its input ends.
+#include "stripped.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "stripped.h"
-
 extern char etext[], _init[];
 
-static __attribute__((noipa)) long weigh(const struct parcel* parcel) {
+__attribute__((noinline)) long weigh(const struct parcel* parcel) {
   for (volatile int spin = 0; spin < 10000000; spin++) continue;
   return 1000 * parcel->kilos;  // line: weighs
 }

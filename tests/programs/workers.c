@@ -1,5 +1,5 @@
-// workers WORKERS, or workers once ROUNDS. A round is a call of handle, which makes one failing system call and
-// uses a millisecond of CPU time. Each line of input is answered when it is done:
+// workers WORKERS, or workers once ROUNDS. A round is a call of handle, which makes one failing system call
+// and uses a millisecond of CPU time. Each line of input is answered when it is done:
 //   all ROUNDS           this process and each worker
 //   fork ROUNDS          a new child
 //   exec ROUNDS PROGRAM  a new child, as PROGRAM once ROUNDS
@@ -18,7 +18,7 @@ static long cpu_ns(void) {
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-__attribute__((noipa)) int handle(void) {
+__attribute__((noinline)) int handle(void) {
   for (const long end = cpu_ns() + 1000000; cpu_ns() < end;) {
     for (volatile int spin = 0; spin < 20000; spin++) continue;
   }

@@ -198,7 +198,9 @@ int BPF_PROG(weft_on_exec, struct task_struct* task, int old_id, struct linux_bi
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(weft_on_fork, struct task_struct* parent, struct task_struct* child) {
-  if (!weft_watches(weft_pid(weft_ids_of(parent))) || (child->tgid != parent->tgid && !weft_plan.follows_children)) return 0;
+  if (!weft_watches(weft_pid(weft_ids_of(parent))) ||
+      (child->tgid != parent->tgid && !weft_plan.follows_children))
+    return 0;
   send_news(parent, WEFT_THREAD_FORKED, weft_tid(weft_ids_of(child)),
             (child->files == parent->files ? CLONE_FILES : 0) | (child->fs == parent->fs ? CLONE_FS : 0));
   return 0;

@@ -24,7 +24,8 @@ std::vector<recording::SupportWork> other_wait_sites(const recording::LoadedImag
     // Musl's goes on to sem_timedwait.
     if (!is_musl_library(module)) add(module.find_symbol("sem_wait"), WaitSite::semaphore_wait);
   } else if (!module.file_name().starts_with("ld-")) {
-    for (const patch::SystemCallSite& call : image.code->find_system_calls(std::array<uint32_t, 1>{SYS_futex}))
+    for (const patch::SystemCallSite& call :
+         image.code->find_system_calls(std::array<uint32_t, 1>{SYS_futex}))
       add(call.instruction.end, WaitSite::after_futex_call);
   }
   return sites;

@@ -32,7 +32,8 @@ static __always_inline void count_not_shown(struct thread_state* state, __s32 ti
   __sync_fetch_and_add(&ring->wakeups_not_shown, wakeups);
 }
 
-static __always_inline void switch_out(struct task_struct* current, __u64 ids, unsigned task_state, __u64 now) {
+static __always_inline void switch_out(struct task_struct* current, __u64 ids, unsigned task_state,
+                                       __u64 now) {
   struct event event = {.pid = weft_pid(ids), .tid = weft_tid(ids), .time_ns = now};
   struct thread_state* state = state_of(event.tid, WEFT_SCHED);
   if (!state) return;

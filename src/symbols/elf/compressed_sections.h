@@ -1,6 +1,8 @@
 // Inflates debug sections ahead of libdw, whose zlib takes three times as long as libdeflate.
 #pragma once
 
+#include <libelf.h>
+
 #include <vector>
 
 #include "base/mapping.h"
