@@ -166,7 +166,13 @@ asmjit::Error Emitter::_emit(asmjit::InstId instruction, const asmjit::Operand_&
                              const asmjit::Operand_* others) {
   const bool only_reads = instruction == Inst::kIdCmp || instruction == Inst::kIdTest;
   if (!only_reads && x86::Reg::isGp(first)) written_.set(first.id());
-  if (instruction == Inst::kIdRdtsc) written_.set(Gp::kIdAx);
+  // Some write a second register, which nothing need have written before.
+  if ((instruction == Inst::kIdXadd || instruction == Inst::kIdXchg) && x86::Reg::isGp(second))
+    written_.set(second.id());
+  constexpr std::array kWritersOfRax = {Inst::kIdRdtsc, Inst::kIdCmpxchg, Inst::kIdMul, Inst::kIdDiv,
+                                        Inst::kIdIdiv};
+  const bool is_wide_product = instruction == Inst::kIdImul && !third.isNone() && !third.isImm();
+  if (is_wide_product || std::ranges::count(kWritersOfRax, instruction) != 0) written_.set(Gp::kIdAx);
   return x86::Assembler::_emit(instruction, first, second, third, others);
 }
 
