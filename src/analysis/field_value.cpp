@@ -33,9 +33,9 @@ SlotValue read_slot(const trace::Slot& slot, ByteView record) {
   constexpr SlotValue kUnreadable{ValueStatus::unreadable};
   const std::optional<ValueStatus> status =
       slot.status_offset ? read_at<ValueStatus>(record, *slot.status_offset) : slot.status;
-  if (!status || *status > ValueStatus::suspended) return kUnreadable;
+  if (!status || *status > ValueStatus::not_held) return kUnreadable;
   if (*status > ValueStatus::truncated) return {*status};
-  if (slot.encoding > trace::Encoding::elements) return {ValueStatus::unsupported};
+  if (slot.encoding > trace::Encoding::packed) return {ValueStatus::unsupported};
 
   const std::optional<TailSpan> span = slot.encoding == trace::Encoding::bytes
                                            ? TailSpan{slot.offset, slot.size}

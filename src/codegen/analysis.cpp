@@ -36,6 +36,7 @@ class Allocator {
       for_each_temp_read(instruction, [&](ir::Temp temp) { lives_[temp].last = index; });
       if (ir::writes_result(instruction.op)) lives_[instruction.result].last = index;
     }
+    extend_over_loops();
   }
 
   Allocation run() {
@@ -45,9 +46,25 @@ class Allocator {
 
  private:
   struct Life {
+    size_t first = SIZE_MAX;
     size_t last = 0;
     bool housed = false;
   };
+
+  // What was written before a loop and is used in it must last for every round.
+  void extend_over_loops() {
+    std::vector<size_t> starts;
+    for (size_t index = 0; index < program_.instructions.size(); index++) {
+      const Instruction& instruction = program_.instructions[index];
+      if (ir::writes_result(instruction.op))
+        lives_[instruction.result].first = std::min(lives_[instruction.result].first, index);
+      if (instruction.op == Op::loop) starts.push_back(index);
+      if (instruction.op != Op::repeat) continue;
+      for (Life& life : lives_)
+        if (life.first < starts.back() && life.last > starts.back()) life.last = std::max(life.last, index);
+      starts.pop_back();
+    }
+  }
 
   void step(size_t index) {
     const Instruction& instruction = program_.instructions[index];
@@ -60,6 +77,8 @@ class Allocator {
       house(instruction.result);
       release_if_last(instruction.result, index);
     }
+    for (ir::Temp temp = 0; instruction.op == Op::repeat && temp < lives_.size(); temp++)
+      release_if_last(temp, index);
     if (instruction.op == Op::begin_event) {
       allocation_.record_registers.push_back(take_register());
       in_event_ = true;

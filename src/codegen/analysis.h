@@ -37,7 +37,7 @@ struct Allocation {
   uint32_t spill_count = 0;
 };
 
-// A linear scan, which is exact because jumps go forward. A result may share its home with an operand that
+// A linear scan. A result may share its home with an operand that
 // is read for the last time.
 Allocation allocate_registers(const ir::Program& program, std::span<const uint8_t> registers);
 

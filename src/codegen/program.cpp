@@ -142,6 +142,13 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
       return emit_label(instruction.label);
     case Op::jump:
       return;
+    case Op::loop:
+      checked_ = 0;
+      return emit_label(instruction.label);
+    case Op::repeat:
+      code_.emit(Inst::kIdDec, place(instruction.a).operand);
+      code_.jnz(labels_[instruction.label]);
+      return;
     case Op::branch: {
       const x86::CondCode holds = emit_comparison(instruction);
       code_.j(instruction.negated ? x86::negateCond(holds) : holds, target(instruction.label));
@@ -154,10 +161,16 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
     case Op::put:
       return emit_put(instruction);
     case Op::put_memory:
+    case Op::copy_to_tail:
       return emit_put_memory(instruction);
     case Op::put_string:
     case Op::put_stack:
       return emit_put_tail(instruction);
+    case Op::tail_position:
+    case Op::seek:
+    case Op::put_at:
+    case Op::put_span:
+      return emit_tail_piece(instruction);
     case Op::end_event:
       return emit_end_event();
     case Op::aggregate:

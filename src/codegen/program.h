@@ -108,6 +108,7 @@ class ProgramEmitter {
   void put_field(size_t offset, size_t width, const Gp& value);  // overwrites rdx
   void emit_put_memory(const Instruction& instruction);
   void emit_put_tail(const Instruction& instruction);
+  void emit_tail_piece(const Instruction& instruction);
   void emit_end_event();
   void emit_aggregate(const Instruction& instruction);
   Mem find_totals(const layout::TablePlace& table);

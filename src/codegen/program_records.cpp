@@ -184,10 +184,15 @@ void ProgramEmitter::put_field(size_t offset, size_t width, const Gp& value) {
 }
 
 void ProgramEmitter::emit_put_memory(const Instruction& instruction) {
-  if (instruction.size == 0) return;
+  if (instruction.op == ir::Op::put_memory && instruction.size == 0) return;
   load(rax, instruction.a);
-  record_place(edx, static_cast<size_t>(instruction.offset));
-  code_.mov(ecx, instruction.size);
+  if (instruction.op == ir::Op::put_memory) {
+    record_place(edx, static_cast<size_t>(instruction.offset));
+    code_.mov(ecx, instruction.size);
+  } else {
+    code_.mov(edx, WEFT_SLOT(scratch.tail));
+    load(rcx, instruction.b);
+  }
   const Label unreadable = target(instruction.label);
   emit_suspendable(
       instruction, x86::ptr(rax), [&] { call_routine(code_, Routine::copy_memory); },
@@ -230,6 +235,26 @@ void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
   code_.sub(ecx, edx);
   put_field(static_cast<size_t>(instruction.offset), sizeof(TailSpan), rcx);
   set_result(instruction, rax);
+}
+
+// A position is an offset in the slot.
+void ProgramEmitter::emit_tail_piece(const Instruction& instruction) {
+  const auto offset = static_cast<size_t>(instruction.offset);
+  if (instruction.op == ir::Op::tail_position) {
+    code_.mov(result_register(instruction).r32(), WEFT_SLOT(scratch.tail));
+    set_result(instruction, result_register(instruction));
+  } else if (instruction.op == ir::Op::seek) {
+    store(WEFT_SLOT(scratch.tail), instruction.a);
+  } else if (instruction.op == ir::Op::put_at) {
+    store(in_slot(in_register(instruction.b, rdx), offset, instruction.width), instruction.a);
+  } else {
+    load(rcx, instruction.b);
+    code_.shl(ecx, 16);
+    code_.add(ecx, in_register(instruction.a, rax).r32());
+    record_place(edx, 0);
+    code_.sub(ecx, edx);
+    put_field(offset, sizeof(TailSpan), rcx);
+  }
 }
 
 // Overwrites rax if they are not in the slot.

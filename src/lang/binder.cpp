@@ -1,6 +1,9 @@
 #include "lang/binder.h"
 
 #include "lang/access.h"
+#include "lang/functions.h"
+#include "lang/library/object.h"
+#include "lang/library/operations.h"
 #include "lang/limits.h"
 #include "lang/operators.h"
 #include "lang/texts.h"
@@ -42,9 +45,29 @@ std::optional<Value> choose_object(const NodeRef& condition, const Value& if_tru
   return value_in_memory(if_true.type, node::select(condition, first, second));
 }
 
+Result<Value> target_or_content_of(const Value& operand) {
+  if (std::optional<Value> content = library::content_of(operand)) return *content;
+  return dereference(operand);
+}
+
+// Rust compares what its references refer to.
+Value compared_with(const Value& other, const Value& value) {
+  return other.literal && library::is_rust_pointer(*value.type) ? library::behind_references(value) : value;
+}
+
+Result<NodeRef> equal_as_text(const Value& left, const Value& right) {
+  if (left.type->style == trace::Style::type_name) return texts_equal(left, WEFT_TRY(as_type_name(right)));
+  if (right.type->style == trace::Style::type_name) return equal_as_text(right, left);
+  return texts_equal(compared_with(right, left), compared_with(left, right));
+}
+
 }  // namespace
 
 Result<Value> Binder::bind(const Expression& expression) {
+  return library::plain(WEFT_TRY(bind_object(expression)));
+}
+
+Result<Value> Binder::bind_object(const Expression& expression) {
   Value value = WEFT_TRY(bind_untyped(expression));
   if (is_untyped(expression, value)) return no_type(expression, value);
   return value;
@@ -52,7 +75,7 @@ Result<Value> Binder::bind(const Expression& expression) {
 
 Result<Value> Binder::bind_as(const Expression& expression, const trace::TypeRef& type) {
   Value value = WEFT_TRY(bind_untyped(expression));
-  if (!is_untyped(expression, value)) return value;
+  if (!is_untyped(expression, value)) return library::plain(std::move(value));
   if (value.type->size != type->size || !is_computable(*type)) return no_type(expression, value);
   value.type = type;
   return value;
@@ -107,6 +130,14 @@ Result<Value> Binder::dispatch(const Expression& expression) {
       return member(expression);
     case SyntaxKind::index:
       return index(expression);
+    case SyntaxKind::slice:
+      return slice(expression);
+    case SyntaxKind::function:
+    case SyntaxKind::method:
+      return call(expression);
+    case SyntaxKind::is:
+      return at(expression.focus,
+                library::is_variant(WEFT_TRY(bind(expression.operands[0])), expression.text));
     case SyntaxKind::cast:
       return cast(expression);
     case SyntaxKind::size_of_type:
@@ -139,11 +170,11 @@ Result<Value> Binder::dollar(const Expression& expression) {
 
 Result<Value> Binder::at_entry(const Expression& expression) {
   const Expression& operand = expression.operands[0];
-  if (names_->is_entry() || is_caller(operand)) return bind(operand);
+  if (names_->is_entry() || is_caller(operand)) return bind_object(operand);
   const std::optional<SiteNames> entry_names = names_->at_entry();
   if (!entry_names) return at(operand.span, names_->entry_value_of(operand));
   const SiteNames* site_names = std::exchange(names_, &*entry_names);
-  const Result<Value> value = bind(operand);
+  const Result<Value> value = bind_object(operand);
   names_ = site_names;
   if (!value) return value.error();
   return names_->recall(*value);
@@ -153,7 +184,7 @@ Result<Value> Binder::unary(const Expression& expression) {
   const Span span = expression.operands[0].span;
   const Value operand =
       WEFT_TRY(expression.text == "&" ? bind_untyped(expression.operands[0]) : bind(expression.operands[0]));
-  if (expression.text == "*") return at(span, dereference(operand));
+  if (expression.text == "*") return at(span, target_or_content_of(operand));
   if (expression.text == "&") {
     NodeRef address = address_of(operand);
     if (!address) return source_.blame(span, error("probe.no_address"));
@@ -193,7 +224,7 @@ Result<Value> Binder::binary(const Expression& expression) {
     return source_.blame(expression.operands[1].span, error("probe.string_is_no_number"));
   if (compares_as_text(left) || compares_as_text(right)) {
     if (!is_equality) return source_.blame(expression.focus, error("probe.bad_string_comparison"));
-    const NodeRef equal = WEFT_TRY(at(expression.focus, texts_equal(left, right)));
+    const NodeRef equal = WEFT_TRY(at(expression.focus, equal_as_text(left, right)));
     return computed_value(int_type(), symbol == "==" ? equal : node::is_zero(equal));
   }
   const Scalar first = WEFT_TRY(at(expression.operands[0].span, to_scalar(left)));
@@ -224,26 +255,49 @@ Result<Value> Binder::conditional(const Expression& expression) {
 
 Result<Value> Binder::member(const Expression& expression) {
   const Span span = expression.operands[0].span;
-  Value object = WEFT_TRY(bind(expression.operands[0]));
   const bool has_arrow = expression.kind == SyntaxKind::pointer_member;
-  const bool wants_arrow = !has_arrow && object.type->kind == TypeKind::pointer;
-  if (wants_arrow || (has_arrow && has_members(*object.type))) {
+  Value object = WEFT_TRY(has_arrow ? bind(expression.operands[0]) : bind_object(expression.operands[0]));
+  const bool wants_arrow =
+      !has_arrow && object.type->kind == TypeKind::pointer && !library::is_rust_pointer(*object.type);
+  if (wants_arrow || (has_arrow && has_members(*object.type) && !library::content_of(object))) {
     const std::initializer_list<ErrorField> fields = {
         {"operand", source_.spelling(span)}, {"type", object.type->name}, {"member", expression.text}};
     return source_.blame({span.end, expression.focus.begin}, wants_arrow
                                                                  ? error("probe.dot_on_pointer", fields)
                                                                  : error("probe.arrow_on_object", fields));
   }
-  if (has_arrow) object = WEFT_TRY(at(span, dereference(object)));
-  return at(expression.focus, member_of(object, expression.text));
+  if (has_arrow) object = WEFT_TRY(at(span, target_or_content_of(object)));
+  return at(expression.focus, library::named_part_of(object, expression.text));
 }
 
 Result<Value> Binder::index(const Expression& expression) {
   Value values[] = {WEFT_TRY(bind(expression.operands[0])), {}};
   values[1] = WEFT_TRY(bind(expression.operands[1]));
+  if (auto element = library::subscript_of(values[0], library::behind_references(values[1])))
+    return at(expression.operands[1].span, std::move(*element));
   const size_t array = !is_indexable(*values[0].type) && is_indexable(*values[1].type) ? 1 : 0;
   const Scalar position = WEFT_TRY(at(expression.operands[1 - array].span, to_scalar(values[1 - array])));
   return at(expression.operands[array].span, element_of(values[array], position));
+}
+
+Result<Value> Binder::slice(const Expression& expression) {
+  const Value whole = WEFT_TRY(bind(expression.operands[0]));
+  const Scalar begin = WEFT_TRY(bind_scalar(expression.operands[1]));
+  const Scalar end = WEFT_TRY(bind_scalar(expression.operands[2]));
+  return at(expression.span, library::slice_of(whole, begin, end));
+}
+
+Result<Value> Binder::call(const Expression& expression) {
+  const bool is_method = expression.kind == SyntaxKind::method;
+  std::vector<Value> operands;
+  for (const Expression& operand : expression.operands) {
+    const bool is_object = operands.empty() && (is_method || expression.text == "typeof");
+    operands.push_back(WEFT_TRY(is_object ? bind_object(operand) : bind(operand)));
+  }
+  if (!is_method) return at(expression.span, apply_function(expression.text, operands));
+  if (operands.size() == 2) operands[1] = library::behind_references(operands[1]);
+  return at(expression.focus,
+            library::apply_method(operands[0], expression.text, std::span(operands).subspan(1)));
 }
 
 Result<Value> Binder::cast(const Expression& expression) {

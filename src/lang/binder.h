@@ -31,6 +31,8 @@ class Binder {
     return result;
   }
 
+  // Leaves a library's object as it is, where bind() gives what it stands for.
+  Result<Value> bind_object(const Expression& expression);
   // Also lets a variable without a type through.
   Result<Value> bind_untyped(const Expression& expression);
   // Takes a variable without a type to have this one.
@@ -46,6 +48,8 @@ class Binder {
   Result<Value> conditional(const Expression& expression);
   Result<Value> member(const Expression& expression);
   Result<Value> index(const Expression& expression);
+  Result<Value> slice(const Expression& expression);
+  Result<Value> call(const Expression& expression);
   Result<Value> cast(const Expression& expression);
   Result<Value> size_of(const Expression& expression);
   Result<Value> str(const Expression& expression);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lang/functions.h"
+#include "lang/library/operations.h"
 #include "lang/limits.h"
 #include "lang/type_parser.h"
 
@@ -86,8 +88,19 @@ class Parser {
     return expression;
   }
 
+  [[nodiscard]] bool starts_variant_test() const {
+    return tokens_.peek().is("is") && tokens_.peek(1).kind == Token::Kind::name && !tokens_.peek(1).is("by");
+  }
+
   Result<Expression> binary(int least_precedence) {
     Expression left = WEFT_TRY(unary());
+    if (starts_variant_test()) {
+      Expression test = start(SyntaxKind::is, tokens_.take(), std::move(left));
+      const size_t begin = tokens_.peek().span.begin;
+      test.text = *take_qualified_name(tokens_);
+      test.focus = tokens_.since(begin);
+      left = WEFT_TRY(finish(std::move(test)));
+    }
     while (precedence_of(tokens_.peek()) >= least_precedence) {
       const Token& symbol = tokens_.take();
       Expression joined = start(SyntaxKind::binary, symbol, std::move(left));
@@ -119,6 +132,7 @@ class Parser {
   }
 
   bool is_cast(const ParenthesisedType& found) {
+    if (found.may_be_variable && starts_variant_test()) return false;
     if (!found.may_be_variable || can_only_start_operand(tokens_.peek())) return true;
     if (!is_prefix_or_infix(tokens_.peek()) || named_constant(found.type.name)) return false;
     body_.ambiguous_names.insert(found.type.name);
@@ -150,10 +164,41 @@ class Parser {
     Expression expression = WEFT_TRY(primary());
     for (;;) {
       const Token& symbol = tokens_.peek();
-      if (symbol.is("(")) return blame(expression.span, error("probe.call"));
+      if (symbol.is("(")) {
+        expression = WEFT_TRY(call(std::move(expression)));
+        continue;
+      }
       if (!symbol.is(".") && !symbol.is("->") && !symbol.is("[") && !symbol.is("@")) return expression;
       expression = WEFT_TRY(suffix(std::move(expression)));
     }
+  }
+
+  // `p->size()` is `(*p).size()`.
+  Result<Expression> call(Expression callee) {
+    const std::optional<size_t> count =
+        callee.kind == SyntaxKind::name ? argument_count_of(callee.text) : std::nullopt;
+    const bool is_member = callee.kind == SyntaxKind::member || callee.kind == SyntaxKind::pointer_member;
+    if (!count && !(is_member && library::is_method(callee.text)))
+      return blame(callee.span, error("probe.call"));
+    if (callee.kind == SyntaxKind::pointer_member) {
+      Expression& object = callee.operands[0];
+      Expression target{.kind = SyntaxKind::unary,
+                        .span = object.span,
+                        .focus = object.span,
+                        .text = "*",
+                        .height = object.height};
+      target.operands.push_back(std::move(object));
+      object = std::move(target);
+    }
+    callee.kind = count ? SyntaxKind::function : SyntaxKind::method;
+    tokens_.take();
+    const size_t arguments = count.value_or(tokens_.peek().is(")") ? 0 : 1);
+    for (size_t index = 0; index < arguments; index++) {
+      if (index != 0) WEFT_TRY(tokens_.expect(","));
+      callee.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+    }
+    WEFT_TRY(tokens_.expect(")"));
+    return finish(std::move(callee));
   }
 
   Result<Expression> suffix(Expression operand) {
@@ -161,6 +206,10 @@ class Parser {
     Expression expression = start(SyntaxKind::index, symbol, std::move(operand));
     if (symbol.is("[")) {
       expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+      if (tokens_.accept("..")) {
+        expression.kind = SyntaxKind::slice;
+        expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+      }
       WEFT_TRY(tokens_.expect("]"));
     } else if (symbol.is("@")) {
       expression.kind = SyntaxKind::at_entry;

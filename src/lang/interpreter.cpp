@@ -17,9 +17,18 @@ class Interpreter {
 
   Effects run() {
     std::optional<Label> heading_for;
-    for (const Instruction& instruction : program_.instructions) {
+    std::map<Label, size_t> loops;
+    for (size_t index = 0; index < program_.instructions.size(); index++) {
+      const Instruction& instruction = program_.instructions[index];
       if (instruction.op == Op::label && heading_for == instruction.label) heading_for.reset();
-      if (!heading_for && !execute(instruction)) heading_for = instruction.label;
+      if (heading_for) continue;
+      if (instruction.op == Op::loop) {
+        loops[instruction.label] = index;
+      } else if (instruction.op == Op::repeat) {
+        if (--temps_.at(instruction.a.value) != 0) index = loops.at(instruction.label);
+      } else if (!execute(instruction)) {
+        heading_for = instruction.label;
+      }
     }
     return std::move(effects_);
   }
@@ -57,6 +66,22 @@ class Interpreter {
         break;
       case Op::put_memory:
         return put_memory(instruction, a);
+      case Op::seek:
+        record_.resize(a);
+        break;
+      case Op::put_at:
+        put_at(value_of(instruction.b) + static_cast<uint64_t>(instruction.offset),
+               bytes_of(a).first(instruction.width));
+        break;
+      case Op::copy_to_tail: {
+        const std::optional<Bytes> bytes = read_bytes(a, value_of(instruction.b));
+        if (bytes) append(record_, *bytes);
+        return bytes.has_value();
+      }
+      case Op::put_span:
+        put(instruction,
+            bytes_of(TailSpan{static_cast<uint16_t>(a), static_cast<uint16_t>(value_of(instruction.b))}));
+        break;
       case Op::end_event:
         effects_.events.push_back(end_record());
         break;
@@ -111,6 +136,8 @@ class Interpreter {
       case Op::read_entry:
       case Op::read_duration:
         return read_call(instruction, a);
+      case Op::tail_position:
+        return record_.size();
       case Op::put_string:
         return static_cast<uint64_t>(put_string(instruction, a));
       case Op::put_stack:
@@ -194,6 +221,11 @@ class Interpreter {
   void put(const Instruction& instruction, ByteView bytes) {
     for (size_t place = 0; place < bytes.size(); place++)
       record_.at(static_cast<size_t>(instruction.offset) + place) = bytes[place];
+  }
+
+  void put_at(size_t position, ByteView bytes) {
+    record_.resize(std::max(record_.size(), position + bytes.size()));
+    std::ranges::copy(bytes, &record_[position]);
   }
 
   bool put_memory(const Instruction& instruction, uint64_t address) {

@@ -1,6 +1,7 @@
 // The probe IR: instructions over 64-bit temporaries. Types are gone by here: each operation states its
-// width and signedness. Jumps go forward only, so every program ends, and a temporary lives from its first
-// write to its last read. A temporary may be written on several paths.
+// width and signedness. Jumps go forward, but for loops that count down from a constant, so every program
+// ends. A temporary lives from its first write to its last read, or to the end of a loop that it was written
+// before. It may be written on several paths.
 #pragma once
 
 #include <cstdint>
@@ -122,6 +123,10 @@ enum class Op : uint8_t {
   label,   // defines `label`
   jump,    // to `label`
   branch,  // to `label` if (a `condition` b) != `negated`
+  loop,    // defines `label`, for the one `repeat` that ends the loop. Loops nest, and none is entered in its
+           // middle
+  repeat,  // takes 1 from the temporary a, which nothing else in the loop writes; goes to `label` unless that
+           // makes it 0
 
   // A record is begun, filled and ended with no other begun in between, and no jump leaves it. `offset` is
   // a place in its fixed part. Every status byte, and on every path, is written before it ends.
@@ -137,6 +142,13 @@ enum class Op : uint8_t {
   // if they were at the address in the code word a, which is the first. result = its ValueStatus: present or
   // truncated.
   put_stack,
+  // These write a tail piece by piece. A position is a number that grows by one with each byte. The program
+  // sees to it that all stay within the record's greatest size.
+  tail_position,  // result = where the next tail begins, which is aligned
+  seek,           // the next tail begins at the position a
+  put_at,         // the low `width` bytes of a, at the position b + `offset`
+  copy_to_tail,   // b bytes from address a, to where the next tail begins; fails if any is unreadable
+  put_span,       // at `offset`, the TailSpan of b bytes from the position a
   end_event,
   // Adds a (none for `count`) to the aggregation whose schema is `index`. If that schema has fields, this
   // ends the key just begun.

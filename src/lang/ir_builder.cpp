@@ -5,6 +5,7 @@
 #include "lang/arithmetic.h"
 #include "lang/ir_cleanup.h"
 #include "lang/ir_properties.h"
+#include "lang/packing_writer.h"
 
 namespace weft::lang {
 namespace {
@@ -67,16 +68,17 @@ void IrBuilder::start_value(Label if_failed, std::optional<uint16_t> status_offs
   forget_since(0);
   if_failed_ = if_failed;
   status_offset_ = status_offset;
+  status_variable_.reset();
   status_written_.reset();
 }
 
 // A value's status is written before each step that can fail, and overwritten on success. That is one
 // store on the straight path, where blocks for the failures would cost it a jump over them.
 Label IrBuilder::failure(ValueStatus status) {
-  if (status_offset_ && status_written_ != status) {
-    put(*status_offset_, 1, Operand::constant(static_cast<uint64_t>(status)));
-    status_written_ = status;
-  }
+  if (std::exchange(status_written_, status) == status) return if_failed_;
+  const Operand number = Operand::constant(static_cast<uint64_t>(status));
+  if (status_offset_) put(*status_offset_, 1, number);
+  if (status_variable_) assign(*status_variable_, number);
   return if_failed_;
 }
 
@@ -95,6 +97,7 @@ void IrBuilder::put(size_t offset, unsigned width, Operand bits) {
 
 void IrBuilder::capture(const Capture& capture) {
   const trace::Slot& slot = capture.slot;
+  if (capture.packing) return PackingWriter(*this, slot).write_field(*capture.packing);
   const Label next = new_label();
   start_value(next, slot.status_offset);
   for (const Capture::Chunk& chunk : capture.chunks)
@@ -128,10 +131,45 @@ Operand IrBuilder::value(const NodeRef& node) {
   if (const auto found = known_.find(node); found != known_.end()) return found->second;
   const Operand result = node->kind == Node::Kind::operation ? operation(*node)
                          : node->kind == Node::Kind::select  ? select(*node)
+                         : node->kind == Node::Kind::search  ? search(*node)
                                                              : saved(*node);
+  remember(node, result);
+  return result;
+}
+
+void IrBuilder::remember(const NodeRef& node, Operand result) {
   known_.emplace(node, result);
   known_order_.push_back(node);
-  return result;
+}
+
+void IrBuilder::assign(Operand variable, Operand bits) {
+  emit({.op = Op::move, .result = static_cast<ir::Temp>(variable.value), .a = bits});
+}
+
+void IrBuilder::run_loop(uint32_t most_rounds, const std::function<void()>& emit_round) {
+  const Operand rounds = variable(Operand::constant(most_rounds));
+  const Label again = new_label();
+  const size_t known_before = known_order_.size();
+  emit({.op = Op::loop, .label = again});
+  status_written_.reset();
+  emit_round();
+  emit({.op = Op::repeat, .a = rounds, .label = again});
+  forget_since(known_before);
+}
+
+Operand IrBuilder::search(const Node& node) {
+  const Operand first = value(node.a);
+  if (node.invariant) value(node.invariant);
+  const Operand cursor = variable(first);
+  const Label found = new_label();
+  run_loop(static_cast<uint32_t>(node.value), [&] {
+    remember(node.cursor, cursor);
+    branch(node.b, true, found);
+    assign(cursor, value(node.c));
+  });
+  jump(failure(ValueStatus::gave_up));
+  define(found);
+  return cursor;
 }
 
 Operand IrBuilder::operation(const Node& node) {
@@ -166,6 +204,13 @@ Operand IrBuilder::saved(const Node& node) {
 
 Operand IrBuilder::select(const Node& node) {
   if (node.c->is_missing() && !node.a->can_fail) {
+    branch(node.a, false, failure(node.c->status));
+    return value(node.b);
+  }
+  // What may fail goes first, with its own reason. All that follows can then use its results.
+  if (node.c->is_missing() && node.a->is(Op::compare)) {
+    value(node.a->a);
+    value(node.a->b);
     branch(node.a, false, failure(node.c->status));
     return value(node.b);
   }

@@ -35,6 +35,8 @@ class IrBuilder {
   ir::Program finish();
 
  private:
+  friend class PackingWriter;
+
   void start_value(ir::Label if_failed, std::optional<uint16_t> status_offset = std::nullopt);
   ir::Label failure(trace::ValueStatus status);
   void put(size_t offset, unsigned width, ir::Operand bits);
@@ -44,6 +46,12 @@ class IrBuilder {
   ir::Operand operation(const Node& node);
   ir::Operand saved(const Node& node);
   ir::Operand select(const Node& node);
+  ir::Operand search(const Node& node);
+  // A temporary that is written again later.
+  ir::Operand variable(ir::Operand initial) { return emit_with_result({.op = ir::Op::move, .a = initial}); }
+  void assign(ir::Operand variable, ir::Operand bits);
+  void remember(const NodeRef& node, ir::Operand result);
+  void run_loop(uint32_t most_rounds, const std::function<void()>& emit_round);
   void move_arm(ir::Temp result, const NodeRef& arm);
   void branch(const NodeRef& node, bool when, ir::Label target);
   void branch_on_comparison(const Node& node, bool when, ir::Label target);
@@ -61,6 +69,7 @@ class IrBuilder {
 
   ir::Label if_failed_ = 0;
   std::optional<uint16_t> status_offset_;
+  std::optional<ir::Operand> status_variable_;  // takes the status in place of the record
   std::optional<trace::ValueStatus> status_written_;
 };
 

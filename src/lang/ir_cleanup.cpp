@@ -23,6 +23,12 @@ void remove_unreachable(Program& program) {
     program.instructions[kept++] = instruction;
   }
   program.instructions.resize(kept);
+  // What is left of a loop that never comes round runs once.
+  std::vector<bool> is_repeated(program.label_count);
+  for (const Instruction& instruction : program.instructions)
+    if (instruction.op == Op::repeat) is_repeated[instruction.label] = true;
+  std::erase_if(program.instructions,
+                [&](const Instruction& it) { return it.op == Op::loop && !is_repeated[it.label]; });
 }
 
 // Walks backwards, so that all reads of a result and the target of a jump have been seen before it.
@@ -30,6 +36,13 @@ class BackwardPass {
  public:
   explicit BackwardPass(const Program& program) : is_read_(program.temp_count), alias_(program.label_count) {
     std::iota(alias_.begin(), alias_.end(), 0);
+    // In a loop, a read can come before the write that it gets.
+    size_t open_loops = 0;
+    for (const Instruction& instruction : program.instructions) {
+      if (instruction.op == Op::loop) open_loops++;
+      if (open_loops != 0) note_reads(instruction);
+      if (instruction.op == Op::repeat) open_loops--;
+    }
   }
 
   void visit(Instruction instruction) {
@@ -44,14 +57,18 @@ class BackwardPass {
       instruction.negated = !instruction.negated;
       kept_.pop_back();
     }
-    for (const Operand operand : {instruction.a, instruction.b})
-      if (operand.kind == Operand::Kind::temp) is_read_[operand.value] = true;
+    note_reads(instruction);
     kept_.push_back(instruction);
   }
 
   [[nodiscard]] std::vector<Instruction> instructions() const { return {kept_.rbegin(), kept_.rend()}; }
 
  private:
+  void note_reads(const Instruction& instruction) {
+    for (const Operand operand : {instruction.a, instruction.b})
+      if (operand.kind == Operand::Kind::temp) is_read_[operand.value] = true;
+  }
+
   [[nodiscard]] bool next_is(Op op) const { return !kept_.empty() && kept_.back().op == op; }
 
   [[nodiscard]] bool defines(size_t ahead, Label label) const {
@@ -93,7 +110,8 @@ void renumber(Program& program) {
     for (Operand* operand : {&instruction.a, &instruction.b})
       if (operand->kind == Operand::Kind::temp) operand->value = temps.of(operand->value);
     if (writes_result(instruction.op)) instruction.result = temps.of(instruction.result);
-    if (instruction.op == Op::label || may_jump(instruction))
+    if (instruction.op == Op::label || instruction.op == Op::loop || instruction.op == Op::repeat ||
+        may_jump(instruction))
       instruction.label = labels.of(instruction.label);
   }
   program.temp_count = temps.count();

@@ -47,12 +47,19 @@ constexpr const char* kOpNames[] = {"move",
                                     "label",
                                     "jump",
                                     "branch",
+                                    "loop",
+                                    "repeat",
                                     "begin_event",
                                     "begin_key",
                                     "put",
                                     "put_memory",
                                     "put_string",
                                     "put_stack",
+                                    "tail_position",
+                                    "seek",
+                                    "put_at",
+                                    "copy_to_tail",
+                                    "put_span",
                                     "end_event",
                                     "aggregate",
                                     "count_fault",
@@ -84,7 +91,7 @@ std::string text_of(Operand operand) {
 
 std::string text_of(const Instruction& instruction) {
   const Op op = instruction.op;
-  if (op == Op::label) return "L" + std::to_string(instruction.label) + ":";
+  if (op == Op::label || op == Op::loop) return "L" + std::to_string(instruction.label) + ":";
   std::string text = writes_result(op) ? "t" + std::to_string(instruction.result) + " = " : "";
   text += kOpNames[static_cast<size_t>(op)];
   if (instruction.width != 8) text += "." + std::to_string(instruction.width);
@@ -97,7 +104,7 @@ std::string text_of(const Instruction& instruction) {
   if (instruction.offset != 0) text += " offset=" + std::to_string(instruction.offset);
   if (instruction.size != 0) text += " size=" + std::to_string(instruction.size);
   if (instruction.index != 0) text += " index=" + std::to_string(instruction.index);
-  if (may_jump(instruction)) text += " -> L" + std::to_string(instruction.label);
+  if (may_jump(instruction) || op == Op::repeat) text += " -> L" + std::to_string(instruction.label);
   return text;
 }
 

@@ -9,7 +9,7 @@ namespace weft::lang {
 namespace {
 
 constexpr std::string_view kPairs[] = {
-    "->", "::", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--", "+=", "-="};
+    "->", "::", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--", "+=", "-=", ".."};
 constexpr std::string_view kSingles = "+-*/%&|^~!<>=?:.,;()[]{}@";
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -33,9 +33,16 @@ size_t end_of_number(std::string_view text, size_t begin) {
         std::tolower(static_cast<unsigned char>(text[place - 1])) == (is_hex ? 'p' : 'e');
     const bool is_sign = after_exponent && (letter == '+' || letter == '-');
     const bool is_separator = letter == '\'' && end_of_name(text, place + 1) > place + 1;
+    if (text.substr(place).starts_with("..")) break;
     if (!is_name_letter(letter) && letter != '.' && !is_sign && !is_separator) break;
   }
   return place;
+}
+
+// As in `t.0`, and not in `x + .5`.
+bool is_dot_of_member(std::string_view text, size_t place) {
+  return text[place] == '.' && place > 0 &&
+         (is_name_letter(text[place - 1]) || text[place - 1] == ')' || text[place - 1] == ']');
 }
 
 Result<Token> read_quoted(const Source& source, size_t begin) {
@@ -56,7 +63,10 @@ Result<Token> read_token(const Source& source, size_t begin) {
     return Token{.kind = kind, .span = {begin, end}, .text = std::string(text.substr(from, end - from))};
   };
   if (rest[0] == '"' || rest[0] == '\'') return read_quoted(source, begin);
-  if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
+  if (is_digit(rest[0]) && begin > 0 && is_dot_of_member(text, begin - 1))
+    return token(Token::Kind::name, begin, end_of_name(text, begin));
+  if (is_digit(rest[0]) ||
+      (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]) && !is_dot_of_member(text, begin))) {
     Token number = token(Token::Kind::number, begin, end_of_number(text, begin));
     const Result<Number> value = parse_number(number.text);
     if (!value) return source.blame(number.span, value.error());

@@ -7,6 +7,7 @@
 
 #include "base/names.h"
 #include "lang/literals.h"
+#include "symbols/function_names.h"
 
 namespace weft::lang {
 namespace {
@@ -27,12 +28,22 @@ size_t end_of_operator(std::string_view text, size_t place) {
   return end;
 }
 
+// A name as c++filt prints it can have blanks outside its brackets. 0 if the probe does not begin with one.
+size_t end_of_signature(std::string_view text) {
+  std::string_view head = text.substr(0, text.find_first_of("{;\n\""));
+  for (const std::string_view word : {" if ", " if(", "\tif", ":return", ":unwind"})
+    head = head.substr(0, head.find(word));
+  head = head.substr(0, head.find_last_not_of(kBlanks) + 1);
+  return symbols::ends_with_parameters(head) && head.find(" (") == kNone ? head.size() : 0;
+}
+
 // The location's text, with all that cannot separate its parts hidden: whatever is in quotes or brackets,
 // `::`, and the symbols of operators.
 Result<std::string> outline_of(const Source& source) {
   const std::string_view text = source.text;
   std::string outline;
   std::vector<size_t> open_brackets;
+  const size_t signature_end = end_of_signature(text);
   while (outline.size() < text.size()) {
     const size_t place = outline.size();
     const char letter = text[place];
@@ -44,7 +55,8 @@ Result<std::string> outline_of(const Source& source) {
       continue;
     }
     if (letter == '{' || letter == '\n') break;
-    if (open_brackets.empty() && (letter == ';' || kBlanks.find(letter) != kNone)) break;
+    if (open_brackets.empty() && (letter == ';' || kBlanks.find(letter) != kNone) && place >= signature_end)
+      break;
     outline += open_brackets.empty() ? letter : kHidden;
     if (letter == '<' || letter == '(' || letter == '[') open_brackets.push_back(place);
     if ((letter == '>' || letter == ')' || letter == ']') && !open_brackets.empty()) open_brackets.pop_back();

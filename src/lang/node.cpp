@@ -248,9 +248,40 @@ NodeRef select(NodeRef condition, NodeRef if_true, NodeRef if_false) {
                 bits);
 }
 
+NodeRef only_if(NodeRef condition, NodeRef if_true, trace::ValueStatus status) {
+  return select(std::move(condition), std::move(if_true), missing(status));
+}
+
+NodeRef both(NodeRef first, NodeRef second) {
+  return select(std::move(first), std::move(second), constant(0));
+}
+NodeRef either(NodeRef first, NodeRef second) {
+  return select(std::move(first), constant(1), std::move(second));
+}
+
+NodeRef cursor() { return finish({.kind = NodeKind::cursor}, {}); }
+
+NodeRef search(NodeRef first, const Step& is_done, const Step& next, uint32_t most_rounds,
+               NodeRef invariant) {
+  if (first->is_missing()) return first;
+  const NodeRef place = cursor();
+  Node node = *finish({.kind = NodeKind::search,
+                       .value = most_rounds,
+                       .a = std::move(first),
+                       .b = is_done(place),
+                       .c = next(place),
+                       .cursor = place,
+                       .invariant = std::move(invariant),
+                       .can_fail = true},
+                      {});
+  // Its rounds are emitted once, however often its result is used.
+  node.cost = node.a->cost + 1;
+  return std::make_shared<const Node>(std::move(node));
+}
+
 bool same(const NodeRef& left, const NodeRef& right) {
   if (left == right) return true;
-  if (!left || !right) return false;
+  if (!left || !right || left->kind == NodeKind::cursor || left->kind == NodeKind::search) return false;
   const auto traits = [](const Node& node) {
     const ir::Instruction& instruction = node.instruction;
     return std::tie(node.kind, node.value, node.status, node.literal, instruction.op, instruction.condition,

@@ -2,6 +2,7 @@
 // that make them fold constants and leave out what the known range of a value makes needless.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,6 +21,8 @@ struct Node {
     select,     // a != 0 ? b : c, evaluating only the one chosen
     missing,    // fails with `status`
     saved,      // `b` as it was at the entry of the call whose return address is stored at `a`
+    cursor,     // stands for the place that a walk has reached
+    search,     // `cursor` starts as a, and becomes c until b holds. It fails after `value` rounds
   };
 
   Kind kind = Kind::constant;
@@ -30,6 +33,8 @@ struct Node {
   NodeRef a;
   NodeRef b;
   NodeRef c;
+  NodeRef cursor;
+  NodeRef invariant;  // of a search: it is evaluated once, before the rounds
 
   // The value fits in this many bits, read as unsigned and as signed.
   unsigned unsigned_bits = 64;
@@ -72,6 +77,18 @@ NodeRef compare(ir::Condition condition, NodeRef a, NodeRef b, unsigned width = 
 NodeRef is_nonzero(NodeRef a);
 NodeRef is_zero(NodeRef a);
 NodeRef select(NodeRef condition, NodeRef if_true, NodeRef if_false);
+
+// `if_true`, or else it fails with `status`.
+NodeRef only_if(NodeRef condition, NodeRef if_true, trace::ValueStatus status);
+// These evaluate `second` only if they must.
+NodeRef both(NodeRef first, NodeRef second);
+NodeRef either(NodeRef first, NodeRef second);
+
+using Step = std::function<NodeRef(const NodeRef& cursor)>;
+NodeRef cursor();
+// The first cursor that `is_done`, from `first` on.
+NodeRef search(NodeRef first, const Step& is_done, const Step& next, uint32_t most_rounds,
+               NodeRef invariant = nullptr);
 
 bool same(const NodeRef& left, const NodeRef& right);
 

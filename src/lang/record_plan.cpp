@@ -6,7 +6,9 @@
 
 #include "lang/access.h"
 #include "lang/arrays.h"
+#include "lang/library/shapes.h"
 #include "lang/limits.h"
+#include "lang/packing_writer.h"
 
 namespace weft::lang {
 namespace {
@@ -22,9 +24,14 @@ constexpr size_t kInnerSearchBudget = 512;
 struct Limits {
   uint16_t string = kMaxStringSize;
   uint16_t object = kMaxObjectSize;
+  uint16_t large = kMaxStatedSize;  // of what has a stated length, or is packed
 
   // False if they are as low as they go.
   bool lower() {
+    if (large > std::max<uint16_t>(string, 2 * kLeastObjectSize)) {
+      large = static_cast<uint16_t>(round_down(large * 3U / 4, kRecordAlignment));
+      return true;
+    }
     const bool lowers_string =
         string > kLeastStringSize && (4 * string >= object || object == kLeastObjectSize);
     if (!lowers_string && object == kLeastObjectSize) return false;
@@ -58,22 +65,6 @@ bool is_byte_array(const Value& value) {
   const trace::Type& type = *value.type;
   return type.kind == TypeKind::array && !type.element->is_signed && type.first_index == 0 &&
          (type.count > 1 || has_dynamic_length(value));
-}
-
-// Whether the enum holds that variant.
-NodeRef holds_variant(const Value& value, const trace::Member& variant) {
-  const trace::Member* tag = trace::tag_of(*value.type);
-  if (tag == nullptr) return node::constant(1);
-  if (!is_computable(*tag->type)) return node::missing(ValueStatus::unsupported);
-  const NodeRef bits = read_scalar(value_within(value, tag->bit_offset, tag->type));
-  const auto has_value = [&](const trace::Enumerator& chosen) {
-    return node::compare(ir::Condition::equal, bits, node::constant(static_cast<uint64_t>(chosen.value)));
-  };
-  if (const trace::Enumerator* own = trace::tag_value_of(*value.type, variant)) return has_value(*own);
-  NodeRef is_other = node::constant(0);
-  for (const trace::Enumerator& other : value.type->enumerators)
-    is_other = node::binary(ir::Op::bit_or, is_other, has_value(other));
-  return node::is_zero(is_other);
 }
 
 Capture scalar_capture(const Value& value) {
@@ -118,6 +109,13 @@ bool needs_status(const Capture& capture) {
                              [](const Capture::Chunk& chunk) { return chunk.bits->can_fail; });
 }
 
+// It may have padding.
+bool is_packed_as_key(const Value& value) {
+  const trace::Type& type = *value.type;
+  return type.kind == TypeKind::structure || type.kind == TypeKind::variant ||
+         (type.kind == TypeKind::array && type.element->kind != TypeKind::character);
+}
+
 class Planner {
  public:
   explicit Planner(Limits limits) : limits_(limits) {}
@@ -130,16 +128,21 @@ class Planner {
       push({.kind = CaptureKind::stack,
             .slot = {.encoding = Encoding::stack, .size = 8 * kMaxStackDepth},
             .source = {read_scalar(value)}});
-    } else if (const std::optional<ValueStatus> status = absence_of(value)) {
+    } else if (const std::optional<ValueStatus> status = value.slice ? std::nullopt : absence_of(value)) {
       push(absent(*status));
     } else if (value.type->kind == TypeKind::unsupported) {
       push(absent(ValueStatus::unsupported));
-    } else if (const std::optional<Text> text = is_byte_array(value) ? std::nullopt : text_of(value)) {
-      push(string_capture(*text, limits_.string));
+    } else if (const std::optional<Text> text =
+                   is_byte_array(value) || value.slice ? std::nullopt : text_of(value)) {
+      push(
+          string_capture(*text, value.str_length ? std::max(limits_.large, limits_.string) : limits_.string));
     } else if (has_dynamic_length(value)) {
-      push(elements_capture(value, limits_.object));
+      push(
+          elements_capture(value, value.type->style == trace::Style::bytes ? limits_.large : limits_.object));
     } else if (is_computable(*value.type)) {
       push(scalar_capture(value));
+    } else if (needs_packing(value) || (item.is_key && is_packed_as_key(value))) {
+      add_packed(value, item.is_key);
     } else {
       add_object(value);
     }
@@ -168,6 +171,16 @@ class Planner {
     capture.field = plan_.fields.size() - 1;
     capture.inner_offset = inner_offset;
     plan_.captures.push_back(std::move(capture));
+  }
+
+  void add_packed(const Value& value, bool is_key) {
+    const uint16_t size = std::min(limits_.large, kMaxPackedSize);
+    auto packing =
+        std::make_shared<const Packing>(plan_packing(value, size - PackingWriter::kSpareBytes, is_key));
+    plan_.fields.back().type = packing->type;
+    push({.kind = CaptureKind::packed,
+          .slot = {.encoding = Encoding::packed, .size = size},
+          .packing = std::move(packing)});
   }
 
   void add_object(const Value& value) {
@@ -215,10 +228,10 @@ class Planner {
           find_inner_strings(search, member.type, offset + member.bit_offset / 8);
     } else if (type->kind == TypeKind::variant) {
       const NodeRef outer = search.is_meant;
-      for (const trace::Member& variant : type->members) {
-        const NodeRef holds = holds_variant(value_within(search.whole, 8 * offset, type), variant);
-        search.is_meant = node::select(outer, holds, node::constant(0));
-        find_inner_strings(search, variant.type, offset + variant.bit_offset / 8);
+      const library::Shape shape = library::shape_of(value_within(search.whole, 8 * offset, type));
+      for (const auto& [name, is_held, variant] : std::get<library::Choice>(shape).alternatives) {
+        search.is_meant = node::select(outer, is_held, node::constant(0));
+        find_inner_strings(search, variant->type, (variant->bit_offset - search.whole.bit_offset) / 8);
       }
       search.is_meant = outer;
     } else if (type->kind == TypeKind::array && type->element && type->element->size >= 8) {
@@ -266,9 +279,10 @@ NodeRef canonical_float(const NodeRef& bits, unsigned width) {
 
 }  // namespace
 
-Result<Value> as_collected(const Value& value) {
+Result<Value> as_collected(const Value& given) {
+  Value value = library::plain(given);
   const trace::Type& type = *value.type;
-  if (has_dynamic_length(value)) return value;
+  if (has_dynamic_length(value) || value.slice) return value;
   const bool is_endless =
       type.kind == TypeKind::array && (type.is_incomplete || type.count == 0) && !text_of(value);
   if (type.kind == TypeKind::function || is_endless) return WEFT_TRY(to_scalar(value)).value();
@@ -285,7 +299,9 @@ Result<Value> as_key(const Value& value) {
   if (type.kind == TypeKind::unsupported) return error("probe.unsupported_type", {{"type", type.name}});
   const bool is_text =
       type.text != trace::Type::Text::none || (type.element && type.element->kind == TypeKind::character);
-  if (is_text || is_computable(type) || type.kind == TypeKind::integer) return key;
+  if (is_text || is_computable(type) || type.kind == TypeKind::integer ||
+      (is_packed_as_key(key) && !has_dynamic_length(key)))
+    return key;
   return error("probe.bad_key", {{"type", type.name}});
 }
 

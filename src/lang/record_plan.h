@@ -14,10 +14,13 @@ struct RecordItem {
   std::string name;
   Value value;  // for the stack: the site's address
   bool is_stack = false;
+  bool is_key = false;
 };
 
+struct Packing;
+
 struct Capture {
-  enum class Kind : uint8_t { nothing, chunks, memory, string, stack };
+  enum class Kind : uint8_t { nothing, chunks, memory, string, stack, packed };
 
   struct Chunk {
     uint16_t offset = 0;  // in the slot
@@ -31,6 +34,7 @@ struct Capture {
   Text source;  // the address for all other kinds, and a string's length
   size_t field = 0;
   std::optional<uint32_t> inner_offset;  // of a string inside the field's value
+  std::shared_ptr<const Packing> packing;
 };
 
 struct RecordPlan {
@@ -44,7 +48,7 @@ struct RecordPlan {
 
 // Refuses what has nothing to show, and gives a function or an array of unknown length as its address.
 Result<Value> as_collected(const Value& value);
-// Also refuses what has padding, and gives equal numbers equal bits.
+// Also refuses what cannot be compared, and gives equal numbers equal bits.
 Result<Value> as_key(const Value& value);
 Result<RecordPlan> plan_record(std::span<const RecordItem> items);
 

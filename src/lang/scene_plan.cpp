@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lang/library/shapes.h"
+#include "lang/limits.h"
 #include "lang/terms.h"
 
 namespace weft::lang {
@@ -75,6 +77,21 @@ class ScenePlanner {
     return add_memory({.slot = capture.slot, .ends_with_nul = ends_with_nul}, capture.source.address);
   }
 
+  // A debugger needs a struct's own bytes, which its packed form lacks. Those of a container would tell it
+  // nothing without the elements.
+  bool add_raw_copy(const Value& value) {
+    const NodeRef address =
+        std::holds_alternative<library::Container>(library::shape_of(value)) ? nullptr : address_of(value);
+    const size_t size = std::min<uint64_t>(value.type->size, kMaxObjectSize);
+    if (!address || size == 0 || !has_room_until(end_ + size + 1)) return false;
+    const trace::Slot slot{.offset = static_cast<uint16_t>(end_),
+                           .size = static_cast<uint16_t>(size),
+                           .status_offset = end_ + size};
+    end_ += size + 1;
+    added_.push_back({.kind = Capture::Kind::memory, .slot = slot, .source = {address}});
+    return add_memory({.slot = slot}, address);
+  }
+
   // At a function's entry, a debugger looks for a parameter where the prologue is about to store it.
   void add_declared_home(const symbols::Variable& parameter) {
     if (!parameter.declared_address) return;
@@ -111,14 +128,16 @@ class ScenePlanner {
     return std::nullopt;
   }
 
+  [[nodiscard]] bool has_room_until(size_t end) const {
+    return added_.size() < kMaxSceneCaptures &&
+           round_up(end, kRecordAlignment) + plan_.max_size - plan_.fixed_size <= kMaxRecordSize;
+  }
+
   // A slot with at least the low `width` bytes of the node.
   std::optional<trace::Slot> slot_for(const NodeRef& node, uint8_t width) {
     if (const std::optional<trace::Slot> slot = find(recorded_, node, width)) return slot;
     const size_t end = end_ + width + (node->can_fail ? 1 : 0);
-    if (added_.size() == kMaxSceneCaptures ||
-        round_up(end, kRecordAlignment) + plan_.max_size - plan_.fixed_size > kMaxRecordSize) {
-      return std::nullopt;
-    }
+    if (!has_room_until(end)) return std::nullopt;
     trace::Slot slot{.offset = static_cast<uint16_t>(end_), .size = width};
     if (node->can_fail) slot.status_offset = static_cast<uint16_t>(end - 1);
     end_ = end;
@@ -215,8 +234,8 @@ void add_scene(RecordPlan& plan, std::span<const RecordItem> items, const SiteCo
     const RecordItem& item = items[capture.field];
     const auto pieces =
         std::ranges::count_if(item.value.parts, [](const Part& part) { return !part.node->is_missing(); });
-    if (planner.explain(capture) && !capture.inner_offset && pieces == 1 &&
-        debugger_finds_path(place, item.name)) {
+    const bool is_found = capture.packing ? planner.add_raw_copy(item.value) : planner.explain(capture);
+    if (is_found && !capture.inner_offset && pieces == 1 && debugger_finds_path(place, item.name)) {
       plan.scene->variables.push_back(static_cast<uint32_t>(capture.field));
     }
   }

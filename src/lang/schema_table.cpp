@@ -39,8 +39,8 @@ uint32_t SchemaTable::type_number(const trace::TypeRef& type) {
   if (const auto known = large_types_.find(type); known != large_types_.end()) return known->second;
   std::string description;
   describe_text(description, type->name);
-  describe(description, type->kind, type->size, type->is_signed, type->is_incomplete, type->text, type->count,
-           type_number(type->element), type->members.size());
+  describe(description, type->kind, type->size, type->is_signed, type->is_incomplete, type->text, type->style,
+           type->count, type_number(type->element), type->members.size());
   for (const trace::Member& member : type->members) {
     describe_text(description, member.name);
     describe(description, type_number(member.type), member.bit_offset, member.bit_size, member.is_base,

@@ -204,7 +204,7 @@ class SiteCompiler {
     const NodeRef amount = action.value ? aggregated_value(*action.value, aggregation) : nullptr;
     std::vector<RecordItem> keys;
     keys.reserve(action.list.size());
-    for (const Expression& key : action.list) keys.push_back(item_of(key, as_key));
+    for (const Expression& key : action.list) keys.emplace_back(item_of(key, as_key)).is_key = true;
     const RecordPlan record = WEFT_TRY(plan(keys, action.span));
     const ir::Operand operand = amount ? builder_.evaluate(amount, if_failed) : ir::Operand{};
     if (amount && amount->is_missing()) return {};

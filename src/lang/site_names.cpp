@@ -255,7 +255,8 @@ Value SiteNames::recall(const Value& at_entry) const {
   Value value{.type = at_entry.type,
               .is_duration = at_entry.is_duration,
               .literal = at_entry.literal,
-              .is_str = at_entry.is_str};
+              .is_str = at_entry.is_str,
+              .is_recalled = true};
   if (at_entry.str_length) value.str_length = recall_node(at_entry.str_length);
   if (is_computable(*value.type))
     value.parts = {{64, read_scalar(at_entry)}};

@@ -41,6 +41,10 @@ struct Expression {
     size_of_type,
     size_of,
     str,
+    function,  // `text` is its name
+    method,    // the same. The object is the first operand
+    slice,
+    is,  // `text` is the variant
   };
 
   Kind kind = Kind::number;

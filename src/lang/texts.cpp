@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lang/arrays.h"
+#include "lang/library/shapes.h"
 #include "lang/limits.h"
 
 namespace weft::lang {
@@ -58,6 +59,10 @@ std::optional<Text> text_of(const Value& value) {
     return Text{read_bits(value, 0, 64), read_bits(value, 64, 64), true};
   if (type.kind == TypeKind::pointer && pointee_of(type)->kind == TypeKind::character)
     return Text{read_bits(value, 0, 64), value.str_length};
+  if (type.kind == TypeKind::structure) {
+    const library::Shape shape = library::shape_of(value);
+    return std::holds_alternative<Text>(shape) ? std::optional(std::get<Text>(shape)) : std::nullopt;
+  }
   NodeRef address = is_character_array(type) ? address_of(value) : nullptr;
   if (!address) return std::nullopt;
   // Only C's strings end at a NUL, and only C counts from 0.
@@ -92,7 +97,7 @@ std::optional<Value> choose_literal(const NodeRef& condition, const Value& if_tr
 Result<Value> str_value(const Value& pointer, const std::optional<Scalar>& length) {
   static const trace::TypeRef type = trace::pointer_to(trace::char_type());
   const std::optional<Text> object =
-      pointer.type->text != trace::Type::Text::none ? text_of(pointer) : std::nullopt;
+      pointer.type->kind == TypeKind::structure ? text_of(pointer) : std::nullopt;
   const Scalar address = object ? Scalar{type, object->address} : WEFT_TRY(to_scalar(pointer));
   if (address.is_floating() || (length && !length->is_integer())) {
     const trace::TypeRef& wrong = address.is_floating() ? address.type : length->type;
@@ -114,7 +119,7 @@ Result<Value> str_value(const Value& pointer, const std::optional<Scalar>& lengt
 }
 
 bool compares_as_text(const Value& value) {
-  return value.literal || value.is_str || value.type->text != trace::Type::Text::none;
+  return value.literal || value.is_str || (value.type->kind == TypeKind::structure && text_of(value));
 }
 
 Result<NodeRef> texts_equal(const Value& left, const Value& right) {

@@ -81,7 +81,16 @@ std::vector<Part> constant_parts(std::string_view bytes) {
 }
 
 Value value_within(const Value& whole, uint64_t bit_offset, trace::TypeRef type) {
-  return {.type = std::move(type), .parts = whole.parts, .bit_offset = whole.bit_offset + bit_offset};
+  return {.type = std::move(type),
+          .parts = whole.parts,
+          .bit_offset = whole.bit_offset + bit_offset,
+          .is_recalled = whole.is_recalled};
+}
+
+Value only_if(const NodeRef& condition, Value value, trace::ValueStatus status) {
+  for (Part& part : value.parts)
+    if (!part.node->is_missing()) part.node = node::only_if(condition, part.node, status);
+  return value;
 }
 
 NodeRef address_of(const Value& value) {

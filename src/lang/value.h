@@ -11,6 +11,9 @@
 namespace weft::lang {
 
 struct Value;
+namespace library {
+struct Container;
+}
 
 struct Part {
   uint64_t bit_size = 0;
@@ -32,10 +35,12 @@ struct Value {
   uint64_t bit_offset = 0;
   uint32_t bit_field_size = 0;
   bool is_duration = false;
-  std::optional<std::string> literal;  // the text of a string literal
-  bool is_str = false;                 // the result of str()
-  NodeRef str_length;                  // its second argument
-  std::vector<Dimension> dimensions;   // as in symbols::Variable
+  std::optional<std::string> literal;               // the text of a string literal
+  bool is_str = false;                              // the result of str()
+  NodeRef str_length;                               // its second argument
+  std::vector<Dimension> dimensions;                // as in symbols::Variable
+  std::shared_ptr<const library::Container> slice;  // the result of `v[a..b]`, unless it is a plain array
+  bool is_recalled = false;  // it is a copy from the function's entry, and what it owned may be gone
 };
 
 Value computed_value(trace::TypeRef type, NodeRef node);
@@ -43,6 +48,9 @@ Value value_in_memory(trace::TypeRef type, NodeRef address);
 std::vector<Part> constant_parts(std::string_view bytes);
 // The member or element of `type` that starts `bit_offset` into `whole`.
 Value value_within(const Value& whole, uint64_t bit_offset, trace::TypeRef type);
+
+// Where the condition is false, reading the value fails with `status`.
+Value only_if(const NodeRef& condition, Value value, trace::ValueStatus status);
 
 // Null if the value is not in memory as a whole.
 NodeRef address_of(const Value& value);

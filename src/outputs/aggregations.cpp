@@ -110,10 +110,10 @@ trace::Cell AggregationBuilder::key_cell(const analysis::FieldValue& value, trac
     return stack;
   }
   const trace::Type& type = *value.field().type;
-  const bool is_number = type.kind == trace::TypeKind::integer && type.size <= sizeof(uint64_t) &&
-                         value.field().slot.encoding == trace::Encoding::bytes &&
-                         !value.slot().is_missing() &&
-                         value.presence(value.whole()) == analysis::Presence::present;
+  const bool is_number =
+      type.kind == trace::TypeKind::integer && type.size <= sizeof(uint64_t) &&
+      type.style == trace::Style::plain && value.field().slot.encoding == trace::Encoding::bytes &&
+      !value.slot().is_missing() && value.presence(value.whole()) == analysis::Presence::present;
   return is_number ? trace::Cell(static_cast<analysis::Int128>(value.integer(value.whole())))
                    : std::move(spelled);
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "outputs/escape.h"
+#include "outputs/spelling.h"
 
 namespace weft::outputs {
 
@@ -45,7 +46,7 @@ void Frames::append_text(std::string& out) const {
     for (size_t frame = 0; frame < symbol->functions.size(); frame++) {
       const std::string place = place_of(*symbol, frame);
       fmt::format_to(std::back_inserter(out), "\n    #{:<2} {}{}{}{}", number++,
-                     escape_for_terminal(symbol->functions[frame]),
+                     function_text(symbol->functions[frame]),
                      frame + 1 < symbol->functions.size() ? " (inlined)" : "", place.empty() ? "" : " at ",
                      escape_for_terminal(place));
     }

@@ -54,6 +54,11 @@ class JsonStyle final : public Style {
       json.close_object();
     }
     if (!truncated_.empty()) json.member("truncated", truncated_);
+    if (!sizes_.empty()) {
+      json.key("sizes").open_object();
+      for (const auto& [path, size] : sizes_) json.member(path, size);
+      json.close_object();
+    }
     json.close_line(output.out);
   }
 
@@ -69,11 +74,12 @@ class JsonStyle final : public Style {
   void write_values(JsonWriter& json, const trace::Schema& schema, ByteView record, CodeNames names) {
     missing_.clear();
     truncated_.clear();
+    sizes_.clear();
     std::optional<analysis::SlotValue> stack;
     json.key("values").open_object();
     for (const trace::Field& field : shown_fields(schema)) {
       const analysis::FieldValue value(field, record);
-      if (write_json_value(json.key(field.name), value, names)) truncated_.emplace_back(field.name);
+      if (write_json_value(json.key(field.name), value, names, &sizes_)) truncated_.emplace_back(field.name);
       if (value.slot().is_missing()) missing_.emplace_back(field.name, value.slot().status);
       if (takes_lines(value)) stack = value.slot();
     }
@@ -89,6 +95,7 @@ class JsonStyle final : public Style {
   // Of the event at hand; members so that their memory is used again.
   std::vector<std::pair<std::string_view, trace::ValueStatus>> missing_;
   std::vector<std::string_view> truncated_;
+  std::vector<CutContainer> sizes_;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ class JsonValue : public ValueWalk<JsonValue> {
       : ValueWalk(value, names), json_(json), is_cut_(value.slot().is_truncated()) {}
 
   [[nodiscard]] bool is_cut() const { return is_cut_; }
+  std::vector<CutContainer> take_cut_containers() { return std::move(cut_containers_); }
 
  private:
   friend ValueWalk;
@@ -112,15 +113,74 @@ class JsonValue : public ValueWalk<JsonValue> {
     }
   }
 
+  void write_hex(analysis::Uint128 number) { json_.hex(number); }
+  void write_word(std::string_view word) { json_.value(word); }
+  void write_empty() { json_.null(); }
+  void write_missing(trace::ValueStatus /*status*/) { write_omitted(); }
+
+  void write_omitted() {
+    is_cut_ = true;
+    json_.null();
+  }
+
+  // `step` gives what leads to the part from its owner.
+  void write_inner(const trace::Type& type, unsigned depth, auto step) {
+    const size_t cut_before = cut_containers_.size();
+    write_packed(type, depth);
+    for (size_t index = cut_before; index < cut_containers_.size(); index++)
+      cut_containers_[index].first.insert(0, step());
+  }
+
+  void write_list(const trace::Type& element, uint16_t count, uint64_t size, unsigned depth) {
+    if (count < size) cut_containers_.emplace_back("", size);
+    is_cut_ |= count < size;
+    json_.open_list();
+    for (unsigned index = 0; index < count && !budget_.is_spent(); index++)
+      write_inner(element, depth, [&] { return '[' + std::to_string(index) + ']'; });
+    json_.close_list();
+  }
+
+  void write_fields(const trace::Type& type, unsigned depth) {
+    is_cut_ |= type.is_incomplete;
+    json_.open_object();
+    for (const trace::Member& member : type.members) {
+      if (budget_.is_spent()) break;
+      json_.key(member.name);
+      write_inner(*member.type, depth, [&] { return '.' + member.name; });
+    }
+    json_.close_object();
+  }
+
+  void write_tuple(const trace::Type& type, unsigned depth) {
+    json_.open_list();
+    for (size_t index = 0; index < type.members.size() && !budget_.is_spent(); index++)
+      write_inner(*type.members[index].type, depth, [&] { return '.' + std::to_string(index); });
+    json_.close_list();
+  }
+
+  void write_named(const trace::Member& variant, unsigned depth) {
+    const bool has_one_part = variant.type->kind == TypeKind::tuple && variant.type->members.size() == 1;
+    json_.open_object();
+    json_.key(variant.name);
+    write_inner(has_one_part ? *variant.type->members[0].type : *variant.type, depth,
+                [&] { return '.' + variant.name + (has_one_part ? ".0" : ""); });
+    json_.close_object();
+  }
+
   JsonWriter& json_;
   bool is_cut_;
+  std::vector<CutContainer> cut_containers_;
 };
 
 }  // namespace
 
-bool write_json_value(JsonWriter& json, const analysis::FieldValue& value, CodeNames names) {
+bool write_json_value(JsonWriter& json, const analysis::FieldValue& value, CodeNames names,
+                      std::vector<CutContainer>* cut_containers) {
   JsonValue writer(json, value, names);
   writer.write_field();
+  if (cut_containers == nullptr || !writer.is_cut()) return writer.is_cut();
+  for (const auto& [path, size] : writer.take_cut_containers())
+    cut_containers->emplace_back(value.field().name + path, size);
   return writer.is_cut();
 }
 

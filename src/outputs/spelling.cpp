@@ -1,11 +1,16 @@
 #include "outputs/spelling.h"
 
+#include <arpa/inet.h>
+#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <iterator>
+#include <memory>
+
+#include "outputs/escape.h"
 
 namespace weft::outputs {
 namespace {
@@ -23,6 +28,21 @@ void append_chars(std::string& out, auto... arguments) {
 template <size_t Count>
 std::string_view pick(auto number, const std::array<std::string_view, Count>& names) {
   return static_cast<size_t>(number) < Count ? names[static_cast<size_t>(number)] : "unknown";
+}
+
+// Leaves `kept` levels of brackets. Those of an operator are none, and Rust's `<T as Trait>` is no list.
+std::string fold_arguments(std::string_view name, size_t kept) {
+  std::string folded;
+  size_t depth = 0;
+  for (size_t place = 0; place < name.size(); place++) {
+    const std::string_view before = name.substr(0, place);
+    const bool is_sign = before.ends_with("operator") || before.ends_with("operator<") ||
+                         before.ends_with("operator>") || before.ends_with('-') || before.ends_with('=');
+    if (name[place] == '>' && !is_sign && depth > 0) depth--;
+    if (depth <= kept) folded += name[place];
+    if (name[place] == '<' && !is_sign && place != 0 && depth++ == kept) folded += "...";
+  }
+  return depth == 0 ? folded : std::string(name);
 }
 
 }  // namespace
@@ -85,6 +105,29 @@ std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string hexadecimal_digits(ByteView bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
+std::string ip_address_text(analysis::Uint128 bytes, size_t size) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, &bytes, text.data(), text.size());
+}
+
+std::string demangled_type(std::string_view mangled) {
+  const std::string name(mangled);
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
+  return plain != nullptr ? plain.get() : name;
+}
+
+std::string function_text(std::string_view name) {
+  constexpr size_t kWidest = 60;
+  constexpr size_t kDeepestKept = 3;
+  std::string text(name);
+  for (size_t kept = kDeepestKept + 1; text.size() > kWidest && kept-- > 0;)
+    text = fold_arguments(name, kept);
+  return escape_for_terminal(text);
+}
+
 std::string_view name_of(trace::AggregateKind kind) {
   return pick<5>(kind, {"count", "sum", "min", "max", "hist"});
 }
@@ -94,8 +137,9 @@ std::string_view name_of(trace::Method method) {
 }
 
 std::string_view name_of(trace::ValueStatus status) {
-  return pick<10>(status, {"present", "truncated", "unreadable", "division by zero", "optimised out",
-                           "entry not seen", "tail call", "not in scope", "unsupported", "suspended"});
+  return pick<15>(status, {"present", "truncated", "unreadable", "division by zero", "optimised out",
+                           "entry not seen", "tail call", "not in scope", "unsupported", "suspended",
+                           "out of range", "no such key", "gave up", "inconsistent", "not held"});
 }
 
 }  // namespace weft::outputs

@@ -21,6 +21,13 @@ void append_floating(std::string& out, const analysis::Floating& value);
 void append_duration(std::string& out, analysis::Int128 nanoseconds);
 
 std::string duration_text(analysis::Int128 nanoseconds);
+std::string hexadecimal_digits(ByteView bytes);
+// `size` is 4 or 16.
+std::string ip_address_text(analysis::Uint128 bytes, size_t size);
+// From the name in a std::type_info.
+std::string demangled_type(std::string_view mangled);
+// A function's name for a terminal. If it is long, its template arguments are folded, the innermost first.
+std::string function_text(std::string_view name);
 // "1 site", "2 sites".
 std::string counted(uint64_t count, std::string_view noun);
 

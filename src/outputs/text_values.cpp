@@ -59,7 +59,8 @@ class TextValue : public ValueWalk<TextValue> {
 
   void write_integer(Part part) {
     const analysis::Uint128 bits = value_.integer(part);
-    if (value_.field().is_duration) return append_duration(out_, static_cast<analysis::Int128>(bits));
+    if (value_.field().is_duration || part.type->style == trace::Style::duration)
+      return append_duration(out_, static_cast<analysis::Int128>(bits));
     append_integer(out_, bits, part.type->is_signed);
   }
 
@@ -194,6 +195,50 @@ class TextValue : public ValueWalk<TextValue> {
       out_ += escape_for_terminal(member.name);
     }
     out_ += " = ";
+  }
+
+  void write_hex(analysis::Uint128 number) { append_hex(out_, number); }
+  void write_word(std::string_view word) { out_ += escape_for_terminal(word); }
+  void write_empty() { write_note("empty"); }
+  void write_missing(trace::ValueStatus status) { write_note(name_of(status)); }
+  void write_omitted() { out_ += "..."; }
+
+  void write_list(const trace::Type& element, uint16_t count, uint64_t size, unsigned depth) {
+    out_ += '{';
+    for (unsigned index = 0; index < count && !budget_.is_spent(); index++) {
+      if (index != 0) out_ += ", ";
+      write_packed(element, depth);
+    }
+    if (count < size) out_.append(count != 0 ? ", ... " : "... ").append(std::to_string(size)) += " in all";
+    out_ += '}';
+  }
+
+  void write_fields(const trace::Type& type, unsigned depth) {
+    out_ += '{';
+    for (std::string_view separator; const trace::Member& member : type.members) {
+      if (budget_.is_spent()) break;
+      out_ += std::exchange(separator, ", ");
+      write_member_name(member);
+      write_packed(*member.type, depth);
+    }
+    out_ += type.is_incomplete ? "...}" : "}";
+  }
+
+  void write_tuple(const trace::Type& type, unsigned depth) {
+    const bool is_entry = type.style == trace::Style::entry;
+    out_ += is_entry ? '[' : '(';
+    for (std::string_view separator; const trace::Member& member : type.members) {
+      if (budget_.is_spent()) break;
+      out_ += std::exchange(separator, is_entry ? "] = " : ", ");
+      write_packed(*member.type, depth);
+    }
+    if (!is_entry) out_ += ')';
+  }
+
+  void write_named(const trace::Member& variant, unsigned depth) {
+    write_word(variant.name);
+    if (variant.type->kind != TypeKind::tuple) out_ += ' ';
+    write_packed(*variant.type, depth);
   }
 
   std::string& out_;

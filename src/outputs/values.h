@@ -29,7 +29,12 @@ bool takes_lines(const analysis::FieldValue& value);
 // As GDB would print it.
 void append_text_value(std::string& out, const analysis::FieldValue& value, CodeNames names);
 
+// A container that was cut: how an expression would reach it, such as `cart.lines[2].parts`, and its true
+// size.
+using CutContainer = std::pair<std::string, uint64_t>;
+
 // Returns whether some of the value was cut off.
-bool write_json_value(JsonWriter& json, const analysis::FieldValue& value, CodeNames names);
+bool write_json_value(JsonWriter& json, const analysis::FieldValue& value, CodeNames names,
+                      std::vector<CutContainer>* cut_containers = nullptr);
 
 }  // namespace weft::outputs

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "symbols/dwarf/type_reader.h"
+#include "symbols/rust_convention.h"
 
 namespace weft::symbols {
 namespace {
@@ -18,12 +19,13 @@ constexpr unsigned kVectorArguments = 8;
 enum class Class : uint8_t { padding, vector, x87, integer, memory };
 
 struct Passing {
-  enum class Way : uint8_t { registers, one_vector, x87, memory, reference, unknown };
+  enum class Way : uint8_t { registers, one_vector, x87, memory, reference, rust_scalars, unknown };
 
   Way way = Way::unknown;
   uint64_t size = 0;
   uint64_t alignment = 8;
   std::array<Class, 2> classes{};
+  std::vector<RustScalar> scalars;
 };
 
 bool is_scalar(const Type& type) {
@@ -34,7 +36,7 @@ bool is_scalar(const Type& type) {
 // These walk a type whose parts may be shared, so they count their steps.
 class Classifier {
  public:
-  explicit Classifier(DebugInformation& debug) : debug_(debug) {}
+  Classifier(DebugInformation& debug, bool is_result) : debug_(debug), is_result_(is_result) {}
 
   Passing classify(const Die& type_die, uint64_t language) {
     const trace::TypeRef type = debug_.types().read(type_die);
@@ -42,6 +44,12 @@ class Classifier {
     const Die peeled = type_die.peeled();
     if (language == DW_LANG_Go) return passing;
     if (language == DW_LANG_Rust && !is_scalar(*type) && type->text == Type::Text::none && type->size != 0) {
+      if (std::optional<std::vector<RustScalar>> scalars = rust_scalars_of(*type)) {
+        passing.way = Passing::Way::rust_scalars;
+        passing.scalars = std::move(*scalars);
+      } else if (is_passed_indirectly_in_rust(*type) && (is_result_ || is_only_for_rust(*type))) {
+        passing.way = Passing::Way::reference;
+      }
       return passing;
     }
     passing.alignment =
@@ -189,6 +197,7 @@ class Classifier {
   }
 
   DebugInformation& debug_;
+  bool is_result_;
   unsigned steps_ = 0;
   bool has_unsupported_part_ = false;
 };
@@ -201,7 +210,11 @@ class Allocator {
   Pieces place(const Passing& passing) {
     const uint64_t bits = passing.size * 8;
     has_lost_track_ |= passing.way == Passing::Way::unknown;
+    // What does not fit the registers is split or not, as the convention is Rust's or C's.
+    has_lost_track_ |=
+        passing.scalars.size() > std::min<size_t>(integers_.size(), kVectorArguments - vectors_used_);
     if (has_lost_track_) return unsupported(bits);
+    if (passing.way == Passing::Way::rust_scalars) return each_in_a_register(passing);
     if (passing.way == Passing::Way::reference) return in_memory(next_pointer(), bits);
     if (passing.way == Passing::Way::one_vector && vectors_used_ < kVectorArguments) {
       return in_value(terms::leaf(Term::Kind::vector_low, vectors_used_++), bits);
@@ -244,6 +257,24 @@ class Allocator {
     return pieces;
   }
 
+  Pieces each_in_a_register(const Passing& passing) {
+    Pieces pieces;
+    uint64_t bits = 0;
+    const auto pad_until = [&](uint64_t end) {
+      if (end > bits) pieces.push_back({Piece::Kind::value, end - bits, terms::constant(0)});
+      bits = end;
+    };
+    for (const RustScalar& scalar : passing.scalars) {
+      pad_until(scalar.offset * 8);
+      const TermRef term =
+          scalar.is_float ? terms::leaf(Term::Kind::vector_low, vectors_used_++) : next_integer_register();
+      pieces.push_back({Piece::Kind::value, scalar.is_flag ? 1 : scalar.size * 8, term});
+      bits += pieces.back().bit_size;
+    }
+    pad_until(passing.size * 8);
+    return pieces;
+  }
+
   std::span<const Register> integers_;
   unsigned vectors_used_ = 0;
   uint64_t stack_used_ = 0;
@@ -251,7 +282,8 @@ class Allocator {
 };
 
 Passing classify_type_of(DebugInformation& debug, const Die& typed) {
-  return Classifier(debug).classify(typed.type(), debug.unit_of(typed.unit()).language());
+  return Classifier(debug, typed.tag() != DW_TAG_formal_parameter)
+      .classify(typed.type(), debug.unit_of(typed.unit()).language());
 }
 
 // A `long double` is in st(0), and the imaginary part of a complex one in st(1).
@@ -301,6 +333,17 @@ size_t first_unsure_argument(DebugInformation& debug, const Die& function, const
   return homes.size();
 }
 
+// LLVM drops the half of a pair that no caller uses, and says so since Rust 1.65.
+bool may_return_half_a_pair(DebugInformation& debug, const Die& function) {
+  constexpr std::string_view kVersion = "rustc version 1.";
+  constexpr int kFirstThatSays = 65;
+  const std::string producer(debug.unit_of(function.unit()).root().text(DW_AT_producer));
+  const size_t place = producer.find(kVersion);
+  return place == std::string::npos ||
+         std::strtol(&producer[place + kVersion.size()], nullptr, 10) < kFirstThatSays ||
+         function.number(DW_AT_calling_convention) == uint64_t{DW_CC_nocall};
+}
+
 }  // namespace
 
 std::vector<Pieces> argument_homes(DebugInformation& debug, const Die& function,
@@ -322,6 +365,12 @@ std::vector<Pieces> argument_homes(DebugInformation& debug, const Die& function,
 
 Pieces result_home(DebugInformation& debug, const Die& function) {
   const Passing result = classify_type_of(debug, function);
+  if (result.scalars.size() == 2 && may_return_half_a_pair(debug, function))
+    return unsupported(result.size * 8);
+  // Rust's functions need not give the address back.
+  if (is_returned_in_memory(result) && debug.unit_of(function.unit()).language() == DW_LANG_Rust)
+    return in_memory(terms::unary(Term::Kind::at_entry, terms::general_register(Register::rdi)),
+                     result.size * 8);
   if (is_returned_in_memory(result))
     return in_memory(terms::general_register(Register::rax), result.size * 8);
   if (result.way == Passing::Way::x87) return on_x87_stack(result.size);

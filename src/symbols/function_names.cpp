@@ -11,6 +11,8 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include "base/text.h"
+
 namespace weft::symbols {
 namespace {
 
@@ -110,7 +112,19 @@ bool is_abbreviated(std::string_view identifier) {
   return identifier == "allocator" || identifier.starts_with("basic_");
 }
 
+std::string without_blanks(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
 }  // namespace
+
+bool ends_with_parameters(std::string_view name) {
+  const size_t close = name.rfind(')');
+  if (close == kNone || (name.ends_with("operator()") && close + 1 == name.size())) return false;
+  return std::ranges::all_of(split(name.substr(close + 1), " &"),
+                             [](std::string_view word) { return word == "const" || word == "volatile"; });
+}
 
 SymbolRole role_of(std::string_view symbol) { return split_suffix(symbol).second; }
 std::string_view without_compiler_suffix(std::string_view symbol) { return split_suffix(symbol).first; }
@@ -175,6 +189,17 @@ std::vector<std::string_view> name_components(std::string_view name) {
 NamePattern::NamePattern(std::string_view pattern, bool literal)
     : has_wildcards_(!literal && has_wildcard(pattern)), is_anchored_(pattern.starts_with("::")) {
   pattern_ = pattern.substr(is_anchored_ ? 2 : 0);
+  if (ends_with_parameters(pattern_)) {
+    signature_ = without_blanks(pattern_);
+    has_wildcards_ = false;
+    // The function's own name is the last word before its template arguments and its parameters.
+    const std::string bare = without_template_arguments(name_components(pattern_).back());
+    const std::vector<std::string_view> words =
+        split(std::string_view(bare).substr(0, bare.find_first_of("([")), " *&~");
+    if (!words.empty() && bare.find("operator") == kNone && !is_abbreviated(words.back()))
+      identifier_ = words.back();
+    return;
+  }
   const std::vector<std::string_view> components = name_components(pattern_);
   component_count_ = components.size();
   std::string_view last = components.back();
@@ -184,6 +209,19 @@ NamePattern::NamePattern(std::string_view pattern, bool literal)
 }
 
 bool NamePattern::may_match(std::string_view raw_name) const { return raw_name.find(identifier_) != kNone; }
+
+// The result type of a template may be left out.
+bool NamePattern::is_signature_of(std::string_view symbol) const {
+  const std::string name(without_compiler_suffix(symbol));
+  constexpr int kWhole = DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI;
+  return has_signature() &&
+         std::ranges::any_of(std::array{kWhole | DMGL_VERBOSE, kWhole, kWhole | DMGL_RET_DROP},
+                             [&](int options) {
+                               const std::unique_ptr<char, decltype(&std::free)> demangled(
+                                   cplus_demangle(name.c_str(), options), &std::free);
+                               return demangled != nullptr && without_blanks(demangled.get()) == signature_;
+                             });
+}
 
 bool NamePattern::matches(std::string_view name) const {
   return matches_whole_or_tail(name) ||

@@ -36,6 +36,9 @@ std::string source_name(std::string_view symbol);
 // Splits at each `::` that is outside brackets.
 std::vector<std::string_view> name_components(std::string_view name);
 
+// Whether a name ends in a list of parameters, and perhaps the qualifiers of a method.
+bool ends_with_parameters(std::string_view name);
+
 class NamePattern {
  public:
   NamePattern(std::string_view pattern, bool literal);
@@ -45,6 +48,9 @@ class NamePattern {
   [[nodiscard]] bool may_match(std::string_view raw_name) const;
   // The pattern may leave out template arguments and, unless it starts with `::`, outer scopes.
   [[nodiscard]] bool matches(std::string_view name) const;
+  // A pattern that ends in a list of parameters is a whole name as c++filt prints it, and matches only so.
+  [[nodiscard]] bool has_signature() const { return !signature_.empty(); }
+  [[nodiscard]] bool is_signature_of(std::string_view symbol) const;
 
  private:
   [[nodiscard]] bool matches_whole(std::string_view name) const;
@@ -52,6 +58,7 @@ class NamePattern {
 
   std::string pattern_;
   std::string identifier_;  // every match holds it; may be empty
+  std::string signature_;   // without blanks
   size_t component_count_ = 1;
   bool has_wildcards_ = false;
   bool is_anchored_ = false;

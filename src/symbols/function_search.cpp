@@ -51,7 +51,8 @@ class FunctionSearch {
   }
 
   [[nodiscard]] bool is_mangled_name(std::string_view symbol) const {
-    if (!pattern_.has_wildcards()) return symbol == text_ || without_compiler_suffix(symbol) == text_;
+    if (!pattern_.has_wildcards())
+      return symbol == text_ || without_compiler_suffix(symbol) == text_ || pattern_.is_signature_of(symbol);
     return (text_.starts_with("_Z") || text_.starts_with("_R")) && wildcard_matches(text_, symbol);
   }
 
@@ -74,6 +75,9 @@ class FunctionSearch {
                   .is_ifunc_resolver = is_resolver};
     const Function* function = debug_ != nullptr && !is_resolver ? debug_->function_at(address) : nullptr;
     if (function != nullptr) set_position(site, debug_->declared_at(function->die()));
+    // GCC gives a static function no mangled name, so only this leads to its inlined copies.
+    if (function != nullptr && pattern_.has_signature())
+      wanted_names_[function->die().origin().id()] = site.function;
     sites_.push_back(std::move(site));
   }
 

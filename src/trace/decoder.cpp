@@ -14,7 +14,9 @@ constexpr size_t kLargestUnmeasuredItem = 1 << 20;
 
 // Users of a type take these for granted.
 bool is_whole(const Type& type) {
-  return (type.kind != TypeKind::array || type.element != nullptr) &&
+  const bool has_element =
+      type.kind == TypeKind::array || type.kind == TypeKind::guarded || type.kind == TypeKind::list;
+  return (!has_element || type.element != nullptr) &&
          std::ranges::all_of(type.members, [](const Member& member) { return member.type != nullptr; });
 }
 

@@ -86,6 +86,7 @@ void describe(auto& field, Is<Type> auto& type) {
   field(8, type.count);
   field(9, type.members);
   field(10, type.enumerators);
+  field(11, type.style);
 }
 
 void describe(auto& field, Is<Slot> auto& slot) {

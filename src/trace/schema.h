@@ -23,6 +23,11 @@ enum class ValueStatus : uint8_t {
   not_in_scope = 7,    // it exists at other sites of the probe only
   unsupported = 8,     // the debug information describes it in a form that weft cannot evaluate
   suspended = 9,       // its load has faulted many times in a row, and was not tried
+  out_of_range = 10,
+  no_such_key = 11,
+  gave_up = 12,       // a walk through a container reached its bound
+  inconsistent = 13,  // a container's parts contradict each other
+  not_held = 14,      // an optional is empty, or a variant holds another alternative
 };
 
 enum class Encoding : uint8_t {
@@ -30,6 +35,7 @@ enum class Encoding : uint8_t {
   string = 1,    // a TailSpan of text, without a terminator
   stack = 2,     // a TailSpan of 8-byte words (code_word.h), innermost first: the site, then its callers
   elements = 3,  // a TailSpan of the elements of an array whose type does not know its length
+  packed = 4,    // a TailSpan of a value with its containers' contents: see TypeKind::guarded
 };
 
 // A place in a record's fixed part. Its bytes hold anything when the value is missing.

@@ -57,6 +57,12 @@ TypeRef unsized_array_of(const TypeRef& element, size_t rank, int64_t first_inde
   return array;
 }
 
+TypeRef styled(const TypeRef& type, Style style) {
+  Type copy = *type;
+  copy.style = style;
+  return std::make_shared<const Type>(std::move(copy));
+}
+
 const Member* tag_of(const Type& variant_type) {
   const std::vector<Member>& members = variant_type.members;
   return !members.empty() && members.front().name.empty() ? &members.front() : nullptr;

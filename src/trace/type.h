@@ -31,6 +31,26 @@ enum class TypeKind : uint8_t {
   // A Rust enum with data. Each named member is a variant, and the one without a name is the tag. The
   // enumerators give the tag's value for each variant; a variant that has none stands for all other values.
   variant = 14,
+
+  // These describe Encoding::packed. A part of any other kind takes its `size` there.
+  guarded = 15,  // a ValueStatus, and if that is `present`, the `element`
+  text = 16,     // two bytes of length, a byte that is 1 if it was cut, and the text
+  list = 17,     // eight bytes for the true size, two for the count that follows, and each `element`
+  fields = 18,   // each member. If the type is incomplete, further ones were left out
+  tuple = 19,    // each member, without a name
+  choice = 20,   // a byte that selects a member, and that member. Its name may be empty, and its type void
+  omitted = 21,  // nothing: there was no room for it
+};
+
+// How a value is shown, beyond its kind. These numbers are stored too.
+enum class Style : uint8_t {
+  plain = 0,
+  duration = 1,    // nanoseconds
+  hex = 2,         // an integer
+  bytes = 3,       // an array of them, as hexadecimal digits
+  ip_address = 4,  // 4 or 16 bytes, in the network's order
+  entry = 5,       // a tuple of a key and its value
+  type_name = 6,   // a string that is a mangled type
 };
 
 struct Member {
@@ -64,12 +84,17 @@ struct Type {
   // Pointers and references. It is looked up on demand, because the graph behind a pointer can be the
   // whole program's. A trace file does not keep it, and then it is empty.
   std::function<TypeRef()> pointee;
+  Style style = Style::plain;
 
   // Only expressions need these, so a trace file does not keep them either.
   int64_t first_index = 0;  // array
   // Of an array whose first subscript varies fastest: how many of the nested arrays are its dimensions.
   uint32_t column_major_rank = 0;
   std::vector<std::string> static_names;  // qualified, of a class's static members and enumerators
+  std::string class_name;                 // qualified, whatever typedef `name` is
+  uint64_t stated_alignment = 0;
+  // Of a template, by position. Null for a value, and past the last.
+  std::function<TypeRef(size_t)> template_argument;
 };
 
 // C's own types, as on x86-64.
@@ -83,6 +108,8 @@ TypeRef pointer_to(const TypeRef& pointee);
 TypeRef array_of(const TypeRef& element, uint64_t count);
 // With `rank` dimensions, whose lengths the type does not know.
 TypeRef unsized_array_of(const TypeRef& element, size_t rank, int64_t first_index);
+
+TypeRef styled(const TypeRef& type, Style style);
 
 // Null for an enum of one variant.
 const Member* tag_of(const Type& variant_type);

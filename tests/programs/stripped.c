@@ -9,6 +9,7 @@
 extern char etext[], _init[];
 
 __attribute__((noinline)) long weigh(const struct parcel* parcel) {
+  __asm__ volatile("" : : "r"(parcel) : "memory");
   for (volatile int spin = 0; spin < 10000000; spin++) continue;
   return 1000 * parcel->kilos;  // line: weighs
 }

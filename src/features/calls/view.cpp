@@ -132,7 +132,7 @@ class SideText {
                             ? outputs::place_of(*function)
                             : fmt::format("{:#x}", function->file_address.value));
     }
-    return outputs::escape_for_terminal(text);
+    return outputs::function_text(text);
   }
 
   // The arcs that have the function at their `own` end.

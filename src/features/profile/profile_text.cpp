@@ -92,7 +92,7 @@ class CallTree {
   [[nodiscard]] std::string name_of(const Node& node) const {
     if (!node.function) return std::string(outputs::kCutFrame);
     const auto& function = profile_.functions[*node.function];
-    return outputs::escape_for_terminal(function.name) + (function.is_inlined ? " (inlined)" : "");
+    return outputs::function_text(function.name) + (function.is_inlined ? " (inlined)" : "");
   }
 
   [[nodiscard]] double least_percent() const {

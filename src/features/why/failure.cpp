@@ -146,16 +146,6 @@ std::string_view value_in(std::string_view text, std::string_view key) {
   return {};
 }
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> words;
-  for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const size_t end = text.find_first_of(separators, start);
-    words.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
-  }
-  return words;
-}
-
 uint64_t number_in(std::string_view text, int base) {
   uint64_t number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number, base);

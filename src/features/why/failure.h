@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "capture/bpf/failure_report.h"
 #include "error/result.h"
 #include "syscalls/call.h"
@@ -77,7 +78,6 @@ int64_t amount(uint64_t number);
 std::optional<int64_t> read_number(const std::string& path);
 // The rest of the line that starts with `key`, in a file such as /proc/meminfo.
 std::string_view value_in(std::string_view text, std::string_view key);
-std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t");
 // 0 if `text` does not start with one.
 uint64_t number_in(std::string_view text, int base = 10);
 // `kind` is a name in /proc/PID/ns. 0 if the thread is gone.

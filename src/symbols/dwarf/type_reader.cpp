@@ -243,13 +243,17 @@ std::optional<Type> TypeReader::aggregate(const Die& die) {
             .size = size_of(die).value_or(0),
             .is_incomplete = die.is_declaration(),
             .text = text ? text->text : Type::Text::none};
+  type.class_name = name;
   if (type.is_incomplete) return type;
+  if (name.ends_with('>')) type.template_argument = template_arguments_of(die);
+  type.stated_alignment = die.number(DW_AT_alignment).value_or(0);
   if (!size_of(die) || !has_only(die, {DW_AT_byte_size})) return std::nullopt;
   for (const Die& child : die.children()) {
     if (takes_no_room(child)) {
       add_static_names(child, name, type.static_names);
     } else if (child.tag() == DW_TAG_member || child.tag() == DW_TAG_inheritance) {
       type.members.push_back(member(child));
+      type.stated_alignment = std::max(type.stated_alignment, child.number(DW_AT_alignment).value_or(0));
     } else if (child.tag() != DW_TAG_variant_part) {
       return std::nullopt;
     } else if (type.members.empty() && child.reference(DW_AT_discr).name().empty()) {
@@ -262,11 +266,25 @@ std::optional<Type> TypeReader::aggregate(const Die& die) {
   return type;
 }
 
+std::function<TypeRef(size_t)> TypeReader::template_arguments_of(const Die& die) {
+  return [reader = weak_from_this(), die](size_t position) -> TypeRef {
+    const auto alive = reader.lock();
+    if (alive == nullptr) return nullptr;
+    for (const Die& child : die.children()) {
+      const bool is_type = child.tag() == DW_TAG_template_type_parameter;
+      if ((is_type || child.tag() == DW_TAG_template_value_parameter) && position-- == 0)
+        return is_type ? alive->read(child.type()) : nullptr;
+    }
+    return nullptr;
+  };
+}
+
 // Each variant has one member: a struct with its name and its fields, which spans the whole enum. The tag may
 // lie in a field of the variant that has no value, where that field's type leaves values unused.
 std::optional<Type> TypeReader::rust_enum(const Die& die, const Die& variant_part) {
   if (!has_only(variant_part, {DW_AT_discr})) return std::nullopt;
-  Type type{.kind = TypeKind::variant, .size = size_of(die).value_or(0)};
+  Type type{
+      .kind = TypeKind::variant, .size = size_of(die).value_or(0), .class_name = debug_.qualified_name(die)};
   const Die tag = variant_part.reference(DW_AT_discr);
   if (tag) {
     type.members.push_back(member(tag));

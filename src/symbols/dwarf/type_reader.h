@@ -29,6 +29,7 @@ class TypeReader : public std::enable_shared_from_this<TypeReader> {
   std::optional<trace::Type> enumeration(const Die& die);
   std::optional<trace::Type> aggregate(const Die& die);
   std::optional<trace::Type> rust_enum(const Die& die, const Die& variant_part);
+  std::function<trace::TypeRef(size_t)> template_arguments_of(const Die& die);
   trace::Member member(const Die& die);
 
   DebugInformation& debug_;

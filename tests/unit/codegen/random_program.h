@@ -218,9 +218,53 @@ class RandomProgram {
     writer_.add({.op = Op::aggregate, .a = operand(), .index = schema});
   }
 
+  // Values from before it are read and changed in each round, and it may end early.
+  void loop(unsigned depth) {
+    const Operand rounds = writer_.compute({.op = Op::move, .a = Operand::constant(1 + below(4))});
+    const ir::Label again = writer_.new_label();
+    ir::Instruction exit = comparison(Op::branch);
+    exit.label = writer_.new_label();
+    writer_.add({.op = Op::loop, .label = again});
+    for (size_t step = below(4); step > 0; step--) conditional_update();
+    writer_.add(exit);
+    if (depth != 0 && below(2) == 0) loop(depth - 1);
+    writer_.add({.op = Op::move,
+                 .result = static_cast<ir::Temp>(values_[below(values_.size())].value),
+                 .a = value()});
+    writer_.add({.op = Op::repeat, .a = rounds, .label = again});
+    writer_.bind(exit.label);
+  }
+
+  // Two words, the second of which is overwritten in part, and bytes from memory if they can be read.
+  void event_with_pieces() {
+    writer_.event(next_schema_++, 1, 32, [&] {
+      writer_.put_words({Operand::constant(0)});
+      const Operand start = writer_.compute({.op = Op::tail_position});
+      const auto seek = [&](uint64_t distance) {
+        writer_.add({.op = Op::seek,
+                     .a = writer_.compute({.op = Op::add, .a = start, .b = Operand::constant(distance)})});
+      };
+      for (const int32_t offset : {0, 8})
+        writer_.add({.op = Op::put_at, .a = operand(), .b = start, .offset = offset});
+      writer_.add({.op = Op::put_at,
+                   .a = operand(),
+                   .b = start,
+                   .width = any_width(),
+                   .offset = static_cast<int32_t>(below(8))});
+      const ir::Label done = writer_.new_label();
+      const Operand source = pointer();
+      writer_.add({.op = Op::put_span, .a = start, .b = Operand::constant(16), .offset = kFirstValue});
+      seek(16);
+      writer_.add({.op = Op::copy_to_tail, .a = source, .b = Operand::constant(16), .label = done});
+      seek(32);
+      writer_.bind(done);
+    });
+  }
+
   void statement() {
     const uint64_t choice = below(12);
-    if (choice == 0) return record();
+    if (choice == 0) return below(4) == 0 ? event_with_pieces() : record();
+    if (choice == 11 && !values_.empty()) return loop(2);
     if (choice == 1 && !values_.empty()) return conditional_update();
     // Values that are dropped free their registers for later results.
     if (choice < 5 && !values_.empty()) {

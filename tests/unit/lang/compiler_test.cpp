@@ -163,7 +163,12 @@ TEST_F(Compiling, EqualKeysHaveEqualBytes) {
   EXPECT_EQ(key("real", 0), key("real", std::bit_cast<uint64_t>(-0.0)));
   EXPECT_EQ(key("real", UINT64_MAX), key("real", INT64_MAX - 1));
   EXPECT_EQ(key("str($rsi)", store_text("a")), key("str($rsi)", store(as_bytes({"a\0b", 3}))));
-  EXPECT_EQ(refusal_of("f { count by *o }"), "probe.bad_key *o");
+  scope.global_list.push_back(
+      in_memory("u",
+                std::make_shared<trace::Type>(
+                    trace::Type{.kind = trace::TypeKind::union_type, .name = "union u", .size = 8}),
+                store(bytes_of(0L))));
+  EXPECT_EQ(refusal_of("f { count by u }"), "probe.bad_key u");
 }
 
 TEST_F(Compiling, BuiltinsDescribeTheThread) {
