@@ -49,8 +49,8 @@ static inline void allocate_records(long calls) {
 
 #elif defined WITH_HAND_STACK || defined WITH_LIBUNWIND
 #ifdef WITH_LIBUNWIND
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
+// The package with its header cannot be installed beside libc++'s.
+int unw_backtrace(void** frames, int most);
 #define backtrace unw_backtrace
 #else
 #include <execinfo.h>

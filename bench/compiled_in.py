@@ -12,7 +12,7 @@ def by_hand(kind: str) -> Tracer:
 
 
 def libunwind(shop: Workshop, load: Load) -> float:
-    return shop.measure(load.command(shop.build("hot-libunwind", "-DWITH_LIBUNWIND", "-lunwind")))[0]
+    return shop.measure(load.command(shop.build("hot-libunwind", "-DWITH_LIBUNWIND", "-l:libunwind.so.8")))[0]
 
 
 def xray(shop: Workshop, load: Load) -> float:

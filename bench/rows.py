@@ -7,6 +7,7 @@ import attaching
 import compiled_in
 import forking
 import large_programs as large
+import library_values
 import profilers
 import redis_tracers as redis
 import syscall_tracers as calls
@@ -297,6 +298,27 @@ BOUNDS += [
     Bound("dwarf-line-memory", 300, "MB"),
 ]
 
+
+def _on_containers(name: str, about: str, tracer: Tracer, load: Load) -> Row:
+    return Row(name, about, tracer, load, "untraced-containers")
+
+
+def _container_filter(condition: str) -> Tracer:
+    return weft([f"serve if {condition} {{ collect key }}"], filtered=True, build=library_values.build)
+
+
+ROWS += [
+    Row("untraced-containers", "a C++ function alone", library_values.untraced, LONG, None),
+    _on_containers("false-size", "a false condition on v.size()", _container_filter("shop.sizes.size() < 2"), LONG),
+    _on_containers("false-pointer", "the same on p->m, through a unique_ptr", _container_filter("shop.order->qty < 0"), LONG),
+    _on_containers("record-vector", "a vector of 8 integers, -o FILE", weft(["serve { collect shop.sizes }"], TO_FILE, build=library_values.build), Load(150_000)),
+    _on_containers("map-lookup", "m[k] in a std::map of 1,000, random keys", _container_filter("shop.prices[key] < 0"), Load(5_000_000)),
+    _on_containers("map-find", "the same, the program's own find", library_values.untraced, Load(5_000_000, "find")),
+    _on_containers("map-in-order", "m[k] with the keys in order", weft(["serve if shop.prices[key] < 0 { collect key }"], filtered=True, build=library_values.build_in_order), Load(5_000_000)),
+    _on_containers("map-find-in-order", "the same, the program's own find", library_values.untraced_in_order, Load(5_000_000, "find")),
+    _on_containers("gdb-dprintf", "a vector's size, by GDB's dprintf", library_values.gdb_dprintf, Load(2_000)),
+]
+
 GDB_ACTIONS = {"collect": "collect i", "actions": "collect o->qty * o->price + i, o->id % 7, *o, fee"}
 
 
@@ -356,6 +378,12 @@ COMPARISONS = [
     Comparison("fork-cleaned", "fork-alone"),
     Comparison("thread-traced", "thread-alone"),
     Comparison("signal-traced", "signal-alone"),
+    Comparison("false-size", "rdtsc", at_most=0.3),
+    Comparison("false-pointer", "rdtsc", at_most=0.3),
+    Comparison("record-vector", "rdtsc", at_most=2),
+    Comparison("record-vector", "gdb-dprintf"),
+    Comparison("map-lookup", "map-find", at_most=2),
+    Comparison("map-in-order", "map-find-in-order", at_most=2),
     Comparison("chromium", "sha256sum", at_most=1),
     Comparison("workers", "worker", at_most=5),
     Comparison("dwarf-line", "dwarf-gdb", times_less=10),
