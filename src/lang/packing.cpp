@@ -1,5 +1,6 @@
 #include "lang/packing.h"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 

@@ -1,5 +1,7 @@
 #include "lang/library/operations.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "lang/access.h"
 #include "lang/library/containers.h"

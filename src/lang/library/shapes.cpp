@@ -1,5 +1,7 @@
 #include "lang/library/shapes.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "lang/library/object.h"
 

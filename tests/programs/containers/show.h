@@ -1,6 +1,4 @@
 // Prints a value as JSON, through the library's own interface.
-#pragma once
-
 #include <array>
 #include <atomic>
 #include <chrono>
