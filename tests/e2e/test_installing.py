@@ -170,7 +170,7 @@ def test_the_readmes_commands_on_debian_13(nobody: Nobody) -> None:
     enter = fresh_debian("trixie", root)
     output_of("git", "clone", "--quiet", "--bare", ROOT, root / "origin.git")
     steps = "apt-get update && apt-get install -y git && git clone file:///origin.git weft && cd weft && ./dev demo && ./dev test --quick"
-    result = run([*enter, "sh", "-c", steps], env={"PATH": "/usr/sbin:/usr/bin", "HOME": "/root"}, timeout=HOUR)
+    result = run([*enter, "env", "-i", "PATH=/usr/sbin:/usr/bin", "HOME=/root", "sh", "-c", steps], timeout=HOUR)
     assert result.status == 0, result.stdout[-6000:] + result.stderr[-2000:]
 
 
