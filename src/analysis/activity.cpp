@@ -150,10 +150,12 @@ void ActivityReader::cast_probe(KnownSchema& known) {
   };
   const bool is_return = location.ends_with(kReturnSuffix);
   const std::string entry = location.substr(0, location.size() - (is_return ? kReturnSuffix.size() : 0));
-  const auto duration = std::ranges::find(schema.fields, "$duration", &trace::Field::name);
-  if ((is_return || location.ends_with(":unwind")) && duration != schema.fields.end()) {
+  const auto duration =
+      std::ranges::find(schema.fields.rbegin(), schema.fields.rend(), "$duration", &trace::Field::name);
+  const bool ends_span = schema.ends != trace::Schema::Ends::nothing;
+  if ((is_return || ends_span || location.ends_with(":unwind")) && duration != schema.fields.rend()) {
     known.role = Role::timed_call;
-    known.duration_field = static_cast<size_t>(duration - schema.fields.begin());
+    known.duration_field = static_cast<size_t>(schema.fields.rend() - duration - 1);
   } else if (is_this_probe(location) &&
              plain_probes_.contains(is_return ? entry : entry + std::string(kReturnSuffix))) {
     known.role = is_return ? Role::exit : Role::entry;
@@ -229,6 +231,11 @@ void ActivityReader::follow_calls(KnownSchema& known, ThreadActivity& thread, co
     if (call->progress != syscalls::Progress::waiting) duration = call->duration_ns;
   }
   if (!duration) return add_instant(thread, name, occurrence);
+  if (known.schema.ends == trace::Schema::Ends::span_with_key) {
+    const uint64_t begin = event.time_ns - std::min(*duration, event.time_ns);
+    return observer_.on_span({occurrence.thread(), SpanKind::keyed, name, begin, event.time_ns, *duration},
+                             &occurrence);
+  }
   end_span(thread, kind,
            {name, event.time_ns - std::min(*duration, event.time_ns), known.role == Role::timed_call},
            event.time_ns, &occurrence);

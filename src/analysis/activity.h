@@ -28,7 +28,8 @@ struct Occurrence {
   [[nodiscard]] ThreadId thread() const { return {event.pid, event.tid}; }
 };
 
-enum class SpanKind : uint8_t { call, system_call, interrupt };
+// A keyed one belongs to no thread. It goes by the one that has ended it, and nests with nothing.
+enum class SpanKind : uint8_t { call, system_call, interrupt, keyed };
 
 // The spans of a thread nest. For that, `begin_ns` may differ from what the duration gives: by the error of
 // the clocks, or by more where fibers overlap.

@@ -33,7 +33,7 @@ SlotValue read_slot(const trace::Slot& slot, ByteView record) {
   constexpr SlotValue kUnreadable{ValueStatus::unreadable};
   const std::optional<ValueStatus> status =
       slot.status_offset ? read_at<ValueStatus>(record, *slot.status_offset) : slot.status;
-  if (!status || *status > ValueStatus::not_held) return kUnreadable;
+  if (!status || *status > ValueStatus::bad_key) return kUnreadable;
   if (*status > ValueStatus::truncated) return {*status};
   if (slot.encoding > trace::Encoding::packed) return {ValueStatus::unsupported};
 

@@ -126,8 +126,14 @@ class CallSplit {
 class CallSplitter final : public trace::Sink, ActivityObserver {
  public:
   explicit CallSplitter(std::span<SlowCall> calls) {
-    for (SlowCall& call : calls)
-      threads_[call.thread].waiting.emplace_back(call, kMostPendingCallees / calls.size());
+    for (SlowCall& call : calls) {
+      if (call.kind != SpanKind::keyed) {
+        threads_[call.thread].waiting.emplace_back(call, kMostPendingCallees / calls.size());
+        continue;
+      }
+      call.parts = {{.where = "a span with a key belongs to no one thread", .duration_ns = call.duration_ns}};
+      call.self_ns = call.duration_ns;
+    }
     for (auto& [id, thread] : threads_) {
       thread.waiting.sort([](const CallSplit& left, const CallSplit& right) {
         return left.call().earliest_ns() < right.call().earliest_ns();
@@ -220,7 +226,7 @@ class CallSplitter final : public trace::Sink, ActivityObserver {
 }  // namespace
 
 void SlowCallFinder::consider(const Span& span, const Occurrence& closing, const ActivityReader& reader) {
-  Longest<SlowCall>& longest = span.kind == SpanKind::call ? calls_ : system_calls_;
+  Longest<SlowCall>& longest = span.kind == SpanKind::system_call ? system_calls_ : calls_;
   if (span.kind == SpanKind::interrupt || !longest.wants(span.duration_ns)) return;
   longest.add({span.thread, span.kind, reader.name(span.name), write_values_(closing), span.begin_ns,
                span.end_ns, trace::frame_of(closing.event.record).ticks, span.duration_ns});

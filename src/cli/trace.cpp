@@ -58,7 +58,9 @@ Result<int> run_trace(const TraceOptions& options) {
   recording::Options recording = WEFT_TRY(recording_options("trace", options.recording));
   recording.probes = WEFT_TRY(read_probes(options));
   recording.keeps_scenes = options.recording.output.has_value();
-  for (const lang::Probe& probe : recording.probes) {
+  recording.keeps_spans = recording.keeps_scenes || recording.flight;
+  for (lang::Probe& probe : recording.probes) {
+    if (recording.keeps_spans) keep_spans(probe);
     if (recording.all_processes && !probe.location.is_in_kernel()) {
       return error("usage.all_with_user_probe", {{"location", probe.location.text}});
     }

@@ -132,11 +132,13 @@ void StateUse::add(const ir::Program& program) {
     for (const ir::Operand& operand : {instruction.a, instruction.b}) {
       if (operand.kind == Kind::reg) registers.set(operand.value);
     }
-    if (instruction.op == Op::put_stack) {
+    if (instruction.op == Op::put_stack || instruction.op == Op::stack_to_buffer) {
       registers.set(static_cast<size_t>(Register::rbp)).set(static_cast<size_t>(Register::rbx));
     }
-    flags |=
-        instruction.op == Op::read_builtin && instruction.index == static_cast<uint32_t>(ir::Builtin::flags);
+    if (instruction.op != Op::read_builtin) continue;
+    const auto builtin = static_cast<ir::Builtin>(instruction.index);
+    flags |= builtin == ir::Builtin::flags;
+    name |= builtin == ir::Builtin::name_low || builtin == ir::Builtin::name_high;
   }
 }
 

@@ -14,6 +14,7 @@ namespace weft::codegen {
 struct StateUse {
   std::bitset<16> registers;
   bool flags = false;
+  bool name = false;
 
   void add(const ir::Program& program);
 };

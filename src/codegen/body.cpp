@@ -171,7 +171,7 @@ Result<SubroutineCode> compile_return_handler(const CallFrame& frame, const Envi
       code.cmp(WEFT_SLOT(scratch.call.paused), 0);
       code.jne(done);
     }
-    if (frame.runs_at_unwind) {
+    if (frame.runs_at_unwind && !frame.only_follows) {
       code.cmp(WEFT_SLOT(scratch.call.has_result), layout::kIsUnwinding);
       code.jne(done);
     }

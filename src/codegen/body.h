@@ -31,6 +31,7 @@ struct CallFrame {
   // `runs_at_unwind`.
   std::optional<RuntimeAddress> return_handler;
   bool runs_at_unwind = false;  // on_return does, and not at a return
+  bool only_follows = false;    // with that: it runs at a return too, and is no hit of its probe
   bool is_closed = false;  // at each of the function's exits, so a call that stays open has been abandoned
   bool has_fingerprint = false;
 };

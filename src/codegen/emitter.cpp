@@ -4,6 +4,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "layout/shared_header.h"
 #include "layout/watched_load.h"
 
 namespace weft::codegen {
@@ -145,6 +146,13 @@ void Emitter::read_ordered_ticks_to_rax() {
   cmovb(rax, rdx);
   lea(rdx, x86::ptr(rax, kLeastTicksApart));
   mov(WEFT_SLOT(ring.earliest_ticks), rdx);
+}
+
+void Emitter::turn_ticks_into_nanoseconds() {
+  mul(rdx, rax, in_header(offsetof(layout::SharedHeader, ns_per_tick), 8));
+  shr(rax, 32);
+  shl(rdx, 32);
+  or_(rax, rdx);
 }
 
 void Emitter::push_all(std::initializer_list<Gp> registers) {

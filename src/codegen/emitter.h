@@ -95,6 +95,7 @@ class Emitter final : public x86::Assembler {
   void read_ticks_to_rax();
   // Later than the thread's last such reading, however coarse the counter is. Both clobber rdx.
   void read_ordered_ticks_to_rax();
+  void turn_ticks_into_nanoseconds();  // in rax. It clobbers rdx
   void push_all(std::initializer_list<Gp> registers);
   // Takes the list that push_all took.
   void pop_all(std::initializer_list<Gp> registers);

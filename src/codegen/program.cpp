@@ -4,6 +4,12 @@ namespace weft::codegen {
 
 using ir::Op;
 
+namespace {
+
+Mem local(uint32_t index) { return in_slot(WEFT_SLOT_OFFSET(locals) + index * sizeof(uint64_t), 8); }
+
+}  // namespace
+
 ProgramEmitter::ProgramEmitter(Emitter& code, const SavedState& saved, const ir::Program& program,
                                CallContext call)
     : code_(code),
@@ -94,6 +100,9 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
       return emit_extension(instruction);
     case Op::compare:
       return emit_compare(instruction);
+    case Op::highest_bit:
+      code_.bsr(result_register(instruction), in_register(instruction.a, result_register(instruction)));
+      return set_result(instruction, result_register(instruction));
     case Op::float_add:
       return emit_float_binary(instruction, Inst::kIdAddss, Inst::kIdAddsd);
     case Op::float_subtract:
@@ -123,6 +132,33 @@ void ProgramEmitter::emit_instruction(const Instruction& instruction) {
     case Op::get_variable:
       code_.mov(result_register(instruction), variable(instruction.index));
       return set_result(instruction, result_register(instruction));
+    case Op::get_local:
+      code_.mov(result_register(instruction), local(instruction.index));
+      return set_result(instruction, result_register(instruction));
+    case Op::set_local:
+      return store(local(instruction.index), instruction.a);
+    case Op::buffer_address:
+      return emit_buffer_address(instruction, instruction.index);
+    case Op::put_in_buffer:
+      return emit_put_in_buffer(instruction);
+    case Op::stack_to_buffer:
+      return emit_stack_to_buffer(instruction);
+    case Op::begin_entry:
+      return emit_begin_entry(instruction);
+    case Op::put_entry_word:
+      return store(in_slot(WEFT_SLOT_OFFSET(scratch.entry) + static_cast<size_t>(instruction.offset), 8),
+                   instruction.a);
+    case Op::put_entry_text:
+      return emit_put_entry_text(instruction);
+    case Op::map_get:
+      return emit_map_get(instruction);
+    case Op::map_set:
+    case Op::map_add:
+    case Op::map_take:
+    case Op::map_swap:
+      return emit_map_change(instruction);
+    case Op::forget_name:
+      return void(code_.mov(WEFT_SLOT(thread.name_version), 0));
     case Op::add_to_variable:
       return emit_add_to_variable(instruction);
     case Op::exchange_variable:

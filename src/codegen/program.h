@@ -95,6 +95,18 @@ class ProgramEmitter {
   void emit_suspendable(const Instruction& instruction, const Mem& address,
                         const std::function<void()>& emit_access, const std::function<void()>& emit_skip);
 
+  // program_maps.cpp
+  [[nodiscard]] const ir::MapShape& map_of(const Instruction& instruction) const;
+  void emit_buffer_address(const Instruction& instruction, uint32_t buffer);
+  void emit_put_in_buffer(const Instruction& instruction);
+  void with_tail_at_ecx(const std::function<void()>& emit_call);
+  void emit_stack_to_buffer(const Instruction& instruction);
+  void emit_begin_entry(const Instruction& instruction);
+  void emit_put_entry_text(const Instruction& instruction);
+  void put_entry_header(const ir::MapShape& map);
+  void emit_map_get(const Instruction& instruction);
+  void emit_map_change(const Instruction& instruction);
+
   // program_records.cpp
   ir::RecordShape shape(uint32_t schema);
   [[nodiscard]] Mem in_record(size_t offset, size_t size) const;
@@ -107,12 +119,18 @@ class ProgramEmitter {
   void emit_put(const Instruction& instruction);
   void put_field(size_t offset, size_t width, const Gp& value);  // overwrites rdx
   void emit_put_memory(const Instruction& instruction);
+  void load_stack_arguments(const Instruction& instruction);
+  void append_string(const Instruction& instruction);
   void emit_put_tail(const Instruction& instruction);
   void emit_tail_piece(const Instruction& instruction);
   void emit_end_event();
+
+  // program_totals.cpp
   void emit_aggregate(const Instruction& instruction);
   Mem find_totals(const layout::TablePlace& table);
   Mem find_keyed_row(const layout::TablePlace& table);
+  Mem find_cached_row(const layout::TablePlace& table, ir::Operand bucket);
+  void update_quantiles(trace::NumberKind kind, const Instruction& instruction, const Mem& row);
   void update_histogram(trace::NumberKind kind, ir::Operand value, const Mem& row);
   void update_integer_total(const trace::Aggregation& aggregation, ir::Operand value, const Mem& row);
 

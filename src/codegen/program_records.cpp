@@ -1,4 +1,4 @@
-// The instructions that write events and keys, and that aggregate.
+// The instructions that write events and keys.
 #include <algorithm>
 
 #include "codegen/program.h"
@@ -6,55 +6,10 @@
 namespace weft::codegen {
 namespace {
 
-using trace::AggregateKind;
-
 // Far enough ahead for a cache line to come back from the reader's core.
 constexpr size_t kPrefetchDistance = 512;
-constexpr size_t kZeroBucket = 1;
 
 bool has_tail(const ir::RecordShape& shape) { return shape.max_size > shape.fixed_size; }
-
-// Both give the highest power of two that the number reaches: -1 if it is less than 1, and -2 if negative.
-void emit_power_of_integer(Emitter& code, const Gp& power, const Gp& number, bool is_signed) {
-  const Label not_positive = code.newLabel();
-  code.test(number, number);
-  code.j(is_signed ? x86::CondCode::kSignedLE : x86::CondCode::kZero, not_positive);
-  code.bsr(power, number);
-  const Label found = code.here();
-  code.out_of_line([&] {
-    code.bind(not_positive);
-    code.mov(power, number);
-    code.sar(power, 63);
-    code.dec(power);
-    code.jmp(found);
-  });
-}
-
-void emit_power_of_float(Emitter& code, const Gp& power, const Gp& bits) {
-  constexpr int kFractionBits = 52;
-  constexpr int kExponentBias = 1023;
-  constexpr int kHighestPower = 62;
-  const Label is_outside = code.newLabel();
-  code.mov(power, bits);
-  code.sar(power, kFractionBits);
-  code.sub(power, kExponentBias);
-  code.cmp(power, kHighestPower);
-  code.ja(is_outside);
-  const Label found = code.here();
-  code.out_of_line([&] {
-    code.bind(is_outside);
-    code.mov(power, kHighestPower);
-    code.jg(found);
-    // Minus zero is the one number with a sign that is not negative, and taking 1 from its bits overflows.
-    code.mov(power, -1);
-    code.cmp(bits, 1);
-    code.jns(found);
-    code.test(bits, bits);
-    code.jz(found);
-    code.dec(power);
-    code.jmp(found);
-  });
-}
 
 }  // namespace
 
@@ -201,32 +156,34 @@ void ProgramEmitter::emit_put_memory(const Instruction& instruction) {
   code_.jz(unreadable);
 }
 
+void ProgramEmitter::load_stack_arguments(const Instruction& instruction) {
+  store(WEFT_SLOT(scratch.unwind_rsp), ir::Operand::reg(Register::rsp));
+  store(WEFT_SLOT(scratch.unwind_rbp), ir::Operand::reg(Register::rbp));
+  store(WEFT_SLOT(scratch.unwind_rbx), ir::Operand::reg(Register::rbx));
+  load(rax, instruction.a);
+}
+
+// With the routine's arguments in place.
+void ProgramEmitter::append_string(const Instruction& instruction) {
+  const Routine routine = instruction.exact_length ? Routine::append_bytes : Routine::append_string;
+  const Label appended = code_.newLabel();
+  emit_suspendable(
+      instruction, x86::ptr(rax), [&] { call_routine(code_, routine); },
+      [&] {
+        code_.mov(eax, trace::ValueStatus::suspended);
+        code_.mov(ecx, WEFT_SLOT(scratch.tail));
+        code_.xor_(edx, edx);
+        code_.jmp(appended);
+      });
+  code_.bind(appended);
+}
+
 void ProgramEmitter::emit_put_tail(const Instruction& instruction) {
-  Routine routine = instruction.exact_length ? Routine::append_bytes : Routine::append_string;
+  const bool is_stack = instruction.op == ir::Op::put_stack;
   if (!has_tail(record_)) begin_tail();  // for the span of a tail that is always empty
-  if (instruction.op == ir::Op::put_stack) {
-    routine = Routine::append_stack;
-    store(WEFT_SLOT(scratch.unwind_rsp), ir::Operand::reg(Register::rsp));
-    store(WEFT_SLOT(scratch.unwind_rbp), ir::Operand::reg(Register::rbp));
-    store(WEFT_SLOT(scratch.unwind_rbx), ir::Operand::reg(Register::rbx));
-    load(rax, instruction.a);
-  } else {
-    load_string_arguments(instruction);
-  }
+  is_stack ? load_stack_arguments(instruction) : load_string_arguments(instruction);
   code_.mov(ecx, instruction.size);
-  const auto emit_call = [&] { call_routine(code_, routine); };
-  if (routine == Routine::append_stack) {
-    emit_call();
-  } else {
-    const Label appended = code_.newLabel();
-    emit_suspendable(instruction, x86::ptr(rax), emit_call, [&] {
-      code_.mov(eax, trace::ValueStatus::suspended);
-      code_.mov(ecx, WEFT_SLOT(scratch.tail));
-      code_.xor_(edx, edx);
-      code_.jmp(appended);
-    });
-    code_.bind(appended);
-  }
+  is_stack ? call_routine(code_, Routine::append_stack) : append_string(instruction);
 
   static_assert(offsetof(TailSpan, size) == 2 && sizeof(TailSpan) == 4);
   code_.shl(edx, 16);
@@ -255,106 +212,6 @@ void ProgramEmitter::emit_tail_piece(const Instruction& instruction) {
     code_.sub(ecx, edx);
     put_field(offset, sizeof(TailSpan), rcx);
   }
-}
-
-// Overwrites rax if they are not in the slot.
-Mem ProgramEmitter::find_totals(const layout::TablePlace& table) {
-  if (table.offset < code_.environment().geometry.totals_in_slot)
-    return in_slot(WEFT_SLOT_OFFSET(totals) + table.offset, 8);
-  const size_t tally = layout::kCountersSize + table.offset;
-  const Label has_no_page = code_.newLabel();
-  code_.mov(eax, in_slot(WEFT_SLOT_OFFSET(tally_pages) + tally / kPageSize * sizeof(uint32_t), 4));
-  code_.test(eax, eax);
-  code_.jz(has_no_page);
-  code_.add(eax, tally % kPageSize);
-  const Label found = code_.here();
-  code_.out_of_line([&] {
-    code_.bind(has_no_page);
-    code_.mov(eax, tally);
-    saved_.below_red_zone(code_, [&] { call_routine(code_, Routine::find_tally); });
-    code_.jmp(found);
-  });
-  return in_slot(rax, 0, 8);
-}
-
-// The row is at rax, so what updates it uses rcx and rdx.
-Mem ProgramEmitter::find_keyed_row(const layout::TablePlace& table) {
-  if (has_tail(record_)) {
-    code_.mov(eax, WEFT_SLOT(scratch.tail));
-    code_.sub(eax, WEFT_SLOT_OFFSET(scratch.key));
-    put_field(offsetof(RecordHeader, size), 2, rax);
-  }
-  if (find_totals(table).hasBase()) {
-    code_.mov(edx, eax);
-  } else {
-    code_.mov(edx, WEFT_SLOT_OFFSET(totals) + table.offset);
-  }
-  code_.mov(ecx, layout::row_size(table.histogram));
-  call_routine(code_, Routine::find_row);
-  return in_slot(rax, 0, 8);
-}
-
-void ProgramEmitter::emit_aggregate(const Instruction& instruction) {
-  const layout::TableSpace* tables = code_.environment().tables;
-  const layout::TablePlace* table = tables != nullptr ? tables->find(instruction.index) : nullptr;
-  const auto aggregation =
-      std::ranges::find(program_.aggregations, instruction.index, &trace::Aggregation::schema);
-  if (table == nullptr || aggregation == program_.aggregations.end() ||
-      table->histogram != (aggregation->kind == AggregateKind::hist)) {
-    return code_.fail(error("codegen.not_provided", {{"needs", "TablePlace"}}));
-  }
-  const Mem row = table->keyed ? find_keyed_row(*table) : find_totals(*table);
-  if (table->histogram) return update_histogram(aggregation->number, instruction.a, row);
-  if (aggregation->kind != AggregateKind::count) {
-    if (aggregation->number == trace::NumberKind::floating) {
-      update_float_total(aggregation->kind, instruction.a, row);
-    } else {
-      update_integer_total(*aggregation, instruction.a, row);
-    }
-  }
-  // Last, so that a reader who sees a count also sees a value.
-  code_.inc(part_of(row, offsetof(layout::Totals, count), 8));
-}
-
-void ProgramEmitter::update_histogram(trace::NumberKind kind, ir::Operand value, const Mem& row) {
-  constexpr size_t kSum = offsetof(layout::HistogramRow, sum);
-  const bool is_float = kind == trace::NumberKind::floating;
-  if (is_float)
-    update_float_total(AggregateKind::sum, value, part_of(row, kSum - offsetof(layout::Totals, value), 8));
-  const Gp power = row.hasBase() ? Gp(rcx) : scratch_;
-  const Gp number = in_register(value, rdx);
-  if (is_float) {
-    emit_power_of_float(code_, power, number);
-  } else {
-    code_.add(part_of(row, kSum, 8), number);
-    emit_power_of_integer(code_, power, number, kind == trace::NumberKind::signed_integer);
-  }
-  Mem counter = part_of(row, (kZeroBucket + 1) * sizeof(uint64_t), 8);
-  counter.setIndex(power, 3);
-  code_.inc(counter);
-}
-
-void ProgramEmitter::update_integer_total(const trace::Aggregation& aggregation, ir::Operand value,
-                                          const Mem& row) {
-  const Mem total = part_of(row, offsetof(layout::Totals, value), 8);
-  const Gp number = in_register(value, row.hasBase() ? Gp(rdx) : scratch_);
-  if (aggregation.kind == AggregateKind::sum) {
-    code_.add(total, number);
-    return;
-  }
-  const bool is_signed = aggregation.number == trace::NumberKind::signed_integer;
-  const x86::CondCode less = is_signed ? x86::CondCode::kSignedLT : x86::CondCode::kUnsignedLT;
-  const Label replace = code_.newLabel();
-  code_.cmp(part_of(row, offsetof(layout::Totals, count), 8), 0);
-  code_.je(replace);
-  code_.cmp(number, total);
-  code_.j(aggregation.kind == AggregateKind::min ? less : x86::reverseCond(less), replace);
-  const Label done = code_.here();
-  code_.out_of_line([&] {
-    code_.bind(replace);
-    code_.mov(total, number);
-    code_.jmp(done);
-  });
 }
 
 }  // namespace weft::codegen

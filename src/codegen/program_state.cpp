@@ -159,6 +159,22 @@ void ProgramEmitter::emit_read_builtin(const Instruction& instruction) {
       code_.mov(result, counter_of(code_, program_.probe, offsetof(layout::ProbeCounters, lost_ring_full)));
       code_.add(result, code_.in_header(offsetof(layout::SharedHeader, pauses), 8));
       break;
+    case ir::Builtin::pauses:
+      code_.mov(result, code_.in_header(offsetof(layout::SharedHeader, pauses), 8));
+      break;
+    case ir::Builtin::steady_ns:
+      code_.read_ordered_ticks_to_rax();
+      code_.turn_ticks_into_nanoseconds();
+      return set_result(instruction, rax);
+    case ir::Builtin::clock_offset:
+      code_.mov(result, code_.in_header(offsetof(layout::SharedHeader, clock_offset), 8));
+      break;
+    case ir::Builtin::name_low:
+      code_.mov(result, part_of(WEFT_SLOT(thread.name), 0, 8));
+      break;
+    case ir::Builtin::name_high:
+      code_.mov(result, part_of(WEFT_SLOT(thread.name), 8, 8));
+      break;
     case ir::Builtin::signal_mask:
       code_.mov(result, WEFT_SLOT(thread.signal_mask));
       break;

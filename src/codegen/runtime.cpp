@@ -51,7 +51,10 @@ Result<SubroutineCode> compile_runtime(const Environment& environment, RuntimeAd
   emit_unwinder(code, routines);
   emit_pool_routines(code, routines);
   if (environment.geometry.ring_size != 0) emit_ring_routines(code, routines);
-  if (environment.geometry.keyed_tables) emit_table_routines(code, routines);
+  if (environment.geometry.keyed_tables) {
+    emit_table_routines(code, routines);
+    emit_map_routines(code, routines);
+  }
   if (environment.geometry.call_frames) {
     emit_frame_routines(code, routines);
     emit_tail_call_routines(code, routines);

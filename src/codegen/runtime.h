@@ -34,6 +34,11 @@ enum class Routine : uint8_t {
   compare_string,
   // Gives rax = the place of the row, of ecx bytes, for the key in Scratch. edx is the table's place.
   find_row,
+  // These work on the entry in Scratch. They give rax = the number that its key had or 0, and edx = a
+  // MapOutcome. The first also copies the value to the place eax, unless that is 0.
+  find_entry,
+  // ecx is a MapChange, rax the first word of the value, and rdx the number that it expects.
+  change_entry,
   // These take rax = a key and edx = a frame's id, which they keep, and make ecx and the current node its
   // node. The first and the last also take HandlerCall::fingerprint, and the first `node_start`.
   open_frame,
@@ -61,6 +66,9 @@ enum class Routine : uint8_t {
   find_tally,
   count,
 };
+
+enum class MapChange : uint8_t { set, add, take, set_if_absent, set_if_equal };
+enum class MapOutcome : uint8_t { done, refused, no_room };  // refused: it is absent, or not as expected
 
 template <typename Value>
 using PerRoutine = std::array<Value, static_cast<size_t>(Routine::count)>;
@@ -97,6 +105,7 @@ void emit_string_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinder(Emitter& code, RoutineLabels& routines);
 void emit_pool_routines(Emitter& code, RoutineLabels& routines);
 void emit_table_routines(Emitter& code, RoutineLabels& routines);
+void emit_map_routines(Emitter& code, RoutineLabels& routines);
 void emit_frame_routines(Emitter& code, RoutineLabels& routines);
 void emit_unwinding_routine(Emitter& code, RoutineLabels& routines);
 void emit_tail_call_routines(Emitter& code, RoutineLabels& routines);

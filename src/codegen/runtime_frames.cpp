@@ -340,10 +340,7 @@ void emit_elapsed_time(Emitter& code) {
   code.xor_(edx, edx);
   code.sub(rax, WEFT_NODE(ticks));
   code.cmovb(rax, rdx);
-  code.mul(rdx, rax, code.in_header(offsetof(layout::SharedHeader, ns_per_tick), 8));
-  code.shr(rax, 32);
-  code.shl(rdx, 32);
-  code.or_(rax, rdx);
+  code.turn_ticks_into_nanoseconds();
   code.ret();
 }
 

@@ -23,6 +23,21 @@ bool leaves_by_tail_call(const SiteWork& work) {
          std::ranges::any_of(work.closes, [](const auto& frame) { return frame->on_return != nullptr; });
 }
 
+StateUse state_of_programs(const SiteWork& work) {
+  StateUse use;
+  for (const auto& frame : work.opens) {
+    if (frame->on_entry) use.add(*frame->on_entry);
+  }
+  for (const SiteProbe& probe : work.probes) {
+    use.add(*probe.program);
+    use.flags |= probe.condition_code.has_value();
+  }
+  for (const auto& frame : work.closes) {
+    if (frame->on_return) use.add(*frame->on_return);
+  }
+  return use;
+}
+
 class WorkEmitter {
  public:
   WorkEmitter(Emitter& code, const SavedState& saved, const SiteWork& work, RuntimeAddress site, bool paused)
@@ -37,6 +52,7 @@ class WorkEmitter {
     const bool is_jump = work_.exit && work_.exit->kind != Exit::Kind::ret;
     const bool is_tail_call = is_jump && !closes.empty();
     const BuiltInWork& built_in = work_.built_in;
+    if (!paused_ && state_of_programs(work_).name) ask_for_name(check);
     for (const BuiltIn* asking : built_ins_of(work_)) {
       if (asking != nullptr) asking->emit_questions(built_in_site(), check);
     }
@@ -90,6 +106,21 @@ class WorkEmitter {
     return {code_, saved_, site_, paused_, work_.exit ? &*work_.exit : nullptr};
   }
 
+  void ask_for_name(const Label& check) {
+    const Label is_stale = code_.newLabel();
+    const size_t renames =
+        offsetof(layout::SharedHeader, variables) + layout::kRenamesVariable * sizeof(uint64_t);
+    code_.mov(rax, code_.in_header(renames, 8));
+    code_.inc(rax);
+    code_.cmp(rax, WEFT_SLOT(thread.name_version));
+    code_.jne(is_stale);
+    code_.out_of_line([&] {
+      code_.bind(is_stale);
+      code_.or_(WEFT_SLOT(thread.attention), layout::kNameWanted);
+      code_.jmp(check);
+    });
+  }
+
   template <typename Emit>
   void if_exit_is_taken(Emit emit_path) {
     const Label done = code_.newLabel();
@@ -122,7 +153,7 @@ class WorkEmitter {
   void put_node_start(const CallFrame& frame, uint32_t flags) {
     constexpr size_t kProbeShift =
         8 * (offsetof(layout::FrameNode, probe) - offsetof(layout::FrameNode, saved));
-    const uint64_t probe = frame.on_return ? frame.on_return->probe : 0;
+    const uint64_t probe = frame.on_return && !frame.only_follows ? frame.on_return->probe : 0;
     code_.move_constant(rax, probe << kProbeShift | flags | (frame.is_closed ? layout::kFrameOpen : 0));
     code_.mov(WEFT_SLOT(scratch.call.node_start), rax);
   }
@@ -185,7 +216,7 @@ class WorkEmitter {
 
   void close(const CallFrame& frame) {
     close_silently(frame);
-    if (frame.runs_at_unwind) return;
+    if (frame.runs_at_unwind && !frame.only_follows) return;
     const auto source = frame.on_entry ? CallContext::Frame::current : CallContext::Frame::none;
     ProgramEmitter(code_, saved_, *frame.on_return, {.frame = source}).emit();
   }
@@ -314,7 +345,7 @@ StateUse state_used_by(const SiteWork& work) {
   // Return handlers are compiled apart, and may read anything.
   if (work.completes_tail_calls || work.unwinds_to || leaves_by_tail_call(work))
     return {RegisterMask().set(), true};
-  StateUse use;
+  StateUse use = state_of_programs(work);
   for (const BuiltIn* built_in : built_ins_of(work)) {
     if (built_in != nullptr) use.registers |= built_in->reads();
   }
@@ -326,16 +357,6 @@ StateUse state_used_by(const SiteWork& work) {
   if (std::ranges::any_of(work.opens, reads_kept_registers) ||
       std::ranges::any_of(work.closes, reads_kept_registers)) {
     for (const Register name : kFingerprinted) use.registers.set(static_cast<size_t>(name));
-  }
-  for (const auto& frame : work.opens) {
-    if (frame->on_entry) use.add(*frame->on_entry);
-  }
-  for (const SiteProbe& probe : work.probes) {
-    use.add(*probe.program);
-    use.flags |= probe.condition_code.has_value();
-  }
-  for (const auto& frame : work.closes) {
-    if (frame->on_return) use.add(*frame->on_return);
   }
   return use;
 }

@@ -8,6 +8,7 @@
 #include "kernel/process_filter.h"
 #include "kernel/process_views.h"
 #include "lang/compiler.h"
+#include "lang/map_contents.h"
 #include "layout/ring_stamp.h"
 #include "layout/thread_slot.h"
 #include "process/selection.h"
@@ -40,6 +41,7 @@ struct SourceTotals {
   trace::Summary& summary;
   std::vector<trace::Aggregate>& aggregates;
   trace::TableList& tables;
+  std::vector<ir::MapContents>& maps;
   // How many records of the schema are in the trace: with an event limit, not all that were added.
   std::function<uint64_t(uint32_t schema)> events_of;
 };
@@ -81,14 +83,17 @@ class Source {
   [[nodiscard]] virtual size_t site_count() const { return 0; }
 };
 
-struct SourceContext {
+struct EventTargets {
   std::vector<int32_t> pids;  // at the start; none for every process, or if all are still to come
   bool all_processes = false;
   bool is_launched = false;  // the one process is weft's child, and waits before its exec
   bool follow = false;
-  process::Selection selection;
   // For a process that cannot be watched. It fails if that leaves nothing to record.
   std::function<Result<void>(int32_t pid, Error cause)> leave_out;
+};
+
+struct SourceContext : EventTargets {
+  process::Selection selection;
   std::optional<uint64_t> buffer_size;  // --buffer
   // Made at the first call, which fails without the rights to use BPF. It outlives the sources, and lets
   // nothing through until all of them are made.

@@ -108,6 +108,8 @@ std::optional<uint64_t> calculate(const Instruction& instruction, uint64_t a, ui
   switch (op) {
     case Op::move:
       return a;
+    case Op::highest_bit:
+      return std::bit_width(a | 1) - 1;
     case Op::add:
       return a + b;
     case Op::subtract:

@@ -1,17 +1,11 @@
 #include "lang/assignment.h"
 
-#include <algorithm>
 #include <set>
-
-#include "lang/limits.h"
 
 namespace weft::lang {
 namespace {
 
 using ir::Op;
-
-// The IR has no loops, so each attempt is written out.
-constexpr size_t kMostExchangeAttempts = 8;
 
 class VariableUse {
  public:
@@ -56,17 +50,15 @@ class VariableUse {
 void emit_exchanges(IrBuilder& builder, uint32_t variable, const NodeRef& value, const VariableUse& use,
                     ir::Label if_failed) {
   const ir::Label done = builder.new_label();
-  ir::Operand old = builder.emit_with_result({.op = Op::get_variable, .index = variable});
-  for (size_t left = std::clamp<size_t>(kMaxOperations / value->cost, 1, kMostExchangeAttempts); left > 0;
-       left--) {
+  builder.try_again_and_again(value->cost, [&] {
+    const ir::Operand old = builder.emit_with_result({.op = Op::get_variable, .index = variable});
     for (const NodeRef& read : use.reads()) builder.pin(read, old);
     const ir::Operand wanted = builder.evaluate(value, if_failed);
     builder.emit({.op = Op::branch, .a = wanted, .b = old, .label = done});
     const ir::Operand found =
         builder.emit_with_result({.op = Op::exchange_variable, .a = old, .b = wanted, .index = variable});
     builder.emit({.op = Op::branch, .a = found, .b = old, .label = done});
-    old = found;
-  }
+  });
   builder.jump(if_failed);
   builder.define(done);
 }

@@ -138,6 +138,8 @@ Result<Value> Binder::dispatch(const Expression& expression) {
     case SyntaxKind::is:
       return at(expression.focus,
                 library::is_variant(WEFT_TRY(bind(expression.operands[0])), expression.text));
+    case SyntaxKind::within:
+      return within(expression);
     case SyntaxKind::cast:
       return cast(expression);
     case SyntaxKind::size_of_type:
@@ -160,14 +162,6 @@ Result<Value> Binder::name(const Expression& expression) {
   return value;
 }
 
-Result<Value> Binder::dollar(const Expression& expression) {
-  if (const std::optional<BuiltinName> builtin = find_builtin(expression.text))
-    return at(expression.focus, names_->builtin(*builtin));
-  variable_reads_.push_back(
-      node::read({.op = ir::Op::get_variable, .index = variables_.at(expression.text)}));
-  return computed_value(long_type(), variable_reads_.back());
-}
-
 Result<Value> Binder::at_entry(const Expression& expression) {
   const Expression& operand = expression.operands[0];
   if (names_->is_entry() || is_caller(operand)) return bind_object(operand);
@@ -177,6 +171,7 @@ Result<Value> Binder::at_entry(const Expression& expression) {
   const Result<Value> value = bind_object(operand);
   names_ = site_names;
   if (!value) return value.error();
+  if (value->is_buffered) return source_.blame(expression.span, error("probe.no_entry_value"));
   return names_->recall(*value);
 }
 
@@ -209,6 +204,13 @@ NodeRef Binder::caller_test(const Expression& name) {
   return test;
 }
 
+Result<Value> Binder::within(const Expression& expression) {
+  const Result<Value> test = at(expression.focus, names_->within(expression.text));
+  const Availability::Subject subject{expression.focus.begin, true};
+  test ? availability_.note_present(subject) : availability_.note_absent(subject, test.error());
+  return test ? *test : computed_value(int_type(), node::constant(0));
+}
+
 Result<Value> Binder::binary(const Expression& expression) {
   const std::string& symbol = expression.text;
   const Expression* function = name_compared_with_caller(expression);
@@ -220,8 +222,6 @@ Result<Value> Binder::binary(const Expression& expression) {
   if (is_equality && ((is_caller(expression.operands[0]) && leads_to_function(*right.type)) ||
                       (is_caller(expression.operands[1]) && leads_to_function(*left.type))))
     return source_.blame(expression.span, error("probe.caller_needs_name"));
-  if ((symbol == "+=" || symbol == "-=") && right.is_str)
-    return source_.blame(expression.operands[1].span, error("probe.string_is_no_number"));
   if (compares_as_text(left) || compares_as_text(right)) {
     if (!is_equality) return source_.blame(expression.focus, error("probe.bad_string_comparison"));
     const NodeRef equal = WEFT_TRY(at(expression.focus, equal_as_text(left, right)));
@@ -230,6 +230,8 @@ Result<Value> Binder::binary(const Expression& expression) {
   const Scalar first = WEFT_TRY(at(expression.operands[0].span, to_scalar(left)));
   const Scalar second = WEFT_TRY(at(expression.operands[1].span, to_scalar(right)));
   const Scalar result = WEFT_TRY(at(expression.focus, apply_binary(symbol, first, second)));
+  if (left.is_time)
+    return with_duration(result, symbol == "-" && !right.is_duration && !second.node->is_constant());
   return with_duration(result, (symbol == "+" || symbol == "-") && (left.is_duration || right.is_duration));
 }
 
@@ -271,6 +273,7 @@ Result<Value> Binder::member(const Expression& expression) {
 }
 
 Result<Value> Binder::index(const Expression& expression) {
+  if (Variable* map = map_in(expression)) return held_in(*map, expression);
   Value values[] = {WEFT_TRY(bind(expression.operands[0])), {}};
   values[1] = WEFT_TRY(bind(expression.operands[1]));
   if (auto element = library::subscript_of(values[0], library::behind_references(values[1])))
@@ -289,6 +292,7 @@ Result<Value> Binder::slice(const Expression& expression) {
 
 Result<Value> Binder::call(const Expression& expression) {
   const bool is_method = expression.kind == SyntaxKind::method;
+  if (!is_method && expression.text == "has") return has(expression.operands[0]);
   std::vector<Value> operands;
   for (const Expression& operand : expression.operands) {
     const bool is_object = operands.empty() && (is_method || expression.text == "typeof");

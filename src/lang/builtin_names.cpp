@@ -32,9 +32,14 @@ std::optional<BuiltinName> find_builtin(std::string_view name) {
   return BuiltinName{NameKind::argument, static_cast<unsigned>(*number)};
 }
 
+bool is_fallback_name(std::string_view name, Realm realm) {
+  return name == "now" || name == "comm" || (realm == Realm::watch && (name == "old" || name == "new"));
+}
+
 std::vector<std::string> builtin_names() {
   std::vector<std::string> names(kRegisterNames.begin(), kRegisterNames.end());
   for (const auto& [name, kind] : kNames) names.emplace_back(name);
+  names.insert(names.end(), {"now", "comm"});
   names.insert(names.end(), kKernelCounterNames.begin(), kKernelCounterNames.end());
   for (size_t number = 0; number < kArgumentRegisters.size(); number++)
     names.push_back("arg" + std::to_string(number));

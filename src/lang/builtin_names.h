@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "lang/syntax.h"
+
 namespace weft::lang {
 
 struct BuiltinName {
@@ -35,6 +37,8 @@ struct BuiltinName {
 
 // Names are without their $.
 std::optional<BuiltinName> find_builtin(std::string_view name);
+// Built in too, unless a probe sets a variable of that name.
+bool is_fallback_name(std::string_view name, Realm realm);
 std::vector<std::string> builtin_names();
 
 }  // namespace weft::lang

@@ -23,6 +23,8 @@ NodeRef by_known_caller(const std::vector<KnownCaller>& callers, const NodeRef& 
   return otherwise;
 }
 
+}  // namespace
+
 // A binary search for the byte before the return address, which is the call's last.
 NodeRef returns_into(const NodeRef& address, std::span<const RuntimeRange> code) {
   if (code.empty()) return node::constant(0);
@@ -36,13 +38,6 @@ NodeRef returns_into(const NodeRef& address, std::span<const RuntimeRange> code)
       node::compare(ir::Condition::less_or_equal_unsigned, address, node::constant(code[half].begin.value)),
       returns_into(address, code.first(half)), returns_into(address, code.subspan(half)));
 }
-
-void add_compared_names(const Expression& expression, std::vector<std::string>& names) {
-  if (const Expression* name = name_compared_with_caller(expression)) names.push_back(name->text);
-  for (const Expression& operand : expression.operands) add_compared_names(operand, names);
-}
-
-}  // namespace
 
 bool is_caller(const Expression& expression) {
   if (expression.kind == Expression::Kind::at_entry) return is_caller(expression.operands[0]);
@@ -65,11 +60,9 @@ const Expression* name_compared_with_caller(const Expression& comparison) {
 
 std::vector<std::string> names_compared_with_caller(const ProbeBody& body) {
   std::vector<std::string> names;
-  if (body.condition) add_compared_names(*body.condition, names);
-  for (const Action& action : body.actions) {
-    if (action.value) add_compared_names(*action.value, names);
-    for (const Expression& expression : action.list) add_compared_names(expression, names);
-  }
+  body.for_each_expression([&](const Expression& expression) {
+    if (const Expression* name = name_compared_with_caller(expression)) names.push_back(name->text);
+  });
   return names;
 }
 

@@ -23,6 +23,8 @@ Value caller_value(const symbols::Scope& scope, const NodeRef& return_slot);
 // 1 if the caller goes by that name, which `code` does; else 0.
 NodeRef is_called_from(const symbols::Scope& scope, const NodeRef& return_slot, const std::string& function,
                        std::span<const RuntimeRange> code);
+// 1 if the return address leads into the code, which is sorted.
+NodeRef returns_into(const NodeRef& address, std::span<const RuntimeRange> code);
 // The plain address in a word of trace/code_word.h.
 NodeRef address_in_word(const NodeRef& word);
 

@@ -1,37 +1,13 @@
 #include "lang/compiler.h"
 
-#include "base/names.h"
+#include <bit>
+
+#include "lang/binder.h"
 #include "lang/limits.h"
 #include "lang/site_compiler.h"
+#include "lang/state_actions.h"
 
 namespace weft::lang {
-namespace {
-
-Result<VariableNumbers> number_variables(std::span<const Probe> probes, uint32_t first, uint32_t count,
-                                         VariableNumbers numbers = {}) {
-  for (const Probe& probe : probes) {
-    for (const Action& action : probe.body->actions) {
-      if (action.kind != Action::Kind::set) continue;
-      numbers.try_emplace(action.variable, first + numbers.size());
-      if (numbers.size() > count)
-        return probe.body->source.blame(action.span, error("probe.too_many_variables", {{"limit", count}}));
-    }
-  }
-  return numbers;
-}
-
-Result<void> check_variables_are_set(const ProbeBody& body, const VariableNumbers& numbers) {
-  for (const auto& [name, span] : body.dollar_names) {
-    if (numbers.contains(name) || find_builtin(name)) continue;
-    NearestNames nearest("$" + name);
-    for (const auto& [known, number] : numbers) nearest.consider("$" + known);
-    for (const std::string& known : builtin_names()) nearest.consider("$" + known);
-    return body.source.blame(span, error("probe.variable_never_set", {{"nearest", nearest.names()}}));
-  }
-  return {};
-}
-
-}  // namespace
 
 struct ProbeState {
   std::shared_ptr<const ProbeBody> body;
@@ -45,19 +21,15 @@ struct ProbeState {
       if (SiteNames(place, body->at_return, false).is_type(name)) types.insert(name);
     if (types.empty()) return body.get();
     if (!readings.contains(types)) {
-      ProbeBody reading = WEFT_TRY(parse_body(body->source, body->start, body->at_return, types));
-      reading.at_unwind = body->at_unwind;
-      readings.emplace(types, std::move(reading));
+      readings.emplace(types, WEFT_TRY(parse_body(body->source, body->start, *body, types)));
     }
     return &readings.at(types);
   }
 };
 
 struct Compiler::State {
+  Variables variables;
   std::vector<ProbeState> probes;
-  VariableNumbers variables;
-  uint32_t first_variable = 0;
-  uint32_t variable_count = 0;
   SchemaTable schemas;
 
   Result<CompiledSite> compile_place(uint32_t probe_id, const SiteContext& place,
@@ -91,12 +63,10 @@ Compiler::~Compiler() = default;
 Result<Compiler> Compiler::create(std::vector<Probe> probes, uint32_t first_variable,
                                   uint32_t variable_count) {
   if (probes.size() > kMaxProbes) return error("probe.too_many_probes", {{"limit", kMaxProbes}});
-  auto state = std::make_unique<State>();
-  state->first_variable = first_variable;
-  state->variable_count = variable_count;
-  state->variables = WEFT_TRY(number_variables(probes, first_variable, variable_count));
+  auto state = std::make_unique<State>(State{{first_variable, variable_count}});
+  for (const Probe& probe : probes) WEFT_TRY(state->variables.define(*probe.body));
   for (Probe& probe : probes) {
-    WEFT_TRY(check_variables_are_set(*probe.body, state->variables));
+    WEFT_TRY(state->variables.check_uses(*probe.body));
     state->probes.push_back({.body = std::move(probe.body)});
   }
   return Compiler(std::move(state));
@@ -115,11 +85,54 @@ Result<CompiledProbe> Compiler::compile(uint32_t probe_id, std::span<const SiteC
   return compiled;
 }
 
+bool Compiler::sets_untyped_variable(uint32_t probe_id) const {
+  const ProbeBody* body = state_->probes.at(probe_id - 1).body.get();
+  return body != nullptr && std::ranges::any_of(body->actions, [&](const Action& action) {
+           return action.kind == Action::Kind::set && !state_->variables.find(action.name)->holds;
+         });
+}
+
+// A value may come from another variable, whose own `set` comes later.
+void Compiler::find_types(const std::map<uint32_t, std::span<const SiteContext>>& places_by_probe) {
+  constexpr int kRounds = 3;
+  for (int round = 1; round <= kRounds; round++) {
+    for (const auto& [id, places] : places_by_probe) {
+      for (const SiteContext& place : places) {
+        if (!sets_untyped_variable(id)) break;
+        if (const Result<const ProbeBody*> body = state_->probes.at(id - 1).body_at(place))
+          find_variable_types(**body, place, state_->variables, round == kRounds);
+      }
+    }
+  }
+}
+
+Result<Watched> Compiler::find_watched(const Probe& probe, const SiteContext& place) {
+  const ProbeBody& body = *probe.watched;
+  const SiteNames names(place, false, true);
+  Availability availability;
+  CodeByFunction function_code;
+  const Value value = WEFT_TRY(Binder(body.source, names, state_->variables, availability, function_code)
+                                   .bind_untyped(*body.condition));
+  const NodeRef address = address_of(value);
+  if (!address || value.bit_field_size != 0 || address->uses_registers)
+    return body.source.blame(body.condition->span, error("probe.no_address"));
+  IrBuilder builder(0);
+  const ir::Label done = builder.new_label();
+  builder.emit({.op = ir::Op::set_local, .a = builder.evaluate(address, done)});
+  builder.define(done);
+  // A symbol without a type still has bits.
+  const bool is_untyped = value.type->kind == trace::TypeKind::void_type &&
+                          std::has_single_bit(value.type->size) && value.type->size <= 8;
+  return Watched{is_untyped ? trace::styled(trace::integer_type(value.type->size, false), trace::Style::hex)
+                            : value.type,
+                 builder.finish()};
+}
+
 Result<void> Compiler::add_probe(uint32_t probe_id, const Probe& probe) {
   if (probe_id > kMaxProbes) return error("probe.too_many_probes", {{"limit", kMaxProbes}});
-  VariableNumbers variables = WEFT_TRY(
-      number_variables({&probe, 1}, state_->first_variable, state_->variable_count, state_->variables));
-  WEFT_TRY(check_variables_are_set(*probe.body, variables));
+  Variables variables = state_->variables;
+  WEFT_TRY(variables.define(*probe.body));
+  WEFT_TRY(variables.check_uses(*probe.body));
   state_->variables = std::move(variables);
   state_->probes.resize(std::max<size_t>(state_->probes.size(), probe_id));
   state_->probes[probe_id - 1] = {.body = probe.body};
@@ -129,14 +142,13 @@ Result<void> Compiler::add_probe(uint32_t probe_id, const Probe& probe) {
 void Compiler::forget_probe(uint32_t probe_id) { state_->probes.at(probe_id - 1) = {}; }
 
 Compiler::Checkpoint Compiler::checkpoint() const {
-  return {state_->probes.size(), state_->variables.size(), state_->schemas.size()};
+  return {state_->probes.size(), std::make_shared<const Variables>(state_->variables),
+          state_->schemas.size()};
 }
 
-void Compiler::roll_back_to(Checkpoint checkpoint) {
+void Compiler::roll_back_to(const Checkpoint& checkpoint) {
   state_->probes.resize(checkpoint.probes);
-  std::erase_if(state_->variables, [&](const auto& entry) {
-    return entry.second >= state_->first_variable + checkpoint.variables;
-  });
+  state_->variables = *checkpoint.variables;
   state_->schemas.keep_first(checkpoint.schemas);
 }
 

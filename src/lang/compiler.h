@@ -1,6 +1,7 @@
 // Binds a probe to its sites: checks its types and lowers it to IR.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,16 @@
 #include "symbols/scope.h"
 
 namespace weft::lang {
+
+// A function that `within` names, in one process.
+struct EnclosingFunction {
+  std::optional<std::vector<RuntimeRange>> code;  // nothing if there is no such function
+  std::optional<uint32_t> local;                  // if all of its calls are followed: see within.h
+};
+using EnclosingFunctions = std::map<std::string, EnclosingFunction>;
+
+// The thread's words in which a watchpoint's program finds its hit.
+enum WatchLocal : uint32_t { kWatchOld, kWatchHasOld, kWatchNew, kWatchHasNew, kWatchPlace, kWatchCaller };
 
 struct SiteContext {
   const symbols::Scope* scope = nullptr;
@@ -23,6 +34,8 @@ struct SiteContext {
   const trace::Scene* scene = nullptr;
   // With `scene`: the scope of one who knows only the address, and so takes the innermost inlined copy.
   const symbols::Scope* address_scope = nullptr;
+  const EnclosingFunctions* enclosing = nullptr;
+  trace::TypeRef watched_type;
 };
 
 struct CompiledSite {
@@ -39,6 +52,15 @@ struct CompiledProbe {
   std::vector<trace::Aggregation> new_aggregations;
 };
 
+struct Watched {
+  trace::TypeRef type;
+  ir::Program program;  // puts the address into the thread's word 0, unless it has none
+};
+
+class Variables;
+
+constexpr size_t kSitesAskedForTypes = 64;
+
 // One for a recording: it numbers schemas from 1, and the variables of `set`.
 class Compiler {
  public:
@@ -51,6 +73,11 @@ class Compiler {
   // A name that is unknown or optimised out at every place is an error. If that is so at only some, the
   // value is missing there. May be called again for a probe, with the places in a library loaded later.
   Result<CompiledProbe> compile(uint32_t probe_id, std::span<const SiteContext> places);
+  // Whether the probe sets a variable of which nothing has told yet what it holds.
+  [[nodiscard]] bool sets_untyped_variable(uint32_t probe_id) const;
+  // Lets such probes tell, at some of their sites, before any probe that reads the variable is compiled.
+  void find_types(const std::map<uint32_t, std::span<const SiteContext>>& places_by_probe);
+  Result<Watched> find_watched(const Probe& probe, const SiteContext& place);
   // An id for a schema that is made elsewhere.
   uint32_t reserve_schema();
 
@@ -61,11 +88,11 @@ class Compiler {
 
   struct Checkpoint {
     size_t probes = 0;
-    size_t variables = 0;
+    std::shared_ptr<const Variables> variables;
     size_t schemas = 0;
   };
   [[nodiscard]] Checkpoint checkpoint() const;
-  void roll_back_to(Checkpoint checkpoint);
+  void roll_back_to(const Checkpoint& checkpoint);
 
  private:
   struct State;

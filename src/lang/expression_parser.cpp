@@ -206,7 +206,9 @@ class Parser {
     Expression expression = start(SyntaxKind::index, symbol, std::move(operand));
     if (symbol.is("[")) {
       expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
-      if (tokens_.accept("..")) {
+      while (expression.operands[0].kind == SyntaxKind::dollar && tokens_.accept(","))
+        expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
+      if (expression.operands.size() == 2 && tokens_.accept("..")) {
         expression.kind = SyntaxKind::slice;
         expression.operands.push_back(WEFT_TRY(nested(&Parser::conditional)));
       }
@@ -229,6 +231,7 @@ class Parser {
     const Token& first = tokens_.peek();
     if (first.is("(")) return parenthesised();
     if (first.is("str") && tokens_.peek(1).is("(")) return str();
+    if (first.is("within") && tokens_.peek(1).is("(")) return within();
     Expression leaf = start(SyntaxKind::number, first);
     if (first.kind == Token::Kind::number) {
       leaf.number = tokens_.take().number;
@@ -257,6 +260,21 @@ class Parser {
     WEFT_TRY(tokens_.expect(")"));
     inner.span = tokens_.since(begin);
     return inner;
+  }
+
+  Result<Expression> within() {
+    Expression test = start(SyntaxKind::within, tokens_.take());
+    tokens_.take();
+    const Token& first = tokens_.peek();
+    const std::optional<std::string> name =
+        first.kind == Token::Kind::string ? tokens_.take().text : take_qualified_name(tokens_);
+    if (!name || name->empty() || !tokens_.peek().is(")"))
+      return blame(tokens_.peek().span, error("probe.within_needs_name"));
+    test.text = *name;
+    test.focus = tokens_.since(first.span.begin);
+    tokens_.take();
+    body_.enclosing_functions.insert(*name);
+    return finish(std::move(test));
   }
 
   Result<Expression> str() {

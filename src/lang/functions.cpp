@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "lang/access.h"
 #include "lang/library/operations.h"
+#include "lang/text_writer.h"
 
 namespace weft::lang {
 namespace {
@@ -51,6 +52,12 @@ Result<Value> bytes_at(const Value& place, const Value& count) {
   return bytes;
 }
 
+Result<Value> fold_of(const Value& value) {
+  const std::optional<Text> text = text_in_memory(value);
+  if (!text) return error("probe.not_a_string", {{"type", value.type->name}});
+  return folded(*text);
+}
+
 bool has_vtable(const trace::Type& type) {
   return std::ranges::any_of(type.members, [](const trace::Member& member) {
     return member.name.starts_with("_vptr") ||
@@ -83,7 +90,8 @@ Result<Value> dynamic_type_of(const Value& object) {
 
 std::optional<size_t> argument_count_of(std::string_view function) {
   if (function == "bytes") return 2;
-  return function == "len" || function == "hex" || function == "ip" || function == "typeof"
+  return function == "len" || function == "hex" || function == "ip" || function == "typeof" ||
+                 function == "fold" || function == "has"
              ? std::optional<size_t>(1)
              : std::nullopt;
 }
@@ -91,6 +99,7 @@ std::optional<size_t> argument_count_of(std::string_view function) {
 Result<Value> apply_function(std::string_view function, std::span<const Value> arguments) {
   if (function == "bytes") return bytes_at(arguments[0], arguments[1]);
   if (function == "len") return library::apply_method(arguments[0], "len", {});
+  if (function == "fold") return fold_of(arguments[0]);
   if (function == "hex") return hex_of(arguments[0]);
   return function == "ip" ? ip_of(arguments[0]) : dynamic_type_of(arguments[0]);
 }

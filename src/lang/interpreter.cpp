@@ -10,6 +10,11 @@ namespace {
 
 using trace::ValueStatus;
 
+// No process has memory there.
+constexpr uint64_t kBuffersAddress = uint64_t{1} << 62;
+
+size_t text_of_buffer(uint32_t index) { return size_t{index} * kTextBufferSize + sizeof(uint64_t); }
+
 class Interpreter {
  public:
   Interpreter(const Program& program, Machine& machine)
@@ -40,6 +45,33 @@ class Interpreter {
     switch (instruction.op) {
       case Op::set_variable:
         machine_.variables[instruction.index] = a;
+        break;
+      case Op::set_local:
+        machine_.locals.at(instruction.index) = a;
+        break;
+      case Op::put_in_buffer:
+        put_in_buffer(text_of_buffer(instruction.index) + value_of(instruction.b) +
+                          static_cast<uint64_t>(instruction.offset),
+                      bytes_of(a).first(instruction.width));
+        break;
+      case Op::begin_entry:
+        key_.clear();
+        append(key_, bytes_of(EntryHeader{0, 0, instruction.index}));
+        break;
+      case Op::put_entry_word:
+        append(key_, bytes_of(a));
+        break;
+      case Op::put_entry_text:
+        return put_entry_text(instruction, a);
+      case Op::map_add:
+        store_entry(instruction, number_in_map().value_or(0) + a);
+        break;
+      case Op::map_swap:
+        if (number_in_map() != (instruction.b.kind == Operand::Kind::none
+                                    ? std::nullopt
+                                    : std::optional(value_of(instruction.b))))
+          return false;
+        store_entry(instruction, a);
         break;
       case Op::save_at_entry:
         own_call().slots.at(instruction.index) = a;
@@ -86,7 +118,7 @@ class Interpreter {
         effects_.events.push_back(end_record());
         break;
       case Op::aggregate:
-        aggregate(instruction.index, a);
+        aggregate(instruction.index, a, value_of(instruction.b) % kQuantileBuckets);
         break;
       case Op::count_fault:
         effects_.faults++;
@@ -95,6 +127,7 @@ class Interpreter {
         effects_.stopped = true;
         break;
       case Op::snapshot:
+      case Op::forget_name:
         break;
       case Op::note_libraries:
         effects_.libraries_changed = true;
@@ -125,6 +158,23 @@ class Interpreter {
         return machine_.builtins[static_cast<Builtin>(instruction.index)];
       case Op::string_equals:
         return string_equals(instruction, a);
+      case Op::buffer_address:
+        return kBuffersAddress + text_of_buffer(instruction.index);
+      case Op::get_local:
+        return machine_.locals.at(instruction.index);
+      case Op::stack_to_buffer: {
+        const auto [addresses, status] = stack_from(a, kMaxEntrySize - 8);
+        put_in_buffer(text_of_buffer(kStackBuffer), addresses);
+        return addresses.size() + (status == ValueStatus::present ? 0 : 1);
+      }
+      case Op::map_get:
+        return get_entry(instruction);
+      case Op::map_set:
+      case Op::map_take: {
+        const uint64_t old = number_in_map().value_or(0);
+        instruction.op == Op::map_set ? store_entry(instruction, a) : void(machine_.maps.erase(key_));
+        return old;
+      }
       case Op::get_variable:
         return machine_.variables[instruction.index];
       case Op::add_to_variable:
@@ -157,6 +207,7 @@ class Interpreter {
   }
 
   [[nodiscard]] std::optional<uint8_t> read_byte(uint64_t address) const {
+    if (address - kBuffersAddress < buffers_.size()) return buffers_[address - kBuffersAddress];
     return machine_.read_byte ? machine_.read_byte(address) : std::nullopt;
   }
 
@@ -241,7 +292,8 @@ class Interpreter {
     record_.resize(round_up(record_.size(), kRecordAlignment));
   }
 
-  ValueStatus put_string(const Instruction& instruction, uint64_t address) {
+  [[nodiscard]] std::pair<Bytes, ValueStatus> read_string(const Instruction& instruction,
+                                                          uint64_t address) const {
     Bytes text;
     ValueStatus status = ValueStatus::present;
     while (text.size() < string_bound(instruction)) {
@@ -253,22 +305,72 @@ class Interpreter {
       }
       text.push_back(*byte);
     }
+    return {std::move(text), status};
+  }
+
+  ValueStatus put_string(const Instruction& instruction, uint64_t address) {
+    const auto [text, status] = read_string(instruction, address);
     put_tail(instruction, text);
     return status;
   }
 
-  ValueStatus put_stack(const Instruction& instruction, uint64_t site) {
+  [[nodiscard]] std::pair<Bytes, ValueStatus> stack_from(uint64_t site, size_t most_bytes) const {
     Bytes addresses;
     append(addresses, bytes_of(site));
     for (const uint64_t caller : machine_.callers) append(addresses, bytes_of(caller));
-    const bool fits = addresses.size() <= instruction.size;
-    if (!fits) addresses.resize(round_down(instruction.size, 8));
-    put_tail(instruction, addresses);
-    return fits ? ValueStatus::present : ValueStatus::truncated;
+    const bool fits = addresses.size() <= most_bytes;
+    if (!fits) addresses.resize(round_down(most_bytes, 8));
+    return {std::move(addresses),
+            fits && !machine_.stack_is_cut ? ValueStatus::present : ValueStatus::truncated};
   }
 
-  void aggregate(uint32_t schema, uint64_t value) {
-    effects_.updates.push_back({schema, shape_of(schema).has_fields ? end_record() : Bytes{}, value});
+  ValueStatus put_stack(const Instruction& instruction, uint64_t site) {
+    const auto [addresses, status] = stack_from(site, instruction.size);
+    put_tail(instruction, addresses);
+    return status;
+  }
+
+  void aggregate(uint32_t schema, uint64_t value, uint64_t bucket) {
+    effects_.updates.push_back({schema, shape_of(schema).has_fields ? end_record() : Bytes{}, value, bucket});
+  }
+
+  void put_in_buffer(size_t place, ByteView bytes) {
+    buffers_.resize(std::max(buffers_.size(), place + bytes.size()));
+    std::ranges::copy(bytes, &buffers_[place]);
+  }
+
+  [[nodiscard]] const MapShape& map_of(const Instruction& instruction) const {
+    return *std::ranges::find(program_.maps, instruction.index, &MapShape::id);
+  }
+
+  bool put_entry_text(const Instruction& instruction, uint64_t address) {
+    const MapShape& map = map_of(instruction);
+    const bool is_value = static_cast<uint32_t>(instruction.offset) == map.offset_of(map.keys.size());
+    if (is_value) text_.clear();
+    Bytes& part = is_value ? text_ : key_;
+    const auto [text, status] = read_string(instruction, address);
+    append(part, bytes_of(uint64_t{text.size()}));
+    append(part, text);
+    part.resize(round_up(part.size(), 8));
+    return status == ValueStatus::present;
+  }
+
+  [[nodiscard]] std::optional<uint64_t> number_in_map() const {
+    const auto found = machine_.maps.find(key_);
+    return found != machine_.maps.end() ? read_at<uint64_t>(found->second, 0) : std::nullopt;
+  }
+
+  std::optional<uint64_t> get_entry(const Instruction& instruction) {
+    if (!number_in_map() || map_of(instruction).value != Datum::text) return number_in_map();
+    put_in_buffer(text_of_buffer(instruction.size) - sizeof(uint64_t), machine_.maps.at(key_));
+    return kBuffersAddress + text_of_buffer(instruction.size);
+  }
+
+  void store_entry(const Instruction& instruction, uint64_t number) {
+    if (machine_.maps.size() >= machine_.most_entries && !machine_.maps.contains(key_))
+      return void(effects_.lost_entries++);
+    const ByteView value = map_of(instruction).value == Datum::text ? ByteView(text_) : bytes_of(number);
+    machine_.maps[key_].assign(value.begin(), value.end());
   }
 
   const Program& program_;
@@ -276,6 +378,9 @@ class Interpreter {
   std::vector<uint64_t> temps_;
   RecordHeader header_{};
   Bytes record_;
+  Bytes buffers_;
+  Bytes key_;
+  Bytes text_;  // the value of the entry
   Effects effects_;
 };
 

@@ -28,9 +28,14 @@ struct Machine {
   std::function<std::optional<uint8_t>(uint64_t address)> read_byte;
   std::map<Builtin, uint64_t> builtins;
   std::map<uint32_t, uint64_t> variables;
+  std::array<uint64_t, kLocals> locals{};
+  // The values by their keys, which begin with the map's id. Both are as in base/map_entry.h.
+  std::map<Bytes, Bytes> maps;
+  size_t most_entries = SIZE_MAX;
   // By the address of the call's return address, which an entry program finds in rsp.
   std::map<uint64_t, CallEntry> calls;
   std::vector<uint64_t> callers;  // the return addresses that unwinding finds, innermost first
+  bool stack_is_cut = false;
   uint64_t ticks = 0;
   uint64_t time_ns = 0;
   bool ring_is_full = false;
@@ -40,6 +45,7 @@ struct AggregateUpdate {
   uint32_t schema = 0;
   Bytes key;  // a record; empty without `by`
   uint64_t value = 0;
+  uint64_t bucket = 0;  // for quantiles
 
   friend bool operator==(const AggregateUpdate&, const AggregateUpdate&) = default;
 };
@@ -48,6 +54,7 @@ struct Effects {
   std::vector<Bytes> events;  // records, with zero wherever native code may leave anything
   std::vector<AggregateUpdate> updates;
   uint64_t lost = 0;
+  uint64_t lost_entries = 0;
   uint64_t faults = 0;
   bool stopped = false;
   bool libraries_changed = false;

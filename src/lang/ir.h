@@ -11,6 +11,7 @@
 
 #include "base/address.h"
 #include "base/registers.h"
+#include "lang/map_shape.h"
 #include "trace/schema.h"
 
 namespace weft::ir {
@@ -57,6 +58,11 @@ enum class Builtin : uint8_t {
   kernel_flags,     // kernel programs: all of rflags
   zeros,            // the address of symbols::kZerosSize bytes that nobody writes
   event_gaps,       // how many of the probe's events this thread has lost, plus the pauses so far
+  pauses,           // of the recording, so far
+  steady_ns,        // now, on a clock that is never adjusted
+  clock_offset,     // from that clock to the one of events' times
+  name_low,         // the halves of the thread's name, padded with zeros
+  name_high,
 };
 
 enum class KernelCounter : uint8_t { off_cpu, switches, faults, syscalls };
@@ -85,7 +91,8 @@ enum class Op : uint8_t {
   remainder_unsigned,
   sign_extend,  // result = the low `width` bytes of a
   zero_extend,
-  compare,  // result = a `condition` b ? 1 : 0; `width` matters for floats only
+  compare,      // result = a `condition` b ? 1 : 0; `width` matters for floats only
+  highest_bit,  // result = the number of a's highest bit that is set; a is not 0
 
   // Floats of `width` bytes (4 or 8) are their bits, zero-extended, and round to nearest.
   float_add,
@@ -105,12 +112,32 @@ enum class Op : uint8_t {
   // result = the C string at a, taken to end after b bytes at the latest (b may be none), equals
   // strings[index] ? 1 : 0. Fails only if a byte that decides it is unreadable.
   string_equals,
-  get_variable,  // result = shared variable number `index`
-  set_variable,  // shared variable number `index` = a
+  buffer_address,  // result = where the text of buffer `index` is, to be read like any memory
+  get_local,       // result = the thread's own word number `index`, which starts as 0
+  get_variable,    // result = shared variable number `index`
+  set_variable,    // shared variable number `index` = a
   // Adds a to shared variable number `index` in one step, whatever other threads do. result = its old value.
   add_to_variable,
   // In one step too: the variable = b if it is a. result = its old value.
   exchange_variable,
+  set_local,
+
+  put_in_buffer,  // the low `width` bytes of a, at b + `offset` from the text of buffer `index`
+  // As put_stack, but to the text of kStackBuffer. result = how many bytes, plus 1 if the stack is cut.
+  stack_to_buffer,
+
+  // An entry of map `index` is put together, apart from any record: first its words, and then its texts.
+  begin_entry,
+  put_entry_word,  // a, as the key at `offset`
+  // The string at a, as for put_string, as the key at `offset` or else as the value. Fails if it is longer
+  // than `size`, or any of it is unreadable.
+  put_entry_text,
+  // Each ends the entry, and is one step whatever other threads do. A full map counts a loss.
+  map_get,   // result = the value, or the address of its copy in buffer `size`; fails if the key is absent
+  map_set,   // to a, or to the text. result = the old number, or 0
+  map_add,   // a, to a value that starts as 0
+  map_take,  // deletes the key. result = its number, or 0
+  map_swap,  // sets a. Fails unless the value is b or, without b, the key is absent
 
   // Entry programs keep values for later in the same call, in slots 0 to kMaxEntrySlots - 1.
   save_at_entry,  // slot `index` = a
@@ -151,13 +178,14 @@ enum class Op : uint8_t {
   put_span,       // at `offset`, the TailSpan of b bytes from the position a
   end_event,
   // Adds a (none for `count`) to the aggregation whose schema is `index`. If that schema has fields, this
-  // ends the key just begun.
+  // ends the key just begun. For quantiles, b is the bucket, and `size` the count of keys after `by`.
   aggregate,
 
   count_fault,
   stop,              // ends the recording once this hit is done
   snapshot,          // freezes the rings of a flight recorder, unless they are frozen or it is resting
   note_libraries,    // the loader's list of libraries is changing
+  forget_name,       // the thread is about to change its name
   note_signal_mask,  // the thread's signal mask is now a
 };
 
@@ -190,6 +218,14 @@ struct RecordShape {
   bool follows_event = false;  // as in its trace::Schema
 };
 
+// The thread's own words.
+constexpr uint32_t kSpanLocals = 64;
+constexpr uint32_t kLocals = kSpanLocals + 32;
+
+// A buffer holds a text for the rest of one expression. The word before the text is its length.
+constexpr uint32_t kTextBuffers = 3;
+constexpr uint32_t kStackBuffer = kTextBuffers;
+
 struct Program {
   uint32_t probe = 0;  // 0 for weft's own hooks, which count nothing and also run while probes are paused
   std::vector<Instruction> instructions;
@@ -198,6 +234,7 @@ struct Program {
   std::vector<std::string> strings;
   std::vector<RecordShape> records;
   std::vector<trace::Aggregation> aggregations;
+  std::vector<MapShape> maps;
 };
 
 }  // namespace weft::ir

@@ -5,6 +5,7 @@
 #include "lang/arithmetic.h"
 #include "lang/ir_cleanup.h"
 #include "lang/ir_properties.h"
+#include "lang/limits.h"
 #include "lang/packing_writer.h"
 
 namespace weft::lang {
@@ -47,9 +48,28 @@ void IrBuilder::fill(const RecordPlan& plan, uint32_t schema) {
   for (const Capture& each : plan.captures) capture(each);
 }
 
+void IrBuilder::declare(const ir::MapShape& map) {
+  if (std::ranges::count(program_.maps, map.id, &ir::MapShape::id) == 0) program_.maps.push_back(map);
+}
+
+void IrBuilder::try_again_and_again(size_t cost, const std::function<void()>& emit_attempt) {
+  constexpr uint32_t kMostRounds = 1 << 16;
+  constexpr size_t kMostCopies = 8;
+  forget_since(0);
+  if (has_loops_) return run_loop(kMostRounds, emit_attempt);
+  for (size_t left = std::clamp<size_t>(kMaxOperations / cost, 1, kMostCopies); left > 0; left--)
+    emit_attempt();
+}
+
+NodeRef IrBuilder::hold(Operand value) {
+  NodeRef node = node::cursor();
+  pin(node, value);
+  return node;
+}
+
 std::optional<ir::Program> IrBuilder::entry_program() const {
   if (entry_slots_.empty() && !needs_entry_time_) return std::nullopt;
-  IrBuilder entry(program_.probe);
+  IrBuilder entry(program_.probe, has_loops_);
   for (uint32_t slot = 0; slot < entry_slots_.size(); slot++) {
     const Label next = entry.new_label();
     entry.emit({.op = Op::save_at_entry, .a = entry.evaluate(entry_slots_[slot], next), .index = slot});
@@ -132,6 +152,7 @@ Operand IrBuilder::value(const NodeRef& node) {
   const Operand result = node->kind == Node::Kind::operation ? operation(*node)
                          : node->kind == Node::Kind::select  ? select(*node)
                          : node->kind == Node::Kind::search  ? search(*node)
+                         : node->kind == Node::Kind::written ? node->write(*this)
                                                              : saved(*node);
   remember(node, result);
   return result;

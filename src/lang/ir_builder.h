@@ -12,7 +12,10 @@ namespace weft::lang {
 
 class IrBuilder {
  public:
-  explicit IrBuilder(uint32_t probe) { program_.probe = probe; }
+  // Code for the kernel has no loops.
+  explicit IrBuilder(uint32_t probe, bool has_loops = true) : has_loops_(has_loops) {
+    program_.probe = probe;
+  }
 
   ir::Label new_label() { return program_.label_count++; }
   void emit(const ir::Instruction& instruction) { program_.instructions.push_back(instruction); }
@@ -30,12 +33,20 @@ class IrBuilder {
   void fill(const RecordPlan& plan, uint32_t schema);
   void declare(const trace::Aggregation& aggregation) { program_.aggregations.push_back(aggregation); }
 
+  void declare(const ir::MapShape& map);
+  // Repeats code that races with other threads, and that jumps away once it has won.
+  void try_again_and_again(size_t cost, const std::function<void()>& emit_attempt);
+  // A node that stands for the operand from now on.
+  NodeRef hold(ir::Operand value);
+
   // What must run at the function's entry for the program so far; empty if nothing.
   [[nodiscard]] std::optional<ir::Program> entry_program() const;
   ir::Program finish();
 
  private:
+  friend class MapWriter;
   friend class PackingWriter;
+  friend class TextWriter;
 
   void start_value(ir::Label if_failed, std::optional<uint16_t> status_offset = std::nullopt);
   ir::Label failure(trace::ValueStatus status);
@@ -59,7 +70,11 @@ class IrBuilder {
   void branch_on_arm(const NodeRef& arm, bool when, ir::Label target);
   void forget_since(size_t count);
 
+  uint32_t take_buffer() { return buffers_taken_++ % ir::kTextBuffers; }
+
+  bool has_loops_;
   ir::Program program_;
+  uint32_t buffers_taken_ = 0;
   std::vector<NodeRef> entry_slots_;
   bool needs_entry_time_ = false;
 

@@ -10,7 +10,8 @@ constexpr bool is_division(Op op) { return op >= Op::divide_signed && op <= Op::
 constexpr bool writes_result(Op op) {
   return op <= Op::get_variable || op == Op::read_entry || op == Op::read_duration || op == Op::put_string ||
          op == Op::put_stack || op == Op::add_to_variable || op == Op::exchange_variable ||
-         op == Op::tail_position;
+         op == Op::tail_position || op == Op::stack_to_buffer || op == Op::map_get || op == Op::map_set ||
+         op == Op::map_take;
 }
 
 // Forward. A division by a constant other than 0 cannot fail, and its label means nothing.
@@ -19,7 +20,8 @@ constexpr bool may_jump(const Instruction& instruction) {
   if (is_division(op)) return instruction.b.kind != Operand::Kind::constant || instruction.b.value == 0;
   return op == Op::load || op == Op::read_thread_pointer || op == Op::string_equals || op == Op::read_entry ||
          op == Op::read_duration || op == Op::jump || op == Op::branch || op == Op::begin_event ||
-         op == Op::put_memory || op == Op::copy_to_tail;
+         op == Op::put_memory || op == Op::copy_to_tail || op == Op::put_entry_text || op == Op::map_get ||
+         op == Op::map_swap;
 }
 
 }  // namespace weft::ir

@@ -86,14 +86,15 @@ Result<Token> read_token(const Source& source, size_t begin) {
 
 bool Token::changes_a_value() const { return is("=") || is("+=") || is("-=") || is("++") || is("--"); }
 
-Result<TokenStream> TokenStream::read(const Source& source, size_t start) {
+Result<TokenStream> TokenStream::read(const Source& source, size_t start, size_t end) {
+  end = std::min(end, source.text.size());
   TokenStream stream;
   stream.source_ = &source;
-  for (size_t place = source.text.find_first_not_of(kBlanks, start); place != std::string::npos;
+  for (size_t place = source.text.find_first_not_of(kBlanks, start); place < end;
        place = source.text.find_first_not_of(kBlanks, stream.tokens_.back().span.end)) {
     stream.tokens_.push_back(WEFT_TRY(read_token(source, place)));
   }
-  stream.tokens_.push_back({.span = {source.text.size(), source.text.size()}});
+  stream.tokens_.push_back({.span = {end, end}});
   return stream;
 }
 

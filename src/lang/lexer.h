@@ -26,7 +26,7 @@ struct Token {
 class TokenStream {
  public:
   // `source` outlives the stream.
-  static Result<TokenStream> read(const Source& source, size_t start);
+  static Result<TokenStream> read(const Source& source, size_t start, size_t end = std::string::npos);
 
   [[nodiscard]] const Source& source() const { return *source_; }
   [[nodiscard]] const Token& peek(size_t ahead = 0) const;

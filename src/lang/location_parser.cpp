@@ -65,6 +65,20 @@ Result<std::string> outline_of(const Source& source) {
   return source.blame({open_brackets.back(), open_brackets.back() + 1}, error("probe.unclosed_bracket"));
 }
 
+// `watch:return` and `watch:12` are about a function and a file of that name.
+std::optional<Location> leading_watch(std::string_view text) {
+  constexpr std::string_view kPrefix = "watch:";
+  if (!text.starts_with(kPrefix)) return std::nullopt;
+  text = text.substr(0, text.find_first_of("{;\n"));
+  for (const std::string_view word : {" if ", " if(", "\tif"}) text = text.substr(0, text.find(word));
+  text = trim(text);
+  const std::string_view rest = text.substr(kPrefix.size());
+  const bool is_scope = rest.starts_with(':') && !rest.starts_with("::");
+  if (rest.empty() || is_scope || rest == "return" || rest == "unwind" || parse_digits(rest, 10))
+    return std::nullopt;
+  return Location{.kind = Location::Kind::watch, .text = std::string(text), .name = std::string(rest)};
+}
+
 class LocationParser {
  public:
   LocationParser(const Source& source, std::string outline) : source_(source), outline_(std::move(outline)) {}
@@ -186,6 +200,7 @@ class LocationParser {
 std::string Location::whole_name() const { return offset ? fmt::format("{}+{:#x}", name, *offset) : name; }
 
 Result<Location> parse_leading_location(const Source& source) {
+  if (std::optional<Location> watch = leading_watch(source.text)) return *watch;
   std::string outline = WEFT_TRY(outline_of(source));
   return LocationParser(source, std::move(outline)).parse();
 }

@@ -279,9 +279,23 @@ NodeRef search(NodeRef first, const Step& is_done, const Step& next, uint32_t mo
   return std::make_shared<const Node>(std::move(node));
 }
 
+NodeRef written(std::function<ir::Operand(IrBuilder&)> write, std::span<const NodeRef> operands) {
+  constexpr size_t kOwnCost = 64;
+  Node node{.kind = NodeKind::written, .write = std::move(write), .can_fail = true, .cost = kOwnCost};
+  for (const NodeRef& operand : operands) {
+    if (!operand) continue;
+    if (operand->is_missing()) return operand;
+    node.uses_registers |= operand->uses_registers;
+    node.cost += operand->cost;
+  }
+  return finish(std::move(node), {});
+}
+
+NodeRef highest_bit(NodeRef a) { return operation({.op = Op::highest_bit}, std::move(a), nullptr, {6, 64}); }
+
 bool same(const NodeRef& left, const NodeRef& right) {
   if (left == right) return true;
-  if (!left || !right || left->kind == NodeKind::cursor || left->kind == NodeKind::search) return false;
+  if (!left || !right || left->kind >= NodeKind::cursor) return false;
   const auto traits = [](const Node& node) {
     const ir::Instruction& instruction = node.instruction;
     return std::tie(node.kind, node.value, node.status, node.literal, instruction.op, instruction.condition,

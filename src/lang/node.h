@@ -4,12 +4,14 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "lang/ir.h"
 
 namespace weft::lang {
 
+class IrBuilder;
 struct Node;
 using NodeRef = std::shared_ptr<const Node>;
 
@@ -23,6 +25,7 @@ struct Node {
     saved,      // `b` as it was at the entry of the call whose return address is stored at `a`
     cursor,     // stands for the place that a walk has reached
     search,     // `cursor` starts as a, and becomes c until b holds. It fails after `value` rounds
+    written,    // by `write`. Its operands only say what it costs and uses
   };
 
   Kind kind = Kind::constant;
@@ -35,6 +38,7 @@ struct Node {
   NodeRef c;
   NodeRef cursor;
   NodeRef invariant;  // of a search: it is evaluated once, before the rounds
+  std::function<ir::Operand(IrBuilder&)> write;
 
   // The value fits in this many bits, read as unsigned and as signed.
   unsigned unsigned_bits = 64;
@@ -89,6 +93,12 @@ NodeRef cursor();
 // The first cursor that `is_done`, from `first` on.
 NodeRef search(NodeRef first, const Step& is_done, const Step& next, uint32_t most_rounds,
                NodeRef invariant = nullptr);
+
+// For what takes more than an expression. It may fail, and it evaluates `operands`, of which some may be
+// null.
+NodeRef written(std::function<ir::Operand(IrBuilder&)> write, std::span<const NodeRef> operands);
+// `a` is not 0.
+NodeRef highest_bit(NodeRef a);
 
 bool same(const NodeRef& left, const NodeRef& right);
 

@@ -5,6 +5,7 @@
 
 #include "lang/builtin_names.h"
 #include "lang/callers.h"
+#include "lang/expression_parser.h"
 #include "lang/limits.h"
 #include "lang/location_parser.h"
 #include "lang/syntax.h"
@@ -20,15 +21,26 @@ Result<void> check_text(const Source& source) {
                      error("probe.too_long", {{"length", source.text.size()}, {"limit", kMaxProbeLength}}));
 }
 
+bool is_only_bookkeeping(const Action& action) {
+  return action.kind == Action::Kind::end || action.kind == Action::Kind::remove;
+}
+
 ProbeNeeds needs_of(const ProbeBody& body) {
-  ProbeNeeds needs{.events = body.actions.empty(), .callers = names_compared_with_caller(body)};
+  using Kind = Action::Kind;
+  ProbeNeeds needs{.events = body.actions.empty() || body.has(Kind::collect) || body.has(Kind::snapshot) ||
+                             body.has(Kind::print) || body.records_spans,
+                   .callers = names_compared_with_caller(body)};
   for (const Action& action : body.actions) {
-    needs.events |= action.kind == Action::Kind::collect || action.kind == Action::Kind::snapshot;
-    needs.keyed_tables |= action.kind == Action::Kind::aggregate && !action.list.empty();
+    const bool has_keys = !action.list.empty();
+    needs.keyed_tables |=
+        action.kind == Kind::aggregate && (has_keys || action.aggregate == trace::AggregateKind::quantiles);
   }
+  needs.callers.insert(needs.callers.end(), body.enclosing_functions.begin(), body.enclosing_functions.end());
+  needs.stacks = needs.symbols = !body.enclosing_functions.empty();
   for (const auto& [name, span] : body.dollar_names) {
     const std::optional<BuiltinName> builtin = find_builtin(name);
     needs.stacks |= builtin && builtin->kind == BuiltinName::Kind::stack;
+    needs.thread_names |= name == "comm";
     needs.kernel_facts |= builtin && builtin->kind == BuiltinName::Kind::kernel_counter;
     needs.symbols |= needs.stacks || (builtin && builtin->kind == BuiltinName::Kind::caller);
   }
@@ -49,19 +61,42 @@ Result<void> check_names_at_unwind(const ProbeBody& body) {
   return {};
 }
 
+Result<std::shared_ptr<const ProbeBody>> parse_watched(const Source& source, const Location& location) {
+  ProbeBody watched{{}, source};
+  TokenStream tokens =
+      WEFT_TRY(TokenStream::read(source, location.text.size() - location.name.size(), location.text.size()));
+  watched.condition = WEFT_TRY(parse_expression(tokens, {}, watched));
+  if (tokens.peek().kind != Token::Kind::end) return tokens.unexpected({"if", "{"});
+  if (!watched.dollar_names.empty() || !watched.enclosing_functions.empty())
+    return source.blame(watched.condition->span, error("probe.no_address"));
+  return std::make_shared<const ProbeBody>(std::move(watched));
+}
+
 Result<Probe> parse_source(const Source& source) {
   WEFT_TRY(check_text(source));
   Location location = WEFT_TRY(parse_leading_location(source));
-  ProbeBody body = WEFT_TRY(parse_body(source, location.text.size(), location.at_return, {}));
-  body.at_unwind = location.at_unwind;
+  const bool is_watch = location.kind == Location::Kind::watch;
+  const Setting setting{.realm = location.is_in_kernel() ? Realm::kernel
+                                 : is_watch              ? Realm::watch
+                                                         : Realm::process,
+                        .at_return = location.at_return,
+                        .at_unwind = location.at_unwind,
+                        .has_result = location.at_return ||
+                                      (location.is_system_call() && location.name.starts_with("sys_exit"))};
+  ProbeBody body = WEFT_TRY(parse_body(source, location.text.size(), setting, {}));
+  body.records_spans = body.has(Action::Kind::end) && std::ranges::all_of(body.actions, is_only_bookkeeping);
   if (body.at_unwind) WEFT_TRY(check_names_at_unwind(body));
   if (location.is_in_kernel() && needs_of(body).kernel_facts) {
     return error("probe.facts_in_kernel", {{"location", location.text}});
   }
-  return Probe{.text = source.spelling({0, source.text.size()}),
-               .location = std::move(location),
-               .needs = needs_of(body),
-               .body = std::make_shared<const ProbeBody>(std::move(body))};
+  Probe probe{.text = source.spelling({0, source.text.size()}),
+              .location = std::move(location),
+              .needs = needs_of(body)};
+  probe.body = std::make_shared<const ProbeBody>(std::move(body));
+  if (!is_watch) return probe;
+  probe.watched = WEFT_TRY(parse_watched(source, probe.location));
+  probe.needs = {.events = probe.needs.events, .symbols = true};
+  return probe;
 }
 
 // The place after the character, or the whole quoted text, at `place`. An unclosed quote takes its line.
@@ -125,9 +160,18 @@ Result<Location> parse_location(std::string_view text) {
 
 Result<Probe> parse_probe(std::string_view text) { return parse_source({std::string(trim(text))}); }
 
+void keep_spans(Probe& probe) {
+  if (!probe.body->has(Action::Kind::end)) return;
+  ProbeBody body = *probe.body;
+  body.records_spans = probe.needs.events = true;
+  probe.body = std::make_shared<const ProbeBody>(std::move(body));
+}
+
 Probe built_in_probe(Location location, ProbeNeeds needs) {
   std::string text = location.text;
-  return {std::move(text), std::move(location), std::move(needs), std::make_shared<const ProbeBody>(), true};
+  return {std::move(text),  std::move(location),
+          std::move(needs), std::make_shared<const ProbeBody>(),
+          nullptr,          true};
 }
 
 Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path) {

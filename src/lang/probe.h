@@ -13,7 +13,7 @@
 namespace weft::lang {
 
 struct Location {
-  enum class Kind : uint8_t { function, function_return, line, address, usdt, kernel, tracepoint };
+  enum class Kind : uint8_t { function, function_return, line, address, usdt, kernel, tracepoint, watch };
 
   Kind kind = Kind::function;
   std::string text;     // as typed
@@ -30,6 +30,8 @@ struct Location {
 
   // With the offset, since NAME+0xOFFSET is also how a function is named by its module and address.
   [[nodiscard]] std::string whole_name() const;
+  [[nodiscard]] bool runs_in_process() const { return !is_in_kernel() && kind != Kind::watch; }
+  [[nodiscard]] bool is_system_call() const { return kind == Kind::tracepoint && provider == "syscalls"; }
   [[nodiscard]] bool is_in_kernel() const { return kind == Kind::kernel || kind == Kind::tracepoint; }
 };
 
@@ -40,7 +42,9 @@ struct ProbeNeeds {
   bool stacks = false;
   bool symbols = false;       // $stack or $caller
   bool kernel_facts = false;  // $offcpu and its like
-  // The functions that $caller is compared with. The probe is compiled anew when their code comes or goes.
+  bool thread_names = false;
+  // The functions that $caller is compared with, and that `within` names. The probe is compiled anew when
+  // their code comes or goes.
   std::vector<std::string> callers;
 };
 
@@ -50,12 +54,15 @@ struct Probe {
   std::string text;
   Location location;
   ProbeNeeds needs;
-  std::shared_ptr<const ProbeBody> body;  // the condition and the actions
-  bool is_built_in = false;               // it has none: a feature gives its sites their work
+  std::shared_ptr<const ProbeBody> body;     // the condition and the actions
+  std::shared_ptr<const ProbeBody> watched;  // its condition is what a watchpoint watches
+  bool is_built_in = false;                  // it has none: a feature gives its sites their work
 };
 
 Result<Location> parse_location(std::string_view text);
 Result<Probe> parse_probe(std::string_view text);
+// For a recording that is kept: each `end` then records its span, whatever else the probe does.
+void keep_spans(Probe& probe);
 Probe built_in_probe(Location location, ProbeNeeds needs);
 // `path` is for messages.
 Result<std::vector<Probe>> parse_probe_file(std::string_view content, std::string_view path);

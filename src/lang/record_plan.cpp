@@ -134,8 +134,10 @@ class Planner {
       push(absent(ValueStatus::unsupported));
     } else if (const std::optional<Text> text =
                    is_byte_array(value) || value.slice ? std::nullopt : text_of(value)) {
-      push(
-          string_capture(*text, value.str_length ? std::max(limits_.large, limits_.string) : limits_.string));
+      const uint16_t large = std::max(limits_.large, limits_.string);
+      push(string_capture(*text, value.is_buffered  ? std::min<uint16_t>(large, kMaxHeldText)
+                                 : value.str_length ? large
+                                                    : limits_.string));
     } else if (has_dynamic_length(value)) {
       push(
           elements_capture(value, value.type->style == trace::Style::bytes ? limits_.large : limits_.object));

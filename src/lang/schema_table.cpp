@@ -88,7 +88,7 @@ uint32_t SchemaTable::event_schema(uint32_t probe, const std::string& function, 
 
 uint32_t SchemaTable::labelled_schema(trace::Schema label, const RecordPlan& plan) {
   std::string identity = "labelled";
-  describe(identity, label.probe, label.kind, label.line, label.format.has_value());
+  describe(identity, label.probe, label.kind, label.line, label.format.has_value(), label.ends);
   for (const std::string& text : {label.function, label.name, label.file, label.format.value_or("")})
     describe_text(identity, text);
   return find_or_add(std::move(identity), std::move(label), plan);

@@ -5,13 +5,14 @@
 #include "lang/callers.h"
 #include "lang/schema_table.h"
 #include "lang/site_names.h"
+#include "lang/variables.h"
 
 namespace weft::lang {
 
 // What all sites of a probe share.
 struct ProbeContext {
   uint32_t probe = 0;
-  const VariableNumbers& variables;
+  Variables& variables;
   SchemaTable& schemas;
   Availability& availability;
   CodeByFunction& function_code;

@@ -6,6 +6,7 @@
 #include "lang/access.h"
 #include "lang/callers.h"
 #include "lang/limits.h"
+#include "lang/within.h"
 
 namespace weft::lang {
 namespace {
@@ -44,6 +45,21 @@ Value kernel_counter_value(ir::KernelCounter counter, bool during_call) {
 }
 
 Value integer_builtin(ir::Builtin which) { return computed_value(int_type(), node::builtin(which)); }
+
+NodeRef watch_local(uint32_t number) { return node::read({.op = ir::Op::get_local, .index = number}); }
+
+Value thread_name() {
+  return {.type = trace::array_of(trace::char_type(), 16),
+          .parts = {{64, node::builtin(ir::Builtin::name_low)}, {64, node::builtin(ir::Builtin::name_high)}}};
+}
+
+// A watchpoint's probe runs in weft, when the thread has gone on.
+std::optional<Result<Value>> builtin_of_watch(NameKind kind) {
+  if (kind == NameKind::pid || kind == NameKind::tid || kind == NameKind::cpu) return std::nullopt;
+  if (kind != NameKind::rip && kind != NameKind::caller) return error("probe.not_in_watch");
+  const NodeRef address = watch_local(kind == NameKind::rip ? kWatchPlace : kWatchCaller);
+  return computed_value(trace::code_address_type(), node::only_if(address, address, ValueStatus::unreadable));
+}
 
 bool has_variable(const std::vector<symbols::Variable>& variables, std::string_view name) {
   return std::ranges::find(variables, name, &symbols::Variable::name) != variables.end();
@@ -119,6 +135,9 @@ Result<Value> SiteNames::variable(const std::string& name) const {
                  {{"variable", name}, {"function", function()}, {"nearest", nearest}});
   }
   Value value = value_of(*found);
+  if (place_.watched_type && std::ranges::any_of(value.parts, &Part::in_memory) &&
+      value.type->kind != trace::TypeKind::function)
+    return error("probe.not_in_watch");
   if (at_return_ && ends_with_call(name, value)) return error("probe.needs_entry", {{"variable", name}});
   return follow_reference(std::move(value));
 }
@@ -172,7 +191,38 @@ std::optional<Value> SiteNames::result() const {
   return follow_reference(std::move(value));
 }
 
+NodeRef SiteNames::code_word() const {
+  return place_.watched_type ? watch_local(kWatchPlace) : node::constant(scope().code_word(place_.address));
+}
+
+Value SiteNames::fallback(std::string_view name) const {
+  if (name == "comm") return thread_name();
+  if (name == "now") {
+    Value now = computed_value(long_type(), node::binary(ir::Op::add, node::builtin(ir::Builtin::steady_ns),
+                                                         node::builtin(ir::Builtin::clock_offset)));
+    now.is_time = true;
+    return now;
+  }
+  trace::TypeRef type = place_.watched_type;
+  if (type->kind == trace::TypeKind::pointer && pointee_of(*type)->kind == trace::TypeKind::character)
+    type = trace::pointer_to(trace::void_type());
+  const uint32_t local = name == "old" ? kWatchOld : kWatchNew;
+  return {.type = type,
+          .parts = {{64, node::only_if(watch_local(local + 1), watch_local(local), ValueStatus::overtaken)}}};
+}
+
+Result<Value> SiteNames::within(const std::string& function) const {
+  if (place_.enclosing == nullptr)
+    return place_.watched_type ? error("probe.not_in_watch") : error("probe.within_in_kernel");
+  const EnclosingFunction& enclosing = place_.enclosing->at(function);
+  if (!enclosing.code) return error("probe.no_such_enclosing", {{"function", function}});
+  return computed_value(int_type(),
+                        is_within(*enclosing.code, scope().code_word(place_.address), enclosing.local));
+}
+
 Result<Value> SiteNames::builtin(BuiltinName name) const {
+  if (std::optional<Result<Value>> value = place_.watched_type ? builtin_of_watch(name.kind) : std::nullopt)
+    return *value;
   switch (name.kind) {
     case NameKind::argument:
       if (const auto found = scope().argument(name.number)) return argument_value(*found);
@@ -182,7 +232,7 @@ Result<Value> SiteNames::builtin(BuiltinName name) const {
     case NameKind::eflags:
       return register_value(name);
     case NameKind::retval:
-      if (!at_return_) return error("probe.no_entry_value");
+      if (!at_return_ && !scope().has_result()) return error("probe.no_entry_value");
       if (std::optional<Value> value = result()) return *value;
       return error("probe.no_result", {{"function", function()}});
     case NameKind::duration:
@@ -208,6 +258,7 @@ Result<Value> SiteNames::builtin(BuiltinName name) const {
 
 NodeRef SiteNames::called_from(const Expression& name,
                                const std::optional<std::vector<RuntimeRange>>& code) const {
+  if (place_.watched_type) return code ? returns_into(watch_local(kWatchCaller), *code) : node::constant(0);
   if (name.kind == Expression::Kind::name) {
     if (has_variable(scope().parameters(), name.text) || has_variable(scope().locals(), name.text))
       return nullptr;
@@ -227,6 +278,7 @@ std::vector<NamedValue> SiteNames::registers() const {
 }
 
 Result<std::vector<NamedValue>> SiteNames::group(BuiltinName::Kind kind) const {
+  if (place_.watched_type) return error("probe.not_in_watch");
   if (kind == NameKind::regs) return registers();
   if (kind == NameKind::locals && !scope().has_debug_information()) return no_debug_information();
   std::vector<NamedValue> values;
@@ -256,7 +308,8 @@ Value SiteNames::recall(const Value& at_entry) const {
               .is_duration = at_entry.is_duration,
               .literal = at_entry.literal,
               .is_str = at_entry.is_str,
-              .is_recalled = true};
+              .is_recalled = true,
+              .is_time = at_entry.is_time};
   if (at_entry.str_length) value.str_length = recall_node(at_entry.str_length);
   if (is_computable(*value.type))
     value.parts = {{64, read_scalar(at_entry)}};

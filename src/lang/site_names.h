@@ -13,9 +13,6 @@
 
 namespace weft::lang {
 
-// The numbers of the variables that `set` writes.
-using VariableNumbers = std::map<std::string, uint32_t, std::less<>>;
-
 struct NamedValue {
   std::string name;
   Value value;
@@ -33,6 +30,11 @@ class SiteNames {
   // Whether a bare name in parentheses is a type.
   [[nodiscard]] bool is_type(const std::string& name) const;
   [[nodiscard]] Result<Value> builtin(BuiltinName name) const;
+  // See is_fallback_name().
+  [[nodiscard]] Value fallback(std::string_view name) const;
+  [[nodiscard]] Result<Value> within(const std::string& function) const;
+  // The first word of $stack.
+  [[nodiscard]] NodeRef code_word() const;
   // $args, $locals or $regs.
   [[nodiscard]] Result<std::vector<NamedValue>> group(BuiltinName::Kind kind) const;
   [[nodiscard]] std::optional<Value> result() const;

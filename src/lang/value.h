@@ -41,6 +41,8 @@ struct Value {
   std::vector<Dimension> dimensions;                // as in symbols::Variable
   std::shared_ptr<const library::Container> slice;  // the result of `v[a..b]`, unless it is a plain array
   bool is_recalled = false;  // it is a copy from the function's entry, and what it owned may be gone
+  bool is_time = false;      // $now, from which a difference is a duration
+  bool is_buffered = false;  // a text that weft has copied or made, and that lasts for one expression
 };
 
 Value computed_value(trace::TypeRef type, NodeRef node);

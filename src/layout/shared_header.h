@@ -7,6 +7,8 @@
 #include <cstdint>
 
 #include "base/address.h"
+#include "base/clock.h"
+#include "layout/shared_maps.h"
 #include "layout/thread_slot.h"
 #include "layout/watched_load.h"
 
@@ -23,6 +25,8 @@ constexpr uint32_t kProcessVariable = 3;
 constexpr uint32_t kOtherTracerVariable = 4;
 // Set by the keeper or a hook: a seccomp filter may forbid the system call by which a waiting thread sleeps.
 constexpr uint32_t kUnknownFilterVariable = 5;
+// Counted by a hook, when a thread may have renamed another.
+constexpr uint32_t kRenamesVariable = 6;
 constexpr uint32_t kFirstUserVariable = 8;
 
 // The unwind table of one module. An entry is filled before `unwind_table_count` covers it; an empty
@@ -70,9 +74,12 @@ struct SharedHeader {
   uint64_t slots;            // how many the target has mapped
   uint64_t pauses;           // by the user, so far
 
+  // From ticks, turned into nanoseconds, to CLOCK_MONOTONIC. The keeper follows that clock's adjustments.
+  alignas(64) uint64_t clock_offset;
   // With a limit, each event takes one; the last sets `paused` and asks to stop.
   alignas(64) int64_t events_left;
   alignas(64) std::array<uint64_t, kVariableCount> variables;
+  MapRoot maps;
   std::array<UnwindTableEntry, kMaxUnwindTables> unwind_tables;
   // The rules of return addresses that stacks have had, each in one word. It is emptied when a module goes.
   std::array<uint64_t, 1U << kUnwindCacheBits> unwind_cache;
@@ -83,6 +90,20 @@ struct SharedHeader {
   std::array<uint64_t, kMaxProbes + 1> hits_in_stubs;  // by probe
   std::array<uint8_t, 64 << 10> zeros;                 // see ir::Builtin::zeros
 };
+
+// As generated code works it out.
+inline uint64_t steady_ns(const SharedHeader& header, uint64_t ticks) {
+  return static_cast<uint64_t>(static_cast<unsigned __int128>(ticks) * header.ns_per_tick >> 32);
+}
+
+inline void follow_clock(SharedHeader& header) {
+  // A smaller difference may be the error of the sample, and time would step back and forth by it.
+  constexpr int64_t kToleranceNs = 250;
+  const ClockSample now = sample_clocks();
+  const uint64_t offset = now.nanoseconds - steady_ns(header, now.ticks);
+  const auto change = static_cast<int64_t>(offset - header.clock_offset);
+  if (change > kToleranceNs || change < -kToleranceNs) header.clock_offset = offset;
+}
 
 constexpr size_t kKeeperDeadOffset = offsetof(SharedHeader, keeper) + 3;
 constexpr size_t kGateOffset = kKeeperDeadOffset;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/map_entry.h"
 #include "base/record.h"
 #include "layout/heap.h"
 #include "layout/slot_readers.h"
@@ -89,13 +90,32 @@ struct HistogramRow {
   uint64_t sum;
 };
 
-constexpr uint32_t row_size(bool histogram) { return histogram ? sizeof(HistogramRow) : sizeof(Totals); }
+constexpr bool has_histogram(RowKind kind) { return bucket_count(kind) == kHistogramBuckets; }
+
+// A wide total's upper half follows its Totals.
+constexpr uint32_t row_size(RowKind kind) {
+  return static_cast<uint32_t>(has_histogram(kind) ? sizeof(HistogramRow)
+                                                   : sizeof(Totals) + 8 * bucket_count(kind));
+}
 
 // What a keyed aggregation has at its TablePlace.
 struct KeyedUse {
   uint64_t dropped;
   uint64_t arena_bytes;
 };
+
+// Quantiles without `by` have these after it, so that a hit need not search.
+struct CachedRow {
+  uint32_t group;  // plus 1
+  uint32_t row;
+};
+
+constexpr uint32_t kCachedRows = 64;
+
+constexpr uint32_t size_in_totals(bool keyed, RowKind kind) {
+  if (!keyed) return row_size(kind);
+  return sizeof(KeyedUse) + (kind == RowKind::quantiles ? kCachedRows * sizeof(CachedRow) : 0);
+}
 
 // An entry of the arena is a key, with this in place of its ticks, and then the key's row.
 struct KeyLink {
@@ -192,6 +212,8 @@ struct HandlerCall {
 };
 
 constexpr uint32_t kSpillSlots = 1024;
+constexpr uint32_t kTextBuffers = 3;
+constexpr uint32_t kLocals = 96;
 
 // Holds nothing from one hit to the next.
 struct Scratch {
@@ -206,9 +228,14 @@ struct Scratch {
   uint8_t unwind_misses;
   HandlerCall call;
   alignas(64) std::array<uint8_t, kMaxRecordSize + kRecordAlignment> key;
-  std::array<uint8_t, row_size(true)> discarded_row;
+  std::array<uint8_t, sizeof(HistogramRow)> discarded_row;
   std::array<uint64_t, kSpillSlots> spills;
   alignas(16) std::array<uint8_t, 512> fxsave_image;
+  uint32_t saved_tail;
+  uint32_t key_size;  // of the entry, if it has texts
+  uint32_t entry_size;
+  alignas(8) std::array<uint8_t, size_t{kTextBuffers} * kTextBufferSize> texts;
+  std::array<uint8_t, kMaxEntrySize + 16> entry;
 };
 
 // While weft's output blocks, the slots of ended threads stay unread. Once they are many, new threads take
@@ -232,6 +259,7 @@ struct SlotHead {
   RingState ring;
   FlightState flight;
   uint64_t untallied;  // how often a tally found no page
+  std::array<uint64_t, kLocals> locals;
   std::array<uint32_t, (kCountersSize + kTotalsSize) / kPageSize> tally_pages;  // their places
   std::array<FrameNode, 2> special_frames;
   Scratch scratch;

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "base/record.h"
 #include "layout/ring_stamp.h"
 #include "layout/slot.h"
 
@@ -56,6 +57,7 @@ struct ProbeCounters {
   uint64_t unwound;
   uint64_t strays;  // calls that were gone without a trace, or returned after they seemed unwound
   uint64_t suspended_loads;
+  uint64_t lost_entries;  // changes for which a map had no room
 };
 
 ProbeCounters read_probe_counters(const Slot& slot, uint32_t probe);
@@ -65,13 +67,13 @@ struct TablePlace {
   uint32_t schema = 0;
   uint32_t offset = 0;  // among the totals; all of it is in one page
   bool keyed = false;
-  bool histogram = false;
+  RowKind kind = RowKind::total;
 };
 
 class TableSpace {
  public:
   // Fails once the slot has no room for another.
-  std::optional<TablePlace> reserve(uint32_t schema, bool keyed, bool histogram);
+  std::optional<TablePlace> reserve(uint32_t schema, bool keyed, RowKind kind);
   // Its place is given to a later one, so every slot's tables must have been emptied since its last hit.
   void release(uint32_t schema);
   // How many bytes of a slot's totals have been in use.

@@ -10,11 +10,9 @@ namespace {
 
 using Visitor = std::function<void(const TableRow&)>;
 
-uint32_t size_in_totals(bool keyed, bool histogram) { return keyed ? sizeof(KeyedUse) : row_size(histogram); }
-
 // Empty if a copy of the totals ends before it.
 ByteView totals_of(const TableBytes& bytes, const TablePlace& table) {
-  const uint32_t size = size_in_totals(table.keyed, table.histogram);
+  const uint32_t size = size_in_totals(table.keyed, table.kind);
   return slice(bytes.totals, table.offset, size).value_or(ByteView{});
 }
 
@@ -40,16 +38,20 @@ void copy_words(ByteView from, uint8_t* to) {
 void visit_row(ByteView slot, size_t offset, const TablePlace& table, ByteView key, const Visitor& visit) {
   TableRow row{.schema = table.schema, .key = key};
   std::array<uint64_t, kHistogramBuckets> buckets;
-  if (table.histogram) {
+  if (has_histogram(table.kind)) {
     for (size_t index = 0; index < buckets.size(); index++) {
       buckets[index] = load_shared<uint64_t>(slot, offset + index * sizeof(uint64_t));
     }
     row.buckets = buckets;
     row.value = load_shared<uint64_t>(slot, offset + offsetof(HistogramRow, sum));
-    row.count = std::accumulate(buckets.begin(), buckets.end(), uint64_t{0});
+    row.count = std::accumulate(
+        buckets.begin(),
+        table.kind == RowKind::quantiles ? buckets.begin() + kQuantileBuckets : buckets.end(), uint64_t{0});
   } else {
     row.count = load_shared<uint64_t>(slot, offset + offsetof(Totals, count));
     row.value = load_shared<uint64_t>(slot, offset + offsetof(Totals, value));
+    if (table.kind == RowKind::wide_total) buckets[0] = load_shared<uint64_t>(slot, offset + sizeof(Totals));
+    row.buckets = std::span(buckets).first(bucket_count(table.kind));
   }
   if (row.count != 0) visit(row);
 }
@@ -63,7 +65,7 @@ void visit_keyed_rows(ByteView arena, const TableSpace& tables, const Visitor& v
     if (table == nullptr || !table->keyed) return;
     if (key_size < sizeof(RecordHeader) || key_size > kMaxRecordSize || key_size % kRecordAlignment != 0)
       return;
-    const auto entry = slice(arena, offset, key_size + row_size(table->histogram));
+    const auto entry = slice(arena, offset, key_size + row_size(table->kind));
     if (!entry) return;
 
     key.assign(entry->data(), entry->data() + key_size);
@@ -86,19 +88,20 @@ ProbeCounters read_probe_counters(const Slot& owner, uint32_t probe) {
           .recorded = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, recorded)),
           .unwound = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, unwound)),
           .strays = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, strays)),
-          .suspended_loads = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, suspended_loads))};
+          .suspended_loads = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, suspended_loads)),
+          .lost_entries = load_shared<uint64_t>(slot, offset + offsetof(ProbeCounters, lost_entries))};
 }
 
-std::optional<TablePlace> TableSpace::reserve(uint32_t schema, bool keyed, bool histogram) {
+std::optional<TablePlace> TableSpace::reserve(uint32_t schema, bool keyed, RowKind kind) {
   if (const TablePlace* known = find(schema)) return *known;
-  const uint32_t size = size_in_totals(keyed, histogram);
+  const uint32_t size = size_in_totals(keyed, kind);
   if (const auto released = released_.find(size); released != released_.end()) {
-    return places_[schema] = {schema, released_.extract(released).mapped(), keyed, histogram};
+    return places_[schema] = {schema, released_.extract(released).mapped(), keyed, kind};
   }
   const bool straddles = used_ % kPageSize + size > kPageSize;
   const uint32_t offset = straddles ? static_cast<uint32_t>(round_up(used_, kPageSize)) : used_;
   if (size > kTotalsSize - offset) return std::nullopt;
-  const TablePlace place{schema, offset, keyed, histogram};
+  const TablePlace place{schema, offset, keyed, kind};
   used_ = offset + size;
   places_.emplace(schema, place);
   return place;
@@ -106,7 +109,7 @@ std::optional<TablePlace> TableSpace::reserve(uint32_t schema, bool keyed, bool 
 
 void TableSpace::release(uint32_t schema) {
   if (const auto place = places_.extract(schema))
-    released_.emplace(size_in_totals(place.mapped().keyed, place.mapped().histogram), place.mapped().offset);
+    released_.emplace(size_in_totals(place.mapped().keyed, place.mapped().kind), place.mapped().offset);
 }
 
 const TablePlace* TableSpace::find(uint32_t schema) const {

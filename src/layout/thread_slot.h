@@ -1,6 +1,7 @@
 // A thread's share of the shared memory. Its GS base points to the start, which is a ThreadState.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -17,6 +18,8 @@ enum Attention : uint8_t {
   // The next hit may not fit, so the thread must wait until ring_has_room().
   kRingFull = 8,
   kStopWanted = 16,
+  // Asks for the thread's name. The body did nothing else, and is run again.
+  kNameWanted = 32,
   // Asks the recording's Instrument to look at its area. The body did nothing else, and is run again.
   kInstrumentAsked = 128,
 };
@@ -45,6 +48,8 @@ struct ThreadState {
   uint64_t kernel_counters;  // their address in the process's view, or 0
   uint64_t held_ticks;       // how long it has waited for weft
   uint64_t waits_since_ticks;
+  std::array<char, 16> name;
+  uint64_t name_version;  // it is current while this is one more than kRenamesVariable
 };
 
 constexpr uint32_t kMaxProbes = 4096;

@@ -9,8 +9,9 @@
 namespace weft::outputs {
 
 // Its columns are the expressions after `by`, and then these. Their strings are spelled for the output.
+// kDetail is a Histogram, a Distribution or the average.
 struct AggregationTable {
-  enum Measure : uint8_t { kValue, kHits, kBuckets, kMeasureCount };
+  enum Measure : uint8_t { kValue, kHits, kDetail, kMeasureCount };
 
   trace::Aggregation aggregation;
   std::string location;
@@ -19,6 +20,10 @@ struct AggregationTable {
   std::shared_ptr<trace::Table> table = std::make_shared<trace::Table>();
 
   [[nodiscard]] size_t key_count() const { return table->columns.size() - kMeasureCount; }
+  // For quantiles: the count, a column for each of kQuantiles, and the keys.
+  [[nodiscard]] trace::Table with_quantiles() const;
+  // The column that answers the action, unless that is quantiles.
+  [[nodiscard]] size_t main_column() const;
 };
 
 // Both are inclusive.
@@ -42,6 +47,7 @@ class AggregationBuilder {
   struct Pending {
     AggregationTable result;
     std::map<std::string, trace::Row> rows;
+    std::map<std::string, trace::Distribution> distributions;
   };
 
   trace::Cell key_cell(const analysis::FieldValue& value, trace::AddressSpaceId space, std::string& reading);

@@ -34,6 +34,7 @@ std::string some_functions(const std::vector<const SiteType*>& sites) {
 std::string site_line(const trace::Site& site) {
   if (site.method == trace::Method::tracepoint)
     return fmt::format("tracepoint in {}: {}", site.module, site.function);
+  if (site.method == trace::Method::watchpoint) return fmt::format("watchpoint at {:#x}", site.address.value);
   std::string line =
       fmt::format("{} at {:#x} in {}", name_of(site.method), site.address.value, file_name(site.module));
   if (!site.function.empty()) line += ": " + site.function;

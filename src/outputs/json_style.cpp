@@ -17,6 +17,7 @@ void write_origin(JsonWriter& json, const trace::Schema& schema, std::string_vie
     json.member("file", schema.file).member("line", schema.line);
   if (analysis::is_of_span(schema.kind))
     json.member("span", schema.kind == SchemaKind::span_begin ? "begin" : "end");
+  if (schema.ends != trace::Schema::Ends::nothing) json.member("span", "end");
   json.member("probe", location).key("function").text_or_null(schema.function);
 }
 
@@ -47,7 +48,8 @@ class JsonStyle final : public Style {
     const analysis::SpanTracker::Place place = spans_.follow(schema, event);
     if (place.depth != 0 || analysis::is_of_span(schema.kind)) json.member("depth", place.depth);
     if (schema.kind == SchemaKind::span_end) json.member("duration_ns", place.duration_ns);
-    if (schema.format) json.member("message", format_message(layout.format, schema.fields, event.record));
+    if (schema.format)
+      json.member("message", format_message(layout.format, schema.fields, event.record, names));
     if (!missing_.empty()) {
       json.key("missing").open_object();
       for (const auto& [name, status] : missing_) json.member(name, name_of(status));

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <utility>
 
 #include "analysis/field_value.h"
+#include "base/text.h"
 #include "outputs/spelling.h"
 
 namespace weft::outputs {
@@ -15,7 +17,8 @@ constexpr size_t kLongestMessage = 16 << 10;
 
 class MessageWriter {
  public:
-  MessageWriter(std::span<const trace::Field> fields, ByteView record) : fields_(fields), record_(record) {}
+  MessageWriter(std::span<const trace::Field> fields, ByteView record, CodeNames names)
+      : fields_(fields), record_(record), names_(names) {}
 
   std::string write(std::span<const trace::FormatPart> format) {
     for (const trace::FormatPart& part : format) {
@@ -35,11 +38,30 @@ class MessageWriter {
     flags_ = conversion.flags;
     width_ = amount(conversion.width).value_or(0);
     precision_ = amount(conversion.precision).value_or(-1);
+    if (conversion.letter == 'v') return write_any(value);
     if (conversion.letter == 's') return write_text(value);
     if (std::string_view("fFeEgGaA").find(conversion.letter) != std::string_view::npos)
       return write_floating(value, conversion.letter);
     const std::optional<uint64_t> bits = integer_of(value);
     return bits ? write_integer(*bits, conversion) : note("wrong type");
+  }
+
+  // A string has no quotes, and a stack is one line.
+  void write_any(const analysis::FieldValue& value) {
+    const trace::Type& type = *value.field().type;
+    if (value.field().slot.encoding == trace::Encoding::string && type.style == trace::Style::plain)
+      return write_text(value);
+    if (value.whole().is_char_array() && value.field().slot.encoding == trace::Encoding::bytes &&
+        type.element->is_signed) {
+      const std::string_view text = as_text(value.slot().bytes);
+      return pad(text.substr(0, text.find('\0')));
+    }
+    std::string text;
+    append_text_value(text, value, names_);
+    std::string_view separator;
+    for (const std::string_view line : split(text, "\n"))
+      out_.append(std::exchange(separator, " < ")) +=
+          line.substr(std::min(line.size(), line.find_first_not_of(' ')));
   }
 
   static bool is_plain(const analysis::FieldValue& value) {
@@ -114,6 +136,7 @@ class MessageWriter {
 
   std::span<const trace::Field> fields_;
   ByteView record_;
+  CodeNames names_;
   std::string out_;
   std::string flags_;
   int width_ = 0;
@@ -123,8 +146,8 @@ class MessageWriter {
 }  // namespace
 
 std::string format_message(std::span<const trace::FormatPart> format, std::span<const trace::Field> fields,
-                           ByteView record) {
-  return MessageWriter(fields, record).write(format);
+                           ByteView record, CodeNames names) {
+  return MessageWriter(fields, record, names).write(format);
 }
 
 }  // namespace weft::outputs

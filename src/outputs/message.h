@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "outputs/values.h"
 #include "trace/message_format.h"
 #include "trace/schema.h"
 
@@ -13,6 +14,6 @@ namespace weft::outputs {
 // As printf would write it, and not yet escaped. A value that is missing or of the wrong kind gives a note
 // in angle brackets.
 std::string format_message(std::span<const trace::FormatPart> format, std::span<const trace::Field> fields,
-                           ByteView record);
+                           ByteView record, CodeNames names);
 
 }  // namespace weft::outputs

@@ -45,9 +45,9 @@ MetricLabels MetricLabels::with(std::string_view name, std::string_view value) c
   return more;
 }
 
-MetricLabels MetricLabels::with_bound(std::string_view bound) const {
+MetricLabels MetricLabels::with_reserved(std::string_view name, std::string_view value) const {
   MetricLabels more = *this;
-  more.text_ += fmt::format(",le=\"{}\"", bound);
+  more.text_ += fmt::format(",{}=\"{}\"", name, value);
   return more;
 }
 

@@ -11,7 +11,7 @@ class MetricLabels {
  public:
   // Any text can be a name: it is made into one that Prometheus allows, and that is not taken.
   [[nodiscard]] MetricLabels with(std::string_view name, std::string_view value) const;
-  [[nodiscard]] MetricLabels with_bound(std::string_view bound) const;
+  [[nodiscard]] MetricLabels with_reserved(std::string_view name, std::string_view value) const;
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:

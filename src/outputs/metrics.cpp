@@ -8,6 +8,7 @@
 #include "analysis/exactness.h"
 #include "base/replacement_file.h"
 #include "outputs/metric_page.h"
+#include "outputs/quantiles.h"
 #include "outputs/table_text.h"
 
 namespace weft::outputs {
@@ -71,10 +72,11 @@ void add_histograms(MetricPage& page, const trace::Column& column, size_t index,
                                     ? trace::Cell(std::nextafter(static_cast<double>(high + 1), -HUGE_VAL))
                                     : high;
       page.add(column.metric + "_bucket", column.help,
-               series.labels.with_bound(metric_number(bound, column.type == ColumnType::duration)),
+               series.labels.with_reserved("le", metric_number(bound, column.type == ColumnType::duration)),
                std::to_string(count));
     }
-    page.add(column.metric + "_bucket", column.help, series.labels.with_bound("+Inf"), std::to_string(count));
+    page.add(column.metric + "_bucket", column.help, series.labels.with_reserved("le", "+Inf"),
+             std::to_string(count));
   }
 }
 
@@ -84,6 +86,11 @@ void add_measure(MetricPage& page, const trace::Column& column, const trace::Cel
     if (doubts->reasons.empty()) page.add(column.metric, column.help, labels, "1");
     for (const Error& doubt : doubts->reasons)
       page.add(column.metric, column.help, labels.with("reason", doubt.name), "0");
+  } else if (cell.get<std::shared_ptr<const trace::Distribution>>() != nullptr) {
+    for (const Quantile& quantile : kQuantiles) {
+      page.add(column.metric, column.help, labels.with_reserved("quantile", quantile.label),
+               metric_number(value_at(cell, quantile), column.type == ColumnType::duration));
+    }
   } else if (cell.get<trace::Integer>() != nullptr || cell.get<double>() != nullptr) {
     page.add(column.metric, column.help, labels, metric_number(cell, column.type == ColumnType::duration));
   }

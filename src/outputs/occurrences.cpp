@@ -33,8 +33,9 @@ void visit_values(const analysis::Occurrence& occurrence, const ValueVisitor& vi
     for (const Error& cause : failed->causes)
       visitor.text(cause.name, escape_for_terminal(message_of(cause)));
   } else if (schema.format) {
-    visitor.text("message", escape_for_terminal(format_message(trace::parse_message_format(*schema.format),
-                                                               schema.fields, record)));
+    visitor.text("message", escape_for_terminal(
+                                format_message(trace::parse_message_format(*schema.format), schema.fields,
+                                               record, {occurrence.symbols, occurrence.event.space})));
   } else if (schema.kind != trace::SchemaKind::call) {
     for (const trace::Field& field : schema.fields) {
       if (field.name != trace::kSpanField) visitor.field({field, record});

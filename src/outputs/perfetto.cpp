@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/span_rows.h"
 #include "outputs/escape.h"
 #include "outputs/occurrences.h"
 #include "outputs/perfetto_packets.h"
@@ -44,6 +45,11 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     std::optional<analysis::Stretch> state;  // it may still grow
     uint64_t wake_flow = 0;                  // ends at `state`
     std::string sampled_name;
+  };
+
+  struct KeyedTracks {
+    analysis::SpanRows rows;
+    std::vector<TrackId> tracks;
   };
 
   TrackId process_track(int32_t pid) {
@@ -143,9 +149,19 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
     return longer - shorter > 1000 + longer / 1000;
   }
 
+  // Perfetto shows a process's tracks of one name as one.
+  TrackId track_of_keyed(const analysis::Span& span) {
+    KeyedTracks& keyed = keyed_[{span.thread.pid, span.name}];
+    const size_t row = keyed.rows.place(span.begin_ns, span.end_ns);
+    if (row == keyed.tracks.size())
+      keyed.tracks.push_back(packets_.add_track(process_track(span.thread.pid), reader_.name(span.name)));
+    return keyed.tracks[row];
+  }
+
   void on_span(const analysis::Span& span, const analysis::Occurrence* closing) override {
-    static constexpr std::array<std::string_view, 3> kCategories = {"call", "syscall", "interrupt"};
-    const TrackId track = tracks_of(span.thread).own;
+    static constexpr std::array<std::string_view, 4> kCategories = {"call", "syscall", "interrupt", "span"};
+    const TrackId track =
+        span.kind == analysis::SpanKind::keyed ? track_of_keyed(span) : tracks_of(span.thread).own;
     const uint64_t name = interned(span.name);
     packets_.add_event(track, Type::slice_begin, span.begin_ns, [&](Message& event) {
       PerfettoPackets::set_name(event, name, kCategories.at(static_cast<size_t>(span.kind)));
@@ -257,6 +273,7 @@ class PerfettoWriter final : public trace::Sink, analysis::ActivityObserver {
   std::map<int32_t, TrackId> processes_;
   std::map<analysis::ThreadId, ThreadTracks> threads_;
   std::map<std::tuple<int32_t, analysis::NameId, size_t>, TrackId> counters_;
+  std::map<std::pair<int32_t, analysis::NameId>, KeyedTracks> keyed_;
   size_t names_written_ = 0;
   uint64_t last_flow_ = 0;
   std::string text_;

@@ -69,9 +69,10 @@ void append_split(std::string& out, std::string_view title, std::vector<SplitRow
 }
 
 std::string slow_call_as_text(const SlowCall& call, size_t rank, const TimeColumn& time) {
-  std::string out = fmt::format("{}{}. {} took {}, from {}, in thread {}\n", rank == 1 ? "" : "\n", rank,
+  std::string out = fmt::format("{}{}. {} took {}, from {}, {} thread {}\n", rank == 1 ? "" : "\n", rank,
                                 escape_for_terminal(call.name), duration_text(call.duration_ns),
-                                time.words(call.begin_ns()), call.thread.tid);
+                                time.words(call.begin_ns()),
+                                call.kind == analysis::SpanKind::keyed ? "ended by" : "in", call.thread.tid);
   if (!call.values.empty()) out += "   " + call.values + "\n";
   std::vector<SplitRow> rows;
   rows.reserve(call.parts.size());

@@ -129,17 +129,19 @@ std::string function_text(std::string_view name) {
 }
 
 std::string_view name_of(trace::AggregateKind kind) {
-  return pick<5>(kind, {"count", "sum", "min", "max", "hist"});
+  return pick<7>(kind, {"count", "sum", "min", "max", "hist", "avg", "quantiles"});
 }
 
 std::string_view name_of(trace::Method method) {
-  return pick<7>(method, {"jump", "short-jump", "redirect", "trap", "kprobe", "fentry", "tracepoint"});
+  return pick<8>(method,
+                 {"jump", "short-jump", "redirect", "trap", "kprobe", "fentry", "tracepoint", "watchpoint"});
 }
 
 std::string_view name_of(trace::ValueStatus status) {
-  return pick<15>(status, {"present", "truncated", "unreadable", "division by zero", "optimised out",
-                           "entry not seen", "tail call", "not in scope", "unsupported", "suspended",
-                           "out of range", "no such key", "gave up", "inconsistent", "not held"});
+  return pick<17>(
+      status, {"present", "truncated", "unreadable", "division by zero", "optimised out", "entry not seen",
+               "tail call", "not in scope", "unsupported", "suspended", "out of range", "no such key",
+               "gave up", "inconsistent", "not held", "overtaken", "bad key"});
 }
 
 }  // namespace weft::outputs

@@ -5,6 +5,7 @@
 #include "analysis/exactness.h"
 #include "base/overloaded.h"
 #include "error/catalogue.h"
+#include "outputs/quantiles.h"
 #include "outputs/spelling.h"
 
 namespace weft::outputs {
@@ -26,6 +27,7 @@ void write_buckets(JsonWriter& json, const trace::Histogram& histogram) {
 
 void write_cell(JsonWriter& json, const trace::Table& table, ColumnType type, const trace::Cell& cell) {
   std::visit(Overloaded{[&](std::monostate) { json.null(); }, [&](const trace::Doubts&) { json.null(); },
+                        [&](const std::shared_ptr<const trace::Distribution>&) { json.null(); },
                         [&](const trace::Integer&) {
                           type == ColumnType::address ? json.hex(cell.count()) : json.value(cell.integer());
                         },
@@ -82,11 +84,18 @@ void write_table(LineOutput& output, JsonWriter& json, const trace::Table& table
   }
 }
 
+void write_quantiles(JsonWriter& json, const AggregationTable& it, const trace::Row& row) {
+  json.open_object();
+  json.member("count", row[it.key_count() + AggregationTable::kHits].count());
+  for (const Quantile& quantile : kQuantiles)
+    write_cell(json.key(quantile.name), *it.table, ColumnType::count,
+               value_at(row[it.main_column()], quantile));
+  json.close_object();
+}
+
 void write_aggregation(JsonWriter& json, const AggregationTable& it) {
   const trace::Table& table = *it.table;
   const std::span keys = std::span(table.columns).first(it.key_count());
-  const size_t value =
-      keys.size() + (it.aggregation.kind == trace::AggregateKind::hist ? AggregationTable::kBuckets : 0);
   json.open_line("aggregate").member("probe", it.location).member("action", name_of(it.aggregation.kind));
   json.key("expression").text_or_null(it.aggregation.expression);
   json.key("keys").list(keys, [&](const trace::Column& key) { json.value(key.name); });
@@ -94,7 +103,9 @@ void write_aggregation(JsonWriter& json, const AggregationTable& it) {
     json.key("key").list(std::span(row.cells).first(keys.size()), [&](const trace::Cell& cell) {
       cell.text().empty() ? write_cell(json, table, ColumnType::stack, cell) : json.raw(cell.text());
     });
-    write_cell(json.key("value"), table, ColumnType::count, row[value]);
+    it.aggregation.kind == trace::AggregateKind::quantiles
+        ? write_quantiles(json.key("value"), it, row)
+        : write_cell(json.key("value"), table, ColumnType::count, row[it.main_column()]);
     write_place(json, table, row);
   });
   json.member("dropped", it.dropped).member("probe_id", it.aggregation.probe).member("exact", it.is_exact);

@@ -6,6 +6,7 @@
 
 #include "base/overloaded.h"
 #include "outputs/escape.h"
+#include "outputs/quantiles.h"
 #include "outputs/spelling.h"
 
 namespace weft::outputs {
@@ -67,15 +68,37 @@ void append_histogram(std::string& out, const AggregationTable& it, const trace:
     }
   }
   out += stacks + '\n';
-  if (const auto* histogram = row[it.key_count() + AggregationTable::kBuckets].get<trace::Histogram>())
+  if (const auto* histogram = row[it.key_count() + AggregationTable::kDetail].get<trace::Histogram>())
     append_bars(out, histogram->buckets, it.aggregation.is_duration);
+}
+
+// A quantile or an average has no use for all the digits of a double.
+std::string short_text(const trace::Table& table, size_t column, const trace::Cell& cell) {
+  return cell.get<double>() != nullptr ? fmt::format("{:.6g}", *cell.get<double>())
+                                       : cell_text(table, column, cell);
+}
+
+void append_quantiles(std::string& out, const AggregationTable& it, size_t shown) {
+  const trace::Table table = it.with_quantiles();
+  TextRows lines(1 + shown);
+  for (size_t column = 0; column < table.columns.size(); column++) {
+    lines[0].push_back(escape_for_terminal(table.columns[column].title));
+    for (size_t row = 0; row < shown; row++)
+      lines[1 + row].push_back(column <= kQuantiles.size()
+                                   ? short_text(table, column, table.rows[row][column])
+                                   : cell_text(table, column, table.rows[row][column]));
+  }
+  if (table.rows.empty() || table.rows[0][0].count() == 0) lines = {{"<no hits>"}};
+  append_columns(out, lines, 1 + kQuantiles.size(), kWidestKey);
+  append_table_end(out, table, table.rows.size() - shown);
 }
 
 void append_aggregation(std::string& out, const AggregationTable& it, size_t most) {
   const trace::Table& table = *it.table;
-  const size_t value = it.key_count() + AggregationTable::kValue;
+  const size_t value = it.main_column();
   TextRows lines;
   const size_t shown = std::min(most, table.rows.size());
+  if (it.aggregation.kind == trace::AggregateKind::quantiles) return append_quantiles(out, it, shown);
   for (const trace::Row& row : std::span(table.rows).first(shown)) {
     if (it.aggregation.kind == trace::AggregateKind::hist) {
       append_histogram(out, it, row);
@@ -86,7 +109,10 @@ void append_aggregation(std::string& out, const AggregationTable& it, size_t mos
       for (size_t key = 0; key < it.key_count(); key++)
         lines[0].push_back(escape_for_terminal(table.columns[key].title));
     }
-    lines.push_back({row[value].is_empty() ? "<no hits>" : cell_text(table, value, row[value])});
+    lines.push_back({row[value].is_empty() ? "<no hits>"
+                     : it.aggregation.kind == trace::AggregateKind::avg
+                         ? short_text(table, value, row[value])
+                         : cell_text(table, value, row[value])});
     for (size_t key = 0; key < it.key_count(); key++) lines.back().push_back(cell_text(table, key, row[key]));
   }
   append_columns(out, lines, 1, kWidestKey);

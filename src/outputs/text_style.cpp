@@ -31,7 +31,8 @@ bool names_function(std::string_view location, std::string_view function) {
   const size_t start = location.rfind(function);
   if (start == std::string_view::npos) return false;
   const std::string_view rest = location.substr(start + function.size());
-  return (start == 0 || location[start - 1] == '!' || location[start - 1] == '@') &&
+  return (start == 0 || location[start - 1] == '!' || location[start - 1] == '@' ||
+          location.starts_with("tracepoint:syscalls:")) &&
          (rest.empty() || rest == ":return" || rest.starts_with('+'));
 }
 
@@ -41,6 +42,7 @@ std::string label_of(const trace::Schema& schema, std::string_view location) {
   if (schema.kind == trace::SchemaKind::span_begin) return schema.name + " {";
   if (schema.kind == trace::SchemaKind::span_end) return "} " + schema.name;
   if (schema.line != 0) return schema.name;
+  if (schema.ends != trace::Schema::Ends::nothing) return fmt::format("{} (end {})", location, schema.name);
   const bool is_one_of_many = schema.probe != 0 && !schema.name.empty() && has_wildcard(location);
   std::string site = is_one_of_many ? "usdt:" + schema.name : std::string(location);
   if (schema.function.empty() || names_function(location, schema.function)) return site;
@@ -86,7 +88,7 @@ class TextStyle final : public Style {
     if (layout.schema.kind == trace::SchemaKind::span_end) {
       append_span_duration(out.append(gap, ' '), place.duration_ns);
     } else if (layout.schema.format) {
-      append_message(out.append(gap, ' '), layout, event.record);
+      append_message(out.append(gap, ' '), layout, event.record, names);
     } else {
       append_values(out, layout, event.record, names, gap);
     }
@@ -109,8 +111,8 @@ class TextStyle final : public Style {
     out += "<its begin is not in the trace>";
   }
 
-  static void append_message(std::string& out, const EventLayout& layout, ByteView record) {
-    std::string message = format_message(layout.format, layout.schema.fields, record);
+  static void append_message(std::string& out, const EventLayout& layout, ByteView record, CodeNames names) {
+    std::string message = format_message(layout.format, layout.schema.fields, record, names);
     if (message.ends_with('\n')) message.pop_back();
     out += escape_for_terminal(message);
   }

@@ -43,6 +43,10 @@ void Holds::attend_to(Thread& thread, const layout::Body& body, bool has_waited)
     thread.set_pc(body.entry);
     request.asking_slot = thread.slot;
   }
+  if ((attention & layout::kNameWanted) != 0) {
+    thread.set_pc(body.entry);
+    shared.tell_name(*thread.slot, thread.tid);
+  }
   if ((attention & layout::kStopWanted) != 0) {
     const std::optional<CodeMap::DetourPoint> place = tracee_.code().place_at(body.entry);
     const RuntimeAddress site = place ? place->position->point.address : RuntimeAddress();
@@ -91,6 +95,7 @@ uint64_t Holds::claim_waiters() {
       if (seen != layout::Wait::none) thread.interrupt();
     }
   }
+  shared.follow_clock();
   tracee_.installation->review_loads(tracee_.space.memory);
   const uint64_t delay =
       std::clamp((now - last_asked_ns_) / kQuietTimeInPolls, kShortestWaiterPollNs,

@@ -45,6 +45,7 @@ class SharedMemory {
   [[nodiscard]] int descriptor() const { return file_.get(); }
   [[nodiscard]] layout::SharedHeader& header() const { return header_.as<layout::SharedHeader>(); }
   void note_unknown_filter() const { header().variables[layout::kUnknownFilterVariable] = 1; }
+  void follow_clock() const { layout::follow_clock(header()); }
   // In the target. The first starts with the header.
   [[nodiscard]] const std::vector<RuntimeRange>& mappings() const { return mappings_; }
 
@@ -88,6 +89,9 @@ class SharedMemory {
 
   [[nodiscard]] RuntimeAddress slot_address(uint32_t slot) const;
   [[nodiscard]] layout::ThreadState& state(uint32_t slot) const;
+  void tell_name(uint32_t slot, pid_t tid);
+  // Then a new thread is told at once, and need not wait for its name.
+  [[nodiscard]] bool has_told_names() const { return has_told_names_; }
   [[nodiscard]] bool ring_has_room(uint32_t slot) const;
 
   // These two are for a thread that is at rest.
@@ -155,6 +159,7 @@ class SharedMemory {
   uint32_t unread_ = 0;           // slots of ended threads
   uint64_t unread_since_ns_ = 0;  // since when none of them has been read
   bool uses_stand_ins_ = false;
+  bool has_told_names_ = false;
   std::vector<uint32_t> idle_stand_ins_;
   Mapping stubs_;
   uint32_t stubs_used_ = 0;

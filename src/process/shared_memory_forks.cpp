@@ -33,6 +33,7 @@ Result<void> SharedMemory::copy_settings_from(const SharedMemory& parents, uint6
   to.paused = from.paused;
   to.pauses = from.pauses;
   to.ns_per_tick = from.ns_per_tick;
+  to.clock_offset = from.clock_offset;
   to.common_area = from.common_area;
   to.events_left = from.events_left;
   to.unwind_table_count = std::min(from.unwind_table_count, layout::kMaxUnwindTables);

@@ -39,6 +39,14 @@ void SharedMemory::add_slots(uint32_t count) {
   header().slots = slots_.size();
 }
 
+void SharedMemory::tell_name(uint32_t slot, pid_t tid) {
+  layout::ThreadState& thread = state(slot);
+  thread.name_version = std::atomic_ref(header().variables[layout::kRenamesVariable]) + 1;
+  thread.name = {};
+  read_thread_name(tid, tid).copy(thread.name.data(), thread.name.size() - 1);
+  has_told_names_ = true;
+}
+
 bool SharedMemory::has_free_stub() const {
   return !free_stubs_.empty() || stubs_used_ < geometry_.stub_room / sizeof(layout::ThreadState);
 }
@@ -64,6 +72,7 @@ Result<uint32_t> SharedMemory::take_slot(bool is_muted) {
   source.pop_back();
   if (std::exchange(slot.stands_in, stands_in)) {
     state(index) = {};
+    slot.view.as<layout::SlotHead>().locals = {};
     layout::drop_all_call_frames(view_of(index));
   }
   view_of(index).initialise(slot_address(index));

@@ -31,6 +31,7 @@ Result<void> ThreadSlots::give(Thread& thread) {
   state.pid = thread.pid;
   state.tid = thread.tid;
   state.signal_mask = thread.signal_mask();
+  if (shared.has_told_names()) shared.tell_name(slot, thread.tid);
   thread.slot = slot;
   has_had_threads_ |= tracee_.threads.size() > 1;
   point_to_kernel_facts(thread);

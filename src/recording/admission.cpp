@@ -57,7 +57,7 @@ Result<void> Admission::check_probes(std::vector<int32_t>& pids) {
   std::map<int32_t, std::vector<LoadedImage>> images;
   std::optional<int32_t> leader;
   for (const lang::Probe& probe : options_.probes) {
-    if (probe.location.is_in_kernel() || (probe.is_built_in && options_.instrument->finds_functions()))
+    if (!probe.location.runs_in_process() || (probe.is_built_in && options_.instrument->finds_functions()))
       continue;
     std::vector<const LoadedImage*> searched;
     std::optional<Error> failure;

@@ -117,6 +117,13 @@ void write_mask_record(HookWriter& hook, Register operation, Register set) {
   }
 }
 
+void write_own_renaming(HookWriter& hook, Register option) {
+  const ir::Label next = hook.new_label();
+  hook.skip_unless(hook.int_in(option), PR_SET_NAME, next);
+  hook.add({.op = Op::forget_name});
+  hook.place(next);
+}
+
 std::shared_ptr<const ir::Program> record_handler() {
   HookWriter hook;
   require_successful_change(hook);
@@ -144,6 +151,7 @@ std::shared_ptr<const ir::Program> watch_syscall_function() {
   hook.leave_if_above(number, SYS_arch_prctl);
   const ir::Label not_prctl = hook.new_label();
   hook.skip_unless(number, SYS_prctl, not_prctl);
+  write_own_renaming(hook, Register::rsi);
   hook.skip_unless(hook.int_in(Register::rsi), PR_SET_SECCOMP, hook.done);
   hook.set_flag(layout::kUnknownFilterVariable);
   hook.place(not_prctl);
@@ -181,6 +189,7 @@ std::shared_ptr<const ir::Program> act_if(Op action,
 
 std::shared_ptr<const ir::Program> note_filter(uint32_t call) {
   HookWriter hook;
+  if (call == SYS_prctl) write_own_renaming(hook, Register::rdi);
   if (call == SYS_prctl) hook.skip_unless(hook.int_in(Register::rdi), PR_SET_SECCOMP, hook.done);
   hook.set_flag(layout::kUnknownFilterVariable);
   return hook.finish();
@@ -230,6 +239,20 @@ std::optional<Hook> loader_hook_in(const LoadedImage& image) {
   const std::optional<FileAddress> address = image.module().find_symbol("_dl_debug_state");
   if (!address) return std::nullopt;
   return Hook{Hook::Kind::libraries, *address, act_if(Op::note_libraries, {})};
+}
+
+std::vector<Hook> renaming_hooks_in(const LoadedImage& image) {
+  const std::optional<FileAddress> entry = image.module().find_symbol("pthread_setname_np");
+  if (!entry) return {};
+  HookWriter hook;
+  hook.compute({.op = Op::add_to_variable, .a = Operand::constant(1), .index = layout::kRenamesVariable});
+  const std::shared_ptr<const ir::Program> count = hook.finish();
+  std::vector<Hook> hooks;
+  if (const auto exits = image.code->exits_of(*entry, image.image.bias)) {
+    for (const patch::FunctionExit& exit : *exits)
+      hooks.push_back({Hook::Kind::renaming, exit.address, count});
+  }
+  return hooks;
 }
 
 std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid) {

@@ -18,6 +18,7 @@ struct Hook {
     gs_change,     // the program is about to set GS
     filter,        // the program is about to install a seccomp filter
     memory_lock,   // the program is about to lock its memory, and weft's would take it past its limit
+    renaming,      // the program may have renamed another thread
   };
 
   Kind kind = Kind::libraries;
@@ -30,5 +31,7 @@ std::optional<Error> reason_for_stop(Hook::Kind hook, int32_t pid);
 
 std::optional<Hook> loader_hook_in(const LoadedImage& image);
 std::vector<Hook> safety_hooks_in(const LoadedImage& image, int32_t pid);
+// For $comm. A thread that renames itself is seen by the others.
+std::vector<Hook> renaming_hooks_in(const LoadedImage& image);
 
 }  // namespace weft::recording

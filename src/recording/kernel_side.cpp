@@ -44,20 +44,17 @@ Result<void> KernelSide::prepare(std::vector<int32_t> pids, lang::Compiler& comp
     if (!awaited_ && options_.has_one_process()) return system_error("pidfd_open");
   }
   const kernel::SourceContext context{
-      .pids = pids,
-      .all_processes = options_.all_processes,
-      .is_launched = !options_.command.empty(),
-      .follow = options_.follow,
-      .selection = options_.selection,
-      .leave_out = [this](int32_t pid, Error cause) { return leave_out(pid, std::move(cause)); },
-      .buffer_size = source_buffer_size(options_),
-      .filter = [this] { return filter(); },
-      .compiler = compiler,
-      .fresh_schema_id = [this] { return next_schema_id_++; },
-      .notify = options_.notify,
-      .slots = slots,
-      .views = options_.shows_kernel_facts ? &views_ : nullptr,
-      .probes_with_facts = probes_with_facts(options_)};
+      {pids, options_.all_processes, !options_.command.empty(), options_.follow,
+       [this](int32_t pid, Error cause) { return leave_out(pid, std::move(cause)); }},
+      options_.selection,
+      source_buffer_size(options_),
+      [this] { return filter(); },
+      compiler,
+      [this] { return next_schema_id_++; },
+      options_.notify,
+      slots,
+      options_.shows_kernel_facts ? &views_ : nullptr,
+      probes_with_facts(options_)};
   for (const kernel::SourceMaker& make : options_.sources) sources_.push_back(WEFT_TRY(make(context)));
   if (filter_ && context.is_launched) filter_->watch_from_exec(pids.front());
   context_.emplace(context);

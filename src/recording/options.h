@@ -45,6 +45,7 @@ struct Options {
   bool wait_when_full = false;
   patch::Entry entry = patch::Entry::jump;
   bool keeps_scenes = false;  // events also hold what a debugger needs to find their values
+  bool keeps_spans = false;   // see lang::keep_spans()
   std::optional<uint64_t> ring_size;
   std::optional<uint64_t> memory_limit;  // for each process
   std::optional<uint64_t> event_limit;

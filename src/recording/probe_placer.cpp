@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "lang/syntax.h"
 #include "patch/dropped_result.h"
+#include "recording/site_places.h"
 #include "sites/site_finder.h"
 
 namespace weft::recording {
@@ -11,32 +13,13 @@ namespace weft::recording {
 using lang::Location;
 using symbols::CodeSite;
 
-namespace {
-
-// For NAME@entry in the middle of a function. Null in an inlined copy, whose entry is not the function's.
-std::unique_ptr<symbols::Scope> scope_at_entry(const Match& match, const symbols::Scope& scope,
-                                               std::span<const symbols::Image> process) {
-  const bool is_inside =
-      match.site.kind == CodeSite::Kind::instruction || match.site.kind == CodeSite::Kind::usdt;
-  const std::optional<FileAddress> entry = is_inside ? scope.function_entry() : std::nullopt;
-  if (!entry) return nullptr;
-  const Result<CodeSite> site = match.image->module().site_at(*entry);
-  if (!site || site->function != match.site.function) return nullptr;
-  return symbols::scope_at(match.image->image, *site, process);
-}
-
-trace::LoadedFile loaded_file(const LoadedImage& image) {
-  return {image.module().path(), image.range.begin, image.range.end, image.image.bias.value};
-}
-
-}  // namespace
-
 Result<void> ProbePlacer::bind(std::span<const LoadedImage* const> fresh, Occasion occasion) {
   if (Instrument* instrument = context_.options.instrument.get()) {
     for (const LoadedImage* image : fresh) {
       for (const SupportWork& support : instrument->support_in(*image)) probed(image).add_support(support);
     }
   }
+  find_types(1, static_cast<uint32_t>(context_.probes.size()), fresh);
   for (uint32_t id = 1; id <= context_.probes.size(); id++) {
     Result<void> bound = bind_probe(id, fresh, occasion);
     if (!bound && occasion.is_first) return bound;
@@ -56,6 +39,8 @@ void ProbePlacer::watch_unwinding_as_needed() {
 Result<void> ProbePlacer::bind_added(uint32_t id, std::span<const LoadedImage* const> images,
                                      Occasion occasion) {
   in_executable_.erase(id);
+  enclosing_.erase(id);
+  find_types(id, id, images);
   WEFT_TRY(bind_probe(id, images, occasion));
   watch_unwinding_as_needed();
   return {};
@@ -73,7 +58,12 @@ bool ProbePlacer::all_are_in_executable() const {
 Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* const> fresh,
                                      Occasion occasion) {
   const Location& location = context_.probes[id].location;
-  if (!context_.probes.is_active(id) || location.is_in_kernel() || in_executable_.contains(id)) return {};
+  if (!context_.probes.is_active(id) || location.is_in_kernel()) return {};
+  if (location.kind != Location::Kind::watch) follow_enclosing(id, fresh);
+  if (in_executable_.contains(id)) return {};
+  // Of several running processes, the recording has asked all together.
+  const bool is_alone = context_.options.has_one_process() || !context_.options.command.empty();
+  if (location.kind == Location::Kind::watch) return bind_watch(id, occasion, occasion.is_first && is_alone);
   Instrument* instrument = context_.options.instrument.get();
   if (context_.probes[id].is_built_in && instrument->finds_functions()) {
     add_built_in_work(id, WEFT_TRY(instrument->find_functions(
@@ -82,8 +72,6 @@ Result<void> ProbePlacer::bind_probe(uint32_t id, std::span<const LoadedImage* c
   }
   const std::vector<const LoadedImage*> searched = images_for(location, fresh);
   std::vector<Match> matches = WEFT_TRY(context_.resolver.find(context_.probes[id], searched));
-  // Of several running processes, the recording has asked all together.
-  const bool is_alone = context_.options.has_one_process() || !context_.options.command.empty();
   if (matches.empty())
     return occasion.is_first && is_alone ? handle_no_match(context_.options, location, searched)
                                          : Result<void>();
@@ -166,31 +154,10 @@ std::vector<Match> ProbePlacer::copies_of(const Match& resolver, RuntimeAddress 
 }
 
 Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches) {
-  std::vector<symbols::Image> process;
-  for (const ProbedImage& image : *images_) process.push_back(image.loaded().image);
-  std::vector<std::unique_ptr<symbols::Scope>> scopes;
-  std::vector<lang::SiteContext> places;
-  for (const Match& match : matches) {
-    scopes.push_back(symbols::scope_at(match.image->image, match.site, process, context_.options.type_files));
-    places.push_back(
-        {scopes.back().get(), &match.site, match.image->image.bias.to_runtime(match.site.address)});
-  }
-  std::vector<std::unique_ptr<symbols::Scope>> entry_scopes(matches.size());
-  for (size_t index = 0; index < matches.size(); index++) {
-    entry_scopes[index] = scope_at_entry(matches[index], *scopes[index], process);
-    places[index].entry_scope = entry_scopes[index].get();
-  }
-  std::vector<trace::Scene> scenes(context_.options.keeps_scenes ? matches.size() : 0);
-  for (size_t index = 0; index < scenes.size(); index++) {
-    const CodeSite bare{
-        .kind = CodeSite::Kind::instruction, .address = matches[index].site.address, .view = UINT32_MAX};
-    scopes.push_back(symbols::scope_at(matches[index].image->image, bare, process));
-    places[index].address_scope = scopes.back().get();
-    scenes[index] = {places[index].address, loaded_file(images_->front().loaded()),
-                     loaded_file(*matches[index].image)};
-    places[index].scene = &scenes[index];
-  }
-  std::vector<lang::CompiledSite> compiled = WEFT_TRY(context_.probes.compile(id, places));
+  const std::vector<symbols::Image> process = all_images();
+  SitePlaces places(matches, process, context_.options, enclosing_[id]);
+  if (context_.options.keeps_scenes) places.add_scenes(images_->front().loaded());
+  std::vector<lang::CompiledSite> compiled = WEFT_TRY(context_.probes.compile(id, places.all()));
 
   const Location& location = context_.probes[id].location;
   for (size_t index = 0; index < matches.size(); index++) {
@@ -213,10 +180,10 @@ Result<void> ProbePlacer::add_sites(uint32_t id, std::span<const Match> matches)
                               (!location.offset || site.address.value == *location.offset);
     if (counts_calls && site.kind == CodeSite::Kind::function_entry) binding.arrival = patch::Arrival::call;
     if (site.is_fall_through_only) {
-      const bool is_entry = scopes[index]->function_entry() == site.address;
+      const bool is_entry = places.all()[index].scope->function_entry() == site.address;
       binding.arrival = is_entry ? patch::Arrival::call : patch::Arrival::fall_through;
     }
-    if (binding.compiled.on_entry) binding.function_entry = scopes[index]->function_entry();
+    if (binding.compiled.on_entry) binding.function_entry = places.all()[index].scope->function_entry();
     image.add_probe(std::move(binding));
   }
   return {};
@@ -240,6 +207,33 @@ void ProbePlacer::add_built_in_work(uint32_t id, std::span<const Match> matches)
     const Result<void> added = add(match);
     if (!added) context_.coverage.skip(id, probed(match.image).describe(match.site), added.error());
   }
+}
+
+std::vector<symbols::Image> ProbePlacer::all_images() const {
+  std::vector<symbols::Image> process;
+  for (const ProbedImage& image : *images_) process.push_back(image.loaded().image);
+  return process;
+}
+
+void ProbePlacer::find_types(uint32_t first, uint32_t last, std::span<const LoadedImage* const> images) {
+  const std::vector<symbols::Image> process = all_images();
+  std::list<std::vector<Match>> matches;
+  std::list<lang::EnclosingFunctions> enclosing;
+  std::list<SitePlaces> kept;
+  std::map<uint32_t, std::span<const lang::SiteContext>> places;
+  for (uint32_t id = first; id <= last; id++) {
+    const lang::Probe& probe = context_.probes[id];
+    if (!context_.probes.compiler().sets_untyped_variable(id) || probe.body->realm != lang::Realm::process)
+      continue;
+    Result<std::vector<Match>> found = context_.resolver.find(probe, images_for(probe.location, images));
+    if (!found) continue;
+    found->resize(std::min(found->size(), lang::kSitesAskedForTypes));
+    lang::EnclosingFunctions& unknown = enclosing.emplace_back();
+    for (const std::string& name : probe.body->enclosing_functions) unknown[name];
+    places[id] =
+        kept.emplace_back(matches.emplace_back(std::move(*found)), process, context_.options, unknown).all();
+  }
+  context_.probes.compiler().find_types(places);
 }
 
 ProbedImage& ProbePlacer::probed(const LoadedImage* image) {

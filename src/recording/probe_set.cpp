@@ -13,7 +13,12 @@ Result<std::vector<lang::CompiledSite>> ProbeSet::compile(uint32_t id,
     std::vector<trace::AddressField> address_fields = trace::address_fields(schema);
     define(SchemaDefinition{std::move(schema), std::move(address_fields), is_of_keys});
   }
-  for (const lang::CompiledSite& site : compiled.sites) WEFT_TRY(reserve_tables(site.program));
+  for (const lang::CompiledSite& site : compiled.sites) {
+    WEFT_TRY(reserve_tables(site.program));
+    for (const ir::MapShape& shape : site.program.maps) define_map(shape);
+    for (const ir::MapShape& shape : site.on_entry ? site.on_entry->maps : std::vector<ir::MapShape>())
+      define_map(shape);
+  }
   return std::move(compiled.sites);
 }
 
@@ -36,6 +41,14 @@ Result<void> ProbeSet::reserve_tables(const ir::Program& program) {
   return {};
 }
 
+void ProbeSet::define_map(const ir::MapShape& shape) {
+  if (maps_.try_emplace(shape.id, !shape.local).second) define(shape);
+}
+
+bool ProbeSet::has_shared_maps() const {
+  return std::ranges::any_of(maps_, [](const auto& map) { return map.second; });
+}
+
 void ProbeSet::define(Collector::Definition definition) {
   if (trial_) return trial_->definitions.push_back(std::move(definition));
   collector_.define(std::move(definition));
@@ -53,7 +66,7 @@ Result<uint32_t> ProbeSet::start_trial(lang::Probe probe, patch::Entry entry) {
   const lang::Compiler::Checkpoint checkpoint = compiler_.checkpoint();
   WEFT_TRY(compiler_.add_probe(id, probe));
   entries_of_added_[id] = entry;
-  trial_ = {id, checkpoint, tables_, coverage_.exchange(id, {})};
+  trial_ = {id, checkpoint, tables_, maps_, coverage_.exchange(id, {})};
   if (same != probes_.end()) {
     *same = std::move(probe);
   } else {
@@ -75,6 +88,7 @@ bool ProbeSet::withdraw_trial() {
   probes_.resize(trial_->compiler.probes);
   compiler_.roll_back_to(trial_->compiler);
   tables_ = std::move(trial_->tables);
+  maps_ = std::move(trial_->maps);
   tables_of_probe_.erase(trial_->probe);
   coverage_.exchange(trial_->probe, std::move(trial_->coverage));
   trial_.reset();

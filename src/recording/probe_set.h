@@ -35,6 +35,7 @@ class ProbeSet {
 
   [[nodiscard]] const layout::TableSpace& tables() const { return tables_; }
   [[nodiscard]] bool has_tables(uint32_t id) const { return tables_of_probe_.contains(id); }
+  [[nodiscard]] bool has_shared_maps() const;
   // Once the tables of all threads have been emptied, and the collector has been told so.
   void release_tables(uint32_t id);
 
@@ -53,11 +54,13 @@ class ProbeSet {
     uint32_t probe = 0;
     lang::Compiler::Checkpoint compiler;
     layout::TableSpace tables;
+    std::map<uint32_t, bool> maps;
     Coverage::OfProbe coverage;
     std::vector<Collector::Definition> definitions;
   };
 
   void define(Collector::Definition definition);
+  void define_map(const ir::MapShape& shape);
   Result<void> reserve_tables(const ir::Program& program);
 
   std::vector<lang::Probe> probes_;
@@ -66,6 +69,7 @@ class ProbeSet {
   Coverage& coverage_;
   Collector& collector_;
   layout::TableSpace tables_;
+  std::map<uint32_t, bool> maps_;                      // by id: whether its entries are in the pool
   std::multimap<uint32_t, uint32_t> tables_of_probe_;  // their schemas
   std::map<uint32_t, patch::Entry> entries_of_added_;
   std::optional<Trial> trial_;

@@ -93,6 +93,7 @@ std::shared_ptr<codegen::CallFrame> ProbedImage::add_frame(Binding& binding, Fil
       .on_entry = share(std::move(*binding.compiled.on_entry)),
       .on_return = std::move(on_return),
       .runs_at_unwind = binding.runs_at_unwind,
+      .only_follows = binding.only_follows,
       .is_closed = exits != nullptr,
       .has_fingerprint = exits != nullptr && patch::keeps_callers_registers(*loaded_->code, entry)});
   frames_.insert(frame->id);
@@ -100,7 +101,8 @@ std::shared_ptr<codegen::CallFrame> ProbedImage::add_frame(Binding& binding, Fil
   SiteRecord& opening = change(pairing->sites.front());
   opening.work.opens.push_back(frame);
   const auto description = std::make_shared<trace::Site>(describe(*binding.site));
-  opening.owners.push_back({binding.probe, !binding.runs_at_unwind, description, pairing});
+  opening.owners.push_back(
+      {binding.probe, !binding.runs_at_unwind || binding.only_follows, description, pairing});
   if (exits == nullptr) return frame;
 
   for (const patch::FunctionExit& exit : *exits) {

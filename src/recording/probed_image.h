@@ -31,6 +31,7 @@ class ProbedImage {
     std::optional<FileAddress> function_entry;  // needed if `compiled` has an entry program
     uint32_t frame = 0;                         // a fresh CallFrame id
     bool runs_at_unwind = false;
+    bool only_follows = false;  // as in codegen::CallFrame
   };
   void add_probe(Binding binding);
   Result<void> add_return_probe(Binding binding);

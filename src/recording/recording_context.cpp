@@ -21,8 +21,9 @@ uint32_t totals_in_slot_for(std::span<const lang::Probe> probes) {
   for (const lang::Probe& probe : probes) {
     if (!probe.body || probe.location.is_in_kernel()) continue;
     for (const lang::Action& action : probe.body->actions) {
+      const RowKind kind = row_kind_of(action.aggregate);
       if (action.kind == lang::Action::Kind::aggregate)
-        bytes += layout::row_size(action.aggregate == trace::AggregateKind::hist && action.list.empty());
+        bytes += layout::size_in_totals(!action.list.empty() || kind == RowKind::quantiles, kind);
     }
   }
   return static_cast<uint32_t>(std::min(round_up(bytes, kPageSize), kMostBytes));
@@ -54,6 +55,7 @@ RecordingContext::RecordingContext(const Options& chosen, process::KeeperLink& l
       coverage(chosen.probes.size()),
       probes(chosen, std::move(compiler), coverage, collector),
       kernel(chosen),
+      watches(chosen, symbolizer),
       collector(geometry, chosen.probes.size(), chosen.event_limit, symbolizer, chosen.instrument.get()) {
   if (options.flight) collector.record_in_flight(options);
   collector.complete_summaries_with([this](trace::Summary& summary) { complete(summary); });
@@ -78,6 +80,11 @@ void RecordingContext::complete(trace::Summary& summary) {
     if (!coverage.has_matched(totals.probe))
       summary.notices.push_back(error("probe.never_matched", {{"location", location.text}}));
   }
+}
+
+void RecordingContext::start_watches() {
+  if (watches.start() && !std::exchange(polls_watches_, true))
+    collector.add_source(&watches, clock.started());
 }
 
 codegen::Environment RecordingContext::environment() const {

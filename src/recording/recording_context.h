@@ -8,6 +8,7 @@
 #include "recording/resolver.h"
 #include "recording/tick_rate.h"
 #include "recording/unwind_tables.h"
+#include "recording/watch/watches.h"
 
 namespace weft::recording {
 
@@ -15,6 +16,8 @@ struct RecordingContext {
   RecordingContext(const Options& chosen, process::KeeperLink& link, lang::Compiler compiler);
 
   [[nodiscard]] codegen::Environment environment() const;
+  // Those that have been added, once the collector knows their probes.
+  void start_watches();
 
   const Options& options;
   process::KeeperLink& keeper;
@@ -32,11 +35,14 @@ struct RecordingContext {
   ProbeSet probes;
 
   KernelSide kernel;
+  Watches watches;
   Collector collector;  // last, since its thread uses the others until it is destroyed
 
  private:
   // Adds the sites and the notices.
   void complete(trace::Summary& summary);
+
+  bool polls_watches_ = false;
 };
 
 }  // namespace weft::recording

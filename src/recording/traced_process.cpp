@@ -32,9 +32,9 @@ TracedProcess::TracedProcess(RecordingContext& context, process::TargetId id, in
       origin_(origin),
       role_(role),
       on_first_plan_(std::move(on_first_plan)),
-      placer_(context, id, images_),
-      code_space_(pid, context.environment()),
-      spaces_(std::make_shared<SpaceLog>(context.symbolizer.new_space())) {}
+      spaces_(std::make_shared<SpaceLog>(context.symbolizer.new_space())),
+      placer_(context, id, pid, images_, spaces_),
+      code_space_(pid, context.environment()) {}
 
 Result<void> TracedProcess::start(const TracedProcess* parent) {
   if (parent != nullptr && !parent->header_.bytes().empty()) {
@@ -124,6 +124,17 @@ void TracedProcess::want_unwind_tables() {
   for (const ProbedImage& image : *images_) without_unwind_table_.push_back(&image.loaded());
 }
 
+void TracedProcess::add_renaming_hooks() {
+  const auto reads_names = [](const lang::Probe& it) {
+    return it.needs.thread_names && !it.location.is_in_kernel();
+  };
+  if (std::ranges::none_of(context_.probes.all(), reads_names)) return;
+  for (ProbedImage& image : images_.edit()) {
+    if (image.has_hook(Hook::Kind::renaming)) continue;
+    for (const Hook& hook : renaming_hooks_in(image.loaded())) image.add_hook(hook);
+  }
+}
+
 bool TracedProcess::add_loader_hook() {
   has_loader_hook_ = true;
   bool found = false;
@@ -154,12 +165,15 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
     for (const Hook& hook : safety_hooks_in(image.loaded(), pid_)) image.add_hook(hook);
   }
   compile_stale_probes(fresh);
-  WEFT_TRY(bind(fresh, {is_first && role_ != Role::wrapper, relocated}));
+  WEFT_TRY(bind(fresh,
+                {is_first && role_ != Role::wrapper, relocated, origin_ == Origin::forked && !has_probes_}));
+  add_renaming_hooks();
   const bool watches_loader =
       !has_probes_ && origin_ != Origin::executed && (libraries_matter() || !relocated);
   if (watches_loader) add_loader_hook();
   WEFT_TRY(install(is_first));
   WEFT_TRY(prepare_common_area(fresh));
+  context_.start_watches();
 
   if (!std::exchange(has_probes_, true)) {
     // For a library that came before the loader's hook was in place. No thread waits for weft yet.
@@ -171,6 +185,7 @@ Result<void> TracedProcess::probe_fresh_images(bool relocated) {
     if (!shown && is_first) return shown;
     if (!shown && shown.error().name != "target.ended") context_.omissions.add_notice(shown.error());
     header().ns_per_tick = static_cast<uint64_t>(std::ldexp(1 / context_.clock.ticks_per_ns(), 32));
+    follow_clock(header());
     header().events_left = static_cast<int64_t>(context_.options.event_limit.value_or(0));
     std::ranges::copy(inherited_variables_, header().variables.begin() + layout::kFirstUserVariable);
     std::atomic_ref(header().paused).store(context_.omissions.is_paused() ? layout::kPausedByUser : 0);
@@ -237,11 +252,11 @@ Result<void> TracedProcess::install(bool holds_first_probes, bool takes_tables) 
 // A plain count or histogram has all that it needs in the slot.
 bool TracedProcess::needs_pool() const {
   const auto needs_pages = [](const lang::Probe& it) {
-    return (it.needs.events || it.needs.keyed_tables) && !it.location.is_in_kernel();
+    return (it.needs.events || it.needs.keyed_tables) && it.location.runs_in_process();
   };
   const auto is_keyed = [](const auto& table) { return table.second.keyed; };
   return context_.options.instrument || placer_.has_frames() || needs_return_sites() ||
-         context_.probes.size() >= layout::kProbesInSlot ||
+         context_.probes.has_shared_maps() || context_.probes.size() >= layout::kProbesInSlot ||
          context_.probes.tables().extent() > context_.geometry.totals_in_slot ||
          std::ranges::any_of(context_.probes.all(), needs_pages) ||
          std::ranges::any_of(context_.probes.tables().places(), is_keyed);
@@ -249,7 +264,7 @@ bool TracedProcess::needs_pool() const {
 
 bool TracedProcess::fills_rings() const {
   return std::ranges::any_of(context_.probes.all(), [](const lang::Probe& it) {
-    return it.needs.events && !it.location.is_in_kernel();
+    return it.needs.events && it.location.runs_in_process();
   });
 }
 

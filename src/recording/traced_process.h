@@ -68,6 +68,7 @@ class TracedProcess {
   void compile_stale_probes(std::span<const LoadedImage* const> fresh);
 
   bool add_loader_hook();
+  void add_renaming_hooks();
   Result<void> bind(std::span<const LoadedImage* const> fresh, ProbePlacer::Occasion occasion);
   Result<void> probe_fresh_images(bool relocated);
   Result<void> install(bool holds_first_probes = false, bool takes_tables = false);
@@ -94,9 +95,9 @@ class TracedProcess {
   UnloadedCode unloaded_;
   UnwindTables unwind_tables_;
   std::set<RuntimeAddress> return_sites_;  // that are noted in the header
+  std::shared_ptr<SpaceLog> spaces_;
   ProbePlacer placer_;
   CodeSpace code_space_;
-  std::shared_ptr<SpaceLog> spaces_;
   std::set<uint32_t> stale_probes_;  // their `$caller == FUNCTION` has the wrong addresses
   std::shared_ptr<Descriptor> shared_file_;
   Mapping header_;

@@ -29,9 +29,11 @@ Result<void> TracedProcess::prepare_probe(uint32_t id, bool must_match) {
 Result<void> TracedProcess::install_prepared() {
   if (!has_probes_) return {};
   want_unwind_tables();
+  add_renaming_hooks();
   const bool needs_hook = !has_loader_hook_ && libraries_matter();
   if (needs_hook) add_loader_hook();
   WEFT_TRY(install());
+  context_.start_watches();
   // For a library that came before the hook was in place.
   return needs_hook ? on_libraries_changed() : Result<void>();
 }

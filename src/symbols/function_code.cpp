@@ -26,6 +26,8 @@ class CodeSearch {
 
   [[nodiscard]] bool has_found() const { return has_found_; }
 
+  [[nodiscard]] const std::set<FileRange>& whole_code() const { return candidates_; }
+
   // The name is the same from one edge to the next.
   [[nodiscard]] std::vector<FileRange> code() const {
     std::vector<FileRange> pieces;
@@ -98,13 +100,16 @@ std::vector<RuntimeRange> joined(std::vector<RuntimeRange> pieces) {
 }  // namespace
 
 std::optional<std::vector<RuntimeRange>> code_of_function(std::span<const Image> images,
-                                                          std::string_view name) {
+                                                          std::string_view name, Inlinees inlinees) {
   std::vector<RuntimeRange> pieces;
   bool has_found = false;
   for (const Image& image : images) {
     const CodeSearch search(*image.module, name);
     has_found |= search.has_found();
-    for (const FileRange piece : search.code()) pieces.push_back(image.bias.to_runtime(piece));
+    const std::vector<FileRange> code =
+        inlinees == Inlinees::included ? std::vector(search.whole_code().begin(), search.whole_code().end())
+                                       : search.code();
+    for (const FileRange piece : code) pieces.push_back(image.bias.to_runtime(piece));
   }
   return has_found ? std::optional(joined(std::move(pieces))) : std::nullopt;
 }

@@ -5,9 +5,13 @@
 
 namespace weft::symbols {
 
-// Sorted. It has the function's clones, parts and inlined copies, without what was inlined into them. The
-// name is matched as a probe's location is. Nothing if there is no such function.
+// What was inlined into the function.
+enum class Inlinees : uint8_t { left_out, included };
+
+// Sorted. It has the function's clones, parts and inlined copies. The name is matched as a probe's location
+// is. Nothing if there is no such function.
 std::optional<std::vector<RuntimeRange>> code_of_function(std::span<const Image> images,
-                                                          std::string_view name);
+                                                          std::string_view name,
+                                                          Inlinees inlinees = Inlinees::left_out);
 
 }  // namespace weft::symbols

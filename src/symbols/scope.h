@@ -51,6 +51,11 @@ class Scope {
   // The entry of the real function that holds the site, also for a site in its `.cold` part.
   [[nodiscard]] virtual std::optional<FileAddress> function_entry() const = 0;
 
+  // Where one place serves several sites: it is this one's hit only if the term is not 0. Else null.
+  [[nodiscard]] virtual TermRef selector() const { return nullptr; }
+  // return_value() is at hand, though the site is no return.
+  [[nodiscard]] virtual bool has_result() const { return false; }
+
   // The site as the first word of a stack.
   [[nodiscard]] virtual uint64_t code_word(RuntimeAddress site) const { return site.value; }
   [[nodiscard]] virtual std::vector<KnownCaller> known_callers() const { return {}; }

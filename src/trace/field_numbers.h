@@ -152,6 +152,7 @@ void describe(auto& field, Is<Schema> auto& schema) {
   field(14, schema.format);
   field(15, schema.scene);
   field(20, schema.follows_event);
+  field(21, schema.ends);
 }
 
 void describe(auto& field, Is<SourceLine> auto& position) {

@@ -58,7 +58,7 @@ struct AggregateRow {
   Bytes key;  // a record; empty without `by`
   uint64_t count = 0;
   uint64_t value = 0;             // the sum, minimum or maximum
-  std::vector<uint64_t> buckets;  // kHistogramBuckets of them for `hist`
+  std::vector<uint64_t> buckets;  // as its RowKind says
 };
 
 // Rows whose keys read the same, here or in another item of the same action, are still to be merged.
@@ -75,7 +75,8 @@ enum class Method : uint8_t {
   trap = 3,
   kprobe = 4,
   fentry = 5,
-  tracepoint = 6
+  tracepoint = 6,
+  watchpoint = 7,
 };
 
 struct Site {

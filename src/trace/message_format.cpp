@@ -33,7 +33,7 @@ class ConversionReader {
   [[nodiscard]] size_t next_value() const { return next_value_; }
 
  private:
-  static constexpr std::string_view kLetters = "diouxXcspnfFeEgGaA";
+  static constexpr std::string_view kLetters = "diouxXcspnfFeEgGaAv";
 
   bool accept(char wanted) {
     if (!rest_.starts_with(wanted)) return false;

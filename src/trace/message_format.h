@@ -28,7 +28,7 @@ struct FormatPart {
   std::optional<Conversion> conversion;  // follows the text
 };
 
-// What is no conversion of a value, such as %m, stays text.
+// %v is weft's own, for a value of any type. What is no conversion of a value, such as %m, stays text.
 std::vector<FormatPart> parse_message_format(std::string_view format);
 
 }  // namespace weft::trace

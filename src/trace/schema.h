@@ -28,6 +28,8 @@ enum class ValueStatus : uint8_t {
   gave_up = 12,       // a walk through a container reached its bound
   inconsistent = 13,  // a container's parts contradict each other
   not_held = 14,      // an optional is empty, or a variant holds another alternative
+  overtaken = 15,     // a watched variable may have been written again before it was read
+  bad_key = 16,       // a string that is to be a map's key is too long, or unreadable
 };
 
 enum class Encoding : uint8_t {
@@ -138,9 +140,21 @@ struct Schema {
   std::optional<std::string> format;  // printf's, for the fields in their order
   // Of a trigger's mark. A hit counts once, so the mark is its event only if the probe collects nothing.
   bool follows_event = false;
+  // Its events end the span `name`, whose length is their last `$duration`.
+  enum class Ends : uint8_t { nothing = 0, span_of_thread = 1, span_with_key = 2 } ends = Ends::nothing;
 };
 
-enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4 };
+enum class AggregateKind : uint8_t { count = 0, sum = 1, min = 2, max = 3, hist = 4, avg = 5, quantiles = 6 };
+
+constexpr RowKind row_kind_of(AggregateKind kind) {
+  return kind == AggregateKind::hist        ? RowKind::histogram
+         : kind == AggregateKind::quantiles ? RowKind::quantiles
+         : kind == AggregateKind::avg       ? RowKind::wide_total
+                                            : RowKind::total;
+}
+
+enum class SpanTally : uint8_t { none, ended, abandoned, without_begin };
+
 enum class NumberKind : uint8_t { signed_integer = 0, unsigned_integer = 1, floating = 2 };
 
 // One aggregating action, as compiled for some of its probe's sites.
@@ -153,6 +167,8 @@ struct Aggregation {
   NumberKind number = NumberKind::signed_integer;  // floating: the bits of a double
   bool is_duration = false;
   bool has_sum = false;  // for `hist`: the rows of format 1 have none
+  // It counts for the span that `expression` names. No file has such a one: it becomes a table.
+  SpanTally tally = SpanTally::none;
 };
 
 }  // namespace weft::trace

@@ -15,6 +15,12 @@ Cell sum_of(const Cell& left, const Cell& right) {
       sum.buckets[bucket] += more->buckets[bucket];
     return sum;
   }
+  using Shared = std::shared_ptr<const Distribution>;
+  if (left.get<Shared>() != nullptr && right.get<Shared>() != nullptr) {
+    Distribution sum = **left.get<Shared>();
+    sum.add(**right.get<Shared>());
+    return std::make_shared<const Distribution>(std::move(sum));
+  }
   if (left.get<double>() != nullptr || right.get<double>() != nullptr)
     return static_cast<double>(left.number() + right.number());
   // Cells come from files, so a sum must not be undefined.
@@ -23,6 +29,14 @@ Cell sum_of(const Cell& left, const Cell& right) {
 }
 
 }  // namespace
+
+void Distribution::add(const Distribution& more) {
+  if (more.counts.empty()) return;
+  least = counts.empty() ? more.least : std::min(least, more.least);
+  greatest = counts.empty() ? more.greatest : std::max(greatest, more.greatest);
+  is_of_floats |= more.is_of_floats;
+  for (const auto& [value, count] : more.counts) counts[value] += count;
+}
 
 StackId Stacks::intern(const Stack& stack) {
   std::string key(reinterpret_cast<const char*>(stack.symbols.data()),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +26,16 @@ struct Histogram {
   bool is_of_floats = false;  // a bucket then reaches up to the next one
 };
 
+// For quantiles. Each value is counted under one that is within 1 % of it. Not stored in files.
+struct Distribution {
+  std::map<long double, uint64_t> counts;
+  long double least = 0;
+  long double greatest = 0;
+  bool is_of_floats = false;
+
+  void add(const Distribution& more);
+};
+
 // Why a row's numbers may differ from the source's. Without any, they are exact.
 struct Doubts {
   std::vector<Error> reasons;
@@ -36,7 +47,7 @@ using CountsByName = std::vector<std::pair<std::string, uint64_t>>;  // not stor
 // What is asked of a cell that holds something else is zero or empty, so a table from a file needs no checks.
 struct Cell {
   using Value = std::variant<std::monostate, bool, Integer, double, std::string, StackId, Histogram, Doubts,
-                             Names, CountsByName>;
+                             Names, CountsByName, std::shared_ptr<const Distribution>>;
 
   Cell() = default;
   template <typename T>

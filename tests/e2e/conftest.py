@@ -20,7 +20,7 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # The files of `./dev test --quick`: the engine, each command and each output.
 CORE = """aggregations attaching builtins c_values call_counts callers calls children control_flow filters_and_limits
-    first_steps flight_history forks gdb_tracepoints kernel_probes late_libraries line_counts locations locks options
+    first_steps flight_history forks gdb_tracepoints kernel_probes late_libraries line_counts locations locks maps options
     outputs_agree patching perfetto profile_exports refusals released_files reports return_probes running_totals signals
     stat syscalls threads toy_feature why""".split()
 

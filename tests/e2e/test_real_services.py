@@ -183,6 +183,28 @@ def test_all_statements_of_postgresql(nobody: Nobody) -> None:
     assert result.count() == logged > 200 * 7 and result.probe()["exact"]
 
 
+@pytest.mark.parametrize("protocol", ["simple", "prepared"])
+def test_quantiles_by_query_in_postgresql(protocol: str, nobody: Nobody) -> None:
+    postgres = Postgres(nobody, ("shared_preload_libraries=pg_stat_statements",))
+    postgres.client("psql", "-c", "create extension pg_stat_statements", "-c", "select pg_stat_statements_reset()")
+    probes = nobody.copy(ROOT / "examples/probes/postgres-queries.probes")
+    recording = Recording([], ["--name", postgres.program.name], ["-f", probes], user=nobody).wait_until_tracing()
+    assert "processed: 400/400" in postgres.client("pgbench", "-n", "-M", protocol, "-c", "4", "-t", "100")
+    postgres.client("psql", "-c", "set statement_timeout = 50", "-c", "select pg_sleep(9)", "-c", "select 1")
+    result = recording.detach()
+
+    def shape(query: str) -> str:
+        return re.sub(r"\$\d+", "?", query).rstrip(";")
+
+    listed = postgres.client("psql", "-Atc", "select calls, query from pg_stat_statements where query not like '%reset%'")
+    expected = {shape(line.partition("|")[2]): int(line.partition("|")[0]) for line in listed.splitlines() if "pgbench_" in line or line[-3:] in ("GIN", "END")}
+    rows = {shape(query): row for query, row in result.rows(action="quantiles").items()}
+    assert len(expected) >= 7 and all(rows[query]["count"] == calls for query, calls in expected.items() if calls >= 400)
+    assert sum(calls == 400 for calls in expected.values()) == 7
+    assert all(0 < row["min"] <= row["p50"] <= row["p99"] <= row["max"] for row in rows.values())
+    assert (result.of_type("span")[0]["abandoned"], result.rows("PortalRun:unwind")) == (1, {"select pg_sleep(?)": 1})
+
+
 @pytest.mark.parametrize("rounds", ROUNDS)
 def test_postgresql(rounds: int, nobody: Nobody) -> None:
     postgres = Postgres(nobody)

@@ -25,24 +25,13 @@ def test_no_addition_is_lost() -> None:
 
 
 @pytest.mark.parametrize("update", ["$n += amount / 3.0", "$n = ($n + 1) % 1000000007", "$n = $n + $n / $n"])
-def test_other_updates_are_made_or_counted_as_faults(update: str) -> None:
+def test_no_other_update_is_lost(update: str) -> None:
     probes = ["main { set $n = 1 }", f"step {{ set {update} }}", "finish { collect $n }"]
     result = trace_unharmed(probes, [COUNTS])
-    faults = result.probe("step")["faults"]
-    assert result.column("$n", "finish") == [1 + STEPS - faults]
-    assert faults < STEPS / 2
+    assert (result.column("$n", "finish"), result.probe("step")["faults"]) == ([1 + STEPS], 0)
 
 
-@pytest.mark.parametrize(
-    "action",
-    [
-        "set $w = str(word, 3)",
-        "set $w += str(word)",
-        'set $w = "get"',
-        "set $w = word[0] ? str(word) : str(word + 1)",
-        "max str(word)",
-    ],
-)
+@pytest.mark.parametrize("action", ["set $w += str(word)", "max str(word)"])
 def test_a_string_is_not_kept_as_its_address(action: str) -> None:
     assert trace(f"finish {{ {action} }}", [COUNTS]).refusal()["name"] == "probe.string_is_no_number"
 

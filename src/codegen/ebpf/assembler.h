@@ -47,7 +47,7 @@ class Assembler {
 
   void load(Reg target, MemoryOperand place, unsigned width = 8);
   void store(MemoryOperand place, SecondOperand source, unsigned width = 8);
-  // `operation` is BPF_ADD, with or without BPF_FETCH, or BPF_CMPXCHG.
+  // `operation` is BPF_ADD, with or without BPF_FETCH, BPF_XCHG or BPF_CMPXCHG.
   void atomic(int operation, MemoryOperand place, Reg source);
 
   void jump(Label target);

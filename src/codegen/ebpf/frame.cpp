@@ -54,10 +54,19 @@ ScratchLayout ScratchLayout::plan(const ir::Program& program) {
     if (instruction.op == ir::Op::put_string || instruction.op == ir::Op::put_stack)
       longest_tail = std::max(longest_tail, instruction.size + kTailSlack);
   }
+  size_t largest_entry = 0;
+  for (const ir::MapShape& map : program.maps)
+    largest_entry =
+        std::max<size_t>(largest_entry, map.offset_of(map.keys.size()) + map.greatest_value_size());
 
   ScratchLayout frame;
   frame.text = place_temps(program, frame.temps);
-  frame.record = round_up(frame.text + longest_text, 8);
+  frame.buffers = round_up(frame.text + longest_text, 8);
+  const bool has_buffers =
+      largest_entry != 0 ||
+      std::ranges::count(program.instructions, ir::Op::put_in_buffer, &ir::Instruction::op) != 0;
+  frame.entry = frame.buffers + (has_buffers ? ir::kTextBuffers * kTextBufferSize : 0);
+  frame.record = frame.entry + largest_entry;
   // The verifier only knows that a tail starts somewhere in the record.
   frame.size = round_up(frame.record + largest_record + longest_tail, 8);
   return frame;

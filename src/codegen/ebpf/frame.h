@@ -22,9 +22,11 @@ constexpr size_t kSpare = offsetof(FrameStart, spare);
 struct ScratchLayout {
   static ScratchLayout plan(const ir::Program& program);
 
-  std::vector<size_t> temps;  // offsets, like the next two
+  std::vector<size_t> temps;  // offsets, like the others
   size_t text = 0;            // for a string that is compared
   size_t record = 0;
+  size_t buffers = 0;
+  size_t entry = 0;
   size_t size = 0;
 };
 

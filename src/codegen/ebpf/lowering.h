@@ -46,6 +46,7 @@ class Lowering {
   void shift(const Instruction& it, int operation);
   void divide(const Instruction& it);
   void branch(const Instruction& it, bool negated, Label target);
+  void highest_bit(Reg result, Reg value);
   void compare(const Instruction& it);
   void read_builtin(const Instruction& it);
 
@@ -77,8 +78,28 @@ class Lowering {
   // tables.cpp
   void aggregate(const Instruction& it);
   void find_row(const TableMap& table, bool keyed, Label no_room);
-  void raise_value(uint64_t mask, Label contended);
+  void raise(size_t offset, uint64_t mask, Label contended);
+  void add_wide(bool is_signed);
   void count_in_bucket(bool is_signed);
+  void count_in_bucket_r1();
+
+  // entries.cpp
+  [[nodiscard]] const ir::MapShape& map_of(const Instruction& it) const;
+  [[nodiscard]] MemoryOperand in_buffer(uint32_t index) const {
+    return in_frame(frame_.buffers + size_t{index} * kTextBufferSize);
+  }
+  [[nodiscard]] MemoryOperand in_entry(size_t offset) const { return in_frame(frame_.entry + offset); }
+  [[nodiscard]] MemoryOperand entry_value(const Instruction& it) const;
+  void keep_text_address(const Instruction& it, uint32_t buffer);
+  void begin_entry(const Instruction& it);
+  void end_entry_text(const Instruction& it);
+  void call_for_entry(const Instruction& it, bpf_func_id helper);
+  void insert_entry(const Instruction& it, int32_t flags);
+  void map_get(const Instruction& it);
+  void map_set(const Instruction& it);
+  void map_add(const Instruction& it);
+  void map_take(const Instruction& it);
+  void map_swap(const Instruction& it);
 
   const ir::Program& program_;
   const ProgramSetup& environment_;

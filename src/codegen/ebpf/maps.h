@@ -10,7 +10,7 @@
 
 namespace weft::codegen::ebpf {
 
-// A row of an aggregation. Only a histogram's has the buckets.
+// A row of an aggregation. It has as many buckets as its RowKind says.
 struct MapRow {
   uint64_t count;
   uint64_t value;  // exclusive-or value_mask()
@@ -18,7 +18,8 @@ struct MapRow {
 };
 
 constexpr uint32_t row_size(trace::AggregateKind kind) {
-  return kind == trace::AggregateKind::hist ? sizeof(MapRow) : offsetof(MapRow, buckets);
+  return static_cast<uint32_t>(offsetof(MapRow, buckets) +
+                               sizeof(uint64_t) * bucket_count(row_kind_of(kind)));
 }
 
 // With it, every minimum and maximum is an unsigned maximum, which can start from a zeroed row.
@@ -34,12 +35,14 @@ struct MapCounters {
   uint64_t lost_ring_full;
   uint64_t lost_returns;
   uint64_t faults;
+  uint64_t lost_entries;
 };
 
 // The only value of an array that all programs of a recording share.
 struct Control {
   uint64_t is_active;
   uint64_t stop_wanted;
+  uint64_t pauses;
   MapRow empty_row;
   uint64_t variables[layout::kVariableCount];
   uint64_t dropped[kMaxTables];

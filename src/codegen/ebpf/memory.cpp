@@ -127,7 +127,8 @@ void Lowering::put_string(const Instruction& it) {
   const Label has_read = code_.new_label();
   const Label done = code_.new_label();
   const auto read = [&](bool is_string) {
-    point_to_tail(r1);
+    it.op == ir::Op::put_string ? point_to_tail(r1)
+                                : code_.move_address(r1, in_entry(static_cast<size_t>(it.offset)) + 8);
     code_.move_address(r2, {r8, is_string ? 1 : 0});
     fetch(r3, it.a);
     read_memory(is_string);
@@ -164,7 +165,7 @@ void Lowering::put_string(const Instruction& it) {
   code_.move(r8, static_cast<int32_t>(it.size));
   code_.move(r9, number_of(ValueStatus::truncated));
   code_.bind(done);
-  end_tail(it);
+  it.op == ir::Op::put_string ? end_tail(it) : end_entry_text(it);
 }
 
 }  // namespace weft::codegen::ebpf

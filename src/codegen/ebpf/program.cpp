@@ -136,6 +136,30 @@ void Lowering::lower(const Instruction& it) {
       return keep(it, r1);
     case Op::compare:
       return compare(it);
+    case Op::highest_bit:
+      fetch(r4, it.a);
+      highest_bit(r1, r4);
+      return keep(it, r1);
+    case Op::buffer_address:
+      return keep_text_address(it, it.index);
+    case Op::put_in_buffer:
+      if (it.b.kind != ir::Operand::Kind::constant) return refuse(error("ebpf.user_space_only"));
+      return code_.store(in_buffer(it.index) + (8 + it.b.value + static_cast<size_t>(it.offset)),
+                         fetch_second(r1, it.a), it.width);
+    case Op::begin_entry:
+      return begin_entry(it);
+    case Op::put_entry_word:
+      return code_.store(in_entry(static_cast<size_t>(it.offset)), fetch_second(r1, it.a));
+    case Op::map_get:
+      return map_get(it);
+    case Op::map_set:
+      return map_set(it);
+    case Op::map_add:
+      return map_add(it);
+    case Op::map_take:
+      return map_take(it);
+    case Op::map_swap:
+      return map_swap(it);
     case Op::float_add:
     case Op::float_subtract:
     case Op::float_multiply:
@@ -195,6 +219,7 @@ void Lowering::lower(const Instruction& it) {
     case Op::put_memory:
       return put_memory(it);
     case Op::put_string:
+    case Op::put_entry_text:
       return put_string(it);
     case Op::put_stack:
       return put_stack(it);

@@ -45,6 +45,8 @@ struct ProgramSetup {
   int frames = -1;
   uint32_t frame = 0;
   const std::map<uint32_t, TableMap>* tables = nullptr;  // by schema
+  // By their ids. A key is an entry's, with each text at its greatest length.
+  const std::map<uint32_t, int>* maps = nullptr;
 
   // A function that stands in for the helper get_current_pid_tgid, in a PID namespace.
   std::vector<bpf_insn> finder_of_ids;

@@ -25,14 +25,25 @@ void Lowering::aggregate(const Instruction& it) {
   find_row(table, std::ranges::find(program_.records, it.index, &ir::RecordShape::schema)->has_fields,
            dropped);
   if (aggregation.kind != AggregateKind::count) fetch(kAmount, it.a);
-  if (aggregation.kind == AggregateKind::sum || aggregation.kind == AggregateKind::hist)
+  const bool is_signed = aggregation.number == trace::NumberKind::signed_integer;
+  const bool is_quantiles = aggregation.kind == AggregateKind::quantiles;
+  if (is_quantiles) {
+    raise(offsetof(MapRow, buckets) + 8 * kGreatestBits, 0, dropped);
+    raise(offsetof(MapRow, buckets) + 8 * kGreatestComplement, UINT64_MAX, dropped);
+  }
+  if (aggregation.kind == AggregateKind::avg) add_wide(is_signed);
+  if (aggregation.kind == AggregateKind::sum || aggregation.kind == AggregateKind::hist || is_quantiles)
     code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, value)}, kAmount);
   if (aggregation.kind == AggregateKind::min || aggregation.kind == AggregateKind::max)
-    raise_value(value_mask(aggregation), dropped);
+    raise(offsetof(MapRow, value), value_mask(aggregation), dropped);
   code_.move(r1, 1);
   code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, count)}, r1);
-  if (aggregation.kind == AggregateKind::hist)
-    count_in_bucket(aggregation.number == trace::NumberKind::signed_integer);
+  if (aggregation.kind == AggregateKind::hist) count_in_bucket(is_signed);
+  if (is_quantiles) {
+    fetch(r1, it.b);
+    code_.compute(BPF_AND, r1, static_cast<int32_t>(kQuantileBuckets - 1));
+    count_in_bucket_r1();
+  }
   code_.jump(done);
   code_.bind(dropped);
   count(offsetof(Control, dropped) + size_t{8} * table.number);
@@ -64,19 +75,32 @@ void Lowering::find_row(const TableMap& table, bool keyed, Label no_room) {
   code_.move(kRow, r0);
 }
 
-void Lowering::raise_value(uint64_t mask, Label contended) {
-  const MemoryOperand value{kRow, offsetof(MapRow, value)};
+void Lowering::raise(size_t offset, uint64_t mask, Label contended) {
+  const MemoryOperand value = MemoryOperand{kRow} + offset;
   const Label done = code_.new_label();
   code_.move_constant(r1, mask);
-  code_.compute(BPF_XOR, kAmount, r1);
+  code_.compute(BPF_XOR, r1, kAmount);
   for (int attempt = 0; attempt < kMostAttempts; attempt++) {
     code_.load(r0, value);
-    code_.jump_if(r0, BPF_JGE, kAmount, done);
-    code_.atomic(BPF_CMPXCHG, value, kAmount);
+    code_.jump_if(r0, BPF_JGE, r1, done);
+    code_.atomic(BPF_CMPXCHG, value, r1);
   }
   code_.load(r0, value);
-  code_.jump_if(r0, BPF_JLT, kAmount, contended);
+  code_.jump_if(r0, BPF_JLT, r1, contended);
   code_.bind(done);
+}
+
+void Lowering::add_wide(bool is_signed) {
+  const Label has_no_carry = code_.new_label();
+  code_.move(r2, is_signed ? SecondOperand(kAmount) : 0);
+  code_.compute(BPF_ARSH, r2, 63);
+  code_.move(r1, kAmount);
+  code_.atomic(BPF_ADD | BPF_FETCH, {kRow, offsetof(MapRow, value)}, r1);
+  code_.compute(BPF_ADD, r1, kAmount);
+  code_.jump_if(r1, BPF_JGE, kAmount, has_no_carry);
+  code_.compute(BPF_ADD, r2, 1);
+  code_.bind(has_no_carry);
+  code_.atomic(BPF_ADD, {kRow, offsetof(MapRow, buckets)}, r2);
 }
 
 void Lowering::count_in_bucket(bool is_signed) {
@@ -85,19 +109,13 @@ void Lowering::count_in_bucket(bool is_signed) {
   if (is_signed) code_.jump_if(kAmount, BPF_JSLT, 0, chosen);
   code_.move(r1, 1);
   code_.jump_if(kAmount, BPF_JEQ, 0, chosen);
-  code_.move(r1, 2);
-  for (int32_t bits = 32; bits != 0; bits /= 2) {
-    // r2 becomes `bits` if the amount has more than that many, else 0.
-    code_.move(r3, kAmount);
-    code_.compute(BPF_RSH, r3, bits);
-    code_.move(r2, 0);
-    code_.compute(BPF_SUB, r2, r3);
-    code_.compute(BPF_ARSH, r2, 63);
-    code_.compute(BPF_AND, r2, bits);
-    code_.compute(BPF_RSH, kAmount, r2);
-    code_.compute(BPF_ADD, r1, r2);
-  }
+  highest_bit(r1, kAmount);
+  code_.compute(BPF_ADD, r1, 2);
   code_.bind(chosen);
+  count_in_bucket_r1();
+}
+
+void Lowering::count_in_bucket_r1() {
   code_.store(in_frame(kSpare), r1);
   code_.load(r1, in_frame(kSpare));
   limit(r1, static_cast<int32_t>(kHistogramBuckets - 1));

@@ -138,6 +138,22 @@ void Lowering::branch(const Instruction& it, bool negated, Label target) {
   code_.jump_if(r1, *condition, fetch_second(r2, it.b), target);
 }
 
+// It overwrites `value`, r2 and r3.
+void Lowering::highest_bit(Reg result, Reg value) {
+  code_.move(result, 0);
+  for (int32_t bits = 32; bits != 0; bits /= 2) {
+    // r2 becomes `bits` if the value has more than that many, else 0.
+    code_.move(r3, value);
+    code_.compute(BPF_RSH, r3, bits);
+    code_.move(r2, 0);
+    code_.compute(BPF_SUB, r2, r3);
+    code_.compute(BPF_ARSH, r2, 63);
+    code_.compute(BPF_AND, r2, bits);
+    code_.compute(BPF_RSH, value, r2);
+    code_.compute(BPF_ADD, result, r2);
+  }
+}
+
 void Lowering::compare(const Instruction& it) {
   const Label done = code_.new_label();
   code_.move(r0, 1);
@@ -170,6 +186,21 @@ void Lowering::read_builtin(const Instruction& it) {
       if (!has_registers()) return refuse(error("ebpf.no_registers"));
       code_.load(r0, {kContext, 8 * kFlagsWord});
       break;
+    case ir::Builtin::pauses:
+      point_to_control(r0, offsetof(Control, pauses));
+      code_.load(r0, {r0});
+      break;
+    case ir::Builtin::clock_offset:
+      return keep(it, 0);
+    case ir::Builtin::name_low:
+    case ir::Builtin::name_high:
+      for (const int32_t half : {-16, -8}) code_.store({r10, half}, 0);
+      code_.move_address(r1, {r10, -16});
+      code_.move(r2, 16);
+      code_.call(BPF_FUNC_get_current_comm);
+      code_.load(r0, {r10, static_cast<ir::Builtin>(it.index) == ir::Builtin::name_low ? -16 : -8});
+      break;
+    case ir::Builtin::steady_ns:
     case ir::Builtin::ticks:
       code_.call(BPF_FUNC_ktime_get_ns);
       break;

@@ -1,5 +1,6 @@
 #include "kernel/perf/event_set.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -84,7 +85,7 @@ Result<void> EventSet::add_threads_of(int32_t pid) {
   return added;
 }
 
-Result<EventSet> EventSet::open(perf_event_attr attributes, const SourceContext& context, Spread spread) {
+Result<EventSet> EventSet::open(perf_event_attr attributes, const EventTargets& context, Spread spread) {
   EventSet set;
   set.spread_ = spread;
   set.is_inherited_ = !context.all_processes;
@@ -130,6 +131,14 @@ CounterReading EventSet::read_count() const {
   // Time on the other cores is no turn that it has missed, so it must not be scaled up.
   if (!cores_left_out_.empty()) sum.enabled_ns = sum.running_ns;
   return sum;
+}
+
+// An event hangs up once its thread, and all that have inherited it, have ended.
+bool EventSet::has_live_thread() const {
+  return std::ranges::any_of(events_, [](const OpenEvent& event) {
+    pollfd end{event.descriptor.get(), 0, 0};
+    return ::poll(&end, 1, 0) == 0;
+  });
 }
 
 void EventSet::set_enabled(bool enabled) const {

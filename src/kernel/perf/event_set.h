@@ -23,7 +23,7 @@ class EventSet {
 
   // It is off until set_enabled(), or until a launched command's exec. New threads inherit it, and with
   // --follow new processes.
-  static Result<EventSet> open(perf_event_attr attributes, const SourceContext& context, Spread spread);
+  static Result<EventSet> open(perf_event_attr attributes, const EventTargets& context, Spread spread);
 
   // Gives the new events, which are off. The caller knows that it has inherited none.
   Result<std::span<const OpenEvent>> add_process(int32_t pid);
@@ -34,6 +34,7 @@ class EventSet {
   [[nodiscard]] std::span<const OpenEvent> events() const { return events_; }
   // Threads that began while the others were being reached, and may not have inherited it.
   [[nodiscard]] size_t doubtful_threads() const { return doubtful_threads_; }
+  [[nodiscard]] bool has_live_thread() const;
   [[nodiscard]] bool is_inherited() const { return is_inherited_; }
   // The kinds of a hybrid processor's cores that do not have the event.
   [[nodiscard]] const std::vector<std::string>& cores_left_out() const { return cores_left_out_; }

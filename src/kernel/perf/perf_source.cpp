@@ -1,7 +1,5 @@
 #include "kernel/perf/perf_source.h"
 
-#include <poll.h>
-
 #include <algorithm>
 #include <bit>
 #include <list>
@@ -85,14 +83,6 @@ struct CategoryRings {
     cells.back().values.change = {
         .cpu = change.cpu, .reason = static_cast<uint8_t>(is_preempted ? WEFT_PREEMPTED : WEFT_BLOCKED)};
   }
-
-  // An event hangs up once its thread, and all that have inherited it, have ended.
-  [[nodiscard]] bool has_live_thread() const {
-    return std::ranges::any_of(rings.events().events(), [](const OpenEvent& event) {
-      pollfd end{event.descriptor.get(), 0, 0};
-      return ::poll(&end, 1, 0) == 0;
-    });
-  }
 };
 
 class PerfSource final : public CategorySource {
@@ -165,7 +155,9 @@ class PerfSource final : public CategorySource {
 
   [[nodiscard]] bool is_following() const override {
     const std::lock_guard lock(events_mutex_);
-    return follows_ && std::ranges::any_of(open_, &CategoryRings::has_live_thread);
+    return follows_ && std::ranges::any_of(open_, [](const CategoryRings& it) {
+             return it.rings.events().has_live_thread();
+           });
   }
 
  private:

@@ -13,7 +13,7 @@ constexpr size_t kSmallestLateRing = 256 << 10;
 
 }  // namespace
 
-Result<void> PerfRings::open(perf_event_attr attributes, const SourceContext& context) {
+Result<void> PerfRings::open(perf_event_attr attributes, const EventTargets& context) {
   follows_ = context.follow;
   processes_ = {context.pids.begin(), context.pids.end()};
   attributes.task = 1;

@@ -22,7 +22,7 @@ class PerfRings {
   // `record` starts with its header, and lives until it returns.
   using Take = std::function<void(const perf_event_header& header, ByteView record)>;
 
-  Result<void> open(perf_event_attr attributes, const SourceContext& context);
+  Result<void> open(perf_event_attr attributes, const EventTargets& context);
   // `size` is a power of two. After the error kernel.perf_memory, a smaller one can be tried.
   Result<void> map(size_t size);
   // Whether a process has the event, by now. The rings must have been emptied just before.

@@ -51,7 +51,8 @@ Result<Attachment> attach_tracepoint(const SitePrograms& work) {
   const Code code = WEFT_TRY(compile_main(work, Context::words, words, false));
   Attachment attachment{trace::Method::tracepoint};
   attachment.programs.push_back(WEFT_TRY(load_program(BPF_PROG_TYPE_RAW_TRACEPOINT, code)));
-  const int link = bpf_raw_tracepoint_open(work.site.code.function.c_str(), attachment.programs.back().get());
+  const int link =
+      bpf_raw_tracepoint_open(work.site.tracepoint_name().c_str(), attachment.programs.back().get());
   if (link < 0) return refusal(work.site, -link);
   attachment.links.emplace_back(link);
   return attachment;

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
+#include "trace/aggregate_rows.h"
 #include "trace/records.h"
 
 namespace weft::kernel {
 namespace {
 
 namespace ebpf = codegen::ebpf;
-using trace::AggregateKind;
 
 constexpr uint32_t kMostCallsInProgress = 16384;
 // A table's rows are allocated up front: a probe may run where nothing can be allocated.
@@ -31,18 +31,16 @@ Result<Descriptor> create_map(bpf_map_type type, const char* name, size_t key_si
 trace::AggregateRow merged_row(const trace::Aggregation& aggregation, ByteView parts) {
   const size_t size = ebpf::row_size(aggregation.kind);
   trace::AggregateRow merged;
-  if (aggregation.kind == AggregateKind::hist) merged.buckets.resize(kHistogramBuckets);
   for (size_t offset = 0; offset < parts.size(); offset += size) {
     ebpf::MapRow part{};
     std::memcpy(&part, &parts[offset], size);
-    merged.count += part.count;
-    merged.value = aggregation.kind == AggregateKind::sum || aggregation.kind == AggregateKind::hist
-                       ? merged.value + part.value
-                       : std::max(merged.value, part.value);
-    for (size_t bucket = 0; bucket < merged.buckets.size(); bucket++)
-      merged.buckets[bucket] += part.buckets[bucket];
+    trace::AggregateRow row{
+        .count = part.count,
+        .value = part.value ^ ebpf::value_mask(aggregation),
+        .buckets = {part.buckets, part.buckets + bucket_count(row_kind_of(aggregation.kind))}};
+    if (row.count != 0)
+      merged.count == 0 ? void(merged = std::move(row)) : merge_row(aggregation, merged, row);
   }
-  merged.value ^= ebpf::value_mask(aggregation);
   return merged;
 }
 
@@ -93,6 +91,16 @@ Result<void> ProbeMaps::provide_for(const ir::Program& program, uint64_t ring_si
     WEFT_TRY(add_table(aggregation,
                        *std::ranges::find(program.records, aggregation.schema, &ir::RecordShape::schema)));
   }
+  for (const ir::MapShape& shape : program.maps) {
+    if (maps_.contains(shape.id)) continue;
+    const uint32_t key_size = shape.offset_of(shape.keys.size());
+    const uint32_t value_size = shape.greatest_value_size();
+    const uint32_t entries =
+        shape.keys.empty() ? 1 : std::min(kMostRows, kTableBytes / (key_size + value_size));
+    owned_maps_.emplace_back(
+        shape, WEFT_TRY(create_map(BPF_MAP_TYPE_HASH, "weft_map", key_size, value_size, entries)));
+    maps_[shape.id] = owned_maps_.back().second.get();
+  }
   return {};
 }
 
@@ -125,7 +133,11 @@ Result<Descriptor> ProbeMaps::create_frames(uint32_t frame_size, size_t count) {
 }
 
 ebpf::ProgramSetup ProbeMaps::environment() const {
-  return {.control = control_.get(), .ring = ring_.get(), .calls = calls_.get(), .tables = &tables_};
+  return {.control = control_.get(),
+          .ring = ring_.get(),
+          .calls = calls_.get(),
+          .tables = &tables_,
+          .maps = &maps_};
 }
 
 Source::Progress ProbeMaps::read_events(const std::function<void(ebpf::EventPrefix, Bytes&)>& visit) {
@@ -145,6 +157,34 @@ Result<std::vector<trace::Aggregate>> ProbeMaps::read_tables() const {
     aggregates.push_back({table.aggregation, std::move(rows), control().dropped[number]});
   }
   return aggregates;
+}
+
+// A batch has whole buckets, so it gives no key twice while programs delete others.
+std::vector<ir::MapContents> ProbeMaps::read_maps() const {
+  constexpr uint32_t kEntriesAtOnce = 1024;
+  std::vector<ir::MapContents> all;
+  for (const auto& [shape, map] : owned_maps_) {
+    ir::MapContents& contents = all.emplace_back(ir::MapContents{shape});
+    const size_t key_size = shape.offset_of(shape.keys.size());
+    const size_t value_size = shape.greatest_value_size();
+    Bytes keys(kEntriesAtOnce * key_size);
+    Bytes values(kEntriesAtOnce * value_size);
+    uint64_t place = 0;
+    for (int failure = 0; failure == 0;) {
+      uint32_t count = kEntriesAtOnce;
+      failure = bpf_map_lookup_batch(map.get(), &place, &place, keys.data(), values.data(), &count, nullptr);
+      for (size_t index = 0; index < count && (failure == 0 || failure == -ENOENT); index++) {
+        contents.add(0, ByteView(keys).subspan(index * key_size, key_size),
+                     ByteView(values).subspan(index * value_size, value_size),
+                     {monotonic_ns(), control().pauses}, true);
+      }
+    }
+  }
+  return all;
+}
+
+void ProbeMaps::keep_maps_below(size_t count) {
+  for (; owned_maps_.size() > count; owned_maps_.pop_back()) maps_.erase(owned_maps_.back().first.id);
 }
 
 std::vector<trace::Aggregate> ProbeMaps::take_tables(const std::function<bool(uint32_t probe)>& is_gone) {

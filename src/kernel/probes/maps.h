@@ -25,6 +25,10 @@ class ProbeMaps {
   // Visits each record with its thread, and may change it.
   Source::Progress read_events(const std::function<void(codegen::ebpf::EventPrefix, Bytes&)>& visit);
   [[nodiscard]] Result<std::vector<trace::Aggregate>> read_tables() const;
+  [[nodiscard]] std::vector<ir::MapContents> read_maps() const;
+  // For a probe that was refused after all: their ids will be used again, perhaps for other shapes.
+  void keep_maps_below(size_t count);
+  [[nodiscard]] size_t map_count() const { return owned_maps_.size(); }
   // Frees the tables of the probes that `is_gone`, and returns what they held.
   std::vector<trace::Aggregate> take_tables(const std::function<bool(uint32_t probe)>& is_gone);
   void empty_tables();
@@ -46,6 +50,8 @@ class ProbeMaps {
   Descriptor calls_;
   std::map<uint32_t, OwnedTable> owned_tables_;  // by their numbers
   std::map<uint32_t, codegen::ebpf::TableMap> tables_;
+  std::vector<std::pair<ir::MapShape, Descriptor>> owned_maps_;
+  std::map<uint32_t, int> maps_;
   Bytes record_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <list>
 #include <mutex>
-#include <set>
 
 #include "kernel/probes/address_names.h"
 #include "kernel/probes/attachment.h"
@@ -64,6 +64,18 @@ Error with_field(Error failure, ErrorField field) {
   return failure;
 }
 
+struct KernelPlaces {
+  KernelPlaces(symbols::Kernel& kernel, std::span<const KernelSite> sites) {
+    for (const KernelSite& site : sites) {
+      scopes.push_back(symbols::scope_at(kernel, site));
+      places.push_back({scopes.back().get(), &site.code, RuntimeAddress(site.code.address.value)});
+    }
+  }
+
+  std::vector<std::unique_ptr<symbols::Scope>> scopes;
+  std::vector<lang::SiteContext> places;
+};
+
 class ProbeSource : public ProbeHost {
  public:
   ProbeSource(std::unique_ptr<symbols::Kernel> kernel, ProbeMaps maps, const ProcessFilter& filter,
@@ -75,6 +87,8 @@ class ProbeSource : public ProbeHost {
         kprobes_only_(kprobes_only) {}
 
   Result<void> add(uint32_t id, const lang::Probe& probe, const SourceContext& context);
+  // `first` is the id of the first.
+  void find_types(std::span<const lang::Probe> probes, uint32_t first, lang::Compiler& compiler);
   Result<void> start();
 
   Result<Progress> poll(SourceOutput& output) override;
@@ -114,6 +128,21 @@ class ProbeSource : public ProbeHost {
   size_t covered_count_ = 0;
 };
 
+void ProbeSource::find_types(std::span<const lang::Probe> probes, uint32_t first, lang::Compiler& compiler) {
+  std::list<std::vector<KernelSite>> sites;
+  std::list<KernelPlaces> kept;
+  std::map<uint32_t, std::span<const lang::SiteContext>> places;
+  for (uint32_t id = first; id - first < probes.size(); id++) {
+    const lang::Location& location = probes[id - first].location;
+    if (!location.is_in_kernel() || !compiler.sets_untyped_variable(id)) continue;
+    Result<std::vector<KernelSite>> found = find_sites(*kernel_, location);
+    if (!found) continue;
+    found->resize(std::min(found->size(), lang::kSitesAskedForTypes));
+    places[id] = kept.emplace_back(*kernel_, sites.emplace_back(std::move(*found))).places;
+  }
+  compiler.find_types(places);
+}
+
 Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const SourceContext& context) {
   const lang::Location& location = probe.location;
   if (location.kind == lang::Location::Kind::tracepoint && names_registers(probe))
@@ -130,13 +159,7 @@ Result<void> ProbeSource::add(uint32_t id, const lang::Probe& probe, const Sourc
     batch = WEFT_TRY(FunctionBatch::open(location.text, count));
   }
 
-  std::vector<std::unique_ptr<symbols::Scope>> scopes;
-  std::vector<lang::SiteContext> places;
-  for (const KernelSite& site : sites) {
-    scopes.push_back(symbols::scope_at(*kernel_, site));
-    places.push_back({scopes.back().get(), &site.code, RuntimeAddress(site.code.address.value)});
-  }
-  lang::CompiledProbe compiled = WEFT_TRY(context.compiler.compile(id, places));
+  lang::CompiledProbe compiled = WEFT_TRY(context.compiler.compile(id, KernelPlaces(*kernel_, sites).places));
   for (trace::Schema& schema : compiled.new_schemas) {
     names_.define(schema);
     new_schemas_.push_back(std::move(schema));
@@ -228,7 +251,8 @@ Result<void> ProbeSource::attach_batch(KernelProbe& probe, ebpf::ProgramSetup en
 }
 
 Result<Attachment> ProbeSource::attach_site(const KernelProbe& probe, const SitePrograms& work) {
-  const bool takes_locks = probe.probe.needs.events || probe.probe.needs.keyed_tables;
+  const bool takes_locks =
+      probe.probe.needs.events || probe.probe.needs.keyed_tables || !work.compiled.program.maps.empty();
   if (is_inside_spin_lock(work.site) && (work.at_return || (takes_locks && site_count_ > 1)))
     return error("site.kernel_lock", {{"function", work.site.code.function}});
   return attach(*kernel_, work);
@@ -244,6 +268,8 @@ Result<trace::ProbeTotals> ProbeSource::add_probe(uint32_t id, const lang::Probe
   const std::scoped_lock lock(mutex_);
   const size_t sites_before = site_count_;
   const size_t schemas_before = new_schemas_.size();
+  const size_t maps_before = maps_.map_count();
+  find_types({&probe, 1}, id, context.compiler);
   Result<void> added = add(id, probe, context);
   if (added) added = attach_probe(probes_.back());
   if (added) {
@@ -254,6 +280,7 @@ Result<trace::ProbeTotals> ProbeSource::add_probe(uint32_t id, const lang::Probe
   std::erase_if(probes_, [&](const KernelProbe& it) { return it.id == id; });
   site_count_ = sites_before;
   new_schemas_.resize(schemas_before);
+  maps_.keep_maps_below(maps_before);
   if (!removed_.contains(id)) maps_.take_tables([&](uint32_t owner) { return owner == id; });
   return with_field(added.error(), {"location", probe.location.text});
 }
@@ -285,7 +312,7 @@ std::vector<trace::Aggregate> ProbeSource::take_removed_tables(SourceOutput& out
 void ProbeSource::set_paused(bool paused) {
   const std::scoped_lock lock(mutex_);
   // A call that ended meanwhile must not lend its entry to one that began meanwhile.
-  if (!paused) maps_.forget_calls();
+  paused ? void(std::atomic_ref(maps_.control().pauses)++) : maps_.forget_calls();
   std::atomic_ref(maps_.control().is_active) =
       paused || std::atomic_ref(maps_.control().stop_wanted) != 0 ? 0 : 1;
 }
@@ -325,6 +352,7 @@ Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals)
     }
     totals.aggregates.push_back(std::move(aggregate));
   }
+  std::ranges::move(maps_.read_maps(), std::back_inserter(totals.maps));
   for (trace::ProbeTotals& total : totals.summary.probes) {
     const auto probe = std::ranges::find(probes_, total.probe, &KernelProbe::id);
     const auto removed = removed_.find(total.probe);
@@ -332,6 +360,7 @@ Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals)
     const ebpf::MapCounters& counters = maps_.control().probes[total.probe];
     total.lost_ring_full += counters.lost_ring_full;
     total.faults += counters.faults;
+    total.lost_table_full += counters.lost_entries;
     total.lost_in_kernel += counters.lost_returns;
     if (removed != removed_.end()) total.lost_in_kernel += removed->second.lost_in_kernel;
     if (probe != probes_.end()) total.lost_in_kernel += misses_of(*probe);
@@ -343,31 +372,14 @@ Result<void> ProbeSource::add_totals(SourceOutput& output, SourceTotals& totals)
 
 }  // namespace
 
-Result<void> check_variables_are_apart(std::span<const lang::Probe> probes) {
-  std::map<std::string, bool> is_in_kernel;
-  for (const lang::Probe& probe : probes) {
-    if (!probe.body) continue;
-    std::set<std::string> names;
-    for (const auto& [name, span] : probe.body->dollar_names) names.insert(name);
-    for (const lang::Action& action : probe.body->actions) names.insert(action.variable);
-    for (const std::string& name : names) {
-      if (name.empty() || lang::find_builtin(name)) continue;
-      const bool here = probe.location.is_in_kernel();
-      if (is_in_kernel.try_emplace(name, here).first->second != here)
-        return error("kernel.variable_shared", {{"variable", name}});
-    }
-  }
-  return {};
-}
-
 SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only) {
   return [probes = std::move(probes),
           kprobes_only](const SourceContext& context) -> Result<std::unique_ptr<Source>> {
-    WEFT_TRY(check_variables_are_apart(probes));
     const ProcessFilter* filter = WEFT_TRY(context.filter());
     std::unique_ptr<symbols::Kernel> kernel = WEFT_TRY(symbols::Kernel::open());
     ProbeMaps maps = WEFT_TRY(ProbeMaps::create());
     auto source = std::make_unique<ProbeSource>(std::move(kernel), std::move(maps), *filter, kprobes_only);
+    source->find_types(probes, 1, context.compiler);
     for (uint32_t id = 1; id <= probes.size(); id++)
       if (probes[id - 1].location.is_in_kernel()) WEFT_TRY(source->add(id, probes[id - 1], context));
     WEFT_TRY(source->start());

@@ -18,9 +18,6 @@ class ProbeHost : public Source {
   virtual std::vector<trace::Aggregate> take_removed_tables(SourceOutput& output) = 0;
 };
 
-// The variables of `set` are in the target's memory for user probes, and in a map for the kernel's.
-Result<void> check_variables_are_apart(std::span<const lang::Probe> probes);
-
 // `probes` are all of the recording's; those of user code are left alone.
 SourceMaker probe_source(std::vector<lang::Probe> probes, bool kprobes_only);
 

@@ -5,6 +5,7 @@
 
 #include "base/descriptor.h"
 #include "base/names.h"
+#include "kernel/probes/system_call_sites.h"
 
 namespace weft::kernel {
 namespace {
@@ -33,8 +34,8 @@ std::string module_of(const Location& location) {
 
 class NameTest {
  public:
-  explicit NameTest(const Location& location)
-      : name_(location.name),
+  explicit NameTest(const Location& location, const std::string& prefix = "")
+      : name_(prefix + location.name),
         module_(module_of(location)),
         is_pattern_(!location.quoted && has_wildcard(name_)) {}
 
@@ -44,7 +45,7 @@ class NameTest {
   }
 
  private:
-  std::string_view name_;
+  std::string name_;
   std::string module_;
   bool is_pattern_;
 };
@@ -97,9 +98,9 @@ Result<std::vector<KernelSite>> find_functions(const Kernel& kernel, const Locat
 }
 
 Error explain_no_tracepoint(const Kernel& kernel, const Location& location) {
-  if (location.provider == "syscalls")
-    return error("kernel.syscall_tracepoint", {{"location", location.text}});
-  const std::vector<KernelSite> all = match_tracepoints(kernel, {.name = "*", .provider = "*"});
+  const std::vector<KernelSite> all = location.is_system_call()
+                                          ? system_call_sites()
+                                          : match_tracepoints(kernel, {.name = "*", .provider = "*"});
   NearestNames nearest(location.name);
   for (const KernelSite& site : all) nearest.consider(site.code.function);
   std::vector<std::string> names = nearest.names();
@@ -143,6 +144,15 @@ std::vector<KernelSite> match_functions(const Kernel& kernel, const Location& lo
 
 std::vector<KernelSite> match_tracepoints(const Kernel& kernel, const Location& location) {
   const NameTest matches(location);
+  if (location.is_system_call()) {
+    std::vector<KernelSite> sites = system_call_sites();
+    // A call's own name means its entry.
+    const NameTest matches_entry(location, "sys_enter_");
+    std::erase_if(sites, [&](const KernelSite& it) {
+      return !matches(it.code.function, it.module) && !matches_entry(it.code.function, it.module);
+    });
+    return sites;
+  }
   std::map<std::string, std::string> groups = read_groups();
   const bool knows_groups = !groups.empty();
   std::vector<KernelSite> sites;

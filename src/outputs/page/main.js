@@ -109,8 +109,9 @@ function addTablesAndHistograms() {
   const {names, durations} = recording.timeline;
   durations.sort((left, right) => right.total_ns - left.total_ns);
   const calls = (/** @type {Durations} */ it) => it.buckets.reduce((sum, count) => sum + count);
-  const titles = [['function', 'Timed calls'], ['syscall_total', 'System calls']];
+  const titles = [['function', 'Timed calls'], ['syscall_total', 'System calls'], [], ['keyed_span', 'Spans with a key']];
   titles.forEach(([id, title], kind) => {
+    if (!id) return;
     const columns = columnsOf(durations.filter((it) => it.kind === kind), [
       ['name', '', (it) => names[it.name]],
       ['calls', 'count', calls],

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "error/catalogue.h"
 #include "outputs/table_text.h"
 
@@ -99,7 +101,9 @@ void write_page_tables(JsonWriter& json, const Results& results) {
   for (size_t index = 0; index < results.aggregations.size(); index++) {
     const AggregationTable& it = results.aggregations[index];
     if (it.aggregation.kind != trace::AggregateKind::hist)
-      write_page_table(json, fmt::format("aggregate-{}", index), *it.table);
+      write_page_table(
+          json, fmt::format("aggregate-{}", index),
+          it.aggregation.kind == trace::AggregateKind::quantiles ? it.with_quantiles() : *it.table);
   }
   json.close_list();
   json.key("histograms").list(results.all_tables(), [&](const auto& table) {

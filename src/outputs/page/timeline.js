@@ -4,6 +4,7 @@ const GUTTER = 150;
 const AXIS = 22;
 const ROW = 17;
 const STRIP = 9;
+const KEYED_SPAN = 3;
 const DEEPEST = 24;
 const STATE_COLOURS = ['cpu', 'runnable', 'blocked'];
 
@@ -31,18 +32,26 @@ function spanRows(spans, names) {
   const rows = [];
   /** @type {number[]} */
   const openEnds = [];
+  // Spans with a key do not nest, so each takes the first of their own rows that is free.
+  /** @type {Shape[][]} */
+  const keyedRows = [];
   for (const [, kind, id, begin, end, values] of spans.sort(
            (left, right) => left[3] - right[3] || right[4] - left[4])) {
     while (openEnds.length > 0 && openEnds[openEnds.length - 1] <= begin) openEnds.pop();
     const name = names[id];
     const text = () =>
-        `${['', 'system call ', 'interrupt '][kind]}${name}: ${duration(end - begin)}\n${values}`;
-    const hue = [hueOf(name, 150, 80), 265, 25][kind];
-    (rows[Math.min(openEnds.length, DEEPEST)] ??= [])
-        .push({begin, end, colour: String(hue), name, text, values});
+        `${['', 'system call ', 'interrupt ', 'span '][kind]}${name}: ${duration(end - begin)}\n${values}`;
+    const hue = [hueOf(name, 150, 80), 265, 25, hueOf(name, 290, 60)][kind];
+    const shape = {begin, end, colour: String(hue), name, text, values};
+    if (kind === KEYED_SPAN) {
+      const free = keyedRows.findIndex((row) => row[row.length - 1].end <= begin);
+      (keyedRows[free >= 0 ? free : Math.min(keyedRows.length, DEEPEST)] ??= []).push(shape);
+      continue;
+    }
+    (rows[Math.min(openEnds.length, DEEPEST)] ??= []).push(shape);
     openEnds.push(end);
   }
-  return rows;
+  return [...rows, ...keyedRows];
 }
 
 /** @param {StateRow} row @param {string[]} names @returns {Shape} */

@@ -5,6 +5,7 @@
 
 #include "base/overloaded.h"
 #include "base/timespec.h"
+#include "recording/collector/map_tables.h"
 #include "recording/flight/recorder.h"
 #include "trace/records.h"
 
@@ -52,6 +53,7 @@ void Collector::define(Definition definition) {
                           post_table_change(
                               [this, table] { slots_.tables().define(table.aggregation, table.keyed); });
                         },
+                        [&](ir::MapShape& shape) { post(Job{[this, shape] { slots_.define(shape); }}); },
                         [&](auto& other) { outlet_.define(std::move(other)); }},
              definition);
   eventfd_write(wake_collector_.get(), 1);
@@ -100,7 +102,8 @@ void Collector::record_in_flight(const Options& options) {
   flight_ = std::make_unique<flight::Recorder>(
       options, geometry_, symbolizer_,
       flight::Host{[this](const trace::Item& item) { outlet_.deliver(item); }, poll_sources,
-                   [this] { outlet_.take_definitions(); }, admit, count_event, notify});
+                   [this] { outlet_.take_definitions(); }, admit, count_event, notify,
+                   [this] { return slots_.awaits_thread(); }});
   slots_.leave_rings_to(*flight_);
 }
 
@@ -150,7 +153,8 @@ void Collector::run() {
     // In flight no watermark goes out between snapshots, since the next one will have older events.
     const uint64_t pause_ns = flight_ ? flight_->poll() : 0;
     const size_t bytes_read = !flight_ && has_records() ? read_round(now) : 0;
-    tasks_.run_due(flight_ || !has_records() ? UINT64_MAX : delivered_until_);
+    if (!flight_ || !slots_.awaits_thread())
+      tasks_.run_due(flight_ || !has_records() ? UINT64_MAX : delivered_until_);
     ask_to_stop_if_over();
     if (feed_ && feed_->has_more_to_read()) continue;
     if (bytes_read >= std::min<size_t>(SlotReader::kBatchSize, geometry_.ring_size / 4) && bytes_read != 0)
@@ -318,10 +322,14 @@ Result<Collector::Totals> Collector::totals_with(TableTotals tables) {
     return schema < outlet_.schemas().size() ? outlet_.schemas()[schema].probe : 0;
   };
   if (outlet_.status()) report_instrument(totals);
+  std::vector<ir::MapContents> maps;
+  for (auto& [id, map] : slots_.maps_with_live_processes()) maps.push_back(std::move(map));
   Result<std::vector<trace::Aggregate>> of_sources =
-      feed_ ? feed_->add_totals(totals.summary, totals.tables, probe_of) : std::vector<trace::Aggregate>();
+      feed_ ? feed_->add_totals(totals.summary, totals.tables, maps, probe_of)
+            : std::vector<trace::Aggregate>();
   if (!of_sources) return of_sources.error();
   std::ranges::move(*of_sources, std::back_inserter(totals.aggregates));
+  add_map_tables(std::move(maps), totals.aggregates, totals.tables);
   if (flight_) flight_->complete(totals.summary);
   if (complete_summary_) complete_summary_(totals.summary);
   return totals;
@@ -343,7 +351,8 @@ void Collector::report_instrument(Totals& totals) {
 void Collector::send_interim() {
   Result<Totals> totals = totals_so_far();
   if (!totals) return outlet_.check(totals.error());
-  if (!totals->tables.empty()) outlet_.deliver(trace::Tables{totals->tables, true});
+  if (std::exchange(has_sent_tables_, !totals->tables.empty()) || has_sent_tables_)
+    outlet_.deliver(trace::Tables{totals->tables, true});
   outlet_.deliver(
       trace::Interim{delivered_watermark(), std::move(totals->aggregates), std::move(totals->summary)});
 }
@@ -368,7 +377,7 @@ Result<trace::Summary> Collector::finish() {
   outlet_.deliver(trace::Watermark{end.ticks, end});
   Totals totals = WEFT_TRY(totals_with(std::move(slots_.tables())));
   for (trace::Aggregate& aggregate : totals.aggregates) outlet_.deliver(std::move(aggregate));
-  if (!totals.tables.empty()) outlet_.deliver(trace::Tables{totals.tables});
+  if (!totals.tables.empty() || has_sent_tables_) outlet_.deliver(trace::Tables{totals.tables});
   WEFT_TRY(outlet_.status());
   totals.summary.end = end;
   return std::move(totals.summary);

@@ -19,7 +19,7 @@ class Collector {
     trace::Aggregation aggregation;
     bool keyed = false;
   };
-  using Definition = std::variant<SchemaDefinition, TableDefinition, trace::Probe>;
+  using Definition = std::variant<SchemaDefinition, TableDefinition, ir::MapShape, trace::Probe>;
 
   // Runs on the collector's thread, in order with the other changes.
   struct Job {
@@ -134,6 +134,7 @@ class Collector {
   TaskQueue tasks_;
   uint64_t delivered_until_ = 0;
   bool is_paused_ = false;
+  bool has_sent_tables_ = false;  // which must be taken back, if the maps are empty by now
   std::thread thread_;
 };
 

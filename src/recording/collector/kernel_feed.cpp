@@ -167,7 +167,7 @@ void KernelFeed::reset() {
 }
 
 Result<std::vector<trace::Aggregate>> KernelFeed::add_totals(
-    trace::Summary& summary, trace::TableList& tables,
+    trace::Summary& summary, trace::TableList& tables, std::vector<ir::MapContents>& maps,
     const std::function<uint32_t(uint32_t schema)>& probe_of) {
   for (const auto& [schema, events] : events_of_schema_) {
     const auto known = probe_of_schema_.find(schema);
@@ -175,7 +175,7 @@ Result<std::vector<trace::Aggregate>> KernelFeed::add_totals(
     if (probe != 0 && !uncounted_schemas_.contains(schema)) summary.probes.at(probe - 1).events += events;
   }
   std::vector<trace::Aggregate> aggregates;
-  kernel::SourceTotals totals{summary, aggregates, tables,
+  kernel::SourceTotals totals{summary, aggregates, tables, maps,
                               [this](uint32_t schema) { return events_of_schema_[schema]; }};
   for (kernel::Source* source : sources_)
     WEFT_TRY(is_drained_ ? source->finish(*this, totals) : source->add_totals(*this, totals));

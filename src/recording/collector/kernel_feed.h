@@ -43,6 +43,7 @@ class KernelFeed final : kernel::SourceOutput {
   Result<void> drain();
   // `probe_of` knows the schemas of user probes. Returns the sources' aggregates.
   Result<std::vector<trace::Aggregate>> add_totals(trace::Summary& summary, trace::TableList& tables,
+                                                   std::vector<ir::MapContents>& maps,
                                                    const std::function<uint32_t(uint32_t schema)>& probe_of);
 
   void add_source(kernel::Source* source);

@@ -62,12 +62,42 @@ void SlotReader::take(const process::TargetEnded& ended) {
   if (!target) return;
   if (flight_ != nullptr) flight_->end_target(ended.target);
   for (auto& [slot, thread] : target.mapped().threads) close_thread(target.mapped(), thread, ended.ticks);
-  add_hits_in_stubs(target.mapped(), counted_);
+  TargetReader& reader = target.mapped();
+  add_hits_in_stubs(reader, counted_);
+  MapsById left = empty_maps();
+  move_entries(reader.left_by_threads, left);
+  read_process_maps(reader.pid, reader.header.as<layout::SharedHeader>(), layout::Pool(reader.pool.bytes()),
+                    ended.ticks, left);
+  using Cause = process::TargetEnded::Cause;
+  move_entries(left, left_in_maps_,
+               (ended.cause == Cause::exited || ended.cause == Cause::executed) && !targets_.empty());
 }
 
 void SlotReader::end_all() {
   while (!targets_.empty())
-    take(process::TargetEnded{.target = targets_.begin()->first, .ticks = read_ticks()});
+    take(process::TargetEnded{.target = targets_.begin()->first,
+                              .cause = process::TargetEnded::Cause::detached,
+                              .ticks = read_ticks()});
+}
+
+MapsById SlotReader::empty_maps() const {
+  MapsById maps;
+  for (const auto& [id, map] : left_in_maps_) maps[id].shape = map.shape;
+  return maps;
+}
+
+MapsById SlotReader::maps_with_live_processes() const {
+  MapsById maps = left_in_maps_;
+  const uint64_t now = read_ticks();
+  for (const auto& [id, target] : targets_) {
+    const auto& header = target.header.as<layout::SharedHeader>();
+    MapsById left = target.left_by_threads;
+    move_entries(left, maps);
+    read_process_maps(target.pid, header, layout::Pool(target.pool.bytes()), now, maps);
+    for (const auto& [slot, thread] : target.threads)
+      read_thread_spans(target.pid, thread.thread.tid, header, thread.slot, now, maps);
+  }
+  return maps;
 }
 
 Result<void> SlotReader::add_target(const TargetShared& shared) {
@@ -82,6 +112,7 @@ Result<void> SlotReader::add_target(const TargetShared& shared) {
 Result<void> SlotReader::add_thread(TargetReader& target, const process::ThreadStarted& thread) {
   target.threads_started++;
   if (thread.muted) return {};
+  target.pid = thread.pid;
   if (!target.threads.contains(thread.slot)) {
     Mapping head = WEFT_TRY(layout::map_slot(target.file->get(), geometry_, thread.slot));
     const layout::Slot slot(head.bytes(), layout::Pool(target.pool.bytes()), geometry_, thread.slot);
@@ -109,6 +140,10 @@ void SlotReader::close_thread(TargetReader& target, ThreadReader& thread, uint64
   outlet_.take_definitions();
   tables_.add_thread(thread.slot, target.space_of_tables());
   add_counters(thread, counted_);
+  MapsById open = empty_maps();
+  read_thread_spans(target.pid, thread.thread.tid, target.header.as<layout::SharedHeader>(), thread.slot,
+                    ticks, open);
+  move_entries(open, target.left_by_threads);
   if (instrument_ != nullptr) instrument_->end_thread(area_of(target, thread), ticks);
 }
 
@@ -125,13 +160,20 @@ std::vector<ThreadArea> SlotReader::live_areas() const {
   return areas;
 }
 
+bool SlotReader::awaits_thread() {
+  if (std::ranges::none_of(targets_, [](const auto& entry) { return entry.second.awaits_thread(); })) {
+    awaits_since_ticks_.reset();
+    return false;
+  }
+  if (!awaits_since_ticks_) awaits_since_ticks_ = read_ticks();
+  return read_ticks() - *awaits_since_ticks_ < kLongestLagTicks / 8;
+}
+
 SlotReader::Round SlotReader::read_round(uint64_t now) {
   uint64_t complete_until = now;
   size_t bytes_read = 0;
   for (auto& [id, target] : targets_) {
-    // The keeper counts a thread before it runs, and news of it may still be on the way.
-    const uint32_t started = std::atomic_ref(target.header.as<layout::SharedHeader>().threads_started).load();
-    if (started != target.threads_started) complete_until = std::min(complete_until, watermark_);
+    if (target.awaits_thread()) complete_until = std::min(complete_until, watermark_);
     for (auto& [slot, thread] : target.threads) {
       if (read_ring(target, thread).caught_up) thread.complete_until = now;
       complete_until = std::min(complete_until, thread.complete_until);
@@ -224,6 +266,7 @@ void SlotReader::add_counters(const ThreadReader& thread, trace::Summary& summar
     const layout::ProbeCounters counters = layout::read_probe_counters(thread.slot, totals.probe);
     totals.lost_ring_full += counters.lost_ring_full;
     totals.faults += counters.faults;
+    totals.lost_table_full += counters.lost_entries;
     totals.unwound += counters.unwound;
     totals.suspended_loads += counters.suspended_loads;
     if (counters.strays != 0 && totals.doubts.empty()) totals.doubts.push_back(error("probe.calls_strayed"));

@@ -1,9 +1,12 @@
 // Reads what the probes of all traced threads have written to their slots: events, tables and counters.
 #pragma once
 
+#include <atomic>
+
 #include "base/mapping.h"
 #include "process/protocol.h"
 #include "recording/collector/kernel_feed.h"
+#include "recording/collector/map_reader.h"
 #include "recording/collector/outlet.h"
 #include "recording/collector/table_totals.h"
 #include "recording/instrument.h"
@@ -62,6 +65,8 @@ class SlotReader {
   bool take(const process::ThreadEnded& ended);
   void end_all();
 
+  // Whether one runs whose news has not come yet. The target can forge that, so it says so only for a while.
+  bool awaits_thread();
   // `now` was read before the last news was taken.
   Round read_round(uint64_t now);
 
@@ -70,6 +75,8 @@ class SlotReader {
   [[nodiscard]] TableTotals tables_with_live_threads() const;
   // Rows that the keeper has taken from the threads are in neither place until its report is here.
   [[nodiscard]] bool has_all_taken_tables() const;
+  void define(const ir::MapShape& shape) { left_in_maps_.try_emplace(shape.id, ir::MapContents{shape}); }
+  [[nodiscard]] MapsById maps_with_live_processes() const;
   void add_live_counters(trace::Summary& summary) const;
   [[nodiscard]] std::vector<ThreadArea> live_areas() const;
 
@@ -90,7 +97,13 @@ class SlotReader {
     uint32_t threads_started = 0;
     uint32_t tables_taken = 0;
     std::map<uint32_t, ThreadReader> threads;
+    int32_t pid = 0;
+    MapsById left_by_threads;  // that have ended
 
+    // The keeper counts a thread before it runs.
+    [[nodiscard]] bool awaits_thread() const {
+      return std::atomic_ref(header.as<layout::SharedHeader>().threads_started) != threads_started;
+    }
     [[nodiscard]] trace::AddressSpaceId space_of_tables() const { return spaces->of_tables(tables_taken); }
   };
 
@@ -103,6 +116,7 @@ class SlotReader {
   void pass_on(const TargetReader& target, const ThreadReader& thread, ByteView records);
   void tell_of_losses(ThreadReader& thread);
   size_t count_records(TargetReader& target, ThreadReader& thread);
+  [[nodiscard]] MapsById empty_maps() const;
   static void add_counters(const ThreadReader& thread, trace::Summary& summary);
   void add_hits_in_stubs(const TargetReader& target, trace::Summary& summary) const;
 
@@ -115,8 +129,10 @@ class SlotReader {
   flight::Recorder* flight_ = nullptr;
   std::map<process::TargetId, TargetReader> targets_;
   TableTotals tables_;
+  MapsById left_in_maps_;  // by the processes that have ended
   Bytes records_;
   uint64_t watermark_ = 0;
+  std::optional<uint64_t> awaits_since_ticks_;
 };
 
 }  // namespace weft::recording

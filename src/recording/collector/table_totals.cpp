@@ -1,7 +1,8 @@
 #include "recording/collector/table_totals.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "trace/aggregate_rows.h"
 
 namespace weft::recording {
 namespace {
@@ -9,33 +10,11 @@ namespace {
 // Threads come and go, each with keys of its own.
 constexpr size_t kMostRows = 1 << 20;
 
-template <typename Number>
-uint64_t combine(trace::AggregateKind kind, uint64_t left_bits, uint64_t right_bits) {
-  const auto left = std::bit_cast<Number>(left_bits);
-  const auto right = std::bit_cast<Number>(right_bits);
-  if (kind == trace::AggregateKind::min) return std::bit_cast<uint64_t>(std::min(left, right));
-  if (kind == trace::AggregateKind::max) return std::bit_cast<uint64_t>(std::max(left, right));
-  // Integers wrap, as they do within one thread.
-  return std::is_integral_v<Number> ? left_bits + right_bits : std::bit_cast<uint64_t>(left + right);
-}
-
-void merge_row(const trace::Aggregation& aggregation, trace::AggregateRow& into,
-               const trace::AggregateRow& row) {
-  const auto combined = aggregation.number == trace::NumberKind::floating         ? combine<double>
-                        : aggregation.number == trace::NumberKind::signed_integer ? combine<int64_t>
-                                                                                  : combine<uint64_t>;
-  into.value = combined(aggregation.kind, into.value, row.value);
-  into.count += row.count;
-  for (size_t bucket = 0; bucket < std::min(into.buckets.size(), row.buckets.size()); bucket++) {
-    into.buckets[bucket] += row.buckets[bucket];
-  }
-}
-
 }  // namespace
 
 std::optional<layout::TablePlace> reserve_table(layout::TableSpace& tables,
                                                 const trace::Aggregation& aggregation, bool keyed) {
-  return tables.reserve(aggregation.schema, keyed, aggregation.kind == trace::AggregateKind::hist);
+  return tables.reserve(aggregation.schema, keyed, row_kind_of(aggregation.kind));
 }
 
 void TableTotals::define(const trace::Aggregation& aggregation, bool keyed) {

@@ -26,6 +26,7 @@ Result<void> LiveProbes::for_each_process(const std::function<Result<void>(Trace
 
 Result<trace::ProbeTotals> LiveProbes::add(std::string_view text, patch::Entry entry) {
   lang::Probe probe = WEFT_TRY(lang::parse_probe(text));
+  if (context_.options.keeps_spans) keep_spans(probe);
   const bool is_in_kernel = probe.location.is_in_kernel();
   if (!is_in_kernel && context_.options.all_processes)
     return error("usage.all_with_user_probe", {{"location", probe.location.text}});
@@ -34,13 +35,10 @@ Result<trace::ProbeTotals> LiveProbes::add(std::string_view text, patch::Entry e
   if (!is_in_kernel) WEFT_TRY(for_each_process(&TracedProcess::catch_up_with_libraries));
 
   const uint32_t id = WEFT_TRY(context_.probes.start_trial(std::move(probe), entry));
-  const auto put_in_place = [&]() -> Result<trace::ProbeTotals> {
-    WEFT_TRY(kernel::check_variables_are_apart(context_.probes.all()));
-    return is_in_kernel ? add_in_kernel(id) : add_in_processes(id);
-  };
-  Result<trace::ProbeTotals> added = put_in_place();
+  Result<trace::ProbeTotals> added = is_in_kernel ? add_in_kernel(id) : add_in_processes(id);
   if (added) return added;
   for (auto& [target, process] : recording_.processes) process.abandon_probe(id);
+  context_.watches.withdraw(id);
   if (!context_.probes.withdraw_trial()) std::ignore = remove(id);
   return added;
 }
@@ -86,6 +84,7 @@ Result<void> LiveProbes::remove(uint32_t id) {
     context_.probes.deactivate(id);
     return {};
   }
+  context_.watches.remove(id);
   WEFT_TRY(for_each_process([&](TracedProcess& process) { return process.remove_probe(id); }));
   context_.probes.deactivate(id);
   WEFT_TRY(recording_.catch_up());

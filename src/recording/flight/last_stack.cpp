@@ -1,6 +1,6 @@
 #include "recording/flight/last_stack.h"
 
-#include "stacks/unwinder.h"
+#include "stacks/callers.h"
 #include "trace/code_word.h"
 
 namespace weft::recording::flight {
@@ -17,16 +17,9 @@ CallStack unwind_last_stack(const process::Died& death, trace::AddressSpaceId sp
                             {value_of(Register::rbx), value_of(Register::rbp), value_of(Register::rsp), rip});
   CallStack stack{{trace::own_address_word(rip)}};
   // A call through a bad pointer faults at the address that it leads to.
-  symbols::UnwindRow row =
+  const symbols::UnwindRow row =
       death.fault_address == RuntimeAddress(rip) ? stacks::kJustCalled : code.rule_at(RuntimeAddress(rip));
-  for (; stack.addresses.size() < kMostFramesAtDeath; row = code.rule_at(unwinder.address())) {
-    if (const std::optional<stacks::Unwinder::End> end = unwinder.step(row)) {
-      stack.is_whole = end == stacks::Unwinder::End::outermost;
-      break;
-    }
-    // As a return address, which is named by the byte before it.
-    stack.addresses.push_back(unwinder.address().value + 1);
-  }
+  stack.is_whole = add_callers(unwinder, code, row, kMostFramesAtDeath, stack.addresses);
   return stack;
 }
 

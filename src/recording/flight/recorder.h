@@ -24,6 +24,8 @@ struct Host {
   Snapshot::Admit admit;  // also names the record's addresses
   std::function<void(uint32_t schema, bool is_from_kernel)> count_event;
   std::function<void(const Error&)> notify;
+  // A thread has begun to run, and the news of it is still on its way.
+  std::function<bool()> awaits_thread;
 };
 
 // Its methods are in two files: recorder.cpp (what it holds) and recorder_snapshots.cpp.

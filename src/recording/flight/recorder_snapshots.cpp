@@ -40,7 +40,10 @@ uint64_t Recorder::poll() {
   clocks_.sample();
   host_.poll_sources();
   const bool is_busy = kernel_.waiting_bytes() > kBusyPollBytes;
-  if (snapshot_if_due()) return 0;
+  if (earliest_trigger()) {
+    if (host_.awaits_thread()) return kAlertFlightPauseNs;
+    if (snapshot_if_due()) return 0;
+  }
   admit_kernel_records(UINT64_MAX, nullptr);
   const uint64_t idle = idle_word();
   for (auto& [id, target] : targets_) {

@@ -1,5 +1,7 @@
 #include "symbols/kernel/kernel_scope.h"
 
+#include <sys/user.h>
+
 #include <algorithm>
 
 #include "base/names.h"
@@ -45,6 +47,13 @@ std::vector<Variable> place_parameters(const Prototype& prototype, std::span<con
   return variables;
 }
 
+constexpr uint64_t kUserCodeSegment = 0x33;
+
+// Of a system call. The kernel's pt_regs begins as user_regs_struct does.
+TermRef saved_register(size_t offset, uint64_t width) {
+  return terms::load(terms::plus(terms::general_register(kTracepointRegisters[0]), offset), width);
+}
+
 class KernelScope : public Scope {
  public:
   KernelScope(Kernel& kernel, const KernelSite& site)
@@ -52,6 +61,10 @@ class KernelScope : public Scope {
         types_(kernel.types_of(site.module)),
         site_(site),
         prototype_(prototype_at(kernel, site)) {
+    if (site.system_call) {
+      place_system_call(*site.system_call);
+      return;
+    }
     // BTF does not say where a parameter goes after the entry.
     if (prototype_ && site.offset == 0) {
       parameters_ = site.is_tracepoint ? place_parameters(*prototype_, kTracepointRegisters)
@@ -70,6 +83,8 @@ class KernelScope : public Scope {
   [[nodiscard]] std::optional<Variable> find_variable(std::string_view name) const override {
     const auto parameter = std::ranges::find(parameters_, name, &Variable::name);
     if (parameter != parameters_.end()) return *parameter;
+    if (const auto alias = std::ranges::find(aliases_, name, &Variable::name); alias != aliases_.end())
+      return *alias;
     std::optional<Variable> enumerator = types_.find_enumerator(std::string(name));
     return enumerator ? enumerator : global(std::string(name));
   }
@@ -86,6 +101,9 @@ class KernelScope : public Scope {
   }
 
   [[nodiscard]] std::optional<Variable> return_value() const override {
+    if (has_result())
+      return Variable{"$retval", trace::integer_type(8, true),
+                      in_registers({&kTracepointRegisters[1], 1}, 8)};
     constexpr Register kResultRegisters[] = {Register::rax, Register::rdx};
     const trace::TypeRef type = prototype_ ? prototype_->result : trace::integer_type(8, true);
     if (type->size == 0) return std::nullopt;
@@ -93,6 +111,22 @@ class KernelScope : public Scope {
                     type->size <= kLargestInRegisters
                         ? in_registers(kResultRegisters, type->size)
                         : in_memory(terms::general_register(Register::rax), 8 * type->size)};
+  }
+
+  [[nodiscard]] bool has_result() const override { return site_.system_call && site_.system_call->is_exit; }
+
+  // A 32-bit program's calls have other numbers.
+  [[nodiscard]] TermRef selector() const override {
+    if (!site_.system_call) return nullptr;
+    const auto is = [](TermRef term, uint64_t wanted) {
+      return terms::binary(Term::Kind::equal, std::move(term), terms::constant(wanted));
+    };
+    const TermRef number = has_result()
+                               ? saved_register(offsetof(user_regs_struct, orig_rax), 4)
+                               : terms::extend(terms::general_register(kTracepointRegisters[1]), 4, false);
+    return terms::select(is(number, site_.system_call->number),
+                         is(saved_register(offsetof(user_regs_struct, cs), 2), kUserCodeSegment),
+                         terms::constant(0));
   }
 
   [[nodiscard]] std::optional<Variable> errno_variable() const override { return std::nullopt; }
@@ -125,6 +159,22 @@ class KernelScope : public Scope {
   }
 
  private:
+  void place_system_call(const KernelSite::SystemCall& call) {
+    constexpr std::array kOffsets = {offsetof(user_regs_struct, rdi), offsetof(user_regs_struct, rsi),
+                                     offsetof(user_regs_struct, rdx), offsetof(user_regs_struct, r10),
+                                     offsetof(user_regs_struct, r8),  offsetof(user_regs_struct, r9)};
+    for (const auto& [names, type] : call.arguments) {
+      const Pieces pieces =
+          in_value(saved_register(kOffsets.at(parameters_.size()), type->size), 8 * type->size);
+      parameters_.push_back({names.front(), type, pieces});
+      for (const std::string& name : names) aliases_.push_back({name, type, pieces});
+    }
+    arguments_ = parameters_;
+    if (!call.is_exit) return;
+    aliases_.push_back(*KernelScope::return_value());
+    aliases_.back().name = "ret";
+  }
+
   // BTF has no types for global variables, so only their addresses can be used.
   [[nodiscard]] std::optional<Variable> global(const std::string& name) const {
     const KernelSymbol* symbol = kernel_.only_symbol(name);
@@ -143,12 +193,13 @@ class KernelScope : public Scope {
   std::optional<Prototype> prototype_;
   std::vector<Variable> parameters_;
   std::vector<Variable> arguments_;
+  std::vector<Variable> aliases_;
 };
 
 }  // namespace
 
 std::optional<Prototype> prototype_at(Kernel& kernel, const KernelSite& site) {
-  if (site.is_ambiguous || !kernel.has_own_types(site.module)) return std::nullopt;
+  if (site.is_ambiguous || site.system_call || !kernel.has_own_types(site.module)) return std::nullopt;
   Btf& types = kernel.types_of(site.module);
   return site.is_tracepoint ? types.tracepoint(site.code.function) : types.function(site.code.function);
 }

@@ -20,6 +20,23 @@ struct KernelSite {
   uint64_t offset = 0;  // in it
   // Several functions of the module have the name, so its types may be another's.
   bool is_ambiguous = false;
+
+  // One system call's view of the tracepoint `sys_enter` or `sys_exit`.
+  struct SystemCall {
+    struct Argument {
+      std::vector<std::string> names;  // the first is shown
+      trace::TypeRef type;
+    };
+    uint32_t number = 0;
+    bool is_exit = false;
+    std::vector<Argument> arguments;
+  };
+  std::optional<SystemCall> system_call;
+
+  // By which the kernel knows it.
+  [[nodiscard]] std::string tracepoint_name() const {
+    return !system_call ? code.function : system_call->is_exit ? "sys_exit" : "sys_enter";
+  }
 };
 
 // Empty if the kernel has no types for it.

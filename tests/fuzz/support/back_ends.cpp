@@ -74,8 +74,7 @@ void compile_to_x86(const lang::CompiledSite& site, bool is_return) {
   layout::TableSpace tables;
   for (const trace::Aggregation& aggregation : site.program.aggregations) {
     const ir::RecordShape* shape = shape_of(site.program, aggregation.schema);
-    tables.reserve(aggregation.schema, shape != nullptr && shape->has_fields,
-                   aggregation.kind == trace::AggregateKind::hist);
+    tables.reserve(aggregation.schema, shape != nullptr && shape->has_fields, row_kind_of(aggregation.kind));
   }
   codegen::Environment environment = x86_environment();
   environment.tables = &tables;

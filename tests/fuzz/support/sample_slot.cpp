@@ -67,7 +67,7 @@ void fill_tables(const Slot& slot, const layout::TableSpace& tables,
     const uint32_t row =
         table.keyed ? put_bytes(slot, end, update.key) : uint32_t{offsetof(SlotHead, totals)} + table.offset;
     *slot.find<layout::Totals>(row) = {1, update.value};
-    if (table.keyed) end = row + layout::row_size(table.histogram);
+    if (table.keyed) end = row + layout::row_size(table.kind);
   }
 }
 

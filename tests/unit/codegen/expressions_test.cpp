@@ -11,6 +11,8 @@
 #include "lang/interpreter.h"
 #include "lang/ir_printer.h"
 #include "lang/random_expressions.h"
+#include "lang/random_state.h"
+#include "trace/aggregate_rows.h"
 
 namespace weft::codegen {
 namespace {
@@ -72,8 +74,8 @@ std::vector<Bytes> values_in(ByteView record, const trace::Schema& schema) {
 
 class RandomProbes : public ::testing::TestWithParam<uint64_t> {
  protected:
-  // By schema and key: the count and the sum.
-  using Totals = std::map<std::pair<uint32_t, Bytes>, std::pair<uint64_t, uint64_t>>;
+  // By schema and key: the count, the sum and the buckets.
+  using Totals = std::map<std::pair<uint32_t, Bytes>, std::tuple<uint64_t, uint64_t, std::vector<uint64_t>>>;
 
   void SetUp() override {
     ASSERT_EQ(mprotect(pages_.bytes().data() + kPageSize, kPageSize, PROT_NONE), 0);
@@ -102,7 +104,8 @@ class RandomProbes : public ::testing::TestWithParam<uint64_t> {
 
   uint64_t store_text() {
     std::string text;
-    for (size_t pairs = random_.below(2) == 0 ? 2 : random_.below(140); pairs > 0; pairs--) text += "ab";
+    for (size_t pairs = random_.below(2) == 0 ? 2 : random_.below(140); pairs > 0; pairs--)
+      text += random_.below(8) == 0 ? "1'" : "ab";
     const size_t offset = random_.below(3) == 0 ? kPageSize - 1 - random_.below(20) : 1024 + random_.below(8);
     return store(offset, as_bytes({text.c_str(), text.size() + 1}));
   }
@@ -136,22 +139,49 @@ class RandomProbes : public ::testing::TestWithParam<uint64_t> {
       const std::vector<Bytes> records = runner_.take_records();
       ASSERT_EQ(records.size(), expected.events.size());
       if (!records.empty()) {
-        ASSERT_EQ(values_in(records[0], compiled.new_schemas[0]),
-                  values_in(expected.events[0], compiled.new_schemas[0]));
+        const trace::Schema& schema = *std::ranges::find(
+            compiled.new_schemas, read_at<RecordHeader>(records[0], 0)->schema + 0, &trace::Schema::id);
+        ASSERT_EQ(values_in(records[0], schema), values_in(expected.events[0], schema));
         events_++;
       }
       faults += expected.faults;
       ASSERT_EQ(runner_.counters(program.probe).faults, faults);
       for (const ir::AggregateUpdate& update : expected.updates) {
-        auto& [count, sum] = totals_[{update.schema, update.key}];
-        count++;
-        sum += update.value;
+        const auto& aggregation =
+            *std::ranges::find(program.aggregations, update.schema, &trace::Aggregation::schema);
+        auto& [count, sum, buckets] = totals_[{update.schema, update.key}];
+        trace::AggregateRow row = row_of_one_hit(aggregation, update.value, update.bucket);
+        if (count != 0) merge_row(aggregation, row, {.count = count, .value = sum, .buckets = buckets});
+        std::tie(count, sum, buckets) = std::tie(row.count, row.value, row.buckets);
       }
     }
     faults_ += faults;
     Totals found;
-    for (const OwnedRow& row : runner_.rows()) found[{row.schema, row.key}] = {row.count, row.value};
+    for (const OwnedRow& row : runner_.rows())
+      found[{row.schema, row.key}] = {row.count, row.value, row.buckets};
     ASSERT_EQ(found, totals_);
+  }
+
+  void check_probes(const std::function<std::string()>& make_text) {
+    std::vector<lang::Probe> probes;
+    while (probes.size() < kProbes) {
+      const Result<lang::Probe> probe = lang::parse_probe(make_text());
+      ASSERT_TRUE(probe) << message_of(probe.error());
+      probes.push_back(*probe);
+    }
+    Result<lang::Compiler> compiler = lang::Compiler::create(probes, 0, 8);
+    ASSERT_TRUE(compiler) << message_of(compiler.error());
+    const symbols::CodeSite site;
+    const lang::SiteContext place{&scope_, &site};
+    compiler->find_types({{1, {&place, 1}}});
+    for (uint32_t id = 1; id <= kProbes; id++) {
+      SCOPED_TRACE(probes[id - 1].text);
+      const Result<lang::CompiledProbe> compiled = compiler->compile(id, {&place, 1});
+      ASSERT_TRUE(compiled) << message_of(compiled.error());
+      ASSERT_NO_FATAL_FAILURE(check_probe(*compiled));
+    }
+    EXPECT_GT(events_, kProbes * kHitsPerProbe / 2);
+    EXPECT_GT(faults_, 0);
   }
 
   RandomExpressions random_{GetParam(), false};
@@ -165,23 +195,15 @@ class RandomProbes : public ::testing::TestWithParam<uint64_t> {
 };
 
 TEST_P(RandomProbes, NativeCodeAgreesWithTheInterpreter) {
-  std::vector<lang::Probe> probes;
-  while (probes.size() < kProbes) {
-    const Result<lang::Probe> probe = lang::parse_probe(random_probe(random_));
-    ASSERT_TRUE(probe) << message_of(probe.error());
-    probes.push_back(*probe);
-  }
-  Result<lang::Compiler> compiler = lang::Compiler::create(probes, 0, 1);
-  const symbols::CodeSite site;
-  const lang::SiteContext place{&scope_, &site};
-  for (uint32_t id = 1; id <= kProbes; id++) {
-    SCOPED_TRACE(probes[id - 1].text);
-    const Result<lang::CompiledProbe> compiled = compiler->compile(id, {&place, 1});
-    ASSERT_TRUE(compiled) << message_of(compiled.error());
-    ASSERT_NO_FATAL_FAILURE(check_probe(*compiled));
-  }
-  EXPECT_GT(events_, kProbes * kHitsPerProbe / 2);
-  EXPECT_GT(faults_, 0);
+  check_probes([&] { return random_probe(random_); });
+}
+
+TEST_P(RandomProbes, MapsAndSpansAgreeWithTheInterpreter) {
+  check_probes([&] { return testing::RandomState(random_, "text", false).probe(); });
+  size_t entries = 0;
+  EXPECT_TRUE(layout::for_each_entry(runner_.header().maps, runner_.pool(), [&](ByteView) { entries++; }));
+  EXPECT_EQ(entries, machine_.maps.size());
+  EXPECT_GT(entries, 8U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomProbes, ::testing::Range<uint64_t>(1, 9));

@@ -7,6 +7,8 @@
 #include "kernel/probes/maps.h"
 #include "lang/fake_site.h"
 #include "lang/random_expressions.h"
+#include "lang/random_state.h"
+#include "trace/aggregate_rows.h"
 
 namespace weft::testing {
 namespace {
@@ -30,7 +32,14 @@ struct ExpectedRow {
 };
 using Rows = std::map<std::pair<uint32_t, Bytes>, ExpectedRow>;
 
-void add_to_row(ExpectedRow& row, const trace::Aggregation& aggregation, uint64_t value) {
+void add_to_row(ExpectedRow& row, const trace::Aggregation& aggregation, uint64_t value, uint64_t bucket) {
+  if (aggregation.kind == AggregateKind::avg || aggregation.kind == AggregateKind::quantiles) {
+    trace::AggregateRow sum = row_of_one_hit(aggregation, value, bucket);
+    if (row.count != 0)
+      merge_row(aggregation, sum, {.count = row.count, .value = row.value, .buckets = row.buckets});
+    row = {sum.count, sum.value, sum.buckets};
+    return;
+  }
   const bool is_signed = aggregation.number == trace::NumberKind::signed_integer;
   const bool is_less =
       is_signed ? static_cast<int64_t>(value) < static_cast<int64_t>(row.value) : value < row.value;
@@ -128,6 +137,7 @@ class Ebpf : public FakeSite {
     const Result<Descriptor> loaded = load(program, *maps);
     ASSERT_TRUE(loaded) << message_of(loaded.error());
     machine.variables.clear();
+    machine.maps.clear();
     Rows rows;
     uint64_t faults = 0;
     for (int round = 0; round < std::max(rounds(hits), 20); round++) {
@@ -136,11 +146,15 @@ class Ebpf : public FakeSite {
       hit(*loaded);
       ASSERT_EQ(take_events(*maps), effects.events);
       faults += effects.faults;
-      for (const auto& [schema, key, value] : effects.updates)
+      for (const auto& [schema, key, value, bucket] : effects.updates)
         add_to_row(rows[{schema, key}],
-                   *std::ranges::find(program.aggregations, schema, &trace::Aggregation::schema), value);
+                   *std::ranges::find(program.aggregations, schema, &trace::Aggregation::schema), value,
+                   bucket);
     }
     EXPECT_TRUE(rows_in(*maps) == rows);
+    size_t entries = 0;
+    for (const ir::MapContents& map : maps->read_maps()) entries += map.entries.size();
+    EXPECT_EQ(entries, machine.maps.size());
     EXPECT_EQ(maps->control().probes[1].faults, faults);
     for (const auto& [index, value] : machine.variables) EXPECT_EQ(maps->control().variables[index], value);
   }
@@ -171,6 +185,12 @@ TEST_F(Ebpf, RandomAggregationsAgreeWithTheInterpreter) {
     const std::string value = random.integer(2);
     expect_agreement("f { count; " + (kActions[round % 4] + value) + kKeys[round % 5] + " }", 100);
   }
+}
+
+TEST_F(Ebpf, RandomMapsAndSpansAgreeWithTheInterpreter) {
+  most_variables = 8;
+  for (int round = 0; round < rounds(120) && !HasFailure(); round++)
+    expect_agreement(RandomState(random, "t", true).probe(), 60);
 }
 
 TEST_F(Ebpf, SignedDivisionIsRightAtItsEdges) {

@@ -20,6 +20,8 @@ class FakeSite : public ::testing::Test {
  protected:
   static constexpr uint64_t kSiteAddress = 0x401000;
 
+  uint32_t most_variables = 2;
+
   FakeSite() {
     machine.read_byte = [this](uint64_t address) -> std::optional<uint8_t> {
       const auto found = memory.find(address);
@@ -44,14 +46,15 @@ class FakeSite : public ::testing::Test {
     return address;
   }
 
-  static Result<lang::Compiler> compiler_for(const std::string& text) {
+  static Result<lang::Compiler> compiler_for(const std::string& text, uint32_t variable_count = 2) {
     lang::Probe probe = WEFT_TRY(lang::parse_probe(text));
-    return lang::Compiler::create({std::move(probe)}, 3, 2);
+    return lang::Compiler::create({std::move(probe)}, 3, variable_count);
   }
 
   Result<lang::CompiledProbe> try_compile(const std::string& text) {
-    lang::Compiler compiler = WEFT_TRY(compiler_for(text));
+    lang::Compiler compiler = WEFT_TRY(compiler_for(text, most_variables));
     const lang::SiteContext place{&scope, &site, RuntimeAddress(kSiteAddress), entry_scope};
+    compiler.find_types({{1, {&place, 1}}});
     return compiler.compile(1, {&place, 1});
   }
 

@@ -48,10 +48,11 @@ TEST(SlotGeometry, HoldsEveryRingSize) {
 TEST(TableSpace, HasRoomForThousandsOfTablesAndThenRefuses) {
   TableSpace tables;
   uint32_t schema = 1;
-  for (; schema <= 8192; schema++) ASSERT_TRUE(tables.reserve(schema, false, schema % 4 == 0));
-  while (const auto place = tables.reserve(schema++, false, true)) {
-    ASSERT_LE(place->offset + row_size(true), kTotalsSize);
-    ASSERT_LE(place->offset % kPageSize + row_size(true), kPageSize);
+  for (; schema <= 8192; schema++)
+    ASSERT_TRUE(tables.reserve(schema, false, schema % 4 == 0 ? RowKind::histogram : RowKind::total));
+  while (const auto place = tables.reserve(schema++, false, RowKind::histogram)) {
+    ASSERT_LE(place->offset + sizeof(HistogramRow), kTotalsSize);
+    ASSERT_LE(place->offset % kPageSize + sizeof(HistogramRow), kPageSize);
   }
   EXPECT_EQ(tables.find(schema - 1), nullptr);
 }
@@ -101,8 +102,8 @@ TEST(RingReader, KeepsWhatPrecedesABrokenRecordAndHoldsNobodyUp) {
 
 TEST(Readers, StayInsideAScribbledSlot) {
   TableSpace tables;
-  tables.reserve(1, true, false);
-  tables.reserve(2, true, true);
+  tables.reserve(1, true, RowKind::total);
+  tables.reserve(2, true, RowKind::histogram);
   for (uint64_t seed = 0; seed < 500; seed++) {
     std::mt19937_64 random(seed);
     HandMadeSlot slot;

@@ -214,7 +214,7 @@ void BodyRunner::reserve_tables(const ir::Program* program) {
   for (const trace::Aggregation& aggregation : program->aggregations) {
     const auto shape = std::ranges::find(program->records, aggregation.schema, &ir::RecordShape::schema);
     const bool keyed = shape != program->records.end() && shape->has_fields;
-    if (!tables_->reserve(aggregation.schema, keyed, aggregation.kind == trace::AggregateKind::hist)) {
+    if (!tables_->reserve(aggregation.schema, keyed, row_kind_of(aggregation.kind))) {
       die("too many tables");
     }
   }
