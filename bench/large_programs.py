@@ -3,11 +3,11 @@
 import functools
 import json
 import os
-import resource
 import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from attaching import ms_until, status_field
 from profilers import Program
@@ -26,21 +26,26 @@ print(os.getpid(), *(os.fork() or work() for _ in range(int(sys.argv[1]) - 1)), 
 work()"""
 
 
-def _usage_of(shop: Workshop, command: Sequence[str], must_say: str) -> resource.struct_rusage:
-    """With that of the processes that it has waited for."""
-    with subprocess.Popen(command, cwd=shop.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
+class Usage(NamedTuple):
+    cpu_ms: float
+    megabytes: float  # of the largest process
+
+
+def _usage_of(shop: Workshop, command: Sequence[str], must_say: str) -> Usage:
+    """With that of the processes that it has waited for. A child of this one would inherit its peak of memory."""
+    need("time")
+    timed = ["time", "-f", "%M", "-o", "kib", *command]
+    with subprocess.Popen(timed, cwd=shop.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
         assert child.stdout
         output = child.stdout.read()
-        usage: resource.struct_rusage
         _, status, usage = os.wait4(child.pid, 0)
     require(status == 0 and must_say in output, f"status {status}: {last_line(output)}")
-    return usage
+    return Usage((usage.ru_utime + usage.ru_stime) * 1000, int((shop.folder / "kib").read_text()) * 1024 / 1e6)
 
 
 def checksum_of_chromium(shop: Workshop, _load: Load) -> float:
     need(CHROMIUM)
-    usage = _usage_of(shop, ["sha256sum", CHROMIUM], "")
-    return (usage.ru_utime + usage.ru_stime) * 1000
+    return _usage_of(shop, ["sha256sum", CHROMIUM], "").cpu_ms
 
 
 def cpu_ms(row: str, arguments: Sequence[str], command: Sequence[str], must_say: str) -> Tracer:
@@ -49,8 +54,8 @@ def cpu_ms(row: str, arguments: Sequence[str], command: Sequence[str], must_say:
     def run(shop: Workshop, _load: Load) -> float:
         need(command[0])
         usage = _usage_of(shop, [str(shop.weft), *arguments, "--", *command], must_say)
-        shop.side_figures[f"{row}-memory"] = usage.ru_maxrss * 1024 / 1e6
-        return (usage.ru_utime + usage.ru_stime) * 1000
+        shop.side_figures[f"{row}-memory"] = usage.megabytes
+        return usage.cpu_ms
 
     return run
 
@@ -108,7 +113,7 @@ def first_event(row: str, at_line: bool) -> Tracer:
     def run(shop: Workshop, _load: Load) -> float:
         probe = f"{_line()} {{ collect {_VARIABLE} }}" if at_line else f"{_FUNCTION} {{ collect words }}"
         command = [str(shop.weft), "trace", "-e", probe, "--", _weft_with_dwarf(), "--version"]
-        shop.side_figures[f"{row}-memory"] = _usage_of(shop, command, " 1 event, ").ru_maxrss * 1024 / 1e6
+        shop.side_figures[f"{row}-memory"] = _usage_of(shop, command, " 1 event, ").megabytes
         with shop.start(command) as weft:
             return ms_until(weft, " = ")
 

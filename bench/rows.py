@@ -10,6 +10,7 @@ import large_programs as large
 import library_values
 import profilers
 import redis_tracers as redis
+import shared_state as state
 import syscall_tracers as calls
 from call_tracers import uftrace, weft_calls
 from gdb_tracers import Tracepoint, gdbserver, weft_gdbserver
@@ -111,6 +112,15 @@ ROWS = [
     Row("bpftrace-count", "the same, bpftrace uprobe", bpftrace("count()"), TRAPPED),
     Row("hist", "hist i", weft(["fill_order { hist i }"]), LONG),
     Row("bpftrace-hist", "the same, bpftrace uprobe", bpftrace("hist(arg1)"), TRAPPED),
+    Row("quantiles", "quantiles i", weft(["fill_order { quantiles i }"]), LONG),
+    Row("map", "a map's set, read and delete; 10,000 keys", state.MAP, Load(3_000_000)),
+    Row("bpftrace-map", "the same, bpftrace uprobe; 4,000 keys", state.BPFTRACE_MAP, TRAPPED),
+    Row("span", "a span by thread, from entry to return", state.SPAN, Load(5_000_000)),
+    Row("bpftrace-span", "the same, bpftrace uprobes", state.BPFTRACE_SPAN, TRAPPED),
+    Row("span-key", "a span by key", state.KEYED_SPAN, Load(3_000_000)),
+    Row("bpftrace-span-key", "the same, bpftrace uprobes", state.BPFTRACE_KEYED_SPAN, TRAPPED),
+    Row("within", "if within(f) { count }", state.WITHIN, Load(LONG.calls, "deep")),
+    Row("bpftrace-within", "the same, bpftrace uprobes and a map", state.BPFTRACE_WITHIN, Load(TRAPPED.calls, "deep")),
     Row("count-stack", "count by $stack, 17 frames", weft(["fill_order { count by $stack }"]), Load(2_000_000, "deep")),
     Row("hand-stack", "the same stack, by glibc's backtrace", compiled_in.by_hand("stack"), Load(100_000, "deep")),
     Row("libunwind", "the same, by libunwind's", compiled_in.libunwind, Load(1_000_000, "deep")),
@@ -364,6 +374,13 @@ COMPARISONS = [
     Comparison("count", "bpftrace-count"),
     Comparison("hist", "rdtsc", at_most=0.4),
     Comparison("hist", "bpftrace-hist"),
+    Comparison("quantiles", "rdtsc", at_most=0.5),
+    Comparison("quantiles", "bpftrace-hist"),
+    *(
+        comparison
+        for name, most in (("map", 5), ("span", 3), ("span-key", 7), ("within", 0.3))
+        for comparison in (Comparison(name, "rdtsc", at_most=most), Comparison(name, f"bpftrace-{name}"))
+    ),
     Comparison("count-stack", "rdtsc", at_most=10),
     Comparison("count-stack", "hand-stack"),
     Comparison("count-stack", "libunwind"),

@@ -33,7 +33,9 @@ def tracepoint_off(shop: Workshop, load: Load) -> float:
 
 
 def _hits_in(value: Any) -> int:
-    """Of a count, or of a histogram's list of buckets."""
+    """Of a count, of quantiles, or of a histogram's list of buckets."""
+    if isinstance(value, dict):
+        return int(value["count"])
     return sum(bucket["count"] for bucket in value) if isinstance(value, list) else int(value)
 
 
@@ -119,17 +121,20 @@ def lttng(shop: Workshop, load: Load) -> float:
     return cost
 
 
-def bpftrace(aggregation: str) -> Tracer:
+def bpftrace(aggregation: str, before: str = "", others: Sequence[tuple[str, str]] = ()) -> Tracer:
+    """`before` runs first in the same probe. `others` are further probes, as in ("uretprobe:fill_order", "...")."""
+
     def run(shop: Workshop, load: Load) -> float:
         if os.geteuid() != 0:
             raise Skipped("it needs root")
         need("bpftrace")
         program = shop.build()
-        script = f"uprobe:{program}:fill_order /pid == cpid/ {{ @ = {aggregation} }}"
+        probes = [("uprobe:fill_order", f"{before} @ = {aggregation}"), *others]
+        script = " ".join(f"{where.replace(':', f':{program}:')} /pid == cpid/ {{ {what} }}" for where, what in probes)
         command = ["bpftrace", "-f", "json", "-e", script, "-c", " ".join(load.command(program))]
         cost, output = shop.measure(with_tracefs(command))
         lines = [json.loads(line) for line in output.splitlines() if line]
-        seen = sum(_hits_in(line["data"]["@"]) for line in lines if line["type"] in ("map", "hist"))
+        seen = sum(_hits_in(line["data"].get("@", 0)) for line in lines if line["type"] in ("map", "hist"))
         require(seen == load.hits, f"it counted {seen}, not {load.hits}")
         return cost
 

@@ -36,6 +36,7 @@ struct SiteContext {
   const symbols::Scope* address_scope = nullptr;
   const EnclosingFunctions* enclosing = nullptr;
   trace::TypeRef watched_type;
+  bool is_global = false;  // names are those of the whole process, which has debug information
 };
 
 struct CompiledSite {

@@ -59,7 +59,7 @@ class SiteCompiler {
     // The end of a span only completes the event of its begin.
     const bool ends_span = is_tracepoint(TracepointKind::span_end);
     const bool records = body_.actions.empty() || body_.has(Action::Kind::collect);
-    if (const symbols::TermRef selector = place_.scope->selector())
+    if (const symbols::TermRef selector = place_.scope != nullptr ? place_.scope->selector() : nullptr)
       builder_.branch_unless(node_of_term(selector, {}), done, done);
     if (body_.condition && (records || !ends_span))
       builder_.branch_unless(truth_of(number_of(*body_.condition, true).scalar), done, fault_at_end_);

@@ -91,6 +91,7 @@ std::vector<std::string> nearest_type_names(const symbols::Scope& scope, std::st
 }  // namespace
 
 std::string SiteNames::function() const {
+  if (place_.is_global) return "the program's globals";
   return place_.site->function.empty() ? std::string("??") : place_.site->function;
 }
 
@@ -129,7 +130,7 @@ Result<Value> SiteNames::variable(const std::string& name) const {
   const std::optional<symbols::Variable> found = scope().find_variable(name);
   if (found && found->refusal) return *found->refusal;
   if (!found) {
-    if (!scope().has_debug_information()) return no_debug_information();
+    if (!scope().has_debug_information() && !place_.is_global) return no_debug_information();
     const auto nearest = suggests_ ? scope().nearest_variable_names(name) : std::vector<std::string>();
     return error("probe.no_such_variable",
                  {{"variable", name}, {"function", function()}, {"nearest", nearest}});

@@ -15,6 +15,10 @@ Result<MapOperand> value_to_set(const Action& action, Binder& binder, Variable& 
     const bool is_increment = action.sign != "=";
     MapOperand operand = WEFT_TRY(map_operand_of(value, variable.key_count != 0));
     if (is_increment && operand.datum == Datum::text) return error("probe.string_is_no_number");
+    if (is_increment && operand.datum == Datum::pointer) {
+      return error("probe.bad_operands",
+                   {{"operator", action.sign}, {"left", "long"}, {"right", value.type->name}});
+    }
     return as_value_of(variable, std::move(operand));
   });
 }

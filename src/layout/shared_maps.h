@@ -25,8 +25,8 @@ struct MapNode {
   uint32_t next_free;
 };
 
-constexpr uint32_t kSmallestNode = 64;
-constexpr uint32_t kNodeClasses = 10;  // each is twice as large
+constexpr uint32_t kSmallestNode = 32;
+constexpr uint32_t kNodeClasses = 11;  // each is twice as large
 constexpr uint32_t kBucketsInPage = kPageSize / sizeof(NodeLink);
 constexpr uint32_t kMostBucketPages = 128;
 // A bucket uses one set of lists. So threads seldom meet there, and each can use what another has freed.

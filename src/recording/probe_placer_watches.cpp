@@ -35,6 +35,7 @@ Result<void> ProbePlacer::bind_watch(uint32_t id, Occasion occasion, bool must_m
   const std::unique_ptr<symbols::Scope> scope =
       symbols::scope_at(executable.image, site, process, context_.options.type_files);
   lang::SiteContext place{scope.get(), &site, executable.image.bias.to_runtime(site.address)};
+  place.is_global = executable.module().has_debug_information();
   const Result<lang::Watched> watched = context_.probes.compiler().find_watched(probe, place);
   // A later library, or another process, may have it.
   if (!watched)

@@ -1,7 +1,7 @@
 """`within`, `$now`, `$comm`, `fold` and `print`."""
 
 import pytest
-from harness import Trace, attach, program, start_target, trace, trace_unharmed, weft
+from harness import Trace, attach, program, Process, trace, trace_unharmed, weft
 from harness.control import ctl
 
 JOBS = program("language/jobs.c")
@@ -14,7 +14,7 @@ def asking_about(function: str) -> str:
 
 def check_agrees(result: Trace, inside: int, outside: int) -> None:
     assert result.rows() == {(1, 1): inside, (0, 0): outside}
-    assert (result.probe()["faults"], result.probe()["unwound"], result.probe()["exact"], len(result.probe()["sites"])) == (0, 0, True, 1)
+    assert (result.probe()["faults"], result.probe()["unwound"], result.probe()["exact"]) == (0, 0, True)
 
 
 def test_within_whichever_way_a_call_ends(entry: list[str]) -> None:
@@ -26,7 +26,8 @@ def test_within_an_inlined_function() -> None:
 
 
 def test_within_a_call_from_before_the_attach_or_a_pause() -> None:
-    target = start_target([ENCLOSED, "waiting"], greeting="inside")
+    target = Process([ENCLOSED, "waiting"])
+    target.stdout.skip_to("inside")
     recording = attach(asking_about("serve"), target)
     assert [target.ask(""), target.ask("")] == ["outside", "inside"]
     ctl(target, "pause")

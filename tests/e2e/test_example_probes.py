@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WEFT, Guest, need, program, quoted, trace
+from harness import ROOT, Guest, need, program, trace
 
 ERRANDS = program("language/errands.cpp")
 FOLDER = ROOT / "examples/probes"
@@ -32,7 +32,7 @@ SHOWN = {
     "request-allocations": r'\[1, "service::handle"\], "value": 7777',
     "sqlite-statements": r'\["select \? \+ \?;"\], "value": {"count": 2,',
 }
-IN_GUEST = {"run-queue-latency": r'"name":"runnable","ended":[1-9]', "disk-latency": '"name":"request","ended":0'}
+IN_GUEST = {"run-queue-latency": r'"name": "runnable", "ended": [1-9]', "disk-latency": '"name": "request", "ended": 0'}
 ELSEWHERE = {"postgres-queries": "test_real_services.py"}
 
 
@@ -56,5 +56,5 @@ def test_example(name: str, tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("name", IN_GUEST)
 def test_example_for_all_processes(name: str, guest: Guest) -> None:
-    ended = guest.run(quoted([WEFT, "trace", "--json", "-a", "-f", FOLDER / f"{name}.probes", "--", "sleep", "0.2"]))
-    assert ended.status == 0 and re.search(IN_GUEST[name], ended.stdout), ended.stderr
+    result = guest.record("trace", ["-a", "--duration", "2s", "-f", FOLDER / f"{name}.probes"])
+    assert result.status == 0 and re.search(IN_GUEST[name], json.dumps(result.lines)), result.stderr

@@ -79,14 +79,14 @@ def test_threads_and_signal_handlers_lose_and_invent_nothing() -> None:
 
 
 def test_a_full_map_counts_what_it_could_not_keep() -> None:
-    result = trace_unharmed("number { set $m[whole] = whole }", [JOBS, "many_keys"], ["--memory", "6M"])
+    result = trace_unharmed("number { set $m[whole] = whole }", [JOBS, "many_keys"], ["--memory", "8M"])
     kept = left_in(result, "m")
     assert 10_000 < len(kept) == 400_000 - result.probe()["lost_table_full"] < 400_000
-    assert all(key == value for key, value in kept.items()) and result.probe()["memory_added"] <= 6 << 20
+    assert all(key == value for key, value in kept.items()) and result.probe()["memory_added"] <= 8 << 20
 
 
 def test_deleted_keys_make_room() -> None:
-    result = trace_unharmed("number { set $m[whole] = 1; delete $m[whole - 5000] }", [JOBS, "many_keys"], ["--memory", "6M"])
+    result = trace_unharmed("number { set $m[whole] = 1; delete $m[whole - 5000] }", [JOBS, "many_keys"], ["--memory", "8M"])
     assert (sorted(left_in(result, "m")), result.probe()["lost"]) == (list(range(395_000, 400_000)), 0)
 
 

@@ -10,7 +10,7 @@ extern "C" {
 PROBED void leaf(int is_inside) { KEEP(is_inside); }
 
 static jmp_buf escape;
-static ucontext_t fibers[2];
+[[maybe_unused]] static ucontext_t fibers[2];
 
 PROBED void leave_by(int way) {
   leaf(1);

@@ -1,5 +1,4 @@
 // Work that begins in one place and ends in another.
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,5 +1,4 @@
 // Variables that are written in known ways.
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <sys/wait.h>
 

@@ -171,7 +171,7 @@ class Ebpf : public FakeSite {
 
 TEST_F(Ebpf, RandomExpressionsAgreeWithTheInterpreter) {
   for (int round = 0; round < rounds(400) && !HasFailure(); round++) {
-    std::string text = "f if " + random.integer(1 + round % 3);
+    std::string text = "kernel:f if " + random.integer(1 + round % 3);
     text += " { collect " + random.integer(1 + round % 5);
     text += ", " + random.integer(3);
     expect_agreement(text + "; set $x = $x * 3 + (" + random.integer(2) + ") }", 20);

@@ -89,9 +89,9 @@ TEST_F(Compiling, OnlyCollectingMakesAnEvent) {
 
 TEST_F(Compiling, ActionsRunInOrder) {
   EXPECT_EQ(event_of(compile("f { collect $a; set $a = $a + i; set $b = -2.5; collect $a + 0, $b }")),
-            (Strings{"$a=0", "$a + 0=5", "$b=-2"}));
+            (Strings{"$a=0", "$a + 0=5", "$b=-2.500000"}));
   EXPECT_EQ(machine.variables.at(3), 5);
-  EXPECT_EQ(refusal_of("f { set $a = 1; set $b = 1; set $c = 1 }"), "probe.too_many_variables set");
+  EXPECT_EQ(refusal_of("f { set $a = 1; set $b = 1; set $c = 1 }"), "probe.too_many_variables $c");
 }
 
 TEST_F(Compiling, ASumWithItsOwnVariableIsOneAddition) {
@@ -107,14 +107,14 @@ TEST_F(Compiling, ASumWithItsOwnVariableIsOneAddition) {
 
 TEST_F(Compiling, OtherUpdatesOfAVariableAreExchanges) {
   const std::pair<std::string, uint64_t> updates[] = {
-      {"$a = i - $a", -95}, {"$a += $a", 200}, {"$a += -0.5", 99}, {"$a = (char)($a + 100)", -56}};
+      {"$a = i - $a", -95}, {"$a += $a", 200}, {"$a = (long)($a - 0.5)", 99}, {"$a = (char)($a + 100)", -56}};
   for (const auto& [update, result] : updates) {
     EXPECT_NE(ir_of("f { set " + update + " }").find("exchange_variable"), std::string::npos) << update;
     machine.variables[3] = 100;
     EXPECT_EQ(run("f { set " + update + " }").faults, 0);
     EXPECT_EQ(machine.variables[3], result) << update;
   }
-  EXPECT_EQ(refusal_of("f { set $a += o }"), "probe.bad_operands +=");
+  EXPECT_EQ(refusal_of("f { set $a += o }"), "probe.bad_operands o");
 }
 
 TEST_F(Compiling, ACallerIsTheFunctionWithTheLastByteOfTheCall) {

@@ -18,8 +18,10 @@ class RandomState {
     actions += "; set $s = str(" + text_ + " + 1 / (k & 0))";
     for (size_t count = 1 + random_.below(is_for_kernel_ ? 3 : 6); count > 0; count--)
       actions += "; " + action();
-    return "f { " + actions + "; collect " + number_entry() + ", has(" + text_entry() + "), " + text_entry() +
-           ", $s }";
+    // The event of an `end` has its duration, which no two clocks agree on.
+    const std::string shown = actions.find("end job") == std::string::npos ? "; collect " : "; count by ";
+    return (is_for_kernel_ ? "kernel:f { " : "f { ") + actions + shown + number_entry() + ", has(" +
+           text_entry() + "), " + text_entry() + ", $s }";
   }
 
  private:

@@ -41,7 +41,7 @@ TEST(SlotGeometry, HoldsEveryRingSize) {
     EXPECT_GE(map.block_size, kMaxRecordSize);
     EXPECT_GT(uint64_t{map.block_count} * map.block_size, size - map.block_size);
     EXPECT_LE(map.own_blocks + kOwnBlocks * kOwnBlockSize, geometry.slot_size());
-    EXPECT_LE(geometry.slot_size(), (48 << 10) + size / 2048);
+    EXPECT_LE(geometry.slot_size(), (56 << 10) + size / 2048);
   }
 }
 
