@@ -122,19 +122,24 @@ def pauses_of_node(shop: Workshop, _load: Load) -> float:
     return at_attach
 
 
-def memory_of_threads(shop: Workshop, load: Load) -> float:
-    """The KiB of the shared file that each thread has, beyond those that hold its records."""
+def _shared_kib(shop: Workshop, load: Load) -> float:
     command = [str(shop.weft), "trace", "--json", "-o", os.devnull, "-e", "work { collect id, number }", "--"]
     with shop.start([*command, *_crowd(shop, load)], stderr=subprocess.DEVNULL) as weft:
         pid = int(weft.read_line())
-        time.sleep(0.1)  # for weft to read every ring
+        time.sleep(0.3)  # for weft to read every ring, and to touch the start of the pool
         descriptors = Path(f"/proc/{status_field(pid, 'TracerPid')}/fd").iterdir()
         shared = next(path for path in descriptors if "memfd:weft" in os.readlink(path))
         kib = shared.stat().st_blocks / 2
         [totals] = map(json.loads, weft.finish().splitlines())
-    workers = load.threads - 2
-    require(totals["events"] == workers * load.calls, f"it recorded {totals['events']}")
-    return (kib - workers * load.calls * _RECORD_BYTES / 1024) / load.threads
+    require(totals["events"] == (load.threads - 2) * load.calls, f"it recorded {totals['events']}")
+    return kib
+
+
+def memory_of_threads(shop: Workshop, load: Load) -> float:
+    """The KiB of the shared file that each further thread takes, beyond those that hold its records."""
+    few = Load(load.calls, threads=load.threads // 10)
+    added = _shared_kib(shop, load) - _shared_kib(shop, few)
+    return added / (load.threads - few.threads) - load.calls * _RECORD_BYTES / 1024
 
 
 def _address_space_kib(shop: Workshop, load: Load, tracer: Sequence[str]) -> int:

@@ -247,7 +247,7 @@ ROWS += [
     _whole("pause-node-attach", "ms of Node's longest pause under calls -p", attaching.pauses_of_node),
     _whole("pause-node-said", "the same in all, by weft's summary", "pause-node-attach"),
     _whole("pause-node-detach", "the same, at the detach", "pause-node-attach"),
-    _whole("thread-memory", "KiB a thread beyond its records; 1,000", attaching.memory_of_threads, Load(1024, threads=1000)),
+    _whole("thread-memory", "KiB a thread beyond its records; 1,000", attaching.memory_of_threads, Load(128, threads=1000)),
     _whole("memory-added", "MiB added to 32 threads that flood their rings", attaching.memory_added, Load(500_000, threads=32)),
     _whole("memory-idle", "KiB of address space an idle thread; 2,000", attaching.memory_of_idle_threads, Load(1, threads=2000)),
     *(
