@@ -33,6 +33,7 @@ SHOWN = {
     "sqlite-statements": r'\["select \? \+ \?;"\], "value": {"count": 2,',
 }
 IN_GUEST = {"run-queue-latency": r'"name": "runnable", "ended": [1-9]', "disk-latency": '"name": "request", "ended": 0'}
+BESIDE_WAKE_UPS = ["sh", "-c", 'while sleep 0.05; do :; done & "$@"; status=$?; kill $!; exit $status', "sh"]
 ELSEWHERE = {"postgres-queries": "test_real_services.py"}
 
 
@@ -56,5 +57,5 @@ def test_example(name: str, tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("name", IN_GUEST)
 def test_example_for_all_processes(name: str, guest: Guest) -> None:
-    result = guest.record("trace", ["-a", "--duration", "2s", "-f", FOLDER / f"{name}.probes"])
+    result = guest.record("trace", ["-a", "--duration", "2s", "-f", FOLDER / f"{name}.probes"], BESIDE_WAKE_UPS)
     assert result.status == 0 and re.search(IN_GUEST[name], json.dumps(result.lines)), result.stderr

@@ -108,7 +108,7 @@ def test_nothing_stays_in_the_kernel_after_sigkill() -> None:
         ("kernel:vfs_read if file->f_inod", "probe.no_such_member", "f_inode"),
         ("kernel:vfs_read if $arg4", "probe.no_such_argument", "vfs_read"),
         ("tracepoint:sched:sched_swich", "kernel.no_such_tracepoint", "sched_switch"),
-        ("tracepoint:syscalls:sys_enter_read", "kernel.syscall_tracepoint", "weft syscalls"),
+        ("tracepoint:syscalls:sys_enter_raed", "kernel.no_such_tracepoint", "sys_enter_read"),
         (f"{ENTER} if id > 1.5", "ebpf.floating_point", ENTER),
         (f"{ENTER} {{ collect $regs }}", "ebpf.no_registers", ENTER),
         (["main { set $n = 1 }", f"{ENTER} if $n"], "kernel.variable_shared", "$n"),

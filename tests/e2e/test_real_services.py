@@ -200,7 +200,9 @@ def test_quantiles_by_query_in_postgresql(protocol: str, nobody: Nobody) -> None
     expected = {shape(line.partition("|")[2]): int(line.partition("|")[0]) for line in listed.splitlines() if "pgbench_" in line or line[-3:] in ("GIN", "END")}
     rows = {shape(query): row for query, row in result.rows(action="quantiles").items()}
     assert len(expected) >= 7 and all(rows[query]["count"] == calls for query, calls in expected.items() if calls >= 400)
-    assert sum(calls == 400 for calls in expected.values()) == 7
+    # PostgreSQL itself counts a prepared BEGIN or END only once for each connection.
+    assert sum(calls == 400 for calls in expected.values()) == (7 if protocol == "simple" else 5)
+    assert rows["BEGIN"]["count"] == rows["END"]["count"] == 400
     assert all(0 < row["min"] <= row["p50"] <= row["p99"] <= row["max"] for row in rows.values())
     assert (result.of_type("span")[0]["abandoned"], result.rows("PortalRun:unwind")) == (1, {"select pg_sleep(?)": 1})
 
