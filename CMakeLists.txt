@@ -41,7 +41,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
 foreach(folder error base trace layout symbols lang codegen patch sites process stacks kernel recording syscalls
-               capture analysis outputs commands features gdb cli)
+               capture threads analysis outputs commands features gdb cli)
   add_subdirectory(src/${folder})
 endforeach()
 

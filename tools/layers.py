@@ -26,10 +26,11 @@ BELOW: dict[str, list[str]] = {
     "recording": ["sites", "stacks", "kernel"],
     "syscalls": ["trace"],
     "capture": ["kernel"],
+    "threads": ["capture", "stacks"],
     "analysis": ["syscalls"],
     "outputs": ["analysis"],
     "commands": ["recording", "outputs"],
-    "features": ["commands", "capture"],
+    "features": ["commands", "threads"],
     "gdb": ["recording", "outputs"],
     "cli": ["commands", "gdb"],
 }

@@ -2,10 +2,39 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "outputs/escape.h"
 #include "outputs/spelling.h"
 
 namespace weft::outputs {
+namespace {
+
+bool is_of_language(const trace::Symbol& symbol, size_t frame) {
+  constexpr std::string_view kModules[] = {"[",      "libc.so", "libpthread", "libstdc++",
+                                           "libc++", "libgcc",  "ld-",        "libm.so"};
+  constexpr std::string_view kFolders[] = {"/usr/include/", "/include/c++/", "/rustc/", "/sysdeps/"};
+  const trace::SourceLine* line = line_of(symbol, frame);
+  return std::ranges::any_of(kModules, [&](std::string_view it) { return symbol.module.starts_with(it); }) ||
+         (line != nullptr && std::ranges::any_of(kFolders, [&](std::string_view it) {
+            return line->file.find(it) != std::string::npos;
+          }));
+}
+
+}  // namespace
+
+NamedFrame own_frame_of(const trace::Stacks& stacks, trace::StackId id) {
+  std::optional<NamedFrame> innermost;
+  for (const uint32_t index : stacks[id].symbols) {
+    const trace::Symbol& symbol = stacks.symbols[index];
+    for (size_t frame = 0; frame < symbol.functions.size(); frame++) {
+      if (!is_of_language(symbol, frame)) return {symbol.functions[frame], place_of(symbol, frame)};
+      if (!innermost && !symbol.module.starts_with('['))
+        innermost = {symbol.functions[frame], place_of(symbol, frame)};
+    }
+  }
+  return innermost.value_or(NamedFrame{"[unknown]"});
+}
 
 const trace::SourceLine* line_of(const trace::Symbol& symbol, size_t frame) {
   const bool is_known = frame < symbol.lines.size() && !symbol.lines[frame].file.empty();

@@ -35,6 +35,16 @@ std::string place_of(const trace::Symbol& symbol, size_t frame = 0);
 // "main (orders.c:88)", or else with its module. Not yet escaped.
 std::string frame_text(const trace::Symbol& symbol);
 
+struct NamedFrame {
+  std::string function;
+  std::string place;
+
+  friend auto operator<=>(const NamedFrame&, const NamedFrame&) = default;
+};
+
+// The innermost frame outside the libraries of the language, where a programmer would start to look.
+NamedFrame own_frame_of(const trace::Stacks& stacks, trace::StackId id);
+
 inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace weft::outputs

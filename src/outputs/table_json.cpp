@@ -63,6 +63,25 @@ void write_place(JsonWriter& json, const trace::Table& table, const trace::Row& 
     json.member("file", line->file).member("line", line->line);
 }
 
+// Returns the last column of the object, which is left out if none of them is known.
+size_t write_object(JsonWriter& json, const trace::Table& table, const trace::Row& row, size_t first) {
+  const auto object_of = [&](size_t index) {
+    const std::string_view name = table.columns[index].name;
+    return name.substr(0, name.find('.') + 1);
+  };
+  const std::string_view object = object_of(first);
+  bool is_open = false;
+  size_t index = first;
+  for (; index < table.columns.size() && object_of(index) == object; index++) {
+    if (row[index].is_empty() || object.empty()) continue;
+    if (!std::exchange(is_open, true)) json.key(object.substr(0, object.size() - 1)).open_object();
+    const trace::Column& column = table.columns[index];
+    write_cell(json.key(std::string_view(column.name).substr(object.size())), table, column.type, row[index]);
+  }
+  if (is_open) json.close_object();
+  return index - 1;
+}
+
 void write_table(LineOutput& output, JsonWriter& json, const trace::Table& table) {
   const auto is_left_out = [](const trace::Column& it) {
     return it.name.empty() || it.in_json == trace::InJson::never;
@@ -74,6 +93,10 @@ void write_table(LineOutput& output, JsonWriter& json, const trace::Table& table
       const trace::Column& column = table.columns[index];
       if (is_left_out(column) || (column.in_json == trace::InJson::if_known && row[index].is_empty()))
         continue;
+      if (column.in_json == trace::InJson::nested) {
+        index = write_object(json, table, row, index);
+        continue;
+      }
       const auto* doubts = row[index].get<trace::Doubts>();
       doubts != nullptr ? write_exactness(json, doubts->reasons)
                         : write_cell(json.key(column.name), table, column.type, row[index]);

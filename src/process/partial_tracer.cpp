@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "process/interruptible_calls.h"
 #include "process/privileged_exec.h"
 #include "process/proc_files.h"
 #include "process/signal_bursts.h"
@@ -52,6 +53,11 @@ void PartialTracer::add_bystander(pid_t tid, pid_t pid, bool and_its_threads) {
     threads_.try_emplace(tid, thread);
   }
   bystanders_.insert(tid);
+}
+
+void PartialTracer::add_bystander_if_fragile(pid_t tid, pid_t pid) {
+  const auto slept_in = SystemCall::slept_in(pid, tid);
+  if (slept_in && !goes_on_unchanged(slept_in->first)) add_bystander(tid, pid, false);
 }
 
 void PartialTracer::forget(pid_t tid) {

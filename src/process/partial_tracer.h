@@ -23,6 +23,8 @@ class PartialTracer {
   bool interrupt(pid_t tid, pid_t pid);
   // With `and_its_threads`, so are those that it starts.
   void add_bystander(pid_t tid, pid_t pid, bool and_its_threads);
+  // Only if a wake-up would change the call that it sleeps in.
+  void add_bystander_if_fragile(pid_t tid, pid_t pid);
   [[nodiscard]] bool is_bystander(pid_t tid) const { return bystanders_.contains(tid); }
 
   // Shows each thread that has stopped to `visit`, and lets it go on. Returns whether there were any.

@@ -93,12 +93,18 @@ enum class ColumnType : uint8_t {
   stack = 6,
   frame = 7,   // a stack of one symbol
   caller = 8,  // the same, and it makes each row calls of its `frame`, which the first measure counts
+  place = 9,   // text such as "orders.c:88", for `weft diff`: where most of the row is
 };
 
 // What becomes of a column when rows are merged.
 enum class Role : uint8_t { key = 0, detail = 1, sum = 2, min = 3, max = 4 };
 
-enum class InJson : uint8_t { always = 0, if_known = 1, never = 2 };
+enum class InJson : uint8_t {
+  always = 0,
+  if_known = 1,
+  never = 2,
+  nested = 3,  // if known, and its name is OBJECT.MEMBER. The columns of one object follow one another
+};
 
 // It is left out of each output for which it has no name.
 struct Column {
@@ -112,6 +118,7 @@ struct Column {
   // In exports of stacks; for a key, its label. Without a stack, it makes each row a counter in Perfetto.
   std::string measure;
   InJson in_json = InJson::always;
+  std::string samples;  // for an estimate, the column that counts the samples behind it; not stored in files
 };
 
 struct Table {

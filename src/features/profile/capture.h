@@ -9,6 +9,7 @@
 #include "kernel/source.h"
 #include "process/proc_files.h"
 #include "stacks/unwinder.h"
+#include "threads/live_code.h"
 
 namespace weft::profiling {
 
@@ -21,6 +22,10 @@ struct RawSample {
   std::optional<stacks::Unwinder::Registers> user;
   bool is_32_bit = false;
   Bytes user_stack;  // from rsp up
+  // Under --wall, in place of all those.
+  std::optional<threads::LiveCode::Stack> unwound;
+  std::string cause;   // empty on a CPU
+  uint32_t looks = 1;  // that have found the thread there
 };
 
 struct CodeMapped {
@@ -74,5 +79,7 @@ Result<std::unique_ptr<Sampler>> sample_with_perf(perf_event_attr attributes, Pe
                                                   const kernel::SourceContext& context);
 Result<std::unique_ptr<Sampler>> sample_with_ptrace(uint64_t period_ns, Period period,
                                                     const kernel::SourceContext& context);
+// Samples threads whether or not they run.
+Result<std::unique_ptr<Sampler>> sample_wall_time(uint64_t period_ns, const kernel::SourceContext& context);
 
 }  // namespace weft::profiling

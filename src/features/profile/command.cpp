@@ -46,11 +46,13 @@ Command profile_command() {
         "What to sample (default cycles, or cpu-clock); see list --events"},
        {"-F,--frequency", &wanted.frequency, "HZ", "Samples for each second on a CPU (default 999)"},
        {"--period", &wanted.period, "N", "Sample every Nth event instead; for a clock, every N ns"},
+       {"--wall", &wanted.wall, "", "Sample all of each thread's time, and name what it waits for"},
        {"--ptrace", &wanted.use_ptrace, "", "Sample through ptrace, even where perf events work"}},
       [flags] { return run_profile(*flags); }};
   add_recording_flags(command, flags->recording);
   command.examples = R"(For example:
   weft profile -p 4242 --duration 10s
+  weft profile --wall -p 4242 --duration 10s
   weft profile --event branch-misses -- ./sort
   weft profile --follow -o make.weft -- make && weft export make.weft --format pprof -o make.pb.gz)";
   return command;

@@ -14,6 +14,17 @@ using analysis::StackProfile;
 using enum trace::ColumnType;
 using trace::Role;
 
+// So that `weft diff` can tell a change from noise.
+void mark_estimates(trace::Table& table, std::string main) {
+  const std::map<std::string, std::string> counted_by = {{"self_weight", "self"},   {"self", "self"},
+                                                         {"total_weight", "total"}, {"total", "total"},
+                                                         {"weight", "samples"},     {"samples", "samples"}};
+  for (trace::Column& column : table.columns) {
+    if (counted_by.contains(column.name)) column.samples = counted_by.at(column.name);
+  }
+  table.main_measure = std::move(main);
+}
+
 // The samples of things that are known by small numbers.
 class Shares {
  public:
@@ -22,6 +33,8 @@ class Shares {
   void add_total(size_t index, const StackProfile::Stack& sampled) {
     if (std::exchange(at(index).last, &sampled) != &sampled) add(at(index).total, sampled);
   }
+
+  explicit Shares(trace::ColumnType weight) : weight_(weight) {}
 
   // `table` has the columns that `row_of` fills for a thing, and gets those of the shares.
   trace::Table fill(trace::Table table, bool has_totals, uint64_t whole,
@@ -38,10 +51,11 @@ class Shares {
     if (has_totals)
       table.columns.insert(table.columns.end(), {percentage("total_share", "TOTAL"),
                                                  {"total", count, Role::sum},
-                                                 {"total_weight", count, Role::sum}});
+                                                 {"total_weight", weight_, Role::sum}});
     table.columns.insert(table.columns.end(),
-                         {{has_totals ? "self_weight" : "weight", count, Role::sum},
+                         {{has_totals ? "self_weight" : "weight", weight_, Role::sum},
                           {has_totals ? "self" : "samples", count, Role::sum, "SAMPLES"}});
+    mark_estimates(table, has_totals ? "self_weight" : "weight");
     std::ranges::stable_sort(entries_, std::greater(),
                              [](const Entry& it) { return std::pair(it.self.weight, it.total.weight); });
     for (const Entry& it : entries_) {
@@ -75,6 +89,7 @@ class Shares {
     return entries_[index];
   }
 
+  trace::ColumnType weight_;
   std::vector<Entry> entries_;
 };
 
@@ -103,6 +118,7 @@ trace::Table stacks_by_name(trace::Table samples) {
                       {"variants", count, Role::sum}},
                      {},
                      samples.stacks};
+  mark_estimates(table, "weight");
   std::unordered_map<std::string, size_t> rows;
   samples.sort_by(kWeight);
   for (trace::Row& row : samples.rows) {
@@ -125,12 +141,13 @@ trace::Table stacks_by_name(trace::Table samples) {
 // A function's `self` includes the code that is inlined into it, so an inlined one has none.
 void add_hotspot_tables(trace::TableList& tables, const std::shared_ptr<const trace::Table>& samples) {
   const StackProfile profile = analysis::profile_of({samples});
-  Shares modules;
-  Shares functions;
-  Shares lines;
-  Shares threads;
+  Shares modules(samples->columns[kWeight].type);
+  Shares functions(samples->columns[kWeight].type);
+  Shares lines(samples->columns[kWeight].type);
+  Shares threads(samples->columns[kWeight].type);
   Numbering<std::array<uint32_t, 3>> line_keys;
   Numbering<std::string> thread_names;
+  std::map<uint32_t, std::map<std::pair<uint32_t, uint32_t>, int64_t>> lines_by_function;
   uint64_t whole = 0;
   for (const StackProfile::Stack& sampled : profile.stacks) {
     const StackProfile::Location& innermost = profile.locations[sampled.locations.front()];
@@ -141,6 +158,8 @@ void add_hotspot_tables(trace::TableList& tables, const std::shared_ptr<const tr
                      sampled);
     if (const StackProfile::Frame& it = innermost.frames.front(); it.line != 0)
       lines.add_self(line_keys.number_of({it.file, it.line, it.function}), sampled);
+    if (const StackProfile::Frame& it = innermost.frames.back(); it.line != 0)
+      analysis::add_wrapping(lines_by_function[it.function][{it.file, it.line}], sampled.values[1]);
     for (const uint32_t location : sampled.locations) {
       modules.add_total(profile.locations[location].module, sampled);
       for (const StackProfile::Frame& it : profile.locations[location].frames)
@@ -150,15 +169,24 @@ void add_hotspot_tables(trace::TableList& tables, const std::shared_ptr<const tr
   const auto key = [](const char* name, const char* title = "") {
     return trace::Column{name, plain, Role::key, title};
   };
+  const auto hottest_line = [&](size_t function) -> trace::Cell {
+    const auto& weights = lines_by_function[static_cast<uint32_t>(function)];
+    if (weights.empty()) return {};
+    const auto [file, line] =
+        std::ranges::max_element(weights, {}, [](const auto& it) { return it.second; })->first;
+    return fmt::format("{}:{}", outputs::file_name(profile.files[file]), line);
+  };
   add_table(
       tables,
-      functions.fill({"hotspot",
-                      "Functions by samples",
-                      {key("name"), key("module", "MODULE"), key("", "FUNCTION"), key("inlined")}},
-                     true, whole, [&](size_t index) {
-                       const StackProfile::Function& it = profile.functions[index];
-                       return trace::Row{{it.name, profile.modules[it.module].name, it.name, it.is_inlined}};
-                     }));
+      functions.fill(
+          {"hotspot",
+           "Functions by samples",
+           {key("name"), key("module", "MODULE"), key("", "FUNCTION"), key("inlined"), {.type = place}}},
+          true, whole, [&](size_t index) {
+            const StackProfile::Function& it = profile.functions[index];
+            return trace::Row{
+                {it.name, profile.modules[it.module].name, it.name, it.is_inlined, hottest_line(index)}};
+          }));
   add_table(tables,
             modules.fill({"module", "Modules", {key("name", "MODULE"), key("path")}}, true, whole,
                          [&](size_t index) {

@@ -15,5 +15,6 @@ void add_hotspot_tables(trace::TableList& tables, const std::shared_ptr<const tr
 // `tables` has those.
 void append_profile_text(std::string& out, const trace::TableList& tables,
                          const std::shared_ptr<const trace::Table>& samples, const outputs::View& view);
+void append_call_tree(std::string& out, const std::shared_ptr<const trace::Table>& samples);
 
 }  // namespace weft::profiling

@@ -10,6 +10,7 @@ constexpr int64_t kSecondNs = 1'000'000'000;
 // Odd, so as not to keep step with timers.
 constexpr int64_t kUsualFrequency = 999;
 constexpr int64_t kUsualPtraceFrequency = 249;
+constexpr int64_t kUsualWallFrequency = 199;
 // The kernel's clock events fire no more often than this.
 constexpr int64_t kHighestFrequency = 100'000;
 constexpr int64_t kHighestPtraceFrequency = 2'000;
@@ -27,7 +28,7 @@ Result<Event> as_far_as_sampled(std::string_view name) {
 }
 
 Result<Sampling> choose_event(const ProfileOptions& options, bool all_processes) {
-  if (options.use_ptrace) return Sampling{};
+  if (options.use_ptrace || options.wall) return Sampling{};
   Sampling sampling;
   Result<Event> event = as_far_as_sampled(options.event.value_or("cycles"));
   if (!event && !options.event && !is_forbidden(event.error())) {
@@ -55,8 +56,9 @@ Result<void> choose_rate(const ProfileOptions& options, Sampling& sampling) {
     totals.period = static_cast<uint64_t>(*options.period);
     return {};
   }
-  const int64_t frequency =
-      options.frequency.value_or(sampling.event ? kUsualFrequency : kUsualPtraceFrequency);
+  const int64_t frequency = options.frequency.value_or(sampling.event ? kUsualFrequency
+                                                       : options.wall ? kUsualWallFrequency
+                                                                      : kUsualPtraceFrequency);
   if (frequency < 1 || frequency > highest)
     return error("profile.frequency_out_of_range", {{"value", frequency}, {"limit", highest}});
   totals.frequency = static_cast<uint64_t>(frequency);
@@ -71,6 +73,7 @@ Result<std::unique_ptr<Sampler>> start_capture(const Sampling& sampling,
   const uint64_t period = totals.frequency == 0 ? totals.period : uint64_t{kSecondNs} / totals.frequency;
   const Period kind =
       totals.frequency != 0 && sampling.settings.is_duration ? Period::varying : Period::exact;
+  if (totals.event == kWallEvent) return sample_wall_time(period, context);
   if (!sampling.event) return sample_with_ptrace(period, kind, context);
   perf_event_attr attributes = sampling.event->attributes;
   attributes.freq = !has_period;
@@ -83,15 +86,19 @@ Result<std::unique_ptr<Sampler>> start_capture(const Sampling& sampling,
 
 Result<ProfilePlan> plan_profile(const ProfileOptions& options, bool all_processes) {
   if (options.frequency && options.period) return error("profile.frequency_and_period");
+  if (options.wall && (all_processes || options.event)) return error("profile.wall_cannot");
   if (options.use_ptrace && (all_processes || options.event)) return error("profile.ptrace_cannot");
   Sampling sampling = WEFT_TRY(choose_event(options, all_processes));
   const std::optional<Event>& event = sampling.event;
-  sampling.settings.totals = {.event = event ? event->name : "cpu-time",
+  sampling.settings.totals = {.event = event          ? event->name
+                                       : options.wall ? std::string(kWallEvent)
+                                                      : "cpu-time",
                               .by_ptrace = !event,
                               .has_kernel = event && !event->attributes.exclude_kernel};
   sampling.settings.is_duration = !event || event->is_clock();
   sampling.settings.limit = options.sample_limit.value_or(UINT64_MAX);
-  sampling.settings.duration_ns = options.duration_ns;
+  // The last sample of a wait comes with the end.
+  if (!options.wall) sampling.settings.duration_ns = options.duration_ns;
   WEFT_TRY(choose_rate(options, sampling));
   return ProfilePlan{
       sampling.settings.totals,

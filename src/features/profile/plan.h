@@ -15,6 +15,7 @@ struct ProfileOptions {
   std::optional<int64_t> frequency;
   std::optional<int64_t> period;
   bool use_ptrace = false;
+  bool wall = false;
   std::optional<uint64_t> sample_limit;
   std::optional<uint64_t> duration_ns;
 };

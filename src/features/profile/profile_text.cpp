@@ -136,6 +136,9 @@ void append_profile_text(std::string& out, const trace::TableList& tables,
   append_own_rows(out, tables, "module", 1, view.most_rows(kMostOtherRows));
   append_own_rows(out, tables, "hotspot", 1, view.most_rows(kMostFunctions));
   append_own_rows(out, tables, "line", 1, view.most_rows(kMostOtherRows));
+}
+
+void append_call_tree(std::string& out, const std::shared_ptr<const trace::Table>& samples) {
   CallTree(analysis::profile_of({samples})).append(out);
 }
 

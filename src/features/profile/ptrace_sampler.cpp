@@ -9,16 +9,15 @@
 #include <csignal>
 #include <random>
 #include <set>
-#include <sstream>
 
 #include "base/clock.h"
 #include "features/profile/family_time.h"
 #include "process/call_deadlines.h"
-#include "process/interruptible_calls.h"
 #include "process/lingering.h"
 #include "process/partial_tracer.h"
 #include "process/proc_files.h"
 #include "process/signal_bursts.h"
+#include "process/thread_stat.h"
 #include "process/tracer_process.h"
 
 namespace weft::profiling {
@@ -28,9 +27,6 @@ constexpr size_t kMostPendingBytes = 64 << 20;
 constexpr uint64_t kSearchIntervalNs = 10'000'000;
 // The kernel brings a thread's CPU time up to date only at its ticks, so samples must be able to catch up.
 constexpr uint64_t kLongestDebtNs = 50'000'000;
-
-// The fields of /proc/PID/stat, counted from the one after the name.
-enum StatField : uint8_t { kStatState = 0, kStatMinorFaults = 7, kStatMajorFaults = 9, kStatStackStart = 25 };
 
 class PtraceSampler {
  public:
@@ -79,6 +75,7 @@ class PtraceSampler {
     uint64_t lead_ns = 0;    // its next sample is owed this much before a whole period has passed
     bool is_due = false;     // it is in `due_`
     bool is_wanted = false;  // it has been interrupted for a sample
+    uint64_t turns = 0;      // on a CPU, by then
     std::string name;
     std::string layout;  // changes before it runs new code, whose pages must fault in
     std::string sent_layout;
@@ -90,9 +87,7 @@ class PtraceSampler {
   };
 
   static uint64_t cpu_time_of(const WatchedThread& thread) {
-    std::array<char, 64> text{};
-    std::ignore = pread(thread.times.get(), text.data(), text.size() - 1, 0);
-    return std::strtoull(text.data(), nullptr, 10);
+    return process::reread_thread_times(thread.times.get()).value_or(process::ThreadTimes{}).running_ns;
   }
 
   [[nodiscard]] bool is_wanted(pid_t pid) const {
@@ -139,19 +134,14 @@ class PtraceSampler {
 
   // Returns whether it is running.
   bool read_state(pid_t tid, WatchedThread& thread) {
-    const auto text = read_file(process::proc_path(thread.pid, "task/" + std::to_string(tid) + "/stat"));
-    const size_t name_end = text ? text->rfind(')') : std::string::npos;
-    if (name_end == std::string::npos) return false;
-    const size_t name_start = text->find('(') + 1;
-    if (std::string name = text->substr(name_start, name_end - name_start); name != thread.name) {
-      thread.name = std::move(name);
+    const std::optional<process::ThreadStat> stat = process::read_thread_stat(thread.pid, tid);
+    if (!stat) return false;
+    if (stat->name != thread.name) {
+      thread.name = stat->name;
       queue({.kind = SamplerMessage::Kind::name, .pid = thread.pid, .tid = tid}, as_bytes(thread.name));
     }
-    std::istringstream rest(text->substr(name_end + 1));
-    std::array<std::string, kStatStackStart + 1> fields;
-    for (std::string& field : fields) rest >> field;
-    thread.layout = fields[kStatMinorFaults] + fields[kStatMajorFaults] + fields[kStatStackStart];
-    return fields[kStatState] == "R";
+    thread.layout = stat->layout;
+    return stat->state == 'R';
   }
 
   uint64_t random_part_of_period() {
@@ -180,8 +170,7 @@ class PtraceSampler {
       if (thread.pid != pid || tid == sampled || tracer_.is_bystander(tid) ||
           std::exchange(thread.cpu_ns_at_look, thread.cpu_ns) == thread.cpu_ns)
         continue;
-      const auto slept_in = process::SystemCall::slept_in(pid, tid);
-      if (slept_in && !process::goes_on_unchanged(slept_in->first)) tracer_.add_bystander(tid, pid, false);
+      tracer_.add_bystander_if_fragile(tid, pid);
     }
   }
 
@@ -192,6 +181,7 @@ class PtraceSampler {
       if (found == threads_.end() || !std::exchange(found->second.is_due, false)) continue;
       if (is_paused_ || pending_.size() > kMostPendingBytes || !read_state(tid, found->second)) continue;
       add_bystanders(tid, found->second.pid);
+      found->second.turns = process::read_thread_times(tid).value_or(process::ThreadTimes{}).turns;
       found->second.is_wanted |= tracer_.interrupt(tid, found->second.pid);
     }
   }
@@ -222,6 +212,7 @@ class PtraceSampler {
     const auto found = threads_.find(tid);
     if (found == threads_.end() || !std::exchange(found->second.is_wanted, false)) return;
     WatchedThread& thread = found->second;
+    if (process::comes_from_wait(tid, registers.orig_rax, thread.turns)) return;
     thread.sampled_ns += options_.period_ns;
     taken_++;
     thread.lead_ns = random_part_of_period();

@@ -25,6 +25,12 @@ class SampleSource final : public kernel::Source {
         follows_(context.follow || context.all_processes),
         selection_(context.selection) {
     for (const int32_t pid : context.pids) processes_.at(pid);
+    if (totals_.event == kWallEvent) {
+      schema_.fields.push_back(
+          {.name = "looks",
+           .type = trace::integer_type(sizeof(uint32_t), false),
+           .slot = {.offset = offsetof(trace::SampleRecord, padding), .size = sizeof(uint32_t)}});
+    }
   }
 
   Result<void> add_process(int32_t pid) override {
@@ -59,7 +65,7 @@ class SampleSource final : public kernel::Source {
   [[nodiscard]] bool is_following() const override { return follows_ && capture_->has_live_thread(); }
 
   Result<void> add_totals(kernel::SourceOutput& /*output*/, kernel::SourceTotals& totals) override {
-    totals_.taken = totals.events_of(schema_.id);
+    totals_.taken = totals.events_of(schema_.id) + further_looks_;
     totals_.lost = capture_->lost();
     totals_.unsampled_ns = has_had_strangers_ ? std::nullopt : capture_->unsampled_ns();
     add_table(totals.tables, sampling_table(totals_));
@@ -119,9 +125,28 @@ class SampleSource final : public kernel::Source {
     return has_name;
   }
 
+  void add_unwound(const Observation& origin, const RawSample& sample, SampledCode& code,
+                   kernel::SourceOutput& output) {
+    const std::vector<uint64_t>& addresses = sample.unwound->frames;
+    if (!sample.cause.empty() || addresses.empty())
+      frames_.push_back(
+          code.address_of_cause(sample.cause.empty() ? std::string(kUnreadCause) : sample.cause, output));
+    bool has_name = true;
+    for (const uint64_t address : addresses) {
+      has_name &= code.look_up(RuntimeAddress(address), origin.pid, output).has_name || !frames_.empty();
+      frames_.push_back(address);
+    }
+    const StackEnd end = !sample.unwound->is_cut                          ? StackEnd::outermost
+                         : frames_.size() >= trace::kMostSampleFrames - 1 ? StackEnd::too_deep
+                                                                          : StackEnd::no_rule;
+    further_looks_ += std::max(sample.looks, 1U) - 1;
+    add_record(origin, sample, code, has_name, end, output);
+  }
+
   void add_sample(const Observation& origin, const RawSample& sample, kernel::SourceOutput& output) {
     SampledProcess& process = processes_.at(origin.pid);
     frames_.clear();
+    if (sample.unwound) return add_unwound(origin, sample, *process.code, output);
     bool has_name = add_kernel_frames(sample, output);
     if (frames_.empty() || (sample.user && process.code->contains(sample.user->rip)))
       process.is_in_exec = false;
@@ -133,12 +158,16 @@ class SampleSource final : public kernel::Source {
     if (has_user_stack) end = process.code->unwind(sample, origin.pid, output, frames_);
     if (has_user_stack && sample.kernel_stack.empty())
       has_name = process.code->look_up(RuntimeAddress(sample.user->rip), origin.pid, output).has_name;
+    add_record(origin, sample, *process.code, has_name, end, output);
+  }
 
+  void add_record(const Observation& origin, const RawSample& sample, const SampledCode& code, bool has_name,
+                  StackEnd end, kernel::SourceOutput& output) {
     settings_.limit--;
     totals_.unresolved += has_name ? 0 : 1;
     totals_.cut_too_deep += end == StackEnd::too_deep ? 1 : 0;
     totals_.cut_no_rule += end == StackEnd::no_rule ? 1 : 0;
-    output.add_in_space(origin.pid, origin.tid, process.code->id(), record_of(origin, sample, end));
+    output.add_in_space(origin.pid, origin.tid, code.id(), record_of(origin, sample, end));
   }
 
   ByteView record_of(const Observation& origin, const RawSample& sample, StackEnd end) {
@@ -148,7 +177,8 @@ class SampleSource final : public kernel::Source {
         .stack_status =
             end == StackEnd::outermost ? trace::ValueStatus::present : trace::ValueStatus::truncated,
         .weight = sample.weight,
-        .stack = {sizeof record, stack_size}};
+        .stack = {sizeof record, stack_size},
+        .padding = sample.unwound ? std::max(sample.looks, 1U) : 0};
     processes_.thread_name(origin.pid, origin.tid).copy(record.thread_name, sizeof record.thread_name - 1);
     record_.clear();
     append(record_, bytes_of(record));
@@ -171,6 +201,7 @@ class SampleSource final : public kernel::Source {
   size_t next_ = 0;
   Progress progress_;  // once all of those are taken
   uint64_t children_left_out_ = 0;
+  uint64_t further_looks_ = 0;  // a record of a long wait stands for several samples
   SampledProcesses processes_;
   KernelNames kernel_names_;
   std::vector<uint64_t> frames_;

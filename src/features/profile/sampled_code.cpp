@@ -8,6 +8,18 @@ void SampledCode::add(const process::MemoryMap& map) {
   if (!space_.add(map)) return;
   id_ = common_.next_id++;
   known_.clear();
+  causes_.clear();
+}
+
+// No code lies in the first pages. When those are used up, a cause is only its first word.
+uint64_t SampledCode::address_of_cause(const std::string& cause, kernel::SourceOutput& output) {
+  constexpr size_t kMostCauses = 60'000;
+  const bool has_room = causes_.size() < kMostCauses || causes_.contains(cause);
+  const auto [entry, is_new] =
+      causes_.try_emplace(has_room ? cause : cause.substr(0, cause.find(' ')), causes_.size() + 1);
+  if (is_new)
+    output.name({id_, RuntimeAddress(entry->second), {'[' + entry->first + ']'}, std::string(kWaitModule)});
+  return entry->second;
 }
 
 SampledCode::KnownAddress SampledCode::look_up(RuntimeAddress address, int32_t pid,

@@ -8,6 +8,11 @@
 
 namespace weft::profiling {
 
+// Of the frames that stand for causes.
+constexpr std::string_view kWaitModule = "[wait]";
+// For a thread that has run, and was never found running.
+constexpr std::string_view kUnreadCause = "running";
+
 enum class StackEnd : uint8_t { outermost, too_deep, no_rule };
 
 class SampledCode {
@@ -34,6 +39,8 @@ class SampledCode {
 
   // Both name new addresses in `output`. `pid` is a process that has this code.
   KnownAddress look_up(RuntimeAddress address, int32_t pid, kernel::SourceOutput& output);
+  // An address that stands for what a thread waits for. It names that too.
+  uint64_t address_of_cause(const std::string& cause, kernel::SourceOutput& output);
   // Appends an address inside the instruction of each frame, innermost first.
   StackEnd unwind(const RawSample& sample, int32_t pid, kernel::SourceOutput& output,
                   std::vector<uint64_t>& frames);
@@ -43,6 +50,7 @@ class SampledCode {
   trace::AddressSpaceId id_;
   stacks::AddressSpace space_;
   std::unordered_map<uint64_t, KnownAddress> known_;
+  std::unordered_map<std::string, uint64_t> causes_;
 };
 
 }  // namespace weft::profiling

@@ -5,6 +5,8 @@
 
 namespace weft::profiling {
 
+constexpr std::string_view kWallEvent = "wall-time";
+
 struct SamplingTotals {
   std::string event;
   uint64_t frequency = 0;  // one of these two

@@ -64,7 +64,7 @@ void write_page_table(JsonWriter& json, const std::string& id, const trace::Tabl
   json.member("left_out", table.rows.size() - rows.size()).key("columns").open_list();
   for (size_t index = 0; index < table.columns.size(); index++) {
     const trace::Column& column = table.columns[index];
-    if (column.name.empty() || (column.in_json == trace::InJson::never && column.title.empty())) continue;
+    if (column.name.empty() || (column.in_json >= trace::InJson::never && column.title.empty())) continue;
     write_column(column.name, column.type,
                  [&](const trace::Row& row) { return page_text(table, index, row[index]); });
   }

@@ -11,7 +11,7 @@ from .programs import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 RECORDING_COMMANDS = ("trace", "syscalls", "why", "profile", "stat", "calls", "locks")
-OTHER_COMMANDS = ("list", "report", "export", "ctl", "explain", "doctor")
+OTHER_COMMANDS = ("list", "stacks", "diff", "report", "export", "ctl", "explain", "doctor")
 
 
 @dataclass

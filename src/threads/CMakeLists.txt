@@ -1,0 +1,1 @@
+weft_folder(threads PUBLIC weft_capture weft_stacks)
