@@ -28,7 +28,8 @@ def problems() -> Iterator[str]:
             yield f"{relative(path)}: {name} has no entry in a catalogue under src/error/ or of a feature"
     for path, entry in entries:
         name = entry["name"]
-        if name not in uses:
+        # Traces and logs that an earlier release wrote may still hold a retired one.
+        if name not in uses and not entry.get("retired"):
             yield f"{relative(path)}: no code makes {name}"
         if names[name] > 1:
             yield f"{relative(path)}: {name} has more than one entry"

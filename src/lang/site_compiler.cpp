@@ -202,12 +202,14 @@ class SiteCompiler {
     ended_ = is_collected ? &action : nullptr;
     if (is_collected || !body_.records_spans) return {};
     std::vector<RecordItem> keys;
+    keys.reserve(action.list.size());
     for (const Expression& key : action.list) keys.push_back(item_of(key, as_span_key));
     return span_event(action, std::move(keys));
   }
 
   Result<void> print_action(const Action& action) {
     std::vector<RecordItem> items;
+    items.reserve(action.list.size());
     for (const Expression& expression : action.list) items.push_back(item_of(expression, as_collected));
     return labelled_event(items, {.format = action.name}, action.span);
   }
@@ -279,7 +281,7 @@ class SiteCompiler {
     aggregation.is_duration = amount.is_duration;
     if (number.is_floating()) {
       aggregation.number = NumberKind::floating;
-      const NodeRef bits = convert(number, double_type()).node;
+      NodeRef bits = convert(number, double_type()).node;
       if (aggregation.kind != AggregateKind::quantiles) return bits;
       // A NaN has no rank.
       return node::only_if(node::compare(ir::Condition::float_equal, bits, bits), bits,

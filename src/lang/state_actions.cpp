@@ -158,7 +158,7 @@ Value StateActions::end(const Action& action) {
   builder_.define(done);
   const NodeRef nanoseconds = builder_.hold(length);
   const NodeRef has_begun = node::compare(ir::Condition::not_equal, nanoseconds, node::constant(UINT64_MAX));
-  const Value duration =
+  Value duration =
       held_value(Datum::duration, node::only_if(has_begun, nanoseconds, trace::ValueStatus::entry_not_seen));
   binder_.set_duration(duration);
   return duration;

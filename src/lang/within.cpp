@@ -73,7 +73,7 @@ NodeRef is_within(std::span<const RuntimeRange> code, uint64_t site, std::option
   const RuntimeAddress address(trace::address_in(site));
   if (std::ranges::any_of(code, [&](RuntimeRange range) { return range.contains(address); }))
     return node::constant(1);
-  const NodeRef on_stack = is_on_stack(code, site);
+  NodeRef on_stack = is_on_stack(code, site);
   if (!local) return on_stack;
   const auto settle = [local](IrBuilder& builder) {
     const Operand pauses = builder.emit_with_result(

@@ -34,6 +34,7 @@ std::vector<std::pair<const NamedTable*, const NamedTable*>> pairs_of(Recorded& 
   pad(before, after);
   pad(after, before);
   std::vector<const NamedTable*> left;
+  left.reserve(before.tables.size());
   for (const NamedTable& it : before.tables) left.push_back(&it);
   std::vector<std::pair<const NamedTable*, const NamedTable*>> pairs;
   for (const NamedTable& it : after.tables) {

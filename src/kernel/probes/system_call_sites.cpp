@@ -9,7 +9,7 @@ using symbols::KernelSite;
 using syscalls::Form;
 
 trace::TypeRef type_of(const syscalls::Parameter& parameter) {
-  const trace::TypeRef text = trace::pointer_to(trace::char_type());
+  trace::TypeRef text = trace::pointer_to(trace::char_type());
   switch (parameter.form) {
     case Form::int32:
     case Form::descriptor:
