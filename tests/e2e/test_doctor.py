@@ -26,6 +26,7 @@ TRIALS = {
     "calls --only kernel:": "weft calls --only kernel:vfs_read -- true",
     "locks": "weft locks -- true",
     "locks --kernel": "weft locks --kernel -- true",
+    "stacks": "sleep 60 & weft stacks -p $!; status=$?; kill $!; exit $status",
     "gdbserver": f"{SERVE} - -- true",
     "gdbserver --kernel": f"{SERVE} - --kernel",
 }

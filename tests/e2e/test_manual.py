@@ -108,7 +108,8 @@ def check(example: Example, ended: Finished, folder: Path, compare: bool = False
         results = weft("report", folder / file).stdout if file else (folder / RESULTS).read_text()
     if command in RECORDING_COMMANDS:
         has_figures = re.search(r'^ *[\d.]*[1-9]|^\{"type":"event"', results, re.MULTILINE)
-        idle_probe = command == "trace" and re.search(r": 0 events, (0 hits aggregated, )?0 lost, \d+ faults", ended.stderr)
+        only_prepare = len(re.findall(r"\{ (?:set|begin) [^;}]*\}", example.command))
+        idle_probe = command == "trace" and len(re.findall(r": 0 events, (?:0 hits aggregated, )?0 lost, \d+ faults", ended.stderr)) > only_prepare
         if example.words[-1] != "&" and (idle_probe or not has_figures):
             raise Unseen(f"nothing was reported by {story}\n{results[-2000:]}")
     else:
