@@ -14,7 +14,7 @@ TRIALS = {
     "trace -p": ATTACH,
     "trace -k sched,faults": "weft trace -k sched,faults -- true",
     "trace -k all": "weft trace -k all -- true",
-    "trace -a": "weft trace -a -k signals --duration 10ms",
+    "trace -a": "weft trace -a -e 'tracepoint:sched:sched_switch { count }' --duration 10ms",
     "trace -e tracepoint:": "weft trace -e 'tracepoint:sched:sched_switch { count }' -- true",
     "trace -e kernel:": "weft trace -e 'kernel:vfs_read { count }' -- true",
     "syscalls": "weft syscalls -- true",
